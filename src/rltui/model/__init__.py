@@ -1,0 +1,1 @@
+"""Plain data with no I/O: experiments, trials, rows, checkpoints and errors."""

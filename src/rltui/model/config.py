@@ -1,0 +1,44 @@
+"""A trial's config: nested on disk, and addressed by slash-joined names everywhere else."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+Config = Mapping[str, Any]
+
+
+def flattened(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, dict) and value:
+            yield from flattened(value, f"{prefix}{key}/")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def lookup(config: Config, name: str, default: Any = None) -> Any:
+    if name in config:
+        return config[name]
+    # A key may itself hold a slash, so try each place to split.
+    at = name.find("/")
+    while at >= 0:
+        if isinstance(inner := config.get(name[:at]), dict):
+            return lookup(inner, name[at + 1 :], default)
+        at = name.find("/", at + 1)
+    return default
+
+
+def differing(configs: Sequence[Config]) -> list[str]:
+    """The names whose values are not the same in all of these configs."""
+    names: dict[str, None] = {}
+    for config in configs[1:]:
+        _collect_differences(configs[0], config, "", names)
+    return list(names)
+
+
+def _collect_differences(first: Config, other: Config, prefix: str, names: dict[str, None]) -> None:
+    keys = first if first.keys() == other.keys() else {**first, **other}
+    for key in [key for key in keys if first.get(key) != other.get(key)]:
+        ours, theirs = first.get(key), other.get(key)
+        if isinstance(ours or {}, dict) and isinstance(theirs or {}, dict) and (ours or theirs):
+            _collect_differences(ours or {}, theirs or {}, f"{prefix}{key}/", names)
+        elif ours == ours or theirs == theirs:  # NaN differs from itself, but is no swept value
+            names[f"{prefix}{key}"] = None

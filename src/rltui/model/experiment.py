@@ -1,0 +1,202 @@
+"""Experiments, their trials and their checkpoints, as immutable values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from typing import Any, Literal
+
+from rltui.model import metrics
+from rltui.model.config import Config
+from rltui.model.history import NO_ROWS, History
+from rltui.model.row import Row
+
+Mode = Literal["max", "min"]
+Evidence = Literal["row", "record", "metadata", "number", "guess"]
+Producer = Literal["ray", "ray-train", "di-engine"]
+
+
+class Status(str, Enum):
+    PENDING = "PENDING"
+    RUNNING = "RUNNING"
+    PAUSED = "PAUSED"
+    TERMINATED = "TERMINATED"
+    ERROR = "ERROR"
+    INTERRUPTED = "INTERRUPTED"
+    UNKNOWN = "UNKNOWN"
+
+    @property
+    def unfinished(self) -> bool:
+        return self in (Status.PENDING, Status.RUNNING, Status.PAUSED)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that rltui could not read. It is not a failure of training."""
+
+    path: str
+    cause: str
+    advice: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause} {self.advice}".strip()
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What holds for all the trials of one experiment."""
+
+    name: str
+    path: str
+    producer: Producer = "ray"
+    live: bool = False
+    """Whether its driver is still at work."""
+    metric: str | None = None
+    mode: Mode | None = None
+    scheduler: str | None = None
+    """The scheduler's class name."""
+    planned_trials: int | None = None
+    num_to_keep: int | None = None
+    kept_by: tuple[str, Mode] | None = None
+    """The metric and mode that `num_to_keep` keeps by; None keeps the newest."""
+    started: float | None = None
+    version: str | None = None
+    """The version of Ray, or of whatever else wrote it, where a file says."""
+    cluster: Mapping[str, float] = field(default_factory=dict)
+    """The cluster's size by Ray's resource names (`CPU`, `GPU`, `memory`), where a console log gives it."""
+    verbose_dumps: int = 0
+    """How many whole results its console log holds."""
+    notes: tuple[str, ...] = ()
+    """What this source cannot show."""
+
+    @property
+    def population_based(self) -> bool:
+        return self.scheduler is not None and self.scheduler.startswith(("Population", "PB2"))
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A complete checkpoint on disk."""
+
+    path: str
+    iteration: int | None
+    evidence: Evidence
+    """How the iteration is known."""
+    row: Row | None = None
+    """The result it was saved at. Without one it is unscored."""
+    saved: float = 0.0
+    """Its modification time, which orders checkpoints that have no iteration."""
+    caveat: str = ""
+    """What to know before trusting its value."""
+
+    @property
+    def name(self) -> str:
+        return self.path.replace("\\", "/").rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Exploit:
+    """PBT replaced a trial's state and config with a donor's."""
+
+    iteration: int | None
+    donor: str
+    config: Config
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A snapshot holds the same object for as long as the trial is unchanged, so cache by identity."""
+
+    id: str
+    experiment: Experiment
+    path: str | None = None
+    status: Status = Status.UNKNOWN
+    history: History = NO_ROWS
+    config: Config = field(default_factory=dict)
+    """The config in force."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """The swept part of the config, by slash-joined name."""
+    configs: tuple[tuple[int, Config], ...] = ()
+    """Each config that the rows held, with the position of its first row; empty if it never changed."""
+    exploits: tuple[Exploit, ...] = ()
+    checkpoints: tuple[Checkpoint, ...] | None = None
+    """Oldest first; None until they are read."""
+    checkpoint_count: int = 0
+    lost_checkpoints: tuple[Checkpoint, ...] = ()
+    """Checkpoints that were recorded, but are gone or incomplete."""
+    algorithm: str | None = None
+    stop: Mapping[str, float] = field(default_factory=dict)
+    resources: tuple[Mapping[str, float], ...] = ()
+    """The bundles that it asks Ray for, its own process first."""
+    error: str | None = None
+    """The text of its failures, which stays after a successful retry."""
+    updated: float | None = None
+    """When its last result came."""
+    log_folders: tuple[str, ...] = ()
+    """Where its stdout and stderr files may be."""
+    problems: tuple[Problem, ...] = ()
+
+    @cached_property
+    def key(self) -> str:
+        """Tells it from the trials of other experiments too."""
+        return f"{self.experiment.path}::{self.id}"
+
+    @cached_property
+    def iteration(self) -> int | None:
+        row = self.history.newest(metrics.ITERATION, skip_nan=True)
+        return None if row is None else row.iteration
+
+    @cached_property
+    def env_steps(self) -> int | None:
+        steps = self.latest(*metrics.ENV_STEPS)
+        return None if steps is None else int(steps)
+
+    @property
+    def env(self) -> str | None:
+        env = self.config.get("env")
+        return env if isinstance(env, str) else None
+
+    def latest(self, *names: str) -> float | None:
+        """The newest value of the first of these metrics that has one, if it is finite."""
+        for name in names:
+            if self.history.has(name) and (row := self.history.newest(name, skip_nan=True)) is not None:
+                return row.finite(name)
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Everything read so far from one or more experiments."""
+
+    experiments: tuple[Experiment, ...] = ()
+    trials: tuple[Trial, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    """Those that belong to no one trial."""
+
+    @classmethod
+    def joined(cls, parts: Iterable[Snapshot]) -> Snapshot:
+        parts = list(parts)
+        return cls(
+            tuple(experiment for part in parts for experiment in part.experiments),
+            tuple(trial for part in parts for trial in part.trials),
+            tuple(problem for part in parts for problem in part.problems),
+        )
+
+    @property
+    def live(self) -> bool:
+        return any(experiment.live for experiment in self.experiments)
+
+    @property
+    def all_problems(self) -> list[Problem]:
+        return [*self.problems, *(problem for trial in self.trials for problem in trial.problems)]
+
+    @cached_property
+    def metric_names(self) -> list[str]:
+        shapes = dict.fromkeys(shape for trial in self.trials for shape in trial.history.shapes)
+        return list(dict.fromkeys(name for shape in shapes for name in shape.index))
+
+    @cached_property
+    def param_names(self) -> list[str]:
+        return list(dict.fromkeys(name for trial in self.trials for name in trial.params))

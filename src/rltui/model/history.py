@@ -1,0 +1,205 @@
+"""A trial's rows, kept as float64 columns with every value.
+
+One thread appends through a `HistoryBuilder`. A `History` is a view of the rows so far: later
+appends never change it, so any thread may read it.
+"""
+
+from __future__ import annotations
+
+import math
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from rltui.model.row import ITERATION, Row, Shape
+
+
+class Series(NamedTuple):
+    """A metric's values in the rows that have it, and those rows' positions in the history."""
+
+    rows: Sequence[int]
+    values: Sequence[float]
+
+
+class Block:
+    """The rows of one shape, stored one after another. It only ever grows."""
+
+    __slots__ = ("numbers", "positions", "shape", "texts")
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+        self.numbers = array("d")
+        self.texts: list[str | None] = []
+        self.positions = array("I")
+
+    def row(self, slot: int) -> Row:
+        width, text_width = len(self.shape.names), len(self.shape.text_names)
+        return Row(
+            self.shape,
+            self.numbers[slot * width : (slot + 1) * width],
+            self.texts[slot * text_width : (slot + 1) * text_width],
+        )
+
+
+class History:
+    """Every row in the order written. The *curve* leaves out those that a restart superseded."""
+
+    def __init__(
+        self,
+        blocks: Sequence[Block] = (),
+        block_at: Sequence[Block] = (),
+        curve: Sequence[int] | None = None,
+        restarts: Sequence[int] = (),
+        complete: bool = True,
+    ) -> None:
+        self._blocks = tuple(blocks)
+        self._block_at = block_at
+        self._length = len(block_at)
+        self.curve: Sequence[int] = range(self._length) if curve is None else curve
+        """The positions of the rows that stand."""
+        self.restarts = tuple(restarts)
+        """The positions of the rows at which the iteration went back."""
+        self.complete = complete
+        """False while only the last row has been read."""
+        self._series: dict[str, Series] = {}
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(self.row, range(self._length))
+
+    def row(self, position: int) -> Row:
+        block = self._block_at[position]
+        return block.row(bisect_left(block.positions, position))
+
+    @cached_property
+    def last(self) -> Row | None:
+        return self.row(self._length - 1) if self._length else None
+
+    @cached_property
+    def shapes(self) -> tuple[Shape, ...]:
+        return tuple(block.shape for block in self._blocks)
+
+    @property
+    def names(self) -> list[str]:
+        """Every numeric metric in any row."""
+        return list(dict.fromkeys(name for shape in self.shapes for name in shape.index))
+
+    def has(self, name: str) -> bool:
+        return any(name in shape.index for shape in self.shapes)
+
+    def blocks(self) -> Iterator[tuple[Block, int]]:
+        """Each block with the number of its rows that belong to this view."""
+        for block in self._blocks:
+            yield block, bisect_left(block.positions, self._length)
+
+    def column(self, name: str) -> Sequence[float]:
+        """A value for every row, superseded ones too; NaN where the row lacks the metric."""
+        found = self._everywhere(name)
+        if len(found.rows) == self._length:
+            return found.values
+        dense = array("d", [math.nan]) * self._length
+        for position, value in zip(*found, strict=True):
+            dense[position] = value
+        return dense
+
+    def texts(self, name: str) -> dict[int, str]:
+        """A string field by position, for the rows in which it is set."""
+        found: dict[int, str] = {}
+        for block, rows in self.blocks():
+            if (at := block.shape.text_index.get(name)) is not None:
+                width = len(block.shape.text_names)
+                values = block.texts[at : rows * width : width]
+                found.update((p, v) for p, v in zip(block.positions, values, strict=False) if v is not None)
+        return dict(sorted(found.items()))
+
+    def series(self, name: str) -> Series:
+        """The metric along the curve."""
+        if name not in self._series:
+            found = self._everywhere(name)
+            if self.restarts:
+                standing = set(self.curve)
+                kept = [at for at, position in enumerate(found.rows) if position in standing]
+                found = Series([found.rows[at] for at in kept], [found.values[at] for at in kept])
+            self._series[name] = found
+        return self._series[name]
+
+    def newest(self, name: str, *, skip_nan: bool = False) -> Row | None:
+        """The last row of the curve that has the metric."""
+        last = self.last
+        if last is not None and name in last and not (skip_nan and math.isnan(last[name])):
+            return last
+        rows, values = self.series(name)
+        for at in reversed(range(len(rows))):
+            if not (skip_nan and math.isnan(values[at])):
+                return self.row(rows[at])
+        return None
+
+    def _everywhere(self, name: str) -> Series:
+        parts = []
+        for block, rows in self.blocks():
+            if (at := block.shape.index.get(name)) is not None:
+                width = len(block.shape.names)
+                parts.append(Series(block.positions[:rows], block.numbers[at : rows * width : width]))
+        if len(parts) <= 1:
+            return parts[0] if parts else Series((), ())
+        by_position: dict[int, float] = {}
+        for part in parts:
+            by_position.update(zip(*part, strict=True))
+        positions = sorted(by_position)
+        return Series(array("I", positions), array("d", map(by_position.__getitem__, positions)))
+
+
+class HistoryBuilder:
+    """Collects rows. When the iteration goes back, earlier rows from that iteration on leave the curve.
+
+    With `unique_iterations` off, several rows may share an iteration without superseding each other.
+    """
+
+    def __init__(self, *, unique_iterations: bool = True) -> None:
+        self._unique_iterations = unique_iterations
+        self._blocks: dict[Shape, Block] = {}
+        self._block_at: list[Block] = []
+        self._curve = array("I")
+        self._curve_iterations = array("d")
+        self._highest = -math.inf
+        self._restarts: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self._block_at)
+
+    def append(self, row: Row) -> None:
+        shape, position = row.shape, len(self._block_at)
+        block = self._blocks.get(shape)
+        if block is None:
+            block = self._blocks[shape] = Block(shape)
+        block.numbers.extend(row.numbers)
+        block.texts.extend(row.texts)
+        block.positions.append(position)
+        self._block_at.append(block)
+        at = shape.index.get(ITERATION)
+        if at is not None and math.isfinite(iteration := row.numbers[at]):
+            if iteration < self._highest or (iteration == self._highest and self._unique_iterations):
+                kept = bisect_left(self._curve_iterations, iteration)
+                del self._curve[kept:], self._curve_iterations[kept:]
+                self._restarts.append(position)
+            self._highest = iteration
+        self._curve.append(position)
+        self._curve_iterations.append(self._highest)
+
+    def history(self, *, complete: bool = True) -> History:
+        curve = self._curve[:] if self._restarts else None
+        return History(list(self._blocks.values()), self._block_at, curve, self._restarts, complete)
+
+
+def history_of(rows: Sequence[Row], *, complete: bool = True) -> History:
+    builder = HistoryBuilder()
+    for row in rows:
+        builder.append(row)
+    return builder.history(complete=complete)
+
+
+NO_ROWS = History()

@@ -1,0 +1,81 @@
+"""What metrics are called, across Ray's versions and DI-engine. Each tuple is in order of preference."""
+
+import re
+
+from rltui.model.row import EVALUATION_PREFIX, ITERATION, TIMESTAMP
+
+__all__ = ["EVALUATION_PREFIX", "ITERATION", "TIMESTAMP"]
+
+
+def _episode_statistic(new: str, old: str) -> tuple[str, ...]:
+    names = (f"env_runners/{new}", old, f"env_runners/{old}", f"sampler_results/{old}")
+    return tuple(dict.fromkeys(names))
+
+
+def _return(statistic: str) -> tuple[str, ...]:
+    names = _episode_statistic(f"episode_return_{statistic}", f"episode_reward_{statistic}")
+    return (*names, f"evaluator/reward_{statistic}")
+
+
+RETURN = _return("mean")
+RETURN_MIN = _return("min")
+RETURN_MAX = _return("max")
+EVAL_RETURN = (*(EVALUATION_PREFIX + name for name in RETURN[:-1]), RETURN[-1])
+LENGTH = (*_episode_statistic("episode_len_mean", "episode_len_mean"), "evaluator/avg_envstep_per_episode")
+ENV_STEPS = (
+    "num_env_steps_sampled_lifetime",
+    "env_runners/num_env_steps_sampled_lifetime",
+    "timesteps_total",
+    "num_env_steps_sampled",
+    "info/num_steps_sampled",
+    "env_steps",
+)
+TIME_TOTAL = "time_total_s"
+TIME_THIS_ITERATION = "time_this_iter_s"
+PLAYED = "played"
+"""A checkpoint's mean return in rltui's own evaluations."""
+
+ALIASES = {"return": RETURN, "eval_return": EVAL_RETURN, "length": LENGTH, "env_steps": ENV_STEPS}
+
+BOOKKEEPING = frozenset(
+    {
+        ITERATION,
+        TIMESTAMP,
+        TIME_TOTAL,
+        TIME_THIS_ITERATION,
+        "done",
+        "iterations_since_restore",
+        "pid",
+        "should_checkpoint",
+        "time_since_restore",
+        "timesteps_since_restore",
+        "warmup_time",
+    }
+)
+"""What Tune adds to every result."""
+
+_EPISODE_STATISTIC = re.compile(r"episode_(return|reward|len|duration)|policy_reward_|custom_metrics/")
+
+
+def is_episode_statistic(name: str) -> bool:
+    """NaN in such a metric only means that no episode ended."""
+    return name.startswith(EVALUATION_PREFIX) or _EPISODE_STATISTIC.search(name) is not None
+
+
+def short_name(name: str) -> str:
+    """The alias of a metric, or else the end of its name."""
+    for alias, names in ALIASES.items():
+        if name in names:
+            return alias
+    ending = name.rpartition("/")[2]
+    return f"eval {ending}" if name.startswith(EVALUATION_PREFIX) else ending
+
+
+def episodes_behind(name: str) -> tuple[str, ...]:
+    """The metrics that count the episodes averaged into this one."""
+    folder, slash, ending = name.rpartition("/")
+    if not ending.startswith(("episode_", "reward_")):
+        return ()
+    # The old API stack averages over a window, which is as long as its list of returns.
+    counts = ("hist_stats/episode_reward/count", "num_episodes", "episodes_this_iter", "episode_count")
+    return tuple(f"{folder}{slash}{count}" for count in counts)

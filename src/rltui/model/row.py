@@ -1,0 +1,85 @@
+"""One reported result, flattened to slash-joined names."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+
+ITERATION = "training_iteration"
+TIMESTAMP = "timestamp"
+EVALUATION_PREFIX = "evaluation/"
+
+
+class Shape:
+    """The names in a row. Rows with equal names share one shape; get it from `shape_of`."""
+
+    __slots__ = ("index", "names", "stale", "text_index", "text_names")
+
+    def __init__(self, names: tuple[str, ...], text_names: tuple[str, ...], stale: bool) -> None:
+        self.names = names
+        self.text_names = text_names
+        # A stale row repeats an older evaluation: exports keep it, and nothing else sees it.
+        self.stale = stale
+        self.index = {
+            name: at for at, name in enumerate(names) if not (stale and name.startswith(EVALUATION_PREFIX))
+        }
+        self.text_index = {name: at for at, name in enumerate(text_names)}
+
+
+@lru_cache(maxsize=4096)
+def shape_of(names: tuple[str, ...], text_names: tuple[str, ...] = (), stale: bool = False) -> Shape:
+    return Shape(names, text_names, stale)
+
+
+class Row(Mapping[str, float]):
+    """A mapping of a result's numbers; its few strings are behind `text`."""
+
+    __slots__ = ("numbers", "shape", "texts")
+
+    def __init__(self, shape: Shape, numbers: Sequence[float], texts: Sequence[str | None] = ()) -> None:
+        self.shape = shape
+        self.numbers = numbers
+        self.texts = texts
+
+    @classmethod
+    def of(cls, values: Mapping[str, float | str | None]) -> Row:
+        numbers = {name: float(v) for name, v in values.items() if isinstance(v, (int, float))}
+        texts = {name: v for name, v in values.items() if v is None or isinstance(v, str)}
+        return cls(shape_of(tuple(numbers), tuple(texts)), list(numbers.values()), list(texts.values()))
+
+    def __getitem__(self, name: str) -> float:
+        return self.numbers[self.shape.index[name]]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.shape.index
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.shape.index)
+
+    def __len__(self) -> int:
+        return len(self.shape.index)
+
+    def __repr__(self) -> str:
+        return f"Row({dict(self)})"
+
+    def finite(self, *names: str) -> float | None:
+        """The value of the first of these names that has a finite one."""
+        for name in names:
+            at = self.shape.index.get(name)
+            if at is not None and math.isfinite(self.numbers[at]):
+                return self.numbers[at]
+        return None
+
+    def text(self, name: str) -> str | None:
+        at = self.shape.text_index.get(name)
+        return None if at is None else self.texts[at]
+
+    @property
+    def iteration(self) -> int | None:
+        value = self.finite(ITERATION)
+        return None if value is None else int(value)
+
+    def as_stale(self) -> Row:
+        """This row with its evaluation hidden."""
+        return Row(shape_of(self.shape.names, self.shape.text_names, True), self.numbers, self.texts)

@@ -1,0 +1,78 @@
+"""Users' text and numbers, made safe and short for a terminal."""
+
+import math
+import re
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+# Controls, lone surrogates, line separators and the marks that reorder text on screen.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
+MISSING = "–"
+
+
+def printable(text: str) -> str:
+    """One line in which control characters are spelt out, so that none reaches the terminal."""
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], text)
+
+
+def without_escapes(text: str) -> str:
+    """A log's text without its colour and cursor codes."""
+    return _ESCAPE_SEQUENCE.sub("", text) if "\x1b" in text else text
+
+
+def printable_lines(text: str) -> str:
+    """A log or traceback, safe to show, with its lines kept."""
+    lines = without_escapes(text).replace("\r\n", "\n").expandtabs(4).split("\n")
+    return "\n".join(map(printable, lines))
+
+
+def number(value: float | None) -> str:
+    """At least four significant digits."""
+    if value is None:
+        return MISSING
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else f"{value}"
+    if 1000 <= abs(value) < 1e9:
+        return f"{value:.0f}"
+    return f"{value:.4g}"
+
+
+def count(value: float | None) -> str:
+    """A counter in little room: 12.3k."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    for unit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= unit * 0.9995:
+            return f"{value / unit:.3g}{suffix}"
+    return f"{value:.3g}"
+
+
+def size(value: float | None) -> str:
+    """A number of bytes, in binary units."""
+    if value is None:
+        return MISSING
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if value < 999.5:
+            return f"{value:.3g} {unit}"
+        value /= 1024
+    return f"{value:.3g} TiB"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None or not math.isfinite(seconds):
+        return MISSING
+    seconds = max(seconds, 0)
+    for limit, unit, suffix in ((100, 1, "s"), (6000, 60, "m"), (172_800, 3600, "h")):
+        if seconds < limit:
+            return f"{seconds / unit:.0f}{suffix}"
+    return f"{seconds / 86_400:.0f}d"
+
+
+def setting(value: object) -> str:
+    """A config value in one short line."""
+    return number(value) if isinstance(value, float) else printable(str(value))
+
+
+def plural(amount: int, noun: str) -> str:
+    return f"{amount} {noun}{'' if amount == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Records to trials, a package for each producer."""

@@ -1,0 +1,46 @@
+"""List, stat and read byte ranges, on the local disk or at a URL. A path is a plain string."""
+
+import os
+import re
+
+from rltui.storage.base import Entry, Stat, Storage
+from rltui.storage.local import LocalStorage
+
+__all__ = ["Entry", "Stat", "Storage", "absolute", "is_url", "join", "name_of", "parent_of", "storage_for"]
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_LOCAL = LocalStorage()
+
+
+def is_url(path: str) -> bool:
+    return _URL.match(path) is not None
+
+
+def storage_for(path: str) -> Storage:
+    if not is_url(path):
+        return _LOCAL
+    from rltui.storage.remote import remote_storage
+
+    return remote_storage(path)
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    path = os.fspath(path).removeprefix("file://")
+    return path.rstrip("/") if is_url(path) else os.path.abspath(os.path.expanduser(path))
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if os.sep == "/" or is_url(folder) else os.path.join(folder, name)
+
+
+def parent_of(path: str) -> str:
+    """The folder above; a root is its own parent."""
+    if not is_url(path):
+        return os.path.dirname(path)
+    above = path.rpartition("/")[0]
+    return path if above.endswith(":/") else above
+
+
+def name_of(path: str) -> str:
+    """The last part of a path, even of one that another system wrote."""
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]

@@ -1,0 +1,1 @@
+"""Our own files, in the user's platform folders: versioned, written aside and renamed."""

@@ -1,0 +1,46 @@
+"""Where our own files live, and how they are written."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from rltui.model.errors import WriteError
+
+HOME_VARIABLE = "RLTUI_HOME"
+"""Puts all of our files under one folder."""
+
+
+def data_folder() -> Path:
+    """For what cannot be made again: settings, marks and evaluation results."""
+    home = os.environ.get(HOME_VARIABLE)
+    return Path(home) if home else platformdirs.user_data_path("rltui", appauthor=False)
+
+
+def cache_folder() -> Path:
+    """For what is safe to delete."""
+    home = os.environ.get(HOME_VARIABLE)
+    return Path(home) / "cache" if home else platformdirs.user_cache_path("rltui", appauthor=False)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader sees the old content or the new, never a part."""
+    aside = None
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, aside = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(aside, path)
+    except OSError as error:
+        if aside is not None:
+            with suppress(OSError):
+                os.unlink(aside)
+        raise WriteError(
+            f"Cannot write {path}: {error.strerror or error}.",
+            f"Free that place, or set {HOME_VARIABLE} to another folder.",
+        ) from None

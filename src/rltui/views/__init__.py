@@ -1,0 +1,1 @@
+"""The model as Rich renderables, shared by the commands and the TUI."""
