@@ -1,0 +1,97 @@
+"""Pickles, read without importing or calling anything that they name."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import struct
+from collections import OrderedDict
+from typing import Any
+
+SIZE_LIMIT = 256 << 20
+
+_NUMPY_CODES = {
+    **{"f2": "e", "f4": "f", "f8": "d", "b1": "?"},
+    **{"i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u4": "I", "u8": "Q"},
+}
+
+
+class Unreadable(ValueError):
+    """The bytes are no pickle, or one beyond our limits."""
+
+
+class Inert:
+    """Stands in for any object, and remembers what it would have been made from."""
+
+    name = ""
+    """The dotted name of the class or function."""
+    args: tuple[Any, ...] = ()
+    state: Any = None
+
+    def __new__(cls, *args: Any, **_: Any) -> Inert:
+        made = super().__new__(cls)
+        made.args = args
+        return made
+
+    def __call__(self, *args: Any, **_: Any) -> Inert:
+        return Inert(*args)
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.__dict__.setdefault("items", {})[key] = value
+
+    def append(self, item: Any) -> None:
+        self.__dict__.setdefault("elements", []).append(item)
+
+    add = append
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+
+def field(owner: Any, *names: str) -> Any:
+    """Follow attributes or keys through stand-ins and dicts; None where the trail ends."""
+    for name in names:
+        if isinstance(owner, Inert):
+            state = owner.state
+            owner = state[0] if isinstance(state, tuple) and state else state
+        owner = owner.get(name) if isinstance(owner, dict) else None
+    return owner
+
+
+def load_inert(data: bytes) -> Any:
+    """Plain values come back as they are, numpy scalars as numbers, and all else as `Inert`."""
+    if len(data) > SIZE_LIMIT:
+        raise Unreadable(f"the pickle is larger than {SIZE_LIMIT >> 20} MiB")
+    try:
+        return _InertUnpickler(io.BytesIO(data), encoding="latin1").load()
+    except Exception as error:  # damaged bytes raise almost anything
+        raise Unreadable(f"the pickle is damaged ({type(error).__name__})") from None
+
+
+class _InertUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if module.startswith("numpy") and name == "scalar":
+            return lambda *args: _numpy_scalar(*args)
+        if "cloudpickle" in module and name in ("_make_skeleton_class", "_make_skeleton_enum"):
+            return lambda *args: _stand_in(str(args[1]))
+        if (module, name) == ("collections", "OrderedDict"):
+            return OrderedDict
+        if (module, name) == ("collections", "defaultdict"):
+            return lambda *_: {}
+        return _stand_in(f"{module}.{name}")
+
+
+def _stand_in(name: str) -> type[Inert]:
+    # A class of its own each time: a pickle may set attributes on it.
+    return type(name.rpartition(".")[2], (Inert,), {"name": name})
+
+
+def _numpy_scalar(dtype: Any, raw: Any = b"") -> Any:
+    code = _NUMPY_CODES.get(dtype.args[0]) if isinstance(dtype, Inert) and dtype.args else None
+    if code is None or not isinstance(raw, bytes):
+        return Inert(dtype, raw)
+    order = ">" if isinstance(dtype.state, tuple) and ">" in dtype.state[1:2] else "<"
+    return struct.unpack(order + code, raw)[0]
