@@ -1,0 +1,246 @@
+"""The scalars in a TensorBoard event file that grows, or is truncated and rewritten, while we read it.
+
+A record is a length, its checksum, an `Event` protocol buffer and its checksum.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from google_crc32c import value as crc32c
+
+from rltui.formats.tfevents_messages import EventDecoder, Scalar
+from rltui.model import text
+from rltui.model.experiment import Problem
+from rltui.storage import Stat, Storage
+
+__all__ = ["GrowingEvents", "Scalar", "is_event_file"]
+
+RECORD_LIMIT = 64 << 20
+_CHUNK = 1 << 18
+_REMOTE_CHUNK = 8 << 20
+# A local file this small has every record compared at each change; a larger one, its last record read.
+_COMPARE_WHOLE = 1 << 18
+_HEADER = struct.Struct("<QI")
+_CHECKSUM = struct.Struct("<I")
+# Any real length has one to four low bytes, and then zeros.
+_LENGTH_ENDING = re.compile(rb"[^\0]\0\0\0\0")
+
+
+def is_event_file(name: str) -> bool:
+    return ".tfevents." in name and not name.startswith(".") and not name.endswith(".profile-empty")
+
+
+class GrowingEvents:
+    """Call `poll`, and if it is true, start over if `restarted` is, then take `scalars`.
+
+    A file that is shorter than before but otherwise the same is being rewritten, so its scalars stand.
+    Damage is passed over and shows in `problems`. Only the storage raises, with `ReadError`.
+    """
+
+    def __init__(self, storage: Storage, path: str) -> None:
+        self.storage = storage
+        self.path = path
+        self.stat: Stat | None = None
+        self.restarted = False
+        """Whether the last poll found that scalars already given no longer hold."""
+        self._behind = False
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._offset = 0
+        # Where each record ends, and the four bytes before that place.
+        self._ends = array("Q")
+        self._endings = array("I")
+        self._decoder = EventDecoder()
+        self._waiting: list[Scalar] = []
+        self._ahead: bytes | None = None
+        self._replaced = False
+        self._searching = False
+        self._sound = 0
+        self._damaged: list[int] = []
+        self._oversized: set[int] = set()
+        # The place, length and checksum of the latest damage: on NFS, zeros may turn into data.
+        self._sample: tuple[int, int, int] | None = None
+
+    def poll(self) -> bool:
+        """Whether there may be something new."""
+        self.restarted = False
+        stat = self.storage.stat(self.path)
+        if stat is None:
+            return False
+        if self.stat is not None and stat.version == self.stat.version and not self._replaced:
+            return self._behind
+        self._ahead = None
+        if self._replaced or not self._still_holds(stat.size):
+            self.restarted = True
+            self._start_over()
+        self.stat, self._behind = stat, True
+        return True
+
+    def switch_to(self, storage: Storage, path: str) -> None:
+        """Go on in another copy of the file, keeping the records that it shares with this one."""
+        self.storage, self.path, self.stat = storage, path, None
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """Bytes read, and bytes in all."""
+        size = self.stat.size if self.stat else 0
+        return min(self._offset, size), size
+
+    @property
+    def problems(self) -> list[Problem]:
+        found = []
+        if self._damaged and not self._sound:
+            cause = "It holds no TensorBoard records."
+            found.append(Problem(self.path, cause, "Copy it again, as a binary file."))
+        elif self._damaged:
+            places = text.plural(len(self._damaged), "place")
+            cause = f"It is damaged in {places}, first at byte {self._damaged[0]}; the rest was read."
+            found.append(Problem(self.path, cause, "Copy it again if the original is sound."))
+        if self._oversized:
+            records = text.plural(len(self._oversized), "record")
+            cause = (
+                f"Skipped {records} larger than {text.size(RECORD_LIMIT)}, "
+                f"first at byte {min(self._oversized)}."
+            )
+            found.append(Problem(self.path, cause, "Log videos and graphs to a file of their own."))
+        return found
+
+    def scalars(self) -> Iterator[Scalar]:
+        """Each new scalar in the order written. It is safe to stop early and call again."""
+        more = True
+        while True:
+            while self._waiting:
+                yield self._waiting.pop()
+            if not more:
+                break
+            more = self._read_more()
+        self._behind = False
+
+    @property
+    def _chunk(self) -> int:
+        return _REMOTE_CHUNK if self.storage.remote else _CHUNK
+
+    def _read_more(self) -> bool:
+        """Decode the next stretch of records into `_waiting`; false if that reached the end."""
+        size = self.stat.size if self.stat else 0
+        length = self._chunk
+        while self._offset + _HEADER.size <= size:
+            start = self._offset
+            data, self._ahead = self._ahead or self._read_on(length), None
+            if data is None:
+                self._replaced = True
+                return False
+            needed = self._decode(data)
+            at_end = len(data) < length or start + len(data) >= size
+            if self._offset > start:
+                return not at_end or needed > RECORD_LIMIT
+            if needed > RECORD_LIMIT:
+                return self._skip(needed)
+            if at_end or start + needed > size:
+                break
+            length = needed
+        return False
+
+    def _read_on(self, length: int) -> bytes | None:
+        """What follows the records given, or None if something else now stands before that place."""
+        if not self._offset:
+            return self.storage.read(self.path, 0, length)
+        data = self.storage.read(self.path, self._offset - 4, length + 4)
+        return data[4:] if _CHECKSUM.pack(self._endings[-1]).startswith(data[:4]) else None
+
+    def _decode(self, data: bytes) -> int:
+        """Take the whole records in `data`, and return the size of the one that comes next."""
+        start, at, needed = self._offset, 0, _HEADER.size
+        found: list[Scalar] = []
+        while at + _HEADER.size <= len(data):
+            if self._searching:
+                at, self._searching = _next_header(data, at)
+                if self._searching:
+                    break
+            length, length_sum = _HEADER.unpack_from(data, at)
+            end = at + _HEADER.size + length + 4
+            if masked_checksum(data[at : at + 8]) != length_sum:
+                self._note_damage(start + at, data[at : at + _HEADER.size])
+                at, self._searching = at + 4, True
+                continue
+            if end > len(data):
+                needed = end - at
+                break
+            event, (event_sum,) = data[at + _HEADER.size : end - 4], _CHECKSUM.unpack_from(data, end - 4)
+            if masked_checksum(event) != event_sum:
+                # The record may have been cut short, so the next one may start inside it.
+                self._note_damage(start + at, data[at:end])
+                at, self._searching = at + _HEADER.size, True
+                continue
+            try:
+                found += self._decoder.scalars(event)
+                self._sound += 1
+            except ValueError:
+                self._note_damage(start + at, data[at:end])
+            at = end
+            self._ends.append(start + end)
+            self._endings.append(event_sum)
+        if at >= 4 and (not self._ends or self._ends[-1] < start + at):
+            self._ends.append(start + at)
+            self._endings.append(_CHECKSUM.unpack_from(data, at - 4)[0])
+        self._offset = self._ends[-1] if self._ends else 0
+        self._waiting = found[::-1]
+        return needed
+
+    def _note_damage(self, offset: int, content: bytes) -> None:
+        self._damaged.append(offset)
+        self._sample = (offset, len(content), crc32c(content))
+
+    def _skip(self, length: int) -> bool:
+        self._oversized.add(self._offset)
+        end = self._offset + length
+        if end > self.progress[1] or len(ending := self.storage.read(self.path, end - 4, 4)) < 4:
+            return False
+        self._offset = end
+        self._ends.append(end)
+        self._endings.append(_CHECKSUM.unpack(ending)[0])
+        return True
+
+    def _still_holds(self, size: int) -> bool:
+        """Whether the file still starts with the records given, as far as it reaches."""
+        shared = bisect_right(self._ends, size)
+        if not shared:
+            return True
+        if self._sample is not None:
+            offset, length, checksum = self._sample
+            content = self.storage.read(self.path, offset, length)
+            if len(content) == length and crc32c(content) != checksum:
+                return False
+        if size <= _COMPARE_WHOLE and not self.storage.remote:
+            first, start = 0, 0
+        elif shared < len(self._ends):
+            first, start = shared - 1, self._ends[shared - 1] - 4
+        else:
+            self._ahead = self._read_on(self._chunk)  # one request both checks and reads
+            return self._ahead is not None
+        data = self.storage.read(self.path, start, self._ends[shared - 1] - start)
+        return all(
+            _CHECKSUM.pack(ending).startswith(data[end - start - 4 : end - start])
+            for end, ending in zip(self._ends[first:shared], self._endings[first:shared], strict=True)
+        )
+
+
+def masked_checksum(content: bytes) -> int:
+    checksum: int = crc32c(content)
+    return (((checksum >> 15) | (checksum << 17)) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _next_header(data: bytes, start: int) -> tuple[int, bool]:
+    """Where the next record starts; or else where to search on, and True."""
+    last = len(data) - _HEADER.size
+    for ending in _LENGTH_ENDING.finditer(data, start):
+        for at in range(max(ending.start() - 3, start), min(ending.start(), last) + 1):
+            if masked_checksum(data[at : at + 8]) == _HEADER.unpack_from(data, at)[1]:
+                return at, False
+    return max(last + 1, start), True
