@@ -1,0 +1,1 @@
+"""Links, copies, downloads, snippets, the clipboard and table files."""

@@ -1,0 +1,224 @@
+"""Every result of every trial, as a DataFrame or a file."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+import os
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from rltui.export.place import destination, written_aside
+from rltui.export.tables import csv_cell, csv_text, strict_json
+from rltui.model.config import lookup
+from rltui.model.errors import UsageError
+from rltui.model.experiment import Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import NDArray
+
+    from rltui.model.row import Shape
+
+_PARAM_PREFIX = "config/"
+_ROWS_AT_ONCE = 2000
+
+
+def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFrame:
+    """One row per result: `experiment`, `trial`, `superseded`, every metric, then the text fields.
+
+    With `params`, a `config/<name>` column gives each swept parameter as it was at that result.
+    A user's field whose name is taken gets `result/` in front.
+    """
+    import numpy as np
+    import pandas as pd
+
+    shapes = dict.fromkeys(shape for trial in trials for shape in trial.history.shapes)
+    names = list(dict.fromkeys(name for shape in shapes for name in shape.names))
+    text_names = list(dict.fromkeys(name for shape in shapes for name in shape.text_names))
+    lengths = [len(trial.history) for trial in trials]
+    numbers = np.empty((sum(lengths), len(names)))
+    texts = np.full((sum(lengths), len(text_names)), None, dtype=object)
+    superseded = np.zeros(sum(lengths), dtype=bool)
+    places = {shape: _places(shape, names, text_names) for shape in shapes}
+    start = 0
+    for trial, length in zip(trials, lengths, strict=True):
+        span = slice(start, start := start + length)
+        _fill(trial, places, numbers[span], texts[span])
+        if trial.history.restarts:
+            superseded[span] = True
+            superseded[span][np.array(trial.history.curve, dtype=np.intp)] = False
+
+    def repeated(values: list[str]) -> NDArray[Any]:
+        return np.repeat(np.array(values, dtype=object), lengths)
+
+    leading = {
+        "experiment": repeated([trial.experiment.name for trial in trials]),
+        "trial": repeated([trial.id for trial in trials]),
+        "superseded": superseded,
+        **(_param_columns(trials) if params else {}),
+    }
+    taken = set(leading)
+    frame = pd.DataFrame(numbers, columns=[_free_name(name, taken) for name in names], copy=False)
+    numeric = set(names)
+    trailing = {
+        _free_name(name, taken): texts[:, at]
+        for at, name in enumerate(text_names)
+        # A null in some rows does not make a metric a text field too.
+        if name not in numeric or any(text is not None for text in texts[:, at])
+    }
+    before, after = (pd.DataFrame({k: _series(v) for k, v in part.items()}) for part in (leading, trailing))
+    # Before pandas 3, concat copies unless told not to; since then, telling it is deprecated.
+    options: dict[str, Any] = {"copy": False} if int(pd.__version__.partition(".")[0]) < 3 else {}
+    joined: pd.DataFrame = pd.concat([before, frame, after], axis=1, **options)
+    return joined
+
+
+def write_history(trials: Sequence[Trial], file: str | os.PathLike[str]) -> int:
+    """Write the format that the file's ending names, and return the number of rows."""
+    target = history_destination(file)
+    frame = history_frame(trials, params=True)
+    with written_aside(target) as aside:
+        _WRITERS[os.path.splitext(target)[1].lower()](frame, aside)
+        os.replace(aside, target)
+    return len(frame)
+
+
+def history_destination(file: str | os.PathLike[str]) -> str:
+    """The file's absolute path. Call it before a long read, to refuse early what cannot be written."""
+    target = destination(file)
+    ending = os.path.splitext(target)[1].lower()
+    if ending not in _WRITERS:
+        raise UsageError(f"Cannot tell the format of {target}.", "End its name in .csv, .jsonl or .parquet.")
+    if ending == ".parquet" and find_spec("pyarrow") is None:
+        raise UsageError("Parquet needs pyarrow.", "Run pip install 'rltui[parquet]', or write .csv.")
+    return target
+
+
+def _places(shape: Shape, names: list[str], text_names: list[str]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each column of the frame, the shape's column that fills it; -1 where it has none."""
+    import numpy as np
+
+    own = {name: at for at, name in enumerate(shape.names)}
+    return (
+        np.array([own.get(name, -1) for name in names], dtype=np.intp),
+        np.array([shape.text_index.get(name, -1) for name in text_names], dtype=np.intp),
+    )
+
+
+def _fill(
+    trial: Trial,
+    places: dict[Shape, tuple[NDArray[Any], NDArray[Any]]],
+    numbers: NDArray[Any],
+    texts: NDArray[Any],
+) -> None:
+    import numpy as np
+
+    for block, count in trial.history.blocks():
+        width, text_width = len(block.shape.names), len(block.shape.text_names)
+        number_places, text_places = places[block.shape]
+        for first in range(0, count, _ROWS_AT_ONCE):
+            last = min(first + _ROWS_AT_ONCE, count)
+            # Slices, never views: a view would stop the loader thread from growing these arrays.
+            rows = np.asarray(block.positions[first:last])
+            values = np.full((last - first, width + 1), np.nan)
+            values[:, :-1] = np.asarray(block.numbers[first * width : last * width]).reshape(len(rows), width)
+            numbers[rows] = values.take(number_places, axis=1)
+            if text_width:
+                words = np.full((last - first, text_width + 1), None, dtype=object)
+                flat = np.array(block.texts[first * text_width : last * text_width], dtype=object)
+                words[:, :-1] = flat.reshape(len(rows), text_width)
+                texts[rows] = words.take(text_places, axis=1)
+
+
+def _param_columns(trials: Sequence[Trial]) -> dict[str, NDArray[Any]]:
+    import numpy as np
+
+    columns = {}
+    for name in dict.fromkeys(name for trial in trials for name in trial.params):
+        values, lengths = [], []
+        for trial in trials:
+            current = trial.params.get(name, lookup(trial.config, name))
+            spans = [(at, lookup(config, name, current)) for at, config in trial.configs] or [(0, current)]
+            starts = [0, *(min(at, len(trial.history)) for at, _ in spans[1:]), len(trial.history)]
+            values += [value for _, value in spans]
+            lengths += np.diff(starts).tolist()
+        columns[_PARAM_PREFIX + name] = np.repeat(_of_one_type(values), lengths)
+    return columns
+
+
+def _of_one_type(values: list[Any]) -> NDArray[Any]:
+    import numpy as np
+
+    kinds = set(map(type, values))
+    given = kinds - {type(None)}
+    if given <= {int, float} and all(abs(value) <= 2**53 for value in values if isinstance(value, int)):
+        return np.array(values, dtype=np.int64 if kinds == {int} else float)
+    if given == {bool}:
+        return np.array(values, dtype=bool if kinds == given else object)
+    return np.array([v if v is None or isinstance(v, str) else strict_json(v) for v in values], dtype=object)
+
+
+def _series(values: NDArray[Any]) -> pd.Series[Any]:
+    import pandas as pd
+
+    # Left as objects, rows share their strings, and text that is not valid Unicode is no obstacle.
+    series: pd.Series[Any] = pd.Series(values, dtype=values.dtype, copy=False)
+    return series
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    name = _encodable(name)
+    while name in taken:
+        name = f"result/{name}"
+    taken.add(name)
+    return name
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _chunks(frame: pd.DataFrame) -> Iterator[list[list[Any]]]:
+    """Rows of plain values, a few at a time, with whole numbers as integers."""
+    for first in range(0, len(frame), _ROWS_AT_ONCE):
+        rows = frame.iloc[first : first + _ROWS_AT_ONCE].to_numpy(dtype=object).tolist()
+        yield [
+            [int(v) if type(v) is float and v.is_integer() and abs(v) < 1e15 else v for v in r] for r in rows
+        ]
+
+
+def _write_csv(frame: pd.DataFrame, path: str) -> None:
+    with open(path, "x", encoding="utf-8", newline="") as file:
+        file.write(csv_text(list(frame.columns), []))
+        writer = csv.writer(file, lineterminator="\n")
+        for rows in _chunks(frame):
+            writer.writerows([csv_cell(v) if type(v) is str or v != v else v for v in row] for row in rows)
+
+
+def _write_jsonl(frame: pd.DataFrame, path: str) -> None:
+    names = list(frame.columns)
+    with open(path, "x", encoding="utf-8", newline="") as file:
+        for rows in _chunks(frame):
+            for row in rows:
+                finite = [None if type(v) is float and not math.isfinite(v) else v for v in row]
+                file.write(json.dumps(dict(zip(names, finite, strict=True)), allow_nan=False) + "\n")
+
+
+def _write_parquet(frame: pd.DataFrame, path: str) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    def column(values: NDArray[Any]) -> Any:
+        if values.dtype != object:
+            return pyarrow.array(values)
+        return pyarrow.array([_encodable(v) if type(v) is str else v for v in values])
+
+    table = pyarrow.table({_encodable(name): column(frame[name].to_numpy()) for name in frame.columns})
+    with open(path, "xb") as file:
+        pyarrow.parquet.write_table(table, file)
+
+
+_WRITERS = {".csv": _write_csv, ".jsonl": _write_jsonl, ".parquet": _write_parquet}

@@ -1,0 +1,90 @@
+"""Tables as CSV, Markdown and JSON, in which users' text stays text."""
+
+import csv
+import io
+import json
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
+
+from rltui.model.text import number, printable
+
+_FORMULA_START = ("=", "+", "-", "@")
+# Numbers as tables show them: -3, +1.5e-3, -12.3k, -4%.
+_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?[kMG%]?|inf)", re.ASCII)
+# An underscore within a word is no emphasis, and names are full of them.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Numbers keep every digit; None and NaN are empty."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(csv_cell, header))
+    writer.writerows(map(csv_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def csv_cell(value: object) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else repr(float(value))
+    text = _text(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_START) and not _NUMBER.fullmatch(text) else text
+
+
+def markdown_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A pipe table that also lines up as plain text. Columns of numbers align right."""
+    from rich.cells import cell_len
+
+    table = [[_markdown_cell(value) for value in row] for row in (header, *rows)]
+    columns = list(zip(*table, strict=True))
+    widths = [max(3, *map(cell_len, column)) for column in columns]
+    numeric = [_holds_numbers(column[1:]) for column in columns]
+    table.insert(
+        1, ["-" * (w - 1) + (":" if right else "-") for w, right in zip(widths, numeric, strict=True)]
+    )
+
+    def padded(cell: str, width: int, right: bool) -> str:
+        room = " " * (width - cell_len(cell))
+        return room + cell if right else cell + room
+
+    return "".join(f"| {' | '.join(map(padded, row, widths, numeric))} |\n" for row in table)
+
+
+def strict_json(value: object, *, indent: int | None = None) -> str:
+    """JSON that any parser reads: NaN and the infinities become null."""
+    return json.dumps(_plain(value), allow_nan=False, indent=indent)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Enum):
+        return _plain(value.value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(inner) for inner in value]
+    if hasattr(value, "tolist"):  # numpy's scalars and arrays, and array.array
+        return _plain(value.tolist())
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, (dict, list, tuple)):
+        return strict_json(value)
+    return "" if value is None else printable(str(value.value if isinstance(value, Enum) else value))
+
+
+def _markdown_cell(value: object) -> str:
+    return number(value) if isinstance(value, float) else _MARKUP.sub(r"\\\g<0>", _text(value))
+
+
+def _holds_numbers(cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if cell not in ("", "NaN", number(None))]
+    return bool(filled) and all(map(_NUMBER.fullmatch, filled))
