@@ -1,0 +1,114 @@
+"""What single lines of Ray's console say about the whole experiment."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from rltui.model.experiment import Mode
+from rltui.sources.console.values import literal
+
+_NUMBER = r"\d{1,20}(?:\.\d+)?"
+_AMOUNT = re.compile(rf"({_NUMBER}) ?(CPU|GPU|GiB heap|GiB objects)")
+_UNITS = {"GiB heap": ("memory", 2**30), "GiB objects": ("object_store_memory", 2**30)}
+_USAGE = re.compile(r"Resources requested:|Logical resource usage:")
+_TIME = re.compile(r"(?:Current time: |Trial .{1,400}? at )?(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
+_FOLDER = re.compile(r"(?:Result logdir|View detailed results here): ?(.+)")
+_PLANNED = re.compile(r"Number of trials: (?:\d+/)?(\d{1,15}) ")
+_COUNTS = re.compile(r"(?:Number of trials|Trial status):.*(?:PENDING|RUNNING|PAUSED|TERMINATED|ERROR)")
+_SCHEDULERS = {
+    "Using FIFO": "FIFOScheduler",
+    "Using AsyncHyperBand": "AsyncHyperBandScheduler",
+    "Using HyperBand": "HyperBandScheduler",
+    "Using MedianStoppingRule": "MedianStoppingRule",
+    "PopulationBasedTraining:": "PopulationBasedTraining",
+}
+_VERSION = re.compile(r"(?:\b[Rr]ay(?:[ _][Vv]ersion)?(?:: ?|==| = )|ray\.io/en/releases-)(\d+\.\d+\.\d+)")
+_END = re.compile(
+    r"-- Total run time: |Experiment has been interrupted|^(?:ray\.tune\.error\.)?TuneError: |"
+    r"slurmstepd.{0,80} CANCELLED "
+)
+_SHORTAGE = re.compile(
+    r"(?:trial requested|You asked for)(.{0,200}?)but the cluster (?:has only|only has)(.{0,200})", re.I
+)
+_OLD_UNITS = re.compile(r"\b[cg]pu\b")
+_BUNDLES = re.compile(r"bundles=(\[[^]]*\])|(?:resource request|right now:) ?(\{[^}]*\})")
+_BLOCKED = re.compile(
+    r"Insufficient cluster resources|have been automatically set to|No trial is running and no new trial|"
+    r"No available node types can fulfill|resource request cannot be scheduled right now"
+)
+
+
+@dataclass
+class Facts:
+    cluster: Mapping[str, float] = field(default_factory=dict)
+    folder: str | None = None
+    scheduler: str | None = None
+    planned_trials: int | None = None
+    version: str | None = None
+    metric: str | None = None
+    mode: Mode | None = None
+    started: float | None = None
+    now: float | None = None
+    """The latest time that the log names."""
+    ended: bool = False
+
+    def read(self, text: str) -> None:
+        if stamp := _TIME.match(text):
+            self.now = _epoch(stamp[1]) or self.now
+            self.started = self.started or self.now
+        if _USAGE.match(text):
+            # In `1.0/2 CPUs` the number beside the unit is the total.
+            self.cluster = _amounts(text) if _amounts(text).get("CPU") else self.cluster
+        elif folder := _FOLDER.match(text):
+            self.folder = folder[1]
+        elif _COUNTS.match(text):
+            if planned := _PLANNED.match(text):
+                self.planned_trials = int(planned[1])
+            at_work = any(status in text for status in ("PENDING", "RUNNING", "PAUSED"))
+            # The newer output ends without a closing line, so the count of trials has to tell.
+            listed = sum(map(int, re.findall(r"(\d{1,15}) [A-Z]", text)))
+            self.ended = not at_work and listed >= (self.planned_trials or 0)
+        elif text.startswith(tuple(_SCHEDULERS)):
+            self.scheduler = next(name for start, name in _SCHEDULERS.items() if text.startswith(start))
+        elif _END.search(text):
+            self.ended = True
+        elif "ay" in text and (version := _VERSION.search(text)):
+            self.version = version[1]
+        if "but the cluster" in text and (shortage := _SHORTAGE.search(text)):
+            self.cluster = {**_amounts(shortage[2]), **self.cluster}
+
+
+def says_blocked(text: str) -> bool:
+    """Whether Ray says here that it cannot, or will not, give a trial its resources."""
+    return _BLOCKED.search(text) is not None
+
+
+def requested_bundles(text: str) -> tuple[Mapping[str, float], ...]:
+    """What such a line says that a trial asks for."""
+    if shortage := _SHORTAGE.search(text):
+        return ({name: amount for name, amount in _amounts(shortage[1]).items() if amount},)
+    found = _BUNDLES.search(text)
+    bundles = literal(found[1] or f"[{found[2]}]") if found else None
+    return tuple(
+        {name: float(amount) for name, amount in bundle.items() if isinstance(amount, (int, float))}
+        for bundle in (bundles if isinstance(bundles, list) else ())
+        if isinstance(bundle, dict)
+    )
+
+
+def _amounts(text: str) -> dict[str, float]:
+    amounts: dict[str, float] = {}
+    for amount, unit in _AMOUNT.findall(_OLD_UNITS.sub(lambda unit: unit[0].upper(), text)):
+        name, scale = _UNITS.get(unit, (unit, 1))
+        amounts.setdefault(name, float(amount) * scale)
+    return amounts
+
+
+def _epoch(stamp: str) -> float | None:
+    try:
+        return datetime.fromisoformat(stamp).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return None
