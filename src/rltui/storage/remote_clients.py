@@ -1,0 +1,306 @@
+"""Single requests to S3 and to other fsspec file systems, and what their failures mean."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from rltui.model.errors import ReadError
+from rltui.storage.base import Stat
+
+CONNECTIONS = 16
+CONNECT_TIMEOUT = 5.0
+READ_TIMEOUT = 15.0
+_REQUEST_TIMEOUT = 120.0
+_S3_SCHEMES = ("s3", "s3a")
+_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+_PASSWORD = re.compile(r"[^/:]*:(?!\d+/)[^@]*@")
+_QUERY = re.compile(r"\?\w+=\S*")
+_SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|_KEY|CONNECTION_STRING")
+_NO_NAMES = ("", ".", "..")
+"""A key may hold these, but a download must never follow them."""
+
+Kind = Literal["denied", "lasting", "passing", "outage"]
+
+
+class Failure(ReadError):
+    """A request failed. One that is `passing`, or an `outage` of the whole server, is worth a retry."""
+
+    def __init__(self, cause: str, advice: str = "", kind: Kind = "lasting") -> None:
+        super().__init__(cause, advice)
+        self.kind = kind
+
+    def again(self) -> Failure:
+        return Failure(self.cause, self.advice, self.kind)
+
+
+@dataclass
+class Listing:
+    files: dict[str, Stat] = field(default_factory=dict)
+    folders: set[str] = field(default_factory=set)
+
+    def add_file(self, name: str, stat: Stat) -> None:
+        if name not in _NO_NAMES:
+            self.files[name] = stat
+
+    def add_folder(self, name: str) -> None:
+        if name not in _NO_NAMES:
+            self.folders.add(name)
+
+
+class Page(NamedTuple):
+    objects: list[tuple[str, Stat]]
+    """By their keys within the folder, those of each subfolder together."""
+    cut_short: bool
+
+
+def root_of(url: str) -> str:
+    """The scheme with the bucket or host. Paths are shown and saved, so none may hold a secret."""
+    scheme, _, rest = url.partition("://")
+    host = rest.partition("/")[0]
+    if _PASSWORD.match(rest) or _QUERY.search(rest) or (scheme in _S3_SCHEMES and "@" in host):
+        settings = (
+            "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL, or FSSPEC_S3_ANON=true"
+            if scheme in _S3_SCHEMES
+            else f"fsspec's FSSPEC_{scheme.upper()}_<OPTION> variables"
+        )
+        raise ReadError(
+            f"The {scheme}:// URL holds credentials or options, which would show in every path.",
+            f"Leave them out, and set {settings}.",
+        )
+    return f"{scheme}://{host}"
+
+
+def client_for(url: str) -> Client:
+    scheme = url.partition("://")[0]
+    try:
+        import fsspec
+
+        if scheme not in fsspec.available_protocols() and scheme not in fsspec.registry:
+            raise ReadError(f"{scheme}:// is no known kind of storage.", "Use s3://, gs:// or a local path.")
+        return S3Client(url) if scheme in _S3_SCHEMES else Client(fsspec.core.url_to_fs(url)[0])
+    except ImportError as error:
+        extra = _EXTRAS.get(scheme, "remote" if error.name == "fsspec" else None)
+        advice = f"Run: pip install 'rltui[{extra}]'" if extra else _without_secrets(error)
+        raise ReadError(f"Reading {scheme}:// needs a package that is not installed.", advice) from None
+    except ReadError:
+        raise
+    except Exception as error:  # each file system has errors of its own
+        cause = f"Cannot connect to {root_of(url)}: {_without_secrets(error)}."
+        raise ReadError(cause, "Check the URL, the network and your credentials.") from None
+
+
+class Client:
+    """Any fsspec file system. Its methods raise `Failure` only."""
+
+    lists_trees = False
+
+    def __init__(self, files: Any) -> None:
+        self._files = files
+        # The others, such as FTP, talk over a single connection.
+        self.concurrent: bool = files.async_impl
+        self._turn = nullcontext() if self.concurrent else threading.Lock()
+        self._limits = {"timeout": _REQUEST_TIMEOUT} if self.concurrent else {}
+
+    def forget(self) -> None:
+        self._files.invalidate_cache()
+
+    def listing(self, folder: str) -> Listing | None:
+        with self._explained(folder), self._turn:
+            path = self._files._strip_protocol(folder if folder.count("/") > 1 else f"{folder}//")
+            try:
+                found = self._files.ls(path, detail=True, **self._limits)
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+            listing = Listing()
+            for details in found:
+                child = details["name"].rstrip("/")
+                if child.lstrip("/") == path.strip("/"):
+                    if details["type"] != "directory" and not details["name"].endswith("/"):
+                        return None  # a file lists as itself
+                elif details["type"] == "directory":
+                    listing.add_folder(child.rpartition("/")[2])
+                else:
+                    if details.get("size") is None:
+                        details = self._files.info(child, **self._limits)
+                    listing.add_file(child.rpartition("/")[2], _stat_from(details))
+            return listing
+
+    def tree(self, folder: str, page_from: str | None = None) -> Page:
+        """Every object at any depth, or one page of them that starts at a subfolder."""
+        raise NotImplementedError
+
+    def read(self, url: str, start: int, length: int | None) -> bytes:
+        with self._explained(url), self._turn:
+            path, end = self._files._strip_protocol(url), None if length is None else start + length
+            try:
+                return bytes(self._files.cat_file(path, start=start, end=end, **self._limits))
+            except FileNotFoundError:
+                return b""
+            except Exception as error:
+                if getattr(error, "status", None) == 416 or _code_of(error) in (416, "InvalidRange"):
+                    return b""  # the file ends before `start`
+                raise
+
+    @contextmanager
+    def _explained(self, url: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # each file system has errors of its own
+            raise self._failure(url, error) from None
+
+    def _failure(self, url: str, error: Exception) -> Failure:
+        cause = f"Cannot read {url}: {_without_secrets(error)}."
+        if isinstance(error, PermissionError) or _code_of(error) in (401, 403):
+            return Failure(cause, "Check your credentials and what they allow.", "denied")
+        if isinstance(error, (ConnectionError, TimeoutError)) or "Timeout" in type(error).__name__:
+            return Failure(cause, "Check the network and the server.", "outage")
+        return Failure(cause, "Check the URL, or try again.", "passing")
+
+
+class S3Client(Client):
+    lists_trees = True
+
+    def __init__(self, url: str) -> None:
+        import fsspec
+
+        if root_of(url).endswith("://"):
+            raise ReadError(f"{url} names no bucket.", "Give s3://BUCKET/FOLDER.")
+        settings = {
+            "connect_timeout": CONNECT_TIMEOUT,
+            "read_timeout": READ_TIMEOUT,
+            "max_pool_connections": CONNECTIONS,
+            # s3fs and botocore would each multiply our own retries.
+            "retries": {"total_max_attempts": 1},
+            **fsspec.config.conf.get("s3", {}).get("config_kwargs", {}),
+        }
+        super().__init__(fsspec.filesystem("s3", config_kwargs=settings, skip_instance_cache=True))
+        self._files.retries = 1
+        self._limits = {}
+
+    def listing(self, folder: str) -> Listing | None:
+        listing, exists = Listing(), folder == root_of(folder)
+        with self._explained(folder):
+            for prefix, page in self._pages(folder, Delimiter="/"):
+                for common in page.get("CommonPrefixes", ()):
+                    listing.add_folder(common["Prefix"][len(prefix) : -1])
+                for name, stat in _objects_in(page, prefix):
+                    # Some servers list an empty folder as a key.
+                    listing.add_folder(name[:-1]) if name.endswith("/") else listing.add_file(name, stat)
+                exists = exists or bool(page.get("CommonPrefixes") or page.get("Contents"))
+        return listing if exists else None
+
+    def tree(self, folder: str, page_from: str | None = None) -> Page:
+        objects: list[tuple[str, Stat]] = []
+        with self._explained(folder):
+            for prefix, page in self._pages(folder, after=page_from):
+                objects += _objects_in(page, prefix)
+                if page_from is not None:
+                    return Page(objects, bool(page.get("IsTruncated")))
+        return Page(objects, False)
+
+    def _pages(self, folder: str, after: str | None = None, **query: str) -> Iterator[tuple[str, Any]]:
+        bucket, _, prefix = f"{folder}/".partition("://")[2].partition("/")
+        if after is not None:
+            query["StartAfter"] = prefix + after
+        while True:
+            page = self._files.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **query)
+            yield prefix, page
+            if not page.get("IsTruncated"):
+                return
+            if page["NextContinuationToken"] == query.get("ContinuationToken"):
+                raise ValueError("the server repeats a page of the listing")
+            query["ContinuationToken"] = page["NextContinuationToken"]
+
+    def _failure(self, url: str, error: Exception) -> Failure:
+        code, bucket = _code_of(error), root_of(url)
+        kinds = {kind.__name__ for kind in type(error).__mro__}
+        if kinds & {"NoCredentialsError", "PartialCredentialsError"}:
+            return Failure(
+                f"No credentials were found for {bucket}.",
+                "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; "
+                "for a public bucket, FSSPEC_S3_ANON=true.",
+            )
+        if kinds & {"ConnectionError", "HTTPClientError", "TimeoutError", "ClientConnectionError"}:
+            return Failure(
+                f"Cannot reach {bucket} at {self._endpoint()}: {_connection_fault(kinds)}.",
+                "Check the network, and AWS_ENDPOINT_URL if the server is your own.",
+                "outage",
+            )
+        if code == "NoSuchBucket":
+            cause = f"There is no bucket {bucket} at {self._endpoint()}."
+            return Failure(cause, "Check its name, and AWS_ENDPOINT_URL if the server is your own.")
+        if code in _REFUSALS:
+            return Failure(f"{self._endpoint()} refuses {_REFUSALS[code][0]}.", _REFUSALS[code][1])
+        if isinstance(error, PermissionError):
+            advice = "Check that your credentials allow s3:ListBucket and s3:GetObject there."
+            return Failure(f"Access to {url} is denied ({code}).", advice, "denied")
+        if "ParamValidationError" in kinds:
+            return Failure(f"{bucket} is no valid bucket name.", "Give s3://BUCKET/FOLDER.")
+        if code is None and kinds & {"BotoCoreError", "ValueError"} and "IncompleteReadError" not in kinds:
+            return Failure(f"Cannot read {url}: {_without_secrets(error)}.", "Check your AWS settings.")
+        # A server's own message may quote the request, so only its code is shown.
+        reason = _without_secrets(error) if code is None else f"the server answers {code}"
+        return Failure(f"Cannot read {url}: {reason}.", "Check the server, or try again.", "passing")
+
+    def _endpoint(self) -> str:
+        try:
+            return re.sub(r"//.*@", "//", self._files.s3.meta.endpoint_url)
+        except Exception:  # the settings themselves may be at fault
+            return "the S3 server"
+
+
+_RENEW = ("the session token, which is wrong or has expired", "Log in again, or renew AWS_SESSION_TOKEN.")
+_REFUSALS = {
+    "SignatureDoesNotMatch": ("the secret key", "Check AWS_SECRET_ACCESS_KEY, or your AWS profile."),
+    "InvalidAccessKeyId": ("the access key id", "Check AWS_ACCESS_KEY_ID, or your AWS profile."),
+    "RequestTimeTooSkewed": ("requests with this machine's time", "Set the clock right."),
+    "ExpiredToken": _RENEW,
+    "InvalidToken": _RENEW,
+}
+
+
+def _connection_fault(kinds: set[str]) -> str:
+    if "SSLError" in kinds:
+        return "no secure connection could be made"
+    return "it does not answer" if any("Timeout" in kind for kind in kinds) else "the connection failed"
+
+
+def _code_of(error: Exception) -> Any:
+    """S3's name for an error, or another server's HTTP status."""
+    response = getattr(error.__cause__, "response", None)
+    if isinstance(response, dict):
+        return response.get("Error", {}).get("Code")
+    return getattr(error, "code", None)
+
+
+def _objects_in(page: Any, prefix: str) -> Iterator[tuple[str, Stat]]:
+    for found in page.get("Contents", ()):
+        yield found["Key"][len(prefix) :], _stat_from({**found, "size": found["Size"]})
+
+
+def _stat_from(details: dict[str, Any]) -> Stat:
+    def first(*names: str) -> Any:
+        return next((details[name] for name in names if details.get(name) is not None), None)
+
+    size = int(details["size"] or 0)
+    written = first("LastModified", "mtime", "last_modified", "updated", "modify", "created")
+    if isinstance(written, datetime):
+        written = written.timestamp()
+    # Ray uploads unchanged files again every few seconds: their time changes, and their ETag does not.
+    version = first("ETag", "md5Hash", "etag") or written
+    return Stat(size, float(written) if isinstance(written, (int, float)) else 0.0, (version, size), False)
+
+
+def _without_secrets(error: Exception) -> str:
+    message = " ".join(str(error).split()) or type(error).__name__
+    for name, value in os.environ.items():
+        if len(value) >= 6 and _SECRET_NAME.search(name.upper()):
+            message = message.replace(value, "***")
+    return re.sub(r"//[^/\s]*@", "//", _QUERY.sub("", message))[:200].rstrip(".")
