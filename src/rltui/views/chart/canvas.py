@@ -1,0 +1,131 @@
+"""A grid of cells, each a symbol or two by four braille dots, in one colour."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rich.segment import Segment
+from rich.style import Style
+
+from rltui.views.chart.scale import Scale
+from rltui.views.chart.spec import Floats
+from rltui.views.palette import Palette
+
+Whole = NDArray[np.intp]
+
+_BRAILLE = 0x2800
+_DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]], dtype=np.uint8)
+_BAND_STRENGTH = 0.16
+_MANY_SEGMENTS = 4000
+
+
+class Canvas:
+    """The ends of both scales fall in the middle of the outermost cells."""
+
+    def __init__(self, columns: int, rows: int, x: Scale, y: Scale, palette: Palette) -> None:
+        self.columns, self.rows, self.x, self.y = columns, rows, x, y
+        self._palette = palette
+        self._dots = np.zeros((rows, columns), dtype=np.uint8)
+        self._faint = np.zeros((rows, columns), dtype=bool)
+        self._symbols = np.zeros((rows, columns), dtype=np.uint32)
+        self._colours: NDArray[Any] = np.full((rows, columns), "", dtype=object)
+        self._grounds: NDArray[Any] = np.full((rows, columns), "", dtype=object)
+
+    def column_of(self, x: Floats | float) -> Whole:
+        return self._across(np.atleast_1d(x)) // 2
+
+    def row_of(self, y: Floats | float) -> Whole:
+        return self._down(np.atleast_1d(y)) // 4
+
+    def line(self, x: Floats, y: Floats, colour: str, *, faint: bool = False) -> None:
+        """Faint lines go first. They give up every cell that a strong one enters."""
+        lit = np.zeros((self.rows * 4, self.columns * 2), dtype=np.uint8)
+        lit[_points_along(self._segments(x, y))] = 1
+        cells = lit.reshape(self.rows, 4, self.columns, 2) * _DOT_BITS[None, :, None, :]
+        dots = cells.sum(axis=(1, 3), dtype=np.uint8)
+        entered = dots > 0
+        if not faint:
+            self._dots[entered & self._faint] = 0
+        self._dots |= dots
+        self._faint[entered] = faint
+        self._colours[entered] = colour
+
+    def band(self, x: Floats, low: Floats, high: Floats, colour: str) -> None:
+        """Tint the ground of the cells between two lines."""
+        rows = np.arange(self.rows)[:, None] * 4 + 1.5
+        top, bottom = np.full(self.columns, np.inf), np.full(self.columns, -np.inf)
+        for edge, extreme, ends in ((high, np.minimum, top), (low, np.maximum, bottom)):
+            down, across = _points_along(self._segments(x, edge))
+            extreme.at(ends, across // 2, down)
+        inside = (rows >= top) & (rows <= bottom)
+        for ground in set(self._grounds[inside]):
+            tint = self._palette.faded(colour, _BAND_STRENGTH, ground or None)
+            self._grounds[inside & (self._grounds == ground)] = tint
+
+    def put(self, rows: Whole | int, columns: Whole | int, symbol: str, colour: str) -> None:
+        self._symbols[rows, columns] = ord(symbol)
+        self._colours[rows, columns] = colour
+
+    def is_free(self, row: int, column: int) -> bool:
+        return not self._symbols[row, column] and (not self._dots[row, column] or self._faint[row, column])
+
+    def lines(self) -> list[list[Segment]]:
+        braille = np.where(self._dots > 0, self._dots.astype(np.uint32) + _BRAILLE, ord(" "))
+        codes = np.where(self._symbols > 0, self._symbols, braille).astype("<u4")
+        styles: dict[tuple[str, str], Style] = {}
+        lines = []
+        for row, colours, grounds in zip(codes, self._colours.tolist(), self._grounds.tolist(), strict=True):
+            text, line, at = row.tobytes().decode("utf-32-le"), [], 0
+            for look, run in groupby(zip(colours, grounds, strict=True)):
+                if look not in styles:
+                    styles[look] = Style(color=look[0] or None, bgcolor=look[1] or None)
+                line.append(Segment(text[at : (at := at + len(list(run)))], styles[look]))
+            lines.append(line)
+        return lines
+
+    def _across(self, x: Floats) -> Whole:
+        return _dots_along(x, self.x, 1, self.columns * 2 - 2, self.columns * 2)
+
+    def _down(self, y: Floats) -> Whole:
+        margin = 2 if self.rows > 2 else 0.5
+        return _dots_along(y, self.y, self.rows * 4 - margin, 2 * margin - self.rows * 4, self.rows * 4)
+
+    def _segments(self, x: Floats, y: Floats) -> Whole:
+        """Rows of (down, across, down, across). Points in one column become a stroke from min to max."""
+        if not len(x):
+            return np.empty((0, 4), dtype=np.intp)
+        across, gap = self._across(x), np.isnan(y)
+        starts = np.flatnonzero(np.append(True, (across[1:] != across[:-1]) | (gap[1:] != gap[:-1])))
+        ends, drawn = np.append(starts[1:], len(x)) - 1, ~gap[starts]
+        values = (y[starts], y[ends], np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts))
+        first, last, low, high = (self._down(np.where(drawn, value, self.y.low)) for value in values)
+        across = across[starts]
+        strokes = np.column_stack([low, across, high, across])[drawn]
+        joins = np.column_stack([last[:-1], across[:-1], first[1:], across[1:]])[drawn[:-1] & drawn[1:]]
+        segments = np.concatenate([strokes, joins])
+        if len(segments) > _MANY_SEGMENTS:  # many gaps, or x goes back and forth: most are repeats
+            shape = (self.rows * 4, self.columns * 2) * 2
+            distinct = np.unique(np.ravel_multi_index(tuple(segments.T), shape))
+            return np.column_stack(np.unravel_index(distinct, shape))
+        return segments
+
+
+def _dots_along(values: Floats, scale: Scale, start: float, length: float, dots: int) -> Whole:
+    low, high = scale.ends
+    places = (np.log10(values) if scale.log else values) - low
+    places *= length / (high - low)
+    places += start + 1e-6  # a round value lies between two dots, and rounding errors must not choose
+    return np.clip(places, 0, dots - 1, out=places).astype(np.intp)
+
+
+def _points_along(segments: Whole) -> tuple[Whole, Whole]:
+    starts, moves = segments[:, :2], segments[:, 2:] - segments[:, :2]
+    counts = np.abs(moves).max(axis=1, initial=0) + 1
+    owner = np.repeat(np.arange(len(segments)), counts)
+    step = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+    shares = step / np.maximum(counts - 1, 1)[owner]
+    points = np.floor(starts[owner] + moves[owner] * shares[:, None] + 0.5).astype(np.intp)
+    return points[:, 0], points[:, 1]

@@ -1,0 +1,243 @@
+"""Share a chart's cells out between the plot, its axes and its legend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+
+from rltui.model import text as words
+from rltui.views.chart import painting, scale
+from rltui.views.chart.canvas import Canvas
+from rltui.views.chart.legend import Entry, legend, legend_height, shortened
+from rltui.views.chart.scale import Scale, Ticks
+from rltui.views.chart.spec import Chart, ChartSpec
+from rltui.views.chart.trace import Trace, bounds, trace_of
+from rltui.views.palette import Palette
+
+_LEAST_FOR_AXES = (20, 5)
+_LEAST_FOR_LEGEND = 7
+_ROWS_PER_LEGEND_LINE = 6
+_COLUMNS_PER_TICK = 9
+_VALUE_WIDTH = 6
+
+
+def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
+    traces = [trace_of(curve, spec.smoothing, spec.log_x) for curve in spec.curves]
+    if not width or not height or bounds(trace.y for trace in traces) is None:
+        reported = any(len(trace.x) for trace in traces)
+        return _blank("no finite values" if reported else spec.empty, width, height, palette)
+    extent = bounds(trace.x for trace in traces) or (0.0, 0.0)
+    across = _x_scale(spec, extent)
+    plotted, log_y, notes = _on_y_axis(spec, traces)
+    in_view = [trace.within(across.low, across.high) for trace in plotted] if spec.x_range else plotted
+
+    framed = width >= _LEAST_FOR_AXES[0] and height >= _LEAST_FOR_AXES[1]
+    x_label = spec.x_label or next(trace.curve.x_label for trace in traces if len(trace.x))
+    cursor = (
+        spec.cursor if spec.cursor is not None and -1e-9 <= across.share(spec.cursor) <= 1 + 1e-9 else None
+    )
+    cursor = None if cursor is None else _snapped(cursor, traces, across)
+    keys = painting.keys_of(spec.curves)
+    picked = [_picked(trace, cursor, (across.high - across.low) / width) for trace in traces]
+    entries = [_entry(*each, x_label, palette) for each in zip(traces, picked, keys, strict=True)]
+    value_width = _value_width(spec, traces)
+    most = max(height // _ROWS_PER_LEGEND_LINE, 1) if framed and height >= _LEAST_FOR_LEGEND else 0
+    legend_rows = legend_height(entries, value_width, width - 1, most)
+    rows = height - legend_rows - 2 * framed
+
+    y_range = bounds(y for trace in in_view for y in trace.layers) or bounds(trace.y for trace in plotted)
+    up, y_ticks = scale.vertical(*(y_range or (1.0, 1.0)), rows, log_y)
+    left = min(max(len(label) for _, label in y_ticks), width // 2) + 2 if framed else 0
+    margin = int(framed and any(key.isalpha() for key in keys))
+    canvas = Canvas(width - left - margin, rows, across, up, palette)
+    painting.paint_curves(canvas, in_view, keys, palette)
+    marks, notches = painting.paint_markers(canvas, plotted, palette)
+    beside = painting.paint_keys(canvas, in_view, keys, margin, palette) if framed else {}
+    if cursor is not None:
+        points = [
+            (trace.x[at], trace.y[at], entry.colour)
+            for trace, at, entry in zip(plotted, picked, entries, strict=True)
+            if at is not None
+        ]
+        painting.paint_cursor(canvas, cursor, points, palette)
+
+    lines = canvas.lines()
+    if framed:
+        lines = _with_y_axis(lines, canvas, y_ticks, left, beside, palette)
+        x_ticks = _x_ticks(spec, traces, canvas)
+        reading = None if cursor is None else (cursor, _x_reading(spec, cursor))
+        below = _x_axis(canvas, x_ticks, reading, x_label, notches, (left, width), palette)
+        notes += [f"{mark.value} {mark.name.lower()}" for mark in reversed(marks)]
+        named = legend(entries, value_width, notes, (width - 1, legend_rows), palette)
+        lines += map(_segments, [*below, *(Text(" ") + line for line in named)])
+    exact = [Segment.adjust_line_length(line, width, Style.null()) for line in lines]
+    return Chart(exact, across, left, canvas.columns, extent, _stops(traces, canvas))
+
+
+def _blank(message: str, width: int, height: int, palette: Palette) -> Chart:
+    lines = [Text() for _ in range(height)]
+    if lines:
+        lines[(height - 1) // 2].append(words.printable(message).center(width), palette.muted)
+    return Chart([Segment.adjust_line_length(_segments(line), width, Style.null()) for line in lines])
+
+
+def _segments(text: Text) -> list[Segment]:
+    """The spans never overlap, so no console is needed to resolve them."""
+    segments, at = [], 0
+    for start, end, style in sorted(text.spans):
+        segments += [Segment(text.plain[at:start], Style.null())]
+        segments += [Segment(text.plain[start:end], Style.parse(str(style)))]
+        at = end
+    return [segment for segment in (*segments, Segment(text.plain[at:], Style.null())) if segment.text]
+
+
+def _x_scale(spec: ChartSpec, extent: tuple[float, float]) -> Scale:
+    if spec.x_range is not None and not (spec.log_x and min(spec.x_range) <= 0):
+        return scale.spanning(min(spec.x_range), max(spec.x_range), spec.log_x)
+    if spec.categories:
+        return Scale(-0.5, len(spec.categories) - 0.5)
+    whole = scale.spanning(*extent, spec.log_x)
+    if any(curve.scatter for curve in spec.curves):
+        return whole.padded(0.06)
+    # A run starts at zero, though its first result comes a little later.
+    return Scale(0.0, whole.high) if not spec.log_x and 0 < extent[0] <= extent[1] / 4 else whole
+
+
+def _on_y_axis(spec: ChartSpec, traces: list[Trace]) -> tuple[list[Trace], bool, list[str]]:
+    """What the y axis can show, whether it is logarithmic, and what to say about it."""
+    notes = [f"smoothed {spec.smoothing:.3g}"] if any(trace.raw is not None for trace in traces) else []
+    if not spec.log_y:
+        return traces, False, notes
+    positive = [trace.positive() for trace in traces]
+    if bounds(trace.y for trace in positive) is None:
+        return traces, False, ["no log: all ≤ 0", *notes]
+    hidden = sum(np.count_nonzero(trace.layers[0] <= 0) for trace in traces)
+    return positive, True, [f"log, {hidden} ≤ 0 hidden" if hidden else "log", *notes]
+
+
+def _snapped(cursor: float, traces: Sequence[Trace], across: Scale) -> float:
+    """The nearest x in view that has a point."""
+    near = [float(t.x[at]) for t in traces if (at := t.nearest(cursor, np.inf)) is not None]
+    return min(
+        (x for x in near if across.low <= x <= across.high), key=lambda x: abs(x - cursor), default=cursor
+    )
+
+
+def _picked(trace: Trace, cursor: float | None, reach: float) -> int | None:
+    """The point whose value the legend gives."""
+    if cursor is not None:
+        return trace.nearest(cursor, reach)
+    return len(trace.x) - 1 if len(trace.x) else None
+
+
+def _entry(trace: Trace, at: int | None, key: str, x_label: str, palette: Palette) -> Entry:
+    curve = trace.curve
+    value = words.MISSING if at is None else words.number(float(trace.layers[0][at]))
+    if at is not None and trace.raw is not None and not np.isnan(trace.y[at]):
+        value += f" ~{words.number(float(trace.y[at]))}"
+    differs = curve.x_label not in ("", x_label) and len(trace.x)
+    label = f"{curve.label} (by {curve.x_label})" if differs else curve.label
+    return Entry(key if curve.scatter else f"━{key or '━'}", palette.curve(curve.colour), label, value)
+
+
+def _value_width(spec: ChartSpec, traces: Sequence[Trace]) -> int:
+    """Room for any value of these curves. A scatter has no one value at an x."""
+    if any(curve.scatter for curve in spec.curves):
+        return 0
+    low, high = bounds(trace.y for trace in traces) or (0.0, 0.0)
+    size = min(max(abs(low), abs(high)), scale.LIMIT)
+    width = max(len(words.number(size * share)) for share in (0.9876, 0.012345)) + (low < 0)
+    width = max(width, _VALUE_WIDTH)
+    return 2 * width + 2 if spec.smoothing > 0 else width
+
+
+def _with_y_axis(
+    lines: list[list[Segment]],
+    canvas: Canvas,
+    ticks: Ticks,
+    left: int,
+    beside: dict[int, tuple[str, str]],
+    palette: Palette,
+) -> list[list[Segment]]:
+    labels = {int(canvas.row_of(value)[0]): label for value, label in ticks}
+    muted, axis = Style.parse(palette.muted), Style.parse(palette.axis)
+    return [
+        [
+            Segment(shortened(labels.get(row, ""), left - 2).rjust(left - 2) + " ", muted),
+            Segment("┤" if row in labels else "│", axis),
+            *line,
+            *([Segment(beside[row][0], Style.parse(beside[row][1]))] if row in beside else []),
+        ]
+        for row, line in enumerate(lines)
+    ]
+
+
+def _x_ticks(spec: ChartSpec, traces: Sequence[Trace], canvas: Canvas) -> Ticks:
+    if spec.categories:
+        room = max(canvas.columns // len(spec.categories) - 1, 3)
+        found = [
+            (float(at), shortened(words.printable(name), room)) for at, name in enumerate(spec.categories)
+        ]
+    elif spec.x_ticks:
+        found = scale.labelled(spec.x_ticks, digits=3)
+    else:
+        whole = all((trace.x[:100] % 1 == 0).all() for trace in traces)
+        found = scale.ticks(canvas.x, max(canvas.columns // _COLUMNS_PER_TICK, 2), whole=whole)
+    return [tick for tick in found if -1e-6 <= canvas.x.share(tick[0]) <= 1 + 1e-6]
+
+
+def _x_reading(spec: ChartSpec, x: float) -> str:
+    if 0 <= round(x) < len(spec.categories):
+        return words.printable(spec.categories[round(x)])
+    return f"{x:,.0f}" if 1000 <= abs(x) < 1e12 else words.number(x)
+
+
+def _x_axis(
+    canvas: Canvas,
+    ticks: Ticks,
+    reading: tuple[float, str] | None,
+    title: str,
+    notches: painting.Notches,
+    span: tuple[int, int],
+    palette: Palette,
+) -> list[Text]:
+    """The rule, and the labels under it. The cursor's label comes first, and others give way to it."""
+    left, width = span
+    wanted = [(*reading, f"bold {palette.accent}")] if reading else []
+    wanted += [(value, label, palette.muted) for value, label in ticks]
+    cells = [("─", palette.axis)] * canvas.columns
+    placed: list[tuple[int, int, str, str]] = []
+    for value, label, style in wanted:
+        column, size = int(canvas.column_of(value)[0]), cell_len(label)
+        start = max(min(left + column - (size - 1) // 2, width - size), 0)
+        if all(start > end or start + size < begin for begin, end, _, _ in placed):
+            placed.append((start, start + size, label, style))
+            cells[column] = ("┬", palette.axis)
+    for column, notch in notches.items():
+        cells[column] = notch
+    labels = Text()
+    for start, _, label, style in sorted(placed):
+        labels.append(" " * (start - labels.cell_len)).append(label, style)
+    # The title is set into the rule, at the last stretch that it hides nothing of.
+    title = f" {shortened(words.printable(title), canvas.columns // 2)} " if title else ""
+    size, plain = cell_len(title), "".join(symbol for symbol, _ in cells)
+    start = plain.rfind("─" * (size + 1)) if "─" * (size + 1) in plain else canvas.columns - size - 1
+    cells[start : start + size] = [(title, palette.muted)]
+    return [Text.assemble((f"{'└':>{left}}", palette.axis), *cells), labels]
+
+
+def _stops(traces: Sequence[Trace], canvas: Canvas) -> list[float]:
+    stops: dict[int, float] = {}
+    for trace in reversed(traces):
+        x = trace.x if trace.in_order else np.sort(trace.x)
+        x = x[np.searchsorted(x, canvas.x.low, "left") : np.searchsorted(x, canvas.x.high, "right")]
+        if len(x) > 8 * canvas.columns:
+            edges = [canvas.x.value_at(at / canvas.columns) for at in range(canvas.columns + 1)]
+            x = x[np.minimum(np.searchsorted(x, edges), len(x) - 1)]
+        stops.update(zip(canvas.column_of(x).tolist(), x.tolist(), strict=True))
+    return sorted(stops.values())

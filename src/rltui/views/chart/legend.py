@@ -1,0 +1,75 @@
+"""The lines under a chart that name its curves and give their values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from rltui.model.text import printable
+from rltui.views.palette import Palette
+
+_GAP = 2
+_SHORTEST_LABEL = 10
+
+
+class Entry(NamedTuple):
+    sample: str
+    colour: str
+    label: str
+    value: str
+
+
+def legend_height(entries: Sequence[Entry], value_width: int, width: int, most: int) -> int:
+    """It does not depend on the values, so that the plot holds still while the cursor moves."""
+    across, _ = _grid(entries, value_width, width, most)
+    return min(-(-len(entries) // across), most)
+
+
+def legend(
+    entries: Sequence[Entry], value_width: int, notes: Sequence[str], size: tuple[int, int], palette: Palette
+) -> list[Text]:
+    """Entries in aligned columns, then as many notes as there is room for."""
+    width, height = size
+    if not height:
+        return []
+    across, label_width = _grid(entries, value_width, width, height)
+    shown = entries[: across * height]
+    lines = [Text(no_wrap=True) for _ in range(height)]
+    for at, entry in enumerate(shown):
+        label = Text(shortened(printable(entry.label), label_width))
+        if height > 1:
+            label.align("left", label_width)
+        value = (f" {entry.value}".ljust(value_width + 1) if value_width else "", "bold")
+        lines[at // across] += Text.assemble((entry.sample, entry.colour), " ", label, value, " " * _GAP)
+    lines[-1].rstrip()
+    if hidden := len(entries) - len(shown):
+        notes = [f"+{hidden}", *notes]
+    fitting = ""
+    for note in notes:
+        if lines[-1].cell_len + cell_len(fitting + note) + _GAP <= width:
+            fitting += " " * _GAP + note
+    lines[-1].append(" " * (width - lines[-1].cell_len - cell_len(fitting)) + fitting, palette.muted)
+    return lines
+
+
+def shortened(label: str, width: int) -> str:
+    """Cut in the middle, since names of trials and metrics differ at their ends."""
+    if cell_len(label) <= width:
+        return label
+    head, tail = label[: width // 2], label[len(label) - (width - 1) // 2 :]
+    while head and cell_len(f"{head}…{tail}") > width:
+        head, tail = head[:-1], tail[1:]
+    return f"{head}…{tail}"
+
+
+def _grid(entries: Sequence[Entry], value_width: int, width: int, height: int) -> tuple[int, int]:
+    """How many entries go side by side, and the room for each label."""
+    longest = max(cell_len(printable(entry.label)) for entry in entries)
+    fixed = max(len(entry.sample) for entry in entries) + 1 + (value_width and value_width + 1) + _GAP
+    whole, cut = ((width + _GAP) // (fixed + label) for label in (longest, min(longest, _SHORTEST_LABEL)))
+    across = max(whole, min(cut, -(-len(entries) // max(height, 1))), 1)
+    if across * height < len(entries):  # keep room to count those left out
+        width -= len(f"  +{len(entries)}")
+        across = max((width + _GAP) // (fixed + min(longest, _SHORTEST_LABEL)), 1)
+    return across, max(min(longest, (width + _GAP) // across - fixed), 1)

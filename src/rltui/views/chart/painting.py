@@ -1,0 +1,104 @@
+"""Curves, their markers and the cursor, painted onto a canvas from back to front."""
+
+from collections.abc import Sequence
+from string import ascii_lowercase
+
+import numpy as np
+
+from rltui.views.chart.canvas import Canvas
+from rltui.views.chart.spec import Curve, Floats, Mark
+from rltui.views.chart.trace import Trace
+from rltui.views.palette import Palette
+
+Notches = dict[int, tuple[str, str]]
+"""The symbols and colours to set into the x axis, by column."""
+
+_POINT_SYMBOLS = "●○■□▲△"
+_RAW_STRENGTH = 0.35
+_BAND_EDGE_STRENGTH = 0.4
+_COLUMNS_PER_MARKER = 4
+
+
+def keys_of(curves: Sequence[Curve]) -> list[str]:
+    """What tells each curve apart without colour: a scatter's symbol, or a letter at a line's end."""
+    lines = sum(not curve.scatter for curve in curves)
+    letters, symbols = iter(ascii_lowercase if lines > 1 else ""), iter(_POINT_SYMBOLS)
+    return [next(symbols, _POINT_SYMBOLS[0]) if curve.scatter else next(letters, "") for curve in curves]
+
+
+def paint_curves(canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], palette: Palette) -> None:
+    backmost_first = [(trace, palette.curve(trace.curve.colour)) for trace in reversed(traces)]
+    for trace, colour in backmost_first:
+        if trace.band:
+            canvas.band(trace.x, *trace.band, colour)
+            for edge in trace.band:
+                canvas.line(trace.x, edge, palette.faded(colour, _BAND_EDGE_STRENGTH), faint=True)
+        if trace.raw is not None:
+            canvas.line(trace.x, trace.raw, palette.faded(colour, _RAW_STRENGTH), faint=True)
+    for trace, colour in backmost_first:
+        if not trace.curve.scatter:
+            canvas.line(trace.x, trace.y, colour)
+    for (trace, colour), key in zip(backmost_first, reversed(keys), strict=True):
+        shown = ~np.isnan(trace.y)
+        if trace.curve.scatter or np.count_nonzero(shown) == 1:  # one braille dot is easy to miss
+            symbol = key if trace.curve.scatter else _POINT_SYMBOLS[0]
+            canvas.put(canvas.row_of(trace.y[shown]), canvas.column_of(trace.x[shown]), symbol, colour)
+
+
+def paint_markers(canvas: Canvas, traces: Sequence[Trace], palette: Palette) -> tuple[list[Mark], Notches]:
+    """Return the kinds shown, and those markers that go on the axis: off their line, or too many for it."""
+    shown: list[Mark] = []
+    notches: Notches = {}
+    for mark in Mark:
+        places = [_places(canvas, trace, mark) for trace in traces]
+        if sum(map(len, places)) * _COLUMNS_PER_MARKER > canvas.columns and mark is not Mark.BEST:
+            places = places[:1]
+        for trace, x in reversed(list(zip(traces, places, strict=False))):
+            if not len(x):
+                continue
+            shown += [] if mark in shown else [mark]
+            colour, columns, y = palette.curve(trace.curve.colour), canvas.column_of(x), trace.heights(x)
+            crowded = len(x) * _COLUMNS_PER_MARKER > np.ptp(columns) + _COLUMNS_PER_MARKER * 3
+            on_line = ~np.isnan(y) & (not crowded)
+            canvas.put(canvas.row_of(y[on_line]), columns[on_line], mark.value, colour)
+            notches.update(dict.fromkeys(columns[~on_line].tolist(), (mark.value, colour)))
+    return shown, notches
+
+
+def paint_cursor(
+    canvas: Canvas, x: float, points: Sequence[tuple[float, float, str]], palette: Palette
+) -> None:
+    column = int(canvas.column_of(x)[0])
+    for row in range(canvas.rows):
+        if canvas.is_free(row, column):
+            canvas.put(row, column, "│", palette.axis)
+    for across, y, colour in reversed(points):
+        if 0 <= canvas.x.share(across) <= 1 and not np.isnan(y):
+            canvas.put(canvas.row_of(y), canvas.column_of(across), "●", colour)
+
+
+def paint_keys(
+    canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], margin: int, palette: Palette
+) -> dict[int, tuple[str, str]]:
+    """Put each line's letter by its end. Return those that go in the right margin, by row."""
+    beside: dict[int, tuple[str, str]] = {}
+    for trace, key in zip(traces, keys, strict=True):
+        if trace.curve.scatter or not key or not len(shown := np.flatnonzero(~np.isnan(trace.y))):
+            continue
+        end, colour = shown[-1], palette.curve(trace.curve.colour)
+        level, column = int(canvas.row_of(trace.y[end])[0]), int(canvas.column_of(trace.x[end])[0]) + 1
+        for row in sorted(
+            range(max(level - 3, 0), min(level + 4, canvas.rows)), key=lambda r: abs(r - level)
+        ):
+            if column < canvas.columns and canvas.is_free(row, column):
+                canvas.put(row, column, key, colour)
+                break
+            if column == canvas.columns and margin and row not in beside:
+                beside[row] = (key, colour)
+                break
+    return beside
+
+
+def _places(canvas: Canvas, trace: Trace, mark: Mark) -> Floats:
+    x = np.array([marker.x for marker in trace.curve.markers if marker.mark is mark], dtype=np.float64)
+    return x[(x >= canvas.x.low) & (x <= canvas.x.high)]

@@ -1,0 +1,136 @@
+"""A curve's numbers made ready to draw: cleaned, smoothed and cut to the view."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rltui.views.chart.scale import LIMIT
+from rltui.views.chart.spec import Curve, Floats, Numbers
+
+_MOST_SMOOTHING = 0.9999
+_STRIDE = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Every x is finite. A value that cannot be drawn is NaN."""
+
+    curve: Curve
+    x: Floats
+    y: Floats
+    raw: Floats | None = None
+    """The values before smoothing, if there is any."""
+    band: tuple[Floats, Floats] | None = None
+
+    @cached_property
+    def in_order(self) -> bool:
+        return bool((self.x[1:] >= self.x[:-1]).all())
+
+    @cached_property
+    def extent(self) -> tuple[float, float] | None:
+        return bounds([self.x])
+
+    @property
+    def layers(self) -> list[Floats]:
+        """Whatever the y axis must make room for."""
+        return [self.y if self.raw is None else self.raw, self.y, *(self.band or ())]
+
+    def _each(self, x: Floats, change: Callable[[Floats], Floats]) -> Trace:
+        raw = None if self.raw is None else change(self.raw)
+        band = self.band and (change(self.band[0]), change(self.band[1]))
+        return replace(self, x=x, y=change(self.y), raw=raw, band=band)
+
+    def positive(self) -> Trace:
+        """For a log axis. A band that dips to zero or below ends at the lowest value left."""
+        kept = self._each(self.x, lambda y: np.where(y >= 1 / LIMIT, y, np.nan))
+        if self.band and kept.band and (found := bounds(kept.layers)):
+            low = np.where(self.band[0] < 1 / LIMIT, found[0], self.band[0])
+            return replace(kept, band=(low, kept.band[1]))
+        return kept
+
+    def within(self, low: float, high: float) -> Trace:
+        """The part in view, with lines carried to its edges."""
+        if self.curve.scatter or not self.in_order or not len(self.x):
+            inside = (self.x >= low) & (self.x <= high)
+            return self._each(np.clip(self.x, low, high), lambda y: np.where(inside, y, np.nan))
+        start, stop = np.searchsorted(self.x, low, "left"), np.searchsorted(self.x, high, "right")
+        before = [low] if 0 < start < len(self.x) else []
+        after = [high] if 0 < stop < len(self.x) else []
+
+        def cut(y: Floats) -> Floats:
+            return np.concatenate([np.interp(before, self.x, y), y[start:stop], np.interp(after, self.x, y)])
+
+        return self._each(np.concatenate([before, self.x[start:stop], after]), cut)
+
+    def nearest(self, x: float, reach: float = 0.0) -> int | None:
+        """The point closest to this x, unless the curve ends further than `reach` from it."""
+        if self.extent is None or not self.extent[0] - reach <= x <= self.extent[1] + reach:
+            return None
+        end = int(np.searchsorted(self.x, x, "right")) + 1 if self.in_order else len(self.x)
+        start = max(end - 2, 0) if self.in_order else 0
+        distances = np.abs(self.x[start:end] - x)
+        return start + len(distances) - 1 - int(distances[::-1].argmin())
+
+    def heights(self, x: Floats) -> Floats:
+        """The line's values at these x; NaN where it does not pass."""
+        order = slice(None) if self.in_order else np.argsort(self.x, kind="stable")
+        if not len(self.x):
+            return np.full(len(x), np.nan)
+        return np.asarray(np.interp(x, self.x[order], self.y[order], left=np.nan, right=np.nan))
+
+
+def trace_of(curve: Curve, smoothing: float, log_x: bool) -> Trace:
+    x = _cleaned(curve.x)
+    placed = x >= 1 / LIMIT if log_x else ~np.isnan(x)
+    kept = slice(None) if placed.all() else placed
+    x, y = x[kept], _cleaned(curve.y)[kept]
+    band = curve.band and (_cleaned(curve.band[0])[kept], _cleaned(curve.band[1])[kept])
+    if smoothing <= 0 or curve.scatter:
+        return Trace(curve, x, y, None, band)
+    band = band and (smoothed(band[0], smoothing), smoothed(band[1], smoothing))
+    return Trace(curve, x, smoothed(y, smoothing), y, band)
+
+
+def bounds(arrays: Iterable[Floats]) -> tuple[float, float] | None:
+    """The least and greatest number in any of them."""
+    ends = [float(end.reduce(values)) for values in arrays if len(values) for end in (np.fmin, np.fmax)]
+    ends = [end for end in ends if not math.isnan(end)]
+    return (min(ends), max(ends)) if ends else None
+
+
+def smoothed(values: Floats, weight: float) -> Floats:
+    """TensorBoard's exponential moving average, which does not lean toward zero at its start."""
+    if (gaps := np.isnan(values)).any():
+        result = values.copy()
+        result[~gaps] = smoothed(values[~gaps], weight)
+        return result
+    weight = min(weight, _MOST_SMOOTHING)
+    result = _decayed_sums(values * (1 - weight), weight)
+    early = min(len(values), math.ceil(-37 / math.log(weight)))  # later, the correction rounds to 1
+    result[:early] /= -np.expm1(np.arange(1, early + 1) * math.log(weight))
+    return result
+
+
+def _decayed_sums(values: Floats, weight: float) -> Floats:
+    """sums[i] = values[i] + weight * sums[i - 1], a stride at a time; scipy.signal loads too slowly."""
+    padded = np.zeros(-(-len(values) // _STRIDE) * _STRIDE)
+    padded[: len(values)] = values
+    sums = np.ascontiguousarray(padded.reshape(-1, _STRIDE).T)
+    for at in range(1, _STRIDE):
+        sums[at] += weight * sums[at - 1]
+    if sums.shape[1] > 1:
+        carried = _decayed_sums(sums[-1, :-1], weight**_STRIDE)
+        sums[:, 1:] += np.outer(weight ** np.arange(1, _STRIDE + 1), carried)
+    return sums.T.ravel()[: len(values)]
+
+
+def _cleaned(numbers: Numbers) -> Floats:
+    values = np.asarray(numbers, dtype=np.float64)
+    if not len(values) or (values.min() >= -LIMIT and values.max() <= LIMIT):
+        return values
+    return np.where(np.isfinite(values), np.clip(values, -LIMIT, LIMIT), np.nan)
