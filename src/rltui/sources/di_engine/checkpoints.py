@@ -1,0 +1,126 @@
+"""Which evaluation, if any, each file in `ckpt/` was saved at."""
+
+import math
+import re
+from itertools import pairwise
+
+from rltui.model.experiment import Checkpoint, Evidence
+from rltui.sources.di_engine.records import CONVERGED, REACHED_LIMIT, REWARD, SAVED, Record
+from rltui.sources.di_engine.timeline import Attempt
+from rltui.storage import name_of, parent_of
+
+FINAL, INTERRUPT = "ckpt/final.pth.tar", "ckpt/ckpt_interrupt.pth.tar"
+_SERIAL_BEST, _MIDDLEWARE_BEST = "ckpt/ckpt_best.pth.tar", "ckpt/eval.pth.tar"
+_NUMBERED = re.compile(r"(ckpt[^/]*)/iteration_(\d{1,18})\.pth\.tar")
+# Text tells whole seconds, so the evaluation behind a save is among those of this many seconds before.
+_SAVE_SECONDS = 2
+# A file written this long after the last event may be for an evaluation that was not flushed yet.
+# A still later time is that of a copy.
+_UNFLUSHED_SECONDS = (5, 300)
+
+ONE_UPDATE_LATE = "DI-engine saved these weights one update after the evaluation that gives their value."
+ONE_ROUND_LATE = (
+    "DI-engine's usual loop trains one more round between an evaluation and saving eval.pth.tar, "
+    "so these weights may score differently."
+)
+
+
+def short_name(path: str) -> str:
+    return f"{name_of(parent_of(path))}/{name_of(path)}"
+
+
+def linked(files: dict[str, float], attempts: list[Attempt]) -> tuple[Checkpoint, ...]:
+    """Oldest first, from each file's path and modification time."""
+    linker = _Linker(attempts, list(map(short_name, files)))
+    found = [linker.checkpoint(path, saved) for path, saved in files.items()]
+    return tuple(sorted(found, key=lambda c: (math.inf if c.iteration is None else c.iteration, c.saved)))
+
+
+class _Linker:
+    def __init__(self, attempts: list[Attempt], names: list[str]) -> None:
+        self._attempts = attempts
+        self._saves = {save.checkpoint: (at, save) for at in attempts for save in at.marks(SAVED)}
+        self._evaluated = {id(at): {e.iteration: e for e in at.evaluations} for at in attempts}
+        self._converged = {id(at) for at in attempts if at.marks(CONVERGED)}
+        numbered = filter(None, map(_NUMBERED.fullmatch, names))
+        self._highest_file = max((int(found[2]) for found in numbered if found[1] == "ckpt"), default=0)
+
+    def checkpoint(self, path: str, saved: float) -> Checkpoint:
+        name = short_name(path)
+        if found := _NUMBERED.fullmatch(name):
+            return self._numbered(path, saved, int(found[2]))
+        if name in (_SERIAL_BEST, _MIDDLEWARE_BEST):
+            return self._best(path, saved)
+        if name == FINAL and self._attempts:
+            limits = self._attempts[-1].marks(REACHED_LIMIT)
+            if limits and limits[-1].iteration is not None:
+                return Checkpoint(path, limits[-1].iteration, "record", saved=saved)
+        return Checkpoint(path, None, "guess", saved=saved)
+
+    def _numbered(self, path: str, saved: float, iteration: int) -> Checkpoint:
+        unscored, name = Checkpoint(path, iteration, "number", saved=saved), short_name(path)
+        # Another learner's weights were not the ones evaluated; after a rerun, any attempt's may be.
+        if not name.startswith("ckpt/") or (name not in self._saves and len(self._attempts) != 1):
+            return unscored
+        attempt = self._saves[name][0] if name in self._saves else self._attempts[0]
+        evaluation = self._evaluated[id(attempt)].get(iteration)
+        # A middleware event carries the iteration of the round after its evaluation.
+        if evaluation is None or (evaluation.middleware and evaluation.from_events):
+            return unscored
+        stopped_here = id(attempt) in self._converged and iteration == attempt.evaluations[-1].iteration
+        caveat = "" if evaluation.middleware or stopped_here else ONE_UPDATE_LATE
+        return Checkpoint(path, iteration, "number", attempt.rows[id(evaluation)], saved, caveat)
+
+    def _best(self, path: str, saved: float) -> Checkpoint:
+        """The file that is overwritten at each evaluation better than those before it."""
+        name = short_name(path)
+        attempt = next((attempt for attempt in reversed(self._attempts) if attempt.evaluations), None)
+        if name in self._saves:
+            attempt, save = self._saves[name]
+            evaluation = _evaluation_saved(attempt.evaluations, save)
+        else:
+            evaluation = _first_highest(attempt.evaluations) if attempt else None
+        if (
+            attempt is None
+            or evaluation is None
+            or evaluation.middleware != (name == _MIDDLEWARE_BEST)
+            or self._logs_end_early(saved)
+        ):
+            return Checkpoint(path, None, "guess", saved=saved)
+        evidence: Evidence = "record" if name in self._saves else "row"
+        caveat = ONE_ROUND_LATE if evaluation.middleware else ""
+        return Checkpoint(path, evaluation.iteration, evidence, attempt.rows[id(evaluation)], saved, caveat)
+
+    def _logs_end_early(self, saved: float) -> bool:
+        """Whether there may have been evaluations that the logs do not hold."""
+        evaluations = [evaluation for attempt in self._attempts for evaluation in attempt.evaluations]
+        if evaluations[-1].from_events:
+            newest = max(record.time for record in self._attempts[-1].records)
+            if _UNFLUSHED_SECONDS[0] < saved - newest < _UNFLUSHED_SECONDS[1]:
+                return True
+        iterations = [evaluation.iteration for evaluation in evaluations if evaluation.iteration is not None]
+        if not iterations:
+            return False
+        logged = max(record.iteration or 0 for attempt in self._attempts for record in attempt.records)
+        # With a single evaluation, its interval is unknown: the other workers tell how far the logs go.
+        interval = max((after - before for before, after in pairwise(iterations)), default=logged)
+        return self._highest_file > max(iterations) + 2 * max(interval, 0)
+
+
+def _first_highest(evaluations: list[Record]) -> Record | None:
+    saving = [evaluation for evaluation in evaluations if evaluation.values[REWARD] > -math.inf]
+    return max(saving, key=lambda evaluation: evaluation.values[REWARD], default=None)
+
+
+def _evaluation_saved(evaluations: list[Record], save: Record) -> Record | None:
+    """A script may make a second evaluator, which saves over the first one's best, so go by the time."""
+    # An event's time is exact, and the text's is rounded down.
+    before = [e for e in evaluations if (math.floor(e.time) if e.from_events else e.time) <= save.time]
+    just_before = [e for e in before if e.time >= save.time - _SAVE_SECONDS]
+    found = _first_highest(just_before or before[-1:])
+    if found is None or (not just_before and found is not _first_highest(before)):
+        return None
+    if not just_before and found.from_events and len(before) == len(evaluations):
+        return None  # the event of the evaluation that was saved may be unflushed
+    later = _first_highest(evaluations[len(before) :])
+    return None if later and later.values[REWARD] > found.values[REWARD] else found

@@ -1,0 +1,127 @@
+"""One list of records from the text and the event files, which report the same things.
+
+Text is written at once, and events up to two minutes later. Text is rounded, lacks one of the two
+counters, and tells the time in an unknown zone.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from heapq import merge
+from operator import attrgetter
+from typing import NamedTuple
+
+from rltui.sources.di_engine.records import COLLECTOR, EVALUATOR, REWARD, Record
+
+_ZONE_STEP = 900
+_CANDIDATES = 50
+_by_time = attrgetter("time")
+
+
+class Merged(NamedTuple):
+    records: list[Record]
+    """In order of time."""
+    true_times: bool
+    """Whether the times hold in any zone."""
+
+
+def merged(texts: Iterable[list[Record]], events: Iterable[list[Record]]) -> Merged:
+    written = _by_worker(
+        record for log in sorted(filter(None, texts), key=lambda log: log[0].time) for record in log
+    )
+    logged = _by_worker(sorted((record for log in events for record in log), key=_by_time))
+    offsets: Counter[int] = Counter()
+    for worker in [worker for worker in logged if worker in written]:
+        if logged[worker][-1].middleware and worker != EVALUATOR:
+            continue  # the two report different updates
+        completed, covers_events = _completed(written[worker], logged[worker], offsets)
+        if covers_events:
+            written[worker] = completed
+            del logged[worker]
+        else:
+            del written[worker]
+    offset = offsets.most_common(1)[0][0] if offsets else 0
+    if not offsets and EVALUATOR in logged and any(r.middleware for log in written.values() for r in log):
+        written.clear()  # the console log is that of another run
+    streams = [
+        [replace(record, time=record.time + offset) for record in written[worker]]
+        if offset
+        else written[worker]
+        # Within one second, a run's first evaluation must come before its other records.
+        for worker in sorted(
+            written, key=lambda worker: (not worker.startswith("<start"), worker != EVALUATOR)
+        )
+    ]
+    return Merged(list(merge(*streams, *logged.values(), key=_by_time)), bool(offsets) or not written)
+
+
+def _by_worker(records: Iterable[Record]) -> dict[str, list[Record]]:
+    found = defaultdict(list)
+    for record in records:
+        found[record.worker].append(record)
+    return dict(found)
+
+
+def _completed(
+    written: list[Record], logged: list[Record], offsets: Counter[int]
+) -> tuple[list[Record], bool]:
+    """The text's records with what their events add, and whether the text reaches as far as the events."""
+    by_steps = written[-1].env_steps is not None and (
+        written[-1].middleware or written[-1].worker.startswith(COLLECTOR)
+    )
+    position = attrgetter("env_steps" if by_steps else "iteration")
+    placed = sorted((record for record in logged if position(record) is not None), key=position)
+    places = list(map(position, placed))
+    # The last report may be half written, which is no sign that the text lags.
+    newest = next((r for r in reversed(logged) if position(r) is not None and _is_whole(r)), None)
+    completed, covers_events = [], newest is None
+    for record, following in zip(written, [*written[1:], None], strict=True):
+        twins = []
+        if (low := position(record)) is not None:
+            # Middleware logs an evaluation's event a round later, but before the next evaluation.
+            high = low
+            if record.middleware:
+                high = position(following) if following and (position(following) or 0) > low else math.inf
+            start = bisect_left(places, low)
+            nearby = placed[start : min(bisect_right(places, high), start + _CANDIDATES)]
+            twins = [event for event in nearby if _agree(record, event)]
+            if record.middleware and high == math.inf:
+                first_later = next((position(e) for e in nearby if position(e) > low), low)
+                twins = [event for event in twins if position(event) <= first_later]
+        offsets.update(round((twin.time - record.time) / _ZONE_STEP) * _ZONE_STEP for twin in twins)
+        covers_events = covers_events or any(twin is newest for twin in twins)
+        completed.append(_with_event(record, twins[-1]) if twins else record)
+    return completed, covers_events and any(position(record) is not None for record in written)
+
+
+def _is_whole(event: Record) -> bool:
+    return event.worker != EVALUATOR or REWARD in event.values
+
+
+def _rounding(record: Record) -> float:
+    return 1e-3 if record.middleware else 1e-6
+
+
+def _agree(record: Record, event: Record) -> bool:
+    shared = [(value, event.values[name]) for name, value in record.values.items() if name in event.values]
+    return bool(shared) and all(
+        math.isclose(ours, theirs, rel_tol=1e-6, abs_tol=_rounding(record))
+        or (math.isnan(ours) and math.isnan(theirs))
+        for ours, theirs in shared
+    )
+
+
+def _with_event(record: Record, event: Record) -> Record:
+    # Rounding leaves little of a small number, such as a learning rate.
+    small = 100 * _rounding(record)
+    values = {
+        name: event.values.get(name, value) if abs(value) < small else value
+        for name, value in record.values.items()
+    }
+    if record.middleware:
+        return replace(record, values=values)
+    iteration = event.iteration if record.iteration is None else record.iteration
+    env_steps = event.env_steps if record.env_steps is None else record.env_steps
+    return replace(record, values=values, iteration=iteration, env_steps=env_steps)

@@ -1,0 +1,26 @@
+"""What text logs and event files both reduce to."""
+
+from dataclasses import dataclass, field
+
+EVALUATOR, COLLECTOR, LEARNER, BUFFER = "evaluator", "collector", "learner", "buffer"
+REWARD = "reward_mean"
+
+# These stand in a record's `worker` for things that happened.
+STARTED, SAVED, CONVERGED, REACHED_LIMIT = "<started>", "<saved>", "<converged>", "<reached limit>"
+
+
+@dataclass(slots=True)
+class Record:
+    worker: str
+    time: float
+    values: dict[str, float] = field(default_factory=dict)
+    iteration: int | None = None
+    env_steps: int | None = None
+    middleware: bool = False
+    from_events: bool = False
+    checkpoint: str = ""
+    """The file that was `SAVED`, with its folder."""
+
+    @property
+    def is_evaluation(self) -> bool:
+        return self.worker == EVALUATOR and REWARD in self.values

@@ -1,0 +1,151 @@
+"""One run's folder, kept current."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rltui.model.config import Config
+from rltui.model.errors import ReadError
+from rltui.model.experiment import Checkpoint, Problem, Status
+from rltui.model.history import NO_ROWS
+from rltui.sources.di_engine import checkpoints, config
+from rltui.sources.di_engine.event_log import EventLog
+from rltui.sources.di_engine.layout import Files, files_of
+from rltui.sources.di_engine.merging import merged
+from rltui.sources.di_engine.records import CONVERGED, REACHED_LIMIT
+from rltui.sources.di_engine.text_log import TextLog
+from rltui.sources.di_engine.timeline import Attempt, attempts_in, history_in
+from rltui.storage import Storage
+
+# DI-engine leaves no sign of life but its logs, and flushes event files every two minutes.
+_QUIET_SECONDS = 300
+# A fresh file whose last record is older than this is a copy.
+_COPY_SECONDS = 3600
+# Checkpoints are written in place.
+_SETTLE_SECONDS = 2
+# A file that marks the end, but is older than the logs by this much, is an earlier attempt's.
+_ENDING_SECONDS = 60
+
+
+class Run:
+    def __init__(self, storage: Storage, path: str) -> None:
+        self._storage = storage
+        self.path = path
+        self.revision = 0
+        """Grows with each change of anything below."""
+        self.status = Status.UNKNOWN
+        self.history = NO_ROWS
+        self.config: Config = {}
+        self.checkpoints: tuple[Checkpoint, ...] = ()
+        self.problems: tuple[Problem, ...] = ()
+        self.updated: float | None = None
+        self.attempts: list[Attempt] = []
+        self._true_times = False
+        self._texts: dict[str, TextLog] = {}
+        self._events: dict[str, EventLog] = {}
+        self._config_versions: list[object] = []
+        self._config_problems: list[Problem] = []
+        self._saved: dict[str, float] = {}
+        self._failures: list[Problem] = []
+
+    def refresh(self) -> None:
+        before = (self.status, self.problems, self._saved, self._config_versions)
+        self._failures, logs_changed = [], False
+        with self._noting(self.path):
+            files = files_of(self._storage, self.path)
+            # Checkpoints first: then the logs are at least as new as any file that they must explain.
+            saved = self._times_of([*files.checkpoints, *filter(None, [files.result])])
+            logs_changed = self._read_logs(files)
+            self._read_config(files.configs)
+            self._judge(saved, files.result)
+            settled = {
+                path: moment
+                for path, moment in saved.items()
+                if path != files.result
+                and not (self.status is Status.RUNNING and abs(time.time() - moment) < _SETTLE_SECONDS)
+            }
+            if logs_changed or settled != self._saved:
+                self._saved, self.checkpoints = settled, checkpoints.linked(settled, self.attempts)
+        found = [problem for log in self._logs for problem in log.problems]
+        self.problems = tuple(dict.fromkeys([*self._failures, *found, *self._config_problems]))
+        if logs_changed or before != (self.status, self.problems, self._saved, self._config_versions):
+            self.revision += 1
+
+    @property
+    def _logs(self) -> list[EventLog | TextLog]:
+        """Event files first, so that the text is never behind them."""
+        return [*self._events.values(), *self._texts.values()]
+
+    @contextmanager
+    def _noting(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except ReadError as error:
+            self._failures.append(Problem(path, error.cause, error.advice))
+
+    def _times_of(self, paths: list[str]) -> dict[str, float]:
+        found = {}
+        for path in paths:
+            with self._noting(path):
+                if (stat := self._storage.stat(path)) is not None and not stat.is_folder:
+                    found[path] = stat.modified
+        return found
+
+    def _read_logs(self, files: Files) -> bool:
+        changed = [*files.events, *files.texts] != [*self._events, *self._texts]
+        self._events = {p: self._events.get(p) or EventLog(self._storage, p) for p in files.events}
+        self._texts = {
+            path: self._texts.get(path) or TextLog(self._storage, path, worker)
+            for path, worker in files.texts.items()
+        }
+        for path, log in zip([*self._events, *self._texts], self._logs, strict=True):
+            with self._noting(path):
+                changed |= log.update()
+        if changed:
+            records, self._true_times = merged(
+                (log.records for log in self._texts.values()), (log.records for log in self._events.values())
+            )
+            self.attempts = attempts_in(records)
+            self.history = history_in(self.attempts)
+        return changed
+
+    def _read_config(self, paths: list[str]) -> None:
+        with self._noting(self.path):
+            versions: list[object] = [(stat := self._storage.stat(path)) and stat.version for path in paths]
+            if versions == self._config_versions:
+                return
+            found: dict[str, Any] = {}
+            problems = []
+            for path in paths:
+                try:
+                    found = config.config_in(self._storage.read(path, 0, config.SIZE_LIMIT + 1))
+                    break
+                except ValueError as error:
+                    cause = f"Its settings cannot be shown: {error}."
+                    problems.append(Problem(path, cause, "The results do not depend on it."))
+            self.config, self._config_versions = found, versions
+            self._config_problems = [] if found else problems
+
+    def _judge(self, saved: dict[str, float], result: str | None) -> None:
+        written = max((log.stat.modified for log in self._logs if log.stat and log.records), default=0.0)
+        last = self.attempts[-1] if self.attempts else None
+        self.updated = last.records[-1].time if last else None
+        now = time.time()
+        copied = self._true_times and now - (self.updated or 0) > _COPY_SECONDS
+        fresh = now - written < _QUIET_SECONDS and not copied
+        endings = {
+            "result" if path == result else checkpoints.short_name(path)
+            for path, moment in saved.items()
+            if moment > written - _ENDING_SECONDS or (not fresh and len(self.attempts) <= 1)
+        }
+        if endings & {"result", checkpoints.FINAL} or (last and last.marks(CONVERGED, REACHED_LIMIT)):
+            self.status = Status.TERMINATED
+        elif checkpoints.INTERRUPT in endings:
+            self.status = Status.INTERRUPTED
+        else:
+            self.status = Status.RUNNING if fresh else Status.UNKNOWN
+        if self.status is Status.RUNNING and not self._true_times:
+            self.updated = written
