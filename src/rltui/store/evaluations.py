@@ -61,9 +61,9 @@ class Played:
     low: float | None
     high: float | None
     score: float
-    """What to rank by, with ties going to more `episodes`. After a race, checkpoints have played
-    different seeds, and a few easy ones would flatter `mean`. This is the mean of the checkpoint that
-    played most, plus this one's lead over it on the seeds that both played."""
+    """What to rank by. After a race, checkpoints have played different seeds, and a few easy ones would
+    flatter `mean`. This is the mean of the checkpoint that played most, plus this one's lead over it on
+    the seeds that both played."""
     mode: str
     """`min` where the user's command reports a loss."""
     label: str
@@ -98,22 +98,23 @@ def played(paths: Iterable[str]) -> dict[str, Played]:
     return {path: _summary(record, anchor, latest) for path, record in records.items()}
 
 
-def look_of(path: str) -> str | None:
-    """None if nothing is there."""
+def files_of(path: str) -> dict[str, str] | None:
+    """A mark of each file's size and times, by its name in the checkpoint. None if nothing is there."""
     storage = storage_for(path)
     storage.forget()
     stat = storage.stat(path)
     if stat is None:
         return None
-    files = sorted(storage.files_under(path)) if stat.is_folder else [("", stat)]
-    return digest([(name, found.size, repr(found.version)) for name, found in files])
+    files = storage.files_under(path) if stat.is_folder else [("", stat)]
+    return {name: repr((found.size, found.version)) for name, found in files}
 
 
 def identify(path: str) -> Identity | None:
     """None if nothing is there. Reads the checkpoint unless it looks as it did when last evaluated."""
-    look = look_of(path)
-    if look is None:
+    files = files_of(path)
+    if files is None:
         return None
+    look = digest(files)
     pointer = _read_json(_folder() / "paths" / _pointer_name(path))
     if pointer.get("look") == look and isinstance(content := pointer.get("content"), str):
         return Identity(content, look)
@@ -230,10 +231,13 @@ def _summary(record: _Record, anchor: _Record, latest: Conditions) -> Played:
     mean = fmean(episode.score for episode in record.episodes.values())
     summary = Played(mean, len(record.episodes), record.low, record.high, mean, latest.mode, latest.label)
     shared = record.episodes.keys() & anchor.episodes.keys()
-    if not shared or record.episodes.keys() == anchor.episodes.keys():
+    if not shared or record is anchor:
         return summary
     lead = fmean(record.episodes[seed].score - anchor.episodes[seed].score for seed in shared)
-    return replace(summary, score=fmean(episode.score for episode in anchor.episodes.values()) + lead)
+    score = fmean(episode.score for episode in anchor.episodes.values()) + lead
+    if lead == 0:  # a tie goes to the one that has shown it over more episodes
+        score = math.nextafter(score, math.inf if latest.mode == "min" else -math.inf)
+    return replace(summary, score=score)
 
 
 def _read_records(content: str) -> dict[str, _Record]:

@@ -1,0 +1,14 @@
+"""The child process that restores and plays checkpoints.
+
+It runs in the training environment's Python (3.7 or newer), where rltui may not be installed. So it
+imports only the standard library, itself by relative imports, and what the checkpoint needs anyway.
+
+It reads one JSON request a line, and answers with events that repeat the request's `id`:
+
+    started   Ray is imported and the request is under way
+    loaded    the checkpoint is restored; `route` says how its environment was found
+    episode   `seed`, `score`, `steps`, `by_policy`, `cut`; `more` while others begun with it still play
+    frame     a rendering, when the request asks to watch
+    failed    `kind`, `cause`, `advice`, `detail`; the last event
+    done      the last event
+"""

@@ -1,0 +1,127 @@
+"""Passing requests on to a Ray cluster as tasks. Nodes are sent all they need, so they share no disk."""
+
+from __future__ import annotations
+
+import functools
+import io
+import os
+import socket
+import threading
+import zipfile
+from typing import Any, Callable, Iterator
+
+from .failure import Failed, describe, failing_as
+from .jobs import import_ray
+
+_RETRIES = 2
+_KNOCK_SECONDS = 10
+_ADVICE = "Check --address, and that the cluster runs the same Ray and Python as --python."
+
+
+class Gateway:
+    def __init__(self, address: str, reply: Callable[[dict[str, Any], dict[str, Any]], None]) -> None:
+        self._address = address
+        self._reply = reply
+        self._remote: Any = None
+        self._refusal: Failed | None = None
+        self._running: dict[int, Any] = {}
+        self._parcel = functools.lru_cache(maxsize=32)(self._put)
+
+    def handle(self, request: dict[str, Any]) -> None:
+        if request.get("cancel"):
+            if request["id"] in self._running:
+                import_ray().cancel(self._running[request["id"]], force=True)
+            return
+        try:
+            self._connect()
+            with failing_as("checkpoint", "Sending the checkpoint to the cluster failed"):
+                parcel = self._parcel(request["path"], request["content"], tuple(request["imports"]))
+            self._running[request["id"]] = self._remote.remote(request, parcel)
+        except Failed as failure:
+            self._reply(request, failure.event())
+        else:
+            threading.Thread(target=self._relay, args=(request,), daemon=True).start()
+
+    def _connect(self) -> None:
+        if self._remote is not None:
+            return
+        ray = import_ray()
+        if tuple(map(int, ray.__version__.split(".")[:2])) < (2, 9):
+            raise Failed(
+                "cluster", f"--address needs Ray 2.9 or newer, not {ray.__version__}.", "Leave it out."
+            )
+        if self._refusal is not None:
+            raise self._refusal
+        try:
+            with failing_as("cluster", f"Connecting to Ray at {self._address} failed", _ADVICE):
+                _knock(self._address)
+                ray.init(address=self._address, log_to_driver=False)
+        except Failed as failure:
+            self._refusal = failure
+            raise
+        self._remote = ray.remote(num_cpus=1, num_returns="streaming", max_retries=_RETRIES)(_task())
+
+    def _put(self, path: str, content: str, imports: tuple[str, ...]) -> Any:
+        """`content` only keys the cache."""
+        parcel = io.BytesIO()
+        with zipfile.ZipFile(parcel, "w") as archive:
+            _pack(archive, os.path.dirname(__file__), "worker")
+            _pack(archive, path, f"trial/{os.path.basename(path)}")
+            for name in ("params.pkl", "params.json"):
+                _pack(archive, os.path.join(os.path.dirname(path), name), f"trial/{name}")
+            for name in filter(os.path.isabs, imports):
+                _pack(archive, name, f"imports/{os.path.basename(name)}")
+        return import_ray().put(parcel.getvalue())
+
+    def _relay(self, request: dict[str, Any]) -> None:
+        ray = import_ray()
+        try:
+            for reference in self._running[request["id"]]:
+                self._reply(request, ray.get(reference))
+        except Exception as error:
+            cause = f"Its Ray task failed, retries included: {describe(error)}."
+            self._reply(request, Failed("crash", cause, "See the cluster's logs.").event())
+        finally:
+            del self._running[request["id"]]
+
+
+def _knock(address: str) -> None:
+    """Ray would go on trying a dead address for minutes."""
+    host, _, port = address.rpartition("://")[2].rpartition(":")
+    if host and port.isdigit():
+        socket.create_connection((host.strip("[]"), int(port)), _KNOCK_SECONDS).close()
+
+
+def _pack(archive: zipfile.ZipFile, path: str, name: str) -> None:
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            archive.writestr(name, file.read())
+    elif os.path.isdir(path) and os.path.basename(path) != "__pycache__":
+        for child in os.listdir(path):
+            _pack(archive, os.path.join(path, child), f"{name}/{child}")
+
+
+def _task() -> Callable[[dict[str, Any], bytes], Iterator[dict[str, Any]]]:
+    # Nested, so that Ray pickles its code and not the name of a module that the node lacks.
+    def rltui_evaluate(request: dict[str, Any], parcel: bytes) -> Iterator[dict[str, Any]]:
+        import importlib
+        import sys
+        import tempfile
+        import types
+
+        with tempfile.TemporaryDirectory(prefix="rltui-") as folder:
+            zipfile.ZipFile(io.BytesIO(parcel)).extractall(folder)
+            package = sys.modules.setdefault("_rltui_worker", types.ModuleType("_rltui_worker"))
+            package.__path__ = [os.path.join(folder, "worker")]
+            imports = [
+                os.path.join(folder, "imports", os.path.basename(name)) if os.path.isabs(name) else name
+                for name in request["imports"]
+            ]
+            path = os.path.join(folder, "trial", os.path.basename(request["path"]))
+            jobs = importlib.import_module("_rltui_worker.jobs").Jobs()
+            try:
+                yield from jobs.events({**request, "path": path, "imports": imports})
+            finally:
+                jobs.close()
+
+    return rltui_evaluate

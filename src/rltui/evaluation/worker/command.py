@@ -1,0 +1,57 @@
+"""Scoring with the user's own command: one run an episode, whose last line of output is the score."""
+
+from __future__ import annotations
+
+import math
+import re
+import subprocess
+from typing import Any, Iterator, Sequence
+
+from .failure import Failed
+from .tail import Tail, how_it_ended
+
+_ADVICE = "It must exit with 0 and print the score, alone, as its last line."
+_QUOTED_LENGTH = 200
+
+
+def play(words: Sequence[str], path: str, seeds: Sequence[int]) -> Iterator[dict[str, Any]]:
+    for seed in seeds:
+        score = _run([_filled(word, path, seed) for word in words], seed)
+        yield {"event": "episode", "seed": seed, "score": score, "steps": None, "by_policy": {}, "cut": False}
+
+
+def _filled(word: str, path: str, seed: int) -> str:
+    # In one pass, so that braces in a path stay as they are.
+    return re.sub(r"\{(path|seed)\}", lambda found: path if found.group(1) == "path" else str(seed), word)
+
+
+def _run(words: list[str], seed: int) -> float:
+    try:
+        process = subprocess.Popen(
+            words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
+    except OSError as error:
+        cause = f"The command cannot start {words[0]!r}: {error.strerror}."
+        raise Failed("command", cause, "Check --command; it runs without a shell.") from None
+    output, errors = Tail(process.stdout), Tail(process.stderr)
+    try:
+        code = process.wait()
+    finally:
+        process.kill()
+    if code != 0:
+        said = (errors.last_line() or output.last_line())[:_QUOTED_LENGTH]
+        cause = f"For seed {seed}, the command {how_it_ended(code)}" + (f": {said}" if said else ".")
+        raise Failed("command", cause, _ADVICE)
+    line = output.last_line()
+    try:
+        score = float(line)
+    except ValueError:
+        score = math.nan
+    if not math.isfinite(score):
+        printed = (
+            f"printed {line[:_QUOTED_LENGTH]!r} last, which is no finite number"
+            if line
+            else "printed nothing"
+        )
+        raise Failed("command", f"For seed {seed}, the command {printed}.", _ADVICE)
+    return score

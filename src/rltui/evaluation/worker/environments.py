@@ -1,0 +1,148 @@
+"""Finding an environment in RLlib's order, and stepping it whichever gym API it has."""
+
+from __future__ import annotations
+
+import copy
+import importlib
+import inspect
+import os
+import re
+import sys
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+
+from .failure import IMPORT_ADVICE, Failed, describe, failing_as
+
+
+class Step(NamedTuple):
+    """In a multi-agent environment, each field is a dict by agent."""
+
+    observation: Any
+    reward: Any
+    terminated: Any
+    truncated: Any
+    info: Any
+
+
+class Environment(NamedTuple):
+    create: Callable[[], Any]
+    route: str
+
+
+def import_users_code(name: str) -> None:
+    """A file is imported under its own name, so that pickles which refer to it resolve."""
+    with failing_as("module", f"Importing {name} failed", "Check the module or file given to --import."):
+        if not os.path.exists(name) or not os.path.isabs(name):
+            importlib.import_module(name)
+            return
+        folder, stem = os.path.split(re.sub(r"(/__init__)?\.py$", "", name))
+        if folder not in sys.path:
+            sys.path.insert(0, folder)
+        importlib.invalidate_caches()
+        if "." in stem or _is_another_module(stem, name):
+            import runpy
+
+            runpy.run_path(name, run_name="_rltui_import")
+        else:
+            importlib.import_module(stem)
+
+
+def _is_another_module(stem: str, path: str) -> bool:
+    loaded = sys.modules.get(stem)
+    return loaded is not None and not (getattr(loaded, "__file__", None) or "").startswith(path)
+
+
+def resolve(saved: Any, saved_config: Any, request: dict[str, Any]) -> Environment:
+    """The environment that the request names, else the one that the checkpoint was trained on."""
+    from ray.rllib.env.env_context import EnvContext
+
+    spec = request["env"] or saved
+    # One environment's arguments rarely suit another.
+    config = {**((saved_config or {}) if spec == saved else {}), **(request["env_config"] or {})}
+    creator, route = _creator(spec)
+
+    def create() -> Any:
+        advice = "Check --env and --env-config, and that the environment runs on this machine."
+        with failing_as("episode", f"Creating the environment {route} failed", advice):
+            return creator(EnvContext(dict(config), worker_index=0, num_workers=0))
+
+    return Environment(create, route)
+
+
+def _creator(spec: Any) -> tuple[Callable[[Any], Any], str]:
+    from ray.tune.registry import ENV_CREATOR, _global_registry
+
+    if spec is None:
+        raise Failed("module", "The checkpoint names no environment.", "Pass --env with one to play in.")
+    if not isinstance(spec, str):
+        return spec, f"{getattr(spec, '__name__', spec)} (the class saved in the checkpoint)"
+    if _global_registry.contains(ENV_CREATOR, spec):
+        return _global_registry.get(ENV_CREATOR, spec), f"{spec} (registered with Tune)"
+    tried = ["no such name is registered with Tune"]
+    if re.fullmatch(r"\w+(\.\w+)+", spec):
+        module, _, name = spec.rpartition(".")
+        try:
+            return getattr(importlib.import_module(module), name), f"{spec} (a class path)"
+        except (ImportError, AttributeError) as error:
+            tried.append(f"as a class path, {describe(error)}")
+    gym = _gym()
+    try:
+        module, _, name = spec.rpartition(":")
+        if module:
+            importlib.import_module(module)
+        if not any(known.startswith(name + "-v") for known in _gym_ids(gym)):
+            gym.spec(name)
+    except (ImportError, gym.error.Error) as error:
+        tried.append(f"as a {gym.__name__} id, {describe(error)}")
+        cause = f"The environment {spec!r} was not found: {'; '.join(tried)}."
+        raise Failed("module", cause, f"{IMPORT_ADVICE[:-1]}, or --env with another.") from None
+    return lambda config: gym.make(spec, **config), f"{spec} (a {gym.__name__} id)"
+
+
+def _gym() -> Any:
+    """The library that this Ray uses: gymnasium from 2.3 on."""
+    import ray
+
+    major, minor = map(int, ray.__version__.split(".")[:2])
+    return importlib.import_module("gymnasium" if (major, minor) >= (2, 3) else "gym")
+
+
+def _gym_ids(gym: Any) -> Any:
+    return getattr(gym.envs.registry, "env_specs", gym.envs.registry)
+
+
+def reset(env: Any, seed: int) -> tuple[Any, Any]:
+    """The first observation and info."""
+    if _gym().__name__ == "gymnasium":
+        try:
+            observation, info = env.reset(seed=seed, options=None)
+            return observation, info
+        except TypeError:
+            if "options" in inspect.signature(env.reset).parameters:
+                raise
+            observation, info = env.reset(seed=seed)
+            return observation, info
+    if hasattr(env, "seed"):
+        env.seed(seed)
+    return env.reset(), {}
+
+
+def step(env: Any, action: Any) -> Step:
+    outcome = env.step(action)
+    if len(outcome) == len(Step._fields):
+        return Step(*outcome)
+    observation, reward, done, info = outcome
+    return Step(observation, reward, done, {} if isinstance(done, dict) else False, info)
+
+
+def in_space(observation: Any, space: Any) -> Any:
+    """A copy with the space's number types, as training's vector environment made."""
+    parts = getattr(space, "spaces", None)
+    if isinstance(parts, dict):
+        return {name: in_space(observation[name], part) for name, part in parts.items()}
+    if isinstance(parts, tuple) and isinstance(observation, (tuple, list)):
+        return tuple(in_space(value, part) for value, part in zip(observation, parts))
+    if getattr(space, "shape", None) is None or space.dtype is None:
+        return copy.deepcopy(observation)
+    return np.array(observation, dtype=space.dtype)[()]

@@ -1,0 +1,107 @@
+"""A request to its events, the same in a child process and in a Ray task."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from typing import TYPE_CHECKING, Any, Iterator
+
+from . import command
+from .failure import DAMAGE_ADVICE, PYTHON_ADVICE, Failed, failing_as
+from .layout import Layout, layout_of, require_same_ray
+
+if TYPE_CHECKING:
+    from .agent import Agent
+    from .episodes import Arena
+
+_PART_OF_A_RESTORE = ("path", "content", "algorithm", "explore", "env", "env_config", "ignore_version")
+
+
+class Jobs:
+    """Keeps the last checkpoint restored, since a race often asks it for more."""
+
+    def __init__(self) -> None:
+        self._arena: Arena | None = None
+        self._restored: list[Any] = []
+
+    def events(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        try:
+            with failing_as(
+                "episode", "Playing failed", "Check the environment, or choose another checkpoint."
+            ):
+                yield from self._play(request)
+        except Failed as failure:
+            self.close()
+            yield failure.event()
+        else:
+            yield {"event": "done"}
+
+    def close(self) -> None:
+        if self._arena is not None:
+            self._arena.close()
+        self._arena = None
+
+    def _play(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        if request["command"]:
+            yield {"event": "loaded", "route": ""}
+            yield from command.play(request["command"], request["path"], request["seeds"])
+            return
+        layout = layout_of(request["path"])
+        _import_rllib(layout, request)
+        yield {"event": "started"}
+        from . import episodes, rendering
+
+        wanted = [request[name] for name in _PART_OF_A_RESTORE]
+        if self._arena is None or wanted != self._restored:
+            self.close()
+            self._arena, self._restored = episodes.Arena(_restore(layout, request)), wanted
+        yield {"event": "loaded", "route": self._arena.agent.environment.route}
+        if request["watch"]:
+            yield from rendering.watch(self._arena.agent, request["seeds"][0], request["max_steps"])
+        else:
+            yield from self._arena.play(request["seeds"], request["max_steps"])
+
+
+def import_ray() -> Any:
+    try:
+        import ray
+    except ImportError:
+        advice = f"Install rltui with its `ray` extra. Or: {PYTHON_ADVICE}"
+        raise Failed("python", f"Ray is not installed in {sys.executable}.", advice) from None
+    return ray
+
+
+def _import_rllib(layout: Layout, request: dict[str, Any]) -> None:
+    first = "ray.rllib" not in sys.modules
+    # These imports make a million objects that live for good; searching them for garbage takes a second.
+    gc.disable()
+    try:
+        ray = import_ray()
+        if not request["ignore_version"]:
+            require_same_ray(layout, ray.__version__, sys.executable)
+        with failing_as("python", f"Importing RLlib in {sys.executable} failed", PYTHON_ADVICE):
+            try:
+                __import__("ray.rllib")
+            except ImportError as error:
+                raise RuntimeError(error) from error
+    finally:
+        if first:
+            gc.freeze()
+        gc.enable()
+
+
+def _restore(layout: Layout, request: dict[str, Any]) -> Agent:
+    from . import agent, environments
+
+    agent.keep_torch_on_one_cpu()
+    sys.dont_write_bytecode = True  # the user's modules may lie inside the experiment
+    for name in request["imports"]:
+        environments.import_users_code(name)
+    with failing_as("checkpoint", "Restoring failed", DAMAGE_ADVICE):
+        if layout.kind == "modules":
+            from .module_agent import ModuleAgent
+
+            return ModuleAgent(layout.path, request)
+        from .policy_agent import PolicyAgent
+
+        return PolicyAgent(layout, request)

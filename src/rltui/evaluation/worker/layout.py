@@ -1,0 +1,84 @@
+"""Which kind of RLlib checkpoint a path holds and which Ray wrote it, without running any of it."""
+
+from __future__ import annotations
+
+import json
+import os
+import pickletools
+import re
+from typing import NamedTuple
+
+from .failure import DAMAGE_ADVICE, PYTHON_ADVICE, Failed
+
+MANIFEST = "rllib_checkpoint.json"
+STATE = "algorithm_state.pkl"
+CONSTRUCTOR = "class_and_ctor_args.pkl"
+_METADATA_BYTES = 16 << 20
+
+
+class Layout(NamedTuple):
+    kind: str
+    """`modules` on the new API stack, `policies` on the old, `trainer` for the single file before Ray 2.2."""
+    path: str
+    """The folder, or the file of a `trainer`."""
+    ray_version: str | None
+
+
+def layout_of(path: str) -> Layout:
+    if not os.path.exists(path):
+        raise Failed(
+            "checkpoint", "The checkpoint is gone.", "A live run may have pruned it; choose another."
+        )
+    folder, names = os.path.dirname(path), [os.path.basename(path)]
+    if os.path.isdir(path):
+        folder, names = path, sorted(os.listdir(path))
+    for name in names:
+        if re.fullmatch(r"checkpoint-\d+", name) and os.path.isfile(os.path.join(folder, name)):
+            file = os.path.join(folder, name)
+            return Layout("trainer", file, _version_in_metadata(file + ".tune_metadata"))
+    if STATE in names and CONSTRUCTOR in names:
+        return Layout("modules", folder, _version_in_manifest(folder))
+    if STATE in names and "policies" in names:
+        return Layout("policies", folder, _version_in_manifest(folder))
+    if {"algorithm_state.msgpack", "algorithm_state.msgpck"}.intersection(names):
+        cause = "It is a msgpack checkpoint, which holds no runnable config."
+        raise Failed("command", cause, "Pass --command with a script that rebuilds and scores it.")
+    if {STATE, "learner_group", "env_runner", "policies"}.intersection(names) or not names:
+        lacking = STATE if STATE not in names else f"{CONSTRUCTOR} or policies/"
+        raise Failed("checkpoint", f"The checkpoint is incomplete: it has no {lacking}.", DAMAGE_ADVICE)
+    raise Failed(
+        "command",
+        "It is not a checkpoint of an RLlib algorithm.",
+        "Pass --command 'python test.py {path} {seed}' with a script that prints its score.",
+    )
+
+
+def require_same_ray(layout: Layout, installed: str, python: str) -> None:
+    """Patch releases share their pickles; other releases fail obscurely or, worse, load wrongly."""
+    if layout.ray_version and layout.ray_version.split(".")[:2] != installed.split(".")[:2]:
+        raise Failed(
+            "python",
+            f"Ray {layout.ray_version} wrote the checkpoint, but {python} has Ray {installed}.",
+            f"{PYTHON_ADVICE[:-1]}, or --ignore-version to try anyway.",
+        )
+
+
+def _version_in_manifest(folder: str) -> str | None:
+    for name in (MANIFEST, "metadata.json"):
+        try:
+            with open(os.path.join(folder, name), "rb") as file:
+                version = json.loads(file.read(_METADATA_BYTES))["ray_version"]
+        except (OSError, LookupError, RecursionError, TypeError, ValueError):
+            continue
+        return version if isinstance(version, str) else None
+    return None
+
+
+def _version_in_metadata(path: str) -> str | None:
+    try:
+        with open(path, "rb") as file:
+            operations = pickletools.genops(file.read(_METADATA_BYTES))
+            texts = [argument for _, argument, _ in operations if isinstance(argument, str)]
+        return texts[texts.index("ray_version") + 1]
+    except (OSError, LookupError, ValueError):
+        return None

@@ -1,0 +1,60 @@
+"""The worker's main loop, and its promise never to outlive rltui."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import signal
+import sys
+import threading
+from typing import Any
+
+from .jobs import Jobs
+
+
+def main() -> None:
+    address = sys.argv[1] if len(sys.argv) > 1 else None
+    del sys.argv[1:]  # an imported script may parse them
+    _die_with_parent()
+    # Whatever the user's code prints or reads must not touch the conversation.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    one_at_a_time = threading.Lock()
+
+    def reply(request: dict[str, Any], event: dict[str, Any]) -> None:
+        with one_at_a_time:
+            replies.write(b"\n" + json.dumps({"id": request["id"], **event}).encode() + b"\n")
+            replies.flush()
+
+    if address is not None:
+        from .cluster import Gateway
+
+        gateway = Gateway(address, reply)
+        for line in requests:
+            gateway.handle(json.loads(line))
+        return
+    jobs = Jobs()
+    for line in requests:
+        request = json.loads(line)
+        for event in jobs.events(request):
+            reply(request, event)
+
+
+def _die_with_parent() -> None:
+    """Leave a sentinel that kills our process group once rltui's end of stdin closes.
+
+    A process and not a thread, because an environment can hang in C while it holds the interpreter's lock.
+    """
+    if not hasattr(os, "fork") or os.getpgrp() != os.getpid() or os.fork() != 0:
+        return
+    try:
+        os.close(1)
+        os.close(2)
+        hangup = select.poll()
+        hangup.register(0, select.POLLHUP)
+        hangup.poll()
+        os.killpg(0, signal.SIGKILL)
+    finally:
+        os._exit(0)
