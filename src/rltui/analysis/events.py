@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
 from rltui.model.experiment import Checkpoint, Mode, Snapshot, Status, Trial
 from rltui.model.history import NO_ROWS, History
-from rltui.model.metrics import TIME_THIS_ITERATION, TIMESTAMP
+from rltui.model.metrics import TIMESTAMP
 from rltui.model.row import Row
 
-# Silence is a stall only when it is long both by the clock and by the trial's own pace.
-_STALL_SECONDS = 300
-_STALL_ITERATIONS = 5
+_REORDERED_ROWS = 200
+"""How far back DI-engine's logs, which are flushed at different times, may insert a row."""
 
 
 class Kind(str, Enum):
@@ -31,8 +30,6 @@ class Event:
     trial: Trial | None
     """None when the event is the end of every experiment."""
     row: Row | None = None
-    previous: Row | None = None
-    """The trial's row before `row`."""
     checkpoint: Checkpoint | None = None
     silence: float | None = None
     """For a stall, the seconds since the last result."""
@@ -83,22 +80,21 @@ class Record:
 
 
 class Stalls:
-    """Reports each silence of a running trial once."""
+    """Reports each silence once, by the doctor's rule."""
 
     def __init__(self) -> None:
-        self._reported: dict[str, float] = {}
+        self._reported: set[tuple[str, float | None]] = set()
 
     def new(self, snapshot: Snapshot, now: float) -> list[Event]:
+        from rltui.analysis.doctor import Context, progress
+
         events = []
-        for trial in snapshot.trials:
-            if trial.status is not Status.RUNNING or trial.updated is None:
-                continue
-            silence = now - trial.updated
-            if silence < _STALL_SECONDS or self._reported.get(trial.key) == trial.updated:
-                continue
-            if silence > _STALL_ITERATIONS * (trial.latest(TIME_THIS_ITERATION) or 0):
-                self._reported[trial.key] = trial.updated
-                events.append(Event(Kind.STALLED, trial, silence=silence))
+        for experiment in (experiment for experiment in snapshot.experiments if experiment.live):
+            trials = [trial for trial in snapshot.trials if trial.experiment.path == experiment.path]
+            for symptom, (trial,) in progress.stalled(experiment, trials, Context(now)):
+                if (trial.key, trial.updated) not in self._reported:
+                    self._reported.add((trial.key, trial.updated))
+                    events.append(Event(Kind.STALLED, trial, silence=symptom.evidence["silent_seconds"]))
         return events
 
 
@@ -107,15 +103,11 @@ def _timed(old: Trial | None, new: Trial, kinds: Collection[Kind]) -> Iterator[t
     time = 0.0
     saved = _new_checkpoints(old, new) if Kind.CHECKPOINT in kinds else []
     if Kind.RESULT in kinds:
-        first = _first_new_row(old.history if old else NO_ROWS, new.history)
-        previous = new.history.row(first - 1) if first else old and old.history.last
-        for position in range(first, len(new.history)):
-            row = new.history.row(position)
+        for row in _new_rows(old.history if old else NO_ROWS, new):
             while saved and (saved[0].iteration or 0) < (row.iteration or 0):
                 yield time, Event(Kind.CHECKPOINT, new, checkpoint=saved.pop(0))
             time = max(time, row.finite(TIMESTAMP) or 0)
-            yield time, Event(Kind.RESULT, new, row, previous)
-            previous = row
+            yield time, Event(Kind.RESULT, new, row)
     time = time or new.updated or 0
     for checkpoint in saved:
         yield time, Event(Kind.CHECKPOINT, new, checkpoint=checkpoint)
@@ -123,6 +115,20 @@ def _timed(old: Trial | None, new: Trial, kinds: Collection[Kind]) -> Iterator[t
         yield time, Event(Kind.ERROR, new)
     if Kind.DONE in kinds and new.status is Status.TERMINATED and (not old or old.status is not new.status):
         yield time, Event(Kind.DONE, new)
+
+
+def _new_rows(old: History, trial: Trial) -> Iterable[Row]:
+    new = trial.history
+    if trial.experiment.producer != "di-engine":
+        return map(new.row, range(_first_new_row(old, new), len(new)))
+
+    def mark(row: Row) -> tuple[str, float | None, float | None]:
+        name = next(iter(row), "")
+        return name, row.finite(name), row.finite(TIMESTAMP)
+
+    start = max(min(len(old), len(new)) - _REORDERED_ROWS, 0)
+    known = {mark(old.row(at)) for at in range(max(start - _REORDERED_ROWS, 0), len(old))}
+    return [row for row in map(new.row, range(start, len(new))) if mark(row) not in known]
 
 
 def _first_new_row(old: History, new: History) -> int:

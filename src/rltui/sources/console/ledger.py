@@ -23,10 +23,12 @@ _ERROR_LIMIT = 100_000
 
 _ID = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{5}_\d{5}|[0-9a-f]{8}$)")
 _PROGRESS = re.compile(
-    r"Trial (.{1,300}?) (?:(finished iteration|completed after|errored after) (\d{1,15})|(started) with|completed\.$)"
+    r"Trial (.{1,300}?) (?:(finished iteration|completed after|errored after) (\d{1,15})|"
+    r"(started) with|completed\.$)"
 )
 _FAILURE = re.compile(
-    r" -- (?:Trial task failed for trial (.+)|Trial (.+?): (?:Error (?:processing|starting|stopping)|Unexpected error).*)"
+    r" -- (?:Trial task failed for trial (.+)|"
+    r"Trial (.+?): (?:Error (?:processing|starting|stopping)|Unexpected error).*)"
 )
 _ERRORED = re.compile(r"The trial (.{1,300}?) ?errored ?with ?parameters=(\{.*\})\.")
 _BEST = re.compile(r"Current best trial: (\S+) with (.{1,300}?)=(\S+) and param(?:eter)?s=(.*)")
@@ -171,7 +173,7 @@ class Ledger:
         text = line.text
         self.facts.read(text)
         if self._failing is not None and line.speaker == self._failing[1]:
-            if not (STAMP.match(text) or opens_record(text) or says_blocked(text) and "TuneError" in text):
+            if not (STAMP.match(text) or opens_record(text) or (says_blocked(text) and "TuneError" in text)):
                 trial = self._trial(self._failing[0])
                 if len(trial.error or "") < _ERROR_LIMIT:
                     trial.error = f"{trial.error}\n{text}"

@@ -73,6 +73,11 @@ class Scanner:
         self._in_text = False
         """Whether the last line of a result began a string, which YAML may fold over lines."""
 
+    @property
+    def midway(self) -> bool:
+        """Whether a record has begun and not ended."""
+        return bool(self._block) or self._unwrapper.midway
+
     def feed(self, raw: str) -> list[Record]:
         return self._take(self._unwrapper.feed(raw))
 

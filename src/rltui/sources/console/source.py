@@ -83,7 +83,7 @@ class ConsoleSource(Source):
         return True
 
     def _is_live(self, ledger: Ledger) -> bool:
-        stat = self._file and self._file.stat
+        stat = self._file.stat if self._file else None
         return stat is not None and not ledger.facts.ended and time.time() - stat.modified < _SILENCE_SECONDS
 
     def _with_unfinished_end(self) -> Ledger:

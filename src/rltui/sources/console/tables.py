@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from rltui.model.metrics import ITERATION, TIME_TOTAL
 from rltui.sources.console.values import scalar
@@ -40,7 +41,7 @@ def cells(lines: Sequence[str]) -> tuple[list[str], list[list[str]]]:
 def _between_bars(line: str, edges: Sequence[int]) -> list[str]:
     found = line[1:].split("|")[:-1]
     if len(found) != len(edges) - 1:  # a cell holds a bar
-        found = [line[start + 1 : end] for start, end in zip(edges, edges[1:], strict=False)]
+        found = [line[start + 1 : end] for start, end in pairwise(edges)]
     return [cell.strip() for cell in found]
 
 

@@ -93,9 +93,12 @@ def _differ(first: Any, second: Any) -> bool:
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(old)
     for name, value in new.items():
-        if name not in old or not agree(old[name], value):
-            merged[name] = value
-        elif name == "done" or uncertainty(value) < uncertainty(old[name]):
+        if (
+            name not in old
+            or not agree(old[name], value)
+            or name == "done"
+            or uncertainty(value) < uncertainty(old[name])
+        ):
             merged[name] = value
     return merged
 

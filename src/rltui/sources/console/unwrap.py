@@ -10,7 +10,10 @@ from rltui.model.text import without_escapes
 RECORD_LIMIT = 8 << 20
 """The most characters in one dump or table."""
 
-_SPEAKER = re.compile(r"\((?:[^()]{0,200}pid=[^()]{1,80}|(?:raylet|autoscaler|scheduler)[^()]{0,80})\) ?")
+_SPEAKER = re.compile(
+    r"\((?:(?:[^()]{0,200}\([^()]{0,200}\))?[^()]{0,200}pid=[^()]{1,80}|"
+    r"(?:raylet|autoscaler|scheduler)[^()]{0,80})\) ?"
+)
 STAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d+\s+[A-Z]+ ")
 WARNING = re.compile(
     rf"{STAMP.pattern}|\S+:\d+: \w*Warning: |Traceback \(|[\w.]*(?:Error|Exception|Warning): "
@@ -26,7 +29,6 @@ _OPENING = re.compile(
     r"Resources requested|Logical resource|Number of |View detailed|\+--|[╭├╰]─"
 )
 _RESULT_HEAD = re.compile(r"Result for .+:$")
-_YAML_ENTRY = re.compile(r"  +(?:- |[^\s:]+:(?: |$))")
 _BORDER = re.compile(r"\+-[-+]*$|[╭├╰]─+[╮┤╯]?$")
 _BORDER_PART = re.compile(r"[-+]+$|─*[─╮┤╯]$")
 _LAST_RESULT_PART = re.compile(r"[^ ]*=|[-+.\de]+$|.*[]}]$")
@@ -87,9 +89,14 @@ class Unwrapper:
                 held.parts = len(self._border_widths)
         return done if self._must_go_on(held) or self._may_go_on(held) else done + self.flush()
 
+    @property
+    def midway(self) -> bool:
+        """Whether the held line is plainly incomplete."""
+        return self._held is not None and self._must_go_on(self._held)
+
     def pause(self) -> list[Line]:
         """No more input is waiting: release the held line unless it is plainly incomplete."""
-        return [] if self._held is not None and self._must_go_on(self._held) else self.flush()
+        return [] if self.midway else self.flush()
 
     def flush(self) -> list[Line]:
         held, self._held = self._held, None
@@ -98,6 +105,7 @@ class Unwrapper:
         line = _line(without_escapes(held.text), held.raw)
         if _BORDER.match(line.text):
             self._border_widths = held.widths
+            self._wrapped = self._wrapped or len(held.raw) > 1
         elif not line.text.startswith(("|", "│")) and not line.speaker:
             self._border_widths = []
         if _RESULT_HEAD.match(line.text) or not line.text:
@@ -137,7 +145,8 @@ class Unwrapper:
             self._wrapped
             or _OPENING.match(head)
             or (self._in_result and head.startswith("  "))
-            or "TuneError" in head
+            or STAMP.match(head)
+            or head.startswith(("ray.tune.error", "TuneError", "Error: "))
         )
 
     def _interrupts(self, held: _Held, part: str) -> bool:
@@ -153,7 +162,9 @@ class Unwrapper:
             return not _SPEAKER.match(part) and not WARNING.match(part)
         head = _body(held.text[:1000])
         if _BORDER.match(head):
-            return _BORDER_PART.match(part) is not None and head[-1] not in "╮┤╯"
+            return _BORDER_PART.match(part) is not None and not (
+                head[-1] in "╮┤╯" or head[-1] == part[0] == "+"
+            )
         if self._must_go_on(held):
             if _SPEAKER.match(part) or _OPENING.match(part) or part.startswith("Traceback ("):
                 return False
@@ -172,7 +183,7 @@ class Unwrapper:
         if "Last result:" in head and not self._wrapped:
             return len(part) >= self._widest - 1 or _LAST_RESULT_PART.match(part) is not None
         if self._in_result and head.startswith("  "):
-            return bool(part.strip()) and not (_YAML_ENTRY.match(part) and head.strip())
+            return bool(part.strip()) and not (part.startswith("  ") and head.strip())
         return self._wrapped or not head.endswith((")", ":", ".")) or _OPENING.match(head) is None
 
 

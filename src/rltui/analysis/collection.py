@@ -1,0 +1,123 @@
+"""What a trial collected over several iterations: episodes, steps, rates and returns."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rltui.model import metrics
+from rltui.model.row import Row
+
+COLLECTED_RETURN = "collector/reward_mean"
+STEPS_PER_SECOND = "collector/avg_envstep_per_sec"
+# DI-engine writes these in rows of their own.
+_NOT_COLLECTED = ("evaluator/", "learner/", "buffer/")
+_EPISODES = ("env_runners/num_episodes", "episodes_this_iter", "collector/episode_count")
+_TOTAL_EPISODES = ("env_runners/num_episodes_lifetime", "episodes_total", "collector/total_episode_count")
+_TOTAL_STEPS = ("collector/total_envstep_count", *metrics.ENV_STEPS)
+
+
+def _while_training(names: tuple[str, ...], statistic: str) -> tuple[str, ...]:
+    return (*(name for name in names if not name.startswith(_NOT_COLLECTED)), f"collector/reward_{statistic}")
+
+
+_MEAN = _while_training(metrics.RETURN, "mean")
+_MIN = _while_training(metrics.RETURN_MIN, "min")
+_MAX = _while_training(metrics.RETURN_MAX, "max")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """None stands for whatever the rows do not say."""
+
+    first: int | None
+    last: int | None
+    episodes: float | None
+    steps: float | None
+    seconds: float | None
+    metric: str | None
+    mean: float | None
+    spread: float | None
+    """A standard deviation: of the episodes where rows give theirs, else of the iterations' means."""
+    low: float | None
+    high: float | None
+    total_episodes: float | None
+    total_steps: float | None
+
+
+class _Totals(NamedTuple):
+    iteration: int = 0
+    episodes: float | None = 0
+    steps: float | None = 0
+    seconds: float | None = 0
+
+
+class Collection:
+    """Sums one trial's rows, every so many iterations."""
+
+    def __init__(self, every: int) -> None:
+        self._every = every
+        self._metric: str | None = None
+        self._rows: list[Row] = []
+        self._before = _Totals()
+
+    def add(self, row: Row, metric: str | None = None) -> Summary | None:
+        """`metric` is summed where there are no episodes."""
+        if COLLECTED_RETURN not in row and any(name.startswith(_NOT_COLLECTED) for name in row):
+            return None
+        self._metric = metric or self._metric
+        self._rows.append(row)
+        done = len(self._rows) if row.iteration is None else row.iteration - self._before.iteration
+        return self.finish() if done >= self._every or done < 0 else None
+
+    def finish(self) -> Summary | None:
+        """Sum the rows that are waiting."""
+        rows, self._rows = self._rows, []
+        if not rows:
+            return None
+        last, before = rows[-1], self._before
+        now = self._before = _Totals(
+            last.iteration or 0,
+            last.finite(*_TOTAL_EPISODES),
+            last.finite(*_TOTAL_STEPS),
+            last.finite(metrics.TIME_TOTAL),
+        )
+        steps, seconds = _gain(before.steps, now.steps), _gain(before.seconds, now.seconds)
+        if seconds is None and steps is not None and (rate := last.finite(STEPS_PER_SECOND)):
+            seconds = steps / rate
+        episodes = _gain(before.episodes, now.episodes)
+        if episodes is None and any(row.finite(*_EPISODES) is not None for row in rows):
+            episodes = sum(row.finite(*_EPISODES) or 0 for row in rows)
+        metric = next((name for name in self._names() if any(name in row for row in rows)), None)
+        return Summary(
+            rows[0].iteration, last.iteration, episodes, steps, seconds, metric,
+            *_statistics(rows, metric), now.episodes, now.steps,
+        )  # fmt: skip
+
+    def _names(self) -> tuple[str, ...]:
+        return (*_MEAN, self._metric) if self._metric else _MEAN
+
+
+def _gain(before: float | None, now: float | None) -> float | None:
+    return None if before is None or now is None or now < before else now - before
+
+
+def _statistics(
+    rows: list[Row], metric: str | None
+) -> tuple[float | None, float | None, float | None, float | None]:
+    scored = [(row, value) for row in rows if metric and (value := row.finite(metric)) is not None]
+    if not scored:
+        return None, None, None, None
+    episodic = metric in _MEAN
+    weights = [max(row.finite(*_EPISODES) or 0, 0) if episodic else 1 for row, _ in scored]
+    weights = weights if any(weights) else [1] * len(scored)
+    mean = sum(weight * value for weight, (_, value) in zip(weights, scored, strict=True)) / sum(weights)
+    own = [row.finite("collector/reward_std") for row, _ in scored]
+    distances = [math.hypot(value - mean, sd or 0) for (_, value), sd in zip(scored, own, strict=True)]
+    variance = sum(w * d * d for w, d in zip(weights, distances, strict=True)) / sum(weights)
+    spread = math.sqrt(variance) if len(scored) > 1 or own[0] is not None else None
+    lows = [row.finite(*_MIN) if episodic else value for row, value in scored]
+    highs = [row.finite(*_MAX) if episodic else value for row, value in scored]
+    low = min((value for value in lows if value is not None), default=None)
+    return mean, spread, low, max((value for value in highs if value is not None), default=None)

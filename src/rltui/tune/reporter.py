@@ -1,0 +1,135 @@
+"""Short lines from inside a Tuner. Ray ignores a custom `CLIReporter`, so this is a callback."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any, TypeVar, cast
+
+from ray.tune import Callback
+
+from rltui.analysis.events import Kind
+from rltui.analysis.metric import Metric, implied_mode, obvious, resolve
+from rltui.analysis.ranking import Ranking
+from rltui.model import metrics
+from rltui.model.config import flattened
+from rltui.model.errors import UsageError
+from rltui.model.experiment import Mode
+from rltui.model.row import Row
+from rltui.views import lines
+from rltui.views.narration import Narrator
+
+Hook = TypeVar("Hook", bound=Callable[..., None])
+
+
+def _harmless(hook: Hook) -> Hook:
+    """An exception in a callback would end `fit()`."""
+
+    @functools.wraps(hook)
+    def guarded(self: CompactReporter, *args: Any, **kwargs: Any) -> None:
+        try:
+            hook(self, *args, **kwargs)
+        except Exception as error:
+            if not self._warned:
+                self._warned = True
+                with contextlib.suppress(Exception):  # stderr may be closed too
+                    print(f"CompactReporter skipped a line, and training goes on: {error!r}", file=sys.stderr)
+
+    return cast(Hook, guarded)
+
+
+class CompactReporter(Callback):  # type: ignore[misc]
+    """Prints a line for each result, checkpoint and failure.
+
+        tune.RunConfig(verbose=0, callbacks=[CompactReporter()])
+
+    `metric` leads each line, and a result that beats all earlier ones by `mode` is marked. Both default
+    as in `rltui best`. With `every`, a summary of that many iterations replaces their lines.
+    """
+
+    def __init__(self, metric: str | None = None, mode: Mode | None = None, every: int | None = None) -> None:
+        if mode not in ("max", "min", None):
+            raise UsageError(f"{mode!r} is not a mode.", 'Pass mode="max" or mode="min".')
+        if every is not None and every < 1:
+            raise UsageError(f"every={every} is not a number of iterations.", "Pass 1 or more.")
+        self._settings = (metric, mode, every)
+        self._narrator = Narrator(every=every)
+        self._metric: Metric | None = None
+        self._unresolved: UsageError | None = None
+        self._warned = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Ray pickles callbacks into tuner.pkl. A local function is pickled by value, so that
+        # `Tuner.restore` also works where rltui is not installed.
+        def revive(*settings: Any) -> Any:
+            try:
+                from rltui.tune import CompactReporter
+            except ImportError:
+                from ray.tune import Callback
+
+                return Callback()
+            return CompactReporter(*settings)
+
+        return revive, self._settings
+
+    @_harmless
+    def on_trial_result(
+        self, iteration: int, trials: list[Any], trial: Any, result: Mapping[str, Any], **info: Any
+    ) -> None:
+        row = _row(result)
+        if self._metric is None:
+            self._choose_metric(list(row))
+        _say(
+            *self._narrator.result(trial.trial_id, row, str(trial.config.get("env")), trial.evaluated_params)
+        )
+
+    @_harmless
+    def on_checkpoint(
+        self, iteration: int, trials: list[Any], trial: Any, checkpoint: Any, **info: Any
+    ) -> None:
+        if Kind.CHECKPOINT in self._narrator.kinds:
+            _say(lines.checkpoint_line(trial.trial_id, _iteration(trial), checkpoint.path))
+
+    @_harmless
+    def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        _say(*self._narrator.rest(trial.trial_id), lines.done_line(trial.trial_id, _iteration(trial)))
+
+    @_harmless
+    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        _say(*self._narrator.rest(trial.trial_id))
+        _say(lines.error_line(trial.trial_id, _iteration(trial), str(trial.get_error() or "")))
+
+    def on_trial_recover(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self.on_trial_error(iteration, trials, trial)
+
+    @_harmless
+    def on_experiment_end(self, trials: list[Any], **info: Any) -> None:
+        _say(*self._narrator.rest(), lines.end_line(trial.status for trial in trials))
+        if self._metric is None and self._unresolved is not None:
+            print(f"CompactReporter: {self._unresolved}", file=sys.stderr)
+
+    def _choose_metric(self, known: list[str]) -> None:
+        wanted, mode, _ = self._settings
+        try:
+            self._metric = resolve(wanted, known) if wanted else obvious(known)
+        except UsageError as error:
+            self._unresolved = error  # a later result may have it
+        if self._metric is not None:
+            self._narrator.rank_by(Ranking(self._metric, mode or implied_mode(self._metric.name)))
+
+
+def _say(*said: str) -> None:
+    for line in said:
+        print(line, flush=True)
+
+
+def _row(result: Mapping[str, Any]) -> Row:
+    values = flattened({name: value for name, value in result.items() if name != "config"})
+    return Row.of({name: float(value) for name, value in values if isinstance(value, Real)})
+
+
+def _iteration(trial: Any) -> int | None:
+    return cast("int | None", trial.last_result.get(metrics.ITERATION))

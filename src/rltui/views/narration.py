@@ -1,0 +1,79 @@
+"""Which lines a stream of results gives, in `tail` and `CompactReporter` alike."""
+
+from __future__ import annotations
+
+from collections.abc import Collection as Kinds
+from collections.abc import Mapping
+from typing import Any
+
+from rltui.analysis.collection import Collection
+from rltui.analysis.events import Event, Kind, Record
+from rltui.analysis.ranking import Ranking
+from rltui.model.experiment import Snapshot, Status
+from rltui.model.row import Row
+from rltui.views import lines
+
+
+class Narrator:
+    """With `every`, summaries of that many iterations stand for results and checkpoints."""
+
+    def __init__(
+        self, kinds: Kinds[Kind] | None = None, every: int | None = None, width: int | None = None
+    ) -> None:
+        summarised = {Kind.BEST, Kind.CHECKPOINT} if every else set()
+        self.kinds = set(kinds or set(Kind) - summarised)
+        self._every = every
+        self._width = width
+        self._ranking = Ranking(None, None)
+        self._record: Record | None = None
+        self._results: dict[str, lines.ResultLines] = {}
+        self._collections: dict[str, Collection] = {}
+
+    def rank_by(self, ranking: Ranking) -> None:
+        if ranking != self._ranking:
+            self._ranking = ranking
+            self._record = Record(ranking.mode) if ranking.mode else None
+
+    def result(self, trial: str, row: Row, env: str | None, params: Mapping[str, Any]) -> list[str]:
+        metric = self._ranking.metric
+        value = metric.of(row) if metric else None
+        name = None
+        if metric is not None and value is not None:
+            name = next((name for name in metric.spellings if name in row), metric.name)
+            row = row if name in row else Row.of({**row, name: value})
+        best = name is not None and self._record is not None and self._record.beaten_by(row.finite(name), env)
+        best = best and Kind.BEST in self.kinds
+        if Kind.RESULT in self.kinds and self._every is None:
+            writer = self._results.setdefault(trial, lines.ResultLines(trial, params))
+            return list(filter(None, [writer.line(row, name, best=best, width=self._width)]))
+        said = [lines.best_line(trial, row, name)] if best and name else []
+        if Kind.RESULT in self.kinds and self._every is not None:
+            summary = self._collections.setdefault(trial, Collection(self._every)).add(row, name)
+            said += [lines.summary_line(trial, summary, self._width)] if summary else []
+        return said
+
+    def rest(self, trial: str | None = None) -> list[str]:
+        """The summaries of the last few iterations of a trial, or of all."""
+        names = list(self._collections) if trial is None else [trial] * (trial in self._collections)
+        summaries = [(name, self._collections[name].finish()) for name in names]
+        return [lines.summary_line(name, summary, self._width) for name, summary in summaries if summary]
+
+    def event(self, event: Event, snapshot: Snapshot) -> list[str]:
+        trial = event.trial
+        if trial is None:
+            return self.rest() + self._if(Kind.DONE, lines.end_line(t.status.value for t in snapshot.trials))
+        name = trial.id if len(snapshot.experiments) < 2 else f"{trial.experiment.name}/{trial.id}"
+        if event.row is not None:
+            return self.result(name, event.row, trial.env, trial.params)
+        if (checkpoint := event.checkpoint) is not None:
+            return self._if(event.kind, lines.checkpoint_line(name, checkpoint.iteration, checkpoint.path))
+        if event.kind is Kind.STALLED:
+            return self._if(event.kind, lines.stalled_line(name, event.silence))
+        if event.kind is Kind.ERROR:
+            # After a retry, the trial's iteration is no longer the one at which it failed.
+            iteration = trial.iteration if trial.status is Status.ERROR else None
+            return self.rest(name) + self._if(event.kind, lines.error_line(name, iteration, trial.error))
+        return self.rest(name) + self._if(event.kind, lines.done_line(name, trial.iteration))
+
+    def _if(self, kind: Kind, line: str) -> list[str]:
+        return [line] if kind in self.kinds else []

@@ -1,0 +1,77 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+pytestmark = pytest.mark.ray
+SWEEP = Path(__file__).with_name("sweep.py")
+
+
+def sweep(kind, folder):
+    command = [sys.executable, SWEEP, kind, "compact", folder]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def test_three_ppo_trials_in_under_sixty_lines(tmp_path):
+    out = sweep("ppo", tmp_path)
+    assert len(out.splitlines()) < 60, out
+    assert (
+        len(re.findall(r"_0000\d  iter \d +steps \d+ +return [\d.]+ .*loss pi \S+ vf \S+  \S+/s", out)) == 15
+    )
+    saved = re.findall(r"checkpoint at iter 5  (.+)", out)
+    assert len(saved) == 3
+    assert all(Path(path).is_dir() for path in saved)
+    assert "/s  best\n" in out
+    assert "ended  3 trials: 3 done" in out
+
+
+def test_failures_are_named_and_the_tuner_unpickles_without_rltui(tmp_path):
+    out = sweep("toy", tmp_path)
+    assert len(re.findall(r"error at iter 2  ValueError: the loss exploded", out)) == 2
+    assert "ended  4 trials: 2 done, 2 failed" in out
+    script = (
+        "import pickle, sys; sys.modules['rltui'] = None; "
+        "print(pickle.load(open(sys.argv[1], 'rb'))['_run_config'].callbacks[0])"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", script, tmp_path / "toy" / "tuner.pkl"], capture_output=True
+    )
+    assert b"ray.tune.callback.Callback" in loaded.stdout, loaded.stderr
+
+
+def report(reporter, *results):
+    trial = SimpleNamespace(trial_id="t", config={}, evaluated_params={}, status="TERMINATED")
+    for result in results:
+        reporter.on_trial_result(0, [trial], trial, result)
+    reporter.on_experiment_end([trial])
+
+
+def test_a_fault_is_reported_once_and_raises_nothing(capsys):
+    from rltui.tune import CompactReporter
+
+    report(CompactReporter(), None, None, {"loss": 2})
+    out, err = capsys.readouterr()
+    assert err.count("training goes on") == 1
+    assert out.startswith("t  loss 2\n")
+
+
+def test_its_settings_survive_pickling(capsys):
+    from ray import cloudpickle
+
+    from rltui.tune import CompactReporter
+
+    reporter = cloudpickle.loads(cloudpickle.dumps(CompactReporter("cost", "max")))
+    report(reporter, {"a": 1, "val": {"cost": 1}}, {"a": 1, "val": {"cost": 3}})
+    assert capsys.readouterr().out.splitlines()[1].split() == ["t", "cost", "3", "+2", "a", "1", "best"]
+
+
+def test_a_misspelt_metric_is_named_at_the_end(capsys):
+    from rltui.tune import CompactReporter
+
+    report(CompactReporter("scroe"), {"score": 1})
+    assert "Did you mean score?" in capsys.readouterr().err
