@@ -1,0 +1,1 @@
+"""The bundled run, its live replay, and the real sweep that made it."""

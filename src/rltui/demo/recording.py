@@ -1,0 +1,84 @@
+"""The bundled run, which scripts/make_demo.py packs, with each trial given its place on a timeline."""
+
+from __future__ import annotations
+
+import json
+import tarfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rltui.model.errors import ReadError
+from rltui.model.metrics import ITERATION, TIME_TOTAL
+
+ARCHIVE = Path(__file__).with_name("run.tar.xz")
+NAME = "ppo_cartpole"
+STATE = "state.json"
+CHECKPOINT_EVERY = 4
+
+_AT_ONCE = 4
+_PAUSE_S = 1.0
+"""Between a trial's last result and its end."""
+
+
+@dataclass(frozen=True)
+class RecordedTrial:
+    state: Mapping[str, Any]
+    """Its entry in Tune's state file, as it stood at the end."""
+    files: Mapping[str, bytes]
+    results: list[dict[str, Any]]
+    start: float
+    """In seconds from the start of the run, like every time here."""
+
+    @property
+    def end(self) -> float:
+        return self.time_of(self.results[-1]) + _PAUSE_S
+
+    def time_of(self, result: Mapping[str, Any]) -> float:
+        return self.start + float(result[TIME_TOTAL])
+
+    def saved_with(self, result: Mapping[str, Any]) -> dict[str, bytes]:
+        """The files of the checkpoint that was saved at this result, if one was."""
+        saves, since = divmod(result[ITERATION], CHECKPOINT_EVERY)
+        folder = f"checkpoint_{saves - 1:06d}/"
+        return {} if since else {name: data for name, data in self.files.items() if name.startswith(folder)}
+
+
+@dataclass(frozen=True)
+class Recording:
+    trials: tuple[RecordedTrial, ...]
+    runner_data: Mapping[str, Any]
+    tuner: bytes
+
+    @property
+    def duration(self) -> float:
+        return max(trial.end for trial in self.trials)
+
+
+@cache
+def recording() -> Recording:
+    """Each trial keeps its real pace, and starts when one of four places is free."""
+    files = _archived()
+    state = json.loads(files[STATE])
+    free_from = [0.0] * _AT_ONCE
+    trials = []
+    for entry in state["trials"]:
+        folder = entry["relative_logdir"] + "/"
+        own = {name.removeprefix(folder): data for name, data in files.items() if name.startswith(folder)}
+        results = [json.loads(line) for line in own["result.json"].splitlines()]
+        place = free_from.index(min(free_from))
+        trials.append(RecordedTrial(entry, own, results, free_from[place]))
+        free_from[place] = trials[-1].end
+    return Recording(tuple(trials), state["runner_data"], files["tuner.pkl"])
+
+
+def _archived() -> dict[str, bytes]:
+    try:
+        with tarfile.open(ARCHIVE, "r:xz") as archive:
+            return {entry.name: file.read() for entry in archive if (file := archive.extractfile(entry))}
+    except (OSError, EOFError, tarfile.TarError) as error:
+        raise ReadError(
+            f"Cannot read the demo, {ARCHIVE}: {error}.", "Reinstall rltui, under a Python that has lzma."
+        ) from None

@@ -1,0 +1,132 @@
+"""Write the bundled run to disk as Tune would have: all at once, up to some point, or live."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rltui.demo.recording import NAME, RecordedTrial, recording
+from rltui.model.errors import WriteError
+
+OPENING_SHARE = 0.42
+"""A replay opens with finished, running and waiting trials, shortly before one fails."""
+
+_TICK_S = 0.1
+_SNAPSHOT_EVERY_S = 10.0
+_DATE = re.compile(rb"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
+
+
+def unpack(folder: str | os.PathLike[str], share: float = 1.0) -> str:
+    """Write the run as it stood after this share of its time, as if that were now. Return its path.
+
+    An unfinished one counts as live for a minute or so, like any run whose driver has just written.
+    """
+    return str(Replay(folder, share).path)
+
+
+@contextmanager
+def replaying(folder: str | os.PathLike[str], share: float = OPENING_SHARE) -> Iterator[str]:
+    """Yield the run's path, while a thread goes on writing it from that share of its time."""
+    replay, stopped = Replay(folder, share), threading.Event()
+
+    def play() -> None:
+        with suppress(OSError):  # the folder is gone or the disk is full: it then shows as interrupted
+            while not replay.finished and not stopped.wait(_TICK_S):
+                replay.advance_to(time.time() - replay.began)
+
+    thread = threading.Thread(target=play, name="demo replay", daemon=True)
+    thread.start()
+    try:
+        yield str(replay.path)
+    finally:
+        stopped.set()
+        thread.join()
+
+
+@contextmanager
+def new_experiment(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """Make the demo's own folder within this one, for the block to fill."""
+    path = Path(folder).expanduser().absolute() / NAME
+    try:
+        path.mkdir(parents=True)
+        yield path
+    except OSError as error:
+        raise WriteError(f"Cannot write {path}: {error.strerror or error}.", "Name another folder.") from None
+
+
+class Replay:
+    def __init__(self, folder: str | os.PathLike[str], share: float) -> None:
+        self._run = recording()
+        self._written = {trial.state["trial_id"]: 0 for trial in self._run.trials}
+        self._statuses = ["PENDING"] * len(self._run.trials)
+        self._snapshot_at = -_SNAPSHOT_EVERY_S
+        self.finished = False
+        seconds = self._run.duration * min(max(share, 0.0), 1.0)
+        self.began = time.time() - seconds
+        with new_experiment(folder) as self.path:
+            self._write(self.path / "tuner.pkl", self._run.tuner, 0)
+            for trial in self._run.trials:
+                (self.path / trial.state["relative_logdir"]).mkdir()
+            self.advance_to(seconds)
+
+    def advance_to(self, seconds: float) -> None:
+        statuses = [_status(trial, seconds) for trial in self._run.trials]
+        for trial, before, status in zip(self._run.trials, self._statuses, statuses, strict=True):
+            folder = self.path / trial.state["relative_logdir"]
+            if before == "PENDING" != status:
+                self._write(folder / "params.json", trial.files["params.json"], trial.start)
+            self._report(trial, folder, seconds)
+            if before != status == "ERROR":
+                error = _DATE.sub(self._date(trial.end).encode(), trial.files["error.txt"], count=1)
+                self._write(folder / "error.txt", error, trial.end)
+        if statuses != self._statuses or seconds - self._snapshot_at >= _SNAPSHOT_EVERY_S:
+            self._statuses, self._snapshot_at = statuses, seconds
+            self._write_state(seconds)
+        self.finished = seconds >= self._run.duration
+
+    def _report(self, trial: RecordedTrial, folder: Path, seconds: float) -> None:
+        for result in trial.results[self._written[trial.state["trial_id"]] :]:
+            if (at := trial.time_of(result)) > seconds:
+                return
+            line = json.dumps({**result, "date": self._date(at), "timestamp": int(self.began + at)}) + "\n"
+            self._write(folder / "result.json", line.encode(), at, append=True)
+            self._written[trial.state["trial_id"]] += 1
+            saved = trial.saved_with(result)
+            for name, data in saved.items():
+                self._write(folder / name, data, at)
+            for checkpoint in {name.partition("/")[0] for name in saved}:
+                os.utime(folder / checkpoint, (self.began + at,) * 2)
+
+    def _write_state(self, seconds: float) -> None:
+        entries = [
+            (
+                json.dumps({**trial.state, "status": status}),
+                json.dumps({"num_failures": int(status == "ERROR")}),
+            )
+            for trial, status in zip(self._run.trials, self._statuses, strict=True)
+        ]
+        runner = {**self._run.runner_data, "_start_time": self.began, "_session_str": self._date(0)}
+        state = {"trial_data": entries, "runner_data": runner, "stats": {"start_time": self.began}}
+        self._write(self.path / ".state", json.dumps(state).encode(), seconds)
+        os.replace(self.path / ".state", self.path / f"experiment_state-{self._date(0)}.json")
+
+    def _write(self, path: Path, data: bytes, seconds: float, *, append: bool = False) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab" if append else "wb") as file:
+            file.write(data)
+        os.utime(path, (self.began + seconds,) * 2)
+
+    def _date(self, seconds: float) -> str:
+        return time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(self.began + seconds))
+
+
+def _status(trial: RecordedTrial, seconds: float) -> str:
+    if seconds < trial.start:
+        return "PENDING"
+    return "RUNNING" if seconds < trial.end else str(trial.state["status"])

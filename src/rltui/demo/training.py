@@ -1,0 +1,68 @@
+"""Run the demo's real sweep in a child process, for as long as someone is watching."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from rltui.demo.replay import new_experiment
+from rltui.model.errors import UsageError
+from rltui.model.text import printable_lines
+
+LOG = "sweep.log"
+
+_INSTALL = "Install it with: pip install 'rltui[ray]'. Without --train, the demo needs nothing more."
+_SHUTDOWN_PATIENCE_S = 15
+_LOG_LINES_SHOWN = 6
+
+
+@contextmanager
+def training(folder: str | os.PathLike[str]) -> Iterator[str]:
+    """Yield the experiment's path once Tune has begun it. Leaving the block stops Ray."""
+    for package in ("ray", "torch", "gymnasium"):
+        if find_spec(package) is None:
+            raise UsageError(f"Training needs {package}, which is not installed.", _INSTALL)
+    with new_experiment(folder) as path, (path / LOG).open("wb") as log:
+        child = subprocess.Popen(
+            [sys.executable, "-m", "rltui.demo.sweep", "--until-input-ends", str(path)],
+            stdin=subprocess.PIPE,  # it closes even if we are killed
+            stdout=log,
+            stderr=log,
+            cwd=path,
+            env={**os.environ, "RAY_USAGE_STATS_ENABLED": "0"},
+            start_new_session=True,  # off our terminal, and in a process group with all that Ray starts
+        )
+    try:
+        _wait_for_tune(child, path)
+        yield str(path)
+    finally:
+        _stop(child)
+
+
+def _wait_for_tune(child: subprocess.Popen[bytes], path: Path) -> None:
+    while not (path / "tuner.pkl").exists():
+        if child.poll() is not None:
+            lines = printable_lines((path / LOG).read_text(errors="replace")).strip().splitlines()
+            ending = "".join(f"\n  {line}" for line in lines[-_LOG_LINES_SHOWN:])
+            raise UsageError(
+                f"The sweep did not start:{ending}\n", "Check that Ray 2.61 or later works here."
+            )
+        time.sleep(0.1)
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    try:
+        with suppress(subprocess.TimeoutExpired):
+            child.communicate(timeout=_SHUTDOWN_PATIENCE_S)  # closes its input
+    finally:
+        if sys.platform == "win32":
+            child.kill()
+        else:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
