@@ -197,6 +197,15 @@ def test_damage_reads_the_same_in_any_steps(junk, at, cuts):
     assert len(whole.seen) >= 11
 
 
+@pytest.mark.parametrize("step", [1, 2, 3, 5])
+def test_the_record_after_damage_is_found_though_it_arrives_byte_by_byte(step):
+    content, follower = b"\xfd" * 30 + written(series(2)), Follower()
+    for cut in range(0, len(content) + step, step):
+        follower.show(content[:cut])
+    assert follower.seen == series(2)
+    assert "damaged in 1 place" in follower.events.problems[0].cause
+
+
 def test_zeros_that_turn_into_records_are_read():
     content, each = written(series(3)), len(written(series(1)))
     follower = Follower(content[:each] + bytes(each) + content[2 * each :], remote=True)

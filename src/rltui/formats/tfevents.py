@@ -186,9 +186,10 @@ class GrowingEvents:
             at = end
             self._ends.append(start + end)
             self._endings.append(event_sum)
-        if at >= 4 and (not self._ends or self._ends[-1] < start + at):
+        if start + at > (self._ends[-1] if self._ends else 0):  # it stopped after damage
+            ending = data[at - 4 : at] if at >= 4 else _CHECKSUM.pack(self._endings[-1])[at:] + data[:at]
             self._ends.append(start + at)
-            self._endings.append(_CHECKSUM.unpack_from(data, at - 4)[0])
+            self._endings.append(_CHECKSUM.unpack(ending)[0])
         self._offset = self._ends[-1] if self._ends else 0
         self._waiting = found[::-1]
         return needed
