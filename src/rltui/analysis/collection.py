@@ -45,6 +45,10 @@ class Summary:
     total_episodes: float | None
     total_steps: float | None
 
+    @property
+    def spread_is_of_means(self) -> bool:
+        return self.metric in _MEAN and self.metric != COLLECTED_RETURN
+
 
 class _Totals(NamedTuple):
     iteration: int = 0
@@ -62,20 +66,26 @@ class Collection:
         self._rows: list[Row] = []
         self._before = _Totals()
 
-    def add(self, row: Row, metric: str | None = None) -> Summary | None:
+    def add(self, row: Row, metric: str | None = None) -> list[Summary]:
         """`metric` is summed where there are no episodes."""
         if COLLECTED_RETURN not in row and any(name.startswith(_NOT_COLLECTED) for name in row):
-            return None
+            return []
         self._metric = metric or self._metric
+        summaries, iteration = [], row.iteration
+        reached = (self._rows[-1].iteration if self._rows else None) or self._before.iteration
+        if iteration is not None and iteration < reached:
+            # After a restart the totals no longer continue the earlier ones.
+            summaries = self.finish()
+            self._before = _Totals(iteration - 1, None, None, None)
         self._rows.append(row)
-        done = len(self._rows) if row.iteration is None else row.iteration - self._before.iteration
-        return self.finish() if done >= self._every or done < 0 else None
+        done = len(self._rows) if iteration is None else iteration - self._before.iteration
+        return summaries + self.finish() if done >= self._every else summaries
 
-    def finish(self) -> Summary | None:
+    def finish(self) -> list[Summary]:
         """Sum the rows that are waiting."""
         rows, self._rows = self._rows, []
         if not rows:
-            return None
+            return []
         last, before = rows[-1], self._before
         now = self._before = _Totals(
             last.iteration or 0,
@@ -90,10 +100,11 @@ class Collection:
         if episodes is None and any(row.finite(*_EPISODES) is not None for row in rows):
             episodes = sum(row.finite(*_EPISODES) or 0 for row in rows)
         metric = next((name for name in self._names() if any(name in row for row in rows)), None)
-        return Summary(
+        summary = Summary(
             rows[0].iteration, last.iteration, episodes, steps, seconds, metric,
             *_statistics(rows, metric), now.episodes, now.steps,
         )  # fmt: skip
+        return [summary]
 
     def _names(self) -> tuple[str, ...]:
         return (*_MEAN, self._metric) if self._metric else _MEAN

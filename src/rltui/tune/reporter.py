@@ -7,6 +7,7 @@ import functools
 import sys
 from collections.abc import Callable, Mapping
 from numbers import Real
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ray.tune import Callback
@@ -100,10 +101,11 @@ class CompactReporter(Callback):  # type: ignore[misc]
     @_harmless
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         _say(*self._narrator.rest(trial.trial_id))
-        _say(lines.error_line(trial.trial_id, _iteration(trial), str(trial.get_error() or "")))
+        _say(lines.error_line(trial.trial_id, _iteration(trial), _error(trial)))
 
+    @_harmless
     def on_trial_recover(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self.on_trial_error(iteration, trials, trial)
+        _say(lines.error_line(trial.trial_id, None, _error(trial), retried=True))
 
     @_harmless
     def on_experiment_end(self, trials: list[Any], **info: Any) -> None:
@@ -129,6 +131,14 @@ def _say(*said: str) -> None:
 def _row(result: Mapping[str, Any]) -> Row:
     values = flattened({name: value for name, value in result.items() if name != "config"})
     return Row.of({name: float(value) for name, value in values if isinstance(value, Real)})
+
+
+def _error(trial: Any) -> str | None:
+    # `trial.get_error()` reads the copy in storage, which does not exist yet.
+    try:
+        return Path(trial.error_file or "").read_text(errors="replace")
+    except OSError:
+        return None
 
 
 def _iteration(trial: Any) -> int | None:

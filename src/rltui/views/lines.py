@@ -111,10 +111,11 @@ def checkpoint_line(trial: str, iteration: int | None, path: str) -> str:
     return _line(trial, f"checkpoint{_at(iteration)}", path)
 
 
-def error_line(trial: str, iteration: int | None, error: str | None) -> str:
+def error_line(trial: str, iteration: int | None, error: str | None, *, retried: bool = False) -> str:
     from rltui.analysis.doctor.tracebacks import last_failure, root_cause
 
-    return _line(trial, f"error{_at(iteration)}", str(root_cause(last_failure(error))) if error else "")
+    what = f"error{_at(iteration)}{', retried' if retried else ''}"
+    return _line(trial, what, str(root_cause(last_failure(error))) if error else "")
 
 
 def stalled_line(trial: str, silence: float | None) -> str:
@@ -144,7 +145,8 @@ def summary_line(trial: str, summary: Summary, width: int | None = None) -> str:
         )
 
     span = "-".join(str(at) for at in dict.fromkeys((summary.first, summary.last)) if at is not None)
-    statistics = {"mean": summary.mean, "spread": summary.spread, "min": summary.low, "max": summary.high}
+    spread = "spread of means" if summary.spread_is_of_means else "spread"
+    statistics = {"mean": summary.mean, spread: summary.spread, "min": summary.low, "max": summary.high}
     scores = " ".join(f"{name} {number(value)}" for name, value in statistics.items() if value is not None)
     totals = {"episodes": summary.total_episodes, "steps": summary.total_steps}
     total = ", ".join(f"{count(value)} {name}" for name, value in totals.items() if value is not None)
@@ -152,7 +154,7 @@ def summary_line(trial: str, summary: Summary, width: int | None = None) -> str:
         span and f"iter {span}",
         amount("episodes", summary.episodes),
         amount("steps", summary.steps),
-        scores and f"{_label(summary.metric or '')} {scores}",
+        summary.metric and f"{_label(summary.metric)} {scores or 'NaN'}",
         total and f"total {total}",
     ]
     lines = [printable(trial)]

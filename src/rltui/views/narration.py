@@ -48,15 +48,18 @@ class Narrator:
             return list(filter(None, [writer.line(row, name, best=best, width=self._width)]))
         said = [lines.best_line(trial, row, name)] if best and name else []
         if Kind.RESULT in self.kinds and self._every is not None:
-            summary = self._collections.setdefault(trial, Collection(self._every)).add(row, name)
-            said += [lines.summary_line(trial, summary, self._width)] if summary else []
+            summaries = self._collections.setdefault(trial, Collection(self._every)).add(row, name)
+            said += [lines.summary_line(trial, summary, self._width) for summary in summaries]
         return said
 
     def rest(self, trial: str | None = None) -> list[str]:
         """The summaries of the last few iterations of a trial, or of all."""
         names = list(self._collections) if trial is None else [trial] * (trial in self._collections)
-        summaries = [(name, self._collections[name].finish()) for name in names]
-        return [lines.summary_line(name, summary, self._width) for name, summary in summaries if summary]
+        return [
+            lines.summary_line(name, summary, self._width)
+            for name in names
+            for summary in self._collections[name].finish()
+        ]
 
     def event(self, event: Event, snapshot: Snapshot) -> list[str]:
         trial = event.trial
@@ -72,7 +75,8 @@ class Narrator:
         if event.kind is Kind.ERROR:
             # After a retry, the trial's iteration is no longer the one at which it failed.
             iteration = trial.iteration if trial.status is Status.ERROR else None
-            return self.rest(name) + self._if(event.kind, lines.error_line(name, iteration, trial.error))
+            line = lines.error_line(name, iteration, trial.error, retried=trial.status is Status.TERMINATED)
+            return self.rest(name) + self._if(event.kind, line)
         return self.rest(name) + self._if(event.kind, lines.done_line(name, trial.iteration))
 
     def _if(self, kind: Kind, line: str) -> list[str]:

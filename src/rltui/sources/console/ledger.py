@@ -127,6 +127,8 @@ class Ledger:
         return [trial]
 
     def _at_work(self, trial: TrialLog, status: Status) -> None:
+        if trial.status is Status.TERMINATED and status is Status.RUNNING:
+            return  # a table lists a completed trial as running while it saves
         trial.status = status
         if status is not Status.PENDING and trial.name in self._blocked and status is not Status.ERROR:
             # It only had to wait.
@@ -191,7 +193,7 @@ class Ledger:
         elif best := _BEST.match(text):
             self._add_best(*best.groups())
         elif says_blocked(text):
-            self._add_blockage(text)
+            self._add_blockage(text.partition(" -- ")[2] or text if STAMP.match(text) else text)
 
     def _add_progress(self, trial: TrialLog, verb: str | None, iteration: str | None) -> None:
         trial.announced = int(iteration) if iteration else None

@@ -43,8 +43,6 @@ class Dump:
     """Whether Ray says that the trial has completed."""
     repeats: bool = False
     """Whether Ray says that it has printed this result before."""
-    whole: bool = True
-    """False if the log stops before the dump does."""
     boxed: bool = False
     """Whether it is the box of Ray 2.6 and later, whose iteration is in the line above."""
 
@@ -86,7 +84,7 @@ class Scanner:
         return self._take(self._unwrapper.pause())
 
     def flush(self) -> list[Record]:
-        return self._take(self._unwrapper.flush()) + self._close(whole=False)
+        return self._take(self._unwrapper.flush()) + self._close()
 
     def _take(self, lines: Iterable[Line]) -> list[Record]:
         records: list[Record] = []
@@ -100,9 +98,9 @@ class Scanner:
                         records.append(_one_line(line))
                         continue
                 elif self._size < RECORD_LIMIT and self._extend(line):
-                    records += self._close(whole=True) if self._ended(line) else []
+                    records += self._close() if self._ended(line) else []
                     continue
-                records += self._close(whole=True)
+                records += self._close()
             if _opens_block(line):
                 self._block, self._size, self._in_text = [line], 0, False
             else:
@@ -130,7 +128,7 @@ class Scanner:
             return any(tables.is_rule(earlier.text) for earlier in self._block[1:-1])
         return not line.text or line.text.startswith("╰")
 
-    def _close(self, *, whole: bool) -> list[Record]:
+    def _close(self) -> list[Record]:
         block, self._block = self._block, []
         if len(block) < 2:
             return list(block)
@@ -138,18 +136,14 @@ class Scanner:
         texts = [line.text for line in block]
         if head := _RESULT_HEAD.match(texts[0]):
             result = _yaml(texts[1:])
-            return (
-                [Dump(raw, head[1], result, final=result.get("done") is True, whole=whole)]
-                if result
-                else list(block)
-            )
+            return [Dump(raw, head[1], result, final=result.get("done") is True)] if result else list(block)
         header, rows = tables.cells([text for text in texts if text[-1] in "|│+╮┤╯"])
         if not (box := _BOX_HEAD.match(header[0] if header else "")):
             return [Table(raw, header, [row for row in rows if len(row) == len(header)])]
         values = {row[0]: _boxed_value(row[1]) for row in rows if len(row) == 2}
         if box[2] == "config":
             return [Dump(raw, box[1], None, values, boxed=True)]
-        return [Dump(raw, box[1], values, whole=whole, boxed=True)]
+        return [Dump(raw, box[1], values, boxed=True)]
 
 
 def _opens_block(line: Line) -> bool:

@@ -89,10 +89,10 @@ class ConsoleSource(Source):
     def _with_unfinished_end(self) -> Ledger:
         scanner, ledger = copy.deepcopy(self._scanner), self._ledger.fork()
         unfinished = self._file.unfinished if self._file else b""
-        records = (scanner.feed(decoded(unfinished)) if unfinished else []) + scanner.flush()
         more_to_come = self.options.follow and self._is_live(self._ledger)
-        for record in records:
-            if not (more_to_come and isinstance(record, Dump) and not record.whole):
+        for record in (scanner.feed(decoded(unfinished)) if unfinished else []) + scanner.flush():
+            # Half a result would be told as a whole one. Only a dump with parameters shows where it ends.
+            if not (more_to_come and isinstance(record, Dump) and not record.config):
                 ledger.add(record)
         return ledger
 
