@@ -41,6 +41,8 @@ class GrowingLines:
         self._sums = array("I")
         self._size = 0
         self._behind = False
+        self._kept = b""
+        self._wide = False
         self._transcoded: bytes | None = None
 
     def poll(self) -> bool:
@@ -50,8 +52,9 @@ class GrowingLines:
         if stat is None or (self.stat is not None and stat.version == self.stat.version):
             return stat is not None and self._behind
         self._size, self._transcoded = stat.size, None
-        if stat.size and not self._still_holds():
-            self.restarted, self._offset = True, 0
+        if stat.size and not (self._still_holds() and self._kept_line_holds()):
+            self.restarted, self._offset, self._kept = True, 0, b""
+            self._size, self._transcoded, self._wide = stat.size, None, False
             del self._ends[:], self._sums[:]
         self.stat, self._behind = stat, True
         return True
@@ -87,13 +90,20 @@ class GrowingLines:
                 if self._follow:
                     self._ends.append(self._offset)
                     self._sums.append(crc32(line))
-                yield _trimmed(line, start + at)
+                if self._kept:
+                    self._kept = b""
+                else:
+                    yield _trimmed(line, start + at)
                 at, end = end + 1, data.find(b"\n", end + 1)
             if len(data) < length or start + length >= self._size:
-                self.unfinished = _trimmed(data[at:], start + at)
+                self.unfinished = b"" if self._kept else _trimmed(data[at:], start + at)
                 break
             length = max(chunk, length // 2)
         self._behind = False
+
+    def keep_unfinished(self) -> None:
+        """Count what follows the last line break as a line already given, unless more text joins it."""
+        self._kept = self.unfinished
 
     def _read(self, start: int, length: int) -> bytes:
         if self._transcoded is None:
@@ -107,8 +117,6 @@ class GrowingLines:
     def _transcode(self) -> None:
         self._transcoded = as_utf8(self.storage.read(self.path))
         self._size, self._wide = len(self._transcoded), True
-
-    _wide = False
 
     def _skip_line(self, start: int) -> bool:
         while data := self._read(start, _REMOTE_CHUNK):
@@ -139,6 +147,15 @@ class GrowingLines:
         *complete, _ = data.split(b"\n")
         return list(map(crc32, complete)) == self._sums[first : first + len(complete)].tolist() and (
             len(complete) >= bisect_right(self._ends, start + len(data)) - first
+        )
+
+    def _kept_line_holds(self) -> bool:
+        if not self._kept:
+            return True
+        line, ended, _ = self._read(self._offset, len(self._kept) + 8).partition(b"\n")
+        line = _trimmed(line, self._offset)
+        return (
+            line == self._kept if ended else self._kept.startswith(line) or codecs.BOM_UTF8.startswith(line)
         )
 
 

@@ -118,6 +118,8 @@ class Trial:
     """The config in force."""
     params: Mapping[str, Any] = field(default_factory=dict)
     """The swept part of the config, by slash-joined name."""
+    first_params: Mapping[str, Any] = field(default_factory=dict)
+    """The first value of each parameter that PBT has changed since."""
     configs: tuple[tuple[int, Config], ...] = ()
     """Each config that the rows held, with the position of its first row; empty if it never changed."""
     exploits: tuple[Exploit, ...] = ()
@@ -156,6 +158,8 @@ class Trial:
     @property
     def env(self) -> str | None:
         env = self.config.get("env")
+        if isinstance(env, dict):  # DI-engine
+            env = env.get("env_id")
         return env if isinstance(env, str) else None
 
     def latest(self, *names: str) -> float | None:

@@ -58,3 +58,11 @@ class Source(ABC):
     def watched_folders(self) -> list[str]:
         """The few folders in which a change is likely, most useful first."""
         return [self.path]
+
+    def unread_bytes(self) -> int:
+        """How much `Detail.HISTORY` would still have to read."""
+        return 0
+
+    def other_folders(self) -> list[str]:
+        """Subfolders that are no part of this experiment, and may hold others."""
+        return []

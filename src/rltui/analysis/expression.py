@@ -1,0 +1,162 @@
+"""Filters and derived metrics: a small part of Python's syntax, interpreted here and never run."""
+
+from __future__ import annotations
+
+import ast
+import math
+import operator
+import re
+import warnings
+from collections.abc import Callable, Collection
+from typing import Any
+
+from rltui.model.errors import UsageError
+
+LENGTH_LIMIT = 2000
+
+Lookup = Callable[[str], Any]
+_Compiled = Callable[[Lookup], Any]
+
+_TOKEN = re.compile(
+    r"""(?P<string>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`(?P<quoted>[^`]+)`"""
+    r"|(?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<word>[^\W\d]\w*(?:/\w+)*)"
+)
+_KEYWORDS = frozenset({"and", "or", "not", "in"})
+_CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "log": math.log,
+    "log10": math.log10,
+    "exp": math.exp,
+    "sqrt": math.sqrt,
+}
+_ARITHMETIC: dict[type[ast.operator], Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: math.pow,
+}
+_COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.In: lambda item, within: item in within,
+    ast.NotIn: lambda item, within: item not in within,
+}
+_HELP = "Use names, numbers, quoted text, + - * /, comparisons, and, or, not, in; odd names go in backticks."
+
+
+class Expression:
+    """A missing value is None: arithmetic on it gives None, and it is neither less nor greater.
+
+    `is_name` tells a slash path such as `learners/loss` from the division `return/length`.
+    """
+
+    def __init__(self, text: str, is_name: Callable[[str], bool] = lambda _: False) -> None:
+        self.text = text.strip()
+        self.names: list[str] = []
+        self._is_name = is_name
+        if len(self.text) > LENGTH_LIMIT:
+            raise UsageError(f"The expression is longer than {LENGTH_LIMIT} characters.", "Shorten it.")
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                tree = ast.parse(_TOKEN.sub(self._placeholder, self.text).strip(), mode="eval").body
+            self._evaluate = self._compile(tree)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            lone_equals = re.search(r"(?<![=!<>])=(?!=)", self.text)
+            advice = "To compare, write == and not =." if lone_equals else _HELP
+            raise UsageError(f"`{self.text}` is not a valid expression.", advice) from None
+
+    def __call__(self, lookup: Lookup) -> Any:
+        return self._evaluate(lookup)
+
+    def _placeholder(self, token: re.Match[str]) -> str:
+        """Names such as `return` are Python's keywords, so each name is swapped for a safe one."""
+        word = token["word"]
+        if token["quoted"]:
+            return self._slot(token["quoted"])
+        if word is None or word in _KEYWORDS:
+            return token[0]
+        if word in _FUNCTIONS and token.string[token.end() :].lstrip().startswith("("):
+            return word
+        if word.lower() in _CONSTANTS:
+            return repr(_CONSTANTS[word.lower()])
+        parts = word.split("/")
+        if not self._is_name(word) and all(part.isdigit() or self._is_name(part) for part in parts):
+            return "/".join(part if part.isdigit() else self._slot(part) for part in parts)
+        return self._slot(word)
+
+    def _slot(self, name: str) -> str:
+        if name not in self.names:
+            self.names.append(name)
+        return f" _{self.names.index(name)} "
+
+    def _compile(self, node: ast.expr) -> _Compiled:
+        if isinstance(node, ast.Constant) and isinstance(node.value, (str, int, float, type(None))):
+            constant = node.value
+            return lambda _: constant
+        if isinstance(node, ast.Name) and node.id[1:].isdigit():
+            name = self.names[int(node.id[1:])]
+            return lambda lookup: lookup(name)
+        if isinstance(node, (ast.List, ast.Tuple, ast.Set)):
+            items = list(map(self._compile, node.elts))
+            return lambda lookup: [item(lookup) for item in items]
+        if isinstance(node, ast.BoolOp):
+            parts, combine = (
+                list(map(self._compile, node.values)),
+                all if isinstance(node.op, ast.And) else any,
+            )
+            return lambda lookup: combine(part(lookup) for part in parts)
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            operand = self._compile(node.operand)
+            return lambda lookup: not operand(lookup)
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, (ast.USub, ast.UAdd)):
+            return self._numeric(operator.neg if isinstance(node.op, ast.USub) else float, [node.operand])
+        if isinstance(node, ast.BinOp) and type(node.op) in _ARITHMETIC:
+            return self._numeric(_ARITHMETIC[type(node.op)], [node.left, node.right])
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in _FUNCTIONS and not node.keywords:
+            return self._numeric(_FUNCTIONS[getattr(node.func, "id", "")], node.args)
+        if isinstance(node, ast.Compare) and all(type(op) in _COMPARISONS for op in node.ops):
+            return self._comparison(node)
+        raise ValueError(type(node).__name__)
+
+    def _numeric(self, function: Callable[..., Any], arguments: Collection[ast.expr]) -> _Compiled:
+        parts = list(map(self._compile, arguments))
+
+        def evaluate(lookup: Lookup) -> float | None:
+            values = [part(lookup) for part in parts]
+            if not all(isinstance(value, (int, float)) for value in values):
+                return None
+            try:
+                return float(function(*map(float, values)))
+            except (ArithmeticError, ValueError, TypeError):
+                return math.nan
+
+        return evaluate
+
+    def _comparison(self, node: ast.Compare) -> _Compiled:
+        first, rest = self._compile(node.left), list(map(self._compile, node.comparators))
+        steps = list(zip([_COMPARISONS[type(op)] for op in node.ops], rest, strict=True))
+
+        def evaluate(lookup: Lookup) -> bool:
+            left = first(lookup)
+            for test, part in steps:
+                right = part(lookup)
+                try:
+                    if not test(left, right):
+                        return False
+                except TypeError:
+                    return False
+                left = right
+            return True
+
+        return evaluate

@@ -1,0 +1,43 @@
+"""`rltui PATH`: the TUI. It draws on stderr and keeps stdout for the answer, as fzf does."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from rltui.cli import output
+from rltui.cli.options import asking
+from rltui.query.question import Question
+
+_LEFT_WITHOUT_CHOOSING = 130
+
+
+@click.command("browse")
+@asking(browsing=True)
+def command(question: Question) -> None:
+    """Open the TUI; `rltui PATH` is short for this. The default PATH is ~/ray_results."""
+    _open(question)
+
+
+def browse(paths: Sequence[str]) -> None:
+    _open(Question(tuple(paths)))
+
+
+def _open(question: Question) -> None:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        from rltui.cli.ls import list_trials
+
+        list_trials(question)
+        return
+    from rltui.tui.app import run
+
+    picking = not sys.stdout.isatty()
+    answer = run(question, picking=picking)
+    if answer is None:
+        if picking:
+            raise click.exceptions.Exit(_LEFT_WITHOUT_CHOOSING)
+        return
+    output.warn(answer.warnings)
+    output.print_path(answer.path)

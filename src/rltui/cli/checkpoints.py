@@ -1,0 +1,82 @@
+"""`rltui checkpoints`."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Sequence
+
+import click
+
+from rltui.analysis import trust
+from rltui.analysis.ranking import RankedCheckpoint, newest_checkpoint
+from rltui.cli import output
+from rltui.cli.options import asking, json_option
+from rltui.model import text
+from rltui.query.answers import checkpoint_fields, ranking_fields
+from rltui.query.best import candidates_of, mode_note, undecided
+from rltui.query.question import Question
+from rltui.query.sizes import size_on_disk
+from rltui.views.checkpoint_table import checkpoint_columns
+from rltui.views.table import Column, table_lines
+from rltui.views.trial_table import ranking_label
+
+
+@click.command("checkpoints")
+@asking(checkpoints=True)
+@click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Only the first N checkpoints.")
+@click.option(
+    "--beyond",
+    type=click.IntRange(min=0),
+    metavar="K",
+    help="Print the paths outside each trial's best K and its latest. It deletes nothing.",
+)
+@json_option
+def command(question: Question, limit: int | None, beyond: int | None, as_json: bool) -> None:
+    """List the checkpoints, best first."""
+    reader = output.open_reader(question)
+    ranked = candidates_of(reader, played=True)
+    ranking, trials = reader.ranking, reader.trials()
+    warnings = [*reader.warnings(), *reader.notes(), *trust.mixed_environments(trials, ranking)]
+    warnings += trust.without_rows(
+        [trial for trial in trials if len(trial.history) or trial.experiment.metric]
+    )
+    unclear = undecided(ranking, reader.snapshot)
+    if unclear and beyond is not None:
+        raise unclear
+    if unclear and any(len(trial.history) for trial in trials):
+        warnings.append(f"The checkpoints are not ranked. {unclear}")
+    for line in (
+        *mode_note(ranking),
+        f"Ranked by {ranking_label(ranking, scope=False, full=True)}; {trust.scored_count(ranked)}",
+    ):
+        output.note(line)
+    listed = (ranked if beyond is None else _beyond(ranked, beyond))[:limit]
+    size_of = functools.cache(size_on_disk)
+    if as_json:
+        fields = [{**checkpoint_fields(entry), "size": size_of(entry.path)} for entry in listed]
+        output.print_json({**ranking_fields(ranking), "checkpoints": fields}, warnings)
+        return
+    if beyond is not None:
+        for entry in listed:
+            output.print_path(entry.path)
+        output.note(f"These take {text.size(sum(size_of(entry.path) or 0 for entry in listed))}.")
+    elif listed:
+        path = Column[RankedCheckpoint]("path", "path", lambda entry: entry.path, priority=0, widest=4096)
+        columns = [*checkpoint_columns(listed, ranking, size_of), path]
+        output.print_lines(table_lines(columns, listed, output.table_width(), output.PALETTE))
+    output.warn(warnings)
+
+
+def _beyond(ranked: Sequence[RankedCheckpoint], keep: int) -> list[RankedCheckpoint]:
+    """One that is unscored, or scored by a guess, may be the best, so it is never offered for deletion."""
+    seen: Counter[str] = Counter()
+    spare = []
+    for entry in ranked:
+        if entry.checkpoint.row is None or entry.checkpoint.evidence == "guess":
+            continue
+        seen[entry.trial.key] += 1
+        outside_best = seen[entry.trial.key] > keep and entry.value is not None
+        if outside_best and entry.checkpoint is not newest_checkpoint(entry.trial):
+            spare.append(entry)
+    return spare

@@ -1,0 +1,95 @@
+"""`rltui ls`."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from rltui.analysis.ranking import RankedTrial
+from rltui.analysis.trust import mixed_environments
+from rltui.cli import output
+from rltui.cli.options import asking, json_option
+from rltui.export.tables import csv_text, markdown_text
+from rltui.model.errors import UsageError
+from rltui.query.answers import ranking_fields, trial_fields
+from rltui.query.best import mode_note, undecided
+from rltui.query.question import Question
+from rltui.query.reader import Reader
+from rltui.sources.base import Detail
+from rltui.views.table import exported, table_lines
+from rltui.views.trial_table import TrialColumn, added_column, by_environment, ranking_label, trial_columns
+
+
+@click.command("ls")
+@asking()
+@click.option(
+    "--columns", metavar="A,B", help="Show these parameters, metrics or expressions; +A,B adds them."
+)
+@click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Only the first N trials.")
+@click.option("--csv", "form", flag_value="csv", help="Print CSV.")
+@click.option("--markdown", "form", flag_value="markdown", help="Print a Markdown table.")
+@json_option
+def command(
+    question: Question, columns: str | None, limit: int | None, form: str | None, as_json: bool
+) -> None:
+    """List the trials, best first."""
+    if form and as_json:
+        raise UsageError(f"--{form} and --json do not go together.", "Choose one.")
+    list_trials(question, columns, limit, "json" if as_json else form)
+
+
+def list_trials(
+    question: Question, columns: str | None = None, limit: int | None = None, form: str | None = None
+) -> None:
+    reader = output.open_reader(question)
+    reader.read(Detail.STATE)
+    names = _split(columns.removeprefix("+")) if columns else []
+    extra = {name: _column(reader, name) for name in names}
+    # The count of checkpoints is of complete ones, so each is looked at.
+    reader.trials(Detail.CHECKPOINTS)
+    ranking, ranked = reader.ranking, reader.ranked_trials()
+    trials = [entry.trial for entry in ranked]
+    warnings = [*reader.warnings(), *reader.notes(), *mixed_environments(trials, ranking)]
+    if any(len(trial.history) for trial in trials) and (unclear := undecided(ranking, reader.snapshot)):
+        warnings.append(f"The trials are not ranked. {unclear}")
+    if not trials:
+        warnings.append("The experiment has no trials yet.")
+    for line in mode_note(ranking):
+        output.note(line)
+    if form == "json":
+        listed = [{**trial_fields(entry), **_added_fields(entry, extra)} for entry in ranked[:limit]]
+        output.print_json({**ranking_fields(ranking), "scope": ranking.scope, "trials": listed}, warnings)
+        return
+    shown = trial_columns(trials, ranking, curves=False)
+    if columns and not columns.startswith("+"):
+        shown = [column for column in shown if column.key == "trial" and not {"trial", "id"} & extra.keys()]
+    shown += extra.values()
+    rows = by_environment(ranked[:limit])
+    if form is not None:
+        sys.stdout.write((csv_text if form == "csv" else markdown_text)(*exported(shown, rows)))
+    else:
+        output.note(f"Ranked by {ranking_label(ranking, full=True)}")
+        output.print_lines(table_lines(shown, rows, output.table_width(), output.PALETTE))
+    output.warn(warnings)
+
+
+def _split(columns: str) -> list[str]:
+    """At the commas that are outside brackets, since `max(a, b)` is one column."""
+    names = [""]
+    for part in columns.split(","):
+        names[-1] += part
+        unclosed = sum(map(names[-1].count, "([")) > sum(map(names[-1].count, ")]"))
+        if unclosed:
+            names[-1] += ","
+        else:
+            names.append("")
+    return [name.strip() for name in names if name.strip()]
+
+
+def _column(reader: Reader, name: str) -> TrialColumn:
+    return added_column(name, reader.field(name))
+
+
+def _added_fields(entry: RankedTrial, extra: dict[str, TrialColumn]) -> dict[str, object]:
+    return {"columns": {name: column.value(entry) for name, column in extra.items()}} if extra else {}

@@ -1,0 +1,92 @@
+"""The options that commands share. `asking` gathers them into one `Question`."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from rltui.analysis.ranking import SCOPES
+from rltui.model.errors import UsageError
+from rltui.query.question import Question
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+DEFAULT_PATH = "~/ray_results"
+MODES = click.Choice(["max", "min"])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+_STAGING = click.option(
+    "--staging", metavar="DIR", type=click.Path(), help="Ray's temporary folder, if it is not the default."
+)
+_RANKING = [
+    click.option(
+        "-m",
+        "--metric",
+        metavar="NAME",
+        help="A full name, a unique ending, an expression, or return, eval_return, length or env_steps.",
+    ),
+    click.option("--mode", type=MODES, help="Whether more or less is better."),
+]
+_SCOPE = click.option("--scope", type=click.Choice(SCOPES), help="A trial's value; all is its best. [last]")
+_SELECTION = [
+    click.option("--trial", metavar="ID", help="Only this trial: its id, folder name or a unique ending."),
+    click.option("--where", metavar="EXPR", help="Only matching trials, as in 'lr < 0.01'."),
+]
+_TWO_STEP = [
+    click.option("--trial-metric", metavar="NAME", help="Pick the trial first, by this metric."),
+    click.option("--trial-mode", type=MODES, help="Pick the trial first, in this direction."),
+    click.option(
+        "--trial-scope", type=click.Choice(SCOPES), help="Pick the trial first; last is Ray's rule."
+    ),
+]
+
+
+def _refuse_scope(_context: click.Context, _option: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        raise UsageError(
+            "--scope does not apply here: a checkpoint's value is that of the row it was saved at.",
+            f"To pick the trial first, use --trial-scope {value}.",
+        )
+
+
+_NO_SCOPE = click.option("--scope", hidden=True, expose_value=False, callback=_refuse_scope)
+
+
+def asking(*, ranks: bool = True, checkpoints: bool = False, browsing: bool = False) -> Decorator:
+    """Add PATH, `--staging`, `--trial` and `--where`, and pass the command a `question`.
+
+    `ranks` adds `--metric`, `--mode` and `--scope`. A command that ranks `checkpoints` gets the
+    two-step options in place of `--scope`. `browsing` gets both, and needs no PATH.
+    """
+    options = [
+        click.argument(
+            "paths",
+            metavar="[PATH]..." if browsing else "PATH...",
+            nargs=-1,
+            type=click.Path(readable=False),
+            required=not browsing,
+        )
+    ]
+    if ranks:
+        options += [*_RANKING, _NO_SCOPE if checkpoints else _SCOPE]
+    options += [*(_TWO_STEP if checkpoints or browsing else ()), *_SELECTION, _STAGING]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def with_question(**given: Any) -> Any:
+            asked = {f.name: given.pop(f.name) for f in dataclasses.fields(Question) if f.name in given}
+            return command(
+                question=Question(**{**asked, "paths": asked["paths"] or (DEFAULT_PATH,)}), **given
+            )
+
+        decorated: Callable[..., Any] = with_question
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate

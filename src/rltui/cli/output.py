@@ -1,0 +1,108 @@
+"""Results go to stdout and all else to stderr. Colour and progress show only on a terminal."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rltui.model.text import printable
+from rltui.query.question import Question
+from rltui.query.reader import Reader
+from rltui.views.palette import Palette
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+
+PALETTE = Palette(
+    background="#000000",
+    muted="grey54",
+    axis="grey42",
+    good="green",
+    warning="yellow",
+    bad="red",
+    accent="cyan",
+    curves=("cyan", "yellow", "green", "magenta", "blue", "red"),
+)
+"""The terminal's own colours, since its background is unknown."""
+
+_UNLIMITED_WIDTH = 10_000
+_PROGRESS_DELAY = 0.4
+
+
+def open_reader(question: Question) -> Reader:
+    """A reader that shows the progress of long reads."""
+    return Reader(question, _ProgressLine() if sys.stderr.isatty() else None)
+
+
+def note(text: str) -> None:
+    _to_stderr(printable(text), dim=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        _to_stderr(f"warning: {printable(warning)}", fg="yellow")
+
+
+def print_json(fields: Mapping[str, Any], warnings: Iterable[str] = ()) -> None:
+    """The warnings go into the object, and to stderr as well."""
+    from rltui.export.tables import strict_json
+
+    listed = list(warnings)
+    warn(listed)
+    print(strict_json({**fields, "warnings": listed}))
+
+
+def print_path(path: str) -> None:
+    """A script gets the exact path; a terminal never gets a control character."""
+    print(printable(path) if sys.stdout.isatty() else path)
+
+
+def console(*, piped_width: int = 100) -> Console:
+    """For stdout. It reads no markup, so users' text stays text."""
+    from rich.console import Console
+
+    class ClosedPipeRaises(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError
+
+    width = None if sys.stdout.isatty() or "COLUMNS" in os.environ else piped_width
+    return ClosedPipeRaises(width=width, markup=False, emoji=False, highlight=False)
+
+
+def table_width() -> int:
+    """On a terminal columns give way; a pipe gets them all."""
+    return console().width if sys.stdout.isatty() else _UNLIMITED_WIDTH
+
+
+def print_lines(lines: Iterable[RenderableType]) -> None:
+    """Each as it is, never wrapped."""
+    out = console(piped_width=_UNLIMITED_WIDTH)
+    for line in lines:
+        out.print(line, soft_wrap=True)
+
+
+def _to_stderr(text: str, **style: Any) -> None:
+    click.echo(text if os.environ.get("NO_COLOR") else click.style(text, **style), err=True)
+
+
+class _ProgressLine:
+    def __init__(self) -> None:
+        self._due = time.monotonic() + _PROGRESS_DELAY
+        self._shown = False
+
+    def __call__(self, share: float | None) -> None:
+        if share is None and self._shown:
+            sys.stderr.write("\r\x1b[K")
+            self._shown = False
+        elif share is not None and time.monotonic() >= self._due:
+            filled = round(share * 24)
+            sys.stderr.write(f"\rReading {'━' * filled}{'·' * (24 - filled)} {share:4.0%}")
+            self._due, self._shown = time.monotonic() + 0.1, True
+        else:
+            return
+        sys.stderr.flush()

@@ -1,0 +1,81 @@
+"""`rltui show`."""
+
+from __future__ import annotations
+
+import click
+from rich.text import Text
+
+from rltui.cli import output
+from rltui.cli.options import asking, json_option
+from rltui.export.tables import strict_json
+from rltui.model import text
+from rltui.model.errors import NothingQualifies
+from rltui.model.experiment import Trial
+from rltui.query.answers import last_values, trial_fields
+from rltui.query.best import mode_note
+from rltui.query.question import Question
+from rltui.sources.base import Detail
+from rltui.views.glyphs import STATUS_CELLS
+from rltui.views.panel import panel_lines, panel_title
+from rltui.views.table import style_of
+from rltui.views.trial_table import ranking_label
+
+
+@click.command("show")
+@asking()
+@click.option("--all", "everything", is_flag=True, help="List every metric's last value.")
+@click.option("--config", is_flag=True, help="Print the trial's config as JSON.")
+@json_option
+def command(question: Question, everything: bool, config: bool, as_json: bool) -> None:
+    """Show the best trial's latest result, or that of --trial, in about ten lines."""
+    reader = output.open_reader(question)
+    reader.read(Detail.STATE)
+    if not (ranked := reader.ranked_trials()):
+        raise NothingQualifies("The experiment has no trials yet.")
+    trial = reader.again(ranked[0].trial, Detail.ALL)
+    entry = next(entry for entry in reader.ranked_trials() if entry.trial.key == trial.key)
+    warnings = [*reader.warnings([trial]), *reader.notes()]
+    if len(ranked) > 1:
+        how = (
+            f"The best of {len(ranked)} trials by" if reader.ranking.decided else "The first trial; ranked by"
+        )
+        for line in (*mode_note(reader.ranking), f"{how} {ranking_label(reader.ranking, full=True)}"):
+            output.note(line)
+    if as_json:
+        fields = {**trial_fields(entry), "metrics": last_values(trial)}
+        output.print_json({**fields, "config": dict(trial.config)} if config else fields, warnings)
+        return
+    if config:
+        print(strict_json(dict(trial.config), indent=2))
+    elif everything:
+        output.print_lines([*_heading(trial), *_every_metric(trial)])
+    else:
+        lines = panel_lines(trial, reader.ranking, output.PALETTE, min(output.console().width, 120))
+        output.print_lines([*_heading(trial), *lines])
+    output.warn(warnings)
+
+
+def _heading(trial: Trial) -> list[Text]:
+    status = STATUS_CELLS[trial.status]
+    title = Text.assemble(
+        (panel_title(trial, text.printable(trial.id)), "bold"),
+        "  ",
+        (status.text, style_of(status.tone, output.PALETTE)),
+    )
+    params = "  ".join(
+        f"{text.printable(name)}={text.setting(value)}" for name, value in trial.params.items()
+    )
+    return [title, Text(params, output.PALETTE.muted)] if params else [title]
+
+
+def _every_metric(trial: Trial) -> list[Text]:
+    lines = []
+    for name, value in last_values(trial).items():
+        row = trial.history.newest(name, skip_nan=value == value)
+        earlier = f"  (iteration {row.iteration})" if row and row.iteration != trial.iteration else ""
+        lines.append(
+            Text.assemble(
+                f"{text.number(value):>11}  {text.printable(name)}", (earlier, output.PALETTE.muted)
+            )
+        )
+    return lines

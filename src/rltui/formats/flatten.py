@@ -1,0 +1,121 @@
+"""Nested results to flat rows."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
+
+from rltui.model.row import Row, shape_of
+
+NESTING_LIMIT = 64
+FIELD_LIMIT = 200_000
+_PLANS_KEPT = 24
+# Ray writes a float32 NaN as this string.
+_NAN_TEXT = "null"
+
+Tree = dict[Any, Any]
+
+
+class Flattener:
+    """Numbers and strings keep their slash-joined names; a list becomes its length, `name/count`.
+
+    Walking every key is most of the cost of loading, and rows repeat a few layouts. So the first row
+    of a layout makes a plan, which picks the values out of the later ones.
+    """
+
+    def __init__(self) -> None:
+        self._plans: list[_Plan] = []
+
+    def flatten(self, tree: Tree) -> Row:
+        """Raises ValueError beyond the limits."""
+        for at, plan in enumerate(self._plans):
+            if (row := plan.apply(tree)) is not None:
+                if at:
+                    self._plans.insert(0, self._plans.pop(at))
+                return row
+        plan = _Plan(tree)
+        self._plans = [plan, *self._plans[: _PLANS_KEPT - 1]]
+        row = plan.apply(tree)
+        if row is None:
+            raise ValueError("it holds a number that is too large")
+        return row
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, (int, float)):
+        return "number"
+    if value is None or isinstance(value, str):
+        return "nan" if value == _NAN_TEXT else "text"
+    if isinstance(value, dict):
+        return "tree" if value else "other"
+    return "list" if isinstance(value, (list, tuple)) else "other"
+
+
+def _getter(keys: list[Any]) -> Callable[[Tree], tuple[Any, ...]] | None:
+    if len(keys) == 1:
+        only = keys[0]
+        return lambda tree: (tree[only],)
+    return itemgetter(*keys) if keys else None
+
+
+class _Plan:
+    def __init__(self, tree: Tree) -> None:
+        self._branches: list[tuple[int, Any, int, Callable[[Tree], tuple[Any, ...]] | None]] = []
+        self._texts: list[tuple[int, Any]] = []
+        self._rare: list[tuple[int, Any, str]] = []
+        names: list[str] = []
+        rare_names: list[str] = []
+        text_names: list[str] = []
+        # Branch 0 is a holder for the row itself, so that the row is checked like any other branch.
+        waiting: list[tuple[int, Any, Tree, str, int]] = [(0, 0, tree, "", 0)]
+        fields = 0
+        for parent, own_key, branch, prefix, depth in waiting:
+            fields += len(branch)
+            if depth > NESTING_LIMIT or fields > FIELD_LIMIT:
+                raise ValueError(f"it has more than {NESTING_LIMIT} levels or {FIELD_LIMIT:,} fields")
+            here, number_keys = len(self._branches) + 1, []
+            for key, value in branch.items():
+                kind, name = _kind(value), f"{prefix}{key}"
+                if kind == "number":
+                    number_keys.append(key)
+                    names.append(name)
+                elif kind == "tree":
+                    waiting.append((here, key, value, f"{name}/", depth + 1))
+                elif kind == "text":
+                    self._texts.append((here, key))
+                    text_names.append(name)
+                else:
+                    self._rare.append((here, key, kind))
+                    if kind != "other":
+                        rare_names.append(f"{name}/count" if kind == "list" else name)
+            self._branches.append((parent, own_key, len(branch), _getter(number_keys)))
+        self._shape = shape_of((*names, *rare_names), tuple(text_names))
+
+    def apply(self, tree: Tree) -> Row | None:
+        """None if the tree has another layout."""
+        branches: list[Any] = [(tree,)]
+        values: list[Any] = []
+        try:
+            for parent, key, size, numbers_of in self._branches:
+                branch = branches[parent][key]
+                if len(branch) != size:
+                    return None
+                branches.append(branch)
+                if numbers_of is not None:
+                    values += numbers_of(branch)
+            texts = [branches[at][key] for at, key in self._texts]
+            for text in texts:
+                if (type(text) is not str or text == _NAN_TEXT) and text is not None:
+                    return None
+            for at, key, kind in self._rare:
+                value = branches[at][key]
+                if _kind(value) != kind:
+                    return None
+                if kind != "other":
+                    values.append(len(value) if kind == "list" else math.nan)
+            return Row(self._shape, array("d", values), texts)
+        except (LookupError, TypeError, OverflowError):
+            return None

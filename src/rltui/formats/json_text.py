@@ -1,0 +1,74 @@
+"""JSON as Python writes it, with bare NaN and Infinity."""
+
+import json
+from typing import Any
+
+import jiter
+
+from rltui.formats.encoding import as_utf8, decoded
+
+
+def parse_json(data: bytes) -> Any:
+    """Raises ValueError for anything else, and for nesting beyond jiter's 200 levels."""
+    try:
+        return jiter.from_json(data)
+    except ValueError as error:
+        if "recursion" in str(error):
+            raise ValueError("it is nested too deeply") from None
+    # jiter refuses lone surrogates, which Python writes, and text that is not UTF-8.
+    try:
+        return json.loads(decoded(as_utf8(data)))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON at character {error.pos + 1}") from None
+
+
+def parse_object(data: bytes) -> dict[str, Any]:
+    parsed = parse_json(data)
+    if not isinstance(parsed, dict):
+        raise ValueError("it is not a JSON object")
+    return parsed
+
+
+class RepeatedField:
+    """Parses objects that each repeat one large field, without parsing that field again."""
+
+    def __init__(self, name: str) -> None:
+        self.value: Any = None
+        """The field in the last object that had it; the same Python object until it changes."""
+        self._name = name
+        self._key = json.dumps(name).encode() + b":"
+        self._text = b""
+
+    def parse_without(self, line: bytes) -> dict[str, Any]:
+        if self._text and (at := line.find(self._key)) >= 0 and line.startswith(self._text, at):
+            parsed = parse_object(b"".join((line[:at], self._key, b"0", line[at + len(self._text) :])))
+            if parsed.pop(self._name, None) == 0:
+                return parsed
+        parsed = parse_object(line)
+        if self._name in parsed:
+            value = parsed.pop(self._name)
+            if value != self.value:
+                self.value = value
+            self._text = self._locate(line) if isinstance(value, dict) else b""
+        return parsed
+
+    def _locate(self, line: bytes) -> bytes:
+        if line.count(self._key) != 1 and not self._comes_first(line):
+            return b""
+        start = line.find(self._key)
+        # Latin-1 keeps one character for each byte, so the positions carry over.
+        rest = line[start + len(self._key) :].decode("latin1")
+        try:
+            _, end = json.JSONDecoder().raw_decode(rest, len(rest) - len(rest.lstrip()))
+        except (ValueError, RecursionError):
+            return b""
+        return line[start : start + len(self._key) + end]
+
+    def _comes_first(self, line: bytes) -> bool:
+        """Whether the first use of the key is the field itself, not something nested."""
+        try:
+            return self._name in parse_object(line[: line.find(self._key)] + self._key + b"0}")
+        except ValueError:
+            return False

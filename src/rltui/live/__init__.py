@@ -1,0 +1,1 @@
+"""Keeps experiments current in a thread of their own, and publishes snapshots."""

@@ -1,0 +1,148 @@
+"""The one thread that owns the data. Everyone else sees only its immutable snapshots."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rltui.live.watcher import Watcher
+from rltui.model.errors import Error, ReadError
+from rltui.model.experiment import Snapshot, Trial
+from rltui.sources.base import Detail
+from rltui.sources.collection import SourceCollection
+
+_LIVE_POLL = 0.25
+_IDLE_POLL = 1.0
+_REMOTE_POLL = 5.0
+_THOROUGH_POLL = 2.0
+# A look at the disk is followed by a pause this many times as long, which bounds the share of a core.
+_LIVE_REST = 25
+_IDLE_REST = 400
+_SHORTEST_PAUSE = 0.03
+_LONGEST_LIVE_PAUSE = 2.0
+_LOADING_SLICE = 0.3
+
+
+@dataclass(frozen=True)
+class Update:
+    snapshot: Snapshot
+    loading: float | None = None
+    """The share of the first load that is done; None once everything is read."""
+    error: Error | None = None
+    """Why following has stopped."""
+
+
+class Follower:
+    """Loads `detail` of every trial, those on screen first, and then keeps it current.
+
+    `publish` is called in the follower's thread, with each update that differs from the last.
+    """
+
+    def __init__(
+        self, sources: SourceCollection, publish: Callable[[Update], None], detail: Detail = Detail.ALL
+    ) -> None:
+        self._sources = sources
+        self._publish = publish
+        self._detail = detail
+        self._woken = threading.Event()
+        self._stopped = threading.Event()
+        self._watcher = Watcher(self._woken.set)
+        self._focus: Sequence[Trial] = ()
+        self._focused: set[str] = set()
+        self._last: Update | None = None
+        self._next_thorough = 0.0
+        self._thread = threading.Thread(target=self._run, name="rltui-follower", daemon=True)
+
+    def start(self) -> None:
+        """The sources must have had their first refresh, and are this thread's from now on."""
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._woken.set()
+
+    def focus(self, trials: Sequence[Trial]) -> None:
+        """Load these next."""
+        self._focus = trials
+
+    def reload(self) -> None:
+        """Look at every file now."""
+        self._next_thorough = 0.0
+        self._woken.set()
+
+    def _run(self) -> None:
+        try:
+            self._load()
+            while not self._stopped.is_set():
+                self._poll()
+        except Error as error:
+            self._send(error=error)
+        except Exception as error:  # a fault of ours must not leave a frozen screen that looks current
+            self._send(error=ReadError(f"Following stopped: {error!r}.", "Please report this."))
+        finally:
+            self._watcher.stop()
+
+    def _load(self) -> None:
+        self._next_thorough = time.monotonic() + _THOROUGH_POLL
+        stages = [(Detail.STATE, 0.0, 0.1), (self._detail & ~Detail.STATE, 0.1, 0.9)]
+        for detail, start, weight in stages:
+            self._load_focus()
+            deadline, reached = time.monotonic() + _LOADING_SLICE, 0.0
+            steps = self._sources.deepen(detail)
+            while (share := next(steps, None)) is not None and not self._stopped.is_set():
+                reached = max(reached, share)
+                time.sleep(0)  # lets the interface's thread in at once
+                if time.monotonic() > deadline:
+                    if self._wants_focus() or self._sources.snapshot().live:
+                        steps = self._interrupted(detail)
+                    self._send(start + weight * reached)
+                    deadline = time.monotonic() + _LOADING_SLICE
+            if detail == Detail.STATE:
+                self._send(weight)
+        self._send()
+
+    def _interrupted(self, detail: Detail) -> Iterator[float]:
+        """Serve the screen and the running trials, then go on where loading left off."""
+        self._load_focus()
+        if not self._sources.remote:
+            self._sources.refresh(thorough=False)
+        return self._sources.deepen(detail)
+
+    def _wants_focus(self) -> bool:
+        return any(trial.key not in self._focused for trial in self._focus)
+
+    def _load_focus(self) -> None:
+        wanted = [trial for trial in self._focus if trial.key not in self._focused]
+        for _ in self._sources.deepen(self._detail & Detail.HISTORY, wanted):
+            time.sleep(0)
+        self._focused.update(trial.key for trial in wanted)
+
+    def _poll(self) -> None:
+        self._woken.clear()
+        started, worked = time.monotonic(), time.thread_time()
+        thorough = started >= self._next_thorough
+        self._sources.refresh(thorough=thorough)
+        changed = self._send()
+        if changed or thorough:
+            self._watcher.watch(self._sources.watched_folders())
+        cost = time.thread_time() - worked
+        live = self._sources.snapshot().live
+        if thorough:
+            self._next_thorough = time.monotonic() + max(_THOROUGH_POLL, cost * _IDLE_REST)
+        pause = min(max(cost * _LIVE_REST, _SHORTEST_PAUSE), _LONGEST_LIVE_PAUSE)
+        if thorough and live:
+            pause = min(pause, _LIVE_POLL)
+        poll = _LIVE_POLL if live else max(_IDLE_POLL, 0 if thorough else cost * _IDLE_REST)
+        self._stopped.wait(pause)
+        self._woken.wait(max((_REMOTE_POLL if self._sources.remote else poll) - pause, 0))
+
+    def _send(self, loading: float | None = None, error: Error | None = None) -> bool:
+        snapshot = self._last.snapshot if error and self._last else self._sources.snapshot()
+        update = Update(snapshot, loading, error)
+        if update == self._last or self._stopped.is_set():
+            return False
+        self._last = update
+        self._publish(update)
+        return True

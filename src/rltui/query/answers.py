@@ -1,0 +1,50 @@
+"""Answers as plain fields: the JSON of the commands, and the columns of the API's tables."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rltui.analysis.failure import exception_line
+from rltui.analysis.metric import named
+from rltui.analysis.ranking import RankedCheckpoint, RankedTrial, Ranking
+from rltui.model.experiment import Status, Trial
+
+
+def ranking_fields(ranking: Ranking) -> dict[str, Any]:
+    return {"metric": ranking.metric.name if ranking.metric else None, "mode": ranking.mode}
+
+
+def trial_fields(entry: RankedTrial) -> dict[str, Any]:
+    trial = entry.trial
+    return {
+        "id": trial.id,
+        "experiment": trial.experiment.name,
+        "path": trial.path,
+        "status": trial.status.value,
+        "iteration": trial.iteration,
+        "env_steps": trial.env_steps,
+        "value": entry.value,
+        "params": dict(trial.params),
+        "checkpoints": trial.checkpoint_count,
+        "error": exception_line(trial) if trial.status is Status.ERROR else None,
+    }
+
+
+def checkpoint_fields(entry: RankedCheckpoint) -> dict[str, Any]:
+    return {
+        "path": entry.path,
+        "experiment": entry.trial.experiment.name,
+        "trial": entry.trial.id,
+        "iteration": entry.checkpoint.iteration,
+        "value": entry.value,
+        "evidence": entry.checkpoint.evidence,
+    }
+
+
+def last_values(trial: Trial) -> dict[str, float]:
+    """Each metric's newest value; for an episode statistic, the newest in which an episode ended."""
+    rows = (
+        (name, named(name).newest(trial.history) or trial.history.newest(name))
+        for name in trial.history.names
+    )
+    return {name: row[name] for name, row in sorted(rows, key=lambda pair: pair[0]) if row is not None}

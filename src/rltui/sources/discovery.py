@@ -1,0 +1,173 @@
+"""Finds the experiments at or under a path, from listings alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from rltui.model.errors import ReadError
+from rltui.model.experiment import Problem
+from rltui.sources.base import Options, Source
+from rltui.sources.ray_tune import layout
+from rltui.storage import Entry, Storage, join, name_of, parent_of, storage_for
+from rltui.storage.base import DEPTH_LIMIT
+
+_NEVER_RESULTS = frozenset({"node_modules", "site-packages", "__pycache__"})
+_SIGNS_OF_DI_ENGINE = frozenset({"log", "ckpt", "total_config.py", "formatted_total_config.py"})
+
+
+@dataclass(frozen=True)
+class Target:
+    """An experiment, or the part of one that a path stands for."""
+
+    kind: Literal["ray", "di-engine", "console"]
+    path: str
+    only: str | None = None
+    """A trial folder's or a state file's name; empty where the folder is itself the one trial."""
+    checkpoint: str | None = None
+    runs: tuple[str, ...] = ()
+
+    def open(self, options: Options) -> Source:
+        if self.kind == "console":
+            from rltui.sources.console import ConsoleSource
+
+            return ConsoleSource(self.path, options)
+        if self.kind == "di-engine":
+            from rltui.sources.di_engine import DiEngineSource
+
+            return DiEngineSource(self.path, options, list(self.runs))
+        from rltui.sources.ray_tune.source import RayTuneSource
+
+        return RayTuneSource(self.path, options, self.only)
+
+
+class Discovery:
+    """One walk. It enters each folder once, so links that loop end."""
+
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self._seen: set[str] = set()
+
+    def targets(self, path: str) -> list[Target]:
+        """Raises `ReadError` if nothing is at the path."""
+        storage = storage_for(path)
+        stat = storage.stat(path)
+        if stat is None:
+            raise ReadError(f"{path} does not exist.", _nearby(storage, path))
+        if not stat.is_folder:
+            return [self._file(storage, path)]
+        entries = storage.entries(path)
+        if layout.is_checkpoint(name_of(path), entries) and not layout.is_experiment(entries):
+            return [self._trial(storage, parent_of(path), checkpoint=path)]
+        if _is_di_engine_run(storage, path, entries):
+            return [Target("di-engine", path, runs=(path,))]
+        if layout.is_trial(entries) and not layout.is_experiment(entries):
+            trial = self._trial(storage, path)
+            if trial.only:
+                return [trial]
+        return list(self._under(storage, path, entries, 0))
+
+    def nested(self, folder: str) -> list[Target]:
+        storage = storage_for(folder)
+        return list(self._under(storage, folder, self._listing(storage, folder), 1))
+
+    def _under(self, storage: Storage, folder: str, entries: list[Entry], depth: int) -> Iterator[Target]:
+        if (identity := storage.identity(folder)) in self._seen:
+            return
+        self._seen.add(identity)
+        if layout.is_experiment(entries):
+            yield Target("ray", folder)
+            return
+        if depth and _is_di_engine_run(storage, folder, entries):
+            yield Target("di-engine", folder, runs=(folder,))
+            return
+        names = [name for name, is_folder in entries if is_folder and _may_hold_results(name)]
+        if names and depth >= DEPTH_LIMIT:
+            cause = f"It lies more than {DEPTH_LIMIT} folders deep, so it was not searched."
+            self.problems.append(Problem(folder, cause, "Open it directly."))
+            return
+        paths = [join(folder, name) for name in names]
+        listings = storage.each(lambda path: self._listing(storage, path), paths)
+        runs, others, has_trials, is_trial = [], [], False, layout.is_trial(entries)
+        for path, listing in zip(paths, listings, strict=True):
+            if layout.is_experiment(listing):
+                others.append((path, listing))
+            elif _is_di_engine_run(storage, path, listing):
+                runs.append(path)
+            elif layout.is_checkpoint(name_of(path), listing):
+                is_trial = True
+            elif layout.is_trial(listing):
+                has_trials = True
+            else:
+                others.append((path, listing))
+        if runs:
+            yield Target("di-engine", folder, runs=tuple(runs))
+        if has_trials or is_trial:
+            yield Target("ray", folder, only=None if has_trials else "")
+        for path, listing in others:
+            yield from self._under(storage, path, listing, depth + 1)
+
+    def _file(self, storage: Storage, path: str) -> Target:
+        name, folder = name_of(path), parent_of(path)
+        if layout.is_state_file(name):
+            return Target("ray", folder, only=name)
+        if layout.is_experiment_file(name):
+            return Target("ray", folder)
+        if name.endswith((".pth.tar", ".pth")) and name_of(folder).startswith("ckpt"):
+            return Target("di-engine", parent_of(folder), checkpoint=path, runs=(parent_of(folder),))
+        if name.endswith("_logger.txt") or name == "console.log" or name.startswith(layout.EVENTS_PREFIX):
+            for run in (folder, parent_of(parent_of(folder))):
+                if _is_di_engine_run(storage, run, self._listing(storage, run)):
+                    return Target("di-engine", run, runs=(run,))
+        if layout.is_trial_file(name):
+            return self._trial(storage, folder)
+        if layout.is_checkpoint(name_of(folder), self._listing(storage, folder)):
+            return self._trial(storage, parent_of(folder), checkpoint=folder)
+        return Target("console", path)
+
+    def _trial(self, storage: Storage, folder: str, checkpoint: str | None = None) -> Target:
+        above = parent_of(folder)
+        try:
+            entries = storage.entries(above) if above != folder else []
+        except ReadError:
+            entries = []
+        if layout.is_experiment(entries):
+            return Target("ray", above, name_of(folder), checkpoint)
+        return Target("ray", folder, "", checkpoint)
+
+    def _listing(self, storage: Storage, folder: str) -> list[Entry]:
+        try:
+            return storage.entries(folder)
+        except ReadError as error:
+            self.problems.append(Problem(folder, error.cause, error.advice))
+            return []
+
+
+def _may_hold_results(name: str) -> bool:
+    return not name.startswith(".") and name not in _NEVER_RESULTS and not layout.is_scratch_checkpoint(name)
+
+
+def _is_di_engine_run(storage: Storage, folder: str, entries: list[Entry]) -> bool:
+    # Ray's trials are told apart here, which spares them the import.
+    names = {entry.name for entry in entries}
+    if names & {layout.RESULTS, layout.PROGRESS, layout.PARAMS}:
+        return False
+    if not names & _SIGNS_OF_DI_ENGINE and not any(name.startswith(layout.EVENTS_PREFIX) for name in names):
+        return False
+    from rltui.sources.di_engine import is_run
+
+    return is_run(storage, folder, entries)
+
+
+def _nearby(storage: Storage, path: str) -> str:
+    from difflib import get_close_matches
+
+    try:
+        names = [entry.name for entry in storage.entries(parent_of(path))]
+    except ReadError:
+        names = []
+    near = get_close_matches(name_of(path), names, n=1)
+    if near:
+        return f"Did you mean {join(parent_of(path), near[0])}?"
+    return "Give the folder that Ray wrote (by default under ~/ray_results), or try `rltui demo`."

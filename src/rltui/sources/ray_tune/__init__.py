@@ -1,0 +1,1 @@
+"""Folders that Ray Tune, RLlib and Ray Train wrote, in any version."""

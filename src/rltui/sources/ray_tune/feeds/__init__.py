@@ -1,0 +1,1 @@
+"""A trial's rows, from the best file that it has."""

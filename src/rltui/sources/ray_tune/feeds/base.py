@@ -1,0 +1,106 @@
+"""What every feed of rows does: keep the history, its configs, and what could not be read."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import ChainMap
+from collections.abc import Iterator
+from typing import Any
+
+from rltui.model.config import Config
+from rltui.model.experiment import Problem
+from rltui.model.history import NO_ROWS, History, HistoryBuilder
+from rltui.model.metrics import EVALUATION_PREFIX
+from rltui.model.row import Row
+from rltui.storage import Storage
+
+
+class Feed(ABC):
+    limitation = ""
+    """What this kind of file cannot show."""
+
+    def __init__(self, storage: Storage, path: str) -> None:
+        self.storage = storage
+        self.path = path
+        self.history: History = NO_ROWS
+        self.config: Config = {}
+        """The config in the last row; or, set from outside, in `params.json`."""
+        self.modified = 0.0
+        self.size = 0
+        self.torn = False
+        """Whether the last read may have caught the file while it was being rewritten."""
+        self._start_over()
+
+    @abstractmethod
+    def update(self, *, whole: bool) -> Iterator[None]:
+        """Catch up with the file, in steps. Without `whole`, the last row may be enough."""
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        if not self._damaged:
+            return ()
+        place, cause = self._damaged[0]
+        more = f", like {len(self._damaged) - 1} more" if len(self._damaged) > 1 else ""
+        advice = "The other rows are shown; repair or delete what is damaged."
+        return (Problem(self.path, f"{place} was skipped{more}: {cause}.", advice),)
+
+    def _start_over(self) -> None:
+        self.configs: list[tuple[int, Config]] = []
+        self.naming: dict[str, int] = {}
+        """The position of the last row that names each checkpoint folder."""
+        self._builder = HistoryBuilder()
+        self._damaged: list[tuple[str, str]] = []
+        self._previous: Row | None = None
+
+    def _append(self, row: Row, config: Any = None) -> None:
+        if isinstance(config, dict) and (config is not self.config or not self.configs):
+            self._note_config(config)
+        if name := row.text("checkpoint_dir_name"):
+            self.naming[name] = len(self._builder)
+        self._builder.append(hiding_stale_evaluation(row, self.config, self._previous))
+        self._previous = row
+
+    def _note_config(self, config: dict[str, Any]) -> None:
+        first = self.configs[0][1] if self.configs else None
+        kept: Config = config
+        if isinstance(first, dict) and first.keys() == config.keys():
+            kept = ChainMap({key: value for key, value in config.items() if value != first[key]}, first)
+        self.configs.append((len(self._builder), kept))
+        self.config = config
+
+    def _publish(self) -> None:
+        if len(self._builder) or self.history.complete or not len(self.history):
+            self.history = self._builder.history()
+
+
+_WEIGHTS_VERSION = "evaluation/env_runners/weights_seq_no"
+_SIGNS_OF_EVALUATION = (
+    "evaluation/env_runners/episode_return_mean",
+    "evaluation/episode_reward_mean",
+    "evaluation/env_runners/episode_reward_mean",
+)
+
+
+def hiding_stale_evaluation(row: Row, config: Config, previous: Row | None = None) -> Row:
+    """Between evaluations RLlib repeats the last one's figures, which are not this row's."""
+    index = row.shape.index
+    if not any(map(index.__contains__, _SIGNS_OF_EVALUATION)):
+        return row
+    interval, iteration = config.get("evaluation_interval"), row.iteration
+    weights = row.finite(_WEIGHTS_VERSION)
+    earlier_weights = previous.finite(_WEIGHTS_VERSION) if previous is not None else None
+    if None not in (weights, earlier_weights) and weights != earlier_weights:
+        return row
+    if isinstance(interval, int) and interval > 0 and iteration is not None:
+        stale = iteration % interval != 0
+    elif weights is not None:
+        stale = weights == earlier_weights
+    else:
+        # One equal figure can be chance; several, down to the last digit, are a copy.
+        figures = [name for name in index if name.startswith(EVALUATION_PREFIX)]
+        stale = (
+            previous is not None
+            and len(figures) > 4
+            and all(row.finite(name) == previous.finite(name) for name in figures)
+        )
+    return row.as_stale() if stale else row

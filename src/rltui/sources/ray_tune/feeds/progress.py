@@ -1,0 +1,88 @@
+"""`progress.csv`, for a trial that has no `result.json`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rltui.formats.csv_rows import Cells, CsvRows
+from rltui.formats.encoding import decoded
+from rltui.formats.growing import GrowingLines
+from rltui.model import metrics
+from rltui.model.experiment import Problem
+from rltui.model.row import Row
+from rltui.sources.ray_tune.feeds.base import Feed
+from rltui.storage import Storage
+
+_USUAL_COLUMNS = frozenset({*metrics.BOOKKEEPING, *metrics.RETURN, "trial_id"})
+
+
+class ProgressFeed(Feed):
+    limitation = "progress.csv keeps only the first row's metrics, so those that began later are missing."
+
+    def __init__(self, storage: Storage, path: str, *, follow: bool) -> None:
+        super().__init__(storage, path)
+        self._lines = GrowingLines(storage, path, follow=follow)
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        if self._records.lacks_header:
+            cause = "It has no header with Tune's column names, as after some restarts, so it was not read."
+            return (Problem(self.path, cause, "Restore result.json, or add the header line."),)
+        if self._records.inside_quotes:
+            cause = "A quote is never closed, so the rows after it were not read."
+            return (Problem(self.path, cause, "Close or delete that quote."),)
+        return super().problems
+
+    def update(self, *, whole: bool) -> Iterator[None]:
+        if not self._lines.poll():
+            return
+        assert self._lines.stat is not None
+        self.modified = self._lines.stat.modified
+        if self._lines.restarted:
+            self._start_over()
+        for line in self._lines.lines():
+            # Spreadsheets on old Macs end lines with a bare carriage return.
+            for part in line.split(b"\r"):
+                self._take(part)
+            if self._line_number % 100 == 0:
+                yield
+        self._take_unfinished(self._lines.unfinished)
+        self._publish()
+
+    def _start_over(self) -> None:
+        super()._start_over()
+        self._records = CsvRows(_USUAL_COLUMNS)
+        self._line_number = 0
+
+    def _take(self, line: bytes) -> None:
+        self._line_number += 1
+        try:
+            cells = self._records.feed(decoded(line))
+        except ValueError as error:
+            self._damaged.append((f"Line {self._line_number}", str(error)))
+            return
+        if cells:
+            self._append(_row(cells))
+
+    def _take_unfinished(self, text: bytes) -> None:
+        if b"\r" not in text:
+            try:
+                if self._records.header is None or self._records.inside_quotes or text.count(b'"') % 2:
+                    return
+                self._records.parse(decoded(text))
+            except ValueError:
+                return  # still being written
+        if text:
+            for part in text.split(b"\r"):
+                self._take(part)
+            self._lines.keep_unfinished()
+
+
+def _row(cells: Cells) -> Row:
+    values: dict[str, float | str] = {}
+    for name, cell in cells.items():
+        if isinstance(cell, str) and cell[0] == "[" and cell[-1] == "]":
+            values[f"{name}/count"] = cell.count(",") + 1 if cell[1:-1].strip() else 0
+        elif not name.startswith("config/"):
+            values[name] = cell
+    return Row.of(values)

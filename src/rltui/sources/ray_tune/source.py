@@ -1,0 +1,322 @@
+"""One Ray experiment folder, as a source."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections.abc import Collection, Iterator
+
+from rltui.formats.flatten import Flattener
+from rltui.model.errors import ReadError
+from rltui.model.experiment import Experiment, Exploit, Problem, Snapshot, Status
+from rltui.model.metrics import TIME_THIS_ITERATION, TIMESTAMP
+from rltui.sources.base import Detail, Options, Source
+from rltui.sources.ray_tune import driver, layout
+from rltui.sources.ray_tune.assembly import Assembler, status_of
+from rltui.sources.ray_tune.checkpoint_folder import SETTLING_TIME
+from rltui.sources.ray_tune.linking import Linker, NeedsHistory
+from rltui.sources.ray_tune.members import Member, members, reported_id
+from rltui.sources.ray_tune.pbt import ExploitReader
+from rltui.sources.ray_tune.record import NO_RECORD
+from rltui.sources.ray_tune.shelf import Shelf
+from rltui.sources.ray_tune.staging import Staging, find_staging
+from rltui.sources.ray_tune.state_file import SMALL
+from rltui.sources.ray_tune.states import States
+from rltui.sources.ray_tune.trial_folder import TrialFolder
+from rltui.sources.ray_tune.tuner import Setup, SetupReader
+from rltui.storage import Entry, join, name_of, storage_for
+
+_REWRITE_TIME = 0.25
+
+
+class RayTuneSource(Source):
+    """`only` narrows it to one trial folder, or to the trials of one state file, by name."""
+
+    def __init__(self, path: str, options: Options, only: str | None = None) -> None:
+        super().__init__(path, options)
+        self._only = only
+        self._storage = storage_for(path)
+        self._flattener = Flattener()
+        self._entries: list[Entry] = []
+        self._files: list[str] = []
+        self._folders: dict[str, TrialFolder] = {}
+        self._states = States(self._storage, path)
+        self._setup_reader, self._setup = SetupReader(self._storage, path), Setup()
+        self._exploit_reader = ExploitReader(self._storage, path)
+        self._exploits: dict[str, tuple[Exploit, ...]] = {}
+        self._staging: Staging | None = None
+        self._staged_for: str | None = None
+        self._members: list[Member] = []
+        self._for_all = Detail.NONE
+        self._live = False
+        self._version: str | None = None
+        self._unreadable: tuple[Problem, ...] = ()
+        self._linked_from: dict[str, tuple[object, ...]] = {}
+        self._assembler = Assembler(self._flattener)
+        self._snapshot: Snapshot | None = None
+        self._outdated = True
+
+    def refresh(self, *, thorough: bool = True) -> None:
+        self._look(thorough)
+        torn = self._states.problems or any(f.feed and f.feed.torn for f in self._folders.values())
+        # A single look may fall in the moment when Ray has emptied a file to write it again.
+        if not self.options.follow and torn and time.time() - self._heartbeat() < 2 * SETTLING_TIME:
+            time.sleep(_REWRITE_TIME)
+            self._storage.forget()
+            self._look(True)
+
+    def deepen(self, detail: Detail, trial_ids: Collection[str] | None = None) -> Iterator[float]:
+        if Detail.STATE in detail and Detail.STATE not in self._for_all:
+            yield from (share if detail == Detail.STATE else 0.0 for share in self._states.scan())
+            self._for_all |= Detail.STATE
+            self._take_stock(state_changed=True)
+        detail &= ~Detail.STATE
+        if not detail:
+            return
+        chosen = [m for m in self._members if m.folder and (trial_ids is None or m.id in trial_ids)]
+        if self._storage.remote:
+            list(self._storage.each(lambda member: list(self._fetch(member, detail)), chosen))
+        for done, member in enumerate(chosen):
+            yield from (done / len(chosen) for _ in self._fetch(member, detail))
+            yield from (done / len(chosen) for _ in self._link(member))
+            self._outdated = True
+            yield (done + 1) / len(chosen)
+        if trial_ids is None:
+            self._for_all |= detail
+        if not self.options.follow and any(
+            m.folder and m.folder.shelf and m.folder.shelf.unsettled for m in chosen
+        ):
+            time.sleep(SETTLING_TIME)
+            self._storage.forget()
+            self._look(True)
+
+    def snapshot(self) -> Snapshot:
+        if self._snapshot is None or self._outdated:
+            self._outdated = False
+            known = self._snapshot.experiments[0] if self._snapshot else None
+            experiment = known if known == (current := self._experiment()) else current
+            assert experiment is not None
+            trials = self._assembler.trials(self._members, experiment, self._exploits, self._staging)
+            problems = (*self._unreadable, *self._states.problems, *self._unreadable_folders())
+            old = self._snapshot
+            if old is None or known is not experiment or (old.trials, old.problems) != (trials, problems):
+                self._snapshot = Snapshot((experiment,), trials, problems)
+        assert self._snapshot is not None
+        return self._snapshot
+
+    def watched_folders(self) -> list[str]:
+        running = [m.folder for m in self._members if m.folder and self._status(m) == Status.RUNNING]
+        staged = [self._staged(folder) or folder.path for folder in running]
+        return [self.path, *([self._staging.folder] if self._staging and self._live else []), *staged]
+
+    def unread_bytes(self) -> int:
+        return sum(f.feed.size for f in self._folders.values() if f.feed and not f.history.complete)
+
+    def other_folders(self) -> list[str]:
+        own = self._folders.get("")
+        taken = {*(own.checkpoint_names if own else ()), *(m.folder.name for m in self._members if m.folder)}
+        return [f.path for name, f in self._folders.items() if name and name not in taken and f.entries]
+
+    def _look(self, thorough: bool) -> None:
+        try:
+            entries, self._unreadable = self._storage.entries(self.path), ()
+        except ReadError as error:
+            entries, self._unreadable = self._entries, (Problem(self.path, error.cause, error.advice),)
+        relisted = entries != self._entries
+        if relisted:
+            self._entries, self._files = entries, [name for name, is_folder in entries if not is_folder]
+        state_changed = self._states.refresh(self._files) or relisted
+        if state_changed:
+            self._find_staging()
+            self._exploits = self._exploit_reader.read(self._files)
+        quiet = set() if thorough or state_changed else {m.id for m in self._members if self._is_quiet(m)}
+        resting = {member.folder.name for member in self._members if member.folder and member.id in quiet}
+        added = self._update_folders() if thorough or state_changed or self._staging else False
+        looked_at = [folder for folder in self._folders.values() if folder.name not in resting]
+        before = [_signature(folder) for folder in looked_at]
+        list(self._storage.each(lambda f: list(f.refresh(self._staged(f), live=self._live)), looked_at))
+        if added or state_changed or before != [_signature(folder) for folder in looked_at]:
+            self._take_stock(state_changed=state_changed)
+        elif self._live != (live := self._is_live()):
+            self._live, self._outdated = live, True
+        for member in self._members:
+            if member.id not in quiet:
+                list(self._link(member))
+
+    def _is_quiet(self, member: Member) -> bool:
+        shelf = member.folder.shelf if member.folder else None
+        return not self._status(member).unfinished and not (shelf and shelf.unsettled)
+
+    def _status(self, member: Member) -> Status:
+        return status_of(member, live=self._live)
+
+    def _update_folders(self) -> bool:
+        own_files = layout.is_trial(self._entries) and (
+            any(map(layout.is_trial_file, self._files)) or not any(map(layout.is_state_file, self._files))
+        )
+        names = [name for name, is_folder in self._entries if is_folder and not name.startswith(".")]
+        if self._staging is not None and self._live:
+            staged = storage_for(self._staging.folder).entries(self._staging.folder)
+            names += [name for name, is_folder in staged if is_folder]
+        if self._only == "" or own_files:
+            names = ["", *(name for name in names if self._only != "" and not name.startswith("checkpoint"))]
+        elif self._only is not None and not layout.is_state_file(self._only):
+            names = [self._only]
+        if self._folders.keys() == set(names):
+            return False
+        self._folders = {name: self._folders.get(name) or self._new_folder(name) for name in names}
+        return True
+
+    def _new_folder(self, name: str) -> TrialFolder:
+        path = join(self.path, name) if name else self.path
+        folder = TrialFolder(self._storage, path, self._flattener, follow=self.options.follow)
+        folder.detail = self._for_all
+        return folder
+
+    def _take_stock(self, *, state_changed: bool) -> None:
+        """Decide which trials there are and whether the run is live."""
+        if Detail.STATE not in self._for_all and self._needs_state():
+            self._for_all |= Detail.STATE
+            state_changed = True
+        if state_changed:
+            if Detail.STATE in self._for_all:
+                list(self._states.scan())
+            self._setup = self._setup_reader.read(self._files, self._states.newest)
+        states = self._states.trials() if Detail.STATE in self._for_all else {}
+        nested = (f for name, f in self._folders.items() if not (name and layout.is_experiment(f.entries)))
+        found = members(nested, states, self._exploits)
+        if self._only is not None:
+            listed = self._states.listed_in(self._only)
+            found = [m for m in found if (m.id in listed if layout.is_state_file(self._only) else m.folder)]
+        self._members, self._outdated = found, True
+        self._live = self._is_live()
+
+    def _needs_state(self) -> bool:
+        """A large state is slow to read, so it waits until asked for unless the rows leave doubt."""
+        if self._states.size <= SMALL or (self._only is not None and layout.is_state_file(self._only)):
+            return True
+        lasts = [folder.history.last for folder in self._folders.values()]
+        if not lasts or any(reported_id(folder) is None for folder in self._folders.values()):
+            return True
+        return self._beats() and not self.options.follow and not all(row and row.get("done") for row in lasts)
+
+    def _heartbeat(self) -> float:
+        if len(self._states):
+            staged = (f.feed.modified for f in self._folders.values() if f.feed and self._staging)
+            return max([self._states.modified, *staged])
+        # Without a state only the rows' own times can tell a live run from a fresh copy.
+        stamps = [f.history.last.finite(TIMESTAMP) for f in self._folders.values() if f.history.last]
+        if any(stamps):
+            written = max(folder.feed.modified for folder in self._folders.values() if folder.feed)
+            return min(max(stamp or 0 for stamp in stamps), written)
+        tuner = self._storage.stat(join(self.path, layout.TUNER)) if layout.TUNER in self._files else None
+        return tuner.modified if tuner else 0.0
+
+    def _beats(self) -> bool:
+        newest = self._states.newest
+        lasts = [] if newest and newest.beats_alone else [f.history.last for f in self._folders.values()]
+        return driver.beats(
+            self._heartbeat(),
+            state_size=newest.stat.size if newest else 0,
+            iteration_time=max((row.finite(TIME_THIS_ITERATION) or 0 for row in lasts if row), default=0),
+            remote=self._storage.remote,
+        )
+
+    def _is_live(self) -> bool:
+        pids = driver.driver_pids(self._staging)
+        running = list(filter(driver.is_running, pids))
+        if pids and not running:
+            return False
+        staged = self._staging.folder if self._staging else ""
+        if not self._beats() and not any(driver.writes_under(pid, staged) for pid in running):
+            return False
+        current = [member for member in self._members if member.current]
+        more_to_come = self._only is None and len(current) < (self._setup.planned_trials or 1)
+        return more_to_come or any(status_of(member, live=True).unfinished for member in current)
+
+    def _find_staging(self) -> None:
+        newest = self._states.newest
+        if newest is not None and (self._staging is None or self._staged_for != newest.path):
+            self._staging = find_staging(self.path, newest, self.options.staging)
+            self._staged_for = newest.path
+
+    def _staged(self, folder: TrialFolder) -> str | None:
+        return join(self._staging.folder, folder.name) if self._staging else None
+
+    def _fetch(self, member: Member, detail: Detail) -> Iterator[None]:
+        assert member.folder is not None
+        missing = detail & ~member.folder.detail
+        member.folder.detail |= detail
+        if Detail.HISTORY in detail and (missing or not member.folder.history.complete):
+            yield from member.folder.read_rows()
+
+    def _link(self, member: Member) -> Iterator[None]:
+        folder = member.folder
+        if folder is None or Detail.CHECKPOINTS not in folder.detail:
+            return
+        state = member.state
+        if state is None and folder.checkpoint_names and not self._states.scanned:
+            state = self._states.find(member.id)
+        shelf = folder.shelf or Shelf(folder.storage, folder.path)
+        basis = (folder.history, folder.checkpoint_names, state, self._live)
+        # An incomplete folder can become complete without any change in the trial's own listing.
+        waiting = shelf.unsettled or len(shelf.checkpoints) < len(folder.checkpoint_names)
+        if folder.shelf is not None and self._linked_from.get(folder.path) == basis and not waiting:
+            return
+        record = state.record(self._flattener) if state else NO_RECORD
+        finished = state is not None and state.facts.status == Status.TERMINATED
+        newest = folder.checkpoint_names[-1] if folder.checkpoint_names else ""
+        while True:
+            naming = folder.feed.naming if folder.feed else {}
+            linker = Linker(
+                folder.history, naming, record, folder.config, finished, self._setup.frequency, newest
+            )
+            try:
+                shelf.update(
+                    folder.checkpoint_names, linker, live=self._live and member.current and not finished
+                )
+                break
+            except NeedsHistory:
+                yield from self._fetch(member, Detail.HISTORY)
+                if not folder.history.complete:
+                    return
+        self._linked_from[folder.path] = (folder.history, *basis[1:])
+        folder.shelf, self._outdated = shelf, True
+        self._version = self._version or shelf.ray_version
+
+    def _unreadable_folders(self) -> Iterator[Problem]:
+        for folder in self._folders.values():
+            if not folder.entries and layout.trial_id_in(folder.name) is None:
+                yield from folder.problems
+
+    def _experiment(self) -> Experiment:
+        notes = {m.folder.feed.limitation for m in self._members if m.folder and m.folder.feed}
+        if any(
+            m.folder is None and m.state and m.state.facts.status != Status.PENDING for m in self._members
+        ):
+            notes.add("For a trial whose folder is missing, the state holds only the last result.")
+        if (
+            self._members
+            and not any(m.folder and m.folder.feed for m in self._members)
+            and not len(self._states)
+        ):
+            notes.add("There are no results here, so nothing can be ranked until it is evaluated.")
+        setup = dataclasses.asdict(self._setup)
+        del setup["frequency"]
+        if self._exploits and not setup["scheduler"]:
+            setup["scheduler"] = "PopulationBasedTraining"
+        newest = self._states.newest
+        return Experiment(
+            name=name_of(self.path),
+            path=self.path,
+            producer="ray-train" if layout.TRAIN_SNAPSHOT in self._files else "ray",
+            live=self._live,
+            started=newest.started if newest else None,
+            version=self._version,
+            notes=tuple(sorted(filter(None, notes))),
+            **setup,
+        )
+
+
+def _signature(folder: TrialFolder) -> tuple[object, ...]:
+    return folder.history, folder.entries, folder.error, folder.config, folder.problems, folder.feed

@@ -1,0 +1,136 @@
+"""Finds each trial's text in an `experiment_state-*.json`, which can be hundreds of megabytes.
+
+Ray nests each trial as JSON inside a JSON string. Within such a string every quote is escaped,
+so the bytes `}"` can only be its end, and the file can be cut up without being parsed.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rltui.formats.encoding import as_utf8
+from rltui.formats.json_text import parse_json, parse_object
+from rltui.storage import Stat, Storage
+
+SMALL = 8 << 20
+"""A state file up to this size is read at once and held, so that a rewrite cannot come between."""
+_CHUNK = 1 << 19
+_LIST_START = re.compile(rb'\{\s*"(trial_data|checkpoints)":\s*\[')
+_NEXT_STRING = re.compile(rb'[\s,\[\]]*"\{')
+_NEXT_OBJECT = re.compile(rb"\s*\{")
+_RUNNER_KEY = b'"runner_data":'
+_TRIAL_ID = re.compile(rb'\\"trial_id\\":\s*\\"([^"\\]*)\\"')
+
+Span = tuple[int, int]
+
+
+class Rewritten(Exception):
+    """The file is no longer the one that was cut up."""
+
+
+@dataclass(frozen=True)
+class Located:
+    """Where one trial stands in the file. Before Ray 2.7 both parts are one string."""
+
+    trial_id: str
+    trial: Span
+    metadata: Span
+
+
+class StateFile:
+    """One version of the file. Raises ValueError if that is damaged, after giving what is readable."""
+
+    def __init__(self, storage: Storage, path: str, stat: Stat) -> None:
+        self.path = path
+        self.stat = stat
+        self.paired = False
+        """Whether Ray 2.7 or later wrote it."""
+        self._storage = storage
+        self._held = as_utf8(storage.read(path)) if stat.size <= SMALL else None
+        self._size = stat.size if self._held is None else len(self._held)
+
+    def text(self, span: Span) -> bytes:
+        """A part's string, still quoted and escaped."""
+        text = self._read(span[0], span[1] - span[0])
+        if self._held is None:
+            stat = self._storage.stat(self.path)
+            if stat is None or stat.version != self.stat.version:
+                raise Rewritten
+        return text
+
+    def decoded(self, span: Span) -> dict[str, Any]:
+        return parse_object(parse_json(self.text(span)).encode(errors="replace"))
+
+    def ending(self) -> dict[str, Any]:
+        """`runner_data` and `stats`, which follow the trials."""
+        length = 1 << 16
+        while True:
+            tail = self._read(max(self._size - length, 0), length)
+            at = tail.rfind(_RUNNER_KEY)
+            if at >= 0:
+                try:
+                    return parse_object(b"{" + tail[at:])
+                except ValueError:
+                    break
+            if length >= min(self._size, 64 << 20):
+                break
+            length *= 8
+        if self._held is None:
+            raise ValueError("its end is missing")
+        whole = parse_object(self._held)
+        return {name: whole.get(name) for name in ("runner_data", "stats")}
+
+    def trials(self) -> Iterator[Located]:
+        head = self._read(0, 256)
+        start = _LIST_START.match(head.lstrip())
+        if start is None or head[:1].isspace() or _NEXT_OBJECT.match(head, start.end()):
+            self._normalise()
+            start = _LIST_START.match(self._read(0, 256))
+            assert start is not None
+        self.paired = start[1] == b"trial_data"
+        strings = self._strings(start.end())
+        for trial, trial_id in strings:
+            metadata = next(strings, (trial, ""))[0] if self.paired else trial
+            yield Located(trial_id or str(self.decoded(trial).get("trial_id")), trial, metadata)
+
+    def _normalise(self) -> None:
+        """Bring the oldest Rays' plain objects, or a reformatted file, into the usual form."""
+        whole = parse_object(self._read(0, self._size))
+        key = "trial_data" if "trial_data" in whole else "checkpoints"
+        trials = whole.pop(key, None)
+        if not isinstance(trials, list):
+            raise ValueError("it lists no trials")
+        trials = [json.dumps(trial) if isinstance(trial, dict) else trial for trial in trials]
+        self._held = json.dumps({key: trials, **whole}).encode()
+        self._size = len(self._held)
+
+    def _strings(self, position: int) -> Iterator[tuple[Span, str]]:
+        chunk = 8 << 20 if self._storage.remote else _CHUNK
+        base, data = position, b""
+        while True:
+            if position - base + 1024 > len(data):
+                base, data = position, self._read(position, chunk)
+            opening = _NEXT_STRING.match(data, position - base)
+            if opening is None:
+                if not data[position - base : position - base + 256].lstrip(b" \r\n\t]")[:1]:
+                    raise ValueError("it is cut short")
+                return
+            start, search = base + opening.end() - 2, opening.end()
+            named = _TRIAL_ID.search(data, search, search + 1000)
+            while (end := data.find(b'}"', search)) < 0:
+                # The last byte is read again, in case the two lie on either side of the cut.
+                base, search = base + len(data) - 1, 0
+                if len(data := self._read(base, chunk)) < 2:
+                    raise ValueError("it is cut short")
+            position = base + end + 2
+            inside = named is not None and named.start() - opening.end() < position - start
+            yield (start, position), named[1].decode(errors="replace") if named and inside else ""
+
+    def _read(self, start: int, length: int) -> bytes:
+        if self._held is not None:
+            return self._held[start : start + length]
+        return self._storage.read(self.path, start, length)

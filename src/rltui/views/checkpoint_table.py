@@ -1,0 +1,93 @@
+"""The columns of the checkpoint table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from rltui.analysis.ranking import RankedCheckpoint, Ranking
+from rltui.analysis.trust import LOGGED_EVALUATION
+from rltui.model import text
+from rltui.model.experiment import Trial
+from rltui.views.table import ESSENTIAL, Cell, Column, plain_cell
+
+CheckpointColumn = Column[RankedCheckpoint]
+
+EVIDENCE = {
+    "row": "a result names this folder",
+    "record": "Tune's checkpoint record says so",
+    "metadata": "the checkpoint's own metadata says so",
+    "number": "its name gives the iteration",
+    "guess": "no file records it",
+}
+
+
+def checkpoint_columns(
+    entries: Sequence[RankedCheckpoint],
+    ranking: Ranking,
+    size_of: Callable[[str], int | None],
+    name: Callable[[Trial], str] = lambda trial: text.printable(trial.id),
+) -> list[CheckpointColumn]:
+    columns: list[CheckpointColumn] = []
+    if len({entry.trial.experiment.path for entry in entries}) > 1:
+        columns.append(
+            Column("experiment", "experiment", lambda e: e.trial.experiment.name, priority=75, widest=22)
+        )
+    columns += [
+        Column(
+            "trial", "trial", lambda e: e.trial.id, lambda e: Cell(name(e.trial)), False, ESSENTIAL, 24, True
+        ),
+        Column(
+            "checkpoint", "checkpoint", lambda e: e.checkpoint.name, priority=90, widest=38, keeps_end=True
+        ),
+        Column("iteration", "iter", lambda e: e.checkpoint.iteration, _iteration, True, 95),
+    ]
+    if (metric := ranking.metric) is not None and not ranking.by_play:
+        columns.append(
+            Column("value", text.printable(metric.label), lambda e: e.value, _value, True, ESSENTIAL, 20)
+        )
+        if any(metric.episodes(entry.checkpoint.row) is not None for entry in entries):
+            columns.append(
+                Column("episodes", "episodes", lambda e: metric.episodes(e.checkpoint.row), None, True, 80)
+            )
+    if not (metric and metric.is_evaluation) and any(_logged(entry) is not None for entry in entries):
+        columns.append(Column("eval", "eval", _logged, numeric=True, priority=70))
+    if ranking.by_play or any(entry.played for entry in entries):
+        columns.append(Column("played", "played", lambda e: e.played and e.played.mean, _played, True, 98))
+    return [
+        *columns,
+        Column(
+            "size",
+            "size",
+            lambda e: size_of(e.path),
+            lambda e: Cell(text.size(size_of(e.path)), "muted"),
+            True,
+            60,
+        ),
+        Column("evidence", "evidence", lambda e: e.checkpoint.evidence, _evidence, priority=65),
+    ]
+
+
+def _iteration(entry: RankedCheckpoint) -> Cell:
+    checkpoint = entry.checkpoint
+    if checkpoint.iteration is not None and checkpoint.evidence == "guess":
+        return Cell(f"{checkpoint.iteration}?", "warning")
+    return plain_cell(checkpoint.iteration)
+
+
+def _value(entry: RankedCheckpoint) -> Cell:
+    return Cell("unscored", "muted") if entry.value is None else Cell(text.number(entry.value), "bold")
+
+
+def _logged(entry: RankedCheckpoint) -> float | None:
+    value = LOGGED_EVALUATION.of(entry.checkpoint.row)
+    return value if value == value else None
+
+
+def _played(entry: RankedCheckpoint) -> Cell:
+    played = entry.played
+    return Cell(f"{text.number(played.mean)} ×{played.episodes}", "good") if played else plain_cell(None)
+
+
+def _evidence(entry: RankedCheckpoint) -> Cell:
+    evidence = entry.checkpoint.evidence
+    return Cell(evidence, "warning" if evidence == "guess" else "muted")

@@ -1,0 +1,42 @@
+"""Small drawings and symbols. Each colour is paired with one, so that none is needed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from rltui.model.experiment import Status
+from rltui.views.table import Cell
+
+_BARS = "▁▂▃▄▅▆▇█"
+
+STATUS_CELLS = {
+    Status.RUNNING: Cell("● running", "accent"),
+    Status.PENDING: Cell("○ pending", "muted"),
+    Status.PAUSED: Cell("‖ paused", "muted"),
+    Status.TERMINATED: Cell("✓ done", "good"),
+    Status.ERROR: Cell("✗ error", "bad"),
+    Status.INTERRUPTED: Cell("■ interrupted", "warning"),
+    Status.UNKNOWN: Cell("? unknown", "muted"),
+}
+
+
+def sparkline(values: Sequence[float], width: int) -> str:
+    """Each bar is the mean of its stretch, between the lowest and the highest of them."""
+    bars = min(width, len(values))
+    stretches = [values[at * len(values) // bars : (at + 1) * len(values) // bars] for at in range(bars)]
+    means = [sum(stretch) / len(stretch) for stretch in stretches]
+    finite = [mean / 2 for mean in means if math.isfinite(mean)]  # halved, so that the span cannot overflow
+    low, span = min(finite, default=0), max(finite, default=0) - min(finite, default=0)
+    return "".join(
+        "·" if not math.isfinite(mean) else level((mean / 2 - low) / span if span else 0.4) for mean in means
+    )
+
+
+def level(share: float) -> str:
+    return _BARS[round(min(max(share, 0), 1) * (len(_BARS) - 1))]
+
+
+def meter(share: float, width: int) -> str:
+    filled = round(min(max(share, 0), 1) * width)
+    return "━" * filled + "┄" * (width - filled)

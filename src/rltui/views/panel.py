@@ -1,0 +1,98 @@
+"""The compact panel: one trial's latest result in about ten lines."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from rltui.analysis.failure import exception_line
+from rltui.analysis.ranking import Ranking
+from rltui.model import text
+from rltui.model.experiment import Status, Trial
+from rltui.views.digest import Figure, Group, digest
+from rltui.views.palette import Palette
+from rltui.views.table import Tone, style_of
+from rltui.views.trial_table import age
+
+_LABEL_LIMIT = 16
+
+
+def panel_title(trial: Trial, name: str) -> str:
+    parts = [name]
+    if trial.iteration is not None:
+        parts.append(f"iteration {trial.iteration}")
+    if trial.updated is not None:
+        parts.append(f"{text.duration(age(trial))} ago")
+    return " · ".join(parts)
+
+
+def panel_lines(
+    trial: Trial,
+    ranking: Ranking,
+    palette: Palette,
+    width: int,
+    height: int = 100,
+    extra: Sequence[Group] = (),
+) -> list[Text]:
+    """Groups wrap where there is room, and are cut to a line each where there is not."""
+    groups = [*_circumstances(trial), *digest(trial, ranking), *extra]
+    indent = min(max((cell_len(group.label) for group in groups), default=0), _LABEL_LIMIT, width // 3) + 1
+    wrapped = [list(_wrapped(group, indent, width, palette)) for group in groups]
+    spare = height - len(wrapped)
+    lines = []
+    for own in wrapped:
+        kept = 1 + max(min(len(own) - 1, spare, 3), 0)
+        spare -= kept - 1
+        lines += own[:kept]
+    return lines[:height]
+
+
+def sentence(label: str, words: str, tone: Tone = "") -> Group:
+    """A group that wraps like prose."""
+    return Group(label, [Figure("", word, tone) for word in text.printable(words).split()], gap=1)
+
+
+def _circumstances(trial: Trial) -> Iterator[Group]:
+    if exception := exception_line(trial):
+        failed = trial.status is Status.ERROR
+        yield sentence("error" if failed else "retried", exception, "bad" if failed else "warning")
+    if trial.problems:
+        problem = trial.problems[0]
+        yield sentence("unread", f"{problem.path.rpartition('/')[2]}: {problem.cause}", "warning")
+    if trial.status is Status.INTERRUPTED:
+        yield sentence("stopped", "The driver went away before this trial finished.", "warning")
+    if not len(trial.history):
+        started = trial.experiment.started
+        waited = f" for up to {text.duration(time.time() - started)}" if started else ""
+        waiting = trial.status is Status.PENDING
+        yield sentence("result", f"None: pending{waited}." if waiting else "None so far.", "muted")
+        asked: Counter[str] = Counter()
+        for bundle in trial.resources:
+            asked.update(bundle)
+        amounts = (
+            f"{text.size(v) if 'memory' in name else text.number(float(v))} {name}"
+            for name, v in asked.items()
+        )
+        if asked:
+            yield sentence("asks", ", ".join(amounts))
+
+
+def _wrapped(group: Group, indent: int, width: int, palette: Palette) -> Iterator[Text]:
+    line = Text(text.printable(group.label), no_wrap=True)
+    line.truncate(indent - 1, overflow="ellipsis", pad=True)
+    line.stylize(palette.muted)
+    line.append(" ")
+    for figure in group.figures:
+        name = f"{text.printable(figure.name)} " if figure.name else ""
+        piece = Text.assemble((name, palette.muted), (figure.value, style_of(figure.tone, palette)))
+        gap = 0 if line.cell_len <= indent else 1 if figure.value[:1] in "▲▼" else group.gap
+        if gap and line.cell_len + gap + piece.cell_len > width:
+            yield line
+            line, gap = Text(" " * indent, no_wrap=True), 0
+        line.append(" " * gap).append(piece)
+        line.truncate(width, overflow="ellipsis")
+    yield line

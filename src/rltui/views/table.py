@@ -1,0 +1,133 @@
+"""Columns, and how they share the width. Nothing wraps: columns give way by priority."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from rltui.model import text
+from rltui.views.palette import Palette
+
+Item = TypeVar("Item")
+Tone = Literal["", "muted", "good", "warning", "bad", "accent", "bold"]
+
+GAP = 2
+ESSENTIAL = 100
+"""A column of this priority shrinks, but never goes."""
+
+
+class Cell(NamedTuple):
+    text: str
+    tone: Tone | int = ""
+    """A number is a slot among the curves' colours."""
+
+
+@dataclass(frozen=True)
+class Column(Generic[Item]):
+    key: str
+    title: str
+    value: Callable[[Item], Any]
+    """What it sorts by and exports."""
+    cell: Callable[[Item], Cell] | None = None
+    numeric: bool = False
+    priority: int = 50
+    widest: int = 28
+    keeps_end: bool = False
+    """Whether a cell that is too long loses its start, as suits a path."""
+    fills: bool = False
+    """Whether it takes the room that is left."""
+
+    def cell_of(self, item: Item) -> Cell:
+        return self.cell(item) if self.cell else plain_cell(self.value(item))
+
+
+def plain_cell(value: Any) -> Cell:
+    return Cell(text.MISSING, "muted") if value is None else Cell(text.setting(value))
+
+
+def style_of(tone: Tone | int, palette: Palette) -> str:
+    if isinstance(tone, int):
+        return palette.curve(tone)
+    return tone if tone in ("", "bold") else str(getattr(palette, tone))
+
+
+def natural_widths(columns: Sequence[Column[Item]], items: Iterable[Item], title_room: int = 0) -> list[int]:
+    rows = list(items)
+    return [
+        max(
+            min(cell_len(column.title), column.widest) + (title_room if column.title else 0),
+            min(max((cell_len(column.cell_of(item).text) for item in rows), default=0), column.widest),
+        )
+        for column in columns
+    ]
+
+
+def fit(columns: Sequence[Column[Item]], widths: Sequence[int], room: int) -> list[tuple[Column[Item], int]]:
+    """The columns that fit, with their widths."""
+    given: dict[int, int] = {}
+    left = room + GAP
+    for at in sorted(range(len(columns)), key=lambda at: -columns[at].priority):
+        width = min(widths[at], 12) if columns[at].fills else widths[at]
+        if width and (width + GAP <= left or columns[at].priority >= ESSENTIAL):
+            given[at] = width
+            left -= width + GAP
+    while left < 0 and given and max(given.values()) > 4:
+        given[max(given, key=given.__getitem__)] -= 1
+        left += 1
+    for at in given:
+        if columns[at].fills and left > 0:
+            extra = min(widths[at] - given[at], left)
+            given[at], left = given[at] + extra, left - extra
+    return [(columns[at], given[at]) for at in sorted(given)]
+
+
+def aligned(content: str, width: int, column: Column[Any]) -> str:
+    length = cell_len(content)
+    if length <= width:
+        return " " * (width - length) + content if column.numeric else content + " " * (width - length)
+    if column.keeps_end:
+        return "…" + set_cell_size(content[::-1], width - 1)[::-1]
+    return set_cell_size(content, width - 1) + "…"
+
+
+def sorted_by(items: Iterable[Item], column: Column[Item], *, descending: bool) -> list[Item]:
+    """Missing and non-finite values go last in both directions. Ties keep their order."""
+    numbers, words, missing = [], [], []
+    for item in items:
+        value = column.value(item)
+        if isinstance(value, (int, float)) and math.isfinite(value):
+            numbers.append((value, item))
+        elif value is None or isinstance(value, float):
+            missing.append(item)
+        else:
+            words.append((str(value), item))
+    numbers.sort(key=lambda pair: pair[0], reverse=descending)
+    words.sort(key=lambda pair: pair[0], reverse=descending)
+    return [*(item for _, item in numbers), *(item for _, item in words), *missing]
+
+
+def table_lines(
+    columns: Sequence[Column[Item]], items: Sequence[Item], room: int, palette: Palette
+) -> list[Text]:
+    fitted = fit(columns, natural_widths(columns, items), room)
+    gap = Text(" " * GAP)
+    lines = [gap.join(Text(aligned(c.title, width, c), "bold") for c, width in fitted)]
+    for item in items:
+        cells = ((column.cell_of(item), column, width) for column, width in fitted)
+        lines.append(
+            gap.join(Text(aligned(c.text, w, column), style_of(c.tone, palette)) for c, column, w in cells)
+        )
+    for line in lines:
+        line.rstrip()
+    return lines
+
+
+def exported(columns: Sequence[Column[Item]], items: Iterable[Item]) -> tuple[list[str], list[list[Any]]]:
+    """A header and rows of raw values, without the columns that are only drawings."""
+    kept = [column for column in columns if column.title and column.key != "trend"]
+    return [column.title for column in kept], [[column.value(item) for column in kept] for item in items]
