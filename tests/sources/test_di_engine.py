@@ -275,7 +275,7 @@ def test_following_a_folder_of_runs(tmp_path):
         {"eval": (0, 9)},
     )
     assert (old.params["policy/learn/batch_size"], new.params["policy/learn/batch_size"]) == (32, 64)
-    assert "exp_name" not in new.params
+    assert set(new.params) == {"env/stop_value", "policy/learn/batch_size", "seed"}
 
     with open(run / "train.log", "a") as log:
         log.write("3.000) \n")

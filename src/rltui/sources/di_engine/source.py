@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from rltui.model.config import differing, lookup
+from rltui.model.config import Config, differing, lookup
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
 from rltui.sources.base import Options, Source
@@ -14,6 +14,8 @@ from rltui.storage import join, name_of, storage_for
 
 _RESTORING = "Only your own script can restore a DI-engine checkpoint: pass it to `rltui eval --command`."
 _ABSENT = object()
+# The folder's name, and what DI-engine derives from other settings.
+_NEVER_SWEPT = ("exp_name", "cfg_type", "import_names", "evaluator/stop_value", "evaluator/n_episode")
 
 
 class DiEngineSource(Source):
@@ -71,11 +73,7 @@ class DiEngineSource(Source):
         experiment = self._experiment()
         if experiment in self._snapshot.experiments:
             experiment = self._snapshot.experiments[0]
-        swept = [
-            name
-            for name in differing([r.config for r in self._runs.values() if r.config])
-            if name != "exp_name"
-        ]
+        swept = _swept([run.config for run in self._runs.values() if run.config])
         names = Counter(map(name_of, self._runs))
         before = {trial.path: trial for trial in self._snapshot.trials if trial.experiment is experiment}
         trials = []
@@ -111,6 +109,16 @@ class DiEngineSource(Source):
         )
 
 
+def _swept(configs: list[Config]) -> list[str]:
+    """Each policy has dozens of settings that the others lack, and those were not swept."""
+
+    def varies(name: str) -> bool:
+        values = [value for config in configs if (value := lookup(config, name, _ABSENT)) is not _ABSENT]
+        return any(value != values[0] for value in values)
+
+    return [name for name in differing(configs) if not name.endswith(_NEVER_SWEPT) and varies(name)]
+
+
 def _trial(run: Run, name: str, experiment: Experiment, params: dict[str, object]) -> Trial:
     kind = lookup(run.config, "policy/type")
     return Trial(
@@ -142,6 +150,6 @@ def _notes_on(run: Run) -> Iterator[str]:
     if collected and not any(record.env_steps is not None for record in reports if record.is_evaluation):
         yield "Without event files, an evaluation's env steps are those that the collector last logged."
     if collected and any(record.middleware for record in reports):
-        yield "The middleware collector overstates its sample counts and rates; its rewards and steps hold."
+        yield "The middleware collector overstates its sample counts and rates; rewards and total steps hold."
     if len(run.attempts) > 1:
         yield "A rerun wrote to the same folder; its curve replaces the earlier one."
