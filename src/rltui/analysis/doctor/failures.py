@@ -1,0 +1,133 @@
+"""Why a trial failed, by the text of its error."""
+
+import re
+
+from rltui.analysis.doctor import scheduling, spelling
+from rltui.analysis.doctor.finding import Symptom
+from rltui.analysis.doctor.learning import steadier_updates
+from rltui.analysis.doctor.tracebacks import Cause, last_failure, root_cause
+from rltui.analysis.memory_plan import replay_of
+from rltui.model.experiment import Status, Trial
+
+_GPU_MEMORY = re.compile(r"(CUDA|HIP|MPS)( error:| backend)? out of memory|OOM when allocating tensor.*GPU")
+_MEMORY = re.compile(
+    r"MemoryError|ObjectStoreFullError|(can't|[Cc]annot) allocate memory|OOM when allocating"
+)
+# Not "OOM killer": Ray lists that among its guesses whenever a process dies.
+_MEMORY_MONITOR = re.compile(r"killed due to the node running low on memory|exit type: NODE_OUT_OF_MEMORY")
+_NO_ENV = re.compile(
+    r"^(NameNotFound|NamespaceNotFound|VersionNotFound|UnregisteredEnv|DeprecatedEnv)\b|"
+    r"The env string you provided|No registered env with id|malformed environment ID|is an invalid env specifier",
+    re.I,
+)
+_NAN = re.compile(
+    r"to satisfy the constraint (Real|IndependentConstraint\(Real|Simplex)|invalid multinomial distribution|"
+    r"probability tensor contains|[Pp]robabilities contain NaN|Tensor had NaN|normal expects all elements of std"
+)
+_DIED = re.compile(r"(actor|worker) died unexpectedly|its worker process has died")
+
+
+def failed(trial: Trial) -> Symptom | None:
+    if trial.error is None and trial.status is not Status.ERROR:
+        return None
+    failure = last_failure(trial.error or "")
+    if scheduling.is_about_resources(failure):
+        return None
+    cause = root_cause(failure)
+    if trial.status is not Status.ERROR:
+        return _retried(cause)
+    return (
+        _out_of_memory(trial, cause, failure)
+        or _env_not_found(trial, cause)
+        or _invalid_numbers(trial, cause)
+        or _any_error(trial, cause, failure)
+    )
+
+
+def _evidence(cause: Cause) -> dict[str, str]:
+    found = {"exception": cause.exception, "place": cause.place}
+    return {name: value for name, value in found.items() if value}
+
+
+def _retried(cause: Cause) -> Symptom:
+    return Symptom(
+        "retried",
+        f"It failed, and Tune retried it. {cause}",
+        "Consider fixing the cause all the same, because a retry loses what came after the last checkpoint.",
+        _evidence(cause),
+        cause.kind,
+    )
+
+
+def _out_of_memory(trial: Trial, cause: Cause, failure: str) -> Symptom | None:
+    if _GPU_MEMORY.search(str(cause)):
+        advice = "Consider a smaller batch or model, or a larger share of a GPU so that fewer trials use one."
+        return Symptom(
+            "out-of-memory", f"The GPU ran out of memory. {cause}", advice, _evidence(cause), "GPU"
+        )
+    if _MEMORY_MONITOR.search(failure):
+        kind, message = "monitor", "Ray stopped the trial because its node was running out of memory."
+        usage = re.search(r"[\d.]{1,9} ?GB(?: used)? ?/ ?[\d.]{1,9} ?GB", failure)
+        evidence = {"node_memory": usage[0]} if usage else {}
+    elif _MEMORY.search(str(cause)):
+        kind, message, evidence = "allocation", f"It ran out of memory. {cause}", _evidence(cause)
+    else:
+        return None
+    advice = f"Consider fewer trials at once, with {spelling.concurrency(trial, 'N')}"
+    if replay := replay_of(trial):
+        kind += " replay"
+        advice = (
+            f"You are using a replay buffer of {replay.buffer.capacity:,} steps. {advice}, or a lower "
+            f"`{replay.buffer.setting}`; `rltui memory` says how many fit."
+        )
+    else:
+        advice += ", or smaller batches, because Ray counts only the memory that a trial asks for."
+    return Symptom("out-of-memory", message, advice, evidence, kind)
+
+
+def _env_not_found(trial: Trial, cause: Cause) -> Symptom | None:
+    if not _NO_ENV.search(str(cause)):
+        return None
+    env = "the env" if trial.env is None else f'the env "{trial.env}"'
+    return Symptom(
+        "env-not-found",
+        f"RLlib cannot find {env}. {cause}",
+        'There are three ways to name one: a Gymnasium id with its version, like `"CartPole-v1"`; '
+        'a name that you gave to `tune.register_env("name", lambda config: MyEnv(config))`; '
+        "or the class `MyEnv` itself, not a string. Consider `register_env`, because `gymnasium.register` "
+        "in your script does not reach Ray's workers.",
+        {"env": trial.env, **_evidence(cause)},
+        env,
+    )
+
+
+def _invalid_numbers(trial: Trial, cause: Cause) -> Symptom | None:
+    if not _NAN.search(str(cause)):
+        return None
+    message = f"It failed on a model output that is no valid number. {cause}"
+    return Symptom("diverged", message, steadier_updates(trial), _evidence(cause), "error")
+
+
+def _any_error(trial: Trial, cause: Cause, failure: str) -> Symptom:
+    if _DIED.search(str(cause)):
+        return Symptom(
+            "trial-error",
+            "Its process died without a Python exception.",
+            "Ray does not know why: a signal, a crash in native code and the kernel's out-of-memory killer "
+            "look alike. Consider checking `dmesg` on that node, and the trial's stderr.",
+            {"exit_type": found[1]} if (found := re.search(r"exit type: (\w+)", failure)) else {},
+            "died",
+        )
+    if not failure:
+        advice = "Look for the traceback in the console output, or in error.txt in the trial's folder."
+        return Symptom("trial-error", "It failed, and the error's text is not here.", advice, {}, "silent")
+    old = (spelling.ray_version(trial) or (2, 0)) < (2, 0)
+    rerun = (
+        'tune.run(..., resume="ERRORED_ONLY")'
+        if old
+        else "Tuner.restore(path, trainable, restart_errored=True)"
+    )
+    advice = f"Once that is fixed, `{rerun}` runs the failed trials again."
+    if not len(trial.history):
+        advice = "It failed before its first result. Consider checking its config and its set-up code first."
+    return Symptom("trial-error", str(cause), advice, _evidence(cause), cause.kind)

@@ -1,0 +1,209 @@
+"""Trials that have not started: what they ask for, against what there is."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from rltui.analysis.cluster import FLAGS, Cluster, Supply
+from rltui.analysis.doctor import spelling
+from rltui.analysis.doctor.demand import amount, breakdown, demand, terms
+from rltui.analysis.doctor.finding import Context, Symptom
+from rltui.model import text
+from rltui.model.experiment import Experiment, Status, Trial
+
+START_UP = 30.0
+"""Seconds for which trials are PENDING in any run, while their processes start."""
+
+_REFUSED = "have been automatically set to"
+_INSUFFICIENT = "Insufficient cluster resources"
+_UNPLACED = re.compile(
+    r"No trial is running and no new trial|No available node types can fulfill|cannot be scheduled right now"
+)
+
+
+class _Request(NamedTuple):
+    totals: tuple[tuple[str, float], ...]
+    ray_says: str
+    """Which of Ray's own complaints the trial's error holds, if any."""
+
+
+_requests: WeakKeyDictionary[Trial, _Request] = WeakKeyDictionary()
+
+
+def is_about_resources(error: str) -> bool:
+    return bool(_complaint(error))
+
+
+def _complaint(error: str) -> str:
+    for phrase in (_REFUSED, _INSUFFICIENT):
+        if phrase in error:
+            return phrase
+    return "unplaced" if "Traceback" not in error and _UNPLACED.search(error) else ""
+
+
+def _request(trial: Trial) -> _Request:
+    if (found := _requests.get(trial)) is None:
+        found = _requests[trial] = _Request(tuple(demand(trial).items()), _complaint(trial.error or ""))
+    return found
+
+
+def waiting(
+    experiment: Experiment, trials: Sequence[Trial], context: Context
+) -> Iterator[tuple[Symptom, Sequence[Trial]]]:
+    groups: dict[_Request, list[Trial]] = {}
+    has_run = set()
+    for trial in trials:
+        request = _request(trial)
+        unstarted = not len(trial.history) and trial.status in (Status.PENDING, Status.INTERRUPTED)
+        if unstarted or request.ray_says:
+            groups.setdefault(request, []).append(trial)
+        elif len(trial.history) or trial.status is Status.RUNNING:
+            has_run.add(request.totals)
+    cluster = context.clusters.get(experiment.path, {})
+    running = sum(trial.status is Status.RUNNING for trial in trials)
+    wait = context.now - experiment.started if experiment.live and experiment.started else None
+    for request, group in groups.items():
+        # Ray may have been told of more than the machine has. An equal trial that ran is proof of that.
+        known = {
+            name: supply
+            for name, supply in cluster.items()
+            if supply.origin == "flag" or request.totals not in has_run
+        }
+        if request.ray_says == _REFUSED:
+            yield _refused(group[0]), group
+        elif symptom := _too_large(group[0], request, known, wait):
+            yield symptom, group
+        elif request.ray_says == _INSUFFICIENT:
+            yield _insufficient(request), group
+        elif _is_worth_explaining(experiment, group[0], wait, bool(has_run)):
+            yield _pending(group, request, cluster, wait, running), group
+
+
+def _is_worth_explaining(experiment: Experiment, trial: Trial, wait: float | None, any_ran: bool) -> bool:
+    if experiment.live:
+        return wait is None or wait >= START_UP
+    return trial.status is Status.PENDING or not any_ran
+
+
+def _evidence(request: _Request, cluster: Cluster, wait: float | None) -> dict[str, Any]:
+    asked = dict(request.totals)
+    evidence: dict[str, Any] = {"asked": asked}
+    if known := {name: supply for name, supply in cluster.items() if name in asked}:
+        evidence["available"] = {name: supply.amount for name, supply in known.items()}
+        evidence["available_from"] = ", ".join(dict.fromkeys(s.source(name) for name, s in known.items()))
+    if wait is not None:
+        evidence["waited_seconds"] = round(max(wait, 0))
+    return evidence
+
+
+def _asks(request: _Request) -> str:
+    return " and ".join(amount(*total) for total in request.totals)
+
+
+def _too_large(trial: Trial, request: _Request, cluster: Cluster, wait: float | None) -> Symptom | None:
+    short = [
+        (name, asked, cluster[name])
+        for name, asked in request.totals
+        if name in cluster and asked > cluster[name].amount
+    ]
+    if not short:
+        return None
+    sentences, advice = [], []
+    for name, asked, supply in short:
+        has = text.size(supply.amount) if name == "memory" else f"{supply.amount:g}"
+        sentences.append(
+            f"Each trial asks for {amount(name, asked)}; the cluster has {has} (from {supply.source(name)})."
+        )
+        if parts := breakdown(trial, name, asked):
+            sentences.append(f"That is {parts}.")
+        advice.append(_lower(trial, name, asked, supply))
+    if request.ray_says == _INSUFFICIENT:
+        sentences.append(f'Ray\'s "{_INSUFFICIENT}" means just that.')
+    advice.append("Ray starts a trial only when all of its processes fit at once.")
+    if elsewhere := [FLAGS[name] for name, _, supply in short if "if the run" in supply.origin]:
+        advice.append(f"If it ran on another cluster, pass {' and '.join(elsewhere)}.")
+    message = " ".join(sentences)
+    return Symptom("unschedulable", message, " ".join(advice), _evidence(request, cluster, wait), message)
+
+
+def _lower(trial: Trial, resource: str, asked: float, supply: Supply) -> str:
+    excess = asked - supply.amount
+    found = terms(trial, resource, asked)
+    for term in sorted(found, key=lambda term: term.role != "runners"):
+        if term.total < excess:
+            continue
+        if term.role == "main" and resource == "GPU":
+            change = spelling.gpus(trial, round(term.each - excess, 4) or 0)
+        elif term.count_setting is None or (resource == "GPU" and not supply.amount):
+            change = f"`{term.each_setting}={term.each - excess / term.count_value:g}`"
+        else:
+            count = math.floor(term.count_value - excess / term.each)
+            is_runners = term.role == "runners"
+            change = spelling.runners(trial, count) if is_runners else f"`{term.count_setting}={count}`"
+        return f"You are using {term}. Consider {change}, which fits."
+    if found:
+        names = dict.fromkeys(f"`{term.count_setting or term.each_setting}`" for term in found)
+        return f"Consider lowering {' and '.join(names)}, to {amount(resource, supply.amount)} in all."
+    if resource == "memory":
+        return "Consider a smaller replay buffer or memory request, or a larger node."
+    where = "its env runners and learners" if spelling.is_rllib(trial) else "`tune.with_resources`"
+    return f"Consider asking for at most {amount(resource, supply.amount)}, through {where}."
+
+
+def _insufficient(request: _Request) -> Symptom:
+    asks = f" Each asks for {_asks(request)}." if request.totals else ""
+    return Symptom(
+        "unschedulable",
+        f'Ray stopped with "{_INSUFFICIENT}": one trial asked for more than the cluster had then.{asks}',
+        "Consider fewer `num_workers` or `num_gpus`, because an RLlib trial takes a CPU for each worker and "
+        "one for itself. If the cluster scales up on demand, `tune.run(..., queue_trials=True)` waits for it.",
+        _evidence(request, {}, None),
+        _INSUFFICIENT + asks,
+    )
+
+
+def _refused(trial: Trial) -> Symptom:
+    noun = "num_env_runners" if spelling.has_env_runners(trial) else "num_workers"
+    return Symptom(
+        "unschedulable",
+        "Ray refused `resources_per_trial`, because an RLlib algorithm works out its own resources.",
+        "You are using `resources_per_trial`. Consider removing it, and setting the resources in the config: "
+        f"`{noun}` for CPUs, and `num_gpus_per_learner` (`num_gpus` on the old API stack) for GPUs.",
+        {"algorithm_asks": dict(totals)} if (totals := _request(trial).totals) else {},
+        _REFUSED,
+    )
+
+
+def _pending(
+    group: Sequence[Trial], request: _Request, cluster: Cluster, wait: float | None, running: int
+) -> Symptom:
+    asked = dict(request.totals)
+    message = f"{text.plural(len(group), 'trial')} did not start."
+    if wait is not None:
+        message = f"{text.plural(len(group), 'trial')} still PENDING, {text.duration(wait)} into the run."
+    if asked:
+        parts = breakdown(group[0], "CPU", asked["CPU"]) if "CPU" in asked else ""
+        message += f" Each asks for {_asks(request)}{f' ({parts})' if ' + ' in parts else ''}."
+    limits = [(cluster[name].amount // value, name) for name, value in asked.items() if name in cluster]
+    unknown = [FLAGS.get(name, name) for name in asked if name not in cluster]
+    if limits and min(limits)[0] >= 1:
+        fitting, name = min(limits)
+        supply = cluster[name]
+        message += (
+            f" The cluster has {amount(name, supply.amount)} (from {supply.source(name)}), "
+            f"enough for {fitting:g} at a time."
+        )
+    if running:
+        advice = (
+            f"They are queued behind {running} running. Consider asking for less, if more should run at once."
+        )
+    elif flags := [flag for flag in unknown if flag.startswith("--")]:
+        advice = f"Ray does not record the cluster's size. Pass {' and '.join(flags)} to check the request."
+    else:
+        advice = (
+            "The files do not show why. Consider `ray status`, because Ray may have been started with less, "
+            "other jobs may hold it, or no single node may have enough."
+        )
+    return Symptom("pending", message, advice, _evidence(request, cluster, wait), message)

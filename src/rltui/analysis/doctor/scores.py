@@ -1,0 +1,162 @@
+"""What a trial's returns say, and how far its scores can be trusted."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from rltui.analysis.doctor import spelling
+from rltui.analysis.doctor.curves import Curve, curve, first_of, iteration_at, noise
+from rltui.analysis.doctor.finding import Context, Symptom
+from rltui.model import metrics, text
+from rltui.model.experiment import Experiment, Trial
+
+COLLAPSE_ITERATIONS = 8
+GAIN_LOST = 0.6
+PLATEAU_ITERATIONS = 30
+FEW_EPISODES = 10
+UNSAVED_SHARE = 0.1
+
+
+def collapsed_or_flat(trial: Trial) -> Symptom | None:
+    name = first_of(trial, metrics.RETURN) if len(trial.history) >= COLLAPSE_ITERATIONS else None
+    if name is None or len((returns := curve(trial, name)).values) < COLLAPSE_ITERATIONS:
+        return None
+    levels = _levels(returns)
+    return _collapsed(trial, name, returns, levels) or _plateau(trial, name, returns, levels)
+
+
+def _levels(returns: Curve) -> Curve:
+    """Medians of overlapping stretches, so that no single iteration makes a peak or a fall."""
+    size = len(returns.values)
+    width = max(3, size // 20)
+    starts = [*range(0, size - width, max(width // 2, 1)), size - width]
+    return Curve(
+        [returns.rows[start + width // 2] for start in starts],
+        [median(returns.values[start : start + width]) for start in starts],
+    )
+
+
+def _collapsed(trial: Trial, name: str, returns: Curve, levels: Curve) -> Symptom | None:
+    peak, now = max(levels.values), levels.values[-1]
+    at = levels.values.index(peak)
+    gain, fall = peak - min(returns.values[0], *levels.values[: at + 1]), peak - now
+    clear = max(4 * noise(returns.values), 0.3 * max(abs(peak), abs(now)))
+    if fall <= max(GAIN_LOST * gain, clear) or gain <= clear / 2:
+        return None
+    iteration = iteration_at(trial, levels.rows[at])
+    return Symptom(
+        "collapsed",
+        f"The return fell from about {text.number(peak)} near iteration {iteration} to {text.number(now)}.",
+        "Take the checkpoint from `rltui best`, not the latest. Consider a lower or decaying learning rate, "
+        "because large late updates are a common cause.",
+        {"metric": name, "peak": peak, "peak_iteration": iteration, "now": now},
+        weight=fall / gain,
+    )
+
+
+def _plateau(trial: Trial, name: str, returns: Curve, levels: Curve) -> Symptom | None:
+    if len(returns.values) < PLATEAU_ITERATIONS:
+        return None
+    half = len(levels.values) // 2
+    before, since = max(levels.values[:half]), max(levels.values[half:])
+    jitter = noise(returns.values)
+    if since - before > max(0.02 * (before - min(levels.values)), jitter / 2):
+        return None
+    iteration, level = iteration_at(trial, levels.rows[half]), median(levels.values[half:])
+    return Symptom(
+        "plateau",
+        f"The return has not improved since iteration {iteration} or earlier; it stays near {text.number(level)}.",
+        "If that is as good as the env allows, consider stopping sooner. If not, consider another learning "
+        "rate or more exploration, because more of the same has not helped.",
+        {"metric": name, "since_iteration": iteration, "level": level},
+        weight=len(returns.values),
+    )
+
+
+def best_not_saved(trial: Trial) -> Symptom | None:
+    experiment, saved = trial.experiment, trial.checkpoints
+    name, mode = experiment.metric, experiment.mode
+    if name is None or mode is None:
+        name, mode = first_of(trial, metrics.RETURN), "max"
+    if name is None or saved is None or not trial.history.complete or not (saved or trial.lost_checkpoints):
+        return None
+    # A checkpoint without a row may be the very peak.
+    if any(checkpoint.row is None for checkpoint in saved):
+        return None
+    sign = 1 if mode == "max" else -1
+    held = [sign * value for found in saved if found.row and (value := found.row.finite(name)) is not None]
+    rows, values = curve(trial, name)
+    if not held or len(values) < 2:
+        return None
+    peak = max(values) if sign > 0 else min(values)
+    gap, spread = sign * peak - max(held), max(values) - min(values)
+    iteration = iteration_at(trial, rows[values.index(peak)])
+    may_yet_be_saved = trial.status.unfinished and iteration >= max(found.iteration or 0 for found in saved)
+    if gap <= max(UNSAVED_SHARE * spread, 0) or may_yet_be_saved:
+        return None
+    return Symptom(
+        "best-not-saved",
+        f"Its best {metrics.short_name(name)} was {text.number(peak)}, at iteration {iteration}, but its best "
+        f"checkpoint has {text.number(sign * max(held))}.",
+        _keep_the_best(trial, name, mode),
+        {"metric": name, "peak": peak, "peak_iteration": iteration, "best_saved": sign * max(held)},
+        weight=gap,
+    )
+
+
+def _keep_the_best(trial: Trial, name: str, mode: str) -> str:
+    experiment = trial.experiment
+    if experiment.producer != "ray":
+        return "Consider saving a checkpoint at each new best."
+    old = (spelling.ray_version(trial) or (2, 0)) < (2, 0)
+    if experiment.num_to_keep and experiment.kept_by != (name, mode):
+        change = f'CheckpointConfig(checkpoint_score_attribute="{name}", checkpoint_score_order="{mode}")'
+        if old:
+            change = f'checkpoint_score_attr="{"min-" if mode == "min" else ""}{name}"'
+        kept = f"the best by {experiment.kept_by[0]}" if experiment.kept_by else "the newest"
+        return (
+            f"You are keeping {experiment.num_to_keep}, {kept}. Consider `{change}`, so that the best stays."
+        )
+    if not spelling.is_rllib(trial):
+        return "Consider saving more often, because only a saved iteration can be restored."
+    change = "checkpoint_freq=1" if old else "CheckpointConfig(checkpoint_frequency=1)"
+    return f"Consider `{change}`, because only a saved iteration can be restored."
+
+
+def few_episodes(trial: Trial) -> Symptom | None:
+    name = trial.experiment.metric or first_of(trial, metrics.RETURN)
+    row = trial.history.newest(name, skip_nan=True) if name else None
+    if name is None or row is None:
+        return None
+    # The old API stack averages over more episodes than an iteration's own, and only its list says how many.
+    new_stack = trial.config.get("enable_rl_module_and_learner") or not spelling.is_rllib(trial)
+    counters = [c for c in metrics.episodes_behind(name) if new_stack or "hist_stats" in c]
+    episodes = row.finite(*(counter for counter in counters if not counter.endswith("_this_iter")))
+    if episodes is None or not 0 < episodes < FEW_EPISODES:
+        return None
+    return Symptom(
+        "few-episodes",
+        f"Its last {metrics.short_name(name)} is the mean of only {text.plural(round(episodes), 'episode')}.",
+        "Consider `rltui eval --top 5` before choosing a checkpoint, because so few episodes rank by luck."
+        if spelling.is_rllib(trial)
+        else "Consider evaluating on more episodes, because so few rank checkpoints by luck.",
+        {"metric": name, "episodes": round(episodes)},
+        weight=-episodes,
+    )
+
+
+def mixed_envs(
+    experiment: Experiment, trials: Sequence[Trial], _: Context
+) -> Iterator[tuple[Symptom, Sequence[Trial]]]:
+    ranked = [trial for trial in trials if trial.env and len(trial.history)]
+    envs = Counter(trial.env for trial in ranked)
+    if len(envs) > 1:
+        names = ", ".join(map(str, list(envs)[:4])) + (", …" if len(envs) > 4 else "")
+        symptom = Symptom(
+            "mixed-envs",
+            f"Trials on {len(envs)} different envs are ranked together: {names}.",
+            f"""Consider `--where 'env == "{next(iter(envs))}"'`, because returns of different envs do not compare.""",
+            {"trials_by_env": dict(envs)},
+            experiment.path,
+        )
+        yield symptom, ranked

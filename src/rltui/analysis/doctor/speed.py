@@ -1,0 +1,148 @@
+"""Settings that cost time, and where the time goes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from rltui.analysis.doctor import spelling
+from rltui.analysis.doctor.curves import curve, names_like
+from rltui.analysis.doctor.demand import amount, demand
+from rltui.analysis.doctor.finding import Context, Symptom
+from rltui.analysis.memory import positive
+from rltui.model import metrics, text
+from rltui.model.experiment import Experiment, Trial
+
+IDLE = 0.1
+MOST_OF_THE_TIME = 0.7
+MIN_ITERATIONS = 3
+MANY_DUMPS = 3
+
+_TRACING_BY_DEFAULT = (2, 6)
+_TRACING_RELEASED = 1_688_169_600
+"""July 2023. A run from before then cannot have had Ray 2.6."""
+_GPU_LOAD = re.compile(r"^perf/gpu_util_percent\d+$")
+_TIMERS = (
+    ("timers/env_runner_sampling_timer", "timers/learner_update_timer"),
+    ("timers/sample_time_ms", "timers/learn_time_ms"),
+)
+
+
+def framework(trial: Trial) -> Symptom | None:
+    name = trial.config.get("framework")
+    if name not in ("tf", "tf2", "tfe") or not spelling.is_rllib(trial):
+        return None
+    version = spelling.ray_version(trial)
+    traced = '`config.framework("tf2", eager_tracing=True)`'
+    if version is not None and version < (2, 0):
+        traced = '`"framework": "tf2", "eager_tracing": True`'
+    if name == "tf":
+        return Symptom(
+            "static-graph",
+            'It runs TensorFlow as a static graph (framework="tf").',
+            f'You are using framework="tf". Consider {traced}, because it is about as fast, and turning tracing '
+            "off then lets you debug line by line. RLlib's new API stack runs only torch.",
+            {"framework": name},
+            traced,
+        )
+    tracing = trial.config.get("eager_tracing")
+    if tracing or (tracing is None and not _is_untraced_by_default(trial)):
+        return None
+    return Symptom(
+        "eager-tracing",
+        f'It runs TensorFlow eagerly (framework="{name}") without tracing.',
+        f"You are using eager_tracing=False. Consider {traced}, because untraced eager mode is several times "
+        "slower and is meant for debugging.",
+        {"framework": name, "eager_tracing": False},
+        traced,
+    )
+
+
+def _is_untraced_by_default(trial: Trial) -> bool:
+    if version := spelling.stated_version(trial.experiment):
+        return version < _TRACING_BY_DEFAULT
+    ran = trial.latest(metrics.TIMESTAMP) or trial.experiment.started
+    return ran is not None and ran < _TRACING_RELEASED
+
+
+def idle_gpu(trial: Trial) -> Symptom | None:
+    curves = [curve(trial, name).values for name in names_like(trial, _GPU_LOAD)]
+    # Despite its name the metric is a fraction.
+    loads = [fmean(values[len(values) // 2 :]) for values in curves if len(values) >= MIN_ITERATIONS]
+    if not loads or not spelling.is_rllib(trial):
+        return None
+    asked, busy = (
+        demand(trial).get("GPU", positive(trial.config.get("num_gpus")) or 0),
+        sum(load >= IDLE for load in loads),
+    )
+    evidence = {"gpus_asked": asked, "node_gpu_load": [round(load, 3) for load in loads]}
+    if not asked and not busy:
+        message = f"The node has {text.plural(len(loads), 'idle GPU')}, and the trial asks for none."
+        advice = f"Consider {spelling.gpus(trial, 1)} if learning takes most of the time."
+        return Symptom("idle-gpu", message, advice, evidence, "unused")
+    if busy >= min(asked, len(loads)):
+        return None
+    return Symptom(
+        "idle-gpu",
+        f"It holds {amount('GPU', asked)}, but {len(loads) - busy} of the node's {len(loads)} "
+        f"{'is' if len(loads) - busy == 1 else 'are'} under {IDLE:.0%} busy.",
+        f"Consider {spelling.gpus(trial, busy or round(min(asked, 1) / 2, 3))}, because more trials could then "
+        "share the GPUs.",
+        evidence,
+        "held",
+    )
+
+
+def time_split(trial: Trial) -> Symptom | None:
+    row, config = trial.history.last, trial.config
+    # The timers are per call. They compare only where each sampling is followed by one update.
+    in_turn = not config.get("training_intensity") and "learner_queue_size" not in config
+    if row is None or not in_turn or (row.iteration or 0) < MIN_ITERATIONS:
+        return None
+    for names in _TIMERS:
+        sampling, learning = (positive(row.get(name)) for name in names)
+        if sampling and learning:
+            share = sampling / (sampling + learning)
+            return _time_split(trial, share) if max(share, 1 - share) >= MOST_OF_THE_TIME else None
+    return None
+
+
+def _time_split(trial: Trial, share: float) -> Symptom:
+    config = trial.config
+    if share > 0.5:
+        kind, message = "sampling", f"Sampling takes {share:.0%} of the time, and learning {1 - share:.0%}."
+        count = max(positive(config.get(name)) or 0 for name in ("num_env_runners", "num_workers"))
+        envs = "num_envs_per_env_runner" if spelling.has_env_runners(trial) else "num_envs_per_worker"
+        advice = (
+            f"Consider {spelling.runners(trial, max(int(2 * count), 2))} if CPUs are free, or a higher `{envs}`, "
+            "because a faster learner would change little."
+        )
+    else:
+        kind, message = "learning", f"Learning takes {1 - share:.0%} of the time, and sampling {share:.0%}."
+        gpu = "" if demand(trial).get("GPU") else f"{spelling.gpus(trial, 1)}, "
+        advice = (
+            f"Consider {gpu}fewer epochs or a smaller model, because faster sampling would change little."
+        )
+    return Symptom("time-split", message, advice, {"sampling_share": round(share, 3)}, kind, abs(share - 0.5))
+
+
+def verbose_output(
+    experiment: Experiment, trials: Sequence[Trial], _: Context
+) -> Iterator[tuple[Symptom, Sequence[Trial]]]:
+    if experiment.verbose_dumps < MANY_DUMPS:
+        return
+    option = spelling.run_option(spelling.stated_version(experiment) or _hinted(trials), "verbose=1")
+    symptom = Symptom(
+        "verbose-output",
+        f"{experiment.name} holds {experiment.verbose_dumps} dumps of whole results.",
+        f"Consider {option}, which prints only status updates; the results are in result.json all the same. "
+        "`rltui tidy` shortens a log that you already have.",
+        {"dumps": experiment.verbose_dumps},
+        experiment.path,
+    )
+    yield symptom, ()
+
+
+def _hinted(trials: Sequence[Trial]) -> spelling.Version | None:
+    """A lower bound settles the spelling only when it is past the last change."""
+    version = spelling.ray_version(trials[0]) if trials else None
+    return version if version and version >= (2, 43) else None

@@ -1,0 +1,80 @@
+"""Settings as the Ray that ran a trial spells them."""
+
+import re
+
+from rltui.model.experiment import Experiment, Trial
+
+Version = tuple[int, int]
+
+_FIRST_WITH_KEY: tuple[tuple[str, Version], ...] = (
+    ("num_aggregator_actors_per_learner", (2, 43)),
+    ("num_env_runners", (2, 22)),
+    ("enable_rl_module_and_learner", (2, 22)),
+    ("_enable_new_api_stack", (2, 9)),
+    ("_enable_learner_api", (2, 4)),
+    ("num_rollout_workers", (2, 0)),
+    ("enable_connectors", (2, 0)),
+    ("replay_buffer_config", (1, 13)),
+    ("num_workers", (1, 0)),
+)
+_FIRST_WITH_METRIC: tuple[tuple[str, Version], ...] = (
+    ("env_runners/episode_len_mean", (2, 22)),
+    ("num_env_steps_sampled", (1, 13)),
+)
+
+
+def stated_version(experiment: Experiment) -> Version | None:
+    found = re.match(r"(\d{1,4})\.(\d{1,4})", experiment.version or "")
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def ray_version(trial: Trial) -> Version | None:
+    """The recorded version, else about the oldest that has the trial's settings and metrics."""
+    hints = [version for key, version in _FIRST_WITH_KEY if key in trial.config and is_rllib(trial)]
+    hints += [version for name, version in _FIRST_WITH_METRIC if trial.history.has(name)]
+    return stated_version(trial.experiment) or max(hints, default=None)
+
+
+def is_rllib(trial: Trial) -> bool:
+    return trial.experiment.producer == "ray" and "env" in trial.config
+
+
+def has_env_runners(trial: Trial) -> bool:
+    return (ray_version(trial) or (2, 22)) >= (2, 22)
+
+
+def setting(trial: Trial, method: str, name: str, value: object) -> str:
+    """A call on an AlgorithmConfig, or before Ray 2 an entry of the config dict."""
+    shown = f'"{value}"' if isinstance(value, str) else value
+    if (ray_version(trial) or (2, 0)) < (2, 0):
+        return f'`"{name}": {shown}`'
+    return f"`config.{method}({name}={shown})`"
+
+
+def runners(trial: Trial, count: int) -> str:
+    if has_env_runners(trial):
+        return setting(trial, "env_runners", "num_env_runners", count)
+    if (ray_version(trial) or (2, 0)) < (2, 0):
+        return setting(trial, "", "num_workers", count)
+    return setting(trial, "rollouts", "num_rollout_workers", count)
+
+
+def gpus(trial: Trial, count: float) -> str:
+    if trial.config.get("enable_rl_module_and_learner"):
+        return setting(trial, "learners", "num_gpus_per_learner", count)
+    return setting(trial, "resources", "num_gpus", count)
+
+
+def run_option(version: Version | None, option: str) -> str:
+    """An option that `tune.run` and `RunConfig` share."""
+    if version is None:
+        return f"`{option}` in `RunConfig` or `tune.run`"
+    if version < (2, 0):
+        return f"`tune.run(..., {option})`"
+    module = "air" if version < (2, 7) else "train" if version < (2, 43) else "tune"
+    return f"`{module}.RunConfig({option})`"
+
+
+def concurrency(trial: Trial, count: int | str) -> str:
+    old = (ray_version(trial) or (2, 0)) < (2, 0)
+    return f"`tune.{'run(..., ' if old else 'TuneConfig('}max_concurrent_trials={count})`"

@@ -1,0 +1,118 @@
+"""What a replay buffer takes when it is full, and how many trials fit in memory at once.
+
+The constants come from benchmarks/buffer_memory.py.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rltui.model.config import Config
+
+PROCESS_BYTES = 400_000_000
+"""The private memory of a Ray worker that has loaded RLlib and torch, with a small model."""
+SHORT_EPISODE = 20
+"""Assumed where no episode has ended. Short episodes cost the most, so this errs upwards."""
+WRAPPER_SUFFIX = "WithMemory"
+"""Ends the name of an algorithm that `with_memory` wrapped."""
+
+_EPISODE_BYTES = 6800
+_EPISODE_STEP_BYTES = 210
+_EPISODE_PRIORITY_STEP_BYTES = 210
+_EPISODE_PRIORITY_LEAF_BYTES = 144
+_HEAP_SLACK = 1.08
+"""An episode's array is copied whenever it grows, which leaves holes in the heap."""
+_BATCH_STEP_BYTES = 3600
+_BATCH_PRIORITY_LEAF_BYTES = 32
+
+_DEFAULT_CAPACITIES = {"DQN": 50_000, "SAC": 1_000_000}
+_READ_DATASETS = ("BC", "CQL", "IQL", "MARWIL")
+
+
+@dataclass(frozen=True)
+class Buffer:
+    capacity: int
+    prioritised: bool
+    episodic: bool
+    """The new API stack stores episodes; the old one a batch for each step, with both of its observations."""
+    setting: str = 'replay_buffer_config["capacity"]'
+    caveats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Observation:
+    size: int
+    """The bytes of one env step, over all agents."""
+    origin: str
+    agents: int = 1
+
+
+def positive(value: Any) -> float | None:
+    """A config's number, if it is one. RLlib marks retired settings with -1."""
+    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
+    return value if is_number and 0 < value < 1e18 else None
+
+
+def buffer_of(config: Config, algorithm: str | None = None) -> Buffer | None:
+    """The replay buffer of an RLlib config; None if it has none."""
+    algorithm = (algorithm or "").removesuffix(WRAPPER_SUFFIX)
+    settings = config.get("replay_buffer_config")
+    settings = settings if isinstance(settings, dict) else {}
+    new_stack = config.get("enable_rl_module_and_learner")
+    if new_stack and algorithm in _READ_DATASETS:
+        return None
+    kind = str(settings.get("type", ""))
+    episodic = "Episode" in kind if kind else bool(new_stack or "num_env_runners" in config)
+    prioritised = "Prioritized" in kind if kind else config.get("prioritized_replay", True) is not False
+    caveats = []
+    if config.get("compress_observations") is True:
+        caveats.append("compress_observations makes it smaller")
+    if settings.get("storage_unit", "timesteps") != "timesteps":
+        caveats.append("storage_unit is not timesteps, which the estimate assumes")
+    if "env" in config and (capacity := positive(config.get("buffer_size"))):
+        return Buffer(math.ceil(capacity), prioritised, False, "buffer_size", tuple(caveats))
+    capacity = positive(settings.get("capacity"))
+    if capacity is None and (capacity := _DEFAULT_CAPACITIES.get(algorithm)):
+        caveats.append(f"the config has no capacity, so this is {algorithm}'s default")
+    if capacity is None:
+        return None
+    return Buffer(math.ceil(capacity), prioritised, episodic, caveats=tuple(caveats))
+
+
+def buffer_bytes(
+    buffer: Buffer, observation_bytes: int, episode_length: float | None = None, agents: int = 1
+) -> int:
+    leaves = 1 << (buffer.capacity - 1).bit_length()  # priority trees round up to a power of two
+    if not buffer.episodic:
+        trees = buffer.prioritised * leaves * _BATCH_PRIORITY_LEAF_BYTES
+        return buffer.capacity * (2 * observation_bytes + agents * _BATCH_STEP_BYTES) + agents * trees
+    length = max(episode_length or SHORT_EPISODE, 1)
+    # An episode holds one observation more than it has steps.
+    step = observation_bytes * (1 + 1 / length) * _HEAP_SLACK
+    step += agents * (_EPISODE_STEP_BYTES + _EPISODE_BYTES / length)
+    if not buffer.prioritised:
+        return round(buffer.capacity * step)
+    return round(
+        buffer.capacity * (step + _EPISODE_PRIORITY_STEP_BYTES) + leaves * _EPISODE_PRIORITY_LEAF_BYTES
+    )
+
+
+def process_count(config: Config) -> int:
+    """The trial's own process, and its env runners and learners."""
+    groups = (
+        ("num_env_runners", "num_rollout_workers", "num_workers"),
+        ("evaluation_num_env_runners", "evaluation_num_workers"),
+        ("num_learners", "num_learner_workers"),
+    )
+    return 1 + sum(int(max(positive(config.get(name)) or 0 for name in names)) for names in groups)
+
+
+def fitting_at_once(needs: Sequence[int], available: float) -> int:
+    """How many trials fit, whichever of them Tune runs together. Further ones count as the largest."""
+    largest_first = sorted(needs, reverse=True)
+    for fitted, need in enumerate(largest_first):
+        if need > available:
+            return fitted
+        available -= need
+    return len(needs) + int(available // largest_first[0])

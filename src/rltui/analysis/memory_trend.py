@@ -1,0 +1,86 @@
+"""A buffer's fill beside the node's RAM, to tell a filling buffer from a leak."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+from typing import Literal
+
+from rltui.model import metrics
+from rltui.model.experiment import Trial
+
+RAM = "perf/ram_util_percent"
+"""Of the whole node, in percent: RLlib logs nothing finer."""
+MIN_ROWS = 8
+MIN_RISE = 3.0
+"""Points of the node's RAM. Less is within what other programs do."""
+
+Verdict = Literal["unknown", "level", "filling", "shared", "leak"]
+
+
+@dataclass(frozen=True)
+class Trend:
+    verdict: Verdict = "unknown"
+    """`shared` is a rise after the buffer was full, while other trials' buffers were filling."""
+    first: float | None = None
+    last: float | None = None
+    """The node's RAM at each end of the stretch judged: since the buffer was full, or else all of it."""
+    since_full: bool = False
+    when_full: float | None = None
+    """Where the node's RAM is heading, while the buffer fills."""
+    filling: tuple[float, float] | None = None
+    full: tuple[float, float] | None = None
+    """The spans of time in which the buffer was filling, and was full."""
+
+
+def stored_steps(trial: Trial, capacity: int) -> int | None:
+    steps = trial.latest("replay_buffer/num_env_steps_added_lifetime", *metrics.ENV_STEPS)
+    return None if steps is None else int(min(max(steps, 0), capacity))
+
+
+def trend_of(trial: Trial, capacity: int) -> Trend:
+    history = trial.history
+    steps_name = next(filter(history.has, metrics.ENV_STEPS), None)
+    if steps_name is None or not history.has(RAM):
+        return Trend()
+    # A restart empties the buffer, and the step count goes on.
+    start = history.restarts[-1] if history.restarts else 0
+    columns = (history.column(name)[start:] for name in (steps_name, RAM, metrics.TIMESTAMP))
+    rows = [row for row in zip(*columns, strict=True) if math.isfinite(row[0] + row[1])]
+    if not rows:
+        return Trend()
+    steps, ram, times = zip(*rows, strict=True)
+    target = capacity + (steps[0] if start else 0)
+    full_at = bisect_left(steps, target)
+    filling = (times[0], times[min(full_at, len(rows) - 1)])
+    if len(rows) - full_at >= MIN_ROWS:
+        verdict: Verdict = "leak" if _rises_steadily(ram[full_at:]) else "level"
+        return Trend(verdict, ram[full_at], ram[-1], True, None, filling, (times[full_at], times[-1]))
+    if len(rows) < MIN_ROWS:
+        return Trend("unknown", ram[0], ram[-1], filling=filling)
+    if not _rises_steadily(ram):
+        return Trend("level", ram[0], ram[-1], filling=filling)
+    # The later half leaves out start-up, when every process grows.
+    half = len(rows) // 2
+    slope = (ram[-1] - ram[half]) / max(steps[-1] - steps[half], 1)
+    when_full = ram[-1] + max(slope, 0) * max(target - steps[-1], 0)
+    return Trend("filling", ram[0], ram[-1], False, when_full, filling)
+
+
+def _rises_steadily(values: Sequence[float]) -> bool:
+    """Each quarter is clearly above the one before. One step up is another program starting."""
+    size = len(values)
+    quarters = [median(values[size * at // 4 : size * (at + 1) // 4]) for at in range(4)]
+    rise = quarters[-1] - quarters[0]
+    return rise >= MIN_RISE and all(later - earlier >= rise / 8 for earlier, later in pairwise(quarters))
+
+
+def is_shared(trend: Trend, others: Sequence[Trend]) -> bool:
+    """Whether another buffer was filling for at least half of the time that this one was full."""
+    if trend.full is None:
+        return False
+    start, end = trend.full
+    spans = (other.filling for other in others if other is not trend and other.filling)
+    return any(min(end, until) - max(start, since) > (end - start) / 2 for since, until in spans)

@@ -1,0 +1,33 @@
+"""`rltui doctor`."""
+
+from __future__ import annotations
+
+import click
+
+from rltui.cli import output
+from rltui.cli.cluster_options import cluster_options
+from rltui.cli.options import asking, json_option
+from rltui.query.diagnosis import findings_for
+from rltui.query.question import Question
+from rltui.sources.base import Detail
+from rltui.views.findings import findings_lines
+
+_FAILING = {None: (), "error": ("error",), "warning": ("error", "warning")}
+
+
+@click.command("doctor")
+@asking(ranks=False)
+@cluster_options
+@click.option("--fail-on", type=click.Choice(["warning", "error"]), help="Exit 1 on a finding this grave.")
+@json_option
+def command(question: Question, stated: dict[str, float], fail_on: str | None, as_json: bool) -> int:
+    """Explain what is wrong, and what to change."""
+    reader = output.open_reader(question)
+    trials = reader.trials(Detail.ALL)
+    findings = findings_for(reader.snapshot, stated, {trial.key for trial in trials})
+    if as_json:
+        output.print_json({"findings": [finding.as_json() for finding in findings]}, reader.warnings())
+    else:
+        output.print_lines(findings_lines(findings, len(trials), output.console().width, output.PALETTE))
+        output.warn(reader.warnings())
+    return int(any(finding.severity in _FAILING[fail_on] for finding in findings))
