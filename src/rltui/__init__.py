@@ -1,3 +1,26 @@
-"""The terminal UI for Ray Tune and RLlib experiments. `docs/api.md` states what is public."""
+"""The terminal UI for Ray Tune and RLlib experiments.
 
+The names in `__all__` and in `rltui.tune` are public; every other module may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from rltui.model.errors import Error
+
+if TYPE_CHECKING:
+    from rltui.api import Checkpoint, Evaluation, Experiment, evaluate, load
+
+__all__ = ["Checkpoint", "Error", "Evaluation", "Experiment", "__version__", "evaluate", "load"]
 __version__ = "1.0.0"
+
+
+def __getattr__(name: str) -> object:
+    # The commands import this package too, and should not pay for the API.
+    if name in __all__:
+        return getattr(importlib.import_module("rltui.api"), name)
+    raise AttributeError(f"module 'rltui' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,232 @@
+"""The Python API. It gives the same answers as the commands; `docs/api.md` describes it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from warnings import warn
+
+from rltui.analysis.ranking import Scope
+from rltui.analysis.trust import mixed_environments
+from rltui.model.errors import EvaluationError
+from rltui.model.experiment import Mode
+from rltui.query.answers import checkpoint_fields, ranking_fields, trial_fields
+from rltui.query.best import candidates_of, pick_best
+from rltui.query.question import Question
+from rltui.query.reader import Reader
+from rltui.sources.base import Detail
+from rltui.sources.collection import no_experiment
+from rltui.sources.discovery import Discovery
+from rltui.storage import absolute
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TRIAL_COLUMNS = [
+    "id",
+    "experiment",
+    "path",
+    "status",
+    "iteration",
+    "env_steps",
+    "value",
+    "checkpoints",
+    "error",
+]
+_CHECKPOINT_COLUMNS = ["path", "experiment", "trial", "iteration", "value", "evidence"]
+
+
+@dataclass(frozen=True)
+class Checkpoint(os.PathLike[str]):
+    """A picked checkpoint. Pass it wherever a path is wanted."""
+
+    path: str
+    experiment: str
+    trial: str
+    iteration: int | None
+    value: float | None
+    evidence: str
+    metric: str | None
+    mode: str | None
+    warnings: tuple[str, ...] = ()
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def __str__(self) -> str:
+        return self.path
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One checkpoint's returns. `low` and `high` bound a 95% interval for the mean."""
+
+    path: str
+    trial: str | None
+    episodes: int
+    returns: list[float]
+    mean: float
+    sd: float | None
+    low: float | None
+    high: float | None
+    training_value: float | None
+    policies: dict[str, float]
+
+
+class Experiment:
+    """Get one from `load`. Each call looks at the disk again, and reads only what its answer needs."""
+
+    def __init__(self, paths: tuple[str, ...], staging: str | None) -> None:
+        self._paths = paths
+        self._staging = staging
+
+    def __repr__(self) -> str:
+        return f"rltui.load({', '.join(map(repr, self._paths))})"
+
+    def trials(
+        self,
+        metric: str | None = None,
+        mode: Mode | None = None,
+        *,
+        scope: Scope = "last",
+        trial: str | None = None,
+        where: str | None = None,
+    ) -> pd.DataFrame:
+        """One row per trial, best first, with a column for each swept parameter."""
+        reader = self._reader(metric=metric, mode=mode, scope=scope, trial=trial, where=where)
+        trials = reader.trials(Detail.STATE | Detail.CHECKPOINTS)
+        rows = list(map(trial_fields, reader.ranked_trials()))
+        for row in rows:
+            row.update({f"config/{n}" if n in _TRIAL_COLUMNS else n: v for n, v in row.pop("params").items()})
+        _warn([*reader.warnings(), *mixed_environments(trials, reader.ranking)])
+        return _frame(rows, _TRIAL_COLUMNS, {**ranking_fields(reader.ranking), "scope": scope})
+
+    def checkpoints(
+        self,
+        metric: str | None = None,
+        mode: Mode | None = None,
+        *,
+        trial: str | None = None,
+        where: str | None = None,
+        trial_metric: str | None = None,
+        trial_mode: Mode | None = None,
+        trial_scope: Scope | None = None,
+    ) -> pd.DataFrame:
+        """One row per complete checkpoint, best first; the unscored come last."""
+        two_step = {"trial_metric": trial_metric, "trial_mode": trial_mode, "trial_scope": trial_scope}
+        reader = self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step)
+        rows = list(map(checkpoint_fields, candidates_of(reader)))
+        _warn(reader.warnings())
+        return _frame(rows, _CHECKPOINT_COLUMNS, ranking_fields(reader.ranking))
+
+    def history(self, *, trial: str | None = None, where: str | None = None) -> pd.DataFrame:
+        """One row per result and a column per metric. `superseded` marks rows that a restart replaced."""
+        from rltui.export.history import history_frame
+
+        reader = self._reader(trial=trial, where=where)
+        trials = reader.trials(Detail.HISTORY)
+        _warn(reader.warnings())
+        return history_frame([trial for trial in trials if trial.path is not None] or trials)
+
+    def best_checkpoint(
+        self,
+        metric: str | None = None,
+        mode: Mode | None = None,
+        *,
+        trial: str | None = None,
+        where: str | None = None,
+        trial_metric: str | None = None,
+        trial_mode: Mode | None = None,
+        trial_scope: Scope | None = None,
+        latest: bool = False,
+    ) -> Checkpoint:
+        """As `rltui best`. Raises `rltui.Error` if none qualifies; doubts are in its `warnings`."""
+        two_step = {"trial_metric": trial_metric, "trial_mode": trial_mode, "trial_scope": trial_scope}
+        pick = pick_best(
+            self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step), latest=latest
+        )
+        return Checkpoint(
+            **checkpoint_fields(pick.entry), **ranking_fields(pick.ranking), warnings=pick.warnings
+        )
+
+    def _reader(self, **asked: Any) -> Reader:
+        return Reader(Question(self._paths, self._staging, **asked))
+
+
+def load(
+    path: str | os.PathLike[str], *more: str | os.PathLike[str], staging: str | os.PathLike[str] | None = None
+) -> Experiment:
+    """Open whatever the commands take as PATH. Raises `rltui.Error` if that holds no experiment."""
+    paths = tuple(map(absolute, (path, *more)))
+    for one in paths:
+        if not Discovery().targets(one):
+            raise no_experiment(one)
+    return Experiment(paths, None if staging is None else absolute(staging))
+
+
+def evaluate(
+    checkpoint: str | os.PathLike[str],
+    episodes: int = 20,
+    *,
+    seed: int = 0,
+    explore: bool = False,
+    max_steps: int | None = None,
+    timeout: float = 600.0,
+    python: str | None = None,
+    imports: Sequence[str] = (),
+    env: str | None = None,
+    env_config: Mapping[str, Any] | None = None,
+    command: str | None = None,
+    mode: Mode = "max",
+    workers: int | None = None,
+    address: str | None = None,
+    cache: bool = True,
+) -> Evaluation:
+    """Restore a checkpoint in a child process and play it. This runs code from the checkpoint."""
+    from rltui.evaluation import Candidate, Evaluator, Settings
+
+    settings = Settings(
+        episodes=episodes,
+        seed=seed,
+        explore=explore,
+        max_steps=max_steps,
+        timeout=timeout,
+        python=python,
+        imports=(imports,) if isinstance(imports, str) else tuple(imports),
+        env=env,
+        env_config=env_config,
+        command=command,
+        mode=mode,
+        workers=workers,
+        address=address,
+        cache=cache,
+    )
+    candidate = Candidate(absolute(checkpoint))
+    if isinstance(checkpoint, Checkpoint):
+        candidate = Candidate(checkpoint.path, checkpoint.trial, checkpoint.iteration, checkpoint.value)
+    with Evaluator() as evaluator:
+        standings = evaluator.evaluate([candidate], settings)
+    if standings.best is None:
+        raise standings.failure or EvaluationError(f"No episode of {candidate.path} finished.")
+    _warn(standings.warnings)
+    fields = standings.best.to_json()
+    return Evaluation(**{name: fields[name] for name in Evaluation.__dataclass_fields__})
+
+
+def _frame(rows: list[dict[str, Any]], columns: list[str], about: Mapping[str, Any]) -> pd.DataFrame:
+    import pandas as pd
+
+    frame = pd.DataFrame(
+        rows, columns=list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
+    )
+    counters = {name: "Int64" for name in ("iteration", "env_steps") if name in columns}
+    frame = frame.astype({"value": "float64", **counters})
+    frame.attrs.update(about)
+    return frame
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        warn(warning, stacklevel=3)
