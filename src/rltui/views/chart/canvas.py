@@ -60,7 +60,7 @@ class Canvas:
         for edge, extreme, ends in ((high, np.minimum, top), (low, np.maximum, bottom)):
             down, across = _points_along(self._segments(x, edge))
             extreme.at(ends, across // 2, down)
-        inside = (rows >= top) & (rows <= bottom)
+        inside = (rows >= top - 0.5) & (rows <= bottom + 0.5)
         for ground in set(self._grounds[inside]):
             tint = self._palette.faded(colour, _BAND_STRENGTH, ground or None)
             self._grounds[inside & (self._grounds == ground)] = tint

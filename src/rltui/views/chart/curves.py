@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal
 
+from rltui.analysis.budget import AXES, Axis, positions
 from rltui.model import metrics
 from rltui.model.experiment import Trial
 from rltui.model.history import Series
 from rltui.views.chart.spec import Curve, Floats, Mark, Marker
 
-Axis = Literal["env steps", "iteration", "time"]
-AXES: tuple[Axis, ...] = ("env steps", "iteration", "time")
-
-_SOURCES = {"env steps": metrics.ENV_STEPS, "iteration": (metrics.ITERATION,), "time": (metrics.TIME_TOTAL,)}
-_LABELS = {"time": "seconds"}
+__all__ = ["AXES", "Axis", "trial_curve"]
 
 
 def trial_curve(
@@ -43,20 +39,6 @@ def trial_curve(
         at, y = at[known], y[known]
     markers = tuple(_markers(trial, x, best, checkpoints))
     return Curve(trial.id if label is None else label, x[at], y, colour, markers=markers, x_label=x_label)
-
-
-def positions(trial: Trial, axis: Axis) -> tuple[Floats, str]:
-    """The x of every row, and what it counts: the axis asked for, else the iteration, else the row."""
-    import numpy as np
-
-    history = trial.history
-    for choice in (axis, "iteration"):
-        for name in filter(history.has, _SOURCES[choice]):
-            x = np.array(history.column(name), dtype=np.float64)
-            if len(known := np.flatnonzero(np.isfinite(x))):
-                x = x if len(known) == len(x) else np.interp(np.arange(len(x)), known, x[known])
-                return x, _LABELS.get(choice, choice)
-    return np.arange(1.0, len(history) + 1), "result"
 
 
 def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> Iterator[Marker]:

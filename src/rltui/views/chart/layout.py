@@ -13,7 +13,7 @@ from rich.text import Text
 from rltui.model import text as words
 from rltui.views.chart import painting, scale
 from rltui.views.chart.canvas import Canvas
-from rltui.views.chart.legend import Entry, legend, legend_height, shortened
+from rltui.views.chart.legend import Entry, keys_of, legend, legend_height, shortened
 from rltui.views.chart.scale import Scale, Ticks
 from rltui.views.chart.spec import Chart, ChartSpec
 from rltui.views.chart.trace import Trace, bounds, trace_of
@@ -28,10 +28,10 @@ _VALUE_WIDTH = 6
 
 def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
     traces = [trace_of(curve, spec.smoothing, spec.log_x) for curve in spec.curves]
-    if not width or not height or bounds(trace.y for trace in traces) is None:
+    if not width or not height or all(np.isnan(trace.y).all() for trace in traces):
         reported = any(len(trace.x) for trace in traces)
         return _blank("no finite values" if reported else spec.empty, width, height, palette)
-    extent = bounds(trace.x for trace in traces) or (0.0, 0.0)
+    extent = bounds(np.array(trace.extent or ()) for trace in traces) or (0.0, 0.0)
     across = _x_scale(spec, extent)
     plotted, log_y, notes = _on_y_axis(spec, traces)
     in_view = [trace.within(across.low, across.high) for trace in plotted] if spec.x_range else plotted
@@ -42,7 +42,7 @@ def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart
         spec.cursor if spec.cursor is not None and -1e-9 <= across.share(spec.cursor) <= 1 + 1e-9 else None
     )
     cursor = None if cursor is None else _snapped(cursor, traces, across)
-    keys = painting.keys_of(spec.curves)
+    keys = keys_of(spec.curves)
     picked = [_picked(trace, cursor, (across.high - across.low) / width) for trace in traces]
     entries = [_entry(*each, x_label, palette) for each in zip(traces, picked, keys, strict=True)]
     value_width = _value_width(spec, traces)
@@ -97,9 +97,10 @@ def _segments(text: Text) -> list[Segment]:
 
 
 def _x_scale(spec: ChartSpec, extent: tuple[float, float]) -> Scale:
-    if spec.x_range is not None and not (spec.log_x and min(spec.x_range) <= 0):
+    least = 1 / scale.LIMIT if spec.log_x else -scale.LIMIT
+    if spec.x_range is not None and all(least <= end <= scale.LIMIT for end in spec.x_range):
         return scale.spanning(min(spec.x_range), max(spec.x_range), spec.log_x)
-    if spec.categories:
+    if spec.categories and not spec.log_x:
         return Scale(-0.5, len(spec.categories) - 0.5)
     whole = scale.spanning(*extent, spec.log_x)
     if any(curve.scatter for curve in spec.curves):
@@ -233,11 +234,11 @@ def _x_axis(
 
 def _stops(traces: Sequence[Trace], canvas: Canvas) -> list[float]:
     stops: dict[int, float] = {}
+    edges = np.array([canvas.x.value_at(at / canvas.columns) for at in range(canvas.columns + 1)])
     for trace in reversed(traces):
         x = trace.x if trace.in_order else np.sort(trace.x)
         x = x[np.searchsorted(x, canvas.x.low, "left") : np.searchsorted(x, canvas.x.high, "right")]
         if len(x) > 8 * canvas.columns:
-            edges = [canvas.x.value_at(at / canvas.columns) for at in range(canvas.columns + 1)]
             x = x[np.minimum(np.searchsorted(x, edges), len(x) - 1)]
         stops.update(zip(canvas.column_of(x).tolist(), x.tolist(), strict=True))
     return sorted(stops.values())

@@ -1,13 +1,17 @@
 """The lines under a chart that name its curves and give their values."""
 
 from collections.abc import Sequence
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from rltui.model.text import printable
+from rltui.views.chart.spec import Curve
 from rltui.views.palette import Palette
+
+POINT_SYMBOLS = "●○■□▲△"
 
 _GAP = 2
 _SHORTEST_LABEL = 10
@@ -18,6 +22,13 @@ class Entry(NamedTuple):
     colour: str
     label: str
     value: str
+
+
+def keys_of(curves: Sequence[Curve]) -> list[str]:
+    """What tells each curve apart without colour: a scatter's symbol, or a letter at a line's end."""
+    lines = sum(not curve.scatter for curve in curves)
+    letters, symbols = iter(ascii_lowercase if lines > 1 else ""), iter(POINT_SYMBOLS)
+    return [next(symbols, POINT_SYMBOLS[0]) if curve.scatter else next(letters, "") for curve in curves]
 
 
 def legend_height(entries: Sequence[Entry], value_width: int, width: int, most: int) -> int:

@@ -1,29 +1,21 @@
 """Curves, their markers and the cursor, painted onto a canvas from back to front."""
 
 from collections.abc import Sequence
-from string import ascii_lowercase
 
 import numpy as np
 
 from rltui.views.chart.canvas import Canvas
-from rltui.views.chart.spec import Curve, Floats, Mark
+from rltui.views.chart.legend import POINT_SYMBOLS
+from rltui.views.chart.spec import Floats, Mark
 from rltui.views.chart.trace import Trace
 from rltui.views.palette import Palette
 
 Notches = dict[int, tuple[str, str]]
 """The symbols and colours to set into the x axis, by column."""
 
-_POINT_SYMBOLS = "●○■□▲△"
 _RAW_STRENGTH = 0.35
 _BAND_EDGE_STRENGTH = 0.4
 _COLUMNS_PER_MARKER = 4
-
-
-def keys_of(curves: Sequence[Curve]) -> list[str]:
-    """What tells each curve apart without colour: a scatter's symbol, or a letter at a line's end."""
-    lines = sum(not curve.scatter for curve in curves)
-    letters, symbols = iter(ascii_lowercase if lines > 1 else ""), iter(_POINT_SYMBOLS)
-    return [next(symbols, _POINT_SYMBOLS[0]) if curve.scatter else next(letters, "") for curve in curves]
 
 
 def paint_curves(canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], palette: Palette) -> None:
@@ -41,7 +33,7 @@ def paint_curves(canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], p
     for (trace, colour), key in zip(backmost_first, reversed(keys), strict=True):
         shown = ~np.isnan(trace.y)
         if trace.curve.scatter or np.count_nonzero(shown) == 1:  # one braille dot is easy to miss
-            symbol = key if trace.curve.scatter else _POINT_SYMBOLS[0]
+            symbol = key if trace.curve.scatter else POINT_SYMBOLS[0]
             canvas.put(canvas.row_of(trace.y[shown]), canvas.column_of(trace.x[shown]), symbol, colour)
 
 

@@ -13,7 +13,9 @@ from rltui.views.chart.scale import LIMIT
 from rltui.views.chart.spec import Curve, Floats, Numbers
 
 _MOST_SMOOTHING = 0.9999
-_STRIDE = 32
+_STRIDE = 16
+_STRIDES_AT_ONCE = 512
+"""Few enough that BLAS does not wake its threads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,15 +120,18 @@ def smoothed(values: Floats, weight: float) -> Floats:
 
 def _decayed_sums(values: Floats, weight: float) -> Floats:
     """sums[i] = values[i] + weight * sums[i - 1], a stride at a time; scipy.signal loads too slowly."""
-    padded = np.zeros(-(-len(values) // _STRIDE) * _STRIDE)
-    padded[: len(values)] = values
-    sums = np.ascontiguousarray(padded.reshape(-1, _STRIDE).T)
-    for at in range(1, _STRIDE):
-        sums[at] += weight * sums[at - 1]
-    if sums.shape[1] > 1:
-        carried = _decayed_sums(sums[-1, :-1], weight**_STRIDE)
-        sums[:, 1:] += np.outer(weight ** np.arange(1, _STRIDE + 1), carried)
-    return sums.T.ravel()[: len(values)]
+    strides = np.zeros((-(-len(values) // _STRIDE), _STRIDE))
+    strides.ravel()[: len(values)] = values
+    steps = np.arange(_STRIDE)
+    decay = np.triu(weight ** np.abs(steps - steps[:, None]))
+    if len(strides) > 1:
+        strides[1:, 0] += weight * _decayed_sums(
+            np.einsum("ij,j", strides[:-1], decay[:, -1]), weight**_STRIDE
+        )
+    for first in range(0, len(strides), _STRIDES_AT_ONCE):
+        part = strides[first : first + _STRIDES_AT_ONCE]
+        part[:] = part @ decay
+    return strides.ravel()[: len(values)]
 
 
 def _cleaned(numbers: Numbers) -> Floats:

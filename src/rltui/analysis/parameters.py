@@ -1,0 +1,83 @@
+"""What tells trials apart, once their seeds are set aside."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from rltui.model.config import differing, lookup
+from rltui.model.experiment import Trial
+
+_SEED = re.compile(
+    r"(?:.*[\W_])?seed(?:_?(?:id|idx|index|value))?|.*[a-z]Seed|random_state|__trial_index__"
+    r"|repeat|repetition|replicate|run_(?:id|idx|index)"
+)
+# Where a run writes, and Tune's own keys, change no result.
+_INCIDENTAL = re.compile(
+    r"(?:.*/)?(?:__.*|exp_name|experiment_name|run_name|output|(?:log|output|save)_?dir)"
+)
+_MOST_NAMED_DIFFERENCES = 4
+
+
+def is_seed(name: str) -> bool:
+    ending = name.rpartition("/")[2]
+    return any(_SEED.fullmatch(spelling) for spelling in (ending, ending.lower()))
+
+
+def identity(value: Any) -> Hashable:
+    """Equal for equal settings, be they lists, mappings or NaN."""
+    if isinstance(value, (str, int, float)) and value == value:
+        return isinstance(value, bool), value
+    return json.dumps(value, sort_keys=True, default=str)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, (int, float)) and not isinstance(value, bool) and abs(value) < 1e300
+
+
+def setting_of(trial: Trial, name: str) -> Any:
+    return trial.params[name] if name in trial.params else lookup(trial.config, name)
+
+
+def real_differences(configs: Sequence[Any]) -> list[str]:
+    """The names that differ, other than by the address in an object's repr."""
+
+    def values(name: str) -> set[str]:
+        return {re.sub(r" at 0x[0-9a-fA-F]+", "", repr(lookup(config, name))) for config in configs}
+
+    return [name for name in differing(configs) if len(values(name)) > 1]
+
+
+def settings_of(trials: Sequence[Trial]) -> list[dict[str, Any]]:
+    """For each trial, its value of everything but the seed that differs among these trials."""
+    names = [name for name in dict.fromkeys(n for trial in trials for n in trial.params) if not is_seed(name)]
+    unswept, by_experiment = _between_experiments(trials, names)
+    columns = {name: [setting_of(trial, name) for trial in trials] for name in (*names, *unswept)}
+    if by_experiment:
+        unique = len({t.experiment.name for t in trials}) == len({t.experiment.path for t in trials})
+        columns["experiment"] = [t.experiment.name if unique else t.experiment.path for t in trials]
+    for name, facts in (("env", [t.env for t in trials]), ("algorithm", [t.algorithm for t in trials])):
+        if len(set(facts) - {None}) > 1:
+            columns.setdefault(name, facts)
+    varying = {name: values for name, values in columns.items() if len(set(map(identity, values))) > 1}
+    # With one config there is nothing to tell apart, but its values still say what the group is.
+    return [{name: values[at] for name, values in (varying or columns).items()} for at in range(len(trials))]
+
+
+def _between_experiments(trials: Sequence[Trial], swept: Sequence[str]) -> tuple[list[str], bool]:
+    """The settings that differ only from one experiment to the next, or that its name must stand for them."""
+    samples = {trial.experiment.path: trial.config for trial in trials if trial.config}
+    experiments = {trial.experiment.path for trial in trials}
+    if len(experiments) < 2:
+        return [], False
+    names = [
+        name
+        for name in real_differences(list(samples.values()))
+        if not (
+            is_seed(name) or _INCIDENTAL.fullmatch(name) or any(f"{name}/".startswith(f"{s}/") for s in swept)
+        )
+    ]
+    unknown = len(samples) < len(experiments)
+    return ([], True) if unknown or len(names) > _MOST_NAMED_DIFFERENCES else (names, False)

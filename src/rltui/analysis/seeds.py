@@ -1,0 +1,159 @@
+"""Trials grouped over their seeds, and the groups ranked at a common budget."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from rltui.analysis import seed_statistics as statistics
+from rltui.analysis.budget import Axis, Budget, common_budget, positions, value_at
+from rltui.analysis.metric import Metric
+from rltui.analysis.parameters import identity, settings_of
+from rltui.analysis.ranking import Ranking
+from rltui.analysis.selection import Fields
+from rltui.model.experiment import Snapshot, Status, Trial
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Outcome = Literal["counted", "failed", "diverged", "short", "no value"]
+"""Why a seed has a value at the budget, or has none. `short` has not come that far."""
+
+_MOST_BAND_POINTS = 2000
+
+
+@dataclass(frozen=True)
+class Seed:
+    trial: Trial
+    settings: Mapping[str, Any]
+    """What tells it from other trials, its seed aside."""
+    value: float | None
+    """Finite, or None unless it is counted."""
+    outcome: Outcome
+
+    @property
+    def failed(self) -> bool:
+        """A trial that failed after the budget is both failed and counted."""
+        return self.outcome == "diverged" or self.trial.status == Status.ERROR
+
+
+@dataclass(frozen=True)
+class Group:
+    params: Mapping[str, Any]
+    seeds: tuple[Seed, ...]
+    mean: float | None
+    iqm: float | None
+    interval: tuple[float, float] | None
+    """95%, of the interquartile mean."""
+
+    @property
+    def values(self) -> list[float]:
+        return [seed.value for seed in self.seeds if seed.value is not None]
+
+    @property
+    def failed(self) -> int:
+        return sum(seed.failed for seed in self.seeds)
+
+    @property
+    def env(self) -> str | None:
+        envs = {seed.trial.env for seed in self.seeds} - {None}
+        return envs.pop() if len(envs) == 1 else None
+
+
+@dataclass(frozen=True)
+class Grouping:
+    groups: tuple[Group, ...]
+    """Best first, within each environment."""
+    budget: Budget | None
+    chance: float | None
+    """That a seed of the first group beats one of the second; None without two seeds in each."""
+    independent: bool
+    """False under PBT, whose trials copy each other."""
+
+
+class Band(NamedTuple):
+    """The interquartile mean of a group's seeds along x, between the lowest and the highest of them."""
+
+    x: NDArray[np.float64]
+    middle: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+
+def group_seeds(
+    trials: Sequence[Trial], ranking: Ranking, group_by: Sequence[str] = (), budget: float | None = None
+) -> Grouping:
+    """The trials need their whole histories. Raises `UsageError` for an unknown name in `group_by`."""
+    trials = sorted(trials, key=lambda trial: (trial.experiment.path, trial.id))
+    fields = Fields(Snapshot(trials=tuple(trials)), ranking)
+    getters = {name: fields.expression(name) for name in group_by}
+    metric = ranking.metric
+    measured = [trial for trial in trials if metric and len(metric.series(trial.history).rows)]
+    common = common_budget(measured, budget)
+    members: dict[Hashable, tuple[Mapping[str, Any], list[Seed]]] = {}
+    for trial, settings in zip(trials, settings_of(trials), strict=True):
+        params = {name: getter(trial) for name, getter in getters.items()} or settings
+        alone = _depends_on_others(trial) and not getters
+        key = trial.key if alone else tuple(map(identity, params.values()))
+        members.setdefault(key, (params, []))[1].append(_seed(trial, settings, ranking, common))
+    groups = [_group(params, seeds) for params, seeds in members.values()]
+    # Returns from different environments do not compare. A group without a value goes last in any case.
+    groups.sort(key=lambda group: (group.iqm is None, group.env or "", -ranking.goodness(group.iqm)))
+    independent = not any(map(_depends_on_others, trials))
+    return Grouping(tuple(groups), common, _chance(groups, ranking), independent)
+
+
+def band(group: Group, metric: Metric, axis: Axis) -> Band | None:
+    """Over the seeds that the table counts, and only where all of them have values."""
+    import numpy as np
+
+    curves = []
+    for seed in [seed for seed in group.seeds if seed.value is not None] or group.seeds:
+        rows, values = metric.series(seed.trial.history)
+        x, y = positions(seed.trial, axis)[0][np.array(rows, dtype=np.intp)], np.array(values, dtype=float)
+        if len(kept := np.flatnonzero(np.isfinite(y))):
+            kept = kept[np.argsort(x[kept], kind="stable")]
+            curves.append((x[kept], y[kept]))
+    if len(curves) <= 1:
+        return Band(curves[0][0], *[curves[0][1]] * 3) if curves else None
+    start, end = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
+    densest = max((x[(x > start) & (x < end)] for x, _ in curves), key=len)
+    grid = np.unique([start, *densest[:: len(densest) // _MOST_BAND_POINTS + 1], max(start, end)])
+    ordered = np.sort([np.interp(grid, x, y) for x, y in curves], axis=0)
+    middle = ordered[statistics.middle_half(len(curves))]
+    return Band(grid, (middle / len(middle)).sum(axis=0), ordered[0], ordered[-1])
+
+
+def _depends_on_others(trial: Trial) -> bool:
+    return trial.experiment.population_based or bool(trial.exploits)
+
+
+def _seed(trial: Trial, settings: Mapping[str, Any], ranking: Ranking, budget: Budget | None) -> Seed:
+    value = None if budget is None else value_at(trial, ranking, budget)
+    if value is not None:
+        return Seed(trial, settings, *((value, "counted") if math.isfinite(value) else (None, "diverged")))
+    if trial.status == Status.ERROR:
+        return Seed(trial, settings, None, "failed")
+    short = not len(trial.history) or (budget and positions(trial, budget.axis)[0][-1] < budget.amount)
+    return Seed(trial, settings, None, "short" if short else "no value")
+
+
+def _group(params: Mapping[str, Any], seeds: Sequence[Seed]) -> Group:
+    values = [seed.value for seed in seeds if seed.value is not None]
+    if not values:
+        return Group(params, tuple(seeds), None, None, None)
+    spread = None if any(_depends_on_others(seed.trial) for seed in seeds) else statistics.interval(values)
+    return Group(params, tuple(seeds), statistics.mean(values), statistics.interquartile_mean(values), spread)
+
+
+def _chance(groups: Sequence[Group], ranking: Ranking) -> float | None:
+    pair = groups[:2]
+    if len(pair) < 2 or not ranking.decided or pair[0].env != pair[1].env:
+        return None
+    if any(len(g.values) < 2 or any(_depends_on_others(seed.trial) for seed in g.seeds) for g in pair):
+        return None
+    first, second = ([ranking.goodness(value) for value in group.values] for group in pair)
+    return statistics.chance_to_beat(first, second)
