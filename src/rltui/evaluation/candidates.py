@@ -20,7 +20,7 @@ class Candidate:
 
     @classmethod
     def of(cls, trial: Trial, checkpoint: Checkpoint, value: float | None) -> "Candidate":
-        return cls(checkpoint.path, trial.id, checkpoint.iteration, value, trial.algorithm)
+        return cls(checkpoint.path, trial.id or None, checkpoint.iteration, value, trial.algorithm)
 
     @property
     def name(self) -> str:

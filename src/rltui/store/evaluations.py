@@ -98,6 +98,10 @@ def played(paths: Iterable[str]) -> dict[str, Played]:
     return {path: _summary(record, anchor, latest) for path, record in records.items()}
 
 
+def any_stored() -> bool:
+    return os.path.isdir(_folder())
+
+
 def files_of(path: str) -> dict[str, str] | None:
     """A mark of each file's size and times, by its name in the checkpoint. None if nothing is there."""
     storage = storage_for(path)

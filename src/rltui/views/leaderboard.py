@@ -143,7 +143,7 @@ def _race_sentences(best: Result, standings: Standings) -> list[str]:
     if standings.tied:
         lines.append(f"It is tied with {_names(standings.tied)}; more episodes may part them.")
     if standings.unsettled:
-        lines.append(f"{standings.unsettled} fell behind and were dropped without being shown to be worse.")
+        lines.append(f"{standings.unsettled} fell behind and left the race without being shown to be worse.")
     return lines
 
 

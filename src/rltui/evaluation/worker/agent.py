@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Sequence
 
 from .environments import Environment, Step
-from .failure import DAMAGE_ADVICE, PYTHON_ADVICE, Failed, describe, failing_as
+from .failure import DAMAGE_ADVICE, DIVERGED_ADVICE, PYTHON_ADVICE, Failed, describe, failing_as
 
 
 class Memory(ABC):
@@ -36,6 +36,13 @@ class Agent(ABC):
     @abstractmethod
     def act(self, memories: Sequence[Any]) -> Sequence[Any]:
         """An action for each episode. Called once for each observation."""
+
+
+def require_numbers(values: Any) -> None:
+    """The greedy choice among NaNs is a valid-looking action, so they must be caught before it."""
+    if hasattr(values, "shape") and (values != values).any():
+        cause = "The policy's weights or outputs hold NaN, so it has no action to give."
+        raise Failed("episode", cause, DIVERGED_ADVICE)
 
 
 def unpickle(path: str) -> Any:

@@ -15,7 +15,7 @@ import numpy as np
 
 from . import environments
 from .agent import Agent
-from .failure import Failed
+from .failure import DIVERGED_ADVICE, Failed
 
 BATCH = 32
 ENDLESS_STEPS = 100_000
@@ -42,7 +42,7 @@ class Game:
     def advance(self, action: Any) -> None:
         if not _is_finite(action):
             cause = f"The policy chose a NaN or infinite action at step {self.steps + 1} of seed {self.seed}."
-            raise Failed("episode", cause, "Training had probably diverged; choose an earlier checkpoint.")
+            raise Failed("episode", cause, DIVERGED_ADVICE)
         step = environments.step(self.env, action)
         self.memory.observe(step)
         self.steps += 1

@@ -11,6 +11,7 @@ _DETAIL_LENGTH = 6000
 
 IMPORT_ADVICE = "Pass --import with the module or file that provides it."
 PYTHON_ADVICE = "Pass --python with the interpreter that trained it."
+DIVERGED_ADVICE = "Training had probably diverged; choose an earlier checkpoint."
 DAMAGE_ADVICE = "If it is still being saved, try again; otherwise choose another checkpoint."
 
 

@@ -100,8 +100,9 @@ def _restore(layout: Layout, request: dict[str, Any]) -> Agent:
     with failing_as("checkpoint", "Restoring failed", DAMAGE_ADVICE):
         if layout.kind == "modules":
             from .module_agent import ModuleAgent
+            from .shortcut import quickest
 
-            return ModuleAgent(layout.path, request)
+            return quickest(ModuleAgent(layout.path, request))
         from .policy_agent import PolicyAgent
 
         return PolicyAgent(layout, request)

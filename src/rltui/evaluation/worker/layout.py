@@ -43,7 +43,7 @@ def layout_of(path: str) -> Layout:
     if {"algorithm_state.msgpack", "algorithm_state.msgpck"}.intersection(names):
         cause = "It is a msgpack checkpoint, which holds no runnable config."
         raise Failed("command", cause, "Pass --command with a script that rebuilds and scores it.")
-    if {STATE, "learner_group", "env_runner", "policies"}.intersection(names) or not names:
+    if resembles_rllib(names) or not names:
         lacking = STATE if STATE not in names else f"{CONSTRUCTOR} or policies/"
         raise Failed("checkpoint", f"The checkpoint is incomplete: it has no {lacking}.", DAMAGE_ADVICE)
     raise Failed(
@@ -51,6 +51,11 @@ def layout_of(path: str) -> Layout:
         "It is not a checkpoint of an RLlib algorithm.",
         "Pass --command 'python test.py {path} {seed}' with a script that prints its score.",
     )
+
+
+def resembles_rllib(names: list[str]) -> bool:
+    """Whether a folder with these entries is an RLlib checkpoint, or a part of one."""
+    return bool({STATE, "learner_group", "env_runner", "policies"}.intersection(names))
 
 
 def require_same_ray(layout: Layout, installed: str, python: str) -> None:

@@ -6,7 +6,7 @@ import copy
 import inspect
 import os
 from collections import defaultdict
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import torch
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
@@ -19,7 +19,7 @@ from ray.rllib.utils.spaces.space_utils import unbatch
 from ray.tune.registry import register_env
 
 from . import environments
-from .agent import Agent, Memory, unpickle
+from .agent import Agent, Memory, require_numbers, unpickle
 from .environments import Step
 from .failure import DAMAGE_ADVICE, Failed, failing_as
 from .layout import CONSTRUCTOR, STATE
@@ -27,6 +27,11 @@ from .layout import CONSTRUCTOR, STATE
 _ENV_NAME = "rltui-evaluation"
 _STEPS_KEPT = 1000
 """A longer episode is cut into chunks as in training, so that its images do not fill the memory."""
+
+
+class _Spaces(NamedTuple):
+    observation_space: Any
+    action_space: Any
 
 
 class ModuleAgent(Agent):
@@ -42,6 +47,8 @@ class ModuleAgent(Agent):
         # The runner only builds the parts. Its own sampling keeps the episodes that end first.
         register_env(_ENV_NAME, lambda _: self.environment.create())
         runner = (MultiAgentEnvRunner if self.multi_agent else SingleAgentEnvRunner)(config=self.config)
+        if not self.multi_agent:
+            self.spaces = _Spaces(runner.env.single_observation_space, runner.env.single_action_space)
         runner.env.close()
         self.module = runner.module
         self.to_module, self.to_env = runner._env_to_module, runner._module_to_env
@@ -67,6 +74,8 @@ class ModuleAgent(Agent):
                 module.restore_from_path(os.path.join(folder, name))
             if isinstance(module, torch.nn.Module):
                 module.eval()
+                for weights in module.parameters():
+                    require_numbers(weights)
 
     def begin(self, env: Any, observation: Any, info: Any) -> Memory:
         kind = _MultiAgentMemory if self.multi_agent else _SingleAgentMemory
@@ -82,6 +91,8 @@ class ModuleAgent(Agent):
                     batch = self.module.forward_exploration(batch, t=self.steps_trained)
                 else:
                     batch = self.module.forward_inference(batch)
+                for output in batch.values() if self.multi_agent else [batch]:
+                    require_numbers(output.get("action_dist_inputs"))
                 batch = self.to_env(**{self._batch_name: batch}, **shared)
         actions = batch.pop("actions", [{} for _ in memories])
         for_env = batch.pop("actions_for_env", None)

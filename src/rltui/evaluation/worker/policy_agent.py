@@ -20,7 +20,7 @@ from ray.rllib.utils.spaces import space_utils
 from ray.tune.registry import get_trainable_cls, register_env
 
 from . import environments
-from .agent import Agent, Memory, unpickle
+from .agent import Agent, Memory, require_numbers, unpickle
 from .environments import Step
 from .failure import DAMAGE_ADVICE, Failed
 from .layout import STATE, Layout
@@ -188,13 +188,14 @@ class _Actor:
             if mind.state is None:
                 mind.state = [np.asarray(part) for part in policy.get_initial_state()]
                 mind.action = _map(lambda space: np.zeros(space.shape, space.dtype), self.actions)
-        batch, states, _ = policy.compute_actions(
+        batch, states, outputs = policy.compute_actions(
             _stacked([self._prepared(mind.observation) for mind in minds]),
             state_batches=_stacked([mind.state for mind in minds]),
             prev_action_batch=_stacked([self._as_remembered(mind.action) for mind in minds]),
             prev_reward_batch=np.array([mind.reward for mind in minds], np.float32),
             explore=explore,
         )
+        require_numbers(outputs.get("action_dist_inputs"))
         for index, (mind, action) in enumerate(zip(minds, space_utils.unbatch(batch))):
             mind.action, mind.reward, mind.state = action, 0.0, [part[index] for part in states]
         return [self._for_env(mind.action) for mind in minds]

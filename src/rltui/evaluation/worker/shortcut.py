@@ -1,0 +1,109 @@
+"""A quicker way to act, for the common checkpoint whose connectors only batch, filter and rescale.
+
+RLlib's episode bookkeeping costs several times more than a small network and its environment together.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+import torch
+from ray.rllib.utils.spaces.space_utils import clip_action, unsquash_action
+
+from . import environments
+from .agent import Agent, Memory, require_numbers
+from .environments import Step
+from .module_agent import ModuleAgent
+
+# RLlib's own connectors that keep no state and do nothing else for a module without memory.
+_PLUMBING = {
+    "AddObservationsFromEpisodesToBatch",
+    "AddStatesFromEpisodesToBatch",
+    "AddTimeDimToBatchAndZeroPad",
+    "BatchIndividualItems",
+    "GetActions",
+    "ListifyDataForVectorEnv",
+    "NumpyToTensor",
+    "RemoveSingleTsTimeRankFromBatch",
+    "TensorToNumpy",
+    "UnBatchToIndividualItems",
+}
+_UNDERSTOOD = _PLUMBING | {"MeanStdFilter", "NormalizeAndClipActions"}
+_PROBES = 8
+
+
+def quickest(agent: ModuleAgent) -> Agent:
+    """The shortcut if it applies and acts as the connectors do on some trial observations; else the agent."""
+    connectors = [*agent.to_module.connectors, *agent.to_env.connectors]
+    plain = (
+        not (agent.multi_agent or agent.explore or agent.module.is_stateful())
+        and all(type(one).__module__.startswith("ray.rllib.connectors.") for one in connectors)
+        and all(type(one).__name__ in _UNDERSTOOD for one in connectors)
+        and type(agent.spaces.observation_space).__name__ == "Box"
+        and type(agent.spaces.action_space).__name__ in ("Box", "Discrete")
+    )
+    if not plain:
+        return agent
+    try:
+        shortcut = _Shortcut(agent, connectors)
+        agent.spaces.observation_space.seed(0)
+        probes = [agent.spaces.observation_space.sample() for _ in range(_PROBES)]
+        slow, quick = (
+            way.act([way.begin(agent.spaces, one, {}) for one in probes]) for way in (agent, shortcut)
+        )
+        return shortcut if np.array_equal(slow, quick) else agent
+    except Exception:  # a made-up observation may upset a model; real ones will show any real fault
+        return agent
+
+
+class _LastObservation(Memory):
+    def __init__(self, observation: Any, space: Any) -> None:
+        self._space = space
+        self.observation = environments.in_space(observation, space)
+
+    def observe(self, step: Step) -> None:
+        self.observation = np.array(step.observation, self._space.dtype)
+
+    def policy_of(self, agent_id: Any) -> str:
+        return "default_policy"
+
+
+class _Shortcut(Agent):
+    multi_agent = False
+
+    def __init__(self, agent: ModuleAgent, connectors: Sequence[Any]) -> None:
+        self.environment = agent.environment
+        self._module = agent.module
+        self._space = agent.spaces.action_space
+        self._filters = [one._filters[None] for one in connectors if type(one).__name__ == "MeanStdFilter"]
+        self._rescale = None
+        for connector in connectors:
+            if type(connector).__name__ == "NormalizeAndClipActions" and type(self._space).__name__ == "Box":
+                clip = clip_action if connector.clip_actions else None
+                self._rescale = unsquash_action if connector.normalize_actions else clip
+
+    def begin(self, env: Any, observation: Any, info: Any) -> Memory:
+        return _LastObservation(observation, env.observation_space)
+
+    def act(self, memories: Sequence[Any]) -> Sequence[Any]:
+        observations = [memory.observation for memory in memories]
+        for normalise in self._filters:
+            observations = [normalise(observation, update=False) for observation in observations]
+        batch = torch.from_numpy(np.array(observations))
+        with torch.no_grad():
+            output = self._module.forward_inference(
+                {"obs": batch.float() if batch.is_floating_point() else batch}
+            )
+            actions = self._chosen(output).numpy()
+        return list(actions if self._rescale is None else self._rescale(actions, self._space))
+
+    def _chosen(self, output: dict[str, Any]) -> Any:
+        if "actions" in output:
+            return output["actions"]
+        inputs = output["action_dist_inputs"]
+        require_numbers(inputs)
+        distribution = self._module.get_inference_action_dist_cls()
+        if distribution.__name__ == "TorchCategorical":
+            return inputs.argmax(-1)
+        return distribution.from_logits(inputs).to_deterministic().sample()
