@@ -23,7 +23,7 @@ AXES: tuple[Axis, ...] = ("env steps", "iteration", "time")
 
 _SOURCES = {"env steps": metrics.ENV_STEPS, "iteration": (metrics.ITERATION,), "time": (metrics.TIME_TOTAL,)}
 _LABELS = {"time": "seconds"}
-_SLACK = 0.02
+SLACK = 0.02
 """RLlib overshoots each batch a little, so equal runs end at slightly different env steps."""
 
 
@@ -93,7 +93,7 @@ def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> float | None:
 
 
 def _slack(axis: Axis, amount: float) -> float:
-    return abs(amount) * _SLACK if axis == "env steps" else 0.0
+    return abs(amount) * SLACK if axis == "env steps" else 0.0
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from rltui.analysis import seed_statistics as statistics
-from rltui.analysis.budget import Axis, Budget, common_budget, positions, value_at
+from rltui.analysis.budget import SLACK, Axis, Budget, common_budget, positions, value_at
 from rltui.analysis.metric import Metric
 from rltui.analysis.parameters import identity, settings_of
 from rltui.analysis.ranking import Ranking
@@ -18,6 +18,8 @@ from rltui.model.experiment import Snapshot, Status, Trial
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+    Floats = NDArray[np.float64]
 
 Outcome = Literal["counted", "failed", "diverged", "short", "no value"]
 """Why a seed has a value at the budget, or has none. `short` has not come that far."""
@@ -77,10 +79,10 @@ class Grouping:
 class Band(NamedTuple):
     """The interquartile mean of a group's seeds along x, between the lowest and the highest of them."""
 
-    x: NDArray[np.float64]
-    middle: NDArray[np.float64]
-    low: NDArray[np.float64]
-    high: NDArray[np.float64]
+    x: Floats
+    middle: Floats
+    low: Floats
+    high: Floats
 
 
 def group_seeds(
@@ -119,12 +121,24 @@ def band(group: Group, metric: Metric, axis: Axis) -> Band | None:
             curves.append((x[kept], y[kept]))
     if len(curves) <= 1:
         return Band(curves[0][0], *[curves[0][1]] * 3) if curves else None
+    grid, aligned = _aligned(curves, SLACK if axis == "env steps" else 0.0)
+    ordered = np.sort(aligned, axis=0)
+    middle = ordered[statistics.middle_half(len(curves))]
+    return Band(grid, (middle / len(middle)).sum(axis=0), ordered[0], ordered[-1])
+
+
+def _aligned(curves: Sequence[tuple[Floats, Floats]], slack: float) -> tuple[Floats, list[Floats]]:
+    """One x for all: result by result where they report in step, and otherwise by interpolation."""
+    import numpy as np
+
+    shared = min(len(x) for x, _ in curves)
+    first = curves[0][0][:shared]
+    if all(np.allclose(x[:shared], first, rtol=slack, atol=0) for x, _ in curves):
+        return first, [y[:shared] for _, y in curves]
     start, end = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
     densest = max((x[(x > start) & (x < end)] for x, _ in curves), key=len)
     grid = np.unique([start, *densest[:: len(densest) // _MOST_BAND_POINTS + 1], max(start, end)])
-    ordered = np.sort([np.interp(grid, x, y) for x, y in curves], axis=0)
-    middle = ordered[statistics.middle_half(len(curves))]
-    return Band(grid, (middle / len(middle)).sum(axis=0), ordered[0], ordered[-1])
+    return grid, [np.interp(grid, x, y) for x, y in curves]
 
 
 def _depends_on_others(trial: Trial) -> bool:

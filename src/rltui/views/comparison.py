@@ -41,6 +41,10 @@ class Comparison:
         return self.grouping.groups
 
     @property
+    def has_repeats(self) -> bool:
+        return any(len(group.seeds) > 1 for group in self.groups)
+
+    @property
     def basis(self) -> str:
         """What the values are: `return ↑ last, at 24.6k env steps`."""
         metric, budget = self.ranking.metric, self.grouping.budget
@@ -95,11 +99,7 @@ class Comparison:
             yield f"{lost} of the leader's {len(groups[0].seeds)} seeds failed, and its value omits them."
         if groups and groups[0].interval and len(groups[0].values) < _FEW_SEEDS:
             yield f"With fewer than {_FEW_SEEDS} seeds, an interval is well short of its nominal 95%."
-        elif (
-            self.grouping.independent
-            and any(len(g.seeds) > 1 for g in groups)
-            and not any(g.interval for g in groups)
-        ):
+        elif self.grouping.independent and self.has_repeats and not any(g.interval for g in groups):
             yield f"An interval takes {LEAST_FOR_INTERVAL} seeds."
 
     def _about_importance(self) -> Iterator[str]:
@@ -157,7 +157,8 @@ def parameter_chart(name: str, seeds: Sequence[Seed], ranking: Ranking) -> Chart
     )
 
 
-def as_json(comparison: Comparison) -> dict[str, Any]:
+def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[str, Any]:
+    """What `compare --json` prints."""
     ranking, budget = comparison.ranking, comparison.grouping.budget
     return {
         "metric": ranking.metric.name if ranking.metric else None,
@@ -176,7 +177,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
                 "low": group.interval and group.interval[0],
                 "high": group.interval and group.interval[1],
             }
-            for group in comparison.groups
+            for group in comparison.groups[:limit]
         ],
         "probability": comparison.grouping.chance,
         "importance": dict(comparison.importance.shares),

@@ -22,6 +22,8 @@ class Palette:
 
     def faded(self, colour: str, strength: float, onto: str | None = None) -> str:
         """The colour at a strength from 0 to 1, over the background or another colour."""
+        if not colour.startswith("#"):  # one of the terminal's own, on a background that we cannot know
+            return f"dim {colour}"
         pairs = zip(_channels(colour), _channels(onto or self.background), strict=True)
         return "#" + "".join(f"{round(under + (over - under) * strength):02x}" for over, under in pairs)
 

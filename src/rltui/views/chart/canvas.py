@@ -81,7 +81,7 @@ class Canvas:
             text, line, at = row.tobytes().decode("utf-32-le"), [], 0
             for look, run in groupby(zip(colours, grounds, strict=True)):
                 if look not in styles:
-                    styles[look] = Style(color=look[0] or None, bgcolor=look[1] or None)
+                    styles[look] = Style.parse(look[0] or "none") + Style(bgcolor=look[1] or None)
                 line.append(Segment(text[at : (at := at + len(list(run)))], styles[look]))
             lines.append(line)
         return lines

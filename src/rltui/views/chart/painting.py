@@ -22,7 +22,8 @@ def paint_curves(canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], p
     backmost_first = [(trace, palette.curve(trace.curve.colour)) for trace in reversed(traces)]
     for trace, colour in backmost_first:
         if trace.band:
-            canvas.band(trace.x, *trace.band, colour)
+            if colour.startswith("#"):  # a tint takes a known colour and background
+                canvas.band(trace.x, *trace.band, colour)
             for edge in trace.band:
                 canvas.line(trace.x, edge, palette.faded(colour, _BAND_EDGE_STRENGTH), faint=True)
         if trace.raw is not None:

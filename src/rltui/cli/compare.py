@@ -1,0 +1,95 @@
+"""`rltui compare`."""
+
+from __future__ import annotations
+
+import math
+import sys
+
+import click
+
+from rltui.cli import output
+from rltui.cli.options import asking, json_option
+from rltui.export.tables import csv_text, markdown_text
+from rltui.model.errors import NothingQualifies, UsageError
+from rltui.query.best import mode_note, undecided
+from rltui.query.question import Question
+from rltui.sources.base import Detail
+from rltui.views.comparison import Comparison, compare, comparison_fields
+from rltui.views.comparison_tables import group_columns, page
+from rltui.views.table import exported
+
+_UNITS = {"k": 1e3, "m": 1e6, "g": 1e9}
+
+
+def _amount(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    unit = _UNITS.get(text[-1:].lower())
+    try:
+        amount = float(text[:-1]) * unit if unit else float(text)
+    except ValueError:
+        amount = math.nan
+    if not 0 < amount < math.inf:
+        raise UsageError(f"`{text}` is no budget.", "Give a positive number, such as 50, 200k or 1.5M.")
+    return amount
+
+
+@click.command("compare")
+@asking()
+@click.option("--group-by", metavar="A,B", multiple=True, help="Group by these parameters or settings alone.")
+@click.option(
+    "--budget",
+    metavar="N",
+    callback=_amount,
+    help="Compare at this many env steps, or iterations if there are none. [the shortest finished trial's]",
+)
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N groups.")
+@click.option("--charts/--no-charts", default=None, help="Draw the curves. [on a terminal]")
+@click.option("--csv", "form", flag_value="csv", help="Print the groups as CSV.")
+@click.option("--markdown", "form", flag_value="markdown", help="Print the groups as a Markdown table.")
+@json_option
+def command(
+    question: Question,
+    group_by: tuple[str, ...],
+    budget: float | None,
+    limit: int | None,
+    charts: bool | None,
+    form: str | None,
+    as_json: bool,
+) -> None:
+    """Group trials over seeds, and say which parameters matter."""
+    if form and as_json:
+        raise UsageError(f"--{form} and --json do not go together.", "Choose one.")
+    reader = output.open_reader(question)
+    trials = reader.trials(Detail.STATE | Detail.HISTORY)
+    if not any(len(trial.history) for trial in trials):
+        output.warn(reader.warnings())
+        raise NothingQualifies("No trial has reported a result.", "`rltui ls` shows their statuses.")
+    if unclear := undecided(reader.ranking, reader.snapshot):
+        raise unclear
+    names = [name.strip() for given in group_by for name in given.split(",") if name.strip()]
+    trials = [entry.trial for entry in reader.ranked_trials()]
+    comparison = compare(trials, reader.ranking, group_by=names, budget=budget)
+    warnings = [*reader.warnings(), *reader.notes(), *comparison.warnings]
+    for line in mode_note(reader.ranking):
+        output.note(line)
+    if as_json:
+        output.print_json(comparison_fields(comparison, limit), warnings)
+    else:
+        _print(comparison, form, limit, sys.stdout.isatty() if charts is None else charts)
+        output.warn(warnings)
+    if not any(group.values for group in comparison.groups):
+        raise NothingQualifies(
+            f"No trial has a value of {comparison.basis}.", "Try another --metric or --budget."
+        )
+
+
+def _print(comparison: Comparison, form: str | None, limit: int | None, charts: bool) -> None:
+    if form is not None:
+        table = exported(group_columns(comparison), comparison.groups[:limit])
+        sys.stdout.write((csv_text if form == "csv" else markdown_text)(*table))
+        return
+    console = output.console()
+    colour = console.color_system is not None and not console.no_color
+    width = console.width if charts else output.table_width()
+    output.print_lines(page(comparison, width, output.PALETTE, limit=limit, charts=charts, colour=colour))
