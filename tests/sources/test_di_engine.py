@@ -177,6 +177,19 @@ def test_a_best_saved_after_the_last_flushed_event_is_unscored(tmp_path):
     assert scores(trial_of(aged(run, 1798176353 + 60)))["eval"] == (None, None)
 
 
+def test_a_best_that_predates_the_newest_highest_evaluation_is_unscored(tmp_path):
+    run = aged(copied("middleware-plain", tmp_path, "final*"), 1798176353)
+    assert scores(trial_of(run))["eval"] == (624, 200)
+    os.utime(run / "ckpt/eval.pth.tar", (1798176350, 1798176350))
+    assert scores(trial_of(run))["eval"] == (None, None)
+
+
+def test_a_message_behind_a_progress_bar():
+    parser = TextParser(None, LONG_AGO)
+    parser.feed("\r 1%|#\r 2%|##[12-25 05:25:44][a.py:1][INFO] Evaluation: Train Iter(5) Eval Return(7.000)")
+    assert [record.values for record in parser.records()] == [{"reward_mean": 7}]
+
+
 def test_another_runs_console_and_git_diff_are_not_believed(tmp_path):
     run = copied("middleware-rich", tmp_path, "console.log")
     expected = curve(trial_of(run), by="env_steps")

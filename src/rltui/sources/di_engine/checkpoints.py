@@ -29,15 +29,16 @@ def short_name(path: str) -> str:
     return f"{name_of(parent_of(path))}/{name_of(path)}"
 
 
-def linked(files: dict[str, float], attempts: list[Attempt]) -> tuple[Checkpoint, ...]:
+def linked(files: dict[str, float], attempts: list[Attempt], *, true_times: bool) -> tuple[Checkpoint, ...]:
     """Oldest first, from each file's path and modification time."""
-    linker = _Linker(attempts, list(map(short_name, files)))
+    linker = _Linker(attempts, list(map(short_name, files)), true_times)
     found = [linker.checkpoint(path, saved) for path, saved in files.items()]
     return tuple(sorted(found, key=lambda c: (math.inf if c.iteration is None else c.iteration, c.saved)))
 
 
 class _Linker:
-    def __init__(self, attempts: list[Attempt], names: list[str]) -> None:
+    def __init__(self, attempts: list[Attempt], names: list[str], true_times: bool) -> None:
+        self._true_times = true_times
         self._attempts = attempts
         self._saves = {save.checkpoint: (at, save) for at in attempts for save in at.marks(SAVED)}
         self._evaluated = {id(at): {e.iteration: e for e in at.evaluations} for at in attempts}
@@ -85,11 +86,17 @@ class _Linker:
             or evaluation is None
             or evaluation.middleware != (name == _MIDDLEWARE_BEST)
             or self._logs_end_early(saved)
+            or (evaluation is attempt.evaluations[-1] and self._is_older(saved, evaluation))
         ):
             return Checkpoint(path, None, "guess", saved=saved)
         evidence: Evidence = "record" if name in self._saves else "row"
         caveat = ONE_ROUND_LATE if evaluation.middleware else ""
         return Checkpoint(path, evaluation.iteration, evidence, attempt.rows[id(evaluation)], saved, caveat)
+
+    def _is_older(self, saved: float, evaluation: Record) -> bool:
+        """The save comes up to a round after its evaluation, or never if the run is killed meanwhile."""
+        began = self._attempts[0].records[0].time
+        return self._true_times and began <= saved < evaluation.time - _SAVE_SECONDS
 
     def _logs_end_early(self, saved: float) -> bool:
         """Whether there may have been evaluations that the logs do not hold."""

@@ -68,7 +68,8 @@ class Run:
                 and not (self.status is Status.RUNNING and abs(time.time() - moment) < _SETTLE_SECONDS)
             }
             if logs_changed or settled != self._saved:
-                self._saved, self.checkpoints = settled, checkpoints.linked(settled, self.attempts)
+                self._saved = settled
+                self.checkpoints = checkpoints.linked(settled, self.attempts, true_times=self._true_times)
         found = [problem for log in self._logs for problem in log.problems]
         self.problems = tuple(dict.fromkeys([*self._failures, *found, *self._config_problems]))
         if logs_changed or before != (self.status, self.problems, self._saved, self._config_versions):
@@ -78,6 +79,10 @@ class Run:
     def _logs(self) -> list[EventLog | TextLog]:
         """Event files first, so that the text is never behind them."""
         return [*self._events.values(), *self._texts.values()]
+
+    @property
+    def _written(self) -> float:
+        return max((log.stat.modified for log in self._logs if log.stat and log.records), default=0.0)
 
     @contextmanager
     def _noting(self, path: str) -> Iterator[None]:
@@ -108,6 +113,8 @@ class Run:
             records, self._true_times = merged(
                 (log.records for log in self._texts.values()), (log.records for log in self._events.values())
             )
+            # A log that was last written when its last record says is in our own time zone.
+            self._true_times |= bool(records) and abs(self._written - records[-1].time) < _QUIET_SECONDS
             self.attempts = attempts_in(records)
             self.history = history_in(self.attempts)
         return changed
@@ -130,7 +137,7 @@ class Run:
             self._config_problems = [] if found else problems
 
     def _judge(self, saved: dict[str, float], result: str | None) -> None:
-        written = max((log.stat.modified for log in self._logs if log.stat and log.records), default=0.0)
+        written = self._written
         last = self.attempts[-1] if self.attempts else None
         self.updated = last.records[-1].time if last else None
         now = time.time()

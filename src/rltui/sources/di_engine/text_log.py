@@ -60,8 +60,12 @@ class TextParser:
         self._learner_iteration: int | None = None
 
     def feed(self, line: str) -> None:
-        line = text.without_escapes(line)
-        header = _HEADER.match(line)
+        first, *redrawn = text.without_escapes(line).split("\r")
+        self._take(first, _HEADER.match(first))
+        for part in redrawn:  # a message may follow a progress bar on its line
+            self._take(part, _HEADER.search(part))
+
+    def _take(self, line: str, header: re.Match[str] | None) -> None:
         if header is None:
             if self._open is not None:
                 self._open.add(line)
