@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from rltui.analysis.events import Kind
 from rltui.cli.tail import command
 from rltui.model.errors import ReadError, UsageError
 from rltui.views.narration import Narrator
@@ -65,7 +66,7 @@ def test_di_engine(tmp_path):
 def test_a_growing_log_gives_each_line_once(tmp_path):
     path, text, warnings = tmp_path / "job.out", text_of("ray-2.2-verbose3"), []
     path.touch()
-    batches = Tail([str(path)], Narrator(), warnings.append).batches()
+    batches = Tail([str(path)], Narrator(set(Kind) - {Kind.STALLED}), warnings.append).batches()
     lines = next(batches)
     for end in range(0, len(text), 9000):
         with path.open("a", encoding="utf-8") as log:

@@ -16,8 +16,14 @@ from tests.console.logs import NAMES, essence, read, text_of, wrapped, write_old
 def test_hard_wraps(tmp_path, name, trim):
     text = text_of(name)
     clean = essence(read(tmp_path, text))
-    for width in (40, 53, 64, 79, 80, 100, 120, 132, 211):
+    for width in (33, 40, 53, 64, 79, 80, 100, 120, 132, 211):
         assert essence(read(tmp_path, wrapped(text, width, trim=trim))) == clean, width
+
+
+def test_padding_after_wrapped_lines(tmp_path):
+    text = text_of("ray-2.2-verbose2")
+    padded = wrapped(text, 211).replace("\n", "  \n")
+    assert essence(read(tmp_path, padded)) == essence(read(tmp_path, text))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])

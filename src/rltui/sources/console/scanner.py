@@ -12,9 +12,8 @@ from rltui.sources.console import tables
 from rltui.sources.console.unwrap import RECORD_LIMIT, WARNING, Line, Unwrapper
 from rltui.sources.console.values import Rounded, assignments, literal, scalar
 
-_REPORTED = re.compile(
-    r"Trial (.{1,300}?) ?reported ?(.*?) ?with ?parameters=(\{.*\})\.( ?This ?trial ?completed\.)?$"
-)
+_REPORTED = re.compile(r"Trial (.{1,300}?) ?reported ?(.*?) ?with ?parameters=(?=\{)")
+_REPORTED_END = re.compile(r"(?<=\})\.( ?This ?trial ?completed\.)?$")
 _LAST_RESULT = re.compile(r"Trial (.{1,300}?) ?completed\. ?Last ?result: ?(.*)")
 _TWO_DECIMALS = re.compile(r"[^=,]+=-?\d+\.\d\d")
 _RESULT_HEAD = re.compile(r"Result for (.+):$")
@@ -153,14 +152,15 @@ def _opens_block(line: Line) -> bool:
 def _one_line(line: Line) -> Record:
     if not line.text.startswith("Trial ") or len(line.text) > RECORD_LIMIT:
         return line
-    if line.text.endswith(("}.", "completed.")) and (found := _REPORTED.match(line.text)):
-        config = literal(found[3])
+    end = _REPORTED_END.search(line.text, max(len(line.text) - 30, 0))
+    if end and "parameters={" in line.text and (found := _REPORTED.match(line.text)):
+        config = literal(line.text[found.end() : end.start()])
         if not isinstance(config, dict):
             return line
         result = _flat_result(found[2])
         if _TWO_DECIMALS.fullmatch(found[2]):
             result = {name: Rounded.of(value, decimals=2) for name, value in result.items()}
-        return Dump(line.raw, found[1], result, dict(flattened(config)), final=bool(found[4]))
+        return Dump(line.raw, found[1], result, dict(flattened(config)), final=bool(end[1]))
     if found := _LAST_RESULT.match(line.text):
         return Dump(line.raw, found[1], _flat_result(found[2]), final=True, repeats=True)
     return line

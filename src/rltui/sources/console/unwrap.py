@@ -9,6 +9,7 @@ from rltui.model.text import without_escapes
 
 RECORD_LIMIT = 8 << 20
 """The most characters in one dump or table."""
+_PARTS_LIMIT = 10_000
 
 _SPEAKER = re.compile(
     r"\((?:(?:[^()]{0,200}\([^()]{0,200}\))?[^()]{0,200}pid=[^()]{1,80}|"
@@ -54,6 +55,10 @@ class _Held:
     """How many physical lines it is known to take."""
     widths: list[int] = field(default_factory=list)
 
+    @property
+    def too_long(self) -> bool:
+        return len(self.text) > RECORD_LIMIT or len(self.raw) > _PARTS_LIMIT
+
 
 class Unwrapper:
     """Holds a line back only if it is Ray's and may go on, or if the log is known to be wrapped.
@@ -71,6 +76,9 @@ class Unwrapper:
     def feed(self, raw: str) -> list[Line]:
         part = without_escapes(raw).rstrip("\r\n")
         raw_width = len(raw.rstrip("\r\n"))
+        if part.endswith("  ") and not part.isspace():  # padding
+            raw_width -= len(part) - len(part.rstrip())
+            part = part.rstrip()
         if len(part) > self._widest + 1:
             self._wrapped = False
         self._widest, self._widest_raw = max(self._widest, len(part)), max(self._widest_raw, raw_width)
@@ -128,18 +136,18 @@ class Unwrapper:
     def _must_go_on(self, held: _Held) -> bool:
         if len(held.raw) < held.parts:
             return True
-        if len(held.text) > RECORD_LIMIT:
+        if held.too_long:
             return False
         head = _body(held.text[:1000])
         if head.startswith("Current best trial"):
-            return not held.text.rstrip().endswith("}") or held.text.count("{") > held.text.count("}")
+            return not held.text[-200:].rstrip().endswith("}") or held.text.count("{") > held.text.count("}")
         return _DUMP.match(head) is not None and _DUMP_END.search(held.text[-2000:]) is None
 
     def _may_go_on(self, held: _Held) -> bool:
-        if not held.cut or held.parts > 1 or len(held.text) > RECORD_LIMIT:
+        if not held.cut or held.parts > 1 or held.too_long:
             return False
         head = _body(held.text[:1000])
-        if not head or _RESULT_HEAD.match(head) or (head[0] in "|│" and self._border_widths):
+        if not head or (head[0] in "|│" and self._border_widths):
             return bool(held.text) and not head
         return bool(
             self._wrapped
@@ -180,6 +188,8 @@ class Unwrapper:
             )
         if head.startswith("Current best trial"):
             return False
+        if _RESULT_HEAD.match(head):  # a trial's name may hold a colon
+            return not part.startswith(" ")
         if "Last result:" in head and not self._wrapped:
             return len(part) >= self._widest - 1 or _LAST_RESULT_PART.match(part) is not None
         if self._in_result and head.startswith("  "):
