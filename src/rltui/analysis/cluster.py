@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 Origin = Literal["flag", "console log", "this machine", "this machine, if the run is local"]
 
 FLAGS = {"CPU": "--cpus", "GPU": "--gpus", "memory": "--memory"}
+USABLE_SHARE = 0.9
+"""Of this machine's RAM. The system needs some, and Ray stops trials at 95%."""
 
 
 class Supply(NamedTuple):
@@ -14,6 +16,8 @@ class Supply(NamedTuple):
 
     def source(self, resource: str) -> str:
         """Completes "from ..."."""
+        if resource == "memory" and self.origin.startswith("this machine"):
+            return self.origin.replace("this machine", f"{USABLE_SHARE:.0%} of this machine's RAM")
         return {"flag": FLAGS.get(resource, "a flag"), "console log": "the console log"}.get(
             self.origin, self.origin
         )

@@ -16,7 +16,7 @@ from rltui.analysis.memory import (
     fitting_at_once,
     process_count,
 )
-from rltui.analysis.memory_trend import Trend, is_shared, stored_steps, trend_of
+from rltui.analysis.memory_trend import Trend, filling_spans, is_shared, stored_steps, trend_of
 from rltui.model import metrics, text
 from rltui.model.experiment import Trial
 
@@ -70,6 +70,8 @@ class Need:
 class Plan:
     needs: tuple[Need, ...]
     available: Supply | None
+    room: int | None = None
+    """How many trials the CPUs and GPUs that the user stated have room for."""
 
     @property
     def max_concurrent_trials(self) -> int | None:
@@ -77,7 +79,8 @@ class Plan:
         totals = [total for need in self.needs if (total := need.total_bytes) is not None]
         if self.available is None or not totals or len(totals) < len(self.needs):
             return None
-        return fitting_at_once(totals, self.available.amount)
+        fitting = fitting_at_once(totals, self.available.amount)
+        return fitting if self.room is None else min(fitting, self.room)
 
     @property
     def warnings(self) -> list[str]:
@@ -94,8 +97,9 @@ class Plan:
                 "The run's memory is not recorded, and it is not this machine's. Pass --memory 64GiB."
             )
         if self.max_concurrent_trials == 0:
+            remedy = "`rltui doctor` says what to lower" if self.room == 0 else "lower its capacity"
             found.append(
-                "The largest trial does not fit even alone: lower its capacity. "
+                f"The largest trial does not fit even alone: {remedy}. "
                 "Do not pass 0 to Tune, which reads it as no limit."
             )
         return found
@@ -108,7 +112,10 @@ def replay_of(trial: Trial) -> Replay | None:
     """None for a trial that has no RLlib replay buffer."""
     if trial not in _replays:
         buffer = buffer_of(trial.config, trial.algorithm) if trial.experiment.producer == "ray" else None
-        _replays[trial] = buffer and Replay(
+        if buffer is None:
+            _replays[trial] = None
+            return None
+        _replays[trial] = Replay(
             buffer,
             stored_steps(trial, buffer.capacity),
             trial.latest(*metrics.LENGTH),
@@ -121,11 +128,11 @@ def replay_of(trial: Trial) -> Replay | None:
 def needs_of(trials: Sequence[Trial], observations: Mapping[str, Observation]) -> list[Need]:
     """`observations` is by `Trial.key`."""
     replays = [(trial, replay) for trial in trials if (replay := replay_of(trial))]
-    trends = [replay.trend for _, replay in replays]
+    spans = filling_spans([replay.trend for _, replay in replays])
     needs = []
     for trial, replay in replays:
         seen, trend = observations.get(trial.key), replay.trend
-        if trend.verdict == "leak" and is_shared(trend, trends):
+        if trend.verdict == "leak" and is_shared(trend, spans):
             trend = replace(trend, verdict="shared")
         size = buffer_bytes(replay.buffer, seen.size, replay.episode_length, seen.agents) if seen else None
         needs.append(Need(trial, replay, seen, size, trend))

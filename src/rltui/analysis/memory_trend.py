@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median
 from typing import Literal
 
@@ -16,14 +16,18 @@ RAM = "perf/ram_util_percent"
 MIN_ROWS = 8
 MIN_RISE = 3.0
 """Points of the node's RAM. Less is within what other programs do."""
+LARGE_RISE = 10.0
 
-Verdict = Literal["unknown", "level", "filling", "shared", "leak"]
+Verdict = Literal["unknown", "level", "filling", "shared", "slowed", "leak"]
 
 
 @dataclass(frozen=True)
 class Trend:
     verdict: Verdict = "unknown"
-    """`shared` is a rise after the buffer was full, while other trials' buffers were filling."""
+    """`shared` is a rise after the buffer was full, while other trials' buffers were filling.
+
+    `slowed` is a small rise after it was full, at under half the pace of before.
+    """
     first: float | None = None
     last: float | None = None
     """The node's RAM at each end of the stretch judged: since the buffer was full, or else all of it."""
@@ -56,7 +60,7 @@ def trend_of(trial: Trial, capacity: int) -> Trend:
     full_at = bisect_left(steps, target)
     filling = (times[0], times[min(full_at, len(rows) - 1)])
     if len(rows) - full_at >= MIN_ROWS:
-        verdict: Verdict = "leak" if _rises_steadily(ram[full_at:]) else "level"
+        verdict = _after_full(ram[: full_at + 1], ram[full_at:])
         return Trend(verdict, ram[full_at], ram[-1], True, None, filling, (times[full_at], times[-1]))
     if len(rows) < MIN_ROWS:
         return Trend("unknown", ram[0], ram[-1], filling=filling)
@@ -69,6 +73,14 @@ def trend_of(trial: Trial, capacity: int) -> Trend:
     return Trend("filling", ram[0], ram[-1], False, when_full, filling)
 
 
+def _after_full(before: Sequence[float], after: Sequence[float]) -> Verdict:
+    if not _rises_steadily(after):
+        return "level"
+    rise = after[-1] - after[0]
+    slowed = len(before) >= MIN_ROWS and rise / len(after) < (before[-1] - before[0]) / len(before) / 2
+    return "slowed" if slowed and rise < LARGE_RISE else "leak"
+
+
 def _rises_steadily(values: Sequence[float]) -> bool:
     """Each quarter is clearly above the one before. One step up is another program starting."""
     size = len(values)
@@ -77,10 +89,17 @@ def _rises_steadily(values: Sequence[float]) -> bool:
     return rise >= MIN_RISE and all(later - earlier >= rise / 8 for earlier, later in pairwise(quarters))
 
 
-def is_shared(trend: Trend, others: Sequence[Trend]) -> bool:
-    """Whether another buffer was filling for at least half of the time that this one was full."""
+def filling_spans(trends: Sequence[Trend]) -> list[tuple[float, float]]:
+    """The longest first."""
+    spans = {trend.filling for trend in trends if trend.filling and math.isfinite(sum(trend.filling))}
+    return sorted(spans, key=lambda span: span[0] - span[1])
+
+
+def is_shared(trend: Trend, spans: Sequence[tuple[float, float]]) -> bool:
+    """Whether one of the `filling_spans` covers over half of the time that this buffer was full."""
     if trend.full is None:
         return False
     start, end = trend.full
-    spans = (other.filling for other in others if other is not trend and other.filling)
-    return any(min(end, until) - max(start, since) > (end - start) / 2 for since, until in spans)
+    half = (end - start) / 2
+    long_enough = takewhile(lambda span: span[1] - span[0] > half, spans)
+    return any(min(end, until) - max(start, since) > half for since, until in long_enough)

@@ -1,4 +1,4 @@
-"""Each experiment's cluster size: from the user, else a console log, else this machine if the run is local."""
+"""Each experiment's cluster size: from the user, a console log, or this machine if the run is local."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from rltui.analysis.cluster import Cluster, Origin, Supply
+from rltui.analysis.cluster import USABLE_SHARE, Cluster, Origin, Supply
 from rltui.model.experiment import Experiment, Snapshot
 from rltui.storage import is_url
 
@@ -80,4 +80,4 @@ def _memory() -> float | None:
         physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     except (AttributeError, OSError, ValueError):  # Windows has no sysconf
         return None
-    return min([physical, *_container_limit("memory.max")])
+    return int(USABLE_SHARE * min([physical, *_container_limit("memory.max")]))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from rltui.analysis.doctor.demand import demand
 from rltui.analysis.memory import Observation
 from rltui.analysis.memory_plan import Plan, needs_of, replay_of
 from rltui.formats.pickles import SIZE_LIMIT, Inert, Unreadable, field, load_inert
@@ -41,7 +42,14 @@ def plan_memory(
     supplies = [clusters[path].get("memory") for path in {need.trial.experiment.path for need in needs}]
     supplies = supplies or [cluster.get("memory") for cluster in clusters.values()]
     known = [supply for supply in supplies if supply is not None]
-    return Plan(tuple(needs), min(known) if known and len(known) == len(supplies) else None)
+    room = [
+        int(round(stated[name] / asked, 6))
+        for need in needs
+        for name, asked in demand(need.trial).items()
+        if stated and name in stated and name != "memory"
+    ]
+    available = min(known) if known and len(known) == len(supplies) else None
+    return Plan(tuple(needs), available, min(room, default=None))
 
 
 def observations_of(trials: Sequence[Trial], observation_bytes: int | None = None) -> dict[str, Observation]:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import io
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rich.console import Console
 from rich.text import Text
 
 from rltui.analysis.doctor import Finding, Severity
@@ -66,12 +65,14 @@ def summary(findings: Sequence[Finding], trials: int) -> str:
 
 
 def wrapped(content: Text, width: int, lead: str = "") -> list[Text]:
-    """With a hanging indent as wide as `lead`."""
+    """With a hanging indent as wide as `lead`. A long path or name stays whole, so that it can be copied."""
     indent = max(len(lead), 2)
     room = max(min(width, READABLE_WIDTH) - indent, 10)
-    lines = content.wrap(Console(file=io.StringIO(), width=room), room, overflow="fold")
-    for line in lines:
-        line.rstrip()
+    lines, end = [], 0
+    for part in textwrap.wrap(content.plain, room, break_long_words=False, break_on_hyphens=False):
+        start = content.plain.index(part, end)
+        end = start + len(part)
+        lines.append(content[start:end])
     return [Text.assemble(" " * indent if at else lead, line) for at, line in enumerate(lines)]
 
 

@@ -20,7 +20,14 @@ _VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "level": ("level", ""),
     "filling": ("filling", ""),
     "shared": ("others fill", ""),
+    "slowed": ("slowed", ""),
     "leak": ("leak?", "warning"),
+}
+_MEANINGS: dict[Verdict, str] = {
+    "filling": "it rises as the buffer fills, and should stop when that is full.",
+    "shared": "it rose after this buffer was full, but other trials' were filling.",
+    "slowed": "it grew mostly while the buffer filled, and only a little since.",
+    "leak": "it kept rising after the buffer was full.",
 }
 
 
@@ -98,10 +105,9 @@ def _notes(needs: list[Need]) -> list[str]:
     if len(bases) > _BASES_SHOWN:
         notes.append("--json gives every trial's basis.")
     if any(need.trend.last is not None for need in needs):
-        notes.append("RAM is the whole node's, from when the buffer was full if that is long enough ago.")
-    if any(need.trend.verdict == "leak" for need in needs):
-        notes.append('"leak?" means that it kept rising after the buffer was full.')
-    return notes
+        notes.append("RAM is the whole node's. For a buffer long full, it runs from that moment.")
+    verdicts = {need.trend.verdict for need in needs}
+    return notes + [f'"{_VERDICTS[v][0]}": {meaning}' for v, meaning in _MEANINGS.items() if v in verdicts]
 
 
 def _answer(plan: Plan, width: int, palette: Palette) -> list[Text]:
@@ -109,6 +115,8 @@ def _answer(plan: Plan, width: int, palette: Palette) -> list[Text]:
     if plan.available is None or not fitting:
         return []
     memory = f"{text.size(plan.available.amount)} (from {plan.available.source('memory')})"
+    if fitting == plan.room:
+        memory += " and the CPUs and GPUs given"
     verb = "fits" if fitting == 1 else "fit"
     lines = [
         Text(),

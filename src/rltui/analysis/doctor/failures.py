@@ -17,12 +17,14 @@ _MEMORY = re.compile(
 _MEMORY_MONITOR = re.compile(r"killed due to the node running low on memory|exit type: NODE_OUT_OF_MEMORY")
 _NO_ENV = re.compile(
     r"^(NameNotFound|NamespaceNotFound|VersionNotFound|UnregisteredEnv|DeprecatedEnv)\b|"
-    r"The env string you provided|No registered env with id|malformed environment ID|is an invalid env specifier",
+    r"The env string you provided|No registered env with id|malformed environment ID|"
+    r"is an invalid env specifier",
     re.I,
 )
 _NAN = re.compile(
-    r"to satisfy the constraint (Real|IndependentConstraint\(Real|Simplex)|invalid multinomial distribution|"
-    r"probability tensor contains|[Pp]robabilities contain NaN|Tensor had NaN|normal expects all elements of std"
+    r"to satisfy the constraint (Real|IndependentConstraint\(Real|Simplex)|"
+    r"invalid multinomial distribution|probability tensor contains|[Pp]robabilities contain NaN|"
+    r"Tensor had NaN|normal expects all elements of std"
 )
 _DIED = re.compile(r"(actor|worker) died unexpectedly|its worker process has died")
 

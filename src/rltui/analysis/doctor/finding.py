@@ -23,6 +23,7 @@ CODES: dict[str, Severity] = {
     "mixed-envs": "warning",
     "pending": "info",
     "retried": "info",
+    "memory-growth": "info",
     "best-not-saved": "info",
     "few-episodes": "info",
     "kl-spike": "info",

@@ -38,7 +38,8 @@ def steadier_updates(trial: Trial) -> str:
 
 
 def diverged(trial: Trial) -> Symptom | None:
-    losses = [name for name in names_like(trial, _LOSS) if not metrics.is_episode_statistic(name)]
+    names = dict.fromkeys(filter(None, (*names_like(trial, _LOSS), trial.experiment.metric)))
+    losses = [name for name in names if trial.history.has(name) and not metrics.is_episode_statistic(name)]
     last = trial.history.last
     suspects = [name for name in losses if last is None or last.finite(name) is None]
     for name in sorted(suspects, key=lambda name: not name.endswith("total_loss")):
@@ -53,7 +54,8 @@ def diverged(trial: Trial) -> Symptom | None:
         if math.isnan(values[-1]) and (length <= gap or never_measured):
             continue
         since = iteration_at(trial, rows[-length])
-        message = f"{metrics.short_name(name)} has been {text.number(values[-1])} since iteration {since}."
+        label = name if name.count("/") < 2 else metrics.short_name(name)
+        message = f"{label} has been {text.number(values[-1])} since iteration {since}."
         evidence = {"metric": name, "since_iteration": since}
         return Symptom("diverged", message, steadier_updates(trial), evidence, "loss", length)
     return None
@@ -78,7 +80,8 @@ def entropy_collapse(trial: Trial) -> Symptom | None:
             bonus = max(2 * (positive(trial.config.get("entropy_coeff")) or 0), 0.01)
             return Symptom(
                 "entropy-collapse",
-                f"Entropy fell from {text.number(values[0])} to {text.number(now)}: the policy has stopped exploring.",
+                f"Entropy fell from {text.number(values[0])} to {text.number(now)}: "
+                "the policy has stopped exploring.",
                 "That is fine if the task is solved. If not, consider "
                 f"{spelling.setting(trial, 'training', 'entropy_coeff', bonus)} or a lower learning rate.",
                 {"metric": name, "first": values[0], "now": now},
@@ -122,9 +125,9 @@ def value_function(trial: Trial) -> Symptom | None:
         )
         if clip and score and abs(score) > clip:
             advice = (
-                f"You are using vf_clip_param={clip:g} with returns near {text.number(score)}. Consider raising "
-                "it or scaling the rewards down, because errors beyond it teach the value function nothing."
+                f"You are using vf_clip_param={clip:g} with returns near {text.number(score)}. "
+                "Consider raising it or scaling the rewards down, because larger errors teach it nothing."
             )
-        message = f"The value function explains nothing: its explained variance is {now:.2f}, where 1 is all."
+        message = f"The value function explains nothing: explained variance is {round(now, 2) + 0:.2f}."
         return Symptom("value-function", message, advice, {"metric": name, "median": now}, weight=-now)
     return None

@@ -35,8 +35,18 @@ def _trend_evidence(need: Need) -> dict[str, float | None]:
 
 def _leak(need: Need) -> Symptom | None:
     trend = need.trend
-    if trend.verdict != "leak" or trend.first is None or trend.last is None:
+    if trend.verdict not in ("leak", "slowed") or trend.first is None or trend.last is None:
         return None
+    if trend.verdict == "slowed":
+        return Symptom(
+            "memory-growth",
+            "RAM grew mostly while the replay buffer filled. Since that was full it has gone on more slowly, "
+            f"from {trend.first:.0f}% to {trend.last:.0f}%. {_WHOLE_NODE}",
+            f"Consider a lower `{need.replay.buffer.setting}` for the first part. If the rest goes on, "
+            "RLlib's `MemoryTrackingCallbacks` shows where.",
+            _trend_evidence(need),
+            weight=trend.last - trend.first,
+        )
     return Symptom(
         "replay-memory",
         f"RAM rose steadily from {trend.first:.0f}% to {trend.last:.0f}% after the replay buffer was full, "
@@ -87,8 +97,8 @@ def _too_large(
         buffer = largest.replay.buffer
         message = f"With its replay buffer full, a trial needs about {text.size(needed)}; {has}."
         advice = (
-            f"You are using a capacity of {buffer.capacity:,}. Consider a lower `{buffer.setting}` or smaller "
-            "observations, because the trial does not fit even alone."
+            f"You are using a capacity of {buffer.capacity:,}. Consider a lower `{buffer.setting}` or "
+            "smaller observations, because the trial does not fit even alone."
         )
     elif (needed := sum(total for _, total in together)) > supply.amount:
         concerned, largest = together, max(together, key=lambda pair: pair[1])[0]

@@ -59,7 +59,7 @@ def waiting(
         unstarted = not len(trial.history) and trial.status in (Status.PENDING, Status.INTERRUPTED)
         if unstarted or request.ray_says:
             groups.setdefault(request, []).append(trial)
-        elif len(trial.history) or trial.status is Status.RUNNING:
+        elif len(trial.history) or trial.status in (Status.RUNNING, Status.ERROR):
             has_run.add(request.totals)
     cluster = context.clusters.get(experiment.path, {})
     running = sum(trial.status is Status.RUNNING for trial in trials)
@@ -114,7 +114,8 @@ def _too_large(trial: Trial, request: _Request, cluster: Cluster, wait: float | 
     for name, asked, supply in short:
         has = text.size(supply.amount) if name == "memory" else f"{supply.amount:g}"
         sentences.append(
-            f"Each trial asks for {amount(name, asked)}; the cluster has {has} (from {supply.source(name)})."
+            f"{'It also' if sentences else 'Each trial'} asks for {amount(name, asked)}; "
+            f"the cluster has {has} (from {supply.source(name)})."
         )
         if parts := breakdown(trial, name, asked):
             sentences.append(f"That is {parts}.")
@@ -158,7 +159,7 @@ def _insufficient(request: _Request) -> Symptom:
         "unschedulable",
         f'Ray stopped with "{_INSUFFICIENT}": one trial asked for more than the cluster had then.{asks}',
         "Consider fewer `num_workers` or `num_gpus`, because an RLlib trial takes a CPU for each worker and "
-        "one for itself. If the cluster scales up on demand, `tune.run(..., queue_trials=True)` waits for it.",
+        "one for itself. If the cluster autoscales, `tune.run(..., queue_trials=True)` waits for it.",
         _evidence(request, {}, None),
         _INSUFFICIENT + asks,
     )

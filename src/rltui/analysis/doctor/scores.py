@@ -40,7 +40,7 @@ def _collapsed(trial: Trial, name: str, returns: Curve, levels: Curve) -> Sympto
     peak, now = max(levels.values), levels.values[-1]
     at = levels.values.index(peak)
     gain, fall = peak - min(returns.values[0], *levels.values[: at + 1]), peak - now
-    clear = max(4 * noise(returns.values), 0.3 * max(abs(peak), abs(now)))
+    clear = max(5 * noise(returns.values), 0.3 * max(abs(peak), abs(now)))
     if fall <= max(GAIN_LOST * gain, clear) or gain <= clear / 2:
         return None
     iteration = iteration_at(trial, levels.rows[at])
@@ -65,7 +65,7 @@ def _plateau(trial: Trial, name: str, returns: Curve, levels: Curve) -> Symptom 
     iteration, level = iteration_at(trial, levels.rows[half]), median(levels.values[half:])
     return Symptom(
         "plateau",
-        f"The return has not improved since iteration {iteration} or earlier; it stays near {text.number(level)}.",
+        f"The return has not improved since iteration {iteration}; it stays near {text.number(level)}.",
         "If that is as good as the env allows, consider stopping sooner. If not, consider another learning "
         "rate or more exploration, because more of the same has not helped.",
         {"metric": name, "since_iteration": iteration, "level": level},
@@ -96,8 +96,8 @@ def best_not_saved(trial: Trial) -> Symptom | None:
         return None
     return Symptom(
         "best-not-saved",
-        f"Its best {metrics.short_name(name)} was {text.number(peak)}, at iteration {iteration}, but its best "
-        f"checkpoint has {text.number(sign * max(held))}.",
+        f"Its best {metrics.short_name(name)} was {text.number(peak)}, at iteration {iteration}, "
+        f"but its best checkpoint has {text.number(sign * max(held))}.",
         _keep_the_best(trial, name, mode),
         {"metric": name, "peak": peak, "peak_iteration": iteration, "best_saved": sign * max(held)},
         weight=gap,
@@ -155,7 +155,8 @@ def mixed_envs(
         symptom = Symptom(
             "mixed-envs",
             f"Trials on {len(envs)} different envs are ranked together: {names}.",
-            f"""Consider `--where 'env == "{next(iter(envs))}"'`, because returns of different envs do not compare.""",
+            f"""Consider `--where 'env == "{next(iter(envs))}"'`, """
+            "because returns of different envs do not compare.",
             {"trials_by_env": dict(envs)},
             experiment.path,
         )

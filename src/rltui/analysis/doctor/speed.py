@@ -39,8 +39,8 @@ def framework(trial: Trial) -> Symptom | None:
         return Symptom(
             "static-graph",
             'It runs TensorFlow as a static graph (framework="tf").',
-            f'You are using framework="tf". Consider {traced}, because it is about as fast, and turning tracing '
-            "off then lets you debug line by line. RLlib's new API stack runs only torch.",
+            f'You are using framework="tf". Consider {traced}, because it is about as fast, and '
+            "turning tracing off then lets you debug line by line. The new API stack runs only torch.",
             {"framework": name},
             traced,
         )
@@ -85,8 +85,8 @@ def idle_gpu(trial: Trial) -> Symptom | None:
         "idle-gpu",
         f"It holds {amount('GPU', asked)}, but {len(loads) - busy} of the node's {len(loads)} "
         f"{'is' if len(loads) - busy == 1 else 'are'} under {IDLE:.0%} busy.",
-        f"Consider {spelling.gpus(trial, busy or round(min(asked, 1) / 2, 3))}, because more trials could then "
-        "share the GPUs.",
+        f"Consider {spelling.gpus(trial, busy or round(min(asked, 1) / 2, 3))}, "
+        "because more trials could then share the GPUs.",
         evidence,
         "held",
     )
@@ -113,8 +113,8 @@ def _time_split(trial: Trial, share: float) -> Symptom:
         count = max(positive(config.get(name)) or 0 for name in ("num_env_runners", "num_workers"))
         envs = "num_envs_per_env_runner" if spelling.has_env_runners(trial) else "num_envs_per_worker"
         advice = (
-            f"Consider {spelling.runners(trial, max(int(2 * count), 2))} if CPUs are free, or a higher `{envs}`, "
-            "because a faster learner would change little."
+            f"Consider {spelling.runners(trial, max(int(2 * count), 2))} if CPUs are free, "
+            f"or a higher `{envs}`, because a faster learner would change little."
         )
     else:
         kind, message = "learning", f"Learning takes {1 - share:.0%} of the time, and sampling {share:.0%}."

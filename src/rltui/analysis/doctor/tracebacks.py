@@ -65,4 +65,4 @@ def root_cause(failure: str) -> Cause:
 
 def _place(frames: list[tuple[str, str]]) -> str | None:
     own = [frame for frame in frames if not _LIBRARY.search(frame[0])]
-    return ":".join((own or frames)[-1]) if frames else None
+    return re.sub(r".*-packages[/\\]", "", ":".join((own or frames)[-1])) if frames else None
