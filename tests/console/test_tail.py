@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from rltui.analysis.events import Kind
 from rltui.cli.tail import command
 from rltui.model.errors import ReadError, UsageError
+from rltui.query.question import Question
 from rltui.views.narration import Narrator
 from rltui.views.tail import Tail
 from tests.console.logs import FOLDER, text_of, write_old
@@ -41,6 +42,13 @@ def test_only_some_events_or_one_trial():
     ]
 
 
+def test_where():
+    assert tail(TOY, "--only", "done", "--where", "lr > 1") == [
+        "10e4f_00002  done at iter 3",
+        "ended  2 trials: 1 done, 1 failed",
+    ]
+
+
 def test_bad_input(tmp_path):
     result = CliRunner().invoke(command, [str(TOY), "--only", "errors"])
     assert result.exit_code == 2
@@ -66,7 +74,7 @@ def test_di_engine(tmp_path):
 def test_a_growing_log_gives_each_line_once(tmp_path):
     path, text, warnings = tmp_path / "job.out", text_of("ray-2.2-verbose3"), []
     path.touch()
-    batches = Tail([str(path)], Narrator(set(Kind) - {Kind.STALLED}), warnings.append).batches()
+    batches = Tail(Question((str(path),)), Narrator(set(Kind) - {Kind.STALLED}), warnings.append).batches()
     lines = next(batches)
     for end in range(0, len(text), 9000):
         with path.open("a", encoding="utf-8") as log:

@@ -20,9 +20,10 @@ def test_hard_wraps(tmp_path, name, trim):
         assert essence(read(tmp_path, wrapped(text, width, trim=trim))) == clean, width
 
 
-def test_padding_after_wrapped_lines(tmp_path):
+@pytest.mark.parametrize("padding", [" ", "  "])
+def test_padding_after_wrapped_dumps(tmp_path, padding):
     text = text_of("ray-2.2-verbose2")
-    padded = wrapped(text, 211).replace("\n", "  \n")
+    padded = wrapped(text, 211).replace("\n", f"{padding}\n")
     assert essence(read(tmp_path, padded)) == essence(read(tmp_path, text))
 
 

@@ -8,8 +8,9 @@ import sys
 import click
 
 from rltui.analysis.events import Kind
-from rltui.model.experiment import Mode
-from rltui.model.text import printable
+from rltui.cli import output
+from rltui.cli.options import MODES, asking
+from rltui.query.question import Question
 
 _KINDS = ",".join(kind.value for kind in Kind)
 
@@ -22,37 +23,22 @@ def _kinds(_: click.Context, __: click.Parameter, text: str | None) -> set[Kind]
 
 
 @click.command("tail")
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("--every", type=click.IntRange(1), metavar="N", help="Sum up every N iterations in one line.")
 @click.option("--only", callback=_kinds, metavar="EVENTS", help=f"Keep just these of {_KINDS}.")
 @click.option(
     "-n", "--lines", type=click.IntRange(0), metavar="N", help="Start with only the last N lines so far."
 )
 @click.option("-m", "--metric", metavar="NAME", help="The metric that leads each line and sets the best.")
-@click.option("--mode", type=click.Choice(["max", "min"]), help="Whether more or less of it is better.")
-@click.option("--trial", metavar="ID", help="Only this trial.")
-@click.option("--staging", metavar="DIR", help="Ray's temporary folder, if it is not the default.")
-def command(
-    paths: tuple[str, ...],
-    every: int | None,
-    only: set[Kind] | None,
-    lines: int | None,
-    metric: str | None,
-    mode: Mode | None,
-    trial: str | None,
-    staging: str | None,
-) -> None:
+@click.option("--mode", type=MODES, help="Whether more or less of it is better.")
+@asking(ranks=False)
+def command(question: Question, every: int | None, only: set[Kind] | None, lines: int | None) -> None:
     """Follow an experiment, one short line per result, until it ends."""
     from rltui.views.narration import Narrator
     from rltui.views.tail import Tail
 
     narrator = Narrator(only, every, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
-    tail = Tail(paths, narrator, _warn, metric=metric, mode=mode, trial=trial, staging=staging)
+    tail = Tail(question, narrator, output.note)
     for at, batch in enumerate(tail.batches()):
         shown = batch if at or lines is None else batch[max(len(batch) - lines, 0) :]
         if shown:
             click.echo("\n".join(shown))
-
-
-def _warn(message: str) -> None:
-    click.echo(printable(message), err=True)

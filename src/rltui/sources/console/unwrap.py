@@ -110,6 +110,9 @@ class Unwrapper:
         held, self._held = self._held, None
         if held is None:
             return []
+        parts = [raw.rstrip("\r\n") for raw in held.raw]
+        if len(parts) > 2 and _DUMP.match(_body(held.text[:1000])) and all(p.endswith(" ") for p in parts):
+            held.text = "".join(part[:-1] for part in parts)  # whatever saved the log added these spaces
         line = _line(without_escapes(held.text), held.raw)
         if _BORDER.match(line.text):
             self._border_widths = held.widths
