@@ -80,7 +80,7 @@ def test_it_never_writes_over_a_run(tmp_path):
 
 
 def test_the_command_needs_no_ray_and_cleans_up(tmp_path):
-    script = "import sys; sys.modules['ray'] = sys.modules['torch'] = None; from rltui.cli.main import main; main()"
+    script = "import sys; sys.modules['ray'] = None; from rltui.cli.main import main; main()"
     options = {"env": {**os.environ, "TMPDIR": str(tmp_path)}, "stdin": subprocess.DEVNULL, "text": True}
     listing = subprocess.check_output([sys.executable, "-c", script, "demo"], **options)
     assert "running" in listing

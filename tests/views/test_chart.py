@@ -55,6 +55,17 @@ def test_one_peak_and_one_dip_survive_thinning():
         assert chart.x_at(column) == pytest.approx(x, abs=1400)
 
 
+@pytest.mark.parametrize("log_x", [False, True])
+def test_the_shortcut_for_long_curves_changes_no_dot(log_x, monkeypatch):
+    random = np.random.default_rng(0)
+    y = random.normal(size=20_000).cumsum()
+    y[5000:7000] = np.nan
+    curve = Curve("walk", random.uniform(1, 2, 20_000).cumsum(), y)
+    quick = shown(curve, log_x=log_x)
+    monkeypatch.setattr("rltui.views.chart.canvas._MANY_POINTS", math.inf)
+    assert shown(curve, log_x=log_x) == quick
+
+
 @pytest.mark.parametrize("hole", [math.nan, math.inf])
 @pytest.mark.parametrize("smoothing", [0, 0.5])
 def test_a_value_that_is_not_finite_leaves_a_gap(hole, smoothing):

@@ -128,13 +128,16 @@ def band(group: Group, metric: Metric, axis: Axis) -> Band | None:
 
 
 def _aligned(curves: Sequence[tuple[Floats, Floats]], slack: float) -> tuple[Floats, list[Floats]]:
-    """One x for all: result by result where they report in step, and otherwise by interpolation."""
+    """Interpolated onto one x. Results that are only a few steps apart count as made at the same x."""
     import numpy as np
 
-    shared = min(len(x) for x, _ in curves)
-    first = curves[0][0][:shared]
-    if all(np.allclose(x[:shared], first, rtol=slack, atol=0) for x, _ in curves):
-        return first, [y[:shared] for _, y in curves]
+    longest = max((x for x, _ in curves), key=len)
+
+    def snapped(x: Floats) -> Floats:
+        nearest = longest[np.searchsorted((longest[1:] + longest[:-1]) / 2, x)]
+        return np.sort(np.where(np.abs(nearest - x) <= slack * np.abs(x), nearest, x))
+
+    curves = [(snapped(x), y) for x, y in curves]
     start, end = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
     densest = max((x[(x > start) & (x < end)] for x, _ in curves), key=len)
     grid = np.unique([start, *densest[:: len(densest) // _MOST_BAND_POINTS + 1], max(start, end)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -18,7 +19,10 @@ Whole = NDArray[np.intp]
 
 _BRAILLE = 0x2800
 _DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]], dtype=np.uint8)
-_BAND_STRENGTH = 0.16
+_BAND_STRENGTH = 0.13
+_NUDGE = 1e-6
+"""A round value lies exactly between two dots, and rounding errors must not choose."""
+_MANY_POINTS = 5000
 _MANY_SEGMENTS = 4000
 
 
@@ -93,16 +97,29 @@ class Canvas:
         margin = 2 if self.rows > 2 else 0.5
         return _dots_along(y, self.y, self.rows * 4 - margin, 2 * margin - self.rows * 4, self.rows * 4)
 
+    def _column_starts(self, x: Floats) -> Whole:
+        """The points at which the line enters another column of dots."""
+        if len(x) < _MANY_POINTS or (x[1:] < x[:-1]).any():
+            return np.flatnonzero(np.diff(self._across(x), prepend=-1))
+        # Placing every point of a long curve would take most of the time of drawing it.
+        starts = np.searchsorted(x, self._column_edges)
+        return np.append(0, starts[starts < len(x)])
+
+    @cached_property
+    def _column_edges(self) -> Floats:
+        dots = self.columns * 2 - 2
+        return np.array([self.x.value_at((at - _NUDGE) / max(dots, 1)) for at in range(dots + 1)])
+
     def _segments(self, x: Floats, y: Floats) -> Whole:
         """Rows of (down, across, down, across). Points in one column become a stroke from min to max."""
         if not len(x):
             return np.empty((0, 4), dtype=np.intp)
-        across, gap = self._across(x), np.isnan(y)
-        starts = np.flatnonzero(np.append(True, (across[1:] != across[:-1]) | (gap[1:] != gap[:-1])))
+        gap = np.isnan(y)
+        starts = np.union1d(self._column_starts(x), np.flatnonzero(gap[1:] != gap[:-1]) + 1)
         ends, drawn = np.append(starts[1:], len(x)) - 1, ~gap[starts]
         values = (y[starts], y[ends], np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts))
         first, last, low, high = (self._down(np.where(drawn, value, self.y.low)) for value in values)
-        across = across[starts]
+        across = self._across(x[starts])
         strokes = np.column_stack([low, across, high, across])[drawn]
         joins = np.column_stack([last[:-1], across[:-1], first[1:], across[1:]])[drawn[:-1] & drawn[1:]]
         segments = np.concatenate([strokes, joins])
@@ -117,7 +134,7 @@ def _dots_along(values: Floats, scale: Scale, start: float, length: float, dots:
     low, high = scale.ends
     places = (np.log10(values) if scale.log else values) - low
     places *= length / (high - low)
-    places += start + 1e-6  # a round value lies between two dots, and rounding errors must not choose
+    places += start + _NUDGE
     return np.clip(places, 0, dots - 1, out=places).astype(np.intp)
 
 

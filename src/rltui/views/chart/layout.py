@@ -16,7 +16,7 @@ from rltui.views.chart.canvas import Canvas
 from rltui.views.chart.legend import Entry, keys_of, legend, legend_height, shortened
 from rltui.views.chart.scale import Scale, Ticks
 from rltui.views.chart.spec import Chart, ChartSpec
-from rltui.views.chart.trace import Trace, bounds, trace_of
+from rltui.views.chart.trace import Trace, bounds, joined, trace_of
 from rltui.views.palette import Palette
 
 _LEAST_FOR_AXES = (20, 5)
@@ -31,7 +31,7 @@ def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart
     if not width or not height or all(np.isnan(trace.y).all() for trace in traces):
         reported = any(len(trace.x) for trace in traces)
         return _blank("no finite values" if reported else spec.empty, width, height, palette)
-    extent = bounds(np.array(trace.extent or ()) for trace in traces) or (0.0, 0.0)
+    extent = joined(trace.extent for trace in traces) or (0.0, 0.0)
     across = _x_scale(spec, extent)
     plotted, log_y, notes = _on_y_axis(spec, traces)
     in_view = [trace.within(across.low, across.high) for trace in plotted] if spec.x_range else plotted
@@ -50,7 +50,7 @@ def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart
     legend_rows = legend_height(entries, value_width, width - 1, most)
     rows = height - legend_rows - 2 * framed
 
-    y_range = bounds(y for trace in in_view for y in trace.layers) or bounds(trace.y for trace in plotted)
+    y_range = joined(trace.reach for trace in in_view) or joined(trace.reach for trace in plotted)
     up, y_ticks = scale.vertical(*(y_range or (1.0, 1.0)), rows, log_y)
     left = min(max(len(label) for _, label in y_ticks), width // 2) + 2 if framed else 0
     margin = int(framed and any(key.isalpha() for key in keys))
@@ -117,7 +117,7 @@ def _on_y_axis(spec: ChartSpec, traces: list[Trace]) -> tuple[list[Trace], bool,
     positive = [trace.positive() for trace in traces]
     if bounds(trace.y for trace in positive) is None:
         return traces, False, ["no log: all ≤ 0", *notes]
-    hidden = sum(np.count_nonzero(trace.layers[0] <= 0) for trace in traces)
+    hidden = sum(np.count_nonzero(trace.reported <= 0) for trace in traces)
     return positive, True, [f"log, {hidden} ≤ 0 hidden" if hidden else "log", *notes]
 
 
@@ -138,7 +138,7 @@ def _picked(trace: Trace, cursor: float | None, reach: float) -> int | None:
 
 def _entry(trace: Trace, at: int | None, key: str, x_label: str, palette: Palette) -> Entry:
     curve = trace.curve
-    value = words.MISSING if at is None else words.number(float(trace.layers[0][at]))
+    value = words.MISSING if at is None else words.number(float(trace.reported[at]))
     if at is not None and trace.raw is not None and not np.isnan(trace.y[at]):
         value += f" ~{words.number(float(trace.y[at]))}"
     differs = curve.x_label not in ("", x_label) and len(trace.x)
@@ -150,7 +150,7 @@ def _value_width(spec: ChartSpec, traces: Sequence[Trace]) -> int:
     """Room for any value of these curves. A scatter has no one value at an x."""
     if any(curve.scatter for curve in spec.curves):
         return 0
-    low, high = bounds(trace.y for trace in traces) or (0.0, 0.0)
+    low, high = joined(trace.reach for trace in traces) or (0.0, 0.0)
     size = min(max(abs(low), abs(high)), scale.LIMIT)
     width = max(len(words.number(size * share)) for share in (0.9876, 0.012345)) + (low < 0)
     width = max(width, _VALUE_WIDTH)

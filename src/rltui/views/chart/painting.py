@@ -13,21 +13,20 @@ from rltui.views.palette import Palette
 Notches = dict[int, tuple[str, str]]
 """The symbols and colours to set into the x axis, by column."""
 
-_RAW_STRENGTH = 0.35
-_BAND_EDGE_STRENGTH = 0.4
+_FAINT_STRENGTH = 0.38
 _COLUMNS_PER_MARKER = 4
 
 
 def paint_curves(canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], palette: Palette) -> None:
     backmost_first = [(trace, palette.curve(trace.curve.colour)) for trace in reversed(traces)]
     for trace, colour in backmost_first:
-        if trace.band:
-            if colour.startswith("#"):  # a tint takes a known colour and background
-                canvas.band(trace.x, *trace.band, colour)
-            for edge in trace.band:
-                canvas.line(trace.x, edge, palette.faded(colour, _BAND_EDGE_STRENGTH), faint=True)
-        if trace.raw is not None:
-            canvas.line(trace.x, trace.raw, palette.faded(colour, _RAW_STRENGTH), faint=True)
+        faint = [] if trace.raw is None else [trace.raw]
+        if trace.band and colour.startswith("#"):
+            canvas.band(trace.x, *trace.band, colour)
+        elif trace.band:  # a tint takes a known colour and background
+            faint += trace.band
+        for y in faint:
+            canvas.line(trace.x, y, palette.faded(colour, _FAINT_STRENGTH), faint=True)
     for trace, colour in backmost_first:
         if not trace.curve.scatter:
             canvas.line(trace.x, trace.y, colour)

@@ -35,12 +35,16 @@ class Trace:
 
     @cached_property
     def extent(self) -> tuple[float, float] | None:
-        return bounds([self.x])
+        return bounds([self.x[[0, -1]] if len(self.x) and self.in_order else self.x])
 
     @property
-    def layers(self) -> list[Floats]:
-        """Whatever the y axis must make room for."""
-        return [self.y if self.raw is None else self.raw, self.y, *(self.band or ())]
+    def reported(self) -> Floats:
+        return self.y if self.raw is None else self.raw
+
+    @cached_property
+    def reach(self) -> tuple[float, float] | None:
+        """What the y axis must make room for."""
+        return bounds([self.y, *([] if self.raw is None else [self.raw]), *(self.band or ())])
 
     def _each(self, x: Floats, change: Callable[[Floats], Floats]) -> Trace:
         raw = None if self.raw is None else change(self.raw)
@@ -50,7 +54,7 @@ class Trace:
     def positive(self) -> Trace:
         """For a log axis. A band that dips to zero or below ends at the lowest value left."""
         kept = self._each(self.x, lambda y: np.where(y >= 1 / LIMIT, y, np.nan))
-        if self.band and kept.band and (found := bounds(kept.layers)):
+        if self.band and kept.band and (found := kept.reach):
             low = np.where(self.band[0] < 1 / LIMIT, found[0], self.band[0])
             return replace(kept, band=(low, kept.band[1]))
         return kept
@@ -105,6 +109,11 @@ def bounds(arrays: Iterable[Floats]) -> tuple[float, float] | None:
     return (min(ends), max(ends)) if ends else None
 
 
+def joined(spans: Iterable[tuple[float, float] | None]) -> tuple[float, float] | None:
+    ends = [end for span in spans for end in span or ()]
+    return (min(ends), max(ends)) if ends else None
+
+
 def smoothed(values: Floats, weight: float) -> Floats:
     """TensorBoard's exponential moving average, which does not lean toward zero at its start."""
     if (gaps := np.isnan(values)).any():
@@ -112,7 +121,8 @@ def smoothed(values: Floats, weight: float) -> Floats:
         result[~gaps] = smoothed(values[~gaps], weight)
         return result
     weight = min(weight, _MOST_SMOOTHING)
-    result = _decayed_sums(values * (1 - weight), weight)
+    result = _decayed_sums(values, weight)
+    result *= 1 - weight
     early = min(len(values), math.ceil(-37 / math.log(weight)))  # later, the correction rounds to 1
     result[:early] /= -np.expm1(np.arange(1, early + 1) * math.log(weight))
     return result
