@@ -80,15 +80,17 @@ def test_a_folder_longer_than_a_page_is_listed_whole(writer, url):
     assert [entry.name for entry in storage_for(url).entries(url)] == names
 
 
-def test_neighbours_with_like_names_are_listed_whole(writer, url):
+def test_neighbours_with_like_names_are_listed_whole(writer, url, proxy):
     trials = ["a", "b", "t", "t-1", "t.1", "t0", "t1", "t10", "t1=2"]
     put(writer, url, {f"{trial}/{name}": b"" for trial in trials for name in ("a.json", "c/x", "z.csv")})
     storage = storage_for(url)
     for trial in trials[2:]:
         storage.forget()
         storage.entries(url)
-        for name in ["a", "b", trial, *trials]:
+        proxy.requests.clear()
+        for count, name in enumerate(["a", "b", trial, *trials], 1):
             assert storage.entries(f"{url}/{name}") == [("a.json", False), ("c", True), ("z.csv", False)]
+            assert len(proxy.requests) <= count
 
 
 def test_a_folder_opens_though_the_one_above_is_closed(writer, url, proxy):

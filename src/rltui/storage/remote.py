@@ -165,7 +165,8 @@ class RemoteStorage(Storage):
             found.pop(parent, None)
             for folder, listing in found.items():
                 memory.listings.setdefault(folder, listing)
-            if len(page.objects) > _SMALL_TREE * sum(_split(folder)[0] == parent for folder in found):
+            trees = sum(_split(folder)[0] == parent for folder in found)
+            if len(page.objects) > _SMALL_TREE * max(trees, 1):
                 self._holds_large_trees.add(parent)
 
     def _request(self, send: Callable[[], Result]) -> Result:

@@ -199,7 +199,7 @@ class S3Client(Client):
     def tree(self, folder: str, page_from: str | None = None) -> Page:
         objects: list[tuple[str, Stat]] = []
         with self._explained(folder):
-            for prefix, page in self._pages(folder, after=page_from):
+            for prefix, page in self._pages(folder, after=page_from and _just_before(page_from)):
                 objects += _objects_in(page, prefix)
                 if page_from is not None:
                     return Page(objects, bool(page.get("IsTruncated")))
@@ -264,6 +264,12 @@ _REFUSALS = {
     "ExpiredToken": _RENEW,
     "InvalidToken": _RENEW,
 }
+
+
+def _just_before(name: str) -> str:
+    """Asked to start after a folder's bare name, Amazon includes that folder and SeaweedFS does not."""
+    # It must hold no slash, or the page could start in the middle of another folder.
+    return name[:-1] + (f"{chr(ord(name[-1]) - 1)}~" if "0" < name[-1] <= "~" else "")
 
 
 def _connection_fault(kinds: set[str]) -> str:
