@@ -49,6 +49,7 @@ class ModuleAgent(Agent):
         runner = (MultiAgentEnvRunner if self.multi_agent else SingleAgentEnvRunner)(config=self.config)
         if not self.multi_agent:
             self.spaces = _Spaces(runner.env.single_observation_space, runner.env.single_action_space)
+        self.batches = hasattr(runner, "num_envs")  # early multi-agent connectors take one episode only
         runner.env.close()
         self.module = runner.module
         self.to_module, self.to_env = runner._env_to_module, runner._module_to_env

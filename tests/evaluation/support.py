@@ -1,0 +1,58 @@
+import os
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from rltui.evaluation import Candidate, Settings
+
+HERE = Path(__file__).parent
+SCORE_COMMAND = f"{shlex.join([sys.executable, '-S', str(HERE / 'score.py')])} {{path}} {{seed}}"
+TEST_ENVS = str(HERE / "trial_envs.py")
+
+
+def play(evaluator, *paths, on_progress=None, cancel=None, **settings):
+    return evaluator.evaluate(
+        [Candidate(str(path)) for path in paths], Settings(**settings), on_progress, cancel
+    )
+
+
+def model(folder, name, behaviour):
+    """A checkpoint for `score.py`."""
+    path = folder / name
+    path.mkdir(parents=True, exist_ok=True)
+    (path / "model.txt").write_text(str(behaviour))
+    return path
+
+
+def calls(path):
+    """The seeds that `score.py` was run with on this checkpoint."""
+    log = path.parent / f"{path.name}.calls"
+    return [int(line) for line in log.read_text().split()] if log.exists() else []
+
+
+def rltui_eval(*arguments, **options):
+    command = [sys.executable, "-c", "from rltui.cli.main import main; main()", "eval", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return found
+
+
+def hanging_pids(path):
+    file = path.parent / f"{path.name}.pids"
+    return [int(pid) for pid in eventually(lambda: file.exists() and file.read_text()).split()]
+
+
+def running(pid):
+    try:
+        os.kill(pid, 0)
+        return not Path("/proc").exists() or ") Z" not in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return False

@@ -1,0 +1,115 @@
+"""`rltui eval`, as a script would run it."""
+
+import json
+import os
+
+import pytest
+
+from tests.evaluation.support import SCORE_COMMAND, calls, model, rltui_eval
+
+# By trial: each checkpoint's logged loss, and the accuracy that its test would give.
+RUNS = {"aaa_00000": [(0.1, 50), (0.2, 60), (0.3, 10)], "aaa_00001": [(0.5, 30), (0.4, 90)]}
+
+
+@pytest.fixture
+def experiment(tmp_path):
+    for trial, runs in RUNS.items():
+        folder, rows = tmp_path / "exp" / f"train_{trial}", []
+        for number, (loss, accuracy) in enumerate(runs):
+            name = model(folder, f"checkpoint_{number:06}", accuracy).name
+            rows.append(
+                {
+                    "loss": loss,
+                    "trial_id": trial,
+                    "training_iteration": number + 1,
+                    "checkpoint_dir_name": name,
+                }
+            )
+        (folder / "result.json").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        for path in (*folder.rglob("*"), folder):
+            os.utime(path, (1e9, 1e9))
+    return tmp_path / "exp"
+
+
+def run(*arguments):
+    process = rltui_eval(*arguments)
+    out, errors = process.communicate()
+    assert "Traceback" not in errors
+    return process.returncode, out, errors
+
+
+def scored(*arguments):
+    code, out, errors = run(*arguments, "--command", SCORE_COMMAND, "--episodes", 8, "--json")
+    assert code == 0, errors
+    return json.loads(out)
+
+
+def checkpoint(experiment, trial, number):
+    return experiment / f"train_aaa_{trial:05}" / f"checkpoint_{number:06}"
+
+
+def test_without_top_the_best_by_training_is_played(experiment):
+    answer = scored(experiment, "--seed", 4)
+    (result,) = answer["results"]
+    assert (answer["best"], answer["decisive"], answer["seed"]) == (
+        str(checkpoint(experiment, 0, 0)),
+        False,
+        4,
+    )
+    assert (result["trial"], result["training_value"], result["error"]) == ("aaa_00000", 0.1, None)
+    assert result["low"] < result["mean"] < result["high"]
+    assert result["episodes"] == len(result["returns"]) == 8
+    assert calls(checkpoint(experiment, 0, 0)) == list(range(4, 12))
+
+
+def test_top_spreads_over_trials_and_mode_is_the_commands_not_the_losses(experiment):
+    answer = scored(experiment, "--top", 3, "--mode", "max")
+    expected = [checkpoint(experiment, *which) for which in ((1, 1), (0, 1), (0, 0))]
+    assert [result["path"] for result in answer["results"]] == list(map(str, expected))
+    assert (answer["decisive"], answer["warnings"]) == (True, [])
+
+
+def test_mode_min_and_where_narrow_the_race(experiment):
+    assert scored(experiment, "--top", "all", "--mode", "min")["best"] == str(checkpoint(experiment, 0, 2))
+    answer = scored(experiment, "--top", "all", "--trial", "00000")
+    assert answer["best"] == str(checkpoint(experiment, 0, 1))
+    assert "--mode min" in answer["warnings"][0]
+
+
+def test_named_checkpoints_race_and_the_winner_is_exported(experiment, tmp_path):
+    named = checkpoint(experiment, 0, 2), checkpoint(experiment, 1, 0)
+    exports = "--format", "path", "--link", tmp_path / "best", "--copy", tmp_path / "copy"
+    code, out, errors = run(*named, "--command", SCORE_COMMAND, "--episodes", 8, *exports)
+    assert (code, out) == (0, f"{named[1]}\n")
+    assert "It is shown to be better than aaa_00000/checkpoint_000002." in errors
+    assert (tmp_path / "best").resolve() == named[1]
+    assert (tmp_path / "copy" / "model.txt").read_text() == "30"
+
+
+def test_when_nothing_can_be_played_it_exits_2_with_the_flag_that_helps(experiment):
+    code, out, errors = run(experiment, "--top", 2, "--json")
+    assert (code, json.loads(out)["best"]) == (2, None)
+    assert all("--command" in result["error"] for result in json.loads(out)["results"])
+    assert errors.count("not a checkpoint of an RLlib algorithm") == 1
+
+
+@pytest.mark.parametrize(
+    "option",
+    [("--top", "0"), ("--top", "some"), ("--env-config", "{"), ("--episodes", "0"), ("--record", "a.mp4")],
+)
+def test_a_bad_option_exits_2_before_anything_plays(experiment, option):
+    code, out, errors = run(experiment, *option)
+    assert (code, out) == (2, "")
+    assert option[0] in errors or option[1] in errors
+
+
+@pytest.mark.ray
+def test_a_checkpoint_outside_any_experiment_is_played_and_recorded(saved, tmp_path):
+    pytest.importorskip("pygame")
+    path = saved("weak")
+    code, out, errors = run(path, "--record", tmp_path / "episode.gif")
+    assert code == 0, errors
+    assert "scores 15.05, 95% interval" in out
+    assert "runs code from it" in errors
+    assert (tmp_path / "episode.gif").read_bytes().startswith(b"GIF89a")
+    assert "runs code from it" not in run(path)[2]

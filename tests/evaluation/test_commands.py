@@ -1,0 +1,197 @@
+"""Whole evaluations through real worker processes, scored by a user's script. These need no Ray."""
+
+import signal
+import sys
+import threading
+
+import pytest
+
+from rltui.evaluation import Candidate, Evaluator, Settings
+from rltui.model.errors import UsageError
+from rltui.store.evaluations import played
+from tests.evaluation import support
+from tests.evaluation.support import (
+    SCORE_COMMAND,
+    calls,
+    eventually,
+    hanging_pids,
+    model,
+    rltui_eval,
+    running,
+)
+
+
+def play(evaluator, *paths, **settings):
+    return support.play(evaluator, *paths, **{"command": SCORE_COMMAND, **settings})
+
+
+def test_a_race_finds_the_best_through_noise_that_the_seeds_share(evaluator, tmp_path):
+    paths = [model(tmp_path, f"c{mean}", mean) for mean in (10, 30, 20, 0)]
+    standings = play(evaluator, *paths)
+    assert [result.path for result in standings.results] == [str(tmp_path / f"c{x}") for x in (30, 20, 10, 0)]
+    assert standings.decisive
+    assert [calls(path) for path in paths[:2]] == [list(range(5)), list(range(20))]
+    assert (len(standings.best.race_returns), standings.best.episodes) == (5, 15)
+    scores = played(map(str, paths))
+    assert max(scores, key=lambda path: scores[path].score) == standings.best.path
+
+
+def test_mode_min_prefers_the_lower_score(evaluator, tmp_path):
+    standings = play(
+        evaluator, model(tmp_path, "high", 30), model(tmp_path, "low", 0), mode="min", episodes=8
+    )
+    assert standings.best.path.endswith("low")
+
+
+def test_results_are_the_same_whatever_the_workers_and_the_store(evaluator, tmp_path):
+    paths = [model(tmp_path, f"c{mean}", mean) for mean in (1, 1.5, 2)]
+    first = play(evaluator, *paths, episodes=8, seed=7)
+    assert play(evaluator, *paths, episodes=8, seed=7).to_json() == first.to_json()
+    assert play(evaluator, *paths, episodes=8, seed=7, workers=7, cache=False).to_json() == first.to_json()
+
+
+def test_more_episodes_extend_a_result_and_no_cache_replays_it(evaluator, tmp_path):
+    path = model(tmp_path, "c", 5)
+    short, longer = (play(evaluator, path, episodes=count).best for count in (2, 4))
+    assert longer.returns[:2] == short.returns
+    assert calls(path) == [0, 1, 2, 3]
+    play(evaluator, path, episodes=1, cache=False)
+    assert calls(path) == [0, 1, 2, 3, 0]
+    assert played([str(path)])[str(path)].episodes == 4
+
+
+def test_an_edited_script_or_checkpoint_is_played_afresh(evaluator, tmp_path):
+    path, script = model(tmp_path, "c", 5), tmp_path / "test.py"
+    for score in (1, 2):
+        script.write_text(f"print({score})")
+        assert (
+            play(evaluator, path, episodes=1, command=f"{sys.executable} {script} {{path}}").best.mean
+            == score
+        )
+    before = play(evaluator, path, episodes=1).best.mean
+    model(tmp_path, "c", 905)
+    assert played([str(path)]) == {}
+    assert play(evaluator, path, episodes=1).best.mean > before + 800
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "cause"),
+    [
+        ("raise", "command", "exited with code 1: no licence"),
+        ("killed", "command", "out of memory"),
+        ("nan", "command", "printed 'nan' last"),
+        ("accuracy=3", "command", "printed 'accuracy=3' last"),
+        ("vanish", "checkpoint", "is gone"),
+        ("overwrite", "checkpoint", "changed while it was played"),
+    ],
+)
+def test_a_failing_leader_is_named_and_the_race_goes_on(evaluator, tmp_path, fault, kind, cause):
+    paths = model(tmp_path, "bad", f"99 {fault} 3"), model(tmp_path, "good", 20), model(tmp_path, "poor", 0)
+    standings = play(evaluator, *paths, episodes=8)
+    failed = standings.results[-1]
+    assert (failed.path, failed.failure.kind, failed.mean) == (str(paths[0]), kind, None)
+    assert cause in failed.failure.cause
+    assert standings.best.path == str(paths[1])
+    assert "1 of 3 checkpoints could not be played" in standings.warnings[0]
+
+
+@pytest.mark.parametrize("quirk", ["flood", "log"])
+def test_chatter_and_log_files_do_no_harm(evaluator, tmp_path, quirk):
+    quiet, noisy = (play(evaluator, model(tmp_path, x, x), episodes=2).best for x in ("5", f"5 {quirk}"))
+    assert noisy.returns == quiet.returns
+
+
+def test_a_path_reaches_the_command_as_one_plain_word(evaluator, tmp_path):
+    path = model(tmp_path, "a b; touch x $(touch y) {seed} '\"", 5)
+    assert play(evaluator, path, episodes=1).best.episodes == 1
+    assert calls(path) == [0]
+
+
+def test_a_hang_times_out_and_leaves_no_process(evaluator, tmp_path):
+    path = model(tmp_path, "stuck", "0 hang")
+    standings = play(evaluator, path, model(tmp_path, "fine", 1), episodes=2, timeout=3)
+    assert (standings.best.path, standings.results[1].failure.kind) == (str(tmp_path / "fine"), "timeout")
+    assert eventually(lambda: not any(map(running, hanging_pids(path))))
+
+
+@pytest.mark.parametrize("how", ["cancel", "close"])
+def test_a_cancelled_evaluation_keeps_what_it_played(tmp_path, how):
+    path, cancel, evaluator = model(tmp_path, "c", "0 hang 2"), threading.Event(), Evaluator()
+    seen = []
+
+    def stop_once_it_hangs():
+        hanging_pids(path)
+        eventually(lambda: seen and seen[-1].played == 2)
+        cancel.set() if how == "cancel" else evaluator.close()
+
+    threading.Thread(target=stop_once_it_hangs).start()
+    standings = play(evaluator, path, on_progress=seen.append, cancel=cancel)
+    assert (standings.cancelled, standings.best, standings.results[0].episodes) == (True, None, 2)
+    assert seen[-1] == standings
+    assert played([str(path)])[str(path)].episodes == 2
+    assert eventually(lambda: not any(map(running, hanging_pids(path))))
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_process_outlives_rltui(tmp_path, how):
+    path = model(tmp_path, "stuck", "0 hang")
+    process = rltui_eval(path, "--command", SCORE_COMMAND)
+    pids = hanging_pids(path)
+    process.send_signal(how)
+    process.communicate()
+    assert process.returncode == (130 if how == signal.SIGINT else -how)
+    assert eventually(lambda: not any(map(running, pids)))
+
+
+def test_an_unwritable_store_costs_only_a_warning(evaluator, tmp_path, own_home):
+    (own_home / "evaluations").write_text("in the way")
+    standings = play(evaluator, model(tmp_path, "c", 1), episodes=2)
+    assert standings.best.episodes == 2
+    assert "not kept" in standings.warnings[0]
+
+
+def test_a_checkpoint_at_a_url_is_downloaded(evaluator):
+    fsspec = pytest.importorskip("fsspec")
+    fsspec.filesystem("memory").pipe("/evaluated/trial/checkpoint_000000/model.txt", b"1000")
+    url = "memory://evaluated/trial/checkpoint_000000"
+    assert play(evaluator, url, episodes=2).best.mean > 900
+    assert played([url])[url].episodes == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind", "cause"),
+    [
+        ({"command": None}, "command", "not a checkpoint of an RLlib algorithm"),
+        ({"command": "no-such-program {path}"}, "command", "cannot start 'no-such-program'"),
+        ({"python": "/no/such/python"}, "python", "Cannot run /no/such/python"),
+        ({"python": "false"}, "python", "did not run the worker"),
+    ],
+)
+def test_a_failure_says_which_setting_would_mend_it(evaluator, tmp_path, settings, kind, cause):
+    failure = play(evaluator, model(tmp_path, "c", 1), **settings).failure
+    assert failure.kind == kind
+    assert cause in failure.cause
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"episodes": 0},
+        {"seed": -1},
+        {"seed": 2**32 - 1},
+        {"timeout": float("nan")},
+        {"workers": 0},
+        {"env_config": [1]},
+        {"command": "python test.py"},
+        {"command": "python 'test.py {path}"},
+        {"command": "test {path}", "explore": True},
+    ],
+)
+def test_bad_settings_name_their_option(settings):
+    with pytest.raises(UsageError, match="--" + next(iter(settings)).replace("_", "-")):
+        Settings(**settings)
+
+
+def test_a_command_cannot_be_watched(evaluator, tmp_path):
+    with pytest.raises(UsageError, match="nothing to watch"):
+        evaluator.watch(Candidate(str(tmp_path)), Settings(command=SCORE_COMMAND))

@@ -1,0 +1,123 @@
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from rltui.evaluation.statistics import interval
+from rltui.store.evaluations import Conditions, Episode, add_episodes, identify, played, stored_episodes
+from tests.evaluation.support import HERE, model
+
+GREEDY = Conditions("greedy key", "greedy group", "greedy", "max")
+EXPLORING = Conditions("exploring key", "exploring group", "exploring", "max")
+
+
+def keep(path, scores, conditions=GREEDY, first_seed=0, **options):
+    episodes = {seed: Episode(score) for seed, score in enumerate(scores, first_seed)}
+    add_episodes(str(path), identify(str(path)), conditions, episodes, interval, **options)
+
+
+def result(path):
+    return played([str(path)]).get(str(path))
+
+
+def test_the_first_stored_format_is_still_read(tmp_path, own_home):
+    shutil.copytree(HERE.parent / "fixtures" / "stored" / "evaluations", own_home / "evaluations")
+    assert stored_episodes(identify(str(model(tmp_path, "c", "sample"))), GREEDY) == {
+        0: Episode(10.0, 5, {"p0": 4.0, "p1": 6.0}),
+        1: Episode(14.0, 7, {"p0": 7.0, "p1": 7.0}, cut=True),
+    }
+
+
+def test_overwritten_content_has_no_score_even_with_the_same_size_and_time(tmp_path):
+    path = model(tmp_path, "c", "old")
+    keep(path, [1.0, 3.0])
+    before = (path / "model.txt").stat()
+    shutil.rmtree(path)
+    assert result(path) is None
+    os.utime(model(tmp_path, "c", "new") / "model.txt", ns=(before.st_atime_ns, before.st_mtime_ns + 1))
+    assert result(path) is None
+    model(tmp_path, "c", "old")
+    assert result(path).mean == 2
+
+
+def test_a_copy_and_a_linked_folder_reuse_the_episodes(tmp_path):
+    path = model(tmp_path / "exp", "c", "weights")
+    keep(path, [1.0, 3.0])
+    (tmp_path / "link").symlink_to(tmp_path / "exp")
+    assert result(tmp_path / "link" / "c").mean == 2
+    assert len(stored_episodes(identify(str(shutil.copytree(path, tmp_path / "copy"))), GREEDY)) == 2
+
+
+def test_only_results_of_the_latest_settings_stand_side_by_side(tmp_path):
+    first, second = model(tmp_path, "a", 1), model(tmp_path, "b", 2)
+    keep(first, [500.0])
+    keep(second, [400.0])
+    keep(second, [200.0], EXPLORING)
+    assert {path: (x.mean, x.label) for path, x in played([str(first), str(second)]).items()} == {
+        str(second): (200, "exploring")
+    }
+    keep(first, [])
+    assert [x.mean for x in played([str(second), str(first)]).values()] == [400, 500]
+
+
+def test_a_few_easy_seeds_do_not_outrank_the_winner(tmp_path):
+    winner, lucky, equal = (model(tmp_path, name, name) for name in ("winner", "lucky", "equal"))
+    keep(winner, [100.0, 100.0, 10.0, 10.0])
+    keep(lucky, [90.0, 90.0])
+    keep(equal, [100.0, 100.0])
+    found = played(map(str, (winner, lucky, equal)))
+    assert found[str(lucky)].mean > found[str(winner)].mean
+    assert found[str(winner)].score > found[str(equal)].score > found[str(lucky)].score == 45
+
+
+def test_a_replay_that_differs_drops_the_older_episodes(tmp_path):
+    path = model(tmp_path, "c", 1)
+    keep(path, [1.0, 2.0, 3.0])
+    keep(path, [7.0], replayed=True)
+    assert (result(path).mean, result(path).episodes) == (7, 1)
+
+
+def keep_singly(path, first_seed):
+    for seed in range(first_seed, first_seed + 25):
+        keep(path, [float(seed)], first_seed=seed)
+
+
+def test_processes_that_write_at_once_lose_nothing(tmp_path):
+    path = model(tmp_path, "c", 1)
+    writers = [
+        multiprocessing.get_context("spawn").Process(target=keep_singly, args=(path, 25 * n))
+        for n in range(3)
+    ]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    assert (result(path).episodes, result(path).mean) == (75, 37)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[: len(text) // 2],
+        lambda text: "[]",
+        lambda text: '{"results": [3]}',
+        lambda text: text.replace('"score": 1.0', '"score": NaN'),
+    ],
+)
+def test_a_damaged_file_is_no_result_until_it_is_played_again(tmp_path, own_home, damage):
+    path = model(tmp_path, "c", 1)
+    keep(path, [1.0])
+    for file in own_home.rglob("*.json"):
+        file.write_text(damage(file.read_text()))
+    assert result(path) is None
+    keep(path, [2.0])
+    assert result(path).mean == 2
+
+
+def test_importing_stays_light():
+    heavy = {"ray", "torch", "scipy", "numpy", "PIL", "textual"}
+    code = f"import sys, rltui.evaluation, rltui.views.leaderboard; print(*{heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -1,0 +1,35 @@
+"""Checkpoints trained here by each Ray, on each API stack. `scripts/old-rays` installs the older ones."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rltui.evaluation import Candidate, Settings
+from tests.evaluation.support import HERE
+
+OLD_RAYS = Path(os.environ.get("RLTUI_OLD_RAYS", HERE.parents[1] / ".venvs"))
+VERSIONS = os.environ.get("RLTUI_RAY_VERSIONS", "2.9 2.37").split()
+
+
+@pytest.mark.parametrize("version", [pytest.param("installed", marks=pytest.mark.ray), *VERSIONS])
+def test_returns_are_those_of_that_rays_own_evaluation(evaluator, tmp_path, version):
+    python = sys.executable if version == "installed" else str(OLD_RAYS / f"ray-{version}" / "bin" / "python")
+    if not os.path.exists(python):
+        pytest.skip(f"run scripts/old-rays {version}")
+    script = str(HERE / "train.py")
+    env = {**os.environ, "OMP_NUM_THREADS": "1", "HOME": str(tmp_path)}
+    trained = subprocess.run([python, script, tmp_path / "runs"], capture_output=True, text=True, env=env)
+    assert trained.returncode == 0, trained.stderr[-3000:]
+    expected = json.loads((tmp_path / "runs" / "expected.json").read_text())
+    assert len(expected) >= 3
+    for path, mean in expected.items():
+        settings = Settings(episodes=3, python=python, imports=(script,))
+        (result,) = evaluator.evaluate([Candidate(path, algorithm="PPO")], settings).results
+        assert result.failure is None, result.failure.detail
+        # RLlib's filter goes on learning while it plays; ours is frozen.
+        assert result.returns == pytest.approx([mean] * 3, rel=0.03 if "filter" in path else 1e-4), path
+        assert sorted(result.by_policy) == (["for_a", "for_b"] if "turns" in path else [])
