@@ -147,6 +147,11 @@ def test_zooming_between_two_points_still_shows_their_line():
     assert sum(len(inked(line)) for line in shown(Curve("a", [0, 100], [0, 1]), x_range=(40, 60))) > 40
 
 
+def test_zooming_beside_an_exploded_value_stays_on_a_log_axis():
+    curve = Curve("loss", [0, 1e-9, 1], [1e300, 1e-20, 1e-30], markers=(Marker(0.999e-9, Mark.BEST),))
+    assert "★" in "".join(shown(curve, log_y=True, x_range=(0.5e-9, 0.5))[:-3])
+
+
 def test_keys_move_the_cursor_from_point_to_point():
     chart = draw(ChartSpec((Curve("a", [10, 20, 70], [1, 2, 3]),)), 60, 14, DARK)
     moves = [(None, -1), (70, -1), (20, 1), (25, -1), (25, 1), (10, -1)]

@@ -18,6 +18,7 @@ from rltui.views.chart import ChartSpec, Curve
 from rltui.views.configs import short_names
 
 _MOST_CURVES = 8
+_MOST_NAMED = 2
 _MOST_TICKED_VALUES = 8
 _LITTLE_EXPLAINED = 0.3
 _FEW_SEEDS = 5
@@ -187,14 +188,16 @@ def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[
 def _labels(groups: Sequence[Group]) -> tuple[str, ...]:
     names = short_names(list(groups[0].params) if groups else [])
     labels = [" ".join(f"{names[k]}={text.setting(v)}" for k, v in group.params.items()) for group in groups]
-    # A lone trial's id is shorter than a random search's many parameters.
-    by_id = len(names) > 2 or len(set(labels)) < len(labels)
-    return tuple(
-        text.printable(group.seeds[0].trial.id)
-        if len(group.seeds) == 1 and (by_id or not label)
-        else label or "all trials"
-        for group, label in zip(groups, labels, strict=True)
-    )
+    ambiguous = len(set(labels)) < len(labels)
+
+    def label_of(group: Group, label: str) -> str:
+        first, others = text.printable(group.seeds[0].trial.id), len(group.seeds) - 1
+        # An id is shorter than a random search's many parameters.
+        if ambiguous or len(names) > (_MOST_NAMED + 1 if others else _MOST_NAMED):
+            return f"{first} +{others}" if others else first
+        return label or ("all trials" if others else first)
+
+    return tuple(map(label_of, groups, labels))
 
 
 def _colours(groups: Sequence[Group]) -> tuple[int | None, ...]:

@@ -48,8 +48,9 @@ class Canvas:
         """Faint lines go first. They give up every cell that a strong one enters."""
         lit = np.zeros((self.rows * 4, self.columns * 2), dtype=np.uint8)
         lit[_points_along(self._segments(x, y))] = 1
-        cells = lit.reshape(self.rows, 4, self.columns, 2) * _DOT_BITS[None, :, None, :]
-        dots = cells.sum(axis=(1, 3), dtype=np.uint8)
+        dots = np.zeros_like(self._dots)
+        for (down, across), bit in np.ndenumerate(_DOT_BITS):
+            dots |= lit[down::4, across::2] * bit
         entered = dots > 0
         if not faint:
             self._dots[entered & self._faint] = 0
@@ -81,7 +82,10 @@ class Canvas:
         codes = np.where(self._symbols > 0, self._symbols, braille).astype("<u4")
         styles: dict[tuple[str, str], Style] = {}
         lines = []
-        for row, colours, grounds in zip(codes, self._colours.tolist(), self._grounds.tolist(), strict=True):
+        # A blank cell takes the colour on its left, which makes for fewer segments.
+        source = np.maximum.accumulate(np.where(codes == ord(" "), 0, np.arange(self.columns)), axis=1)
+        carried = np.take_along_axis(self._colours, source, axis=1)
+        for row, colours, grounds in zip(codes, carried.tolist(), self._grounds.tolist(), strict=True):
             text, line, at = row.tobytes().decode("utf-32-le"), [], 0
             for look, run in groupby(zip(colours, grounds, strict=True)):
                 if look not in styles:

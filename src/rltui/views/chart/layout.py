@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 from rich.cells import cell_len
@@ -189,6 +191,7 @@ def _x_ticks(spec: ChartSpec, traces: Sequence[Trace], canvas: Canvas) -> Ticks:
     else:
         whole = all((trace.x[:100] % 1 == 0).all() for trace in traces)
         found = scale.ticks(canvas.x, max(canvas.columns // _COLUMNS_PER_TICK, 2), whole=whole)
+    found = [tick for tick in found if tick[0] > 0 or not spec.log_x]
     return [tick for tick in found if -1e-6 <= canvas.x.share(tick[0]) <= 1 + 1e-6]
 
 
@@ -229,7 +232,8 @@ def _x_axis(
     size, plain = cell_len(title), "".join(symbol for symbol, _ in cells)
     start = plain.rfind("─" * (size + 1)) if "─" * (size + 1) in plain else canvas.columns - size - 1
     cells[start : start + size] = [(title, palette.muted)]
-    return [Text.assemble((f"{'└':>{left}}", palette.axis), *cells), labels]
+    runs = [("".join(symbol for symbol, _ in run), style) for style, run in groupby(cells, itemgetter(1))]
+    return [Text.assemble((f"{'└':>{left}}", palette.axis), *runs), labels]
 
 
 def _stops(traces: Sequence[Trace], canvas: Canvas) -> list[float]:

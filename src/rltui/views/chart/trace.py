@@ -69,7 +69,7 @@ class Trace:
         after = [high] if 0 < stop < len(self.x) else []
 
         def cut(y: Floats) -> Floats:
-            return np.concatenate([np.interp(before, self.x, y), y[start:stop], np.interp(after, self.x, y)])
+            return np.concatenate([_between(before, self.x, y), y[start:stop], _between(after, self.x, y)])
 
         return self._each(np.concatenate([before, self.x[start:stop], after]), cut)
 
@@ -87,7 +87,7 @@ class Trace:
         order = slice(None) if self.in_order else np.argsort(self.x, kind="stable")
         if not len(self.x):
             return np.full(len(x), np.nan)
-        return np.asarray(np.interp(x, self.x[order], self.y[order], left=np.nan, right=np.nan))
+        return _between(x, self.x[order], self.y[order])
 
 
 def trace_of(curve: Curve, smoothing: float, log_x: bool) -> Trace:
@@ -142,6 +142,17 @@ def _decayed_sums(values: Floats, weight: float) -> Floats:
         part = strides[first : first + _STRIDES_AT_ONCE]
         part[:] = part @ decay
     return strides.ravel()[: len(values)]
+
+
+def _between(places: Numbers, x: Floats, y: Floats) -> Floats:
+    """Like `np.interp`, whose slopes overflow, and can carry a diverged loss's neighbour below zero."""
+    at = np.asarray(places, dtype=np.float64)
+    right = np.minimum(np.searchsorted(x, at, "right"), len(x) - 1)
+    left = np.maximum(np.searchsorted(x, at, "right") - 1, 0)
+    apart = x[right] - x[left]
+    share = np.clip(at - x[left], 0, apart) / np.where(apart > 0, apart, 1)
+    mixed = np.where(share > 0, (1 - share) * y[left] + share * y[right], y[left])
+    return np.where((at >= x[0]) & (at <= x[-1]), mixed, np.nan)
 
 
 def _cleaned(numbers: Numbers) -> Floats:
