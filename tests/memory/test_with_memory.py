@@ -8,7 +8,7 @@ import pytest
 pytestmark = pytest.mark.ray
 
 SWEEP = """
-import json, sys, time
+import json, os, sys, time
 from pathlib import Path
 import gymnasium, numpy, ray
 from ray import tune
@@ -18,6 +18,7 @@ import rltui.model.errors
 from rltui.tune import with_memory
 
 folder, CAPACITY = Path(sys.argv[1]), "capacity"
+os.environ["RAY_worker_niceness"] = "0"  # or a busy machine starves the trials
 ray.init(address="local", num_cpus=4, _memory=1e9, include_dashboard=False, object_store_memory=100_000_000)
 
 class Pictures(gymnasium.Env):
@@ -51,15 +52,15 @@ seen = {
 def wait_for_a_partner(algorithm, **_):
     # Small trials wait for each other, so that they overlap however slow the machine is.
     if algorithm.config.replay_buffer_config[CAPACITY] < 1000:
-        (folder / f"{algorithm.trial_id}.small").touch()
+        (folder / f"{os.getpid()}.small").touch()
         deadline = time.time() + 120
         while len(list(folder.glob("*.small"))) < 2 and time.time() < deadline:
             time.sleep(0.1)
 
 class Watch(tune.Callback):
     def on_trial_start(self, iteration, trials, trial, **_):
-        running = [t.config["replay_buffer_config"][CAPACITY] for t in trials if t.status == "RUNNING"]
-        seen["running"].append(running)
+        running = [other for other in trials if other is trial or other.status == "RUNNING"]
+        seen["running"].append(sorted(each.config["replay_buffer_config"][CAPACITY] for each in running))
 
 config = dqn("CartPole-v1", tune.grid_search([100, 200, 500_000, 500_001]))
 config.reporting(min_sample_timesteps_per_iteration=20, min_time_s_per_iteration=0)

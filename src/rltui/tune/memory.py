@@ -123,7 +123,7 @@ def _estimated_buffer(base: Any, given: Any) -> int:
         observation, agents = _observation_size(base, config)
     except Exception as error:  # the user's env may raise anything
         raise UsageError(
-            f"with_memory cannot size the observations of {config.env!r} ({type(error).__name__}: {error}).",
+            f"with_memory cannot size the observations of {config.env!r} ({type(error).__name__}).",
             "Give it a number of bytes, or a function of the config.",
         ) from error
     return buffer_bytes(buffer, observation, agents=agents)

@@ -68,7 +68,7 @@ def _examine(snapshot: Snapshot, context: Context) -> Iterator[tuple[Symptom, Se
 
 def _fold(alike: list[tuple[Symptom, Sequence[Trial]]]) -> Finding:
     shown, its_trials = max(alike, key=lambda pair: pair[0].weight)
-    trials = {trial.key: trial.id for _, concerned in alike for trial in concerned}
+    trials = dict(sorted({trial.key: trial.id for _, concerned in alike for trial in concerned}.items()))
     message, evidence = shown.message, shown.evidence
     if its_trials and any(symptom.message != message for symptom, _ in alike):
         message, evidence = f"In {its_trials[0].id}: {message}", {"trial": its_trials[0].id, **evidence}

@@ -110,7 +110,8 @@ def _too_large(trial: Trial, request: _Request, cluster: Cluster, wait: float | 
     ]
     if not short:
         return None
-    sentences, advice = [], []
+    sentences: list[str] = []
+    advice, limits = [], []
     for name, asked, supply in short:
         has = text.size(supply.amount) if name == "memory" else f"{supply.amount:g}"
         sentences.append(
@@ -119,7 +120,13 @@ def _too_large(trial: Trial, request: _Request, cluster: Cluster, wait: float | 
         )
         if parts := breakdown(trial, name, asked):
             sentences.append(f"That is {parts}.")
-        advice.append(_lower(trial, name, asked, supply))
+        if change := _lower(trial, name, asked, supply):
+            advice.append(change)
+        else:
+            limits.append(amount(name, supply.amount))
+    if limits:
+        where = "its env runners and learners" if spelling.is_rllib(trial) else "`tune.with_resources`"
+        advice.append(f"Consider asking for at most {' and '.join(limits)}, through {where}.")
     if request.ray_says == _INSUFFICIENT:
         sentences.append(f'Ray\'s "{_INSUFFICIENT}" means just that.')
     advice.append("Ray starts a trial only when all of its processes fit at once.")
@@ -129,7 +136,7 @@ def _too_large(trial: Trial, request: _Request, cluster: Cluster, wait: float | 
     return Symptom("unschedulable", message, " ".join(advice), _evidence(request, cluster, wait), message)
 
 
-def _lower(trial: Trial, resource: str, asked: float, supply: Supply) -> str:
+def _lower(trial: Trial, resource: str, asked: float, supply: Supply) -> str | None:
     excess = asked - supply.amount
     found = terms(trial, resource, asked)
     for term in sorted(found, key=lambda term: term.role != "runners"):
@@ -149,8 +156,7 @@ def _lower(trial: Trial, resource: str, asked: float, supply: Supply) -> str:
         return f"Consider lowering {' and '.join(names)}, to {amount(resource, supply.amount)} in all."
     if resource == "memory":
         return "Consider a smaller replay buffer or memory request, or a larger node."
-    where = "its env runners and learners" if spelling.is_rllib(trial) else "`tune.with_resources`"
-    return f"Consider asking for at most {amount(resource, supply.amount)}, through {where}."
+    return None
 
 
 def _insufficient(request: _Request) -> Symptom:
