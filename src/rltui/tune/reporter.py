@@ -60,6 +60,7 @@ class CompactReporter(Callback):  # type: ignore[misc]
         self._narrator = Narrator(every=every)
         self._metric: Metric | None = None
         self._unresolved: UsageError | None = None
+        self._told_done: set[str] = set()
         self._warned = False
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -83,9 +84,12 @@ class CompactReporter(Callback):  # type: ignore[misc]
         row = _row(result)
         if self._metric is None:
             self._choose_metric(list(row))
-        _say(
-            *self._narrator.result(trial.trial_id, row, str(trial.config.get("env")), trial.evaluated_params)
-        )
+        env = str(trial.config.get("env"))
+        said = self._narrator.result(trial.trial_id, row, env, trial.evaluated_params)
+        if said and result.get("done") and self._settings[2] is None:
+            self._told_done.add(trial.trial_id)
+            said[-1] += "  done"
+        _say(*said)
 
     @_harmless
     def on_checkpoint(
@@ -96,7 +100,8 @@ class CompactReporter(Callback):  # type: ignore[misc]
 
     @_harmless
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        _say(*self._narrator.rest(trial.trial_id), lines.done_line(trial.trial_id, _iteration(trial)))
+        if trial.trial_id not in self._told_done:
+            _say(*self._narrator.rest(trial.trial_id), lines.done_line(trial.trial_id, _iteration(trial)))
 
     @_harmless
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:

@@ -59,7 +59,9 @@ class Tail:
                 # A quick look may have passed over the last rows and checkpoints, or a trial just begun.
                 snapshot = self._look(thorough=True)
             if not snapshot.trials and not snapshot.live and snapshot.problems:
-                raise ReadError(f"{snapshot.problems[0].path}: {snapshot.problems[0].cause}", snapshot.problems[0].advice)
+                raise ReadError(
+                    f"{snapshot.problems[0].path}: {snapshot.problems[0].cause}", snapshot.problems[0].advice
+                )
             yield snapshot
             if snapshot.experiments and not snapshot.live:
                 return
