@@ -36,7 +36,8 @@ def describe(pick: RankedCheckpoint, candidates: Sequence[RankedCheckpoint], ran
 
 
 def scored_count(candidates: Sequence[RankedCheckpoint]) -> str:
-    return f"{sum(entry.value is not None for entry in candidates)} of {plural(len(candidates), 'checkpoint')} scored"
+    with_value = sum(entry.value is not None for entry in candidates)
+    return f"{with_value} of {plural(len(candidates), 'checkpoint')} scored"
 
 
 def doubts(
@@ -92,13 +93,13 @@ def about_the_leader(
 
 def without_rows(trials: Sequence[Trial]) -> Iterator[str]:
     """Ray copies checkpoints to storage at once, and rows only every 10 s."""
-    behind = {trial: count for trial in trials if (count := _newer_than_rows(trial))}
+    behind = {t: n for t in trials if t.experiment.producer == "ray" and (n := _newer_than_rows(t))}
     if behind:
         total, names = sum(behind.values()), ", ".join(trial.id for trial in list(behind)[:4])
         advice = (
             "Their rows are still on their way."
             if any(trial.status.unfinished for trial in behind)
-            else "If the driver was killed, Ray's temporary folder may still have them: pass it as --staging."
+            else "If the driver was killed, Ray's temporary folder may have them: pass it as --staging."
         )
         yield (
             f"{plural(total, 'newer checkpoint')} {'has' if total == 1 else 'have'} no rows and may be better "
@@ -151,6 +152,6 @@ def _evaluation_disagrees(
     if logged.goodness(value) > logged.goodness(own):
         against = "the pick was not evaluated" if own is None else f"the pick's is {number(own)}"
         yield (
-            f"Logged evaluation prefers {best.checkpoint.name} of {best.trial.id} ({number(value)}; {against}). "
-            "Rank by eval_return, or race them."
+            f"Logged evaluation prefers {best.checkpoint.name} of {best.trial.id} "
+            f"({number(value)}; {against}). Rank by eval_return, or race them."
         )

@@ -162,6 +162,18 @@ class Trial:
             env = env.get("env_id")
         return env if isinstance(env, str) else None
 
+    def config_at(self, checkpoint: Checkpoint) -> Config:
+        """The config that the checkpoint was trained with, which under PBT need not be the last."""
+        stamp = None if checkpoint.row is None else checkpoint.row.finite(metrics.TIMESTAMP)
+        if stamp is None or not self.configs:
+            return self.config
+        wanted = (stamp, checkpoint.iteration or 0)
+        starts = ((self.history.row(position), config) for position, config in self.configs)
+        earlier = [
+            c for row, c in starts if (row.finite(metrics.TIMESTAMP) or 0, row.iteration or 0) <= wanted
+        ]
+        return earlier[-1] if earlier else self.configs[0][1]
+
     def latest(self, *names: str) -> float | None:
         """The newest value of the first of these metrics that has one, if it is finite."""
         for name in names:

@@ -1,6 +1,7 @@
 """What metrics are called, across Ray's versions and DI-engine. Each tuple is in order of preference."""
 
 import re
+from collections.abc import Iterable
 
 from rltui.model.row import EVALUATION_PREFIX, ITERATION, TIMESTAMP
 
@@ -54,6 +55,7 @@ BOOKKEEPING = frozenset(
 )
 """What Tune adds to every result."""
 
+_PLUMBING = re.compile(r"timer|connector|__all_modules__|fault_tolerance|actor_manager|seq_no|throughput")
 _EPISODE_STATISTIC = re.compile(r"episode_(return|reward|len|duration)|policy_reward_|custom_metrics/")
 
 
@@ -79,3 +81,16 @@ def episodes_behind(name: str) -> tuple[str, ...]:
     # The old API stack averages over a window, which is as long as its list of returns.
     counts = ("hist_stats/episode_reward/count", "num_episodes", "episodes_this_iter", "episode_count")
     return tuple(f"{folder}{slash}{count}" for count in counts)
+
+
+def by_interest(names: Iterable[str]) -> list[str]:
+    """What people look for first comes first; timers and Tune's bookkeeping come last."""
+    favourites = [name for spellings in ALIASES.values() for name in spellings]
+
+    def rank(name: str) -> tuple[int, int, str]:
+        if name in favourites:
+            return 0, favourites.index(name), name
+        dull = name in BOOKKEEPING or _PLUMBING.search(name) is not None
+        return 3 if dull else 2 if name.startswith(EVALUATION_PREFIX) or "num_" in name else 1, 0, name
+
+    return sorted(names, key=rank)

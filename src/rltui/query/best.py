@@ -27,7 +27,8 @@ class Pick:
 
 def pick_best(reader: Reader, *, latest: bool = False) -> Pick:
     """The best checkpoint of all trials; or, in two steps or with `latest`, one of the best trial's."""
-    ranking, notes = reader.ranking, []
+    ranking = reader.ranking
+    notes: list[str] = []
     chosen: RankedTrial | None = None
     if reader.question.two_step or latest:
         chosen = _best_trial(reader, notes, only_one_needs_no_rank=latest)
@@ -79,9 +80,7 @@ def confirm(entry: RankedCheckpoint, staging: str | None = None) -> None:
 def mode_note(ranking: Ranking) -> list[str]:
     if not ranking.mode_is_implied or ranking.metric is None or ranking.by_play:
         return []
-    return [
-        f"No mode is recorded for {ranking.metric.label}; its name implies {ranking.mode}. --mode overrides that."
-    ]
+    return [f"No mode is recorded for {ranking.metric.label}; its name implies --mode {ranking.mode}."]
 
 
 def undecided(ranking: Ranking, snapshot: Snapshot, prefix: str = "--") -> UsageError | None:

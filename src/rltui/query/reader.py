@@ -26,6 +26,7 @@ from rltui.model.experiment import Mode, Snapshot, Trial
 from rltui.query.question import Question
 from rltui.sources.base import Detail, Options
 from rltui.sources.collection import SourceCollection
+from rltui.sources.discovery import Target
 from rltui.storage import absolute, storage_for
 
 READ_WHOLE = 16 << 20
@@ -35,14 +36,16 @@ Progress = Callable[[float | None], None]
 """Gets the share done of a long read, and None at its end."""
 
 
-def open_sources(question: Question, *, follow: bool) -> SourceCollection:
+def open_sources(
+    question: Question, *, follow: bool, targets: Sequence[Target] | None = None
+) -> SourceCollection:
     """Nothing is read until its first refresh."""
     staging = absolute(question.staging) if question.staging else None
     if staging is not None and storage_for(staging).stat(staging) is None:
         raise ReadError(
             f"The staging folder {staging} does not exist.", "Give Ray's temporary folder: /tmp/ray."
         )
-    return SourceCollection(question.paths, Options(follow, staging))
+    return SourceCollection(question.paths, Options(follow, staging), targets)
 
 
 class Reader:

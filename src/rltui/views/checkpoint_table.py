@@ -8,6 +8,8 @@ from rltui.analysis.ranking import RankedCheckpoint, Ranking
 from rltui.analysis.trust import LOGGED_EVALUATION
 from rltui.model import text
 from rltui.model.experiment import Trial
+from rltui.views.digest import Figure, Group
+from rltui.views.panel import sentence
 from rltui.views.table import ESSENTIAL, Cell, Column, plain_cell
 
 CheckpointColumn = Column[RankedCheckpoint]
@@ -65,6 +67,38 @@ def checkpoint_columns(
         ),
         Column("evidence", "evidence", lambda e: e.checkpoint.evidence, _evidence, priority=65),
     ]
+
+
+def checkpoint_groups(
+    entry: RankedCheckpoint, ranking: Ranking, training: Ranking, doubts: Sequence[str]
+) -> list[Group]:
+    """What to know about one checkpoint. `training` ranks by a metric of the rows."""
+    checkpoint, groups = entry.checkpoint, []
+    value = training.metric.of(checkpoint.row) if training.metric else None
+    if training.metric is not None and value is not None:
+        episodes = training.metric.episodes(checkpoint.row)
+        behind = [] if episodes is None else [Figure("", f"over {text.plural(episodes, 'episode')}", "muted")]
+        groups.append(Group(training.metric.label, [Figure("", text.number(value), "bold"), *behind]))
+    elif not (ranking.by_play and entry.played):
+        why = (
+            "No result is known to belong to it."
+            if checkpoint.row is None
+            else "Its result lacks this metric."
+        )
+        groups.append(sentence("unscored", why, "muted"))
+    if played := entry.played:
+        interval = (
+            f", 95% from {text.number(played.low)} to {text.number(played.high)}"
+            if played.low is not None
+            else ""
+        )
+        episodes_played = text.plural(played.episodes, "episode")
+        words = f"{text.number(played.mean)} over {episodes_played}{interval} ({played.label})"
+        groups.append(sentence("played", words, "good"))
+    if checkpoint.iteration is not None:
+        groups.append(sentence("iter", f"{checkpoint.iteration}: {EVIDENCE[checkpoint.evidence]}"))
+    groups += [sentence("note", doubt, "warning") for doubt in doubts]
+    return [*groups, Group("path", [Figure("", text.printable(entry.path), "muted")])]
 
 
 def _iteration(entry: RankedCheckpoint) -> Cell:

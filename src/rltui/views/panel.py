@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
 from rltui.analysis.failure import exception_line
@@ -19,6 +19,7 @@ from rltui.views.table import Tone, style_of
 from rltui.views.trial_table import age
 
 _LABEL_LIMIT = 16
+_EXCEPTION_LIMIT = 240
 
 
 def panel_title(trial: Trial, name: str) -> str:
@@ -38,17 +39,23 @@ def panel_lines(
     height: int = 100,
     extra: Sequence[Group] = (),
 ) -> list[Text]:
+    return group_lines([*_circumstances(trial), *digest(trial, ranking), *extra], palette, width, height)
+
+
+def group_lines(groups: Sequence[Group], palette: Palette, width: int, height: int = 1000) -> list[Text]:
     """Groups wrap where there is room, and are cut to a line each where there is not."""
-    groups = [*_circumstances(trial), *digest(trial, ranking), *extra]
     indent = min(max((cell_len(group.label) for group in groups), default=0), _LABEL_LIMIT, width // 3) + 1
     wrapped = [list(_wrapped(group, indent, width, palette)) for group in groups]
-    spare = height - len(wrapped)
+    spare = max(height - len(wrapped), 0)
     lines = []
-    for own in wrapped:
-        kept = 1 + max(min(len(own) - 1, spare, 3), 0)
-        spare -= kept - 1
-        lines += own[:kept]
-    return lines[:height]
+    for group, own in zip(groups, wrapped, strict=True):
+        kept = own[: 1 + spare]
+        spare -= len(kept) - 1
+        if len(kept) < len(own) and group.gap == 1:
+            kept[-1].truncate(width - 1)
+            kept[-1].append("…", palette.muted)
+        lines += kept
+    return lines
 
 
 def sentence(label: str, words: str, tone: Tone = "") -> Group:
@@ -59,7 +66,9 @@ def sentence(label: str, words: str, tone: Tone = "") -> Group:
 def _circumstances(trial: Trial) -> Iterator[Group]:
     if exception := exception_line(trial):
         failed = trial.status is Status.ERROR
-        yield sentence("error" if failed else "retried", exception, "bad" if failed else "warning")
+        yield sentence(
+            "error" if failed else "retried", exception[:_EXCEPTION_LIMIT], "bad" if failed else "warning"
+        )
     if trial.problems:
         problem = trial.problems[0]
         yield sentence("unread", f"{problem.path.rpartition('/')[2]}: {problem.cause}", "warning")
@@ -94,5 +103,8 @@ def _wrapped(group: Group, indent: int, width: int, palette: Palette) -> Iterato
             yield line
             line, gap = Text(" " * indent, no_wrap=True), 0
         line.append(" " * gap).append(piece)
-        line.truncate(width, overflow="ellipsis")
+        while line.cell_len > width > indent + 1:  # a path, say
+            cut = len(chop_cells(line.plain, width)[0])
+            yield line[:cut]
+            line = Text(" " * indent, no_wrap=True) + line[cut:]
     yield line

@@ -23,8 +23,8 @@ ESSENTIAL = 100
 
 class Cell(NamedTuple):
     text: str
-    tone: Tone | int = ""
-    """A number is a slot among the curves' colours."""
+    tone: str | int = ""
+    """A `Tone`, a Rich style, or a slot among the curves' colours."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ def plain_cell(value: Any) -> Cell:
     return Cell(text.MISSING, "muted") if value is None else Cell(text.setting(value))
 
 
-def style_of(tone: Tone | int, palette: Palette) -> str:
+def style_of(tone: str | int, palette: Palette) -> str:
     if isinstance(tone, int):
         return palette.curve(tone)
-    return tone if tone in ("", "bold") else str(getattr(palette, tone))
+    return str(getattr(palette, tone, tone))
 
 
 def natural_widths(columns: Sequence[Column[Item]], items: Iterable[Item], title_room: int = 0) -> list[int]:

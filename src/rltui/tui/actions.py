@@ -1,0 +1,90 @@
+"""Every action, once. The keys, the footer, the help and the palette all come from this table.
+
+An action applies wherever the focused pane, the tab or the screen has a method `do_<id>`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from textual.binding import Binding, BindingType
+
+
+class Action(NamedTuple):
+    id: str
+    keys: str
+    """Textual's names, separated by commas."""
+    shown: str
+    help: str
+    footer: str = ""
+
+
+SECTIONS: dict[str, tuple[Action, ...]] = {
+    "Checkpoints": (
+        Action("choose", "enter", "⏎", "Open a trial's checkpoints, or export a checkpoint"),
+        Action("best", "b", "b", "Go to the best checkpoint of all trials", "best"),
+        Action("leader_best", "B", "B", "Go to the best checkpoint of the leading trial"),
+        Action("all_trials", "a", "a", "List the checkpoints of all trials, or of one", "all/one"),
+        Action("copy", "y", "y", "Copy the checkpoint's path", "copy"),
+        Action("evaluate", "e", "e", "Restore and evaluate the checkpoint (runs its code)", "eval"),
+        Action("race", "E", "E", "Race the marked checkpoints, or else the top ones", "race"),
+        Action("watch", "w", "w", "Watch the checkpoint play an episode", "watch"),
+        Action("evaluation_settings", "o", "o", "Set how to evaluate: episodes, interpreter, command"),
+    ),
+    "Tables": (
+        Action("metric", "m", "m", "Rank by another metric, mode or scope", "rank"),
+        Action("filter", "slash", "/", "Filter the trials by an expression, or search the metrics", "filter"),
+        Action("sort", "s", "s", "Sort by a column", "sort"),
+        Action("reverse", "S", "S", "Reverse the order"),
+        Action(
+            "columns", "equals_sign", "=", "Add or drop a column; in Compare, choose what groups", "columns"
+        ),
+        Action("mark", "space", "Space", "Mark a trial, a checkpoint, or a metric for the grid", "mark"),
+        Action("unmark", "u", "u", "Clear the marks"),
+        Action("save", "ctrl+s,W", "W", "Save the view as SVG, or the table as CSV or Markdown"),
+    ),
+    "Charts": (
+        Action("smoother", "plus", "+", "Smooth more"),
+        Action("rougher", "minus", "-", "Smooth less"),
+        Action("raw", "0", "0", "Do not smooth"),
+        Action("axis", "x", "x", "Change the x axis: env steps, iteration, time", "x axis"),
+        Action("log_scale", "Y", "Y", "Switch the log scale on or off", "log"),
+        Action("left", "left,h", "← h", "Move the value cursor left"),
+        Action("right", "right,l", "→ l", "Move the value cursor right"),
+        Action("zoom_in", "right_square_bracket", "]", "Zoom in at the cursor (or turn the wheel)", "zoom"),
+        Action("zoom_out", "left_square_bracket", "[", "Zoom out"),
+        Action("pan_left", "less_than_sign", "<", "Pan left"),
+        Action("pan_right", "greater_than_sign", ">", "Pan right"),
+        Action("view", "v", "v", "In Compare: seeds, parameters, or side by side", "next view"),
+    ),
+    "Moving": (
+        Action("up", "up,k", "↑ k", "Move up"),
+        Action("down", "down,j", "↓ j", "Move down"),
+        Action("page_up", "pageup", "PgUp", "Move a page up"),
+        Action("page_down", "pagedown", "PgDn", "Move a page down"),
+        Action("first", "home,g", "g", "Go to the first row"),
+        Action("last", "end,G", "G", "Go to the last row"),
+        Action("next_pane", "tab", "Tab", "Focus the next pane"),
+        Action("enlarge", "z", "z", "Enlarge the pane, or shrink it again", "enlarge"),
+        Action("trials", "1", "1", "Go to Trials"),
+        Action("checkpoints", "2", "2", "Go to Checkpoints"),
+        Action("metrics", "3", "3", "Go to Metrics: every metric, the config, errors and logs"),
+        Action("compare", "4", "4", "Go to Compare: seeds, parameters, marked trials"),
+        Action("doctor", "5", "5", "Go to Doctor: what is wrong, and what to change"),
+        Action("back", "escape", "Esc", "Go back", "back"),
+    ),
+    "General": (
+        Action("reload", "r", "r", "Look at every file again"),
+        Action("theme", "t", "t", "Switch between dark and light"),
+        Action("palette", "colon", ":", "Find an action by name"),
+        Action("help", "question_mark", "?", "Show this help", "help"),
+        Action("quit", "q,ctrl+c", "q", "Quit", "quit"),
+    ),
+}
+ACTIONS = {action.id: action for section in SECTIONS.values() for action in section}
+
+
+def bindings(actions: Iterable[Action] = ACTIONS.values()) -> list[BindingType]:
+    # With priority each key is handled before the next is routed, so typing ahead is safe.
+    return [Binding(action.keys, f"do({action.id!r})", show=False, priority=True) for action in actions]

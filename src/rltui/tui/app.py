@@ -1,0 +1,126 @@
+"""Opens the right screen for a question. Everything else is the screens' business."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import BindingType
+
+from rltui.analysis.ranking import choose_ranking
+from rltui.analysis.selection import Fields, find_trial
+from rltui.model.errors import Error, UsageError
+from rltui.query.overview import Listed, experiments_under
+from rltui.query.question import Question
+from rltui.query.reader import open_sources
+from rltui.sources.base import Detail
+from rltui.sources.collection import SourceCollection
+from rltui.sources.discovery import Target
+from rltui.storage import absolute
+from rltui.store.settings import SettingsFile
+from rltui.tui.answer import Answer
+from rltui.tui.screens.base import ActingScreen
+from rltui.tui.screens.main import MainScreen
+from rltui.tui.themes import THEMES, terminal_theme
+
+# By default a thread that parses keeps the interpreter for 5 ms at each turn, and one key takes many turns.
+_SWITCH_INTERVAL = 0.0005
+
+ScreenMaker = Callable[[], ActingScreen]
+
+
+class RltuiApp(App[Answer | None], inherit_bindings=False):
+    """Raises `Error` before anything is drawn if the question cannot be opened."""
+
+    TITLE = "rltui"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = []
+
+    def __init__(self, question: Question, *, picking: bool = False) -> None:
+        self._first_screen = _first_screen(question, picking)
+        super().__init__()
+        for theme in THEMES.values():
+            self.register_theme(theme)
+        self._everywhere = SettingsFile([])
+        chosen = self._everywhere.load().theme
+        self.theme = chosen if chosen in THEMES else terminal_theme()
+
+    def on_mount(self) -> None:
+        self.push_screen(self._first_screen())
+        if self._everywhere.message:
+            self.notify(self._everywhere.message, severity="warning", markup=False)
+
+
+def run(question: Question, *, picking: bool) -> Answer | None:
+    app = RltuiApp(question, picking=picking)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    with _stdout_set_aside():
+        answer = app.run()
+    if app.return_code:
+        raise Error("The interface stopped on a fault of its own.", "Please report the text above.")
+    return answer
+
+
+def _first_screen(question: Question, picking: bool) -> ScreenMaker:
+    root = absolute(question.paths[0])
+    listed = experiments_under(root) if len(question.paths) == 1 else []
+    if len(listed) < 2:
+        return _experiment_screen(question, picking)
+    from rltui.tui.screens.experiments import ExperimentsScreen
+
+    def opener(chosen: Sequence[Listed]) -> ScreenMaker:
+        narrowed = dataclasses.replace(question, paths=tuple(entry.target.path for entry in chosen))
+        return _experiment_screen(narrowed, picking, [entry.target for entry in chosen])
+
+    return partial(ExperimentsScreen, root, listed, opener)
+
+
+def _experiment_screen(
+    question: Question, picking: bool, targets: Sequence[Target] | None = None
+) -> ScreenMaker:
+    sources = open_sources(question, follow=True, targets=targets)
+    sources.refresh()
+    try:
+        _check(question, sources)
+    except Error:
+        # The last rows may not know every name.
+        list(sources.deepen(Detail.STATE | Detail.HISTORY))
+        _check(question, sources)
+    return partial(MainScreen, question, sources, picking=picking)
+
+
+def _check(question: Question, sources: SourceCollection) -> None:
+    """A misspelt option should stop rltui, unless the run is live and the name may yet come."""
+    snapshot = sources.snapshot()
+    if snapshot.problems and not snapshot.trials and not snapshot.live:
+        raise UsageError(str(snapshot.problems[0]))
+    if not snapshot.trials or snapshot.live:
+        return
+    ranking = choose_ranking(snapshot, question.metric, question.mode)
+    if question.trial_metric is not None:
+        choose_ranking(snapshot, question.trial_metric, question.trial_mode)
+    if question.where is not None:
+        Fields(snapshot, ranking).expression(question.where)
+    if question.trial is not None:
+        find_trial(snapshot.trials, question.trial)
+
+
+@contextmanager
+def _stdout_set_aside() -> Iterator[None]:
+    """Textual draws on stderr but asks stdout for the terminal's size, and nothing else may reach stdout."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)

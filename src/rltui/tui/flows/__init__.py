@@ -1,0 +1,1 @@
+"""Exchanges with the user that take several steps, each on behalf of the main screen."""

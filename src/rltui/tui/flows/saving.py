@@ -1,0 +1,59 @@
+"""Saving the view as a picture, or its table as a file."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rltui.export.tables import csv_text, markdown_text
+from rltui.model.errors import UsageError, WriteError
+from rltui.tui.screens.chooser import Choice, Chooser
+from rltui.tui.screens.prompt import Prompt
+from rltui.views.table import exported
+
+if TYPE_CHECKING:
+    from rltui.tui.screens.main import MainScreen
+
+_FORMS = [
+    Choice("svg", "SVG", "a picture of this view"),
+    Choice("csv", "CSV", "the table, with every row and every digit"),
+    Choice("md", "Markdown", "the table, for a report"),
+]
+
+
+async def save(main: MainScreen) -> None:
+    forms = _FORMS if main.tab.table.display and main.tab.table.items else _FORMS[:1]
+    await main.ask(Chooser("Save as", forms), partial(_name_it, main))
+
+
+async def _name_it(main: MainScreen, form: str) -> None:
+    experiments = main.session.snapshot.experiments
+    stem = re.sub(r"[^\w.-]+", "_", f"{experiments[0].name if experiments else 'rltui'}-{main.tab_name}")
+    prompt = Prompt("File to write", f"{stem}.{form}", "A relative name starts in the current folder.", _free)
+    # The dialog must be off the screen before its picture is taken.
+    await main.ask(prompt, lambda name: main.call_after_refresh(main.attempt, _write, main, form, name))
+
+
+def _free(name: str) -> None:
+    if not name or os.path.lexists(os.path.expanduser(name)):
+        raise UsageError(f"{name} exists already." if name else "Give it a name.")
+
+
+def _write(main: MainScreen, form: str, name: str) -> None:
+    table = main.tab.table
+    if form == "svg":
+        content = main.app.export_screenshot(title="rltui")
+    else:
+        content = (csv_text if form == "csv" else markdown_text)(*exported(table.columns, table.items))
+    path = Path(name).expanduser().absolute()
+    try:
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write(content)
+    except (OSError, ValueError) as error:
+        raise WriteError(
+            f"Cannot write {path}: {getattr(error, 'strerror', error)}.", "Choose another place."
+        ) from None
+    main.say(str(path), title="Saved")

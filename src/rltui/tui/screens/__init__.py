@@ -1,0 +1,1 @@
+"""The main screen, the experiment picker and the dialogs."""

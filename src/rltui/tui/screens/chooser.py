@@ -1,0 +1,115 @@
+"""A dialog to choose one of many by typing parts of its name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Input
+
+from rltui.model.text import printable
+from rltui.tui.widgets.lines import set_titles
+from rltui.tui.widgets.table import RowTable
+from rltui.views.table import ESSENTIAL, Cell, Column
+
+Item = TypeVar("Item")
+
+
+class Choice(NamedTuple):
+    value: str
+    label: str
+    note: str = ""
+
+
+def matching(items: Sequence[Item], typed: str, name: Callable[[Item], str]) -> list[Item]:
+    """Those that hold every typed word; failing that, those that hold its letters in order."""
+    words = typed.lower().split()
+    if not words:
+        return list(items)
+    found = [item for item in items if all(word in name(item).lower() for word in words)]
+    if found:
+        whole = re.compile(rf"(^|[/ ]){re.escape(words[-1])}$")
+        return sorted(found, key=lambda item: whole.search(name(item).lower()) is None)
+
+    def in_order(word: str, within: str) -> bool:
+        letters = iter(within)
+        return all(letter in letters for letter in word)
+
+    return [item for item in items if all(in_order(word, name(item).lower()) for word in words)]
+
+
+class Chooser(ModalScreen[str | None]):
+    """With `free_text`, what was typed is offered too, under that note."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,ctrl+c", "dismiss(None)", priority=True),
+        Binding("up,ctrl+k", "move(-1)"),
+        Binding("down,ctrl+j", "move(1)"),
+        Binding("pageup", "move(-10)"),
+        Binding("pagedown", "move(10)"),
+    ]
+
+    def __init__(self, title: str, choices: Sequence[Choice], *, free_text: str = "") -> None:
+        super().__init__()
+        self._choices = choices
+        self._free_text = free_text
+        self._typed: str | None = None
+        self._input = Input(placeholder="type to search")
+        self._table: RowTable[Choice] = RowTable(lambda choice: choice.value, classes="", header=False)
+        self._table.can_focus, self._table.empty = False, "Nothing matches."
+        self._table.on_choose = self._choose
+        self._table.styles.height = max(len(choices), 2)
+        self._dialog = Widget(self._input, self._table, classes="dialog")
+        set_titles(self._dialog, printable(title), "↑↓ move · ⏎ choose · Esc cancel")
+
+    def compose(self) -> ComposeResult:
+        yield self._dialog
+
+    def on_mount(self) -> None:
+        self.set_focus(self._input)
+        self._search()
+
+    def on_input_changed(self) -> None:
+        self._search()
+
+    def on_input_submitted(self) -> None:
+        self._search()
+        self._choose()
+
+    def action_move(self, rows: int) -> None:
+        self._search()
+        self._table.move(rows)
+
+    def _search(self) -> None:
+        if (typed := self._input.value.strip()) == self._typed:
+            return
+        self._typed = typed
+        found = matching(self._choices, typed, lambda choice: choice.label)
+        if self._free_text and typed and all(choice.value != typed for choice in found):
+            own = [Choice(typed, typed, self._free_text)]
+            is_expression = re.search(r"[-+*()<>=`]| / ", typed) is not None
+            found = own + found if is_expression else found + own
+        self._table.follow(None)
+        self._table.show(_COLUMNS, found)
+
+    def _choose(self) -> None:
+        if (choice := self._table.item) is not None and self.is_active:
+            self.dismiss(choice.value)
+
+
+_COLUMNS: list[Column[Choice]] = [
+    Column("label", "", lambda choice: choice.label, priority=ESSENTIAL, widest=200, keeps_end=True),
+    Column(
+        "note",
+        "",
+        lambda choice: choice.note,
+        lambda c: Cell(printable(c.note), "muted"),
+        widest=200,
+        fills=True,
+    ),
+]

@@ -1,0 +1,98 @@
+"""Dialogs that show text and take single keys: the help, the export menu, an evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.screen import ModalScreen
+from textual.widget import Widget
+
+from rltui.tui.actions import ACTIONS, SECTIONS
+from rltui.tui.themes import palette_of
+from rltui.tui.widgets.lines import Layout, Lines, set_titles
+from rltui.views.palette import Palette
+
+_CLOSING_KEYS = ("escape", "q", "ctrl+c")
+_SCROLLING = {
+    key: name for name in ("up", "down", "page_up", "page_down") for key in ACTIONS[name].keys.split(",")
+}
+
+
+class Dialog(ModalScreen[str | None]):
+    """Ends with the name of one of `keys`, each of which has a label, or with None."""
+
+    def __init__(
+        self, title: str, layout: Layout, keys: Mapping[str, str] | None = None, classes: str = ""
+    ) -> None:
+        super().__init__()
+        self.keys = keys or {}
+        self.body = Lines(snug="tall" not in classes)
+        self.box = Widget(self.body, classes=f"dialog {classes}")
+        self._title = title
+        self._layout_text = layout
+
+    def compose(self) -> ComposeResult:
+        yield self.box
+
+    def on_mount(self) -> None:
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.body.styles.max_height = max(int(self.size.height * 0.9) - 2, 1)
+
+    def redraw(self, title: str | None = None, closing: str = "close") -> None:
+        self._title = title or self._title
+        labels = [f"{'⏎' if key == 'enter' else key} {label}" for key, label in self.keys.items() if label]
+        set_titles(self.box, self._title, " · ".join([*labels, f"Esc {closing}"]))
+        self.body.show(self._layout_text)
+
+    def on_key(self, event: events.Key) -> None:
+        event.stop()
+        if not self.is_active:
+            return
+        if event.key in self.keys:
+            self.pressed(event.key)
+        elif event.key in _CLOSING_KEYS:
+            self.leave()
+        elif event.key in _SCROLLING:
+            getattr(self.body, f"do_{_SCROLLING[event.key]}")()
+
+    def pressed(self, key: str) -> None:
+        self.dismiss(key)
+
+    def leave(self) -> None:
+        self.dismiss(None)
+
+    def prose(self, words: str, width: int, style: str = "") -> list[Text]:
+        return list(Text(words, style).wrap(self.app.console, width))
+
+
+def help_dialog() -> Dialog:
+    dialog: Dialog = Dialog(
+        "Keys", lambda width, _: _help_lines(width, palette_of(dialog.app)), {"question_mark": ""}, "wide"
+    )
+    return dialog
+
+
+def _help_lines(width: int, palette: Palette) -> Sequence[Text]:
+    lines: list[Text] = []
+    for title, actions in SECTIONS.items():
+        lines.append(Text(title, "bold"))
+        lines += [
+            Text.assemble((f"{action.shown:>6}  ", f"bold {palette.accent}"), action.help)
+            for action in actions
+        ]
+        lines.append(Text())
+    lines.append(Text("★ best   ● marked   ◆ checkpoint   ↺ restart   ⇄ PBT exploit", palette.muted))
+    if width < 126:
+        return lines
+    half = next(at for at in range(len(lines) // 2 - 4, len(lines)) if not lines[at])
+    left, right = lines[:half], lines[half + 1 :]
+    for line in left:
+        line.truncate(width // 2, overflow="ellipsis", pad=True)
+    rows = max(len(left), len(right))
+    left, right = left + [Text(" " * (width // 2))] * rows, right + [Text()] * rows
+    return [Text.assemble(left[at], " ", right[at]) for at in range(rows)]

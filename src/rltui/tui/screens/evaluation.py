@@ -1,0 +1,120 @@
+"""An evaluation or a race as it goes, and an episode as it plays."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from rltui.evaluation import CODE_NOTICE, Frame, Recording, Standings
+from rltui.model import text
+from rltui.tui.screens.dialog import Dialog
+from rltui.tui.themes import palette_of
+from rltui.views.frame import FrameView, caption
+from rltui.views.leaderboard import Leaderboard, failures, verdict
+
+_REDRAW = 0.1
+
+
+class Working(Dialog):
+    """A dialog over work in another thread, which leaving cancels."""
+
+    def __init__(self, title: str, classes: str) -> None:
+        super().__init__(title, self.lines, classes=classes)
+        self.cancel = threading.Event()
+
+    def lines(self, width: int, height: int) -> Sequence[Text]:
+        raise NotImplementedError
+
+    def on_unmount(self) -> None:
+        self.cancel.set()
+
+    def rendered(self, renderable: RenderableType, width: int) -> list[Text]:
+        console = self.app.console
+        lines = console.render_lines(renderable, console.options.update(width=width, height=None), pad=False)
+        return [Text.assemble(*((segment.text, segment.style or "") for segment in line)) for line in lines]
+
+
+class EvaluationDialog(Working):
+    def __init__(self, title: str, notes: Sequence[str] = ()) -> None:
+        super().__init__(title, "wide")
+        self.standings: Standings | None = None
+        """Set from the evaluating thread."""
+        self._notes = notes
+        self._over = False
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(_REDRAW, lambda: self.redraw(closing="cancel"))
+
+    def finish(self, standings: Standings) -> None:
+        self.standings, self._over = standings, True
+        self._ticker.stop()
+        if standings.best is not None:
+            self.keys = {"enter": "export", "m": "more episodes", "w": "watch"}
+        self.redraw()
+
+    def leave(self) -> None:
+        if self._over or self.cancel.is_set():
+            self.dismiss(None)
+        self.cancel.set()
+
+    def lines(self, width: int, height: int) -> list[Text]:
+        palette, standings = palette_of(self.app), self.standings
+        board = self.rendered(Leaderboard(standings, palette), width) if standings else [Text("Starting…")]
+        said = [(note, palette.warning) for note in self._notes]
+        if standings is not None and self._over:
+            said = [
+                *((sentence, "") for sentence in verdict(standings)),
+                *((sentence, palette.bad) for sentence in failures(standings)),
+                *((text.printable(sentence), palette.warning) for sentence in standings.warnings),
+                *said,
+            ]
+        else:
+            said.append(("Stopping…" if self.cancel.is_set() else CODE_NOTICE, palette.muted))
+        words = [line for sentence, style in said for line in self.prose(sentence, width, style)]
+        # The verdict stays in sight, however long the board.
+        return [*words, Text(), *board] if len(board) > 10 else [*board, Text(), *words]
+
+
+class WatchDialog(Working):
+    def __init__(self, title: str) -> None:
+        super().__init__(title, "wide tall")
+        self.frames: list[Frame] = []
+        """Appended to from the playing thread."""
+        self.recording: Recording | None = None
+        self._name_shown = title
+        self._at = -1
+        self._paused = False
+
+    def on_mount(self) -> None:
+        self.keys = {"space": "pause", "r": "replay"}
+        self.set_timer(_REDRAW, self._advance)
+
+    def finish(self, recording: Recording) -> None:
+        self.recording = recording
+        self.keys = {**self.keys, "g": "save as GIF"}
+        self.redraw()
+
+    def pressed(self, key: str) -> None:
+        if key == "g":
+            self.dismiss(key)
+        elif key == "r":
+            self._at, self._paused = -1, False
+        else:
+            self._paused = not self._paused
+
+    def lines(self, width: int, height: int) -> list[Text]:
+        if self._at < 0:
+            return self.prose(f"Starting… {CODE_NOTICE}", width, palette_of(self.app).muted)
+        return self.rendered(FrameView(self.frames[self._at], height), width)
+
+    def _advance(self) -> None:
+        seconds = self.frames[self._at].seconds if self.frames else _REDRAW
+        # A terminal cannot draw every frame of a fast environment, so some are skipped to keep its pace.
+        stride = max(round(_REDRAW / 2 / seconds), 1)
+        if not self._paused and self._at < len(self.frames) - 1:
+            self._at = min(self._at + stride, len(self.frames) - 1)
+            self.redraw(f"{self._name_shown} · {caption(self.frames[self._at])}")
+        self.set_timer(seconds * stride, self._advance)

@@ -1,0 +1,323 @@
+"""The main screen: the bars, the tabs, and the actions that reach across tabs."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, cast
+
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from rltui.analysis.ranking import RankedCheckpoint
+from rltui.live.follower import Follower, Update
+from rltui.model.errors import NothingQualifies, UsageError
+from rltui.model.experiment import Snapshot, Trial
+from rltui.query.question import Question
+from rltui.sources.collection import SourceCollection
+from rltui.store.settings import SettingsFile
+from rltui.tui.examiner import Examiner
+from rltui.tui.screens.base import ActingScreen
+from rltui.tui.session import Criterion, Session
+from rltui.tui.tabs.base import Tab
+from rltui.tui.tabs.trials import TrialsTab
+from rltui.tui.themes import THEMES, palette_of
+from rltui.tui.title import TABS, tab_pieces, title_pieces
+from rltui.tui.widgets.bars import KeyBar, TabBar, TitleBar
+
+if TYPE_CHECKING:
+    from rltui.tui.flows.evaluations import Evaluations
+    from rltui.tui.tabs.checkpoints import CheckpointsTab
+
+_TICK = 1.0
+_IDLE_TICKS = 30
+
+
+class MainScreen(ActingScreen):
+    """`sources` have had their first refresh. `picking` means that stdout is captured."""
+
+    def __init__(self, question: Question, sources: SourceCollection, *, picking: bool) -> None:
+        super().__init__()
+        self.picking = picking
+        self.painted = False
+        """Charts wait for the first paint, because they load numpy."""
+        self._file = SettingsFile(sources.paths)
+        self._named = sources.named_checkpoints
+        self._waiting = Update(sources.snapshot(), loading=0.0)
+        self.session = Session(question, self._file, self._waiting)
+        self.session.on_change, self.session.on_error = self.redraw, self.complain
+        self.examiner = Examiner(self, self.session)
+        self.tab_name = TABS[0]
+        self._trials_tab = TrialsTab(self.session)
+        self._tabs: dict[str, Tab] = {self.tab_name: self._trials_tab}
+        self._bars = TitleBar(), TabBar(self.action_do), KeyBar(self.action_do)
+        self._follower = Follower(sources, self._published)
+        self._once_loaded: list[Callable[[], object]] = []
+        self._ticks = 0
+
+    @property
+    def tab(self) -> Tab:
+        return self._tabs[self.tab_name]
+
+    def compose(self) -> ComposeResult:
+        yield from (*self._bars, self.tab)
+
+    def on_mount(self) -> None:
+        if self.session.settings.theme in THEMES and self.session.settings.theme != self.app.theme:
+            self.app.theme = self.session.settings.theme
+        self.set_focus(self.tab.first_pane)
+        self.redraw()
+        self.call_after_refresh(self._start)
+
+    def on_unmount(self) -> None:
+        self._follower.stop()
+        if "evaluations" in self.__dict__:
+            self.evaluations.close()
+
+    def _start(self) -> None:
+        self._follower.start()
+        self.set_interval(_TICK, self._tick)
+        self.in_background(lambda: importlib.import_module("rltui.views.chart.layout"), self._allow_charts)
+        if self._file.message:
+            self.say(self._file.message, severity="warning")
+        if self._named:
+            self._once_loaded.append(partial(self.open_checkpoints, None, self._named[0]))
+
+    def _allow_charts(self, _: object) -> None:
+        self.painted = True
+        self.redraw()
+
+    def actors(self) -> Iterator[object]:
+        # In a chart the arrows that mean nothing there still move the table.
+        yield from (self.focused, self.tab, self, self.tab.table)
+
+    def redraw(self) -> None:
+        palette = palette_of(self.app)
+        title, tabs, keys = self._bars
+        self.tab.update()
+        title.show(title_pieces(self.session, palette))
+        tabs.show(tab_pieces(self.session, self.tab_name, palette))
+        keys.show_keys(self.tab.keys)
+
+    def load_first(self, trials: Sequence[Trial]) -> None:
+        self._follower.focus(trials)
+
+    def _published(self, update: Update) -> None:
+        """In the follower's thread. A newer update replaces one that is still waiting."""
+        self._waiting = update
+        self.call_later(self._take_update)
+
+    async def _take_update(self) -> None:
+        update, before = self._waiting, self.session.snapshot
+        if update.snapshot is before and update.loading == self.session.loading and update.error is None:
+            return
+        self.session.take(update)
+        self._ring(before, update.snapshot)
+        self.examiner.poke()
+        if update.error is not None:
+            self.complain(update.error)
+        elif update.loading is None and self._once_loaded:
+            self.examiner.read_played(self._catch_up)
+
+    async def _catch_up(self) -> None:
+        while self._once_loaded:
+            await self.attempt(self._once_loaded.pop(0))
+
+    def _ring(self, before: Snapshot, after: Snapshot) -> None:
+        if before.live:
+            from rltui.analysis.events import alarms
+
+            for event in alarms(before, after):
+                self.app.bell()
+                self.say(
+                    f"Trial {event.trial.id} failed." if event.trial else "The experiment has ended.",
+                    severity="warning" if event.trial else "information",
+                )
+
+    def _tick(self) -> None:
+        """Ages go on while nothing else changes."""
+        self._ticks += 1
+        self.examiner.poke()
+        if self.tab is self._trials_tab and (self.session.snapshot.live or self._ticks % _IDLE_TICKS == 0):
+            self._trials_tab.age()
+
+    async def action_do(self, action: str) -> None:
+        # Keys typed after one that waits for the load keep their order behind it.
+        if self._once_loaded and action in ("choose", "copy", "evaluate", "watch", "up", "down"):
+            self._once_loaded.append(partial(super().action_do, action))
+        else:
+            await super().action_do(action)
+
+    def handler(self, action: str) -> Callable[[], object] | None:
+        return partial(self.show_tab, action) if action in TABS else super().handler(action)
+
+    async def when_loaded(self, work: Callable[[], object]) -> None:
+        """No checkpoint is picked while a better one may be unread."""
+        if self.session.loading is None:
+            await self.attempt(work)
+        else:
+            self._once_loaded.append(work)
+
+    async def show_tab(self, name: str) -> None:
+        self._shrink()
+        self.tab.display = False
+        if name not in self._tabs:
+            module = importlib.import_module(f"rltui.tui.tabs.{name}")
+            tab: Tab = getattr(module, f"{name.capitalize()}Tab")(self.session)
+            await self.mount(tab)
+            self._tabs[name] = tab
+        self.tab_name = name
+        self.tab.display = True
+        if self.tab is self._trials_tab:
+            self._trials_tab.catch_up()
+        self.redraw()
+        self.set_focus(self.tab.first_pane)
+
+    async def open_checkpoints(self, trial: Trial | None, path: str | None = None) -> None:
+        await self.show_tab("checkpoints")
+        cast("CheckpointsTab", self.tab).open(trial, path)
+
+    async def go_to_trial(self, key: str) -> None:
+        self.session.trial_key = key
+        await self.show_tab("trials")
+
+    async def choose_trial(self) -> None:
+        from rltui.tui.screens.chooser import Choice, Chooser
+
+        def take(key: str) -> None:
+            self.session.trial_key = key
+            self.redraw()
+
+        ranked = self.session.view.ranked_trials
+        await self.ask(
+            Chooser("Trial", [Choice(e.trial.key, e.trial.id, str(dict(e.trial.params))) for e in ranked]),
+            take,
+        )
+
+    def set_filter(self, expression: str) -> None:
+        self.session.filter = expression
+        self.session.remember(filter=expression)
+
+    def rank_trials(self, criterion: Criterion) -> None:
+        self.session.trial_criterion = criterion
+        self._trials_tab.table.order = ("", False)
+        self._trials_tab.table.follow(None)
+        self.session.remember(sort="", descending=False)
+
+    def rank_checkpoints(self, criterion: Criterion) -> None:
+        self.session.checkpoint_criterion = criterion
+        if tab := self._tabs.get("checkpoints"):
+            tab.table.order = ("", False)
+            tab.table.follow(None)
+        self.session.changed()
+
+    @cached_property
+    def evaluations(self) -> Evaluations:
+        from rltui.tui.flows.evaluations import Evaluations
+
+        return Evaluations(self)
+
+    async def export(self) -> None:
+        from rltui.tui.flows import exports
+
+        await self._with_target(partial(exports.choose, self))
+
+    async def _with_target(self, use: Callable[[RankedCheckpoint], object]) -> None:
+        await self.when_loaded(lambda: use(self.tab.target()))
+
+    async def do_best(self) -> None:
+        await self.when_loaded(partial(self._go_to_best, self.session.question.two_step))
+
+    async def do_leader_best(self) -> None:
+        await self.when_loaded(partial(self._go_to_best, True))
+
+    async def _go_to_best(self, within_leader: bool) -> None:
+        view = self.session.view
+        trial = view.leader.trial if within_leader and view.leader else None
+        best = view.best
+        if within_leader:
+            best = next(
+                (entry for entry in (view.checkpoints_of(trial) if trial else ()) if entry.value is not None),
+                None,
+            )
+        if best is None or not view.checkpoint_ranking.decided:
+            self._once_loaded.clear()  # an Enter typed ahead must not pick something else
+            if not view.checkpoint_ranking.decided:
+                raise UsageError(
+                    "Nothing ranks the checkpoints yet.", "Press m to choose a metric and a mode."
+                )
+            whose = "The leading trial has" if within_leader else "There is"
+            raise NothingQualifies(
+                f"{whose} no scored checkpoint.", "Press 2 to list them, or E to race them."
+            )
+        await self.open_checkpoints(trial, best.path)
+
+    async def do_copy(self) -> None:
+        from rltui.tui.flows import exports
+
+        await self._with_target(partial(exports.copy_path, self))
+
+    async def do_evaluate(self) -> None:
+        await self._with_target(self.evaluations.evaluate)
+
+    async def do_watch(self) -> None:
+        await self._with_target(self.evaluations.watch)
+
+    async def do_race(self) -> None:
+        await self.when_loaded(lambda: self.evaluations.race(self.tab.contenders()))
+
+    async def do_evaluation_settings(self) -> None:
+        await self.evaluations.edit_settings()
+
+    async def do_metric(self) -> None:
+        from rltui.tui.flows.ranking import choose_metric
+
+        await choose_metric(self, of_checkpoints=self.tab_name == "checkpoints")
+
+    async def do_filter(self) -> None:
+        from rltui.tui.flows.ranking import edit_filter
+
+        await edit_filter(self)
+
+    async def do_save(self) -> None:
+        from rltui.tui.flows.saving import save
+
+        await save(self)
+
+    def do_reload(self) -> None:
+        self._follower.reload()
+        self.examiner.read_played(lambda: self.say("Looked at every file again."))
+
+    def do_theme(self) -> None:
+        super().do_theme()
+        self.session.remember(theme=self.app.theme)
+
+    def do_next_pane(self) -> None:
+        enlarged = self._shrink()
+        self.focus_next(".pane")
+        if enlarged:
+            self.do_enlarge()
+
+    def do_enlarge(self) -> None:
+        if not self._shrink() and self.focused is not None:
+            for widget in self.focused.ancestors_with_self:
+                if isinstance(widget, Widget) and self.tab in widget.ancestors:
+                    widget.add_class("large")
+            self.tab.add_class("enlarged")
+
+    async def do_back(self) -> None:
+        self._once_loaded.clear()
+        self.app.clear_notifications()
+        if self._shrink() or self.tab.back():
+            return
+        if self.tab is not self._trials_tab:
+            await self.show_tab("trials")
+        elif len(self.app.screen_stack) > 2:
+            self.dismiss()
+
+    def _shrink(self) -> bool:
+        if enlarged := self.tab.has_class("enlarged"):
+            self.tab.remove_class("enlarged")
+            self.tab.query(".large").remove_class("large")
+        return enlarged

@@ -1,0 +1,252 @@
+"""Tab 4: seeds as one row and one curve, which parameters matter, and marked trials side by side."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from rltui.analysis.metric import Metric, family, named
+from rltui.analysis.seeds import Group
+from rltui.model import metrics, text
+from rltui.model.experiment import Trial
+from rltui.tui.screens.chooser import Choice, Chooser
+from rltui.tui.session import Session
+from rltui.tui.tabs.base import ChartTab, Keys
+from rltui.tui.widgets.chart import ChartPane
+from rltui.tui.widgets.lines import Lines, set_titles
+from rltui.tui.widgets.table import RowTable
+from rltui.views.chart import ChartSpec
+from rltui.views.comparison import Comparison, compare
+from rltui.views.comparison_tables import group_columns, importance_bars
+from rltui.views.configs import Rows, config_diff, schedule, schedule_charts
+from rltui.views.table import Cell, Column, table_lines
+
+VIEWS = ("seeds", "parameters", "side by side")
+_GRID_LIMIT = 6
+_USUAL_ENDINGS = ("policy_loss", "vf_loss", "qf_loss", "entropy")
+_SHORTEST_WAIT = 1.0
+
+
+class CompareTab(ChartTab):
+    KEYS: ClassVar[Keys] = (
+        *("view", ("mark", "mark group"), ("columns", "group by"), "metric", "axis", ("smoother", "smooth")),
+        *("log_scale", "zoom_in", ("left", "cursor"), "enlarge", ("save", "save")),
+    )
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.view = "side by side" if len(session.view.marked) > 1 else VIEWS[0]
+        self.table: RowTable[Group] = RowTable(lambda group: min(_keys(group)), id="groups", snug=True)
+        self.table.signs = lambda row: [
+            Cell("●" if set(_keys(row)) <= set(session.settings.marks) else " ", "accent")
+        ]
+        self._notes = Lines(id="diff", classes="pane", snug=True)
+        self._charts = [ChartPane() for _ in range(_GRID_LIMIT)]
+        self._grid = Widget(*self._charts, id="grid")
+        self._comparison: Comparison | None = None
+        self._asked: object = None
+        self._working = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self.table, self._grid, self._notes)
+
+    @property
+    def keys(self) -> Keys:
+        following = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
+        hidden = () if self.view == "seeds" else ("mark",)
+        renamed = {"columns": ("columns", "charts")} if self.view == "side by side" else {}
+        keys = [renamed.get(key[0], key) for key in self.KEYS[1:] if key[0] not in hidden]
+        return [("view", following), *keys]
+
+    @property
+    def first_pane(self) -> Widget:
+        return self.table if self.view == "seeds" else self._notes
+
+    def on_resize(self) -> None:
+        self.update()
+
+    def update(self) -> None:
+        self.table.display = self.view == "seeds"
+        if self.view == "side by side":
+            self._show_side_by_side()
+            return
+        self._compare()
+        if (found := self._comparison) is None:
+            self.table.empty = "Comparing…"
+            self._use_charts(0)
+            self._notes.display = False
+        elif self.view == "seeds":
+            self._show_seeds(found)
+        else:
+            self._show_parameters(found)
+
+    def do_view(self) -> None:
+        self.view = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
+        self.main.redraw()
+        self.main.set_focus(self.first_pane)
+
+    def do_mark(self) -> None:
+        if self.view == "seeds" and (row := self.table.item) is not None:
+            trials = [seed.trial for seed in row.seeds]
+            for trial in [t for t in trials if self.session.colour(t) is None] or trials:
+                self.session.toggle_mark(trial)
+
+    def do_unmark(self) -> None:
+        self.session.remember(marks=())
+
+    async def do_columns(self) -> None:
+        snapshot, settings = self.session.snapshot, self.session.settings
+        if self.view == "side by side":
+            title, field, chosen = (
+                "Add or drop a chart",
+                "charted",
+                tuple(m.name for m in self._grid_metrics()),
+            )
+            names = [*chosen, *metrics.by_interest(snapshot.metric_names)]
+        else:
+            title, field, chosen, names = (
+                "Group by (none: by all but the seed)",
+                "group_by",
+                settings.group_by,
+                snapshot.param_names,
+            )
+
+        def toggle(name: str) -> None:
+            kept = tuple(other for other in chosen if other != name)
+            self.session.remember(**{field: kept if name in chosen else (*chosen, name)[-_GRID_LIMIT:]})
+
+        choices = [
+            Choice(name, f"{'−' if name in chosen else '+'} {name}")
+            for name in dict.fromkeys([*chosen, *names])
+        ]
+        await self.main.ask(Chooser(title, choices), toggle)
+
+    def _compare(self) -> None:
+        session, view = self.session, self.session.view
+        trials, ranking, axis = list(view.trials), view.trial_ranking, self.axis
+        group_by = [name for name in session.settings.group_by if name in session.snapshot.param_names]
+        asked = (trials, ranking, axis, group_by)
+        if self._working or asked == self._asked or session.loading is not None or not ranking.decided:
+            return
+        self._asked, self._working = asked, True
+
+        def done(found: Comparison) -> None:
+            self._comparison = found
+            self.set_timer(_SHORTEST_WAIT if session.snapshot.live else 0.01, rested)
+            self.update()
+
+        def rested() -> None:
+            self._working = False
+            if self.display:
+                self.update()
+
+        self.main.in_background(lambda: compare(trials, ranking, group_by=group_by, axis=axis), done, rested)
+
+    def _show_seeds(self, found: Comparison) -> None:
+        columns, rows = group_columns(found), found.groups
+        self.table.empty = "There is no trial to compare."
+        self.table.show(columns, rows)
+        set_titles(self.table, f"{text.plural(len(rows), 'group')} · {found.basis}")
+        self._use_charts(1)
+        banded = any(curve.band for curve in found.curves.curves)
+        title = "interquartile mean, between the lowest and highest seed" if banded else ""
+        self._show_spec(self._charts[0], title, found.curves, self.styled)
+        self._show_notes("", lambda width: self._prose([found.verdict, *found.warnings], width))
+
+    def _show_parameters(self, found: Comparison) -> None:
+        specs = list(found.parameter_charts.items())[:_GRID_LIMIT]
+        self._use_charts(len(specs))
+        for pane, (name, spec) in zip(self._charts, specs, strict=False):
+            self._show_spec(pane, text.printable(name), spec, lambda spec: spec)
+        silent = (
+            [] if found.importance.shares or found.warnings else ["No parameter varies between these trials."]
+        )
+        self._show_notes(
+            "Which parameters matter",
+            lambda width: [
+                *importance_bars(found, width, self.palette),
+                *self._prose([*found.warnings, *silent], width),
+            ],
+        )
+
+    def _show_side_by_side(self) -> None:
+        session = self.session
+        first = session.trial if len(session.view.marked) < 2 else None
+        trials = list(dict.fromkeys([*([first] if first else []), *session.view.marked]))
+        changing = trials[0] if first and first.configs else None
+        schedules = list(schedule_charts(changing, self.axis).items())[:2] if changing else []
+        charted = self._grid_metrics()[: min(_GRID_LIMIT, 6 if self.size.height > 28 else 4) - len(schedules)]
+        self._use_charts(len(charted) + len(schedules))
+        for pane, metric in zip(self._charts, charted, strict=False):
+            self.chart_trials(pane, metric, first)
+        for pane, (name, spec) in zip(self._charts[len(charted) :], schedules, strict=False):
+            self._show_spec(pane, f"{text.printable(name)} under PBT", spec, lambda spec: spec)
+        self._show_notes("Config differences" if len(trials) > 1 else "", partial(self._differences, trials))
+
+    def _differences(self, trials: Sequence[Trial], width: int) -> list[Text]:
+        lines = []
+        if len(trials) > 1:
+            lines = self._rows(config_diff(trials), width) or self._prose(
+                ["Their configs are the same."], width
+            )
+        for trial in trials[:3]:
+            if stages := self._rows(schedule(trial), width):
+                lines += [
+                    Text(f"PBT schedule of {self.session.view.name(trial)}", self.palette.accent),
+                    *stages,
+                ]
+        return lines or self._prose(
+            ["Mark trials with Space in Trials to overlay them and see how they differ."], width
+        )
+
+    def _rows(self, table: Rows, width: int) -> list[Text]:
+        header, rows = table
+        columns = [
+            Column[list[str]](str(at), title, itemgetter(at), priority=-at, widest=40)
+            for at, title in enumerate(header)
+        ]
+        return table_lines(columns, rows, width, self.palette) if rows else []
+
+    def _grid_metrics(self) -> list[Metric]:
+        known, ranked = self.session.snapshot.metric_names, self.session.view.trial_ranking.metric
+        if chosen := [named(name) for name in self.session.settings.charted if name in known]:
+            return chosen
+        usual = [ranked, family(metrics.EVAL_RETURN, known)]
+        losses = [name for ending in _USUAL_ENDINGS for name in known if name.endswith(f"/{ending}")]
+        own = [name for name in metrics.by_interest(known) if name not in metrics.BOOKKEEPING]
+        usual += [*map(named, losses), family(metrics.LENGTH, known), *map(named, () if losses else own)]
+        return list({metric.name: metric for metric in usual if metric}.values())[:_GRID_LIMIT]
+
+    def _use_charts(self, count: int) -> None:
+        across = min(count, 3 if self.size.width >= 130 and count not in (2, 4) else 2) or 1
+        self._grid.styles.grid_size_columns = across
+        self._grid.styles.grid_size_rows = math.ceil(count / across) or 1
+        for at, pane in enumerate(self._charts):
+            pane.display = at < count
+
+    def _show_spec(
+        self, pane: ChartPane, title: str, spec: ChartSpec, style: Callable[[ChartSpec], ChartSpec]
+    ) -> None:
+        styled = style(spec)
+        set_titles(pane, title, self.chart_options if styled is not spec else "")
+        pane.show(lambda: styled, styled, (self.view, title, self.axis))
+
+    def _show_notes(self, title: str, layout: Callable[[int], Sequence[Text]]) -> None:
+        self._notes.display = bool(layout(80))
+        set_titles(self._notes, title)
+        self._notes.show(lambda width, _: layout(width))
+
+    def _prose(self, sentences: Sequence[str], width: int) -> list[Text]:
+        joined = " ".join(filter(None, sentences))
+        return list(Text(joined).wrap(self.app.console, width)) if joined else []
+
+
+def _keys(group: Group) -> list[str]:
+    return [seed.trial.key for seed in group.seeds]

@@ -1,0 +1,255 @@
+"""Tab 3: every metric and config key of one trial, its error text and its log files."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from rich.cells import chop_cells
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from rltui.analysis.metric import named
+from rltui.model import metrics, text
+from rltui.model.config import flattened, lookup
+from rltui.model.experiment import Trial
+from rltui.query.logs import end_of, log_files
+from rltui.tui.screens.chooser import matching
+from rltui.tui.screens.prompt import Prompt
+from rltui.tui.session import Session
+from rltui.tui.tabs.base import ChartTab, Keys
+from rltui.tui.widgets.chart import ChartPane
+from rltui.tui.widgets.lines import Lines, set_titles
+from rltui.tui.widgets.table import RowTable
+from rltui.views.glyphs import sparkline
+from rltui.views.table import ESSENTIAL, Cell, Column
+
+_VALUES_LISTED = 12
+
+
+class Key(NamedTuple):
+    kind: Literal["error", "log", "metric", "config"]
+    name: str
+    content: Any = None
+    """A log's path, or a setting's value."""
+
+
+class MetricsTab(ChartTab):
+    KEYS: ClassVar[Keys] = (
+        *(
+            ("filter", "search"),
+            ("mark", "add to grid"),
+            ("columns", "add column"),
+            ("choose", "other trial"),
+        ),
+        *("axis", "log_scale", ("smoother", "smooth"), "zoom_in", "enlarge", "back"),
+    )
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.table: RowTable[Key] = RowTable(lambda key: key[:2], id="keys")
+        self.table.on_move, self.table.signs = self._moved, self._signs
+        self._chart = ChartPane()
+        self._text = Lines(classes="pane")
+        self._search = ""
+        self._logs: tuple[str, dict[str, str]] = ("", {})
+        self._log_text: tuple[str, str] = ("", "")
+        self._shown: tuple[str, ...] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield Widget(self.table, self._chart, self._text, classes="row")
+
+    def on_mount(self) -> None:
+        self.set_interval(
+            2, lambda: self._read_logs() if self.display and self.session.snapshot.live else None
+        )
+
+    def update(self) -> None:
+        trial = self.session.trial
+        if trial is not None and self._logs[0] != trial.key:
+            self._logs = trial.key, {}
+            self._read_logs()
+        keys = self._keys(trial) if trial else []
+        found = matching(
+            keys, self._search, lambda key: f"config/{key.name}" if key.kind == "config" else key.name
+        )
+        self.table.empty = (
+            "Nothing matches. Press / to search again." if keys else "There is no trial to show."
+        )
+        self.table.show(_columns(trial) if trial else [], found)
+        title = f"Trial {self.session.view.name(trial)}" if trial else ""
+        searched = (
+            f" · {len(found)} of {len(keys)} match {text.printable(self._search)}" if self._search else ""
+        )
+        set_titles(self.table, title + searched)
+        self._moved()
+
+    async def do_filter(self) -> None:
+        before = self._search
+        prompt = Prompt(
+            "Search metrics and config", before, "Any parts of the name, in any order.", self._find
+        )
+        await self.main.ask(prompt, self._find, lambda: self._find(before))
+
+    async def do_choose(self) -> None:
+        await self.main.choose_trial()
+
+    def do_mark(self) -> None:
+        if (key := self.table.item) is not None and key.kind == "metric":
+            charted = self.session.settings.charted
+            kept = tuple(name for name in charted if name != key.name)
+            self.session.remember(charted=kept if key.name in charted else (*charted, key.name))
+
+    def do_unmark(self) -> None:
+        self.session.remember(charted=())
+
+    def do_columns(self) -> None:
+        if (key := self.table.item) is not None and key.kind in ("metric", "config"):
+            name, added = (
+                key.name if key.kind == "metric" else f"config/{key.name}",
+                self.session.settings.added_columns,
+            )
+            self.session.remember(added_columns=tuple(dict.fromkeys([*added, name])))
+            self.main.say(f"{name} is now a column of the trial table.")
+
+    def back(self) -> bool:
+        if super().back():
+            return True
+        searched = bool(self._search)
+        self._find("")
+        return searched
+
+    def _find(self, search: str) -> None:
+        if search != self._search:
+            self._search = search
+            self.table.follow(None)
+            self.update()
+
+    def _keys(self, trial: Trial) -> list[Key]:
+        metric = self.session.view.trial_ranking.metric
+        names = sorted(
+            metrics.by_interest(trial.history.names), key=lambda n: metric is None or n != metric.name
+        )
+        return [
+            *([Key("error", "error.txt")] if trial.error else []),
+            *(Key("log", name, path) for name, path in self._logs[1].items()),
+            *(Key("metric", name) for name in names),
+            *(
+                Key("config", name, value)
+                for name, value in sorted(flattened(trial.config), key=lambda pair: pair[0])
+            ),
+        ]
+
+    def _signs(self, key: Key) -> list[Cell]:
+        return [
+            Cell("●" if key.kind == "metric" and key.name in self.session.settings.charted else " ", "accent")
+        ]
+
+    def _moved(self) -> None:
+        key, trial = self.table.item, self.session.trial
+        charted = key is not None and trial is not None and self._show_chart(key, trial)
+        self._chart.display, self._text.display = charted, not charted
+        if charted:
+            return
+        set_titles(self._text, text.printable(key.name) if key else "")
+        content = self._content(key, trial) if key and trial else ""
+        self._text.show(lambda width, _: _wrapped(content, width))
+        if key is not None and self._shown != (shown := (key.kind, key.name, content[:80])):
+            self._shown = shown
+            # An exception, like the news in a log, stands at the end.
+            self._text.call_after_refresh(self._text.do_first if key.kind == "config" else self._text.do_last)
+
+    def _show_chart(self, key: Key, trial: Trial) -> bool:
+        if key.kind == "metric":
+            self.chart_trials(self._chart, named(key.name), trial)
+            set_titles(self._chart, text.printable(key.name), self.chart_options)
+            return True
+        if key.kind != "config":
+            return False
+        from rltui.analysis.seeds import Seed
+        from rltui.views.comparison import parameter_chart
+
+        view = self.session.view
+        seeds = [
+            Seed(e.trial, {key.name: _setting(e.trial, key.name)}, e.value, "counted")
+            for e in view.ranked_trials
+            if e.value is not None and e.value - e.value == 0
+        ]
+        spec = parameter_chart(key.name, seeds, view.trial_ranking)
+        if spec is not None:
+            set_titles(self._chart, f"every trial, by {text.printable(key.name)}")
+            self._chart.show(lambda: spec, (key.name, view), key.name)
+        return spec is not None
+
+    def _content(self, key: Key, trial: Trial) -> str:
+        if key.kind == "error":
+            return trial.error or ""
+        if key.kind == "log":
+            if self._log_text[0] != key.content:
+                self._log_text = key.content, "Reading…"
+                self._read_logs()
+            return self._log_text[1] or "(empty)"
+        counts = Counter(text.setting(_setting(other, key.name)) for other in self.session.view.trials)
+        shown = (
+            key.content if isinstance(key.content, str) else json.dumps(key.content, indent=2, default=str)
+        )
+        listed = [
+            f"{text.plural(n, 'trial'):>11}  {value}" for value, n in counts.most_common(_VALUES_LISTED)
+        ]
+        return "\n".join([shown, "", *(listed if len(counts) > 1 else ["It is the same in every trial."])])
+
+    def _read_logs(self) -> None:
+        trial, path = self.session.trial, self._log_text[0]
+        if trial is None:
+            return
+
+        def arrived(found: tuple[dict[str, str], str]) -> None:
+            self._logs = (trial.key, found[0]) if self._logs[0] == trial.key else self._logs
+            self._log_text = (path, found[1]) if self._log_text[0] == path else self._log_text
+            self.update()
+
+        self.main.in_background(lambda: (log_files(trial), end_of(path) if path else ""), arrived)
+
+
+def _setting(trial: Trial, name: str) -> Any:
+    return trial.params[name] if name in trial.params else lookup(trial.config, name)
+
+
+def _columns(trial: Trial) -> list[Column[Key]]:
+    def value(key: Key) -> Any:
+        if key.kind != "metric":
+            return key.content if key.kind == "config" else None
+        metric = named(key.name)
+        return metric.of(metric.newest(trial.history))
+
+    def cell(key: Key) -> Cell:
+        if key.kind in ("error", "log"):
+            return Cell(key.kind, "bad" if key.kind == "error" else "muted")
+        found = value(key)
+        return Cell(text.MISSING if found is None and key.kind == "metric" else text.setting(found))
+
+    def since(key: Key) -> int | None:
+        row = named(key.name).newest(trial.history) if key.kind == "metric" else None
+        return row.iteration if row else None
+
+    def note(key: Key) -> Cell:
+        if key.kind != "metric":
+            return Cell("config" if key.kind == "config" else "", "muted")
+        if (iteration := since(key)) not in (None, trial.iteration):
+            return Cell(f"at {iteration}", "muted")
+        return Cell(sparkline(named(key.name).series(trial.history).values, 8), "accent")
+
+    return [
+        Column(
+            "name", "name", lambda key: key.name, priority=ESSENTIAL, widest=200, keeps_end=True, fills=True
+        ),
+        Column("value", "value", value, cell, True, ESSENTIAL, 11),
+        Column("trend", "", since, note, priority=0 if not len(trial.history) else 50),
+    ]
+
+
+def _wrapped(content: str, width: int) -> list[Text]:
+    lines = text.printable_lines(content.rstrip()).split("\n")
+    return [Text(part) for line in lines for part in chop_cells(line, width) or [""]]

@@ -1,0 +1,223 @@
+"""Tab 1: the trial table, with the compact panel and the chart of the trial under the cursor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from rltui.analysis.ranking import RankedTrial
+from rltui.analysis.selection import config_names
+from rltui.model import metrics, text
+from rltui.model.errors import Error
+from rltui.model.experiment import Trial
+from rltui.tui.session import Session
+from rltui.tui.tabs.base import ChartTab, Keys
+from rltui.tui.widgets.chart import ChartPane
+from rltui.tui.widgets.lines import Lines, set_titles
+from rltui.tui.widgets.table import RowTable
+from rltui.views.digest import Group
+from rltui.views.panel import panel_lines, panel_title, sentence
+from rltui.views.table import Cell, Column
+from rltui.views.trial_table import TrialColumn, added_column, by_environment, ranking_label, trial_columns
+
+_BLANK = Cell(" ")
+
+
+class TrialsTab(ChartTab):
+    KEYS: ClassVar[Keys] = (
+        *(("choose", "checkpoints"), "best", "evaluate", "race", "copy", "filter", "metric"),
+        *("sort", "mark", "columns", "axis", "enlarge", ("save", "save")),
+    )
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.table: RowTable[RankedTrial] = RowTable(lambda entry: entry.trial.key, snug=True)
+        self.table.order = session.settings.sort, session.settings.descending
+        self.table.signs, self.table.on_move, self.table.on_sort = self._signs, self._moved, self._sorted
+        self.table.on_choose = self.do_choose
+        self._panel = Lines(id="panel", classes="pane")
+        self._chart = ChartPane()
+        self._badges: dict[str, Cell] = {}
+
+    def compose(self) -> ComposeResult:
+        yield self.table
+        yield Widget(self._panel, self._chart, classes="row")
+
+    def update(self) -> None:
+        session, view = self.session, self.session.view
+        ranking = view.trial_ranking
+        if session.findings:
+            from rltui.views.findings import BADGES, badges
+
+            self._badges = {
+                key: BADGES[kind] for key, kind in badges(session.findings).items() if kind != "info"
+            }
+        else:
+            self._badges = {}
+        self.table.given_order = ("value", ranking.mode == "max") if ranking.decided else ("", False)
+        self.table.empty = self._why_empty()
+        dropped = session.settings.dropped_columns
+        self.table.show(
+            [c for c in self._columns() if c.key not in dropped], by_environment(view.ranked_trials)
+        )
+        shown, total = len(view.trials), len(session.snapshot.trials)
+        title = text.plural(total, "trial") if shown == total else f"{shown} of {total} trials"
+        title += f" where {text.printable(session.filter)}" if session.filter else ""
+        hint = "" if ranking.decided or not total else " · m chooses"
+        set_titles(self.table, f"{title} · {ranking_label(ranking)}{hint}", self._footnote())
+        self._moved()
+
+    def age(self) -> None:
+        """Redraw what depends on the clock alone."""
+        self.table.redraw()
+        if (entry := self.table.item) is not None:
+            set_titles(self._panel, panel_title(entry.trial, self.session.view.name(entry.trial)))
+
+    def catch_up(self) -> None:
+        """Go to the trial that another tab has moved to."""
+        key, entry = self.session.trial_key, self.table.item
+        if key is not None and (entry is None or entry.trial.key != key):
+            self.table.follow(key)
+
+    async def do_choose(self) -> None:
+        if (entry := self.table.item) is not None:
+            self.table.follow(entry.trial.key)
+            await self.main.open_checkpoints(entry.trial)
+
+    def do_mark(self) -> None:
+        if (entry := self.table.item) is not None:
+            self.table.follow(entry.trial.key)
+            self.session.toggle_mark(entry.trial)
+
+    def do_unmark(self) -> None:
+        self.session.remember(marks=())
+
+    async def do_columns(self) -> None:
+        from rltui.tui.screens.chooser import Choice, Chooser
+
+        snapshot, dropped = self.session.snapshot, self.session.settings.dropped_columns
+        own = {column.key: column for column in self._columns() if column.key != "trial"}
+        choices = [
+            Choice(k, f"{'+' if k in dropped else '−'} {c.title}", "hidden" if k in dropped else "shown")
+            for k, c in own.items()
+        ]
+        choices += [
+            Choice(name, f"+ {name}", "metric")
+            for name in metrics.by_interest(snapshot.metric_names)
+            if name not in own
+        ]
+        settings = [f"config/{name}" for name in config_names(snapshot)]
+        choices += [Choice(name, f"+ {name}", "config") for name in settings if name not in own]
+        chooser = Chooser("Add or drop a column", choices, free_text="add this expression")
+        await self.main.ask(chooser, lambda key: self._toggle_column(key, key in own))
+
+    def back(self) -> bool:
+        if super().back():
+            return True
+        had_filter = bool(self.session.filter)
+        if had_filter:
+            self.main.set_filter("")
+        return had_filter
+
+    def _toggle_column(self, key: str, exists: bool) -> None:
+        added, dropped = self.session.settings.added_columns, self.session.settings.dropped_columns
+        if key in added:
+            self.session.remember(added_columns=tuple(name for name in added if name != key))
+        elif key in dropped:
+            self.session.remember(dropped_columns=tuple(name for name in dropped if name != key))
+        elif exists:
+            self.session.remember(dropped_columns=(*dropped, key))
+        else:
+            self.session.view.fields.expression(key)
+            self.session.remember(added_columns=(*added, key))
+
+    def _columns(self) -> list[TrialColumn]:
+        view = self.session.view
+        columns = trial_columns(view.trials, view.trial_ranking, view.name)
+        place = next((at for at, column in enumerate(columns) if column.key == "checkpoints"), len(columns))
+        for name in reversed(self.session.settings.added_columns):
+            try:
+                columns.insert(place, added_column(name, view.fields.expression(name)))
+            except Error:  # no row that has it has been read yet
+                columns.insert(place, Column(name, text.printable(name), lambda _: None, priority=5))
+        return columns
+
+    def _signs(self, entry: RankedTrial) -> Sequence[Cell]:
+        leader, colour = self.session.view.leader, self.session.colour(entry.trial)
+        star = Cell("★", "warning") if leader is not None and leader.trial is entry.trial else _BLANK
+        return _BLANK if colour is None else Cell("●", colour), self._badges.get(entry.trial.key, star)
+
+    def _moved(self) -> None:
+        session, view = self.session, self.session.view
+        trial = self.table.item.trial if self.table.item else None
+        session.trial_key = trial.key if trial else None
+        self.main.load_first(
+            [*([trial] if trial else []), *view.marked, *(e.trial for e in self.table.visible_items)]
+        )
+        set_titles(self._panel, panel_title(trial, view.name(trial)) if trial else "")
+        self._panel.show(lambda width, height: self._panel_lines(trial, width, height))
+        self.chart_trials(
+            self._chart, view.trial_ranking.metric, trial, view.best.path if view.best else None
+        )
+
+    def _panel_lines(self, trial: Trial | None, width: int, height: int) -> list[Text]:
+        if trial is None:
+            return []
+        return panel_lines(
+            trial, self.session.view.trial_ranking, self.palette, width, height, self._extra(trial)
+        )
+
+    def _extra(self, trial: Trial) -> list[Group]:
+        groups = []
+        plan = self.session.memory
+        if need := next((need for need in (plan.needs if plan else ()) if need.trial.key == trial.key), None):
+            from rltui.views.memory import summary_line
+
+            groups.append(sentence("memory", summary_line(need, self.palette).plain))
+        for finding in self.session.findings or ():
+            if (
+                trial.key in finding.keys
+                and finding.code not in ("trial-error", "interrupted")
+                and len(groups) < 2
+            ):
+                groups.append(
+                    sentence("doctor", finding.message, "muted" if finding.severity == "info" else "warning")
+                )
+        return groups
+
+    def _sorted(self) -> None:
+        key, descending = self.table.order
+        self.session.remember(sort=key, descending=descending)
+
+    def _why_empty(self) -> str:
+        session = self.session
+        if not session.view.trials and (error := session.view.errors.get("filter")):
+            return f"{text.printable(str(error))} Press / to change the filter, or Esc to clear it."
+        if session.snapshot.trials:
+            return "No trial matches the filter. Press / to change it, or Esc to clear it."
+        problems = session.snapshot.problems
+        return (
+            text.printable(str(problems[0]))
+            if problems
+            else "No trials yet. They will show here as they start."
+        )
+
+    def _footnote(self) -> str:
+        view, snapshot = self.session.view, self.session.snapshot
+        if error := view.errors.get("trials"):
+            return text.printable(str(error))
+        if problems := snapshot.all_problems:
+            return f"{text.plural(len(problems), 'file')} not fully read: see Doctor"
+        if any(experiment.notes for experiment in snapshot.experiments):
+            return "this source has limits: see Doctor"
+        return (
+            "direction taken from the metric's name"
+            if view.trial_ranking.mode_is_implied
+            and view.trial_ranking.metric
+            and view.trial_ranking.metric.name not in metrics.RETURN
+            else ""
+        )

@@ -1,0 +1,67 @@
+"""What the title bar and the tab bar say."""
+
+from __future__ import annotations
+
+from rich.text import Text
+
+from rltui.analysis.progress import overall_progress
+from rltui.model import text
+from rltui.storage import name_of
+from rltui.tui.session import Session
+from rltui.tui.widgets.bars import Piece
+from rltui.views.glyphs import meter
+from rltui.views.palette import Palette
+from rltui.views.table import style_of
+from rltui.views.trial_table import status_counts
+
+TABS = ("trials", "checkpoints", "metrics", "compare", "doctor")
+_NAME_LIMIT = 30
+
+
+def title_pieces(session: Session, palette: Palette) -> list[Piece]:
+    snapshot = session.snapshot
+    names = [experiment.name for experiment in snapshot.experiments] or [name_of(session.question.paths[0])]
+    name = Text(text.printable(names[0] if len(names) == 1 else f"{len(names)} experiments"), "bold")
+    name.truncate(_NAME_LIMIT, overflow="ellipsis")
+    pieces = [Piece(name, 9)]
+    kinds = ({t.algorithm for t in snapshot.trials} - {None}, {t.env for t in snapshot.trials} - {None})
+    if about := [str(next(iter(kind))) for kind in kinds if len(kind) == 1]:
+        pieces.append(Piece(Text(text.printable(" · ".join(about)), palette.muted), 1))
+    for cell in status_counts(snapshot.trials):
+        if session.loading is None or "unknown" not in cell.text:
+            pieces.append(
+                Piece(Text(cell.text, style_of(cell.tone, palette)), 6 if cell.tone == "bad" else 5)
+            )
+    if session.loading is not None:
+        return [
+            *pieces,
+            Piece(
+                Text(f"loading {meter(session.loading, 10)} {session.loading:.0%}", palette.accent), 8, True
+            ),
+        ]
+    if snapshot.live:
+        pieces.append(Piece(Text("live", f"bold {palette.good}"), 8, True))
+    return pieces
+
+
+def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
+    pieces = []
+    for number, tab in enumerate(TABS, 1):
+        label = Text(
+            f" {number} {tab.capitalize()} ",
+            f"bold reverse {palette.accent}" if tab == active else palette.muted,
+        )
+        if tab == "doctor" and (grave := _grave_count(session)):
+            label.append(f"({grave}) ", None if tab == active else palette.warning)
+        pieces.append(Piece(label, 9 if tab == active else 5, action=tab))
+    if session.snapshot.live and (found := overall_progress(session.snapshot)):
+        share, seconds = found
+        left = "" if seconds is None else f" · {text.duration(seconds)} left"
+        pieces.append(Piece(Text(f"{share:.0%}{left}", palette.muted), 2, True))
+        pieces.insert(-1, Piece(Text(meter(share, 16), palette.accent), 1, True))
+    return pieces
+
+
+def _grave_count(session: Session) -> int:
+    findings = sum(finding.severity != "info" for finding in session.findings or ())
+    return findings + len(session.snapshot.all_problems)

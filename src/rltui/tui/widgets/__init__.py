@@ -1,0 +1,1 @@
+"""Widgets that draw only their visible lines."""

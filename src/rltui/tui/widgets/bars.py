@@ -1,0 +1,86 @@
+"""The one-line bars: the title, the tabs and the keys."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rich.text import Text
+from textual import events
+from textual.strip import Strip
+from textual.widget import Widget
+
+from rltui.tui.actions import ACTIONS
+from rltui.tui.themes import palette_of
+from rltui.tui.widgets.lines import strip_of
+
+
+class Piece(NamedTuple):
+    text: Text
+    priority: int = 0
+    right: bool = False
+    action: str = ""
+    """What a click on it does."""
+
+
+class Bar(Widget):
+    """Pieces give way by priority when the line is too short."""
+
+    GAP = 2
+
+    def __init__(self, act: Callable[[str], object] = lambda _: None) -> None:
+        super().__init__()
+        self._act = act
+        self._pieces: Sequence[Piece] = ()
+        self._edges: list[tuple[int, int, str]] = []
+
+    def show(self, pieces: Sequence[Piece]) -> None:
+        # Rich's equality overlooks a text's own style.
+        if [(p, p.text.style) for p in pieces] != [(p, p.text.style) for p in self._pieces]:
+            self._pieces = pieces
+            self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        room = self.size.width - 2 + self.GAP
+        kept: set[int] = set()
+        for at in sorted(range(len(self._pieces)), key=lambda at: -self._pieces[at].priority):
+            if (need := self._pieces[at].text.cell_len + self.GAP) <= room or not kept:
+                kept.add(at)
+                room -= need
+        line, self._edges = Text(" "), []
+        for at in sorted(kept, key=lambda at: (self._pieces[at].right, at)):
+            piece = self._pieces[at]
+            if piece.right and room > 0:
+                line.append(" " * room)
+                room = 0
+            self._edges.append((line.cell_len, line.cell_len + piece.text.cell_len, piece.action))
+            line.append_text(piece.text).append(" " * self.GAP)
+        return strip_of(line, self, self.size.width)
+
+    def on_click(self, event: events.Click) -> None:
+        for start, end, action in self._edges:
+            if action and start <= event.x < end:
+                self.call_later(self._act, action)
+
+
+class TitleBar(Bar):
+    pass
+
+
+class TabBar(Bar):
+    GAP = 1
+
+
+class KeyBar(Bar):
+    def show_keys(self, keys: Sequence[str | tuple[str, str]]) -> None:
+        """Action ids, most needed first, each with its own label if it has one here."""
+        accent = f"bold {palette_of(self.app).accent}"
+        pieces = []
+        for rank, key in enumerate([*keys, "help", "quit"]):
+            action, label = (
+                (ACTIONS[key], ACTIONS[key].footer) if isinstance(key, str) else (ACTIONS[key[0]], key[1])
+            )
+            priority = {"help": 1, "quit": -9}.get(action.id, -rank)
+            text = Text.assemble((action.shown.split()[0], accent), " ", label)
+            pieces.append(Piece(text, priority, action.id in ("help", "quit"), action.id))
+        self.show(pieces)

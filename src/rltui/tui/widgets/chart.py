@@ -1,0 +1,96 @@
+"""A chart with a value cursor and zoom, by keyboard and mouse."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Hashable
+
+from textual import events
+from textual.strip import Strip
+from textual.widget import Widget
+
+from rltui.tui.themes import palette_of
+from rltui.views.chart import Chart, ChartSpec, draw
+
+_ZOOM = 1.6
+_PAN = 0.25
+
+
+class ChartPane(Widget, can_focus=True):
+    """It makes its spec only when it is drawn, so a hidden one costs nothing."""
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id, classes="pane")
+        self.cursor: float | None = None
+        self.x_range: tuple[float, float] | None = None
+        self._make: Callable[[], ChartSpec] | None = None
+        self._basis: object = None
+        self._axis: Hashable = None
+        self._spec: ChartSpec | None = None
+        self._chart: tuple[object, Chart] | None = None
+
+    def show(self, make: Callable[[], ChartSpec], basis: object, axis: Hashable = None) -> None:
+        """`basis` stands for all that the spec is made from. A new `axis` ends the zoom."""
+        if axis != self._axis:
+            self._axis, self.cursor, self.x_range = axis, None, None
+        if basis != self._basis or self._make is None:
+            self._make, self._basis, self._spec, self._chart = make, basis, None, None
+            self.refresh()
+
+    @property
+    def chart(self) -> Chart | None:
+        if self._make is None:
+            return None
+        palette = palette_of(self.app)
+        conditions = (self.size, palette, self.cursor, self.x_range)
+        if self._chart is None or self._chart[0] != conditions:
+            self._spec = self._spec or self._make()
+            spec = dataclasses.replace(self._spec, cursor=self.cursor, x_range=self.x_range)
+            self._chart = conditions, draw(spec, *self.size, palette)
+        return self._chart[1]
+
+    def render_line(self, y: int) -> Strip:
+        chart = self.chart
+        segments = chart.lines[y] if chart and y < len(chart.lines) else []
+        return Strip(segments).adjust_cell_length(self.size.width).apply_style(self.rich_style)
+
+    def step(self, points: int) -> None:
+        if chart := self.chart:
+            self._look(chart.moved(self.cursor, points), self.x_range)
+
+    def zoom(self, direction: int) -> None:
+        if chart := self.chart:
+            self._look(self.cursor, chart.zoomed(_ZOOM**direction, self.cursor))
+
+    def pan(self, direction: int) -> None:
+        if chart := self.chart:
+            self._look(None, chart.panned(_PAN * direction))
+
+    def reset(self) -> bool:
+        """Whether there was a cursor or a zoom to end."""
+        was_set = self.cursor is not None or self.x_range is not None
+        self._look(None, None)
+        return was_set
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        place = event.get_content_offset(self)
+        if chart := self.chart:
+            self._look(None if place is None else chart.x_at(place.x), self.x_range)
+
+    def on_click(self, event: events.Click) -> None:
+        if (place := event.get_content_offset(self)) and (chart := self.chart):
+            self._look(chart.x_at(place.x), self.x_range)
+
+    def on_leave(self) -> None:
+        self._look(None, self.x_range)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.zoom(1)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.zoom(-1)
+
+    def _look(self, cursor: float | None, x_range: tuple[float, float] | None) -> None:
+        if (cursor, x_range) != (self.cursor, self.x_range):
+            self.cursor, self.x_range = cursor, x_range
+            self.refresh()

@@ -1,0 +1,81 @@
+"""Text that is laid out for the room it has, and scrolls if it needs more."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from rich.text import Text
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.widget import Widget
+
+Layout = Callable[[int, int], Sequence[Text]]
+
+
+def strip_of(line: Text, widget: Widget, width: int) -> Strip:
+    segments = line.render(widget.app.console)
+    return Strip(segments).adjust_cell_length(width).apply_style(widget.rich_style)
+
+
+def set_titles(widget: Widget, title: str, subtitle: str = "") -> None:
+    """As plain text, and only if they changed, since setting one redraws the widget."""
+    if widget.__dict__.get("_titles") != (title, subtitle):
+        widget.__dict__["_titles"] = title, subtitle
+        widget.border_title, widget.border_subtitle = Text(title), Text(subtitle)
+
+
+class Lines(ScrollView, can_focus=True, inherit_bindings=False):
+    """With `snug`, it is as high as its text."""
+
+    def __init__(self, *, id: str | None = None, classes: str = "", snug: bool = False) -> None:
+        super().__init__(id=id, classes=classes)
+        self.lines: Sequence[Text] = ()
+        self._snug = snug
+        self._layout_text: Layout = lambda _width, _height: ()
+
+    def show(self, layout: Layout) -> None:
+        self._layout_text = layout
+        self._lay_out()
+
+    def on_resize(self) -> None:
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        width, height = self.size
+        if not width:
+            return
+        lines = self._layout_text(width, height)
+        if len(lines) > height and not self._snug:
+            lines = self._layout_text(width - 1, height)  # the scrollbar takes a column
+        if self._snug:
+            self.styles.height = max(len(lines), 1) + self.styles.gutter.height
+        if lines != self.lines:
+            self.lines = lines
+            self.virtual_size = Size(1, len(lines))
+            self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        at = y + self.scroll_offset.y
+        return strip_of(self.lines[at] if at < len(self.lines) else Text(), self, self.size.width)
+
+    def do_up(self) -> None:
+        self._scroll(-1)
+
+    def do_down(self) -> None:
+        self._scroll(1)
+
+    def do_page_up(self) -> None:
+        self._scroll(-self.size.height)
+
+    def do_page_down(self) -> None:
+        self._scroll(self.size.height)
+
+    def do_first(self) -> None:
+        self._scroll(-len(self.lines))
+
+    def do_last(self) -> None:
+        self._scroll(len(self.lines))
+
+    def _scroll(self, lines: int) -> None:
+        self.scroll_to(y=self.scroll_offset.y + lines, animate=False, immediate=True)

@@ -1,0 +1,237 @@
+"""The one table widget. It makes cells only for the rows on screen, so its cost does not grow with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import ClassVar, Generic
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from rltui.tui.themes import palette_of
+from rltui.tui.widgets.lines import strip_of
+from rltui.views.table import GAP, Cell, Column, Item, aligned, fit, natural_widths, sorted_by, style_of
+
+
+class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False):
+    """Once the user has moved the cursor it follows its item; until then it stays on the first row."""
+
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"row-table--cursor"}
+
+    def __init__(
+        self,
+        key: Callable[[Item], Hashable],
+        *,
+        id: str | None = None,
+        classes: str = "pane",
+        header: bool = True,
+        snug: bool = False,
+    ) -> None:
+        super().__init__(id=id, classes=classes)
+        self.items: Sequence[Item] = ()
+        self.columns: Sequence[Column[Item]] = ()
+        self.cursor = 0
+        self.order: tuple[str, bool] = ("", False)
+        """The key of the column to sort by, and whether downward. No key keeps the order given."""
+        self.given_order: tuple[str, bool] = ("", False)
+        """What the order given amounts to, for the arrow in the header."""
+        self.empty = ""
+        self.signs: Callable[[Item], Sequence[Cell]] = lambda _: ()
+        """One-cell symbols before each row, as many for each."""
+        self.on_move: Callable[[], None] = lambda: None
+        self.on_choose: Callable[[], object] = lambda: None
+        self.on_sort: Callable[[], None] = lambda: None
+        self._key = key
+        self._header = int(header)
+        self._snug = snug
+        self._given: Sequence[Item] = ()
+        self._followed: Hashable | None = None
+        self._widths: dict[str, int] = {}
+        self._fitted: list[tuple[Column[Item], int]] | None = None
+        self._styles: dict[str, Style] = {}
+
+    @property
+    def item(self) -> Item | None:
+        return self.items[self.cursor] if self.items else None
+
+    @property
+    def visible_items(self) -> Sequence[Item]:
+        top = self.scroll_offset.y
+        return self.items[top : top + (self.size.height or 30)]
+
+    def show(self, columns: Sequence[Column[Item]], items: Sequence[Item]) -> None:
+        if [column.title for column in columns] != [column.title for column in self.columns]:
+            self._widths.clear()
+        self.columns, self._given = columns, items
+        key, descending = self.order
+        column = next((column for column in columns if column.key == key), None)
+        self.items = items if column is None else sorted_by(items, column, descending=descending)
+        if self._followed is None:
+            self.cursor = 0
+        elif self.cursor >= len(self.items) or self._key(self.items[self.cursor]) != self._followed:
+            found = self._index_of(self._followed)
+            self.cursor = min(self.cursor, max(len(self.items) - 1, 0)) if found is None else found
+            self.call_after_refresh(self._reveal)
+        if self._snug:
+            self.styles.height = max(len(self.items), 1) + self._header + self.styles.gutter.height
+        self.virtual_size = Size(1, len(self.items) + self._header)
+        self.redraw()
+
+    def redraw(self) -> None:
+        self._fitted = None
+        self.refresh()
+
+    @property
+    def follows_an_item(self) -> bool:
+        return self._followed is not None
+
+    @property
+    def lost_its_item(self) -> bool:
+        """Whether the item that the user chose has left the table, so that the cursor is on another."""
+        return self._followed is not None and (self.item is None or self._key(self.item) != self._followed)
+
+    def follow(self, key: Hashable | None) -> None:
+        """Put the cursor on this item, or let it rest on the first row."""
+        self._followed = key
+        self.cursor = (None if key is None else self._index_of(key)) or 0
+        self._reveal()
+        self.call_after_refresh(self._reveal)
+        self.refresh()
+
+    def sort(self, key: str, descending: bool) -> None:
+        self.order = ("", False) if (key, descending) == self.given_order else (key, descending)
+        self.show(self.columns, self._given)
+        self.on_sort()
+
+    def sort_by(self, column: Column[Item]) -> None:
+        """Numbers go largest first. Sorting by the same column again reverses it."""
+        key, descending = self.order if self.order[0] else self.given_order
+        first = self.given_order[1] if column.key == self.given_order[0] else column.numeric
+        self.sort(column.key, not descending if column.key == key else first)
+
+    def reverse(self) -> None:
+        key, descending = self.order if self.order[0] else self.given_order
+        self.sort(key or self.columns[0].key, not descending)
+
+    def move(self, rows: int) -> None:
+        if self.items:
+            before, self.cursor = self.cursor, min(max(self.cursor + rows, 0), len(self.items) - 1)
+            self._followed = self._key(self.items[self.cursor])
+            self._reveal()
+            for row in (before, self.cursor):
+                self.refresh_line(row + self._header)
+            self.on_move()
+
+    def do_up(self) -> None:
+        self.move(-1)
+
+    def do_down(self) -> None:
+        self.move(1)
+
+    def do_page_up(self) -> None:
+        self.move(-self._page)
+
+    def do_page_down(self) -> None:
+        self.move(self._page)
+
+    def do_first(self) -> None:
+        self.move(-len(self.items))
+
+    def do_last(self) -> None:
+        self.move(len(self.items))
+
+    def on_resize(self) -> None:
+        self.redraw()
+        self._reveal()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._fitted = None
+
+    async def on_click(self, event: events.Click) -> None:
+        place = event.get_content_offset(self)
+        if place is None or not self.items:
+            return
+        if place.y < self._header:
+            edge = self._gutter
+            for column, width in self._fit():
+                edge += width + GAP
+                if place.x < edge:
+                    self.sort_by(column)
+                    return
+        elif (row := place.y - self._header + self.scroll_offset.y) < len(self.items):
+            self.move(row - self.cursor)
+            if event.chain > 1 or not self.can_focus:
+                self.call_later(self.on_choose)
+
+    def render_line(self, y: int) -> Strip:
+        width, palette = self.size.width, palette_of(self.app)
+        if not self.items:
+            lines = Text(self.empty, palette.muted).wrap(self.app.console, max(width - 2, 1))
+            return strip_of(Text(" ") + lines[y] if y < len(lines) else Text(), self, width)
+        row = y - self._header + self.scroll_offset.y
+        if y < self._header:
+            segments, base = self._header_segments(), self.rich_style
+        elif row >= len(self.items):
+            return Strip.blank(width, self.rich_style)
+        else:
+            item, at_cursor = self.items[row], row == self.cursor
+            cells = [Cell("▌" if at_cursor else " ", "accent"), *self.signs(item), Cell(" ")]
+            for column, room in self._fit():
+                cell = column.cell_of(item)
+                cells.append(Cell(aligned(cell.text, room, column) + " " * GAP, cell.tone))
+            segments = [Segment(cell.text, self._style(style_of(cell.tone, palette))) for cell in cells]
+            base = self.get_component_rich_style("row-table--cursor") if at_cursor else self.rich_style
+        return Strip(segments).adjust_cell_length(width).apply_style(base)
+
+    def _header_segments(self) -> list[Segment]:
+        palette = palette_of(self.app)
+        key, descending = self.order if self.order[0] else self.given_order
+        segments = [Segment(" " * self._gutter)]
+        for column, room in self._fit():
+            title = aligned(column.title, room, column)
+            if column.key == key:
+                # The arrow stands in the gap, so that sorting moves no column.
+                arrow = title.rstrip() + ("▼" if descending else "▲")
+                segments.append(Segment(arrow + " " * (room + GAP - cell_len(arrow)), self._style("bold")))
+            else:
+                segments.append(Segment(title + " " * GAP, self._style(palette.muted)))
+        return segments
+
+    def _fit(self) -> list[tuple[Column[Item], int]]:
+        if self._fitted is None:
+            # Widths only grow, so that columns hold still while rows change and scroll.
+            for column, width in zip(
+                self.columns, natural_widths(self.columns, self.visible_items), strict=True
+            ):
+                self._widths[column.key] = max(self._widths.get(column.key, 0), width)
+            widths = [self._widths[column.key] for column in self.columns]
+            self._fitted = fit(self.columns, widths, self.scrollable_content_region.width - self._gutter - 1)
+        return self._fitted
+
+    @property
+    def _gutter(self) -> int:
+        return 2 + (len(self.signs(self.items[0])) if self.items else 0)
+
+    @property
+    def _page(self) -> int:
+        return max(self.size.height - self._header, 1)
+
+    def _style(self, definition: str) -> Style:
+        if definition not in self._styles:
+            self._styles[definition] = Style.parse(definition) if definition else Style.null()
+        return self._styles[definition]
+
+    def _index_of(self, key: Hashable) -> int | None:
+        return next((at for at, item in enumerate(self.items) if self._key(item) == key), None)
+
+    def _reveal(self) -> None:
+        top = min(max(self.scroll_offset.y, self.cursor - self._page + 1), self.cursor)
+        if top != self.scroll_offset.y and self.size.height:
+            self.scroll_to(y=top, animate=False, immediate=True, force=True)
