@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from rltui.evaluation import Candidate, Failure, Settings
+from rltui.evaluation.worker.layout import layout_of
 from rltui.store.evaluations import played
 from tests.evaluation import support
 from tests.evaluation.support import HERE, TEST_ENVS
@@ -232,6 +233,12 @@ def test_another_rays_checkpoint_is_refused_by_both_versions(evaluator, saved, n
     assert all(part in str(failure) for part in (f"Ray {version} wrote", "has Ray 2.61", "--python"))
 
 
+def test_a_damaged_manifest_does_not_hide_the_version(saved):
+    path = saved("ray-2.9")
+    (path / "rllib_checkpoint.json").write_text("")
+    assert layout_of(str(path)).ray_version == "2.9.3"
+
+
 def test_a_version_can_be_ignored(warm, saved):
     path = saved("weak")
     (path / "rllib_checkpoint.json").write_text('{"ray_version": "2.4.0"}')
@@ -243,3 +250,8 @@ def test_an_interpreter_without_ray_says_so(evaluator, saved, tmp_path):
     venv.create(tmp_path / "bare", symlinks=True)
     failure = play(evaluator, saved("weak"), python=str(tmp_path / "bare")).failure
     assert (failure.kind, failure.cause) == ("python", f"Ray is not installed in {tmp_path}/bare/bin/python.")
+
+
+def test_an_imported_file_may_share_its_name_with_a_loaded_module(evaluator, saved, tmp_path):
+    script = shutil.copy(TEST_ENVS, tmp_path / "random.py")
+    assert round(play(evaluator, saved("weak"), imports=(str(script),), env="quirky").best.mean) == 15

@@ -29,8 +29,9 @@ class Gateway:
 
     def handle(self, request: dict[str, Any]) -> None:
         if request.get("cancel"):
-            if request["id"] in self._running:
-                import_ray().cancel(self._running[request["id"]], force=True)
+            task = self._running.pop(request["id"], None)
+            if task is not None:
+                import_ray().cancel(task, force=True)
             return
         try:
             self._connect()
@@ -40,7 +41,7 @@ class Gateway:
         except Failed as failure:
             self._reply(request, failure.event())
         else:
-            threading.Thread(target=self._relay, args=(request,), daemon=True).start()
+            threading.Thread(target=self._relay, args=(request, parcel), daemon=True).start()
 
     def _connect(self) -> None:
         if self._remote is not None:
@@ -59,7 +60,7 @@ class Gateway:
         except Failed as failure:
             self._refusal = failure
             raise
-        self._remote = ray.remote(num_cpus=1, num_returns="streaming", max_retries=_RETRIES)(_task())
+        self._remote = ray.remote(num_cpus=1, num_returns="streaming", max_retries=0)(_task())
 
     def _put(self, path: str, content: str, imports: tuple[str, ...]) -> Any:
         """`content` only keys the cache."""
@@ -73,16 +74,23 @@ class Gateway:
                 _pack(archive, name, f"imports/{os.path.basename(name)}")
         return import_ray().put(parcel.getvalue())
 
-    def _relay(self, request: dict[str, Any]) -> None:
-        ray = import_ray()
-        try:
-            for reference in self._running[request["id"]]:
-                self._reply(request, ray.get(reference))
-        except Exception as error:
-            cause = f"Its Ray task failed, retries included: {describe(error)}."
-            self._reply(request, Failed("crash", cause, "See the cluster's logs.").event())
-        finally:
-            del self._running[request["id"]]
+    def _relay(self, request: dict[str, Any], parcel: Any) -> None:
+        # Ray's own retry skips as many events as the first try gave, which can swallow a failure.
+        ray, number = import_ray(), request["id"]
+        for retries_left in range(_RETRIES, -1, -1):
+            try:
+                for reference in self._running[number]:
+                    self._reply(request, ray.get(reference))
+                break
+            except Exception as error:
+                if number not in self._running:  # cancelled
+                    break
+                if retries_left:
+                    self._running[number] = self._remote.remote(request, parcel)
+                else:
+                    cause = f"Its Ray task failed {_RETRIES + 1} times: {describe(error)}."
+                    self._reply(request, Failed("crash", cause, "See the cluster's logs.").event())
+        self._running.pop(number, None)
 
 
 def _knock(address: str) -> None:
@@ -123,5 +131,10 @@ def _task() -> Callable[[dict[str, Any], bytes], Iterator[dict[str, Any]]]:
                 yield from jobs.events({**request, "path": path, "imports": imports})
             finally:
                 jobs.close()
+                # The next task in this process imports the user's files from its own folder.
+                for name, module in list(sys.modules.items()):
+                    file = vars(module).get("__file__") if isinstance(module, types.ModuleType) else None
+                    if str(file).startswith(os.path.join(folder, "imports")):
+                        del sys.modules[name]
 
     return rltui_evaluate

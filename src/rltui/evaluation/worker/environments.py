@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import copy
 import importlib
+import importlib.util
 import inspect
 import os
 import re
 import sys
+from importlib.machinery import SourceFileLoader
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -41,11 +43,21 @@ def import_users_code(name: str) -> None:
             sys.path.insert(0, folder)
         importlib.invalidate_caches()
         if "." in stem or _is_another_module(stem, name):
-            import runpy
-
-            runpy.run_path(name, run_name="_rltui_import")
+            _import_under_a_free_name(name)
         else:
             importlib.import_module(stem)
+
+
+def _import_under_a_free_name(path: str) -> None:
+    name = "_rltui_" + re.sub(r"\W", "_", path)
+    if name not in sys.modules:
+        file = os.path.join(path, "__init__.py") if os.path.isdir(path) else path
+        spec = importlib.util.spec_from_file_location(name, file, loader=SourceFileLoader(name, file))
+        assert spec is not None
+        assert spec.loader is not None
+        # Tune pickles a registered creator by its module's name, so the module must stay.
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
 
 
 def _is_another_module(stem: str, path: str) -> bool:

@@ -69,7 +69,8 @@ def require_same_ray(layout: Layout, installed: str, python: str) -> None:
 
 
 def _version_in_manifest(folder: str) -> str | None:
-    for name in (MANIFEST, "metadata.json"):
+    # Its parts repeat the version, in case the manifest is damaged or has not been copied yet.
+    for name in (MANIFEST, "learner_group/metadata.json", f"policies/default_policy/{MANIFEST}"):
         try:
             with open(os.path.join(folder, name), "rb") as file:
                 version = json.loads(file.read(_METADATA_BYTES))["ray_version"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import os
+import uuid
 from collections import defaultdict
 from typing import Any, Iterator, NamedTuple, Sequence
 
@@ -24,7 +25,8 @@ from .environments import Step
 from .failure import DAMAGE_ADVICE, Failed, failing_as
 from .layout import CONSTRUCTOR, STATE
 
-_ENV_NAME = "rltui-evaluation"
+_ENV_NAME = f"rltui-{uuid.uuid4().hex}"
+"""On a cluster, all tasks share one registry."""
 _STEPS_KEPT = 1000
 """A longer episode is cut into chunks as in training, so that its images do not fill the memory."""
 
@@ -45,7 +47,8 @@ class ModuleAgent(Agent):
         self.config = _for_one_local_env(config)
 
         # The runner only builds the parts. Its own sampling keeps the episodes that end first.
-        register_env(_ENV_NAME, lambda _: self.environment.create())
+        create = self.environment.create
+        register_env(_ENV_NAME, lambda _: create())
         runner = (MultiAgentEnvRunner if self.multi_agent else SingleAgentEnvRunner)(config=self.config)
         if not self.multi_agent:
             self.spaces = _Spaces(runner.env.single_observation_space, runner.env.single_action_space)
