@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
 from rltui.cli import output
+from rltui.cli.cluster_options import cluster_options
 from rltui.cli.options import asking
 from rltui.query.question import Question
 
@@ -16,25 +17,27 @@ _LEFT_WITHOUT_CHOOSING = 130
 
 @click.command("browse")
 @asking(browsing=True)
-def command(question: Question) -> None:
+@cluster_options
+def command(question: Question, stated: Mapping[str, float]) -> None:
     """Open the TUI; `rltui PATH` is short for this. The default PATH is ~/ray_results."""
-    _open(question)
+    _open(question, stated)
 
 
 def browse(paths: Sequence[str]) -> None:
-    _open(Question(tuple(paths)))
+    _open(Question(tuple(paths)), {})
 
 
-def _open(question: Question) -> None:
+def _open(question: Question, cluster: Mapping[str, float]) -> None:
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         from rltui.cli.ls import list_trials
 
         list_trials(question)
         return
     from rltui.tui.app import run
+    from rltui.tui.request import Request
 
     picking = not sys.stdout.isatty()
-    answer = run(question, picking=picking)
+    answer = run(Request(question, picking, cluster))
     if answer is None:
         if picking:
             raise click.exceptions.Exit(_LEFT_WITHOUT_CHOOSING)

@@ -24,7 +24,7 @@ from rltui.sources.collection import SourceCollection
 from rltui.sources.discovery import Target
 from rltui.storage import absolute
 from rltui.store.settings import SettingsFile
-from rltui.tui.answer import Answer
+from rltui.tui.request import Answer, Request
 from rltui.tui.screens.base import ActingScreen
 from rltui.tui.screens.main import MainScreen
 from rltui.tui.themes import THEMES, terminal_theme
@@ -44,8 +44,8 @@ class RltuiApp(App[Answer | None], inherit_bindings=False):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = []
 
-    def __init__(self, question: Question, *, picking: bool = False) -> None:
-        self._first_screen = _first_screen(question, picking)
+    def __init__(self, request: Request) -> None:
+        self._first_screen = _first_screen(request)
         super().__init__()
         for theme in THEMES.values():
             self.register_theme(theme)
@@ -59,8 +59,8 @@ class RltuiApp(App[Answer | None], inherit_bindings=False):
             self.notify(self._everywhere.message, severity="warning", markup=False)
 
 
-def run(question: Question, *, picking: bool) -> Answer | None:
-    app = RltuiApp(question, picking=picking)
+def run(request: Request) -> Answer | None:
+    app = RltuiApp(request)
     sys.setswitchinterval(_SWITCH_INTERVAL)
     with _stdout_set_aside():
         answer = app.run()
@@ -69,23 +69,23 @@ def run(question: Question, *, picking: bool) -> Answer | None:
     return answer
 
 
-def _first_screen(question: Question, picking: bool) -> ScreenMaker:
+def _first_screen(request: Request) -> ScreenMaker:
+    question = request.question
     root = absolute(question.paths[0])
     listed = experiments_under(root) if len(question.paths) == 1 else []
     if len(listed) < 2:
-        return _experiment_screen(question, picking)
+        return _experiment_screen(request)
     from rltui.tui.screens.experiments import ExperimentsScreen
 
     def opener(chosen: Sequence[Listed]) -> ScreenMaker:
         narrowed = dataclasses.replace(question, paths=tuple(entry.target.path for entry in chosen))
-        return _experiment_screen(narrowed, picking, [entry.target for entry in chosen])
+        return _experiment_screen(request._replace(question=narrowed), [entry.target for entry in chosen])
 
     return partial(ExperimentsScreen, root, listed, opener)
 
 
-def _experiment_screen(
-    question: Question, picking: bool, targets: Sequence[Target] | None = None
-) -> ScreenMaker:
+def _experiment_screen(request: Request, targets: Sequence[Target] | None = None) -> ScreenMaker:
+    question = request.question
     sources = open_sources(question, follow=True, targets=targets)
     sources.refresh()
     try:
@@ -94,7 +94,7 @@ def _experiment_screen(
         # The last rows may not know every name.
         list(sources.deepen(Detail.STATE | Detail.HISTORY))
         _check(question, sources)
-    return partial(MainScreen, question, sources, picking=picking)
+    return partial(MainScreen, request, sources)
 
 
 def _check(question: Question, sources: SourceCollection) -> None:

@@ -23,7 +23,8 @@ _LIVE_REPEAT = 15.0
 
 
 class Examiner:
-    def __init__(self, screen: ActingScreen, session: Session) -> None:
+    def __init__(self, screen: ActingScreen, session: Session, cluster: Mapping[str, float]) -> None:
+        self._cluster = cluster
         self._screen = screen
         self._session = session
         self._examined: Snapshot | None = None
@@ -55,7 +56,7 @@ class Examiner:
         from rltui.query.memory import plan_memory
 
         started = time.thread_time()
-        found = findings_for(snapshot), plan_memory(snapshot)
+        found = findings_for(snapshot, self._cluster), plan_memory(snapshot, self._cluster)
         self._due = time.monotonic() + max(_SHORTEST_REST, min((time.thread_time() - started) * _REST, 30))
         return found
 

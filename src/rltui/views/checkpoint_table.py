@@ -7,13 +7,15 @@ from collections.abc import Callable, Sequence
 from rltui.analysis.ranking import RankedCheckpoint, Ranking
 from rltui.analysis.trust import LOGGED_EVALUATION
 from rltui.model import text
+from rltui.model.config import lookup
 from rltui.model.experiment import Trial
 from rltui.views.digest import Figure, Group
-from rltui.views.panel import sentence
+from rltui.views.panel import params_group, sentence
 from rltui.views.table import ESSENTIAL, Cell, Column, plain_cell
 
 CheckpointColumn = Column[RankedCheckpoint]
 
+_PARAMS_SHOWN = 4
 EVIDENCE = {
     "row": "a result names this folder",
     "record": "Tune's checkpoint record says so",
@@ -28,7 +30,13 @@ def checkpoint_columns(
     ranking: Ranking,
     size_of: Callable[[str], int | None],
     name: Callable[[Trial], str] = lambda trial: text.printable(trial.id),
+    prefix: str = "",
 ) -> list[CheckpointColumn]:
+    """`prefix` is left off the checkpoints' names, where there is little room."""
+
+    def folder(entry: RankedCheckpoint) -> Cell:
+        return Cell(text.printable(entry.checkpoint.name.removeprefix(prefix)))
+
     columns: list[CheckpointColumn] = []
     if len({entry.trial.experiment.path for entry in entries}) > 1:
         columns.append(
@@ -39,7 +47,13 @@ def checkpoint_columns(
             "trial", "trial", lambda e: e.trial.id, lambda e: Cell(name(e.trial)), False, ESSENTIAL, 24, True
         ),
         Column(
-            "checkpoint", "checkpoint", lambda e: e.checkpoint.name, priority=90, widest=38, keeps_end=True
+            "checkpoint",
+            "checkpoint",
+            lambda e: e.checkpoint.name,
+            folder,
+            priority=90,
+            widest=38,
+            keeps_end=True,
         ),
         Column("iteration", "iter", lambda e: e.checkpoint.iteration, _iteration, True, 95),
     ]
@@ -66,6 +80,7 @@ def checkpoint_columns(
             60,
         ),
         Column("evidence", "evidence", lambda e: e.checkpoint.evidence, _evidence, priority=65),
+        *map(_param_column, list(entries[0].trial.params if entries else ())[:_PARAMS_SHOWN]),
     ]
 
 
@@ -98,7 +113,17 @@ def checkpoint_groups(
     if checkpoint.iteration is not None:
         groups.append(sentence("iter", f"{checkpoint.iteration}: {EVIDENCE[checkpoint.evidence]}"))
     groups += [sentence("note", doubt, "warning") for doubt in doubts]
+    if entry.trial.params:
+        groups.append(params_group(entry.trial, entry.trial.config_at(checkpoint)))
     return [*groups, Group("path", [Figure("", text.printable(entry.path), "muted")])]
+
+
+def _param_column(name: str) -> CheckpointColumn:
+    def value(entry: RankedCheckpoint) -> object:
+        now = entry.trial.params.get(name)
+        return lookup(entry.trial.config_at(entry.checkpoint), name, now) if entry.trial.configs else now
+
+    return Column(f"config/{name}", text.printable(name.rpartition("/")[2]), value, None, True, 20, 16)
 
 
 def _iteration(entry: RankedCheckpoint) -> Cell:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from rltui.model.experiment import Status
 from rltui.views.table import Cell
 
-_BARS = "▁▂▃▄▅▆▇█"
+# The full block is left out, so that the drawings of neighbouring rows do not touch.
+_BARS = "▁▂▃▄▅▆▇"
 
 STATUS_CELLS = {
     Status.RUNNING: Cell("● running", "accent"),

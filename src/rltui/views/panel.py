@@ -12,6 +12,7 @@ from rich.text import Text
 from rltui.analysis.failure import exception_line
 from rltui.analysis.ranking import Ranking
 from rltui.model import text
+from rltui.model.config import Config, lookup
 from rltui.model.experiment import Status, Trial
 from rltui.views.digest import Figure, Group, digest
 from rltui.views.palette import Palette
@@ -39,7 +40,9 @@ def panel_lines(
     height: int = 100,
     extra: Sequence[Group] = (),
 ) -> list[Text]:
-    return group_lines([*_circumstances(trial), *digest(trial, ranking), *extra], palette, width, height)
+    """The `extra` groups show as far as there is room."""
+    groups = [*_circumstances(trial), *digest(trial, ranking)]
+    return group_lines([*groups, *extra[: max(height - len(groups) - 1, 0)]], palette, width, height)
 
 
 def group_lines(groups: Sequence[Group], palette: Palette, width: int, height: int = 1000) -> list[Text]:
@@ -61,6 +64,12 @@ def group_lines(groups: Sequence[Group], palette: Palette, width: int, height: i
 def sentence(label: str, words: str, tone: Tone = "") -> Group:
     """A group that wraps like prose."""
     return Group(label, [Figure("", word, tone) for word in text.printable(words).split()], gap=1)
+
+
+def params_group(trial: Trial, config: Config | None = None) -> Group:
+    """With `config`, the values in it, for a trial whose parameters have changed since."""
+    values = {n: lookup(config, n, v) if config and trial.configs else v for n, v in trial.params.items()}
+    return Group("params", [Figure(name, text.setting(value)[:40]) for name, value in values.items()])
 
 
 def _circumstances(trial: Trial) -> Iterator[Group]:

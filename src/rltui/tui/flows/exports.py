@@ -14,7 +14,7 @@ from rltui.export.tables import strict_json
 from rltui.model import text
 from rltui.model.errors import UsageError
 from rltui.query.best import confirm
-from rltui.tui.answer import Answer
+from rltui.tui.request import Answer
 from rltui.tui.screens.dialog import Dialog
 from rltui.tui.screens.prompt import Prompt
 from rltui.tui.themes import palette_of

@@ -33,14 +33,19 @@ def matching(items: Sequence[Item], typed: str, name: Callable[[Item], str]) -> 
         return list(items)
     found = [item for item in items if all(word in name(item).lower() for word in words)]
     if found:
-        whole = re.compile(rf"(^|[/ ]){re.escape(words[-1])}$")
-        return sorted(found, key=lambda item: whole.search(name(item).lower()) is None)
+        return sorted(found, key=lambda item: _distance(words, name(item).lower()))
 
     def in_order(word: str, within: str) -> bool:
         letters = iter(within)
         return all(letter in letters for letter in word)
 
     return [item for item in items if all(in_order(word, name(item).lower()) for word in words)]
+
+
+def _distance(words: Sequence[str], name: str) -> tuple[bool, int]:
+    """A name's ending counts for more than its folders."""
+    ending = name.rpartition("/")[2].lstrip("+− ")
+    return ending != "_".join(words), sum(word not in ending for word in words)
 
 
 class Chooser(ModalScreen[str | None]):
@@ -102,14 +107,11 @@ class Chooser(ModalScreen[str | None]):
             self.dismiss(choice.value)
 
 
+def _note(choice: Choice) -> Cell:
+    return Cell(printable(choice.note), "muted")
+
+
 _COLUMNS: list[Column[Choice]] = [
     Column("label", "", lambda choice: choice.label, priority=ESSENTIAL, widest=200, keeps_end=True),
-    Column(
-        "note",
-        "",
-        lambda choice: choice.note,
-        lambda c: Cell(printable(c.note), "muted"),
-        widest=200,
-        fills=True,
-    ),
+    Column("note", "", lambda choice: choice.note, _note, priority=ESSENTIAL, widest=200, fills=True),
 ]

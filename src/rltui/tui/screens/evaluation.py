@@ -108,7 +108,9 @@ class WatchDialog(Working):
     def lines(self, width: int, height: int) -> list[Text]:
         if self._at < 0:
             return self.prose(f"Starting… {CODE_NOTICE}", width, palette_of(self.app).muted)
-        return self.rendered(FrameView(self.frames[self._at], height), width)
+        picture = self.rendered(FrameView(self.frames[self._at], height), width)
+        margin = Text(" " * ((width - max((line.cell_len for line in picture), default=0)) // 2))
+        return [margin + line for line in picture]
 
     def _advance(self) -> None:
         seconds = self.frames[self._at].seconds if self.frames else _REDRAW

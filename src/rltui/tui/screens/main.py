@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.app import ComposeResult
 from textual.widget import Widget
@@ -14,10 +14,10 @@ from rltui.analysis.ranking import RankedCheckpoint
 from rltui.live.follower import Follower, Update
 from rltui.model.errors import NothingQualifies, UsageError
 from rltui.model.experiment import Snapshot, Trial
-from rltui.query.question import Question
 from rltui.sources.collection import SourceCollection
 from rltui.store.settings import SettingsFile
 from rltui.tui.examiner import Examiner
+from rltui.tui.request import Request
 from rltui.tui.screens.base import ActingScreen
 from rltui.tui.session import Criterion, Session
 from rltui.tui.tabs.base import Tab
@@ -35,19 +35,22 @@ _IDLE_TICKS = 30
 
 
 class MainScreen(ActingScreen):
-    """`sources` have had their first refresh. `picking` means that stdout is captured."""
+    """`sources` have had their first refresh."""
 
-    def __init__(self, question: Question, sources: SourceCollection, *, picking: bool) -> None:
+    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "narrow"), (110, "broad")]
+    VERTICAL_BREAKPOINTS: ClassVar = [(0, "short"), (30, "high")]
+
+    def __init__(self, request: Request, sources: SourceCollection) -> None:
         super().__init__()
-        self.picking = picking
+        self.picking = request.picking
         self.painted = False
         """Charts wait for the first paint, because they load numpy."""
         self._file = SettingsFile(sources.paths)
         self._named = sources.named_checkpoints
         self._waiting = Update(sources.snapshot(), loading=0.0)
-        self.session = Session(question, self._file, self._waiting)
+        self.session = Session(request.question, self._file, self._waiting)
         self.session.on_change, self.session.on_error = self.redraw, self.complain
-        self.examiner = Examiner(self, self.session)
+        self.examiner = Examiner(self, self.session, request.cluster)
         self.tab_name = TABS[0]
         self._trials_tab = TrialsTab(self.session)
         self._tabs: dict[str, Tab] = {self.tab_name: self._trials_tab}

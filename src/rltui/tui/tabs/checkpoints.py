@@ -66,7 +66,8 @@ class CheckpointsTab(ChartTab):
         self.table.empty = (
             "Reading…" if session.loading is not None else "There is no complete checkpoint here yet."
         )
-        self.table.show(checkpoint_columns(entries, ranking, self._size_of, view.name), entries)
+        prefix = "checkpoint_" if self.main.has_class("narrow") else ""
+        self.table.show(checkpoint_columns(entries, ranking, self._size_of, view.name, prefix), entries)
         # Once all is read the cursor holds on to its row, so that a newcomer cannot slip under Enter.
         if session.loading is None and not self.table.follows_an_item and self.table.item is not None:
             self.table.follow(self.table.item.path)
@@ -74,6 +75,12 @@ class CheckpointsTab(ChartTab):
         whose += f" where {text.printable(session.filter)}" if session.filter and not trial else ""
         unscored = sum(entry.value is None for entry in entries)
         counted = trust.scored_count(entries) + (f", {unscored} unscored" if unscored else "")
+        if (
+            entries
+            and (top := entries[0].value) is not None
+            and (ties := sum(e.value == top for e in entries)) > 1
+        ):
+            counted = f"{ties} tie for the best · {counted}"
         error = view.errors.get("checkpoints")
         set_titles(
             self.table,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -51,6 +52,8 @@ class CompareTab(ChartTab):
         self._charts = [ChartPane() for _ in range(_GRID_LIMIT)]
         self._grid = Widget(*self._charts, id="grid")
         self._comparison: Comparison | None = None
+        self._banded: tuple[Comparison, set[int | None], ChartSpec] | None = None
+        self.table.on_move = self.update
         self._asked: object = None
         self._working = False
 
@@ -157,8 +160,19 @@ class CompareTab(ChartTab):
         self._use_charts(1)
         banded = any(curve.band for curve in found.curves.curves)
         title = "interquartile mean, between the lowest and highest seed" if banded else ""
-        self._show_spec(self._charts[0], title, found.curves, self.styled)
+        self._show_spec(self._charts[0], title, self._with_few_bands(found), self.styled)
         self._show_notes("", lambda width: self._prose([found.verdict, *found.warnings], width))
+
+    def _with_few_bands(self, found: Comparison) -> ChartSpec:
+        """Many bands over each other tell nothing, so the top two and the one under the cursor keep theirs."""
+        at = next((at for at, group in enumerate(found.groups) if group is self.table.item), 0)
+        kept = {*found.colours[:2], *found.colours[at : at + 1]}
+        if self._banded is None or self._banded[:2] != (found, kept):
+            curves = (
+                c if c.colour in kept else dataclasses.replace(c, band=None) for c in found.curves.curves
+            )
+            self._banded = found, kept, dataclasses.replace(found.curves, curves=tuple(curves))
+        return self._banded[2]
 
     def _show_parameters(self, found: Comparison) -> None:
         specs = list(found.parameter_charts.items())[:_GRID_LIMIT]
@@ -186,6 +200,12 @@ class CompareTab(ChartTab):
         self._use_charts(len(charted) + len(schedules))
         for pane, metric in zip(self._charts, charted, strict=False):
             self.chart_trials(pane, metric, first)
+        if charted and len(trials) > 1 and self.main.has_class("short"):
+            # Charts this small have no room for a legend.
+            keys = "  ".join(
+                f"{key} {session.view.name(t)}" for key, t in zip("abcdefgh", trials, strict=False)
+            )
+            set_titles(self._charts[0], charted[0].label, keys)
         for pane, (name, spec) in zip(self._charts[len(charted) :], schedules, strict=False):
             self._show_spec(pane, f"{text.printable(name)} under PBT", spec, lambda spec: spec)
         self._show_notes("Config differences" if len(trials) > 1 else "", partial(self._differences, trials))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from functools import lru_cache
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from rich.cells import chop_cells
@@ -155,11 +156,12 @@ class MetricsTab(ChartTab):
             return
         set_titles(self._text, text.printable(key.name) if key else "")
         content = self._content(key, trial) if key and trial else ""
-        self._text.show(lambda width, _: _wrapped(content, width))
-        if key is not None and self._shown != (shown := (key.kind, key.name, content[:80])):
-            self._shown = shown
+        if key is not None and self._shown != key[:2]:
+            self._shown = key[:2]
+            self._text.do_first()
             # An exception, like the news in a log, stands at the end.
-            self._text.call_after_refresh(self._text.do_first if key.kind == "config" else self._text.do_last)
+            self._text.holds_end = key.kind != "config"
+        self._text.show(lambda width, _: _wrapped(content, width))
 
     def _show_chart(self, key: Key, trial: Trial) -> bool:
         if key.kind == "metric":
@@ -250,6 +252,7 @@ def _columns(trial: Trial) -> list[Column[Key]]:
     ]
 
 
+@lru_cache(maxsize=4)
 def _wrapped(content: str, width: int) -> list[Text]:
     lines = text.printable_lines(content.rstrip()).split("\n")
     return [Text(part) for line in lines for part in chop_cells(line, width) or [""]]

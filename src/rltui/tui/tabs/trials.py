@@ -20,11 +20,12 @@ from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.digest import Group
-from rltui.views.panel import panel_lines, panel_title, sentence
+from rltui.views.panel import panel_lines, panel_title, params_group, sentence
 from rltui.views.table import Cell, Column
 from rltui.views.trial_table import TrialColumn, added_column, by_environment, ranking_label, trial_columns
 
 _BLANK = Cell(" ")
+_SAID_BY_THE_PANEL = ("trial-error", "interrupted")
 
 
 class TrialsTab(ChartTab):
@@ -178,15 +179,16 @@ class TrialsTab(ChartTab):
             from rltui.views.memory import summary_line
 
             groups.append(sentence("memory", summary_line(need, self.palette).plain))
-        for finding in self.session.findings or ():
-            if (
-                trial.key in finding.keys
-                and finding.code not in ("trial-error", "interrupted")
-                and len(groups) < 2
-            ):
-                groups.append(
-                    sentence("doctor", finding.message, "muted" if finding.severity == "info" else "warning")
-                )
+        own = [finding for finding in self.session.findings or () if trial.key in finding.keys]
+        for finding in own:
+            if finding.severity != "info" and finding.code not in _SAID_BY_THE_PANEL:
+                # A folded finding quotes the worst of its trials, which may be another one.
+                words = f"{finding.code}: press 5" if finding.message.startswith("In ") else finding.message
+                groups.append(sentence("doctor", words, "warning"))
+        if trial.params:
+            groups.append(params_group(trial))
+        if notes := [finding.code for finding in own if finding.severity == "info"]:
+            groups.append(sentence("notes", f"{', '.join(notes)} (press 5)", "muted"))
         return groups
 
     def _sorted(self) -> None:

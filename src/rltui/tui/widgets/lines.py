@@ -31,6 +31,8 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
     def __init__(self, *, id: str | None = None, classes: str = "", snug: bool = False) -> None:
         super().__init__(id=id, classes=classes)
         self.lines: Sequence[Text] = ()
+        self.holds_end = False
+        """Whether it stays at its last line as the text grows, until the user scrolls up."""
         self._snug = snug
         self._layout_text: Layout = lambda _width, _height: ()
 
@@ -54,6 +56,8 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
             self.lines = lines
             self.virtual_size = Size(1, len(lines))
             self.refresh()
+        if self.holds_end:
+            self.call_after_refresh(self.do_last)
 
     def render_line(self, y: int) -> Strip:
         at = y + self.scroll_offset.y
@@ -77,5 +81,9 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
     def do_last(self) -> None:
         self._scroll(len(self.lines))
 
+    def on_mouse_scroll_up(self) -> None:
+        self.holds_end = False
+
     def _scroll(self, lines: int) -> None:
+        self.holds_end &= lines >= 0
         self.scroll_to(y=self.scroll_offset.y + lines, animate=False, immediate=True)

@@ -1,8 +1,0 @@
-"""What the TUI ends with."""
-
-from typing import NamedTuple
-
-
-class Answer(NamedTuple):
-    path: str
-    warnings: tuple[str, ...] = ()

@@ -1,0 +1,20 @@
+"""What the TUI is started with, and what it ends with."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from rltui.query.question import Question
+
+
+class Request(NamedTuple):
+    question: Question
+    picking: bool = False
+    """Whether stdout is captured, so that Enter on a checkpoint ends the TUI."""
+    cluster: Mapping[str, float] = MappingProxyType({})
+    """The cluster's size as the user stated it, by Ray's resource names."""
+
+
+class Answer(NamedTuple):
+    path: str
+    warnings: tuple[str, ...] = ()
