@@ -52,7 +52,8 @@ class ModuleAgent(Agent):
         runner = (MultiAgentEnvRunner if self.multi_agent else SingleAgentEnvRunner)(config=self.config)
         if not self.multi_agent:
             self.spaces = _Spaces(runner.env.single_observation_space, runner.env.single_action_space)
-        self.batches = hasattr(runner, "num_envs")  # early multi-agent connectors take one episode only
+        # Until their runner got a vector environment, multi-agent connectors took one episode only.
+        self.batches = hasattr(runner.env, "num_envs")
         runner.env.close()
         self.module = runner.module
         self.to_module, self.to_env = runner._env_to_module, runner._module_to_env
