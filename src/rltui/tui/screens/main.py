@@ -5,9 +5,11 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, cast
 
+from textual import events
 from textual.app import ComposeResult
+from textual.geometry import Size
 from textual.widget import Widget
 
 from rltui.analysis.ranking import RankedCheckpoint
@@ -30,15 +32,14 @@ if TYPE_CHECKING:
     from rltui.tui.flows.evaluations import Evaluations
     from rltui.tui.tabs.checkpoints import CheckpointsTab
 
+_NARROW = 110
+_SHORT = 30
 _TICK = 1.0
 _IDLE_TICKS = 30
 
 
 class MainScreen(ActingScreen):
     """`sources` have had their first refresh."""
-
-    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "narrow"), (110, "broad")]
-    VERTICAL_BREAKPOINTS: ClassVar = [(0, "short"), (30, "high")]
 
     def __init__(self, request: Request, sources: SourceCollection) -> None:
         super().__init__()
@@ -69,9 +70,17 @@ class MainScreen(ActingScreen):
     def on_mount(self) -> None:
         if self.session.settings.theme in THEMES and self.session.settings.theme != self.app.theme:
             self.app.theme = self.session.settings.theme
+        self._fit(self.app.size)
         self.set_focus(self.tab.first_pane)
         self.redraw()
         self.call_after_refresh(self._start)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self._fit(event.size)
+
+    def _fit(self, size: Size) -> None:
+        self.set_class(size.width < _NARROW, "narrow")
+        self.set_class(size.height < _SHORT, "short")
 
     def on_unmount(self) -> None:
         self._follower.stop()

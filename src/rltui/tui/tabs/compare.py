@@ -31,6 +31,7 @@ from rltui.views.table import Cell, Column, table_lines
 
 VIEWS = ("seeds", "parameters", "side by side")
 _GRID_LIMIT = 6
+_CHART_HEIGHT = 15
 _USUAL_ENDINGS = ("policy_loss", "vf_loss", "qf_loss", "entropy")
 _SHORTEST_WAIT = 1.0
 
@@ -164,7 +165,7 @@ class CompareTab(ChartTab):
         self._show_notes("", lambda width: self._prose([found.verdict, *found.warnings], width))
 
     def _with_few_bands(self, found: Comparison) -> ChartSpec:
-        """Many bands over each other tell nothing, so the top two and the one under the cursor keep theirs."""
+        """Many bands over each other tell nothing, so only the top two and the cursor's group keep one."""
         at = next((at for at, group in enumerate(found.groups) if group is self.table.item), 0)
         kept = {*found.colours[:2], *found.colours[at : at + 1]}
         if self._banded is None or self._banded[:2] != (found, kept):
@@ -196,11 +197,11 @@ class CompareTab(ChartTab):
         trials = list(dict.fromkeys([*([first] if first else []), *session.view.marked]))
         changing = trials[0] if first and first.configs else None
         schedules = list(schedule_charts(changing, self.axis).items())[:2] if changing else []
-        charted = self._grid_metrics()[: min(_GRID_LIMIT, 6 if self.size.height > 28 else 4) - len(schedules)]
+        charted = self._grid_metrics()[: _GRID_LIMIT - len(schedules)]
         self._use_charts(len(charted) + len(schedules))
         for pane, metric in zip(self._charts, charted, strict=False):
             self.chart_trials(pane, metric, first)
-        if charted and len(trials) > 1 and self.main.has_class("short"):
+        if charted and len(trials) > 1 and len(charted) > 2 and self.main.has_class("short"):
             # Charts this small have no room for a legend.
             keys = "  ".join(
                 f"{key} {session.view.name(t)}" for key, t in zip("abcdefgh", trials, strict=False)
@@ -242,7 +243,8 @@ class CompareTab(ChartTab):
         losses = [name for ending in _USUAL_ENDINGS for name in known if name.endswith(f"/{ending}")]
         own = [name for name in metrics.by_interest(known) if name not in metrics.BOOKKEEPING]
         usual += [*map(named, losses), family(metrics.LENGTH, known), *map(named, () if losses else own)]
-        return list({metric.name: metric for metric in usual if metric}.values())[:_GRID_LIMIT]
+        rows = min(max(self.app.size.height // _CHART_HEIGHT, 1), 3)
+        return list({metric.name: metric for metric in usual if metric}.values())[: 2 * rows]
 
     def _use_charts(self, count: int) -> None:
         across = min(count, 3 if self.size.width >= 130 and count not in (2, 4) else 2) or 1

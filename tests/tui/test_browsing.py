@@ -1,0 +1,229 @@
+import csv
+import time
+
+import pytest
+
+from rltui import Error
+from rltui.tui.actions import ACTIONS
+from tests.support import copy_of, lines, real, row, trial_folder, write_trial
+from tests.tui.driving import opened
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    folder = tmp_path / "sweep"
+    for name, scores, lr in [("a", [1, 9, 2], 0.1), ("b", [3, 4, 5], 0.01), ("c", [float("nan")], 0.001)]:
+        write_trial(folder, name, scores, config={"lr": lr, "depth": 3})
+    return folder
+
+
+async def test_sorting_keeps_nan_last_and_the_cursor_on_its_trial(sweep):
+    async with opened(sweep) as tui:
+        assert tui.ids == ["b", "a", "c"]
+        await tui.press("j", "S")
+        assert tui.ids == ["a", "b", "c"]
+        assert tui.main.session.trial.id == "a"
+        await tui.press("s")
+        await tui.enter("lr")
+        await tui.sees("lr▼")
+        await tui.pilot.click(offset=(tui.text().splitlines()[3].index("lr▼"), 3))
+        assert tui.ids == ["c", "b", "a"]
+
+
+async def test_a_bad_filter_is_explained_in_place_and_a_good_one_applies(sweep):
+    async with opened(sweep) as tui:
+        await tui.press("slash")
+        await tui.enter("lr = 1")
+        await tui.sees("write == and not =")
+        await tui.press("ctrl+u")
+        await tui.enter("lr < 0.05 and score > 0")
+        await tui.sees("1 of 3 trials where")
+        assert tui.ids == ["b"]
+        await tui.press("escape")
+        assert len(tui.rows) == 3
+
+
+async def test_columns_sort_filter_marks_and_theme_come_back(sweep, tmp_path):
+    async with opened(sweep) as tui:
+        await tui.press("equals_sign")
+        await tui.enter("score * depth")
+        await tui.sees("score * depth")
+        await tui.press("equals_sign")
+        await tui.enter("ckpts")
+        await tui.until(lambda: "ckpts" not in tui.text())
+        await tui.press("space", "S", "t", "slash")
+        await tui.enter("lr > 0.005")
+        await tui.until(lambda: tui.main.session.settings.filter)
+    async with opened(sweep) as tui:
+        assert (tui.ids, tui.app.theme) == (["a", "b"], "light")
+        assert [trial.id for trial in tui.main.session.view.marked] == ["b"]
+        assert "ckpts" not in tui.text()
+        assert " 15 " in tui.text()
+    write_trial(tmp_path / "other", "z", [1])
+    async with opened(tmp_path / "other") as tui:
+        assert tui.ids == ["z"]
+        assert "ckpts" in tui.text()
+
+
+async def test_an_empty_folder_waits_and_then_follows(tmp_path):
+    async with opened(tmp_path) as tui:
+        await tui.sees("No trials yet")
+        (tmp_path / "a").mkdir()
+        with open(tmp_path / "a" / "result.json", "w") as file:
+            for iteration, score in [(1, 11.25), (2, 22.75)]:
+                text = lines([row(iteration, score=score) | {"timestamp": time.time()}])
+                for part in (text[:20], text[20:]):
+                    file.write(part)
+                    file.flush()
+                await tui.sees(str(score))
+        await tui.sees("running")
+
+
+async def test_the_bell_rings_when_a_trial_fails(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "result.json").write_text(
+            lines([row(1, name, score=1) | {"timestamp": int(time.time())}])
+        )
+    async with opened(tmp_path) as tui:
+        rung = []
+        tui.app.bell = lambda: rung.append(True)
+        (tmp_path / "a" / "error.txt").write_text("Traceback (most recent call last):\nValueError: no luck\n")
+        await tui.sees("ValueError: no luck")
+        assert rung == [True]
+
+
+async def test_a_results_root_opens_the_picker_first(tmp_path):
+    for name in ("pbt", "killed"):
+        copy_of(name, tmp_path)
+    async with opened(tmp_path, wait=False) as tui:
+        await tui.sees("2 experiments")
+        await tui.press("slash")
+        await tui.enter("pbt")
+        await tui.until(lambda: len(tui.app.screen_stack) == 2)
+        await tui.press("enter")
+        await tui.sees("0.4→1.08")
+        await tui.press("escape", "escape", "space", "space", "enter")
+        await tui.sees("9 trials")
+
+
+async def test_metrics_finds_any_key_and_shows_errors_and_logs(tmp_path):
+    experiment = copy_of("custom_env", tmp_path)
+    (trial_folder(experiment, "00002") / "stderr").write_text("\x1b[31m[bold]last words\x1b[0m\n")
+    async with opened(experiment) as tui:
+        await tui.press("3", "slash")
+        await tui.enter("kl coeff")
+        await tui.until(lambda: {key.kind for key in tui.rows} == {"metric", "config"})
+        await tui.sees("curr_kl_coeff ─")
+        await tui.press("escape", "1", "G", "3")
+        await tui.sees("─ error.txt")
+        await tui.until(lambda: len(tui.rows) > 1 and tui.rows[1].name == "stderr")
+        await tui.press("j")
+        await tui.sees("[bold]last words")
+
+
+async def test_the_doctor_badges_a_trial_and_leads_to_it():
+    async with opened(real("custom_env")) as tui:
+        await tui.sees("✗ 00002")
+        await tui.press("5")
+        await tui.sees("env-not-found")
+        await tui.press("enter")
+        assert tui.main.tab.table.item.trial.id.endswith("00002")
+
+
+async def test_compare_groups_seeds_and_diffs_marked_trials(tmp_path):
+    for lr in (1, 2):
+        for seed in range(3):
+            write_trial(tmp_path, f"t{lr}{seed}", [seed, 10 * lr + seed], config={"lr": lr, "seed": seed})
+    async with opened(tmp_path) as tui:
+        await tui.press("4")
+        await tui.sees("2 groups")
+        assert [group.iqm for group in tui.rows] == [21, 11]
+        await tui.press("space", "v")
+        await tui.sees("Which parameters matter")
+        await tui.press("v")
+        await tui.sees("Config differences")
+        assert [trial.id for trial in tui.main.session.view.marked] == ["t20", "t21", "t22"]
+
+
+async def test_the_chart_cursor_reads_values_and_zooms(sweep):
+    async with opened(sweep) as tui:
+        chart = tui.main.tab.charts[0]
+        await tui.press("left", "left")
+        assert chart.cursor == 2
+        await tui.sees("b 4")
+        await tui.press("right_square_bracket")
+        assert chart.x_range[1] - chart.x_range[0] < 2
+        await tui.press("escape")
+        assert (chart.cursor, chart.x_range) == (None, None)
+        await tui.pilot.hover(chart, offset=(chart.size.width // 2, 3))
+        assert 1 < chart.cursor < 3
+
+
+async def test_the_view_and_the_table_are_saved(sweep, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with opened(sweep) as tui:
+        for form, ending in [("svg", "svg"), ("csv", "csv"), ("markdown", "md")]:
+            await tui.press("W")
+            await tui.enter(form)
+            await tui.sees("File to write")
+            await tui.press("enter")
+            await tui.sees(f"Saved {tmp_path}/sweep-trials.{ending}")
+    assert "write" not in (tmp_path / "sweep-trials.svg").read_text()
+    with open("sweep-trials.csv") as file:
+        assert [(one["trial"], one["score"]) for one in csv.DictReader(file)] == [
+            ("b", "5.0"),
+            ("a", "2.0"),
+            ("c", ""),
+        ]
+    assert (tmp_path / "sweep-trials.md").read_text().startswith("| trial")
+
+
+async def test_users_text_stays_text(tmp_path):
+    folder = tmp_path / "[red]exp["
+    write_trial(folder, "[b]a", [1], config={"[/x]": "\x1b[2J[link]"}, metric="[i]score")
+    write_trial(folder, "b", [2], config={"[/x]": "=1"}, metric="[i]score")
+    async with opened(folder) as tui:
+        for shown in ("[red]exp[", "[b]a", "[/x]", "\\x1b[2J[link]", "[i]score"):
+            assert shown in tui.text()
+        for keys in ("b", "enter", "escape", "3", "4", "v", "v", "5", "m", "escape"):
+            await tui.press(keys)
+            assert "\x1b" not in tui.text()
+
+
+@pytest.mark.parametrize("asked", [{"metric": "scor"}, {"where": "nope > 1"}, {"trial": "zzz"}])
+async def test_a_misspelt_option_stops_it_before_it_draws(sweep, asked):
+    with pytest.raises(Error, match="No trial"):
+        async with opened(sweep, **asked):
+            pass
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [("multi_agent", (80, 24)), ("pbt", (160, 45)), ("unschedulable", (40, 10)), ("train_v2", (80, 24))],
+)
+async def test_every_key_works_on_every_tab(name, size):
+    """Keys that open a dialog are followed by Esc. Those that evaluate have their own tests."""
+    left_out = {
+        "quit",
+        "evaluate",
+        "race",
+        "watch",
+        "copy",
+        "trials",
+        "checkpoints",
+        "metrics",
+        "compare",
+        "doctor",
+    }
+    async with opened(real(name), size=size) as tui:
+        for tab in ("trials", "checkpoints", "metrics", "compare", "doctor"):
+            for action in [action for action in ACTIONS if action not in left_out]:
+                if tui.main.tab_name != tab:
+                    await tui.main.show_tab(tab)
+                await tui.main.action_do(action)
+                await tui.pilot.pause(0)
+                while tui.app.screen is not tui.main:
+                    await tui.press("escape")
+                assert "fault" not in tui.toasts(), action
+        assert tui.app.is_running

@@ -1,0 +1,74 @@
+import shlex
+import sys
+
+import pytest
+
+from rltui.demo.replay import unpack
+from tests.support import write_trial
+from tests.tui.driving import opened
+
+# Training flatters the checkpoint that holds 9; the one that holds 5 plays best.
+SCORER = """
+import random, sys
+held = float(open(sys.argv[1] + "/state.json").read())
+print(100 - 10 * abs(held - 5) + random.Random(sys.argv[2]).random())
+"""
+
+
+async def test_it_asks_for_a_command_once_then_races_and_ranks_by_the_result(tmp_path):
+    experiment = tmp_path / "sweep"
+    write_trial(experiment, "a", [1, 9])
+    write_trial(experiment, "b", [3, 5])
+    (tmp_path / "score.py").write_text(SCORER)
+    async with opened(experiment, picking=True) as tui:
+        await tui.press("b", "e")
+        await tui.sees("Command that scores a checkpoint")
+        tui.app.screen.query_one("Input").value = (
+            shlex.join([sys.executable, "-S", str(tmp_path / "score.py")]) + " {path} {seed}"
+        )
+        await tui.press("enter")
+        await tui.sees("a higher score is better")
+        await tui.press("enter")
+        await tui.sees("more episodes ·")
+        assert tui.app.screen.standings.best.mean == pytest.approx(60.5, abs=0.5)
+    async with opened(experiment, picking=True) as tui:
+        await tui.press("2")
+        await tui.sees("×20")
+        await tui.press("E")
+        await tui.sees("winner")
+        await tui.until(lambda: tui.main.session.view.checkpoint_ranking.by_play)
+        await tui.press("escape", "b", "enter")
+        assert (await tui.answer()).path == str(experiment / "b" / "checkpoint_000001")
+
+
+async def test_an_evaluation_can_be_cancelled(tmp_path):
+    write_trial(tmp_path, "a", [1])
+    async with opened(tmp_path) as tui:
+        tui.main.session.remember(
+            command=shlex.join([sys.executable, "-c", "import time; time.sleep(600)", "{path}"])
+        )
+        await tui.press("e")
+        await tui.sees("playing")
+        await tui.press("escape")
+        await tui.sees("Cancelled")
+
+
+@pytest.mark.ray
+async def test_e_restores_and_plays_and_w_shows_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with opened(unpack(tmp_path)) as tui:
+        tui.main.session.remember(episodes=2)
+        await tui.press("b", "e")
+        await tui.sees("runs code from it")
+        await tui.sees("more episodes ·", 300)
+        result = tui.app.screen.standings.best
+        assert (result.episodes, result.candidate.training_value) == (2, 500)
+        assert result.mean > 400
+        await tui.press("w")
+        await tui.sees("save as GIF", 300)
+        await tui.sees("▀")
+        await tui.press("g")
+        await tui.sees("File to write")
+        await tui.press("enter")
+        await tui.sees("Saved", 300)
+    assert (tmp_path / "episode.gif").read_bytes().startswith(b"GIF8")

@@ -1,0 +1,141 @@
+import json
+import os
+import shutil
+import threading
+
+import pytest
+
+import rltui
+from rltui.live.follower import Follower
+from tests.support import copy_of, real, write_trial
+from tests.tui.driving import opened
+
+
+@pytest.mark.parametrize("name", ["ppo_cartpole", "pbt", "killed", "asha_function", "ray-1.13/function-pbt"])
+async def test_b_then_enter_gives_what_the_command_gives(name):
+    expected = rltui.load(real(name)).best_checkpoint()
+    async with opened(real(name), picking=True) as tui:
+        await tui.press("b", "enter")
+        answer = await tui.answer()
+    assert answer.path == expected.path
+    assert set(answer.warnings) == set(expected.warnings)
+
+
+async def test_keys_typed_during_the_load_wait_for_every_checkpoint(tmp_path, monkeypatch):
+    write_trial(tmp_path, "peaked", [1, 9, 2])
+    write_trial(tmp_path, "steady", [3, 4, 5])
+    may_load, load = threading.Event(), Follower._load
+    monkeypatch.setattr(Follower, "_load", lambda self: may_load.wait(60) and load(self))
+    async with opened(tmp_path, picking=True, wait=False) as tui:
+        await tui.press("b", "enter")
+        assert tui.app.return_value is None
+        may_load.set()
+        assert (await tui.answer()).path == str(tmp_path / "peaked" / "checkpoint_000001")
+
+
+async def test_it_says_why_the_best_is_not_in_the_leading_trial(tmp_path):
+    write_trial(tmp_path, "peaked", [1, 9, 2])
+    write_trial(tmp_path, "steady", [3, 4, 5])
+    async with opened(tmp_path) as tui:
+        assert tui.ids == ["steady", "peaked"]
+        await tui.press("b")
+        await tui.sees("The leading trial, steady (5), has no checkpoint as good")
+        await tui.press("B")
+        assert tui.main.tab.table.item.path == str(tmp_path / "steady" / "checkpoint_000002")
+
+
+async def test_unscored_checkpoints_are_counted_and_never_the_best():
+    async with opened(real("killed")) as tui:
+        await tui.press("2")
+        await tui.sees("10 of 14 checkpoints scored, 4 unscored")
+    async with opened(real("algo_loop"), picking=True) as tui:
+        await tui.press("b")
+        await tui.sees("Nothing ranks the checkpoints")
+        assert tui.main.tab_name == "trials"
+
+
+async def test_trials_and_checkpoints_keep_their_own_ranking():
+    experiment = real("ppo_cartpole")
+    expected = rltui.load(experiment).best_checkpoint(
+        "vf_loss", "max", trial_metric="length", trial_mode="min"
+    )
+    async with opened(experiment, picking=True) as tui:
+        await tui.press("m")
+        await tui.enter("length")
+        await tui.sees("Rank by length")
+        await tui.enter("min last")
+        await tui.sees("length ↓ min")
+        await tui.press("enter", "m")
+        await tui.enter("vf_loss")
+        await tui.sees("Rank by vf_loss")
+        await tui.enter("max")
+        await tui.sees("vf_loss ↑ max")
+        await tui.press("enter")
+        assert (await tui.answer()).path == expected.path
+
+
+async def test_a_checkpoint_deleted_while_the_picker_is_open_is_not_exported(tmp_path):
+    trial = write_trial(tmp_path, "a", [1, 9, 2])
+    async with opened(tmp_path, picking=True) as tui:
+        await tui.press("b")
+        shutil.rmtree(trial / "checkpoint_000001")
+        await tui.press("enter")
+        await tui.until(lambda: "is gone" in tui.toasts() or "no longer listed" in tui.toasts())
+        assert tui.app.return_value is None
+        await tui.until(lambda: len(tui.rows) == 2)
+        await tui.press("b")
+        await tui.sees("A better checkpoint is gone")
+        await tui.press("enter")
+        assert (await tui.answer()).path == str(trial / "checkpoint_000002")
+
+
+async def test_the_export_menu_links_copies_and_prints(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TMUX", raising=False)
+    experiment = copy_of("pbt", tmp_path)
+    best = rltui.load(experiment).best_checkpoint().path
+    async with opened(experiment) as tui:
+        await tui.press("b", "y")
+        await tui.until(lambda: tui.app.clipboard == best)
+        await tui.press("enter", "l")
+        await tui.sees("Symlink to make")
+        await tui.press("enter")
+        await tui.sees("Linked as")
+        assert os.readlink("best") == best
+        await tui.press("enter", "c")
+        await tui.sees("Copy to")
+        await tui.press("ctrl+u")
+        await tui.enter("kept")
+        await tui.sees("Copied to")
+        assert sorted(os.listdir("kept")) == sorted(os.listdir(best))
+        await tui.press("enter", "p")
+        await tui.sees("Python, copied")
+        assert repr(best)[1:-1] in tui.app.clipboard
+        await tui.press("escape", "enter", "enter")
+        assert (await tui.answer()).path == best
+
+
+async def test_the_exported_config_is_the_one_in_force_at_that_checkpoint(monkeypatch):
+    monkeypatch.delenv("TMUX", raising=False)
+    async with opened(real("pbt"), trial="00000") as tui:
+        await tui.press("2", "G", "enter", "C")
+        await tui.sees("Config, copied")
+        assert tui.main.session.trial.params["lr"] == pytest.approx(0.72)
+        assert json.loads(tui.app.clipboard)["lr"] == 0.01
+
+
+async def test_a_checkpoint_as_the_path_opens_on_it(tmp_path):
+    trial = write_trial(tmp_path, "a", [1, 9, 2])
+    async with opened(trial / "checkpoint_000000", picking=True) as tui:
+        await tui.until(lambda: tui.main.tab_name == "checkpoints")
+        await tui.press("enter")
+        assert (await tui.answer()).path == str(trial / "checkpoint_000000")
+
+
+async def test_a_filter_that_narrows_the_pick_is_mentioned(tmp_path):
+    write_trial(tmp_path, "a", [9], config={"lr": 1})
+    write_trial(tmp_path, "b", [5], config={"lr": 2})
+    async with opened(tmp_path, picking=True, where="lr == 2") as tui:
+        await tui.press("b", "enter")
+        answer = await tui.answer()
+    assert answer == (str(tmp_path / "b" / "checkpoint_000000"), ("The filter hides 1 of the 2 trials.",))
