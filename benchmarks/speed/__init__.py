@@ -1,0 +1,1 @@
+"""rltui beside Ray and TensorBoard, at scale. See docs/speed.md."""
