@@ -114,6 +114,8 @@ async def test_metrics_finds_any_key_and_shows_errors_and_logs(tmp_path):
         await tui.press("3", "slash")
         await tui.enter("kl coeff")
         await tui.until(lambda: {key.kind for key in tui.rows} == {"metric", "config"})
+        await tui.sees("It is the same in every trial")
+        await tui.press("j")
         await tui.sees("curr_kl_coeff ─")
         await tui.press("escape", "1", "G", "3")
         await tui.sees("─ error.txt")

@@ -49,7 +49,7 @@ def test_y_reaches_the_buffer_of_a_stock_tmux_without_colour():
 
 def test_the_demo_opens_live_and_cleans_up(tmp_path):
     with Terminal(f"{RLTUI} demo", TMPDIR=tmp_path) as terminal:
-        assert "live" in terminal.wait_for("running")
+        assert "running" in terminal.wait_for(" live")
         terminal.press("q")
         terminal.wait_for("ended with 0")
     assert not list(tmp_path.iterdir())
@@ -66,7 +66,8 @@ def test_a_real_sweep_is_watched_while_it_trains_and_its_best_restores_in_ray(tm
         Terminal(captured(experiment, tmp_path / "out"), (140, 40)) as terminal,
     ):
         try:
-            assert "live" in terminal.wait_for("iteration 2", 300)
+            terminal.wait_for("iteration 2", 300)
+            terminal.wait_for(" live")
             terminal.wait_for("running")
             gate.touch()
             terminal.wait_for("✓ 2 done", 300)

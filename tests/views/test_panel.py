@@ -41,7 +41,7 @@ def panel(name, trial=None, width=100):
         ("custom_env", "00002", ["NameNotFound"]),
         ("unschedulable", None, ["64 CPU, 1 GPU"]),
         ("ray-1.2/ppo-cartpole", None, ["return ", "loss   policy", "entropy", "sample "]),
-        ("ray-2.37/ppo-cartpole", None, ["return 8", "loss   policy", "steps/s"]),
+        ("ray-2.37/ppo-cartpole", None, ["return 69.8", "loss   policy", "steps/s"]),
     ],
 )
 def test_a_result_fits_ten_lines(name, trial, expected):
