@@ -116,7 +116,7 @@ class Worker:
         while not cancelled():
             with suppress(queue.Empty):
                 return inbox.get(timeout=_POLL_SECONDS)
-            if not self.alive:
+            if not self.alive and not cancelled():  # closing the pool kills it too
                 self.kill()  # its children, which may hold the pipes open
                 self._reader.join(1)
                 if inbox.empty():
