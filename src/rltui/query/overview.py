@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Container
 from dataclasses import dataclass
 
 from rltui.model.errors import ReadError
@@ -15,18 +16,20 @@ from rltui.storage import join, name_of, storage_for
 class Listed:
     target: Target
     name: str
-    trials: int
+    trials: int | None
+    """None where only the state file would tell."""
     modified: float | None
 
 
 def experiments_under(root: str) -> list[Listed]:
     """Newest first. Raises `ReadError` if the root is missing."""
     targets = Discovery().targets(root)
-    listed = storage_for(root).each(lambda target: _listed(root, target), targets)
+    taken = {path for target in targets for path in (target.path, *target.runs)}
+    listed = storage_for(root).each(lambda target: _listed(root, target, taken), targets)
     return sorted(listed, key=lambda entry: -(entry.modified or 0))
 
 
-def _listed(root: str, target: Target) -> Listed:
+def _listed(root: str, target: Target, taken: Container[str]) -> Listed:
     name = target.path.removeprefix(root).lstrip("/" + os.sep) or name_of(root)
     storage = storage_for(target.path)
     try:
@@ -36,7 +39,18 @@ def _listed(root: str, target: Target) -> Listed:
         stat = storage.stat(join(target.path, state) if state else target.path)
     except ReadError:
         entries, stat = [], None
-    folders = sum(entry.is_folder for entry in entries) if target.only is None else 1
-    return Listed(
-        target, name, len(target.runs) or folders, stat.modified if stat and stat.modified else None
-    )
+    own = [name for name, is_folder in entries if is_folder and join(target.path, name) not in taken]
+    if target.path == root or target.runs:
+        # Runs that lie loose in a folder are one row, which their own names help to find.
+        loose = list(map(name_of, target.runs)) or [name for name in own if _is_trial(join(root, name))]
+        name = ", ".join(loose) if target.path == root and loose else name
+        own = loose
+    folders = len(own) if target.only is None else 1
+    return Listed(target, name, folders or None, stat.modified if stat and stat.modified else None)
+
+
+def _is_trial(folder: str) -> bool:
+    try:
+        return layout.is_trial(storage_for(folder).entries(folder))
+    except ReadError:
+        return False

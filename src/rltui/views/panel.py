@@ -87,7 +87,7 @@ def _circumstances(trial: Trial) -> Iterator[Group]:
         started = trial.experiment.started
         waited = f" for up to {text.duration(time.time() - started)}" if started else ""
         waiting = trial.status is Status.PENDING
-        yield sentence("result", f"None: pending{waited}." if waiting else "None so far.", "muted")
+        yield sentence("result", f"None: pending{waited}." if waiting else "None.", "muted")
         asked: Counter[str] = Counter()
         for bundle in trial.resources:
             asked.update(bundle)

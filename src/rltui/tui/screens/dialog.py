@@ -87,7 +87,7 @@ def _help_lines(width: int, palette: Palette) -> Sequence[Text]:
         ]
         lines.append(Text())
     lines.append(Text("★ best   ● marked   ◆ checkpoint   ↺ restart   ⇄ PBT exploit", palette.muted))
-    if width < 126:
+    if width < 140:
         return lines
     half = next(at for at in range(len(lines) // 2 - 4, len(lines)) if not lines[at])
     left, right = lines[:half], lines[half + 1 :]

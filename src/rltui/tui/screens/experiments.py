@@ -141,7 +141,7 @@ def _age_cell(entry: Listed) -> Cell:
 
 
 _COLUMNS: list[Column[Listed]] = [
-    Column("name", "experiment", lambda entry: entry.name, priority=ESSENTIAL, widest=100, keeps_end=True),
+    Column("name", "experiment", lambda entry: entry.name, priority=ESSENTIAL, widest=80),
     Column("trials", "trials", lambda entry: entry.trials, numeric=True),
     Column("age", "written", _age, _age_cell, priority=90),
     Column("kind", "from", lambda entry: entry.target.kind, lambda entry: Cell(entry.target.kind, "muted")),
