@@ -84,3 +84,13 @@ def test_a_real_sweep_is_watched_while_it_trains_and_its_best_restores_in_ray(tm
     assert picked == by_ray
     restored = subprocess.run([sys.executable, "-c", RESTORE, picked], capture_output=True, text=True)
     assert f"restored at {iteration}" in restored.stdout, restored.stderr[-2000:]
+
+
+def test_keys_sent_in_one_burst_before_it_has_started_keep_their_order(tmp_path):
+    with Terminal(captured(real("ppo_cartpole"), tmp_path / "out")) as terminal:
+        terminal.tmux(
+            "send-keys", "/lr > 0.011", "BSpace", "Enter", "2mlength", "Enter", "min", "Enter", "b", "Enter"
+        )
+        terminal.wait_for("ended with 0")
+    expected = rltui.load(real("ppo_cartpole")).best_checkpoint("length", "min", where="lr > 0.01")
+    assert (tmp_path / "out").read_text() == expected.path

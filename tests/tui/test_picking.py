@@ -139,3 +139,16 @@ async def test_a_filter_that_narrows_the_pick_is_mentioned(tmp_path):
         await tui.press("b", "enter")
         answer = await tui.answer()
     assert answer == (str(tmp_path / "b" / "checkpoint_000000"), ("The filter hides 1 of the 2 trials.",))
+
+
+async def test_y_in_compare_and_doctor_takes_the_row_under_the_cursor(tmp_path, monkeypatch):
+    monkeypatch.delenv("TMUX", raising=False)
+    write_trial(tmp_path, "a", [9], config={"lr": 1})
+    write_trial(tmp_path, "b", [5], config={"lr": 2})
+    async with opened(tmp_path) as tui:
+        await tui.press("5", "y")
+        await tui.sees("no one trial")
+        await tui.press("4")
+        await tui.sees("2 groups")
+        await tui.press("j", "y")
+        assert await tui.until(lambda: tui.app.clipboard) == str(tmp_path / "b" / "checkpoint_000000")

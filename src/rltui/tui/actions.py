@@ -22,7 +22,8 @@ class Action(NamedTuple):
 
 SECTIONS: dict[str, tuple[Action, ...]] = {
     "Checkpoints": (
-        Action("choose", "enter", "⏎", "Open a trial's checkpoints, or export a checkpoint"),
+        # An Enter typed before the terminal is ours arrives as a line feed.
+        Action("choose", "enter,ctrl+j", "⏎", "Open a trial's checkpoints, or export a checkpoint"),
         Action("best", "b", "b", "Go to the best checkpoint of all trials", "best"),
         Action("leader_best", "B", "B", "Go to the best checkpoint of the leading trial"),
         Action("all_trials", "a", "a", "List the checkpoints of all trials, or of one", "all/one"),

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
+from textual import events
 from textual.app import App
 from textual.binding import BindingType
 
@@ -28,6 +29,9 @@ from rltui.tui.request import Answer, Request
 from rltui.tui.screens.base import ActingScreen
 from rltui.tui.screens.main import MainScreen
 from rltui.tui.themes import THEMES, terminal_theme
+
+if TYPE_CHECKING:
+    from rltui.tui.screens.asking import Asking
 
 # By default a thread that parses keeps the interpreter for 5 ms at each turn, and one key takes many turns.
 _SWITCH_INTERVAL = 0.0005
@@ -53,8 +57,15 @@ class RltuiApp(App[Answer | None], inherit_bindings=False):
         chosen = self._everywhere.load().theme
         self.theme = chosen if chosen in THEMES else terminal_theme()
 
-    def on_mount(self) -> None:
-        self.push_screen(self._first_screen())
+    async def on_event(self, event: events.Event) -> None:
+        typed = isinstance(event, (events.Key, events.Paste)) and not event.is_forwarded
+        if typed and self.screen.is_modal:
+            await cast("Asking", self.screen).take(cast("events.Key", event))
+        else:
+            await super().on_event(event)
+
+    async def on_mount(self) -> None:
+        await self.push_screen(self._first_screen())
         if self._everywhere.message:
             self.notify(self._everywhere.message, severity="warning", markup=False)
 

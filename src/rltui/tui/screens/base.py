@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from textual.binding import BindingType
 from textual.screen import Screen
@@ -14,6 +14,9 @@ from rltui.model.errors import Error
 from rltui.model.text import printable_lines
 from rltui.store.settings import SettingsFile
 from rltui.tui.actions import ACTIONS, bindings
+
+if TYPE_CHECKING:
+    from rltui.tui.screens.asking import Asking
 
 Outcome = TypeVar("Outcome")
 
@@ -44,17 +47,18 @@ class ActingScreen(Screen[None], inherit_bindings=False):
 
     async def ask(
         self,
-        dialog: Screen[str | None],
+        dialog: Asking,
         then: Callable[[str], object],
         otherwise: Callable[[], object] | None = None,
     ) -> None:
-        def answered(answer: str | None) -> None:
+        async def answered(answer: str | None) -> None:
             if answer is not None:
-                self.call_later(self.attempt, then, answer)
+                await self.attempt(then, answer)
             elif otherwise is not None:
-                self.call_later(self.attempt, otherwise)
+                await self.attempt(otherwise)
 
-        await self.app.push_screen(dialog, answered)
+        dialog.answered = answered
+        await self.app.push_screen(dialog)
 
     def in_background(
         self,

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
+from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input
 
 from rltui.model.text import printable
+from rltui.tui.screens.asking import CANCEL, ENTER, Asking, edit
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.table import ESSENTIAL, Cell, Column
 
 Item = TypeVar("Item")
+
+_MOVES = {"up": -1, "down": 1, "ctrl+p": -1, "ctrl+n": 1, "pageup": -10, "pagedown": 10}
 
 
 class Choice(NamedTuple):
@@ -48,16 +50,8 @@ def _distance(words: Sequence[str], name: str) -> tuple[bool, int]:
     return ending != "_".join(words), sum(word not in ending for word in words)
 
 
-class Chooser(ModalScreen[str | None]):
+class Chooser(Asking):
     """With `free_text`, what was typed is offered too, under that note."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,ctrl+c", "dismiss(None)", priority=True),
-        Binding("up,ctrl+k", "move(-1)"),
-        Binding("down,ctrl+j", "move(1)"),
-        Binding("pageup", "move(-10)"),
-        Binding("pagedown", "move(10)"),
-    ]
 
     def __init__(self, title: str, choices: Sequence[Choice], *, free_text: str = "") -> None:
         super().__init__()
@@ -67,7 +61,7 @@ class Chooser(ModalScreen[str | None]):
         self._input = Input(placeholder="type to search")
         self._table: RowTable[Choice] = RowTable(lambda choice: choice.value, classes="", header=False)
         self._table.can_focus, self._table.empty = False, "Nothing matches."
-        self._table.on_choose = self._choose
+        self._table.on_choose = lambda: self.app.call_later(self._choose)
         self._table.styles.height = max(len(choices), 2)
         self._dialog = Widget(self._input, self._table, classes="dialog")
         set_titles(self._dialog, printable(title), "↑↓ move · ⏎ choose · Esc cancel")
@@ -79,16 +73,17 @@ class Chooser(ModalScreen[str | None]):
         self.set_focus(self._input)
         self._search()
 
-    def on_input_changed(self) -> None:
-        self._search()
-
-    def on_input_submitted(self) -> None:
-        self._search()
-        self._choose()
-
-    def action_move(self, rows: int) -> None:
-        self._search()
-        self._table.move(rows)
+    async def take(self, event: events.Key | events.Paste) -> None:
+        key = event.key if isinstance(event, events.Key) else ""
+        if key in ENTER:
+            await self._choose()
+        elif key in CANCEL:
+            await self.answer(None)
+        elif key in _MOVES:
+            self._table.move(_MOVES[key])
+        else:
+            await edit(self._input, event)
+            self._search()
 
     def _search(self) -> None:
         if (typed := self._input.value.strip()) == self._typed:
@@ -102,9 +97,9 @@ class Chooser(ModalScreen[str | None]):
         self._table.follow(None)
         self._table.show(_COLUMNS, found)
 
-    def _choose(self) -> None:
-        if (choice := self._table.item) is not None and self.is_active:
-            self.dismiss(choice.value)
+    async def _choose(self) -> None:
+        if (choice := self._table.item) is not None:
+            await self.answer(choice.value)
 
 
 def _note(choice: Choice) -> Cell:

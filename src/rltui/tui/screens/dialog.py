@@ -7,21 +7,20 @@ from collections.abc import Mapping, Sequence
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.screen import ModalScreen
 from textual.widget import Widget
 
 from rltui.tui.actions import ACTIONS, SECTIONS
+from rltui.tui.screens.asking import CANCEL, ENTER, Asking
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import Layout, Lines, set_titles
 from rltui.views.palette import Palette
 
-_CLOSING_KEYS = ("escape", "q", "ctrl+c")
 _SCROLLING = {
     key: name for name in ("up", "down", "page_up", "page_down") for key in ACTIONS[name].keys.split(",")
 }
 
 
-class Dialog(ModalScreen[str | None]):
+class Dialog(Asking):
     """Ends with the name of one of `keys`, each of which has a label, or with None."""
 
     def __init__(
@@ -49,22 +48,20 @@ class Dialog(ModalScreen[str | None]):
         set_titles(self.box, self._title, " · ".join([*labels, f"Esc {closing}"]))
         self.body.show(self._layout_text)
 
-    def on_key(self, event: events.Key) -> None:
-        event.stop()
-        if not self.is_active:
-            return
-        if event.key in self.keys:
-            self.pressed(event.key)
-        elif event.key in _CLOSING_KEYS:
-            self.leave()
-        elif event.key in _SCROLLING:
-            getattr(self.body, f"do_{_SCROLLING[event.key]}")()
+    async def take(self, event: events.Key | events.Paste) -> None:
+        key = "" if isinstance(event, events.Paste) else "enter" if event.key in ENTER else event.key
+        if key in self.keys:
+            await self.pressed(key)
+        elif key in (*CANCEL, "q"):
+            await self.leave()
+        elif key in _SCROLLING:
+            getattr(self.body, f"do_{_SCROLLING[key]}")()
 
-    def pressed(self, key: str) -> None:
-        self.dismiss(key)
+    async def pressed(self, key: str) -> None:
+        await self.answer(key)
 
-    def leave(self) -> None:
-        self.dismiss(None)
+    async def leave(self) -> None:
+        await self.answer(None)
 
     def prose(self, words: str, width: int, style: str = "") -> list[Text]:
         return list(Text(words, style).wrap(self.app.console, width))

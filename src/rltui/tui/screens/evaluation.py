@@ -55,9 +55,9 @@ class EvaluationDialog(Working):
             self.keys = {"enter": "export", "m": "more episodes", "w": "watch"}
         self.redraw()
 
-    def leave(self) -> None:
+    async def leave(self) -> None:
         if self._over or self.cancel.is_set():
-            self.dismiss(None)
+            await self.answer(None)
         self.cancel.set()
 
     def lines(self, width: int, height: int) -> list[Text]:
@@ -97,9 +97,9 @@ class WatchDialog(Working):
         self.keys = {**self.keys, "g": "save as GIF"}
         self.redraw()
 
-    def pressed(self, key: str) -> None:
+    async def pressed(self, key: str) -> None:
         if key == "g":
-            self.dismiss(key)
+            await self.answer(key)
         elif key == "r":
             self._at, self._paused = -1, False
         else:

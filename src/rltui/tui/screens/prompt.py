@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from rltui.model.errors import Error
 from rltui.model.text import printable
+from rltui.tui.screens.asking import CANCEL, ENTER, Asking, edit
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import set_titles
 
 
-class Prompt(ModalScreen[str | None]):
+class Prompt(Asking):
     """`check` gets the text at each change. It may return a note, or raise `Error` to refuse the text."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "dismiss(None)", priority=True)]
 
     def __init__(
         self, title: str, value: str = "", hint: str = "", check: Callable[[str], str | None] = lambda _: None
@@ -41,13 +38,15 @@ class Prompt(ModalScreen[str | None]):
         self.set_focus(self._input)
         self._show(self._hint, palette_of(self.app).muted)
 
-    def on_input_changed(self) -> None:
-        if self.is_active:
+    async def take(self, event: events.Key | events.Paste) -> None:
+        key = event.key if isinstance(event, events.Key) else ""
+        if key in CANCEL:
+            await self.answer(None)
+        elif key not in ENTER:
+            await edit(self._input, event)
             self._accepts(palette_of(self.app).muted)
-
-    def on_input_submitted(self) -> None:
-        if self.is_active and self._accepts(palette_of(self.app).bad):
-            self.dismiss(self._input.value.strip())
+        elif self._accepts(palette_of(self.app).bad):
+            await self.answer(self._input.value.strip())
 
     def _accepts(self, refusal_style: str) -> bool:
         try:

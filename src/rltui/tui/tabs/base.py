@@ -57,18 +57,23 @@ class Tab(Widget):
     def first_pane(self) -> Widget:
         return self.table
 
+    @property
+    def trial(self) -> Trial | None:
+        """The one that the cursor stands for."""
+        return self.session.trial
+
     def update(self) -> None:
         """Show the session as it is now."""
         raise NotImplementedError
 
     def target(self) -> RankedCheckpoint:
         """The best checkpoint of the trial under the cursor, or its newest if none is scored."""
-        trial = self.session.trial
-        entries = self.session.view.checkpoints_of(trial) if trial else []
-        if trial is None or not entries:
+        if (trial := self.trial) is None:
             raise NothingQualifies(
-                f"{f'Trial {trial.id} has' if trial else 'There is'} no complete checkpoint."
+                "The cursor is on no one trial.", "Choose one in Trials, or press b for the best."
             )
+        if not (entries := self.session.view.checkpoints_of(trial)):
+            raise NothingQualifies(f"Trial {trial.id} has no complete checkpoint.")
         if entries[0].value is not None and self.session.view.checkpoint_ranking.decided:
             return entries[0]
         return next(entry for entry in entries if entry.checkpoint is newest_checkpoint(trial))

@@ -73,6 +73,17 @@ class CompareTab(ChartTab):
     def first_pane(self) -> Widget:
         return self.table if self.view == "seeds" else self._notes
 
+    @property
+    def trial(self) -> Trial | None:
+        group = self.table.item if self.view == "seeds" else None
+        return self.session.view.by_key.get(_keys(group)[0]) if group and len(group.seeds) == 1 else None
+
+    async def do_choose(self) -> None:
+        if self.view == "seeds" and (group := self.table.item) is not None:
+            keys = _keys(group)
+            ranked = (entry.trial.key for entry in self.session.view.ranked_trials)
+            await self.main.go_to_trial(next((key for key in ranked if key in keys), keys[0]))
+
     def on_resize(self) -> None:
         self.update()
 

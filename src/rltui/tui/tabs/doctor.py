@@ -10,6 +10,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from rltui.model import text
+from rltui.model.experiment import Trial
 from rltui.tui.session import Session
 from rltui.tui.tabs.base import Keys, Tab
 from rltui.tui.widgets.lines import Lines, set_titles
@@ -49,6 +50,11 @@ class DoctorTab(Tab):
     def compose(self) -> ComposeResult:
         yield self.table
         yield self._advice
+
+    @property
+    def trial(self) -> Trial | None:
+        entry = self.table.item
+        return self.session.view.by_key.get(entry.keys[0]) if entry and len(entry.keys) == 1 else None
 
     def update(self) -> None:
         session = self.session
