@@ -118,7 +118,7 @@ class Experiment:
         two_step = {"trial_metric": trial_metric, "trial_mode": trial_mode, "trial_scope": trial_scope}
         reader = self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step)
         rows = list(map(checkpoint_fields, candidates_of(reader)))
-        _warn(reader.warnings())
+        _warn([*reader.warnings(), *mixed_environments(reader.trials(), reader.ranking)])
         return _frame(rows, _CHECKPOINT_COLUMNS, ranking_fields(reader.ranking))
 
     def history(self, *, trial: str | None = None, where: str | None = None) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, get_args
 
-from rltui.analysis.metric import Metric, family, implied_mode, named, obvious, resolve
+from rltui.analysis.metric import Metric, UnknownMetric, family, implied_mode, named, obvious, resolve
 from rltui.model import metrics
 from rltui.model.errors import UsageError
 from rltui.model.experiment import Checkpoint, Mode, Snapshot, Trial
@@ -82,7 +82,10 @@ def choose_ranking(
     elif not known or (metric not in known and any(e.metric == metric for e in snapshot.experiments)):
         chosen = named(metric)  # no row has come yet
     else:
-        chosen = resolve(metric, known)
+        try:
+            chosen = resolve(metric, known)
+        except UnknownMetric as error:
+            raise _reported_as_text(snapshot, metric) or error from None
     if chosen is None or mode is not None:
         return Ranking(chosen, mode, scope)
     if chosen.expression is not None:
@@ -96,6 +99,14 @@ def choose_ranking(
         return Ranking(chosen, recorded.pop(), scope)
     implied = None if recorded else implied_mode(chosen.name)
     return Ranking(chosen, implied, scope, mode_is_implied=implied is not None)
+
+
+def _reported_as_text(snapshot: Snapshot, name: str) -> UnknownMetric | None:
+    """Ray writes a tensor as its repr."""
+    texts = (row.text(name) for trial in snapshot.trials if (row := trial.history.last) is not None)
+    if (text := next(filter(None, texts), None)) is None:
+        return None
+    return UnknownMetric(f"`{name}` was reported as text: {text[:40]}.", "Report a number, with float(...).")
 
 
 def _default_metric(snapshot: Snapshot) -> Metric | None:

@@ -94,10 +94,15 @@ def main() -> None:
         # Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 0
+    except OSError as error:  # such as a full disk under `> file`
+        click.echo(f"rltui: {printable_lines(str(error))}. Check the disk and where output goes.", err=True)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 2
     sys.exit(code)
 
 
 def _run() -> int:
+    stdout = sys.stdout
     try:
         code = commands.main(prog_name="rltui", standalone_mode=False)
     except Error as error:
@@ -108,9 +113,9 @@ def _run() -> int:
         return 2
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
-    except SystemExit as stop:
-        # click turns a closed pipe into exit 1.
-        if isinstance(stop.__context__, BrokenPipeError):
-            raise stop.__context__ from None
+    except SystemExit:
+        # click turns a closed pipe into exit 1, after putting a wrapper in stdout's place.
+        if sys.stdout is not stdout:
+            raise BrokenPipeError from None
         raise
     return code if isinstance(code, int) else 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 from rich.text import Text
 
+from rltui.analysis.ranking import leader
 from rltui.cli import output
 from rltui.cli.options import asking, json_option
 from rltui.export.tables import strict_json
@@ -36,9 +37,8 @@ def command(question: Question, everything: bool, config: bool, as_json: bool) -
     entry = next(entry for entry in reader.ranked_trials() if entry.trial.key == trial.key)
     warnings = [*reader.warnings([trial]), *reader.notes()]
     if len(ranked) > 1:
-        how = (
-            f"The best of {len(ranked)} trials by" if reader.ranking.decided else "The first trial; ranked by"
-        )
+        leads = leader(ranked, reader.ranking) is not None
+        how = f"The best of {len(ranked)} trials by" if leads else "The first trial, as none is ranked by"
         for line in (*mode_note(reader.ranking), f"{how} {ranking_label(reader.ranking, full=True)}"):
             output.note(line)
     if as_json:

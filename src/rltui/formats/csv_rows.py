@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Collection
+from unicodedata import normalize
 
 from rltui.formats.growing import LINE_LIMIT
 
@@ -12,6 +13,7 @@ _DELIMITERS = ",;\t|"
 _TITLE_LINES = 20
 _SPACES = re.compile(r"(?<=\d)[ \u00a0\u202f'](?=\d{3})")
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?P<group>[.,])\d{3}(?:(?P=group)\d{3})*(?:(?!(?P=group))[.,]\d+)?")
+_TEXT_COLUMNS = frozenset({"trial_id", "experiment_tag", "node_ip", "hostname", "checkpoint_dir_name"})
 _WORDS: dict[str, float] = {"true": 1.0, "false": 0.0}
 
 Cells = dict[str, float | str]
@@ -44,6 +46,9 @@ class CsvRows:
         if (line.count('"') % 2 == 1) == (len(self._open_record) == 1):
             return None
         record, self._open_record = "\n".join(self._open_record), []
+        # Files that were joined have a header each, and their columns need not agree.
+        if any(name in record for name in self._expected) and self._take_header(record, self._delimiter, 2):
+            return None
         return self.parse(record)
 
     @property
@@ -58,7 +63,7 @@ class CsvRows:
         if len(cells) < self._width or any(cells[len(self.header) :]):
             raise ValueError(f"it has {len(cells)} cells under {self._width} column names")
         return {
-            name: cell if name in ("trial_id", "experiment_tag") else self._value(cell)
+            name: cell if name in _TEXT_COLUMNS else self._value(cell)
             for name, cell in zip(self.header, cells, strict=False)
             if name and cell
         }
@@ -66,23 +71,31 @@ class CsvRows:
     def _look_for_header(self, line: str) -> None:
         if not line.strip() or self._passed_over > _TITLE_LINES:
             return
-        for delimiter in _DELIMITERS:
-            try:
-                names = _split(line, delimiter)
-            except ValueError:
-                continue
-            if len(names) > 1 and any(name in self._expected for name in names):
-                self.header, self._delimiter = names, delimiter
-                self._width = max(at for at, name in enumerate(names, 1) if name)
-                return
-        self._passed_over += 1
+        if not any(self._take_header(line, delimiter, 1) for delimiter in _DELIMITERS):
+            self._passed_over += 1
+
+    def _take_header(self, line: str, delimiter: str, least_known: int) -> bool:
+        try:
+            names = _split(line, delimiter)
+        except ValueError:
+            return False
+        tidied = (name.lower().replace(" ", "_") for name in names)
+        names = [
+            tidy if tidy in self._expected and tidy not in names else name
+            for name, tidy in zip(names, tidied, strict=True)
+        ]
+        if len(names) < 2 or sum(name in self._expected for name in names) < least_known:
+            return False
+        self.header, self._delimiter = names, delimiter
+        self._width = max(at for at, name in enumerate(names, 1) if name)
+        return True
 
     def _value(self, cell: str) -> float | str:
         if cell.lower() in _WORDS:
             return _WORDS[cell.lower()]
         if "_" in cell or cell[0] == "[":  # Python's float() would take 1_000
             return cell
-        text = _SPACES.sub("", cell).replace("\u2212", "-")
+        text = _SPACES.sub("", cell if cell.isascii() else normalize("NFKC", cell)).replace("\u2212", "-")
         if grouped := _GROUPED.fullmatch(text):
             text = self._without_grouping(text, grouped["group"])
         try:
@@ -96,7 +109,8 @@ class CsvRows:
     def _without_grouping(self, text: str, mark: str) -> str:
         if text.count(mark) > 1 or ("," in text and "." in text):
             return text.replace(mark, "")
-        if text.lstrip("+-").startswith("0"):
+        # Ray's own files have commas between cells and points in numbers, whatever a text cell holds.
+        if text.lstrip("+-").startswith("0") or (mark, self._delimiter) == (".", ","):
             return text
         # 1,234 or 1.234: the other cells tell which mark is the decimal one.
         decimal_comma = self._decimal_comma

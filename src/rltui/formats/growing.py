@@ -136,6 +136,8 @@ class GrowingLines:
             return False
         if self._wide:
             self._transcode()
+        elif self._offset < 4 and wide_encoding(self.storage.read(self.path, 0, 4)):
+            return False  # too little was there to tell the encoding
         shared = bisect_right(self._ends, self._size)
         whole = self._size <= _COMPARE_WHOLE and not self.storage.remote
         first = 0 if whole else max(shared - 1, 0)

@@ -6,7 +6,10 @@ import io
 import pickle
 import struct
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Any
+
+from rltui.formats.pickle_check import is_modest
 
 SIZE_LIMIT = 256 << 20
 
@@ -75,6 +78,8 @@ def load_inert(data: bytes) -> Any:
     """Plain values come back as they are, numpy scalars as numbers, and all else as `Inert`."""
     if len(data) > SIZE_LIMIT:
         raise Unreadable(f"the pickle is larger than {SIZE_LIMIT >> 20} MiB")
+    if not is_modest(data):
+        raise Unreadable("the pickle is damaged or cut short")
     try:
         return _InertUnpickler(io.BytesIO(data), encoding="latin1").load()
     except Exception as error:  # damaged bytes raise almost anything
@@ -84,7 +89,7 @@ def load_inert(data: bytes) -> Any:
 class _InertUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if module.startswith("numpy") and name == "scalar":
-            return lambda *args: _numpy_scalar(*args)
+            return _numpy_scalars()
         if "cloudpickle" in module and name in ("_make_skeleton_class", "_make_skeleton_enum"):
             return lambda *args: _stand_in(str(args[1]))
         if (module, name) == ("collections", "OrderedDict"):
@@ -99,9 +104,17 @@ def _stand_in(name: str) -> type[Inert]:
     return type(name.rpartition(".")[2], (Inert,), {"name": name})
 
 
-def _numpy_scalar(dtype: Any, raw: Any = b"") -> Any:
-    code = _NUMPY_CODES.get(dtype.args[0]) if isinstance(dtype, Inert) and dtype.args else None
-    if code is None or not isinstance(raw, bytes):
-        return Inert(dtype, raw)
-    order = ">" if isinstance(dtype.state, tuple) and ">" in dtype.state[1:2] else "<"
-    return struct.unpack(order + code, raw)[0]
+def _numpy_scalars() -> Callable[..., Any]:
+    """A function of its own each time, for the same reason. A record holds thousands of scalars."""
+    unpackers: dict[Any, Callable[[bytes], tuple[Any, ...]]] = {}
+
+    def scalar(dtype: Any, raw: Any = b"") -> Any:
+        if dtype not in unpackers:
+            code = _NUMPY_CODES.get(dtype.args[0]) if isinstance(dtype, Inert) and dtype.args else None
+            if code is None or not isinstance(raw, bytes):
+                return Inert(dtype, raw)
+            order = ">" if isinstance(dtype.state, tuple) and ">" in dtype.state[1:2] else "<"
+            unpackers[dtype] = struct.Struct(order + code).unpack
+        return unpackers[dtype](raw)[0]
+
+    return scalar

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # Each watch takes two threads and one of the user's inotify instances, of which Linux gives 128.
 WATCH_LIMIT = 24
+# No watch is left, or no thread, as in a container with a limit on processes.
+_NO_RESOURCES = (OSError, RuntimeError)
 
 
 class Watcher:
@@ -30,8 +32,12 @@ class Watcher:
         from watchdog.observers import Observer
 
         if self._observer is None:
-            self._observer = Observer()
-            self._observer.start()
+            observer = Observer()
+            try:
+                observer.start()
+            except _NO_RESOURCES:
+                return
+            self._observer = observer
         for folder in self._watches.keys() - set(wanted):
             if (watch := self._watches.pop(folder)) is not None:
                 with suppress(KeyError, OSError):
@@ -51,7 +57,7 @@ class Watcher:
             if folder not in self._watches:
                 try:
                     self._watches[folder] = self._observer.schedule(Handler(), folder, event_filter=changes)
-                except OSError:
+                except _NO_RESOURCES:
                     self._watches[folder] = None
 
     def stop(self) -> None:

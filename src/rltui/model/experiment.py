@@ -102,6 +102,7 @@ class Exploit:
 
     iteration: int | None
     donor: str
+    """Its trial id, or Tune's tag for it where no folder tells the id."""
     config: Config
 
 

@@ -14,7 +14,7 @@ EVALUATION_PREFIX = "evaluation/"
 class Shape:
     """The names in a row. Rows with equal names share one shape; get it from `shape_of`."""
 
-    __slots__ = ("index", "names", "stale", "text_index", "text_names")
+    __slots__ = ("has_evaluation", "index", "names", "stale", "text_index", "text_names")
 
     def __init__(self, names: tuple[str, ...], text_names: tuple[str, ...], stale: bool) -> None:
         self.names = names
@@ -24,6 +24,7 @@ class Shape:
         self.index = {
             name: at for at, name in enumerate(names) if not (stale and name.startswith(EVALUATION_PREFIX))
         }
+        self.has_evaluation = any(name.startswith(EVALUATION_PREFIX) for name in self.index)
         self.text_index = {name: at for at, name in enumerate(text_names)}
 
 

@@ -10,10 +10,11 @@ from rltui.analysis.metric import suggestion
 from rltui.analysis.ranking import RankedCheckpoint, RankedTrial, Ranking, leader, newest_checkpoint
 from rltui.model import metrics
 from rltui.model.errors import NothingQualifies, ReadError, UsageError
-from rltui.model.experiment import Snapshot, Trial
+from rltui.model.experiment import Checkpoint, Snapshot, Trial
 from rltui.model.text import number, plural
 from rltui.query.question import Question
 from rltui.query.reader import Reader
+from rltui.sources.base import Detail
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,29 @@ def candidates_of(reader: Reader, *, played: bool = False) -> list[RankedCheckpo
 def confirm(entry: RankedCheckpoint, staging: str | None = None) -> None:
     """Read the disk afresh before an export. Raises if the checkpoint is gone or is no longer the same."""
     try:
-        now = Reader(Question((entry.path,), staging)).ranked_checkpoints()
+        trials = Reader(Question((entry.trial.path or entry.path,), staging)).trials(Detail.CHECKPOINTS)
     except ReadError:
-        now = []
-    if not now:
+        trials = []
+    now = next((c for trial in trials for c in trial.checkpoints or () if c.path == entry.path), None)
+    if now is None:
         raise NothingQualifies(
             f"{entry.path} is gone or incomplete.", "Ray may have pruned it; choose another."
         )
-    before, after = entry.checkpoint, now[0].checkpoint
-    stamps = [None if c.row is None else c.row.finite(metrics.TIMESTAMP) for c in (before, after)]
-    moved = None not in (before.iteration, after.iteration) and before.iteration != after.iteration
-    if moved or (None not in stamps and stamps[0] != stamps[1]):
+    if _overwritten(entry.checkpoint, now):
         raise NothingQualifies(f"{entry.path} has been overwritten.", "Check its new score and choose again.")
+
+
+def _overwritten(before: Checkpoint, after: Checkpoint) -> bool:
+    if None not in (before.iteration, after.iteration) and before.iteration != after.iteration:
+        return True
+    if before.row is None:
+        return False
+    if after.row is None:
+        return True
+    # A timestamp is in whole seconds, so the time trained tells quick repeats apart.
+    stamp, stamp_now = before.row.finite(metrics.TIMESTAMP), after.row.finite(metrics.TIMESTAMP)
+    times = {row.finite(metrics.TIME_TOTAL) for row in (before.row, after.row)}
+    return stamp not in (None, stamp_now) or len(times) > 1
 
 
 def mode_note(ranking: Ranking) -> list[str]:

@@ -27,7 +27,7 @@ from rltui.query.question import Question
 from rltui.sources.base import Detail, Options
 from rltui.sources.collection import SourceCollection
 from rltui.sources.discovery import Target
-from rltui.storage import absolute, storage_for
+from rltui.storage import absolute, join, parent_of, storage_for
 
 READ_WHOLE = 16 << 20
 """Up to this many bytes of rows are read whatever the question, which also finds damaged lines."""
@@ -137,10 +137,7 @@ class Reader:
             ):
                 self.ranking = dataclasses.replace(self.ranking, mode="min")
         ranked = rank_checkpoints(trials, self.ranking, results)
-        named = self.named_checkpoints
-        if len(named) == len(self._sources.paths):
-            return [entry for entry in ranked if entry.path in named]
-        return ranked
+        return self._without_siblings(ranked) if self.named_checkpoints else ranked
 
     def field(self, text: str) -> Getter:
         """A name or an expression, as a function of a trial. Take the trials after this call."""
@@ -172,6 +169,19 @@ class Reader:
         return list(
             dict.fromkeys(note for experiment in self.snapshot.experiments for note in experiment.notes)
         )
+
+    def _without_siblings(self, ranked: list[RankedCheckpoint]) -> list[RankedCheckpoint]:
+        """A checkpoint's path stands for itself, and not for the others of its trial."""
+        named = set(self.named_checkpoints)
+        trials = {parent_of(path) for path in named}
+        folders = tuple(join(path, "") for path in self._sources.paths)
+        return [
+            entry
+            for entry in ranked
+            if entry.path in named
+            or entry.path.startswith(folders)
+            or (len(named) < len(folders) and parent_of(entry.path) not in trials)
+        ]
 
     def _ranking(self, metric: str | None, mode: Mode | None, scope: Scope | None) -> Ranking:
         if self._sources.unread_bytes() and not self._last_rows_settle(metric):

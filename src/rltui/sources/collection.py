@@ -70,7 +70,7 @@ class SourceCollection:
                 experiments=tuple(
                     {experiment.path: experiment for experiment in joined.experiments}.values()
                 ),
-                trials=tuple({trial.key: trial for trial in joined.trials}.values()),
+                trials=tuple({(t.path or t.key, t.id): t for t in joined.trials}.values()),
             )
         return self._snapshot
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from rltui.formats.encoding import as_utf8
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Problem
 from rltui.sources.base import Options, Source
@@ -21,7 +23,7 @@ _SIGNS_OF_DI_ENGINE = frozenset({"log", "ckpt", "total_config.py", "formatted_to
 class Target:
     """An experiment, or the part of one that a path stands for."""
 
-    kind: Literal["ray", "di-engine", "console"]
+    kind: Literal["ray", "di-engine", "console", "json", "csv"]
     path: str
     only: str | None = None
     """A trial folder's or a state file's name; empty where the folder is itself the one trial."""
@@ -37,6 +39,10 @@ class Target:
             from rltui.sources.di_engine import DiEngineSource
 
             return DiEngineSource(self.path, options, list(self.runs))
+        if self.kind != "ray":
+            from rltui.sources.ray_tune.lone_file import LoneFileSource
+
+            return LoneFileSource(self.path, options, is_csv=self.kind == "csv")
         from rltui.sources.ray_tune.source import RayTuneSource
 
         return RayTuneSource(self.path, options, self.only)
@@ -70,7 +76,11 @@ class Discovery:
 
     def nested(self, folder: str) -> list[Target]:
         storage = storage_for(folder)
-        return list(self._under(storage, folder, self._listing(storage, folder), 1))
+        entries = self._listing(storage, folder)
+        # An exported checkpoint has parts that look like checkpoints themselves.
+        if layout.is_checkpoint(name_of(folder), entries) and not layout.is_experiment(entries):
+            return []
+        return list(self._under(storage, folder, entries, 1))
 
     def _under(self, storage: Storage, folder: str, entries: list[Entry], depth: int) -> Iterator[Target]:
         if (identity := storage.identity(folder)) in self._seen:
@@ -124,7 +134,7 @@ class Discovery:
             return self._trial(storage, folder)
         if layout.is_checkpoint(name_of(folder), self._listing(storage, folder)):
             return self._trial(storage, parent_of(folder), checkpoint=folder)
-        return Target("console", path)
+        return Target(_kind_of_file(storage, path), path)
 
     def _trial(self, storage: Storage, folder: str, checkpoint: str | None = None) -> Target:
         above = parent_of(folder)
@@ -142,6 +152,16 @@ class Discovery:
         except ReadError as error:
             self.problems.append(Problem(folder, error.cause, error.advice))
             return []
+
+
+def _kind_of_file(storage: Storage, path: str) -> Literal["json", "csv", "console"]:
+    endings = set(name_of(path).lower().split(".")[1:])
+    if endings & {"csv", "tsv"}:
+        return "csv"
+    head = as_utf8(storage.read(path, 0, 1024)).lstrip() if endings & {"json", "jsonl", "ndjson"} else b""
+    if re.match(rb'\{\s*"(trial_data|checkpoints)":\s*\[', head):
+        raise ReadError(f"{path} looks like a renamed state file.", "Name it experiment_state.json.")
+    return "json" if head.startswith(b"{") else "console"
 
 
 def _may_hold_results(name: str) -> bool:

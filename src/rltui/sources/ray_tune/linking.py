@@ -104,7 +104,7 @@ class Linker:
 
     def _with_evaluation_judged(self, row: Row) -> Row:
         """Without the interval, only the row before tells whether an evaluation is a repeat."""
-        if "evaluation_interval" in self.config or not any(name.startswith("evaluation/") for name in row):
+        if "evaluation_interval" in self.config or not row.shape.has_evaluation:
             return hiding_stale_evaluation(row, self.config)
         self._need_history()
         twins = [self.history.row(position) for position in self._positions.get(row.iteration or 0, ())]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.state import TrialState
 from rltui.sources.ray_tune.trial_folder import TrialFolder
+from rltui.storage import name_of
 
 
 class Member(NamedTuple):
@@ -44,6 +45,9 @@ def members(
         if folder.is_trial or (trial_id is not None and not folder.entries):
             claims.append((trial_id, folder))
     counts = Counter(trial_id for trial_id, _ in claims)
+    if len(counts) < len(claims):
+        claims = _without_aliases(claims)
+        counts = Counter(trial_id for trial_id, _ in claims)
     found = []
     for trial_id, folder in claims:
         state, current = states.get(trial_id or "", (None, True))
@@ -55,3 +59,10 @@ def members(
     found += [Member(i, None, state, current) for i, (state, current) in states.items() if i not in counts]
     found += [Member(i, None, None, False) for i in others if i not in counts and i not in states]
     return found
+
+
+def _without_aliases(claims: list[tuple[str | None, TrialFolder]]) -> list[tuple[str | None, TrialFolder]]:
+    """A link to a trial's folder, beside that folder, is no second trial."""
+    real = [folder.storage.identity(folder.path) for _, folder in claims]
+    own = {path for path, (_, folder) in zip(real, claims, strict=True) if name_of(path) == folder.name}
+    return [c for path, c in zip(real, claims, strict=True) if path not in own or name_of(path) == c[1].name]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Checkpoint, Problem
+from rltui.model.history import NO_ROWS
+from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.checkpoint_folder import CheckpointFolder
 from rltui.sources.ray_tune.linking import Linker
 from rltui.storage import Storage, join
@@ -25,6 +27,7 @@ class Shelf:
         self._trial_path = trial_path
         self._folders: dict[str, CheckpointFolder] = {}
         self._linked: dict[str, tuple[object, Checkpoint]] = {}
+        self._naming: Mapping[str, int] | None = None
 
     @property
     def ray_version(self) -> str | None:
@@ -33,23 +36,30 @@ class Shelf:
 
     def update(self, names: Sequence[str], linker: Linker, *, live: bool) -> None:
         """Raises `NeedsHistory` if the linker does."""
+        # A feed that starts over has a new `naming`, and the same positions may then hold other rows.
+        if linker.naming is not self._naming:
+            if self._linked and linker.history is not NO_ROWS:
+                self._folders, self._linked = {}, {}
+            self._naming = linker.naming
         restarted = live and bool(linker.history.restarts)
         doubtful = set(names[-_MAY_BE_OVERWRITTEN:]) if restarted else set()
         self._folders = {n: self._folders[n] for n in names if n in self._folders and n not in doubtful}
         self.unsettled = False
         checkpoints, problems = [], []
+        # An upload goes in order, and walking every old folder would cost a request for each.
+        recent = set(names[-_MAY_BE_OVERWRITTEN:] if self._storage.remote else names)
         for name in names:
             try:
-                if (folder := self._complete_folder(name, live)) is not None:
+                if (folder := self._complete_folder(name, live and name in recent)) is not None:
                     checkpoints.append(self._link(folder, linker))
             except ReadError as error:
                 problems.append(Problem(join(self._trial_path, name), error.cause, error.advice))
         self._linked = {name: self._linked[name] for name in self._folders if name in self._linked}
+        if not all(map(layout.is_checkpoint_name, self._folders)):
+            # Names that a user chose, such as `final`, say nothing of the order.
+            checkpoints.sort(key=lambda checkpoint: (checkpoint.iteration or 0, checkpoint.saved))
         self.checkpoints, self.problems = tuple(checkpoints), tuple(problems)
         self.lost = self._lost(names, linker)
-
-    def forget(self) -> None:
-        self._folders.clear()
 
     def _complete_folder(self, name: str, live: bool) -> CheckpointFolder | None:
         if name not in self._folders:
@@ -66,7 +76,9 @@ class Shelf:
 
     def _link(self, folder: CheckpointFolder, linker: Linker) -> Checkpoint:
         history = linker.history
-        basis = (folder, linker.naming.get(folder.name), linker.record, history.restarts, history.complete)
+        # After a restart any new row may repeat the iteration that a folder was linked to.
+        repeats = len(history) if history.restarts else 0
+        basis = (folder, linker.naming.get(folder.name), linker.record, repeats, history.complete)
         known = self._linked.get(folder.name)
         if known is None or known[0] != basis or known[1].row is None or known[1].evidence == "guess":
             known = self._linked[folder.name] = basis, linker.link(folder)

@@ -9,16 +9,14 @@ from collections.abc import Collection, Iterator
 from rltui.formats.flatten import Flattener
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Exploit, Problem, Snapshot, Status
-from rltui.model.metrics import TIME_THIS_ITERATION, TIMESTAMP
 from rltui.sources.base import Detail, Options, Source
-from rltui.sources.ray_tune import driver, layout
+from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.assembly import Assembler, status_of
 from rltui.sources.ray_tune.checkpoint_folder import SETTLING_TIME
-from rltui.sources.ray_tune.linking import Linker, NeedsHistory
+from rltui.sources.ray_tune.liveness import Liveness
 from rltui.sources.ray_tune.members import Member, members, reported_id
 from rltui.sources.ray_tune.pbt import ExploitReader
-from rltui.sources.ray_tune.record import NO_RECORD
-from rltui.sources.ray_tune.shelf import Shelf
+from rltui.sources.ray_tune.shelving import Shelver, list_ahead
 from rltui.sources.ray_tune.staging import Staging, find_staging
 from rltui.sources.ray_tune.state_file import SMALL
 from rltui.sources.ray_tune.states import States
@@ -49,21 +47,16 @@ class RayTuneSource(Source):
         self._members: list[Member] = []
         self._for_all = Detail.NONE
         self._live = False
-        self._version: str | None = None
         self._unreadable: tuple[Problem, ...] = ()
-        self._linked_from: dict[str, tuple[object, ...]] = {}
+        self._shelver = Shelver(self._states, self._flattener)
         self._assembler = Assembler(self._flattener)
         self._snapshot: Snapshot | None = None
         self._outdated = True
 
     def refresh(self, *, thorough: bool = True) -> None:
         self._look(thorough)
-        torn = self._states.problems or any(f.feed and f.feed.torn for f in self._folders.values())
-        # A single look may fall in the moment when Ray has emptied a file to write it again.
-        if not self.options.follow and torn and time.time() - self._heartbeat() < 2 * SETTLING_TIME:
-            time.sleep(_REWRITE_TIME)
-            self._storage.forget()
-            self._look(True)
+        if not self.options.follow and self._caught_in_rewrite():
+            self._look_again(_REWRITE_TIME)
 
     def deepen(self, detail: Detail, trial_ids: Collection[str] | None = None) -> Iterator[float]:
         if Detail.STATE in detail and Detail.STATE not in self._for_all:
@@ -73,22 +66,24 @@ class RayTuneSource(Source):
         detail &= ~Detail.STATE
         if not detail:
             return
-        chosen = [m for m in self._members if m.folder and (trial_ids is None or m.id in trial_ids)]
+        chosen = [
+            (m, m.folder) for m in self._members if m.folder and (trial_ids is None or m.id in trial_ids)
+        ]
         if self._storage.remote:
-            list(self._storage.each(lambda member: list(self._fetch(member, detail)), chosen))
-        for done, member in enumerate(chosen):
-            yield from (done / len(chosen) for _ in self._fetch(member, detail))
+            list(self._storage.each(lambda pair: _fetch(pair[1], detail), chosen))
+        for done, (member, folder) in enumerate(chosen):
+            yield from (done / len(chosen) for _ in folder.deepen(detail))
             yield from (done / len(chosen) for _ in self._link(member))
             self._outdated = True
             yield (done + 1) / len(chosen)
         if trial_ids is None:
             self._for_all |= detail
-        if not self.options.follow and any(
-            m.folder and m.folder.shelf and m.folder.shelf.unsettled for m in chosen
-        ):
-            time.sleep(SETTLING_TIME)
-            self._storage.forget()
-            self._look(True)
+        if self.options.follow:
+            return
+        if any(folder.shelf and folder.shelf.unsettled for _, folder in chosen):
+            self._look_again(SETTLING_TIME)
+        elif Detail.HISTORY in detail and self._caught_in_rewrite():
+            self._look_again(_REWRITE_TIME)
 
     def snapshot(self) -> Snapshot:
         if self._snapshot is None or self._outdated:
@@ -114,8 +109,9 @@ class RayTuneSource(Source):
 
     def other_folders(self) -> list[str]:
         own = self._folders.get("")
-        taken = {*(own.checkpoint_names if own else ()), *(m.folder.name for m in self._members if m.folder)}
-        return [f.path for name, f in self._folders.items() if name and name not in taken and f.entries]
+        taken = {"", *(own.checkpoint_names if own else ())}
+        others = (folder for name, folder in self._folders.items() if name not in taken and folder.entries)
+        return [f.path for f in others if not f.is_trial or layout.is_experiment(f.entries)]
 
     def _look(self, thorough: bool) -> None:
         try:
@@ -128,7 +124,7 @@ class RayTuneSource(Source):
         state_changed = self._states.refresh(self._files) or relisted
         if state_changed:
             self._find_staging()
-            self._exploits = self._exploit_reader.read(self._files)
+            self._exploits = self._exploit_reader.read(self._files, [e.name for e in entries if e.is_folder])
         quiet = set() if thorough or state_changed else {m.id for m in self._members if self._is_quiet(m)}
         resting = {member.folder.name for member in self._members if member.folder and member.id in quiet}
         added = self._update_folders() if thorough or state_changed or self._staging else False
@@ -198,41 +194,27 @@ class RayTuneSource(Source):
         lasts = [folder.history.last for folder in self._folders.values()]
         if not lasts or any(reported_id(folder) is None for folder in self._folders.values()):
             return True
-        return self._beats() and not self.options.follow and not all(row and row.get("done") for row in lasts)
+        finished = all(row and row.get("done") for row in lasts)
+        return not (self.options.follow or finished) and self._liveness.beats()
 
-    def _heartbeat(self) -> float:
-        if len(self._states):
-            staged = (f.feed.modified for f in self._folders.values() if f.feed and self._staging)
-            return max([self._states.modified, *staged])
-        # Without a state only the rows' own times can tell a live run from a fresh copy.
-        stamps = [f.history.last.finite(TIMESTAMP) for f in self._folders.values() if f.history.last]
-        if any(stamps):
-            written = max(folder.feed.modified for folder in self._folders.values() if folder.feed)
-            return min(max(stamp or 0 for stamp in stamps), written)
-        tuner = self._storage.stat(join(self.path, layout.TUNER)) if layout.TUNER in self._files else None
-        return tuner.modified if tuner else 0.0
-
-    def _beats(self) -> bool:
-        newest = self._states.newest
-        lasts = [] if newest and newest.beats_alone else [f.history.last for f in self._folders.values()]
-        return driver.beats(
-            self._heartbeat(),
-            state_size=newest.stat.size if newest else 0,
-            iteration_time=max((row.finite(TIME_THIS_ITERATION) or 0 for row in lasts if row), default=0),
-            remote=self._storage.remote,
-        )
+    @property
+    def _liveness(self) -> Liveness:
+        tuner = join(self.path, layout.TUNER) if layout.TUNER in self._files else None
+        return Liveness(self._storage, self._states, self._folders.values(), self._staging, tuner)
 
     def _is_live(self) -> bool:
-        pids = driver.driver_pids(self._staging)
-        running = list(filter(driver.is_running, pids))
-        if pids and not running:
-            return False
-        staged = self._staging.folder if self._staging else ""
-        if not self._beats() and not any(driver.writes_under(pid, staged) for pid in running):
-            return False
-        current = [member for member in self._members if member.current]
-        more_to_come = self._only is None and len(current) < (self._setup.planned_trials or 1)
-        return more_to_come or any(status_of(member, live=True).unfinished for member in current)
+        planned = (self._setup.planned_trials or 1) if self._only is None else 0
+        return self._liveness.is_live(self._members, planned)
+
+    def _caught_in_rewrite(self) -> bool:
+        """A single look may fall in the moment when Ray has emptied a file to write it again."""
+        torn = self._states.problems or any(f.feed and f.feed.torn for f in self._folders.values())
+        return bool(torn) and time.time() - self._liveness.heartbeat() < 2 * SETTLING_TIME
+
+    def _look_again(self, pause: float) -> None:
+        time.sleep(pause)
+        self._storage.forget()
+        self._look(True)
 
     def _find_staging(self) -> None:
         newest = self._states.newest
@@ -243,46 +225,10 @@ class RayTuneSource(Source):
     def _staged(self, folder: TrialFolder) -> str | None:
         return join(self._staging.folder, folder.name) if self._staging else None
 
-    def _fetch(self, member: Member, detail: Detail) -> Iterator[None]:
-        assert member.folder is not None
-        missing = detail & ~member.folder.detail
-        member.folder.detail |= detail
-        if Detail.HISTORY in detail and (missing or not member.folder.history.complete):
-            yield from member.folder.read_rows()
-
     def _link(self, member: Member) -> Iterator[None]:
-        folder = member.folder
-        if folder is None or Detail.CHECKPOINTS not in folder.detail:
-            return
-        state = member.state
-        if state is None and folder.checkpoint_names and not self._states.scanned:
-            state = self._states.find(member.id)
-        shelf = folder.shelf or Shelf(folder.storage, folder.path)
-        basis = (folder.history, folder.checkpoint_names, state, self._live)
-        # An incomplete folder can become complete without any change in the trial's own listing.
-        waiting = shelf.unsettled or len(shelf.checkpoints) < len(folder.checkpoint_names)
-        if folder.shelf is not None and self._linked_from.get(folder.path) == basis and not waiting:
-            return
-        record = state.record(self._flattener) if state else NO_RECORD
-        finished = state is not None and state.facts.status == Status.TERMINATED
-        newest = folder.checkpoint_names[-1] if folder.checkpoint_names else ""
-        while True:
-            naming = folder.feed.naming if folder.feed else {}
-            linker = Linker(
-                folder.history, naming, record, folder.config, finished, self._setup.frequency, newest
-            )
-            try:
-                shelf.update(
-                    folder.checkpoint_names, linker, live=self._live and member.current and not finished
-                )
-                break
-            except NeedsHistory:
-                yield from self._fetch(member, Detail.HISTORY)
-                if not folder.history.complete:
-                    return
-        self._linked_from[folder.path] = (folder.history, *basis[1:])
-        folder.shelf, self._outdated = shelf, True
-        self._version = self._version or shelf.ray_version
+        before = self._shelver.revision
+        yield from self._shelver.update(member, live=self._live, frequency=self._setup.frequency)
+        self._outdated |= self._shelver.revision != before
 
     def _unreadable_folders(self) -> Iterator[Problem]:
         for folder in self._folders.values():
@@ -312,10 +258,16 @@ class RayTuneSource(Source):
             producer="ray-train" if layout.TRAIN_SNAPSHOT in self._files else "ray",
             live=self._live,
             started=newest.started if newest else None,
-            version=self._version,
+            version=self._shelver.ray_version,
             notes=tuple(sorted(filter(None, notes))),
             **setup,
         )
+
+
+def _fetch(folder: TrialFolder, detail: Detail) -> None:
+    list(folder.deepen(detail))
+    if Detail.CHECKPOINTS in detail:
+        list_ahead(folder)
 
 
 def _signature(folder: TrialFolder) -> tuple[object, ...]:

@@ -19,6 +19,7 @@ from rltui.sources.ray_tune.state_file import Located, Rewritten, StateFile
 from rltui.storage import Stat, Storage, name_of
 
 _RECORD_START = re.compile(rb'\\"checkpoint_manager\\":\s*(?:\{.{0,200}?\\"value\\":\s*)?\\"', re.DOTALL)
+_ADVICE = "Statuses may be missing; copy the file again if you can."
 _FAILURES = (ValueError, AttributeError, ReadError, Rewritten)
 
 
@@ -41,6 +42,7 @@ class TrialState:
     def __init__(self, file: StateFile, located: Located) -> None:
         self.id = located.trial_id
         self.written = file.stat.modified
+        self.damaged = False
         self._file = file
         self._located = located
         self._facts: TrialFacts | None = None
@@ -52,7 +54,8 @@ class TrialState:
         if self._facts is None:
             try:
                 self._facts = _facts(self._file.decoded(self._located.trial))
-            except _FAILURES:
+            except _FAILURES as error:
+                self.damaged = isinstance(error, ValueError)
                 return TrialFacts()
         return self._facts
 
@@ -88,7 +91,7 @@ class TrialState:
     def inherit(self, earlier: TrialState) -> None:
         """Keep what was decoded from the last version of the file, if this entry cannot have changed."""
         lengths = [end - start for start, end in (self._located.metadata, earlier._located.metadata)]
-        if lengths[0] == lengths[1] and self.facts == earlier.facts and self.facts.status != Status.RUNNING:
+        if lengths[0] == lengths[1] and self.facts == earlier.facts and not self.facts.status.unfinished:
             self._record, self._result = earlier._record, earlier._result
 
 
@@ -120,6 +123,11 @@ class State:
         """Whether this Ray rewrites its state on a timer, and not only when a result comes."""
         return "_actor_cleanup_timeout" in self.runner
 
+    @property
+    def damaged_entries(self) -> Problem | None:
+        ids = [trial.id for trial in self.trials.values() if trial.damaged]
+        return Problem(self.path, f"Its entry for {', '.join(ids[:4])} is damaged.", _ADVICE) if ids else None
+
     def scan(self) -> Iterator[TrialState]:
         """The entries not yet seen."""
         try:
@@ -137,7 +145,7 @@ class State:
         cause = error.cause if isinstance(error, ReadError) else f"The state is damaged: {error}."
         if isinstance(error, Rewritten) or not self.stat.size:
             cause = "The state is empty or is being rewritten."
-        self.problem = Problem(self.path, cause, "Statuses may be missing; copy the file again if you can.")
+        self.problem = Problem(self.path, cause, _ADVICE)
 
 
 def _mapping(value: Any) -> dict[str, Any]:

@@ -22,6 +22,7 @@ _CHUNK = 1 << 19
 _LIST_START = re.compile(rb'\{\s*"(trial_data|checkpoints)":\s*\[')
 _NEXT_STRING = re.compile(rb'[\s,\[\]]*"\{')
 _NEXT_OBJECT = re.compile(rb"\s*\{")
+_LIST_END = re.compile(rb'[\s\]]*\]\s*(?:\}|,\s*"\w+":)')
 _RUNNER_KEY = b'"runner_data":'
 _TRIAL_ID = re.compile(rb'\\"trial_id\\":\s*\\"([^"\\]*)\\"')
 
@@ -116,9 +117,9 @@ class StateFile:
                 base, data = position, self._read(position, chunk)
             opening = _NEXT_STRING.match(data, position - base)
             if opening is None:
-                if not data[position - base : position - base + 256].lstrip(b" \r\n\t]")[:1]:
-                    raise ValueError("it is cut short")
-                return
+                if _LIST_END.match(data, position - base):
+                    return
+                raise ValueError("its list of trials breaks off")
             start, search = base + opening.end() - 2, opening.end()
             named = _TRIAL_ID.search(data, search, search + 1000)
             while (end := data.find(b'}"', search)) < 0:

@@ -38,7 +38,8 @@ class States:
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        return (*self._unreadable, *(state.problem for state in self._states.values() if state.problem))
+        found = (state.problem or state.damaged_entries for state in self._states.values())
+        return (*self._unreadable, *filter(None, found))
 
     def __len__(self) -> int:
         return len(self._states)

@@ -85,13 +85,20 @@ class TrialFolder:
             self._problems["folder"] = Problem(self.path, error.cause, error.advice)
         try:
             self._choose_feed(staged, live)
-            yield from self.read_rows()
+            yield from self._read_rows()
         except ReadError as error:
             self._problems["rows"] = Problem(self.path, error.cause, error.advice)
         if not self.config or (self._params and self.config is self._params):
             self._read_params()
 
-    def read_rows(self) -> Iterator[None]:
+    def deepen(self, detail: Detail) -> Iterator[None]:
+        """Keep this current from now on."""
+        missing = detail & ~self.detail
+        self.detail |= detail
+        if Detail.HISTORY in detail and (missing or not self.history.complete):
+            yield from self._read_rows()
+
+    def _read_rows(self) -> Iterator[None]:
         if self.feed is not None:
             if not isinstance(self.feed, ResultFeed) and not self.feed.config:
                 self._read_params()
@@ -124,7 +131,19 @@ class TrialFolder:
             elif not self.holds_trial_files or not all(name.startswith("checkpoint") for name in names):
                 names = [name for name in names if name.startswith("checkpoint") or self._is_checkpoint(name)]
                 self.holds_trial_files |= any(map(self._is_checkpoint, names))
+            if not all(map(layout.is_checkpoint_name, names)):
+                names = self._without_aliases(names)
             self.checkpoint_names = names if len(set(map(len, names))) < 2 else sorted(names, key=_natural)
+
+    def _without_aliases(self, names: list[str]) -> list[str]:
+        """A link such as `best` is another name for a checkpoint here, and no checkpoint of its own."""
+        here = self.storage.identity(self.path)
+        own = {join(here, name) for name in names}
+        return [
+            name
+            for name in names
+            if (real := self.storage.identity(join(self.path, name))) == join(here, name) or real not in own
+        ]
 
     def _is_checkpoint(self, name: str) -> bool:
         """An `algo.train()` loop names its checkpoints as it likes."""

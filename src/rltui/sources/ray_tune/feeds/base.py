@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Iterator
@@ -13,6 +14,9 @@ from rltui.model.history import NO_ROWS, History, HistoryBuilder
 from rltui.model.metrics import EVALUATION_PREFIX
 from rltui.model.row import Row
 from rltui.storage import Storage
+
+# A line that has been unfinished for this long is not being written.
+_ABANDONED_AFTER = 90.0
 
 
 class Feed(ABC):
@@ -29,6 +33,7 @@ class Feed(ABC):
         self.size = 0
         self.torn = False
         """Whether the last read may have caught the file while it was being rewritten."""
+        self._cut_short = False
         self._start_over()
 
     @abstractmethod
@@ -37,10 +42,13 @@ class Feed(ABC):
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        if not self._damaged:
+        damaged = self._damaged
+        if self._cut_short and time.time() - self.modified > _ABANDONED_AFTER:
+            damaged = [*damaged, ("The last line", "it is cut short")]
+        if not damaged:
             return ()
-        place, cause = self._damaged[0]
-        more = f", like {len(self._damaged) - 1} more" if len(self._damaged) > 1 else ""
+        place, cause = damaged[0]
+        more = f", like {len(damaged) - 1} more" if len(damaged) > 1 else ""
         advice = "The other rows are shown; repair or delete what is damaged."
         return (Problem(self.path, f"{place} was skipped{more}: {cause}.", advice),)
 
@@ -84,7 +92,10 @@ _SIGNS_OF_EVALUATION = (
 def hiding_stale_evaluation(row: Row, config: Config, previous: Row | None = None) -> Row:
     """Between evaluations RLlib repeats the last one's figures, which are not this row's."""
     index = row.shape.index
-    if not any(map(index.__contains__, _SIGNS_OF_EVALUATION)):
+    # A custom evaluation function names its figures as it likes, so RLlib's config is a sign too.
+    if not row.shape.has_evaluation or not (
+        "evaluation_config" in config or any(map(index.__contains__, _SIGNS_OF_EVALUATION))
+    ):
         return row
     interval, iteration = config.get("evaluation_interval"), row.iteration
     weights = row.finite(_WEIGHTS_VERSION)

@@ -14,6 +14,7 @@ from rltui.sources.ray_tune.feeds.base import Feed
 from rltui.storage import Storage
 
 _USUAL_COLUMNS = frozenset({*metrics.BOOKKEEPING, *metrics.RETURN, "trial_id"})
+_NO_VALUE = frozenset({"None", "null", "{}"})
 
 
 class ProgressFeed(Feed):
@@ -31,7 +32,12 @@ class ProgressFeed(Feed):
         if self._records.inside_quotes:
             cause = "A quote is never closed, so the rows after it were not read."
             return (Problem(self.path, cause, "Close or delete that quote."),)
-        return super().problems
+        mixed = next((name for name in self._first_text if self.history.has(name)), None)
+        if mixed is None:
+            return super().problems
+        line, text = self._first_text[mixed]
+        cause = f"Line {line} has `{text[:40]}` under {mixed}, which is no number and was skipped."
+        return (*super().problems, Problem(self.path, cause, "Put a plain number there, or nothing."))
 
     def update(self, *, whole: bool) -> Iterator[None]:
         if not self._lines.poll():
@@ -53,25 +59,29 @@ class ProgressFeed(Feed):
         super()._start_over()
         self._records = CsvRows(_USUAL_COLUMNS)
         self._line_number = 0
+        self._first_text: dict[str, tuple[int, str]] = {}
 
     def _take(self, line: bytes) -> None:
         self._line_number += 1
         try:
-            cells = self._records.feed(decoded(line))
+            if cells := self._records.feed(decoded(line)):
+                self._append(row := _row(cells))
+                for name, text in zip(row.shape.text_names, row.texts, strict=True):
+                    if text and text not in _NO_VALUE:
+                        self._first_text.setdefault(name, (self._line_number, text))
         except ValueError as error:
             self._damaged.append((f"Line {self._line_number}", str(error)))
-            return
-        if cells:
-            self._append(_row(cells))
 
     def _take_unfinished(self, text: bytes) -> None:
+        self._cut_short = False
         if b"\r" not in text:
             try:
                 if self._records.header is None or self._records.inside_quotes or text.count(b'"') % 2:
                     return
                 self._records.parse(decoded(text))
             except ValueError:
-                return  # still being written
+                self._cut_short = bool(text.strip())
+                return
         if text:
             for part in text.split(b"\r"):
                 self._take(part)
@@ -79,6 +89,10 @@ class ProgressFeed(Feed):
 
 
 def _row(cells: Cells) -> Row:
+    # A restarted trial appends rows in its own order of columns, with no header.
+    iteration = cells.get(metrics.ITERATION, 0.0)
+    if isinstance(iteration, str) or not float(iteration).is_integer() or cells.get("done", 0) not in (0, 1):
+        raise ValueError("its cells do not fit the column names")
     values: dict[str, float | str] = {}
     for name, cell in cells.items():
         if isinstance(cell, str) and cell[0] == "[" and cell[-1] == "]":

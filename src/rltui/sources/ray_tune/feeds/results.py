@@ -73,6 +73,7 @@ class ResultFeed(Feed):
         """A last line needs no line break to count, since no part of a JSON object is valid alone."""
         text = text.strip()
         self.torn = not self._lines.progress[1] or bool(text)
+        self._cut_short = bool(text)
         if text.endswith(b"}"):
             try:
                 row = self._flattener.flatten(self._parser.parse_without(text))
@@ -81,7 +82,7 @@ class ResultFeed(Feed):
             self._append(row, self._parser.value)
             self._line_number += 1
             self._lines.keep_unfinished()
-            self.torn = False
+            self.torn = self._cut_short = False
 
     def _peek(self) -> bool:
         """Read the last row alone. False if only a whole read can tell."""
@@ -92,6 +93,7 @@ class ResultFeed(Feed):
         if seen is not None and stat.size < seen.size:
             return False
         self._peeked, self.modified, self.size, self.torn = stat, stat.modified, stat.size, not stat.size
+        self._cut_short = False
         for at, line in enumerate(islice(last_lines(self.storage, self.path, stat.size), 2)):
             try:
                 if wide_encoding(line[:4]):
@@ -100,7 +102,7 @@ class ResultFeed(Feed):
                 config = result.pop("config", None)
                 row = self._flattener.flatten(result)
             except ValueError:
-                self.torn = True
+                self.torn = self._cut_short = True
                 if at or line.endswith(b"}"):
                     return False
                 continue

@@ -1,0 +1,64 @@
+"""A `result.json` or `progress.csv` under another name, as one trial."""
+
+from __future__ import annotations
+
+from rltui.formats.flatten import Flattener
+from rltui.model.errors import ReadError
+from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
+from rltui.model.metrics import TIMESTAMP
+from rltui.sources.base import Options, Source
+from rltui.sources.ray_tune import status
+from rltui.sources.ray_tune.feeds.base import Feed
+from rltui.sources.ray_tune.feeds.progress import ProgressFeed
+from rltui.sources.ray_tune.feeds.results import ResultFeed
+from rltui.storage import name_of, parent_of, storage_for
+
+_NOTE = "A lone file shows no checkpoints or errors; open the trial's folder for those."
+
+
+class LoneFileSource(Source):
+    def __init__(self, path: str, options: Options, *, is_csv: bool) -> None:
+        super().__init__(path, options)
+        storage = storage_for(path)
+        self._feed: Feed = (
+            ProgressFeed(storage, path, follow=options.follow)
+            if is_csv
+            else ResultFeed(storage, path, Flattener(), follow=options.follow)
+        )
+        notes = tuple(filter(None, (_NOTE, self._feed.limitation)))
+        self._experiment = Experiment(name_of(path), path, notes=notes)
+        self._snapshot = Snapshot((self._experiment,))
+        self._made_from: object = None
+
+    def refresh(self, *, thorough: bool = True) -> None:
+        try:
+            list(self._feed.update(whole=True))
+            problems = self._feed.problems
+        except ReadError as error:
+            problems = (Problem(self.path, error.cause, error.advice),)
+        if self._made_from != (basis := (self._feed.history, problems)):
+            self._made_from = basis
+            self._snapshot = Snapshot((self._experiment,), self._trials(), problems)
+
+    def snapshot(self) -> Snapshot:
+        return self._snapshot
+
+    def watched_folders(self) -> list[str]:
+        return [parent_of(self.path)]
+
+    def _trials(self) -> tuple[Trial, ...]:
+        feed = self._feed
+        if (last := feed.history.last) is None:
+            return ()
+        trial = Trial(
+            id=last.text("trial_id") or name_of(self.path),
+            experiment=self._experiment,
+            path=self.path,
+            status=status.judge(Status.UNKNOWN, last, failed=False, live=False, has_files=True),
+            history=feed.history,
+            config=feed.config,
+            configs=tuple(feed.configs) if len(feed.configs) > 1 else (),
+            checkpoints=(),
+            updated=last.finite(TIMESTAMP) or feed.modified,
+        )
+        return (trial,)
