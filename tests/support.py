@@ -1,9 +1,12 @@
 """Real experiments to copy, small ones to write, and the command to run on them."""
 
 import atexit
+import contextlib
 import functools
+import io
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -11,6 +14,7 @@ import tarfile
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 ARCHIVE = Path(__file__).parent / "fixtures" / "ray" / "experiments.tar.xz"
 LONG_AGO = 1_700_000_000
@@ -84,6 +88,75 @@ def answer(*arguments):
     done = rltui(*arguments, "--json")
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout, parse_constant=lambda name: 1 / 0)
+
+
+def run(*arguments):
+    """As `rltui`, but in this process, which is much quicker."""
+    from rltui.cli.main import _run
+
+    words, out, err = ["rltui", *map(str, arguments)], io.StringIO(), io.StringIO()
+    with mock.patch("sys.argv", words), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = _run()
+    return subprocess.CompletedProcess(words, code, out.getvalue(), err.getvalue())
+
+
+def ask(*arguments):
+    """As `answer`, but in this process."""
+    done = run(*arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout, parse_constant=lambda name: 1 / 0)
+
+
+def refusal(code, *arguments):
+    """The message of a command that must exit so and print no result."""
+    done = run(*arguments)
+    assert (done.returncode, done.stdout) == (code, ""), done.stderr
+    return done.stderr
+
+
+def write_rows(folder, rows, checkpoints=()):
+    """A trial folder with just these rows, and checkpoints of these numbers."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "result.json").write_text(lines(rows))
+    for number in checkpoints:
+        write_checkpoint(folder / f"checkpoint_{number:06}")
+    set_times(folder, LONG_AGO)
+    return folder
+
+
+def write_checkpoint(folder, iteration=None):
+    """With an iteration, it has the files by which RLlib's are known."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "weights").write_text("weights")
+    if iteration is not None:
+        (folder / "algorithm_state.pkl").write_bytes(pickle.dumps({"training_iteration": iteration}))
+        (folder / "rllib_checkpoint.json").write_text('{"ray_version": "2.61.0"}')
+    set_times(folder, LONG_AGO)
+    return folder
+
+
+def write_state(experiment, statuses, *, live=False):
+    """A state file that gives each trial folder's status, and nothing else."""
+    trials = [{"trial_id": name, "relative_logdir": name, "status": s} for name, s in statuses.items()]
+    state = {"trial_data": [[json.dumps(t), "{}"] for t in trials], "runner_data": {}, "stats": {}}
+    experiment.mkdir(parents=True, exist_ok=True)
+    path = experiment / "experiment_state-2023-11-14_22-13-20.json"
+    path.write_text(json.dumps(state))
+    os.utime(path, (time.time() - 5 if live else LONG_AGO,) * 2)
+    return path
+
+
+def remove(folder, *patterns):
+    for path in [path for pattern in patterns for path in folder.rglob(pattern)]:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+@functools.cache
+def truths():
+    """The name of each real experiment that has a truth file, for `real`."""
+    with tarfile.open(ARCHIVE) as archive:
+        names = [name.removeprefix("./") for name in archive.getnames() if name.endswith(".truth.json")]
+    return sorted(name.removesuffix(".truth.json") for name in names)
 
 
 def wait_for(condition, seconds=60):

@@ -1,0 +1,101 @@
+"""What scripts depend on. Add to these lists; never take from them."""
+
+import dataclasses
+import inspect
+
+import pytest
+
+import rltui
+import rltui.tune
+from rltui.cli.main import commands
+from tests.support import ask, real, run
+
+CHOICE = "--trial --where --staging"
+RANKING = f"{CHOICE} -m --metric --mode"
+TWO_STEP = "--trial-metric --trial-mode --trial-scope"
+CLUSTER = "--cpus --gpus --memory"
+EXPORTS = "--link --copy --format"
+FLAGS = {
+    "browse": f"{RANKING} --scope {TWO_STEP} {CLUSTER}",
+    "best": f"{RANKING} {TWO_STEP} --latest --strict {EXPORTS} --json",
+    "ls": f"{RANKING} --scope --columns --limit --csv --markdown --json",
+    "checkpoints": f"{RANKING} {TWO_STEP} --limit --beyond --json",
+    "show": f"{RANKING} --scope --all --config --json",
+    "export": f"{RANKING} --scope -o --output",
+    "eval": f"{RANKING} {TWO_STEP} {EXPORTS} --json --top --episodes --seed --explore --max-steps --timeout "
+    "--python --ignore-version --import --env --env-config --command --workers --address --no-cache --record",
+    "doctor": f"{CHOICE} {CLUSTER} --fail-on --json",
+    "memory": f"{CHOICE} {CLUSTER} --observation-bytes --json",
+    "compare": f"{RANKING} --scope --group-by --budget --limit --charts --no-charts --csv --markdown --json",
+    "tail": f"{RANKING} --every --only -n --lines",
+    "tidy": "",
+    "demo": "--train --keep",
+    "completion": "",
+}
+TRIAL = "id experiment path status iteration env_steps value params checkpoints error"
+CHECKPOINT = "path experiment trial iteration value evidence"
+KEYWORDS = "trial=None, where=None, trial_metric=None, trial_mode=None, trial_scope=None"
+
+
+def test_commands_and_flags():
+    found = {}
+    for name in commands.list_commands(None):
+        shown = [p for p in commands.get_command(None, name).params if not getattr(p, "hidden", True)]
+        found[name] = {flag for option in shown for flag in option.opts + option.secondary_opts}
+    assert found == {name: set(flags.split()) for name, flags in FLAGS.items()}
+
+
+@pytest.mark.parametrize(
+    ("command", "fields", "entries", "entry_fields"),
+    [
+        ("ls", "metric mode scope", "trials", TRIAL),
+        ("checkpoints", "metric mode", "checkpoints", f"{CHECKPOINT} size"),
+        ("best", f"metric mode {CHECKPOINT}", "", ""),
+        ("show", f"{TRIAL} metrics", "", ""),
+        ("doctor", "", "findings", "code severity trials message evidence advice"),
+        ("memory", "available_bytes max_concurrent_trials", "trials", "id buffer_bytes total_bytes basis"),
+        ("compare", "metric mode importance", "groups", "params trials n mean iqm low high"),
+    ],
+)
+def test_json_fields(command, fields, entries, entry_fields):
+    found = ask(command, real("dqn_buffers" if command == "memory" else "ppo_cartpole"))
+    assert found.keys() >= {"warnings", *fields.split()}
+    assert not entries or found[entries][0].keys() >= set(entry_fields.split())
+
+
+def test_python_names():
+    assert " ".join(rltui.__all__) == "Checkpoint Error Evaluation Experiment __version__ evaluate load"
+    assert rltui.tune.__all__ == ["CompactReporter", "with_memory"]
+    fields = [" ".join(f.name for f in dataclasses.fields(c)) for c in (rltui.Checkpoint, rltui.Evaluation)]
+    assert fields == [
+        f"{CHECKPOINT} metric mode warnings",
+        "path trial episodes returns mean sd low high training_value policies",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("function", "parameters"),
+    [
+        (rltui.load, "path, *more, staging=None"),
+        (rltui.Experiment.trials, "self, metric=None, mode=None, *, scope='last', trial=None, where=None"),
+        (rltui.Experiment.checkpoints, f"self, metric=None, mode=None, *, {KEYWORDS}"),
+        (rltui.Experiment.best_checkpoint, f"self, metric=None, mode=None, *, {KEYWORDS}, latest=False"),
+        (rltui.Experiment.history, "self, *, trial=None, where=None"),
+        (
+            rltui.evaluate,
+            "checkpoint, episodes=20, *, seed=0, explore=False, max_steps=None, timeout=600.0, python=None, "
+            "imports=(), env=None, env_config=None, command=None, mode='max', workers=None, address=None, "
+            "cache=True",
+        ),
+        (rltui.tune.CompactReporter.__init__, "self, metric=None, mode=None, every=None"),
+        (rltui.tune.with_memory, "algorithm, bytes_or_function=None"),
+    ],
+)
+def test_signatures(function, parameters):
+    bare = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
+    assert str(inspect.Signature(bare)) == f"({parameters})"
+
+
+def test_version_and_completion():
+    assert run("--version").stdout == f"rltui {rltui.__version__}\n"
+    assert all("_RLTUI_COMPLETE" in run("completion", shell).stdout for shell in ("zsh", "fish"))

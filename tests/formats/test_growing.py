@@ -1,0 +1,124 @@
+"""However a file came to be, its rows are those of one whole read."""
+
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rltui.formats.flatten import Flattener
+from rltui.formats.growing import GrowingLines, last_lines
+from rltui.sources.ray_tune.feeds.progress import ProgressFeed
+from rltui.sources.ray_tune.feeds.results import ResultFeed
+from rltui.storage import Stat, Storage
+
+
+class OneFile(Storage):
+    def __init__(self, content=b""):
+        self.content = content
+
+    def stat(self, path):
+        return Stat(len(self.content), 0.0, self.content, False)
+
+    def entries(self, folder):
+        return []
+
+    def read(self, path, start=0, length=None):
+        return self.content[start : None if length is None else start + length]
+
+
+def as_json(rows):
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def as_csv(rows):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, ["training_iteration", "note", "score"], extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+KINDS = pytest.mark.parametrize("written", [as_json, as_csv])
+ROW = st.fixed_dictionaries(
+    {
+        "training_iteration": st.integers(1, 9),
+        "note": st.text('ab,"é}\n', max_size=4),
+        "config": st.fixed_dictionaries({"lr": st.sampled_from([1, 2])}),
+        "score": st.floats(),
+    }
+)
+ROWS = st.lists(ROW, min_size=1, max_size=6)
+ENCODINGS = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+SHARES = st.lists(st.floats(0, 1), max_size=8)
+
+
+def seen(written, versions):
+    """The rows after each version of the file."""
+    file = OneFile()
+    if written is as_json:
+        feed = ResultFeed(file, "file", Flattener(), follow=True)
+    else:
+        feed = ProgressFeed(file, "file", follow=True)
+    for file.content in versions:
+        list(feed.update(whole=True))
+        yield [repr((row, row.texts)) for row in feed.history]
+
+
+def cuts(content, shares):
+    return [content[: round(share * len(content))] for share in shares]
+
+
+@KINDS
+@given(rows=ROWS)
+def test_a_whole_read_has_every_value(written, rows):
+    (found,) = seen(written, [written(rows).encode()])
+    assert len(found) == len(rows)
+    assert all(f"'score': {row['score']!r}" in text for row, text in zip(rows, found, strict=True))
+
+
+@KINDS
+@given(rows=ROWS, encoding=ENCODINGS, shares=SHARES)
+def test_grown_or_cut_in_any_steps(written, rows, encoding, shares):
+    content = written(rows).encode(encoding)
+    assert [*seen(written, [*cuts(content, shares), content])][-1:] == [*seen(written, [content])]
+
+
+@KINDS
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_cut_at_every_byte(written, encoding):
+    rows = [{"training_iteration": i, "note": 'é"\n}', "score": 12.125 * i} for i in (1, 2, 3)]
+    content = written(rows).encode(encoding)
+    (whole,) = seen(written, [content])
+    for end in range(len(content)):
+        *_, grown, short, again = seen(written, [content[:end], content, content[:end], content])
+        assert grown == short == again == whole, end
+
+
+@KINDS
+@given(before=ROWS, after=ROWS, shared=ROWS, shares=SHARES)
+def test_rewritten_in_place_with_other_rows(written, before, after, shared, shares):
+    old, new = written(shared + before).encode(), written(shared + after).encode()
+    # A file that only got shorter is being rewritten, and its rows stand.
+    final = old if old.startswith(new) else new
+    assert [*seen(written, [old, *cuts(new, shares), final])][-1:] == [*seen(written, [final])]
+
+
+def test_an_encoding_is_not_decided_from_the_first_bytes_alone():
+    file = OneFile(b"\x00\n")
+    lines = GrowingLines(file, "file")
+    assert lines.poll()
+    assert list(lines.lines()) == [b"\x00"]
+    file.content = "\nrow\n".encode("utf-16-be")
+    assert lines.poll()
+    assert lines.restarted
+    assert list(lines.lines()) == [b"", b"row"]
+
+
+@given(st.lists(st.integers(0, 70_000), max_size=6))
+def test_last_lines_are_the_lines_backwards(lengths):
+    lines = [bytes([65 + at]) * length for at, length in enumerate(lengths)]
+    file = OneFile(b"\n".join(lines))
+    assert list(last_lines(file, "file", len(file.content))) == [line for line in lines[::-1] if line]

@@ -1,0 +1,72 @@
+import contextlib
+import os
+import pickle
+import pickletools
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rltui.formats.pickle_check import is_modest
+from rltui.formats.pickles import Unreadable, load_inert
+from tests.support import real, real_experiments
+
+PLAIN = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.just("r" * 300),
+    lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.text(max_size=3), inner),
+    max_leaves=10,
+)
+
+
+@given(PLAIN, st.integers(0, 5))
+def test_plain_values_come_back_in_every_protocol(value, protocol):
+    assert load_inert(pickle.dumps(value, protocol)) == value
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_a_large_memo_is_no_damage(protocol):
+    value = [[at] for at in range(70_000 if protocol else 500)] * 2
+    assert load_inert(pickle.dumps(value, protocol)) == value
+
+
+def test_numpy_scalars_become_numbers():
+    values = [np.float32(1.5), np.float64(2.25), np.int64(-3), np.float32(4), np.bool_(True)]
+    assert load_inert(pickle.dumps(values, 5)) == [1.5, 2.25, -3, 4, True]
+
+
+def test_nothing_that_a_pickle_names_is_run(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    assert load_inert(pickle.dumps(MakesAFolder())).args == (str(tmp_path / "made"),)
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "data", [b"Nr\x00\x00\x00\x04.", b"Np99999999\n.", b"\x96\xff\xff\xff\xff\0\0\0\0.", b"", b"N", b"\xff."]
+)
+def test_a_wild_index_or_length_is_refused_before_it_is_used(data):
+    assert not is_modest(data)
+    with pytest.raises(Unreadable):
+        load_inert(data)
+
+
+def test_every_real_pickle_passes_the_check():
+    found = [path.read_bytes() for path in real_experiments().rglob("*.pkl") if path.stat().st_size > 20]
+    assert len(found) > 50
+    assert all(is_modest(data) for data in found if data.startswith(b"\x80") and data.endswith(b"."))
+
+
+def test_a_damaged_opcode_takes_little_memory():
+    data = (real("pbt") / "tuner.pkl").read_bytes()
+    tracemalloc.start()
+    try:
+        for _, _, at in list(pickletools.genops(data))[::7]:
+            with contextlib.suppress(Unreadable):
+                load_inert(data[:at] + b"r" + data[at + 1 :])
+        assert tracemalloc.get_traced_memory()[1] < 20 << 20
+    finally:
+        tracemalloc.stop()
