@@ -23,7 +23,7 @@ from benchmarks.speed.rows import next_row
 from benchmarks.speed.shapes import Shape
 from benchmarks.speed.terminal import Terminal
 
-_SECONDS = 30
+_SECONDS = 20
 _REPORTS_PER_SECOND = 2
 _SNAPSHOT_PERIOD = 10.0
 

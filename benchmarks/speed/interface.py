@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.speed import shapes
 from benchmarks.speed.inputs import Data
-from benchmarks.speed.processes import REPEATS, Figures, middle
+from benchmarks.speed.processes import Figures, middle
 from benchmarks.speed.shapes import Shape
 from benchmarks.speed.terminal import Terminal
 
@@ -15,13 +15,14 @@ SETTLE = 5.0
 _IDLE = 30.0
 _KEY_PAUSE = 0.05
 _ROUNDS = 6
+_LOADS = 2
 
 
 def start(data: Data) -> Figures:
     figures = {}
     for shape in shapes.TIMED:
         path = data.experiment(shape)
-        figures[shape.name] = middle([_first_table(path, shape) for _ in range(REPEATS)])
+        figures[shape.name] = middle(partial(_first_table, path, shape))
     return figures
 
 
@@ -37,7 +38,7 @@ def memory(data: Data) -> Figures:
 
 def keys(data: Data) -> Figures:
     path, waits = data.experiment(shapes.WIDE), []
-    for _ in range(REPEATS):
+    for _ in range(_LOADS):
         with Terminal(path) as screen:
             screen.wait(lambda: screen.rows and screen.cursor)
             pressed = 0
@@ -99,10 +100,7 @@ def idle(data: Data) -> Figures:
 
 
 def picker(data: Data) -> Figures:
-    return {
-        str(size): middle([_picker(data.root(size), size) for _ in range(REPEATS)])
-        for size in shapes.ROOT_SIZES
-    }
+    return {str(size): middle(partial(_picker, data.root(size), size)) for size in shapes.ROOT_SIZES}
 
 
 def spread(seconds: list[float]) -> Figures:

@@ -7,13 +7,14 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks.speed import shapes
 from benchmarks.speed.events import TAG_PREFIX
 from benchmarks.speed.inputs import Data, module_command
-from benchmarks.speed.processes import REPEATS, RLTUI, Figures, middle, timed, usage
+from benchmarks.speed.processes import RLTUI, Figures, middle, timed, usage
 
 
 def ray(data: Data) -> Figures:
@@ -34,9 +35,9 @@ def commands(data: Data) -> Figures:
     for shape in shapes.TIMED:
         path = data.experiment(shape)
         figures[shape.name] = {
-            "last": middle([_best(path, "--trial-scope", "last") for _ in range(REPEATS)]),
-            "best": middle([_best(path) for _ in range(REPEATS)]),
-            "history": middle([_history(path) for _ in range(REPEATS)]),
+            "last": middle(partial(_best, path, "--trial-scope", "last")),
+            "best": middle(partial(_best, path)),
+            "history": middle(partial(_history, path)),
         }
     return figures
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from typing import Any
 from benchmarks.speed.inputs import REPOSITORY
 
 RLTUI = str(Path(sys.executable).with_name("rltui"))
-REPEATS = 3
+
+_REPEATS = 3
+_SLOW = 1.5
 
 Figures = dict[str, Any]
 
@@ -44,8 +47,11 @@ def timed(command: list[str]) -> tuple[Figures, str]:
         return dict(zip(("wall", "cpu", "mb"), json.loads(report.read_text()), strict=True)), done.stdout
 
 
-def middle(runs: list[Figures]) -> Figures:
-    """The run with the median wall time."""
+def middle(measure: Callable[[], Figures]) -> Figures:
+    """The run with the median wall time. A slow one varies little, and is not repeated."""
+    runs = [measure()]
+    if runs[0]["wall"] < _SLOW:
+        runs += [measure() for _ in range(_REPEATS - 1)]
     return sorted(runs, key=lambda run: run["wall"])[len(runs) // 2]
 
 
