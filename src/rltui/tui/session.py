@@ -28,8 +28,8 @@ from rltui.analysis.selection import Fields, find_trial
 from rltui.live.follower import Update
 from rltui.model.errors import Error, WriteError
 from rltui.model.experiment import Mode, Snapshot, Trial
-from rltui.query.question import Question
 from rltui.store.settings import SettingsFile
+from rltui.tui.request import Request
 from rltui.views.trial_table import shortener
 
 if TYPE_CHECKING:
@@ -48,10 +48,11 @@ class Criterion:
 
 
 class Session:
-    def __init__(self, question: Question, file: SettingsFile, update: Update) -> None:
-        self.question = question
+    def __init__(self, request: Request, file: SettingsFile, update: Update) -> None:
+        self.question = question = request.question
         self.settings = file.load()
-        self.filter = self.settings.filter if question.where is None else question.where
+        # A script that captures the pick should not depend on how the table was last left.
+        self.filter = question.where or ("" if request.picking else self.settings.filter)
         self.checkpoint_criterion = Criterion(question.metric, question.mode)
         self.trial_criterion = Criterion(
             question.trial_metric or question.metric,
@@ -214,6 +215,10 @@ class View:
         heads = (entry for trial in self.trials for entry in self.checkpoints_of(trial)[:1])
         ranked = checkpoints_in_order(heads, self.checkpoint_ranking)
         return ranked[0] if ranked and ranked[0].value is not None else None
+
+    def by_training(self, trials: Sequence[Trial]) -> list[RankedCheckpoint]:
+        """Ranked by a metric of the rows even after a race, which says nothing of those that did not play."""
+        return rank_checkpoints(trials, self.curve_ranking, self._session.played)
 
     def doubts(self, entry: RankedCheckpoint) -> list[str]:
         """The warnings that `rltui best` would give, if it is the best; else those about it alone."""

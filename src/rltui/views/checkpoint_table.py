@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from rltui.analysis.metric import Metric
 from rltui.analysis.ranking import RankedCheckpoint, Ranking
 from rltui.analysis.trust import LOGGED_EVALUATION
 from rltui.model import text
@@ -58,9 +61,9 @@ def checkpoint_columns(
         Column("iteration", "iter", lambda e: e.checkpoint.iteration, _iteration, True, 95),
     ]
     if (metric := ranking.metric) is not None and not ranking.by_play:
-        columns.append(
-            Column("value", text.printable(metric.label), lambda e: e.value, _value, True, ESSENTIAL, 20)
-        )
+        value = partial(_value, metric)
+        title = text.printable(metric.label)
+        columns.append(Column("value", title, value, lambda e: _value_cell(value(e)), True, ESSENTIAL, 20))
         if any(metric.episodes(entry.checkpoint.row) is not None for entry in entries):
             columns.append(
                 Column("episodes", "episodes", lambda e: metric.episodes(e.checkpoint.row), None, True, 80)
@@ -133,13 +136,17 @@ def _iteration(entry: RankedCheckpoint) -> Cell:
     return plain_cell(checkpoint.iteration)
 
 
-def _value(entry: RankedCheckpoint) -> Cell:
-    return Cell("unscored", "muted") if entry.value is None else Cell(text.number(entry.value), "bold")
+def _value(metric: Metric, entry: RankedCheckpoint) -> float | None:
+    value = metric.of(entry.checkpoint.row)
+    return value if value is not None and math.isfinite(value) else None
+
+
+def _value_cell(value: float | None) -> Cell:
+    return Cell("unscored", "muted") if value is None else Cell(text.number(value), "bold")
 
 
 def _logged(entry: RankedCheckpoint) -> float | None:
-    value = LOGGED_EVALUATION.of(entry.checkpoint.row)
-    return value if value == value else None
+    return _value(LOGGED_EVALUATION, entry)
 
 
 def _played(entry: RankedCheckpoint) -> Cell:

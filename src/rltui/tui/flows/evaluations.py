@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rltui.analysis.ranking import RankedCheckpoint
 from rltui.evaluation import Candidate, Evaluator, Failure, Recording, Settings, Standings, spread
 from rltui.model import metrics, text
-from rltui.model.errors import Error, NothingQualifies, UsageError
+from rltui.model.errors import NothingQualifies, UsageError
 from rltui.tui.flows import exports
 from rltui.tui.screens.chooser import Choice, Chooser
 from rltui.tui.screens.evaluation import EvaluationDialog, WatchDialog
-from rltui.tui.screens.prompt import Prompt
+from rltui.tui.screens.prompt import Prompt, name_prompt
 from rltui.tui.session import Criterion
 
 if TYPE_CHECKING:
@@ -164,32 +163,11 @@ class Evaluations:
         title, hint = _QUESTIONS[name]
         now = getattr(session.settings, name)
 
-        def parsed(typed: str) -> Any:
-            try:
-                value: Any = (
-                    int(typed)
-                    if name == "episodes"
-                    else tuple(shlex.split(typed))
-                    if name == "imports"
-                    else typed
-                )
-            except ValueError:
-                raise UsageError(f"`{typed}` will not do.", hint) from None
-            # It is remembered, and the next start may be from another folder.
-            if name == "imports":
-                value = tuple(map(_anchored, value))
-            elif name == "python":
-                value = _anchored(value)
-            dataclasses.replace(
-                Settings(), **{name: value if name == "episodes" else value or getattr(Settings(), name)}
-            )
-            return value
-
         def check(typed: str) -> None:
-            parsed(typed)
+            _parsed(name, typed)
 
         async def take(typed: str) -> None:
-            session.remember(**{name: parsed(typed)})
+            session.remember(**{name: _parsed(name, typed)})
             if name == "command" and typed:
                 choices = [
                     Choice("max", "max", "a higher score is better"),
@@ -204,13 +182,11 @@ class Evaluations:
             await then()
 
         shown = shlex.join(now) if isinstance(now, tuple) else str(now)
-        await self._main.ask(Prompt(title, shown, f"{cause} {hint}".strip(), check), take)
+        await self._main.ask(
+            Prompt(title, shown, f"{cause} {hint}".strip(), check, suggestion=name == "episodes"), take
+        )
 
     async def _save_gif(self, recording: Recording | None) -> None:
-        def check(name: str) -> None:
-            if not name or os.path.lexists(os.path.expanduser(name)):
-                raise Error(f"{name} exists already." if name else "Give it a name.")
-
         def write(name: str) -> None:
             assert recording is not None
             path = os.path.abspath(os.path.expanduser(name))
@@ -218,7 +194,7 @@ class Evaluations:
                 partial(recording.save_gif, path), lambda _: self._main.say(path, title="Saved")
             )
 
-        await self._main.ask(Prompt("File to write", "episode.gif", check=check), write)
+        await self._main.ask(name_prompt("File to write", "episode.gif", must_be_new=True), write)
 
     def _settings(self, episodes: int) -> Settings:
         kept = self._main.session.settings
@@ -239,6 +215,22 @@ class Evaluations:
 
     def _name(self, entry: RankedCheckpoint) -> str:
         return f"{self._main.session.view.name(entry.trial)} · {text.printable(entry.checkpoint.name)}"
+
+
+def _parsed(name: str, typed: str) -> object:
+    """A setting's value. Paths are made absolute, since the next start may be from another folder."""
+    if name == "episodes":
+        if not (typed.isascii() and typed.isdigit() and 0 < int(typed[:10]) < 10**9):
+            raise UsageError("Give a whole number from 1 up.")
+        return int(typed)
+    if name == "imports":
+        try:
+            return tuple(map(_anchored, shlex.split(typed)))
+        except ValueError as error:
+            raise UsageError(f"{error}.") from None
+    if name == "command":
+        return Settings(command=typed or None).command or ""
+    return _anchored(typed)
 
 
 def _anchored(name: str) -> str:

@@ -12,11 +12,10 @@ from rltui.analysis.ranking import RankedCheckpoint
 from rltui.export import clipboard, place, snippets
 from rltui.export.tables import strict_json
 from rltui.model import text
-from rltui.model.errors import UsageError
 from rltui.query.best import confirm
 from rltui.tui.request import Answer
 from rltui.tui.screens.dialog import Dialog
-from rltui.tui.screens.prompt import Prompt
+from rltui.tui.screens.prompt import name_prompt
 from rltui.tui.themes import palette_of
 from rltui.views.checkpoint_table import checkpoint_groups
 from rltui.views.panel import group_lines
@@ -74,15 +73,13 @@ def _print(main: MainScreen, entry: RankedCheckpoint) -> None:
 
 
 async def _link(main: MainScreen, entry: RankedCheckpoint) -> None:
-    prompt = Prompt(
-        "Symlink to make or move", "best", "A relative name starts in the current folder.", _named
-    )
+    prompt = name_prompt("Symlink to make or move", "best", must_be_new=False)
     await main.ask(prompt, partial(_place, main, entry, place.link, "Linked as"))
 
 
 async def _copy_folder(main: MainScreen, entry: RankedCheckpoint) -> None:
     name = text.printable(f"{entry.trial.id}-{entry.checkpoint.name}")
-    prompt = Prompt("Copy to", name, "A new folder. A relative name starts in the current folder.", _named)
+    prompt = name_prompt("Copy to", name, must_be_new=True)
     await main.ask(prompt, partial(_place, main, entry, place.copy, "Copied to"))
 
 
@@ -123,8 +120,3 @@ def _confirm(main: MainScreen, entry: RankedCheckpoint) -> None:
 def _to_clipboard(main: MainScreen, content: str) -> str:
     # Textual sends OSC 52 itself, so only the wish for it is passed on.
     return clipboard.copy(content, lambda _sequence: main.app.copy_to_clipboard(content))
-
-
-def _named(name: str) -> None:
-    if not name:
-        raise UsageError("Give it a name.")

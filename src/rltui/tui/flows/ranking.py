@@ -31,13 +31,14 @@ async def choose_metric(main: MainScreen, *, of_checkpoints: bool) -> None:
 
     def choice(name: str) -> Choice:
         value = named(name).of(trial.history.last) if trial else None
+        shown = "" if value is None else text.number(value)
         alias = next((alias for alias, names in metrics.ALIASES.items() if name in names), None)
         if alias and name == next(spelling for spelling in metrics.ALIASES[alias] if spelling in known):
-            return Choice(alias, alias, name)
-        return Choice(name, name, "" if value is None else text.number(value))
+            return Choice(alias, alias, shown)
+        return Choice(name, name, shown)
 
     choices = [choice(name) for name in metrics.by_interest(known)]
-    choices.sort(key=lambda one: current is None or current.name not in (one.value, one.note))
+    choices.sort(key=lambda one: current is None or one.value not in (current.name, current.label))
     if of_checkpoints and session.played:
         choices.insert(
             1, Choice(metrics.PLAYED, metrics.PLAYED, "the mean return in rltui's own evaluations")

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rltui.export.tables import csv_text, markdown_text
-from rltui.model.errors import UsageError, WriteError
+from rltui.model.errors import WriteError
 from rltui.tui.screens.chooser import Choice, Chooser
-from rltui.tui.screens.prompt import Prompt
+from rltui.tui.screens.prompt import name_prompt
 from rltui.views.table import exported
 
 if TYPE_CHECKING:
@@ -32,14 +31,9 @@ async def save(main: MainScreen) -> None:
 async def _name_it(main: MainScreen, form: str) -> None:
     experiments = main.session.snapshot.experiments
     stem = re.sub(r"[^\w.-]+", "_", f"{experiments[0].name if experiments else 'rltui'}-{main.tab_name}")
-    prompt = Prompt("File to write", f"{stem}.{form}", "A relative name starts in the current folder.", _free)
+    prompt = name_prompt("File to write", f"{stem}.{form}", must_be_new=True)
     # The dialog must be off the screen before its picture is taken.
     await main.ask(prompt, lambda name: main.call_after_refresh(main.attempt, _write, main, form, name))
-
-
-def _free(name: str) -> None:
-    if not name or os.path.lexists(os.path.expanduser(name)):
-        raise UsageError(f"{name} exists already." if name else "Give it a name.")
 
 
 def _write(main: MainScreen, form: str, name: str) -> None:

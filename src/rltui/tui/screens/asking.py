@@ -33,9 +33,9 @@ class Asking(ModalScreen[None]):
 async def edit(line: Input, event: events.Key | events.Paste) -> None:
     """Do at once what the input would do when the event came up in its queue."""
     if isinstance(event, events.Paste):
-        line.insert_text_at_cursor("".join(event.text.splitlines()[:1]))
+        line.replace(" ".join(event.text.splitlines()), *line.selection)
     elif event.is_printable and event.character:
-        line.insert_text_at_cursor(event.character)
+        line.replace(event.character, *line.selection)
     else:
         for binding in Binding.make_bindings(Input.BINDINGS):
             if binding.key == event.key:

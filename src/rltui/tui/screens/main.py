@@ -49,7 +49,7 @@ class MainScreen(ActingScreen):
         self._file = SettingsFile(sources.paths)
         self._named = sources.named_checkpoints
         self._waiting = Update(sources.snapshot(), loading=0.0)
-        self.session = Session(request.question, self._file, self._waiting)
+        self.session = Session(request, self._file, self._waiting)
         self.session.on_change, self.session.on_error = self.redraw, self.complain
         self.examiner = Examiner(self, self.session, request.cluster)
         self.tab_name = TABS[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 
 from rich.text import Text
@@ -10,7 +11,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from rltui.model.errors import Error
+from rltui.model.errors import Error, UsageError
 from rltui.model.text import printable
 from rltui.tui.screens.asking import CANCEL, ENTER, Asking, edit
 from rltui.tui.themes import palette_of
@@ -18,12 +19,22 @@ from rltui.tui.widgets.lines import set_titles
 
 
 class Prompt(Asking):
-    """`check` gets the text at each change. It may return a note, or raise `Error` to refuse the text."""
+    """`check` gets the text at each change. It may return a note, or raise `Error` to refuse the text.
+
+    Typing goes on from `value`, unless that is only a `suggestion`, which it replaces.
+    """
 
     def __init__(
-        self, title: str, value: str = "", hint: str = "", check: Callable[[str], str | None] = lambda _: None
+        self,
+        title: str,
+        value: str = "",
+        hint: str = "",
+        check: Callable[[str], str | None] = lambda _: None,
+        *,
+        suggestion: bool = False,
     ) -> None:
         super().__init__()
+        self._suggestion = suggestion
         self._hint = hint
         self._check = check
         self._input = Input(value, select_on_focus=False)
@@ -36,6 +47,10 @@ class Prompt(Asking):
 
     def on_mount(self) -> None:
         self.set_focus(self._input)
+        if self._suggestion:
+            self._input.select_all()
+        else:
+            self._input.action_end()
         self._show(self._hint, palette_of(self.app).muted)
 
     async def take(self, event: events.Key | events.Paste) -> None:
@@ -59,3 +74,15 @@ class Prompt(Asking):
 
     def _show(self, note: str, style: str) -> None:
         self._note.update(Text(printable(note), style))
+
+
+def name_prompt(title: str, suggested: str, *, must_be_new: bool) -> Prompt:
+    """Asks where to write something."""
+
+    def check(name: str) -> None:
+        if not name:
+            raise UsageError("Give it a name.")
+        if must_be_new and os.path.lexists(os.path.expanduser(name)):
+            raise UsageError(f"{name} exists already.")
+
+    return Prompt(title, suggested, "A relative name starts in the current folder.", check, suggestion=True)

@@ -80,7 +80,7 @@ class Tab(Widget):
 
     def contenders(self) -> Sequence[RankedCheckpoint]:
         """Whom a race draws from, best first."""
-        return self.session.view.ranked_checkpoints
+        return self.session.view.by_training(self.session.view.trials)
 
     def back(self) -> bool:
         """Undo something of this tab's own; False if there is nothing."""

@@ -67,7 +67,9 @@ class CheckpointsTab(ChartTab):
             "Reading…" if session.loading is not None else "There is no complete checkpoint here yet."
         )
         prefix = "checkpoint_" if self.main.has_class("narrow") else ""
-        self.table.show(checkpoint_columns(entries, ranking, self._size_of, view.name, prefix), entries)
+        self.table.show(
+            checkpoint_columns(entries, view.curve_ranking, self._size_of, view.name, prefix), entries
+        )
         # Once all is read the cursor holds on to its row, so that a newcomer cannot slip under Enter.
         if session.loading is None and not self.table.follows_an_item and self.table.item is not None:
             self.table.follow(self.table.item.path)
@@ -101,7 +103,7 @@ class CheckpointsTab(ChartTab):
 
     def contenders(self) -> Sequence[RankedCheckpoint]:
         trial = self.session.view.by_key.get(self.only or "")
-        return self.session.view.checkpoints_of(trial) if trial else super().contenders()
+        return self.session.view.by_training([trial]) if trial else super().contenders()
 
     async def do_choose(self) -> None:
         await self.main.export()
