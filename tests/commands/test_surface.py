@@ -6,7 +6,6 @@ import inspect
 import pytest
 
 import rltui
-import rltui.tune
 from rltui.cli.main import commands
 from tests.support import ask, real, run
 
@@ -37,6 +36,11 @@ CHECKPOINT = "path experiment trial iteration value evidence"
 KEYWORDS = "trial=None, where=None, trial_metric=None, trial_mode=None, trial_scope=None"
 
 
+def signature(function):
+    bare = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
+    return str(inspect.Signature(bare))
+
+
 def test_commands_and_flags():
     found = {}
     for name in commands.list_commands(None):
@@ -65,7 +69,6 @@ def test_json_fields(command, fields, entries, entry_fields):
 
 def test_python_names():
     assert " ".join(rltui.__all__) == "Checkpoint Error Evaluation Experiment __version__ evaluate load"
-    assert rltui.tune.__all__ == ["CompactReporter", "with_memory"]
     fields = [" ".join(f.name for f in dataclasses.fields(c)) for c in (rltui.Checkpoint, rltui.Evaluation)]
     assert fields == [
         f"{CHECKPOINT} metric mode warnings",
@@ -87,13 +90,19 @@ def test_python_names():
             "imports=(), env=None, env_config=None, command=None, mode='max', workers=None, address=None, "
             "cache=True",
         ),
-        (rltui.tune.CompactReporter.__init__, "self, metric=None, mode=None, every=None"),
-        (rltui.tune.with_memory, "algorithm, bytes_or_function=None"),
     ],
 )
 def test_signatures(function, parameters):
-    bare = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
-    assert str(inspect.Signature(bare)) == f"({parameters})"
+    assert signature(function) == f"({parameters})"
+
+
+@pytest.mark.ray
+def test_what_a_training_script_imports():
+    from rltui import tune
+
+    assert tune.__all__ == ["CompactReporter", "with_memory"]
+    assert signature(tune.CompactReporter.__init__) == "(self, metric=None, mode=None, every=None)"
+    assert signature(tune.with_memory) == "(algorithm, bytes_or_function=None)"
 
 
 def test_version_and_completion():
