@@ -1,6 +1,7 @@
 """Measure rltui beside Ray's ExperimentAnalysis and TensorBoard, and print a table of the goals."""
 
 import argparse
+import signal
 import sys
 import tempfile
 import time
@@ -40,6 +41,7 @@ def main() -> int:
     if options.minutes <= 0:
         parser.error("--minutes must be more than 0")
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that children are stopped too
     data = Data(options.data)
     parts = {**PEERS, **OWN, "latency": live.latency, "soak": partial(live.soak, minutes=options.minutes)}
     for name in [

@@ -40,12 +40,14 @@ def keys(data: Data) -> Figures:
     path, waits = data.experiment(shapes.WIDE), []
     for _ in range(_LOADS):
         with Terminal(path) as screen:
-            screen.wait(lambda: screen.rows and screen.cursor)
+            screen.wait(lambda: screen.rows and screen.cursor and screen.title)
             pressed = 0
             while screen.loading:
                 waits.append(_move(screen, "k" if pressed // 10 % 2 else "j"))
                 pressed += 1
                 screen.idle(_KEY_PAUSE)
+    if not waits:
+        raise RuntimeError("The title bar never said `loading`, so no key was pressed.")
     return spread(waits)
 
 

@@ -66,8 +66,12 @@ class Terminal:
         return usage(self._child.pid)
 
     @property
+    def title(self) -> str:
+        return self.lines[0].strip()
+
+    @property
     def loading(self) -> bool:
-        return "loading" in self.lines[0]
+        return "loading" in self.title
 
     @property
     def rows(self) -> list[dict[str, str]]:
@@ -104,7 +108,11 @@ class Terminal:
         return self.painted
 
     def wait_until_loaded(self) -> float:
-        return self.wait(lambda: self.rows and self.lines[0].strip() and not self.loading)
+        while True:
+            loaded = self.wait(lambda: self.rows and self.title and not self.loading)
+            self.idle(0.2)  # the first frames are not marked, so the title may be half drawn
+            if not self.loading:
+                return loaded
 
     def idle(self, seconds: float, on_frame: Callable[[], object] = lambda: None) -> None:
         deadline = time.perf_counter() + seconds
