@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 
 import pytest
 
+from rltui.cli.evaluate import command
+from rltui.model.errors import NothingQualifies, UsageError
 from tests.evaluation.support import SCORE_COMMAND, calls, model, rltui_eval
 
 # By trial: each checkpoint's logged loss, and the accuracy that its test would give.
@@ -86,6 +89,17 @@ def test_named_checkpoints_race_and_the_winner_is_exported(experiment, tmp_path)
     assert (tmp_path / "copy" / "model.txt").read_text() == "30"
 
 
+def test_an_experiment_beside_a_loose_checkpoint_enters_its_own_checkpoints(experiment, tmp_path):
+    loose = model(tmp_path, "shipped", 70)
+    answer = scored(loose, experiment)
+    assert [(result["path"], result["trial"]) for result in answer["results"]] == [
+        (str(loose), None),
+        (str(checkpoint(experiment, 0, 0)), "aaa_00000"),
+    ]
+    code, _, errors = run(loose, tmp_path / "missing", "--command", SCORE_COMMAND)
+    assert (code, "missing" in errors, "shipped" in errors) == (2, True, False)
+
+
 def test_when_nothing_can_be_played_it_exits_2_with_the_flag_that_helps(experiment):
     code, out, errors = run(experiment, "--top", 2, "--json")
     assert (code, json.loads(out)["best"]) == (2, None)
@@ -97,10 +111,17 @@ def test_when_nothing_can_be_played_it_exits_2_with_the_flag_that_helps(experime
     "option",
     [("--top", "0"), ("--top", "some"), ("--env-config", "{"), ("--episodes", "0"), ("--record", "a.mp4")],
 )
-def test_a_bad_option_exits_2_before_anything_plays(experiment, option):
-    code, out, errors = run(experiment, *option)
-    assert (code, out) == (2, "")
-    assert option[0] in errors or option[1] in errors
+def test_a_bad_option_is_refused_before_anything_plays(experiment, option):
+    with pytest.raises(UsageError, match="|".join(map(re.escape, option))):
+        command.main([str(experiment), *option], standalone_mode=False)
+
+
+def test_with_no_scored_checkpoint_the_advice_names_only_options_of_eval(experiment):
+    for file in experiment.rglob("result.json"):
+        file.write_text(re.sub(r'"loss": [\d.]+', '"loss": NaN', file.read_text()))
+    with pytest.raises(NothingQualifies, match="--top all") as raised:
+        command.main([str(experiment), "-m", "loss"], standalone_mode=False)
+    assert "--latest" not in str(raised.value)
 
 
 @pytest.mark.ray
@@ -112,4 +133,6 @@ def test_a_checkpoint_outside_any_experiment_is_played_and_recorded(saved, tmp_p
     assert "scores 15.05, 95% interval" in out
     assert "runs code from it" in errors
     assert (tmp_path / "episode.gif").read_bytes().startswith(b"GIF89a")
-    assert "runs code from it" not in run(path)[2]
+    again = run(path)[2]
+    assert "runs code from it" not in again
+    assert "Reused 20 of 20 episodes" in again

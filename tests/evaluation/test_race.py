@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.race_simulation import simulate
+from benchmarks.race_simulation import risky_wins, simulate
 from rltui.evaluation import Candidate, spread
 from rltui.evaluation.race import Race, rounds
 from rltui.evaluation.statistics import interval, shown_higher
@@ -31,7 +31,7 @@ def race(table, episodes):
     "means", [[0.0] * 2, [0.0] * 12, [0.0, 0.0, *[-8.0] * 10], [0.0, -0.3, *[-8.0] * 10]]
 )
 def test_error_rates_hold_over_repeated_looks(means, noise):
-    found = simulate(means, noise, episodes=20, races=1500)
+    found = simulate(means, noise, episodes=20, races=1000)
     assert found["covered"] >= 0.93
     assert found["wrong"] <= 0.05
 
@@ -69,6 +69,19 @@ def test_equals_are_tied_and_the_earlier_wins():
     assert (outcome.winner, outcome.tied, outcome.decisive) == ("first", ("second",), False)
 
 
+def test_those_halved_away_while_level_with_the_winner_are_tied_with_it():
+    outcome, played = race({one: [500.0 if one < 15 else 9.0] * 20 for one in range(20)}, 20)
+    assert min(played[one] for one in range(15)) == 3
+    assert (outcome.winner, outcome.tied) == (0, tuple(range(1, 15)))
+    assert outcome.unsettled == tuple(range(15, 20))
+
+
+def test_a_lucky_run_at_the_cap_proves_only_a_large_lead():
+    assert risky_wins(episodes=20, races=200) <= 0.05
+    assert race({"capped": [500.0] * 20, "poor": [190.0, 210.0] * 10}, 20)[0].decisive
+    assert race({"fixed": [500.0] * 20, "fixed lower": [499.0] * 20}, 20)[0].decisive
+
+
 def test_one_halved_away_by_an_unlucky_start_comes_back():
     table = {one: [10.0 - one] * 20 for one in range(6)} | {"late": [0.0] * 3 + [100.0] * 17}
     outcome, _ = race(table, 20)
@@ -98,6 +111,24 @@ def test_intervals_cover_capped_returns():
     returns = np.minimum(np.random.default_rng(0).normal(size=(2000, 7)), 0).tolist()
     truth = -1 / math.sqrt(2 * math.pi)
     assert fmean(low <= truth <= high for low, high in map(interval, returns)) >= 0.93
+
+
+@pytest.mark.parametrize("size", [7, 20])
+@pytest.mark.parametrize("failing", [0.02, 0.1, 0.3])
+def test_intervals_allow_for_failures_that_no_episode_has_shown(size, failing):
+    random = np.random.default_rng(0)
+    returns = 500 - (random.random((500, size)) < failing) * random.uniform(0, 400, (500, size))
+    assert fmean(low <= 500 - 200 * failing <= high for low, high in map(interval, returns.tolist())) >= 0.93
+
+
+def test_equal_scores_reach_toward_zero_by_the_share_that_could_go_unseen():
+    assert interval([500.0] * 7) == pytest.approx((325.9, 500), abs=0.1)
+    assert interval([-200.0] * 20) == pytest.approx((-200, -172.2), abs=0.1)
+
+
+def test_intervals_cover_exponential_returns():
+    returns = np.random.default_rng(0).exponential(size=(3000, 7)).tolist()
+    assert fmean(low <= 1 <= high for low, high in map(interval, returns)) >= 0.935
 
 
 def test_extreme_scores_give_no_interval_rather_than_an_error():

@@ -183,6 +183,11 @@ def test_watching_draws_the_episode_that_was_scored(warm, saved, tmp_path):
         assert gif.n_frames > 5
 
 
+def test_the_copies_in_a_multi_agent_environment_are_drawn_together(warm, saved):
+    pytest.importorskip("pygame")
+    assert watch(warm, saved("multi_agent"), max_steps=1).frames[0].size == (600, 800)
+
+
 def test_text_can_be_watched_and_an_env_that_cannot_render_says_so(warm, saved, tmp_path):
     path = saved("weak")
     recording = watch(warm, path, env="trial_envs.Printing")

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from rltui.evaluation.settings import Settings, Setup, conditions_of
 from rltui.evaluation.statistics import interval
 from rltui.store.evaluations import Conditions, Episode, add_episodes, identify, played, stored_episodes
 from tests.evaluation.support import HERE, model
@@ -61,6 +62,28 @@ def test_only_results_of_the_latest_settings_stand_side_by_side(tmp_path):
     }
     keep(first, [])
     assert [x.mean for x in played([str(second), str(first)]).values()] == [400, 500]
+
+
+@pytest.mark.parametrize(
+    ("file", "given"),
+    [
+        ("score.py", {"command": "python -m score {path}"}),
+        ("tools/score.py", {"command": "python -u -m tools.score {path}"}),
+        ("score.R", {"command": "Rscript score.R {path}"}),
+        ("test.yaml", {"command": "python test.py --config=test.yaml {path}"}),
+        ("envs.py", {"env": "envs.Maze"}),
+        ("envs.py", {"env": "envs:Maze-v0"}),
+        ("project/envs.py", {"imports": ["project.envs"]}),
+    ],
+)
+def test_editing_the_users_code_starts_afresh(tmp_path, monkeypatch, file, given):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    settings, keys = Settings(**given), []
+    for text in ("old", "new", "old"):
+        (tmp_path / file).write_text(text)
+        keys.append(conditions_of(settings, Setup.of(settings)).key)
+    assert keys[0] == keys[2] != keys[1]
 
 
 def test_a_few_easy_seeds_do_not_outrank_the_winner(tmp_path):

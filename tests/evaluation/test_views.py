@@ -49,10 +49,23 @@ def test_the_verdict_names_ties_and_what_was_not_shown():
         "a_00001/checkpoint_000011 scores 490, 95% interval 465.2 to 514.8, over 3 fresh episodes (greedy).",
         "It won with 500 over 5 earlier episodes; those are left out, since winning flatters them.",
         "It is tied with a_00002/checkpoint_000011; more episodes may part them.",
-        "1 fell behind and left the race without being shown to be worse.",
+        "1 checkpoint scored less and left early, after too few episodes to be shown worse.",
         "Environment: CartPole-v1 (a gymnasium id).",
     ]
     assert failures(RACE) == ["a_00003/checkpoint_000011: No episode ended in 3 s. Raise --timeout."]
+
+
+def test_the_verdict_says_why_equal_returns_have_an_interval():
+    assert verdict(Standings(Settings(), (entry("a", "done", [500] * 20),), finished=True)) == [
+        "a/checkpoint_000011 scores 500, 95% interval 430.4 to 500, over 20 episodes (greedy).",
+        "All scored the same; the interval allows for an unseen 14% of episodes scoring 0.",
+    ]
+
+
+def test_namesakes_are_told_apart():
+    twins = [Result(Candidate(f"/runs/{run}/ckpt/last.pt"), "tied", (1.0,)) for run in ("old", "other")]
+    lines = Leaderboard(Standings(Settings(), tuple(twins))).lines(120)
+    assert [line.plain.split()[2] for line in lines[1:]] == ["old/last.pt", "other/last.pt"]
 
 
 def drawn(view, width):

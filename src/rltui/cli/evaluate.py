@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -20,10 +20,10 @@ from rltui.cli.best import FORMATS, deliver, print_as
 from rltui.cli.options import asking, json_option
 from rltui.evaluation import CODE_NOTICE, Candidate, Evaluator, Settings, Standings, spread
 from rltui.evaluation.worker.layout import resembles_rllib
-from rltui.model.errors import EvaluationError, ReadError, UsageError
+from rltui.model.errors import EvaluationError, NothingQualifies, ReadError, UsageError
 from rltui.model.experiment import Checkpoint, Experiment, Trial
 from rltui.model.text import plural, printable
-from rltui.query.best import mode_note, pick_best
+from rltui.query.best import Pick, mode_note, pick_best
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
@@ -124,12 +124,19 @@ def _entrants(
         raise UsageError(f"--top is `{top}`.", "Give a whole number from 1 up, or all.")
     paths = [absolute(path) for path in question.paths]
     warnings: list[str] = []
+    entries: list[RankedCheckpoint] = []
     try:
         reader = _reader(question, settings)
     except ReadError:
-        if not all(_could_be_played(path, settings) for path in paths):
+        loose = [path for path in paths if _is_loose(path, question, settings)]
+        if not loose:
             raise
-        entries = list(map(_outside_an_experiment, paths))
+        if rest := tuple(path for path in paths if path not in loose):
+            reader = _reader(dataclasses.replace(question, paths=rest), settings)
+            entries, warnings = _chosen(reader, rest, top)
+        elif top is not None and len(loose) == 1:
+            warnings.append(f"{loose[0]} is no experiment, so it is one checkpoint; name each one to race.")
+        entries += map(_outside_an_experiment, loose)
     else:
         entries, warnings = _chosen(reader, paths, top)
     if len(entries) > 1 and settings.command is not None and question.mode is None:
@@ -164,7 +171,7 @@ def _chosen(
         )
         top = top or _ALL
     if not ranked or (top is None and len(ranked) > 1) or reader.question.two_step:
-        pick = pick_best(reader)
+        pick = _best(reader)
         if top is None:
             for line in (*pick.notes, pick.summary):
                 output.note(line)
@@ -182,7 +189,20 @@ def _chosen(
     return [entry for entry in ranked if entry.path in chosen], warnings
 
 
-def _could_be_played(path: str, settings: Settings) -> bool:
+def _best(reader: Reader) -> Pick:
+    try:
+        return pick_best(reader)
+    except NothingQualifies as error:
+        # That option is `best`'s own.
+        advice = error.advice.replace("Take the newest with --latest", "Name one")
+        raise NothingQualifies(error.cause, advice) from None
+
+
+def _is_loose(path: str, question: Question, settings: Settings) -> bool:
+    """Whether the path could be played as it is, and belongs to no experiment."""
+    with suppress(ReadError):
+        Reader(dataclasses.replace(question, paths=(path,), staging=None))
+        return False
     storage = storage_for(path)
     if storage.stat(path) is None:
         return False
@@ -202,6 +222,9 @@ def _candidate(entry: RankedCheckpoint) -> Candidate:
 def _report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_stdout: bool) -> None:
     # When all fail, the first cause is the command's error.
     warnings = [*warnings, *failures(standings)[0 if standings.failure is None else 1 :]]
+    if standings.reused:
+        share = f"{standings.reused} of {plural(standings.played, 'episode')}"
+        output.note(f"Reused {share} from earlier evaluations; --no-cache plays them again.")
     if as_json:
         output.print_json(standings.to_json(), warnings)
         return

@@ -45,6 +45,8 @@ class Player:
         self.episodes: dict[int, Episode] = {}
         self.ended: frozenset[int] = frozenset()
         """The seeds of `episodes`, and of those that wait for the rest of their batch."""
+        self.reused: frozenset[int] = frozenset()
+        """The seeds that came from the store."""
         self.route = ""
         self.failure: Failure | None = None
         self.warning: str | None = None
@@ -129,6 +131,7 @@ class Player:
             if self._venue.settings.cache and (
                 stored := evaluations.stored_episodes(identity, self._conditions)
             ):
+                self.reused = frozenset(stored)
                 self._keep(stored)
 
     def _collect(self, events: Generator[Event, None, None]) -> None:

@@ -33,9 +33,9 @@ class Outcome(Generic[Entrant]):
     chosen_on: int
     """How many of its first episodes helped to choose it."""
     tied: tuple[Entrant, ...]
-    """Rivals that went the whole way and were not shown to be worse."""
+    """Rivals not shown to be worse that went the whole way, or were halved away while level with it."""
     unsettled: tuple[Entrant, ...]
-    """Rivals that were halved away, and not shown to be worse either."""
+    """Rivals that were halved away while behind it, and not shown to be worse either."""
     decisive: bool
 
 
@@ -61,6 +61,7 @@ class Race(Generic[Entrant]):
         self._rounds = rounds(episodes)
         self._proving = [n for n in self._rounds if n >= min(_FEWEST_FOR_PROOF, max(self._rounds[-1], 3))]
         self._played: dict[Entrant, int] = {}
+        self._known: dict[Entrant, Sequence[float]] = {}
         self._beaten: set[Entrant] = set()
 
     def run(self) -> Outcome[Entrant] | None:
@@ -81,11 +82,17 @@ class Race(Generic[Entrant]):
         if not finalists:
             winner = self._settle(winner)
         rivals = [one for one in self._entrants if one != winner and one not in self._beaten]
-        tied = tuple(one for one in rivals if self._played[one] == self._rounds[-1])
+        tied = tuple(one for one in rivals if self._kept_up(one, winner))
         unsettled = tuple(one for one in rivals if one not in tied)
         outcome = Outcome(winner, self._played[winner], tied, unsettled, decisive=not rivals)
         self._scores([winner], self._episodes)
         return outcome
+
+    def _kept_up(self, rival: Entrant, winner: Entrant) -> bool:
+        if self._played[rival] == self._rounds[-1]:
+            return True
+        shared = min(self._played[rival], self._played[winner])
+        return mean(self._known[rival][:shared]) >= mean(self._known[winner][:shared])
 
     def _halve(self) -> list[Entrant]:
         """Those still in at the end, best first."""
@@ -130,6 +137,7 @@ class Race(Generic[Entrant]):
             raise _Withdrawal
         for one in field:
             self._played[one] = max(self._played.get(one, 0), episodes)
+            self._known[one] = max(self._known.get(one, ()), scores[one], key=len)
         return scores
 
 

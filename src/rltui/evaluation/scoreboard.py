@@ -71,6 +71,7 @@ class Scoreboard:
             by_policy={name: mean([one.by_policy.get(name, 0.0) for one in counted]) for name in policies},
             cut=sum(episode.cut for episode in counted),
             route=player.route,
+            reused=sum(seed in seeds for seed in player.reused),
         )
 
     def _standings(self, results: list[Result]) -> Standings:

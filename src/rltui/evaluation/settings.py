@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -18,7 +19,8 @@ from rltui.store.evaluations import Conditions, digest
 CODE_NOTICE = "Restoring a checkpoint runs code from it: evaluate only checkpoints that you trust."
 _SEED_LIMIT = 2**32
 """numpy takes no larger one."""
-_SCRIPT_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml")
+_SCRIPT_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
+"""Any other file that a command names may be its output, which changes with every run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,23 +119,26 @@ class Setup:
     imports: tuple[str, ...]
     """Absolute paths where they are the user's own files, else module names."""
     code: str
-    """A digest of those files."""
+    """A digest of those files, and of the user's module that holds `Settings.env`."""
     folder: str
     address: str | None
 
     @classmethod
     def of(cls, settings: Settings) -> "Setup":
         imports = tuple(map(_located, settings.imports))
-        code = digest([_source_digest(Path(name)) if os.path.isabs(name) else name for name in imports])
+        sources: list[object] = [
+            _source_digest(Path(name)) if os.path.isabs(name) else [name, _module_digest(name)]
+            for name in imports
+        ]
+        if settings.env and (env_source := _module_digest(settings.env)):
+            sources.append(env_source)
+        code = digest(sources)
         return cls(_interpreter(settings.python), imports, code, os.getcwd(), settings.address)
 
 
 def conditions_of(settings: Settings, setup: Setup) -> Conditions:
     words = settings.command_words
-    scripts = [
-        word for word in words if word.endswith(_SCRIPT_SUFFIXES) or (word is words[0] and os.sep in word)
-    ]
-    command = (words, [_source_digest(Path(script)) for script in scripts], setup.folder) if words else None
+    command = (words, _script_digests(words), setup.folder) if words else None
     env_config = {**(settings.env_config or {})}
     group = digest([settings.explore, settings.max_steps, settings.env, env_config, command])
     return Conditions(digest([group, setup.python, setup.code]), group, settings.label, settings.mode)
@@ -154,6 +159,31 @@ def _located(name: str) -> str:
     if path.endswith(".py") or os.sep in path or os.path.isfile(os.path.join(path, "__init__.py")):
         return os.path.abspath(path)
     return os.path.abspath(f"{path}.py") if os.path.isfile(f"{path}.py") else name
+
+
+def _script_digests(words: list[str]) -> list[list[str]]:
+    """Of the program, the script or `-m` module that it runs, and its configs."""
+    digests = []
+    for place, (before, word) in enumerate(zip(["", *words], words, strict=False)):
+        file = word.partition("=")[2] if word.startswith("-") else word
+        is_run = (place == 0 and os.sep in word) or (place == 1 and file == word)
+        if before == "-m":
+            digests.append(_module_digest(word))
+        elif file.endswith(_SCRIPT_SUFFIXES) or (is_run and os.path.isfile(file)):
+            digests.append(_source_digest(Path(file)))
+    return digests
+
+
+def _module_digest(name: str) -> list[str]:
+    """Of the module or package in the working folder that a dotted name starts with, if there is one."""
+    top, *rest = re.split("[.:]", name)
+    if not top.isidentifier():
+        return []
+    if os.path.isfile(os.path.join(top, "__init__.py")):
+        return _source_digest(Path(top))
+    # A folder that is no package may hold anything, so only the module that is named counts.
+    files = (Path(*[top, *rest][: depth + 1]) for depth in range(len(rest) + 1))
+    return [found for file in files for found in _source_digest(Path(f"{file}.py"))]
 
 
 def _source_digest(path: Path) -> list[str]:

@@ -31,6 +31,8 @@ class Result:
     route: str = ""
     """The environment and how it was found; empty if the checkpoint did not need restoring."""
     failure: Failure | None = None
+    reused: int = 0
+    """How many of `played` came from the store."""
 
     @property
     def path(self) -> str:
@@ -113,6 +115,10 @@ class Standings:
     @property
     def played(self) -> int:
         return sum(result.played for result in self.results)
+
+    @property
+    def reused(self) -> int:
+        return sum(result.reused for result in self.results)
 
     def to_json(self) -> dict[str, Any]:
         return {

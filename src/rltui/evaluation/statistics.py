@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 
-_SKEW_ALLOWANCE = 1.5
+_SKEW_ALLOWANCE = 2.5
 """Times the first Cornish-Fisher term of t, because a small sample understates its own skewness."""
 _FEWEST_FOR_SKEW = 5
 
@@ -26,7 +26,8 @@ def deviation(scores: Sequence[float]) -> float:
 def interval(scores: Sequence[float]) -> tuple[float | None, float | None]:
     """The 95% interval of the mean: Student's, stretched on the side of the long tail. One score gives none.
 
-    Returns are often capped with rare failures, and Student's interval alone then covers about 88%.
+    Where most scores sit at a cap, their spread says little of the failures that a few episodes miss. The
+    interval then also allows for the largest share of episodes that could have gone unseen, scoring 0.
     """
     size = len(scores)
     if size < 2:
@@ -35,12 +36,32 @@ def interval(scores: Sequence[float]) -> tuple[float | None, float | None]:
     stretch = _SKEW_ALLOWANCE * _skewness(scores) * (2 * quantile**2 + 1) / (6 * math.sqrt(size))
     low = mean(scores) - (quantile + max(-stretch, 0)) * error
     high = mean(scores) + (quantile + max(stretch, 0)) * error
+    if capped(scores):
+        with_unseen = mean(scores) * (1 - unseen_share(size))
+        low, high = min(low, with_unseen), max(high, with_unseen)
     return (low, high) if math.isfinite(high - low) else (None, None)
 
 
+def capped(scores: Sequence[float]) -> bool:
+    """Whether most scores are the very same extreme, as a time limit makes them: 500, or -200."""
+    caps = [cap for cap in (max(*scores, 0.0), min(*scores, 0.0)) if cap]
+    return any(2 * scores.count(cap) > len(scores) for cap in caps)
+
+
+def unseen_share(size: int) -> float:
+    """An outcome more common than this shows in so many episodes 95 times in 100: about 3 / `size`."""
+    return 1 - math.pow(0.05, 1 / size)
+
+
 def shown_higher(these: Sequence[float], those: Sequence[float], risk: float) -> bool:
-    """A one-sided paired test, wrong with a chance of at most `risk`."""
+    """A one-sided paired test, wrong with a chance of at most `risk`.
+
+    A run of capped scores must also lead by more than unseen failures could cost it, unless the rival's
+    scores are constant too: then nothing suggests that the episodes are random at all.
+    """
     leads = [this - that for this, that in zip(these, those, strict=True)]
+    if capped(these) and len(set(those)) > 1 and mean(leads) <= mean(these) * unseen_share(len(these)):
+        return False
     return mean(leads) > _t_quantile(len(leads) - 1, risk) * deviation(leads) / math.sqrt(len(leads))
 
 

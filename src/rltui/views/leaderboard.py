@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from rltui.evaluation import Result, Standings
+from rltui.evaluation import Result, Standings, statistics
 from rltui.model.text import MISSING, number, plural, printable
 from rltui.views.palette import DARK, Palette
 
@@ -61,10 +61,10 @@ class Leaderboard:
         return lines
 
     def _columns(self, results: Sequence[Result]) -> dict[str, list[Text]]:
-        most = self.standings.settings.episodes
+        most, names = self.standings.settings.episodes, _distinct_names(self.standings)
         cells = {
             "": [self._state(one) for one in results],
-            "checkpoint": [printable(one.candidate.name).replace("/checkpoint_", "/") for one in results],
+            "checkpoint": [printable(names[one.path]).replace("/checkpoint_", "/") for one in results],
             "iter": [
                 MISSING if one.candidate.iteration is None else str(one.candidate.iteration)
                 for one in results
@@ -96,11 +96,11 @@ class Leaderboard:
 def verdict(standings: Standings) -> list[str]:
     """What a finished evaluation shows, as printable sentences. Failures and warnings are not among them."""
     if standings.cancelled:
-        return ["Cancelled. The episodes that count are kept, and the next evaluation goes on from them."]
+        return ["Cancelled. Finished episodes are kept, and the next run goes on from them."]
     best = standings.best
     if best is None:
         return []
-    lines = [_score_sentence(best, standings), *_race_sentences(best, standings)]
+    lines = [_score_sentence(best, standings), *_cap_sentences(best), *_race_sentences(best, standings)]
     if best.by_policy:
         lines.append(
             "By policy: " + ", ".join(f"{name} {number(x)}" for name, x in best.by_policy.items()) + "."
@@ -116,7 +116,7 @@ def failures(standings: Standings) -> list[str]:
     for result in standings.results:
         if result.failure is not None:
             stopped.setdefault(str(result.failure), []).append(result)
-    return [printable(f"{_names(results)}: {cause}") for cause, results in stopped.items()]
+    return [printable(f"{_names(results, standings)}: {cause}") for cause, results in stopped.items()]
 
 
 def _score_sentence(best: Result, standings: Standings) -> str:
@@ -124,7 +124,16 @@ def _score_sentence(best: Result, standings: Standings) -> str:
     manner = "" if settings.command is not None else f" ({settings.label})"
     spread = "" if best.low is None else f", 95% interval {_interval(best)},"
     episodes = plural(best.episodes, "fresh episode" if best.race_returns else "episode")
-    return f"{best.candidate.name} scores {number(best.mean)}{spread} over {episodes}{manner}."
+    return f"{_names([best], standings)} scores {number(best.mean)}{spread} over {episodes}{manner}."
+
+
+def _cap_sentences(best: Result) -> list[str]:
+    """Why equal returns have an interval with any width."""
+    if best.low is None or not statistics.capped(best.returns):
+        return []
+    who = "All" if len(set(best.returns)) == 1 else "Most"
+    unseen = statistics.unseen_share(best.episodes)
+    return [f"{who} scored the same; the interval allows for an unseen {unseen:.0%} of episodes scoring 0."]
 
 
 def _race_sentences(best: Result, standings: Standings) -> list[str]:
@@ -137,18 +146,34 @@ def _race_sentences(best: Result, standings: Standings) -> list[str]:
         earlier = plural(len(best.race_returns), "earlier episode")
         lines.append(f"It won with {chosen} over {earlier}; those are left out, since winning flatters them.")
     if standings.decisive:
-        lines.append(
-            f"It is shown to be better than {_names(rivals) if len(rivals) == 1 else 'all the others'}."
-        )
+        beaten = _names(rivals, standings) if len(rivals) == 1 else "all the others"
+        lines.append(f"It is shown to be better than {beaten}.")
     if standings.tied:
-        lines.append(f"It is tied with {_names(standings.tied)}; more episodes may part them.")
+        lines.append(f"It is tied with {_names(standings.tied, standings)}; more episodes may part them.")
     if standings.unsettled:
-        lines.append(f"{standings.unsettled} fell behind and left the race without being shown to be worse.")
+        others = plural(standings.unsettled, "checkpoint")
+        lines.append(f"{others} scored less and left early, after too few episodes to be shown worse.")
     return lines
 
 
-def _names(results: Sequence[Result]) -> str:
-    names = [result.candidate.name for result in results[:_RIVALS_NAMED]]
+def _distinct_names(standings: Standings) -> dict[str, str]:
+    """By path. Namesakes, as in two copies of a run, are told apart by where their paths part."""
+    namesakes: dict[str, list[str]] = {}
+    for result in standings.results:
+        namesakes.setdefault(result.candidate.name, []).append(result.path)
+    names = {}
+    for name, paths in namesakes.items():
+        levels = zip(*(path.split("/") for path in paths), strict=False)
+        if parting := next((level for level in levels if len(set(level)) > 1), None):
+            names.update({path: f"{part}/{name}" for path, part in zip(paths, parting, strict=True)})
+        else:
+            names.update(dict.fromkeys(paths, name))
+    return names
+
+
+def _names(results: Sequence[Result], standings: Standings) -> str:
+    distinct = _distinct_names(standings)
+    names = [distinct[result.path] for result in results[:_RIVALS_NAMED]]
     names += [f"{len(results) - len(names)} more"] if len(results) > len(names) else []
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 

@@ -55,6 +55,12 @@ class _Camera:
         if mode and not self.arguments:
             with contextlib.suppress(AttributeError):
                 inner.render_mode = mode
+        # RLlib's `make_multi_agent` draws its copies of an environment side by side.
+        parts = getattr(inner, "envs", None)
+        for part in parts if isinstance(parts, list) else ():
+            if "rgb_array" in getattr(part, "metadata", {}).get("render_modes", ()):
+                with contextlib.suppress(AttributeError):
+                    part.unwrapped.render_mode = "rgb_array"
         self.checked = inner if mode is None else env  # gymnasium's checker rejects an undeclared rendering
 
     def shoot(self) -> dict[str, Any]:
