@@ -55,7 +55,10 @@ BOOKKEEPING = frozenset(
 )
 """What Tune adds to every result."""
 
-_PLUMBING = re.compile(r"timer|connector|__all_modules__|fault_tolerance|actor_manager|seq_no|throughput")
+_TELLING = re.compile(r"loss|entropy$|kl$|explained|accuracy|score")
+_PLUMBING = re.compile(
+    r"timer|env_to_module|connector|__all_modules__|fault_tolerance|actor_manager|seq_no|throughput"
+)
 _EPISODE_STATISTIC = re.compile(r"episode_(return|reward|len|duration)|policy_reward_|custom_metrics/")
 
 
@@ -90,7 +93,10 @@ def by_interest(names: Iterable[str]) -> list[str]:
     def rank(name: str) -> tuple[int, int, str]:
         if name in favourites:
             return 0, favourites.index(name), name
-        dull = name in BOOKKEEPING or _PLUMBING.search(name) is not None
-        return 3 if dull else 2 if name.startswith(EVALUATION_PREFIX) or "num_" in name else 1, 0, name
+        if name in BOOKKEEPING or _PLUMBING.search(name):
+            return 4, 0, name
+        if name.startswith(EVALUATION_PREFIX) or "num_" in name:
+            return 3, 0, name
+        return 1 if _TELLING.search(name) else 2, 0, name
 
     return sorted(names, key=rank)

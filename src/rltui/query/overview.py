@@ -33,7 +33,7 @@ def _listed(root: str, target: Target, taken: Container[str]) -> Listed:
     name = target.path.removeprefix(root).lstrip("/" + os.sep) or name_of(root)
     storage = storage_for(target.path)
     try:
-        entries = storage.entries(target.path) if target.kind != "console" else []
+        entries = storage.entries(target.path) if target.kind in ("ray", "di-engine") else []
         # The newest state file is the heartbeat; the folder's own time only says when a trial was added.
         state = max((entry.name for entry in entries if layout.is_state_file(entry.name)), default=None)
         stat = storage.stat(join(target.path, state) if state else target.path)

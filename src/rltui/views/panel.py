@@ -69,7 +69,10 @@ def sentence(label: str, words: str, tone: Tone = "") -> Group:
 def params_group(trial: Trial, config: Config | None = None) -> Group:
     """With `config`, the values in it, for a trial whose parameters have changed since."""
     values = {n: lookup(config, n, v) if config and trial.configs else v for n, v in trial.params.items()}
-    return Group("params", [Figure(name, text.setting(value)[:40]) for name, value in values.items()])
+    return Group(
+        "params",
+        [Figure(name.rpartition("/")[2], text.setting(value)[:40]) for name, value in values.items()],
+    )
 
 
 def _circumstances(trial: Trial) -> Iterator[Group]:

@@ -50,9 +50,9 @@ class Evaluations:
         await self._play([entry], self._main.session.settings.episodes)
 
     async def race(self, among: Sequence[RankedCheckpoint]) -> None:
-        """The marked checkpoints; else the top ones of the marked trials, or of `among`."""
+        """Those of `among` that are marked; else the top ones of its marked trials, or of it all."""
         session = self._main.session
-        marked = [e for e in session.view.ranked_checkpoints if e.path in session.settings.marked_checkpoints]
+        marked = [entry for entry in among if entry.path in session.settings.marked_checkpoints]
         if len(marked) < 2:
             of_marked = [entry for entry in among if entry.trial.key in session.settings.marks]
             pool = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -46,7 +47,7 @@ class ExperimentsScreen(ActingScreen):
             "No experiment matches. Press Esc to see them all.",
         )
         self.table.signs = lambda entry: [Cell("●" if entry.name in self._marked else " ", "accent")]
-        self.table.on_choose = self.do_choose
+        self.table.on_choose = lambda: self.app.call_later(self.action_do, "choose")
 
     def compose(self) -> ComposeResult:
         yield from (self._title, self.table, self._keys)
@@ -73,16 +74,16 @@ class ExperimentsScreen(ActingScreen):
             [("choose", "open"), ("filter", "search"), ("mark", "mark to open together"), "sort"]
         )
 
-    def do_choose(self) -> None:
-        chosen = [entry for entry in self._listed if entry.name in self._marked] or self.table.items[
-            self.table.cursor :
-        ][:1]
-        if chosen and not self._opening:
-            self._set_opening(True)
-            self.in_background(partial(self._opener, chosen), self._opened, partial(self._set_opening, False))
-
-    async def _opened(self, make: Callable[[], ActingScreen]) -> None:
-        self._set_opening(False)
+    async def do_choose(self) -> None:
+        chosen = [entry for entry in self._listed if entry.name in self._marked]
+        if self.table.item is None:
+            return
+        self._set_opening(True)
+        try:
+            # Keys typed meanwhile wait, and go to the experiment.
+            make = await asyncio.to_thread(self._opener, chosen or [self.table.item])
+        finally:
+            self._set_opening(False)
         await self.app.push_screen(make())
 
     def _set_opening(self, opening: bool) -> None:
@@ -141,7 +142,7 @@ def _age_cell(entry: Listed) -> Cell:
 
 
 _COLUMNS: list[Column[Listed]] = [
-    Column("name", "experiment", lambda entry: entry.name, priority=ESSENTIAL, widest=80),
+    Column("name", "experiment", lambda entry: entry.name, priority=ESSENTIAL, widest=80, fills=True),
     Column("trials", "trials", lambda entry: entry.trials, numeric=True),
     Column("age", "written", _age, _age_cell, priority=90),
     Column("kind", "from", lambda entry: entry.target.kind, lambda entry: Cell(entry.target.kind, "muted")),

@@ -83,6 +83,8 @@ class CheckpointsTab(ChartTab):
             and (ties := sum(e.value == top for e in entries)) > 1
         ):
             counted = f"{ties} tie for the best · {counted}"
+        if marked := sum(entry.path in session.settings.marked_checkpoints for entry in entries):
+            whose += f" · {marked} marked"
         error = view.errors.get("checkpoints")
         set_titles(
             self.table,

@@ -150,7 +150,8 @@ class TrialsTab(ChartTab):
     def _signs(self, entry: RankedTrial) -> Sequence[Cell]:
         leader, colour = self.session.view.leader, self.session.colour(entry.trial)
         star = Cell("★", "warning") if leader is not None and leader.trial is entry.trial else _BLANK
-        return _BLANK if colour is None else Cell("●", colour), self._badges.get(entry.trial.key, star)
+        mark = _BLANK if colour is None else Cell("●", colour)
+        return (mark, star, self._badges.get(entry.trial.key, _BLANK)) if self._badges else (mark, star)
 
     def _moved(self) -> None:
         session, view = self.session, self.session.view

@@ -34,6 +34,8 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
         self.holds_end = False
         """Whether it stays at its last line as the text grows, until the user scrolls up."""
         self._snug = snug
+        if snug:
+            self.styles.height = 1
         self._layout_text: Layout = lambda _width, _height: ()
 
     def show(self, layout: Layout) -> None:
@@ -45,6 +47,8 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _lay_out(self) -> None:
         width, height = self.size
+        if not width and self._snug and self.outer_size.width:  # its border has left it no room
+            width = self.outer_size.width - self.styles.gutter.width
         if not width:
             return
         lines = self._layout_text(width, height)

@@ -9,6 +9,7 @@ Ticks = list[tuple[float, str]]
 
 LIMIT = 1e300
 """Values are held within this and its inverse, so that no arithmetic on them overflows."""
+_LEAST_FILL = 0.8
 _OVERHANG = 0.4
 """How much of a row the dots reach beyond its middle."""
 
@@ -65,6 +66,11 @@ def vertical(low: float, high: float, rows: int, log: bool) -> tuple[Scale, Tick
                 choices.append((row, apart, first, step))
                 break
     row, apart, first, step = min(choices)
+    # Round ticks on exact rows are not worth a curve squeezed into part of the height.
+    if low != high and data.high - data.low < _LEAST_FILL * row * gaps:
+        found = ticks(data, max(gaps // apart + 1, 2))
+        if len(found) > 1:
+            return data, found
     values = [at // apart * step for at in range(first, first + rows) if at % apart == 0]
     return Scale(first * row, (first + gaps) * row), labelled(values)
 
