@@ -116,3 +116,31 @@ def test_a_file_from_powershell(tmp_path):
     (tmp_path / "job.out").write_bytes(text.encode("utf-16"))
     done = subprocess.run([*COMMAND, tmp_path / "job.out"], capture_output=True, check=True)
     assert done.stdout.decode() == tidy(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Result for my eval:\n  mean: 3\n  note: reward hacking\n\nnext\n",
+        "Trial a finished iteration 3 at 2026-01-01 10:00:00. Total running time: 3s\nKilled\n",
+        "Trial status: all good says my script\nmine\n" * 2,
+    ],
+)
+def test_a_scripts_lines_that_look_like_rays_pass(text):
+    assert tidy(text) == text
+
+
+def test_a_line_beside_a_dump_is_not_taken_into_it():
+    dump = "Trial t reported loss=0.5 with parameters={}.\n"
+    assert tidy(f"disk nearly full\r{dump}") == "disk nearly full\rt  loss 0.5\n"
+    last = "Trial t completed. Last result: " + ",".join(f"metric_{at}={at}" for at in range(60))
+    assert tidy(f"{last}\nbest_lr=0.1\n").endswith("\nbest_lr=0.1\n")
+
+
+def test_the_table_of_failures_is_part_of_the_status_block():
+    text = text_of("ray-2.61-toy-legacy2")
+    block = text[text.rindex("== Status ==") :].partition("\n\n")[0] + "\n\n"
+    assert "# failures" in tidy(block)
+    assert tidy(block * 3) == tidy(block)
+    retried = block.replace("|            1 |", "|            2 |")
+    assert "|            2 |" in tidy(block + retried)

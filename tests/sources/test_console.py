@@ -142,8 +142,9 @@ def test_a_perturbed_parameter_and_a_restart(tmp_path):
 
 def test_lists_and_tags_in_a_result(tmp_path):
     log = "Result for t:\n  a:\n    returns:\n    - 28.0\n    - .nan\n"
-    log += "  b: !!python/object:x.Y {}\n  c: -.inf\n  \n"
-    assert dict(read(tmp_path, log).trials[0].history.last) == {"a/returns/count": 2, "c": -math.inf}
+    log += "  b: !!python/object:x.Y {}\n  c: -.inf\n  done: false\n  \n"
+    last = read(tmp_path, log).trials[0].history.last
+    assert dict(last) == {"a/returns/count": 2, "c": -math.inf, "done": 0}
 
 
 def test_parameters_from_the_experiment_tag(tmp_path):

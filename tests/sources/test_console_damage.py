@@ -21,10 +21,26 @@ def test_hard_wraps(tmp_path, name, trim):
 
 
 @pytest.mark.parametrize("padding", [" ", "  "])
-def test_padding_after_wrapped_dumps(tmp_path, padding):
-    text = text_of("ray-2.2-verbose2")
-    padded = wrapped(text, 211).replace("\n", f"{padding}\n")
-    assert essence(read(tmp_path, padded)) == essence(read(tmp_path, text))
+@pytest.mark.parametrize("name", NAMES)
+def test_padding_after_wrapped_lines(tmp_path, name, padding):
+    text = text_of(name)
+    clean = essence(read(tmp_path, text))
+    for width in (47, 80, 211):
+        padded = wrapped(text, width).replace("\n", f"{padding}\n")
+        assert essence(read(tmp_path, padded)) == clean, width
+        assert essence(read(tmp_path, f"My run\n{padded}")) == clean, width
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_lines_that_end_in_a_carriage_return_alone(tmp_path, name):
+    text = text_of(name)
+    snapshot = read(tmp_path, text.replace("\n", "\r"))
+    assert (essence(snapshot), snapshot.problems) == (essence(read(tmp_path, text)), ())
+
+
+def test_rows_that_stand_in_no_table_are_reported(tmp_path):
+    text = text_of("ray-2.61-toy-legacy2").replace("| Trial name ", "| Tr")
+    assert "status tables could not be read" in read(tmp_path, text).problems[0].cause
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])

@@ -29,7 +29,7 @@ _LOSSES = {
 }
 _LEARNER = re.compile(r"(?:learners?|info/learner)/(?!__all)")
 _NOT_OWN = re.compile(
-    r"(?:perf|timers|buffer|learner|collector|evaluator|config)/|env_steps$|timesteps_total$|.*/count$"
+    r"(?:perf|timers|buffer|learner|collector|evaluator|config)/|env_steps$|(?:timesteps|episodes)_total$|.*/count$"
 )
 
 
@@ -71,7 +71,7 @@ class ResultLines:
         head = [printable(self._trial)]
         if row.iteration is not None:
             head.append(f"iter {row.iteration:<2}")
-        if steps is not None:
+        if steps or (steps == 0 and not row.iteration):  # Ray 2.2 reports 0 for a trial that counts none
             head.append(f"steps {count(steps):<5}")
         mark = ["best"] if best else []
         while width and len(fields) > 1 and len(_GAP.join(head + fields + mark)) > width:

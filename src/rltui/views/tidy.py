@@ -9,10 +9,10 @@ from rltui.model.text import printable
 from rltui.sources.console.ledger import Ledger, id_in
 from rltui.sources.console.scanner import Dump, Record, Scanner, Table
 from rltui.sources.console.trial_log import TrialLog
-from rltui.sources.console.unwrap import WARNING, Line, might_be_rays
+from rltui.sources.console.unwrap import WARNING, Line, might_be_rays, opens_record
 from rltui.views.lines import ResultLines, done_line, started_line
 
-_STATUS_HEAD = re.compile(r"== Status ==$|Trial status: ")
+_STATUS_HEAD = re.compile(r"== Status ==$|Trial status: (?:\d+ ?[A-Z]+[ |]*)+$")
 _STATUS_LINE = re.compile(
     r"Current time: |Memory usage on this node: |Using \w+(?: scheduling algorithm\.|: )|"
     r" *Bracket|Round #\d|PopulationBasedTraining: |Resources requested: |Logical resource usage: |"
@@ -22,7 +22,7 @@ _MORE_TRIALS = re.compile(r"\.\.\. \d+ more trials not shown|\d+ more [A-Z]+(?:,
 _BEST_PARAMETERS = re.compile(r" and param(?:eter)?s=.*")
 # The box that follows says all that these do.
 _CAPTION = re.compile(
-    r"Trial .{1,300} (?:finished iteration \d+ at [-\d :]+\. Total running time: [\w ]+|"
+    r"Trial .{1,300} (?:finished iteration \d+ at [-\d :]+\. Total running time: (?:\d+(?:d|hr|min|s) ?)+|"
     r"started with configuration:)$"
 )
 
@@ -41,6 +41,8 @@ class Tidier:
         """The start of a status block, until it is known whether anything changed."""
         self._shown_status: object = None
         self._status_was_shown = True
+        self._failures: dict[type, str] = {}
+        """The count and the table of failed trials, which Ray prints after each status block."""
         self._after_ours = False
         """Whether blank lines here only set off something that was left out."""
 
@@ -49,7 +51,10 @@ class Tidier:
         return self._scanner.midway or might_be_rays(start)
 
     def feed(self, raw: str) -> str:
-        return self._take(self._scanner.feed(raw))
+        # What stands before a carriage return is someone else's, such as a progress bar.
+        at = raw.rstrip("\r\n").rfind("\r") + 1
+        parts = [raw[:at], raw[at:]] if at and opens_record(raw[at:]) else [raw]
+        return self._take(record for part in parts for record in self._scanner.feed(part))
 
     def pause(self) -> str:
         """No more input is waiting: release what is complete."""
@@ -64,6 +69,8 @@ class Tidier:
     def _text_of(self, record: Record) -> str:
         gained = self._ledger.add(record)
         self._ledger.touched.clear()
+        if self._repeats_failures(record):
+            return ""
         if isinstance(record, Line):
             return self._plain(record)
         if isinstance(record, Dump):
@@ -75,6 +82,14 @@ class Tidier:
             return block or results
         self._after_ours = False
         return self._end_status(None) + "".join(record.raw)
+
+    def _repeats_failures(self, record: Record) -> bool:
+        is_count = isinstance(record, Line) and record.text.startswith("Number of errored trials: ")
+        if not (is_count or (isinstance(record, Table) and record.header[1:2] == ["# failures"])):
+            return False
+        text = "".join(record.raw)
+        earlier, self._failures[type(record)] = self._failures.get(type(record)), text
+        return text == earlier and not self._status_was_shown
 
     def _plain(self, line: Line) -> str:
         raw = "".join(line.raw)

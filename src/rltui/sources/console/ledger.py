@@ -32,6 +32,7 @@ _FAILURE = re.compile(
 )
 _ERRORED = re.compile(r"The trial (.{1,300}?) ?errored ?with ?parameters=(\{.*\})\.")
 _BEST = re.compile(r"Current best trial: (\S+) with (.{1,300}?)=(\S+) and param(?:eter)?s=(.*)")
+_STRAY_ROW = re.compile(r"[|│] \S+ [ |]+(?:PENDING|RUNNING|PAUSED|TERMINATED|ERROR) ")
 _STATUSES = {status.value: status for status in Status}
 
 
@@ -50,6 +51,8 @@ class Ledger:
         self.tagged: dict[str, None] = {}
         """Those in a result's `experiment_tag`."""
         self.dumps = 0
+        self.unread_rows = 0
+        """Lines that start as a row of a status table does, but stand in none."""
         self.touched: set[str] = set()
         """The trials that may have changed since this set was last cleared."""
         self._shared: set[str] = set()
@@ -174,6 +177,7 @@ class Ledger:
     def _add_line(self, line: Line) -> None:
         text = line.text
         self.facts.read(text)
+        self.unread_rows += _STRAY_ROW.match(text) is not None
         if self._failing is not None and line.speaker == self._failing[1]:
             if not (STAMP.match(text) or opens_record(text) or (says_blocked(text) and "TuneError" in text)):
                 trial = self._trial(self._failing[0])

@@ -20,6 +20,7 @@ _RESULT_HEAD = re.compile(r"Result for (.+):$")
 _BOX_HEAD = re.compile(r"Trial (.+) (result|config)$")
 _TOP_BORDER = re.compile(r"\+-[-+]*\+$|╭─+╮$")
 _YAML = re.compile(r"(  +)(?:(-)(?: .*)?|('[^']*'|[^\s:'\"]+|[^\s:\"][^:]*(?=: [-.\d])):(?: (.*))?)$")
+_IN_EVERY_RESULT = ("date", "done", "training_iteration", "trial_id", "iterations_since_restore")
 _YAML_WORDS = {
     "true": "True",
     "false": "False",
@@ -135,7 +136,9 @@ class Scanner:
         texts = [line.text for line in block]
         if head := _RESULT_HEAD.match(texts[0]):
             result = _yaml(texts[1:])
-            return [Dump(raw, head[1], result, final=result.get("done") is True)] if result else list(block)
+            if result.keys().isdisjoint(_IN_EVERY_RESULT):  # a script's own print
+                return list(block)
+            return [Dump(raw, head[1], result, final=result.get("done") is True)]
         header, rows = tables.cells([text for text in texts if text[-1] in "|│+╮┤╯"])
         if not (box := _BOX_HEAD.match(header[0] if header else "")):
             return [Table(raw, header, [row for row in rows if len(row) == len(header)])]

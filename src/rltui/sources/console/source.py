@@ -15,10 +15,10 @@ from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
 from rltui.model.history import history_of
-from rltui.model.text import size
+from rltui.model.text import plural, size
 from rltui.sources.base import Options, Source
 from rltui.sources.console.ledger import UNNAMED, Ledger, id_in
-from rltui.sources.console.scanner import Dump, Scanner
+from rltui.sources.console.scanner import Dump, Record, Scanner
 from rltui.sources.console.trial_log import TrialLog
 from rltui.sources.console.values import Rounded, agree
 from rltui.storage import is_url, name_of, parent_of, storage_for
@@ -78,7 +78,7 @@ class ConsoleSource(Source):
                     None
                 )
                 continue
-            for record in self._scanner.feed(decoded(line)):
+            for record in _records(self._scanner, line):
                 self._ledger.add(record)
         return True
 
@@ -90,7 +90,7 @@ class ConsoleSource(Source):
         scanner, ledger = copy.deepcopy(self._scanner), self._ledger.fork()
         unfinished = self._file.unfinished if self._file else b""
         more_to_come = self.options.follow and self._is_live(self._ledger)
-        for record in (scanner.feed(decoded(unfinished)) if unfinished else []) + scanner.flush():
+        for record in (_records(scanner, unfinished) if unfinished else []) + scanner.flush():
             # Half a result would be told as a whole one. Only a dump with parameters shows where it ends.
             if not (more_to_come and isinstance(record, Dump) and not record.config):
                 ledger.add(record)
@@ -124,6 +124,9 @@ class ConsoleSource(Source):
         self._trials = trials
 
         problems = [*self._problems, *filter(None, [self._unreadable])]
+        if unread := self._ledger.unread_rows:
+            cause = f"{plural(unread, 'row')} of its status tables could not be read."
+            problems.append(Problem(self.path, cause, "Open the experiment's folder, or the original log."))
         if not trials and not problems:
             advice = "Pass the experiment's folder, or a log of Tune's output with verbose=1 or more."
             problems = [Problem(self.path, "It holds no trials in Ray's console output.", advice)]
@@ -153,6 +156,11 @@ class ConsoleSource(Source):
             verbose_dumps=ledger.dumps,
             notes=(f"{_DROPS_RESULTS} Open {where} for all of them.",),
         )
+
+
+def _records(scanner: Scanner, line: bytes) -> list[Record]:
+    """A lone carriage return ends a line too: a progress bar's, or every line of some saved logs."""
+    return [record for part in decoded(line).split("\r") for record in scanner.feed(part)]
 
 
 def _same_rows(old: Trial, log: TrialLog) -> bool:

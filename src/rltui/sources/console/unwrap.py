@@ -10,6 +10,8 @@ from rltui.model.text import without_escapes
 RECORD_LIMIT = 8 << 20
 """The most characters in one dump or table."""
 _PARTS_LIMIT = 10_000
+_WIDEST_TERMINAL = 400
+_LINES_TO_SHOW_A_MARGIN = 8
 
 _SPEAKER = re.compile(
     r"\((?:(?:[^()]{0,200}\([^()]{0,200}\))?[^()]{0,200}pid=[^()]{1,80}|"
@@ -54,10 +56,29 @@ class _Held:
     parts: int = 1
     """How many physical lines it is known to take."""
     widths: list[int] = field(default_factory=list)
+    raw_width: int = 0
+    """Of its last part, with colour codes."""
 
     @property
     def too_long(self) -> bool:
         return len(self.text) > RECORD_LIMIT or len(self.raw) > _PARTS_LIMIT
+
+
+class _Margin:
+    """The spaces that whatever saved the log added to the end of every line."""
+
+    def __init__(self) -> None:
+        self._width = 2
+        self._doubts = 0
+        """How many more lines must end in a space. None must at the start of a log."""
+
+    def of(self, line: str) -> int:
+        spaces = len(line) - len(line.rstrip(" "))
+        if not spaces:
+            self._width, self._doubts = 2, _LINES_TO_SHOW_A_MARGIN
+            return 0
+        self._width, self._doubts = min(self._width, spaces), max(self._doubts - 1, 0)
+        return 0 if self._doubts else self._width
 
 
 class Unwrapper:
@@ -68,17 +89,31 @@ class Unwrapper:
 
     def __init__(self) -> None:
         self._held: _Held | None = None
+        self._margin = _Margin()
         self._widest = self._widest_raw = 0
+        self._widest_is_padded = False
+        """Whether all of the widest lines end in a space, which may prove to be a margin."""
         self._wrapped = False
         self._in_result = False
         self._border_widths: list[int] = []
 
     def feed(self, raw: str) -> list[Line]:
-        part = without_escapes(raw).rstrip("\r\n")
-        raw_width = len(raw.rstrip("\r\n"))
+        bare = raw.rstrip("\r\n")
+        if (margin := self._margin.of(bare)) and self._widest_is_padded:
+            self._widest, self._widest_raw, self._widest_is_padded = (
+                self._widest - 1,
+                self._widest_raw - 1,
+                False,
+            )
+        bare = bare[: len(bare) - margin]
+        part, raw_width = without_escapes(bare), len(bare)
         if part.endswith("  ") and not part.isspace():  # padding
             raw_width -= len(part) - len(part.rstrip())
             part = part.rstrip()
+        if len(part) >= self._widest:
+            self._widest_is_padded = (
+                not margin and part.endswith(" ") and (len(part) > self._widest or self._widest_is_padded)
+            )
         if len(part) > self._widest + 1:
             self._wrapped = False
         self._widest, self._widest_raw = max(self._widest, len(part)), max(self._widest_raw, raw_width)
@@ -95,6 +130,7 @@ class Unwrapper:
             held = self._held = _Held(part, [raw], cut, widths=[len(part)])
             if _body(part).startswith(("|", "│")):
                 held.parts = len(self._border_widths)
+        held.raw_width = raw_width
         return done if self._must_go_on(held) or self._may_go_on(held) else done + self.flush()
 
     @property
@@ -112,7 +148,8 @@ class Unwrapper:
             return []
         parts = [raw.rstrip("\r\n") for raw in held.raw]
         if len(parts) > 2 and _DUMP.match(_body(held.text[:1000])) and all(p.endswith(" ") for p in parts):
-            held.text = "".join(part[:-1] for part in parts)  # whatever saved the log added these spaces
+            added = 2 if all(p.endswith("  ") for p in parts) else 1  # by whatever saved the log
+            held.text = "".join(part[:-added] for part in parts)
         line = _line(without_escapes(held.text), held.raw)
         if _BORDER.match(line.text):
             self._border_widths = held.widths
@@ -126,7 +163,7 @@ class Unwrapper:
     def _join(self, held: _Held, part: str, raw: str, cut: bool) -> None:
         if len(held.raw) < held.parts:
             held.text = held.text.ljust(sum(self._border_widths[: len(held.raw)]))
-        elif held.widths[-1] == self._widest - 1 and len(held.raw[-1].rstrip("\r\n")) < self._widest_raw:
+        elif held.widths[-1] == self._widest - 1 and held.raw_width < self._widest_raw:
             # Copying from a terminal dropped a space: before that part if one is due there, else after it.
             start = len(held.text) - held.widths[-1]
             due = start > 0 and held.text[start - 1] in ",:" and not held.text.startswith(" ", start)
@@ -148,6 +185,8 @@ class Unwrapper:
 
     def _may_go_on(self, held: _Held) -> bool:
         if not held.cut or held.parts > 1 or held.too_long:
+            return False
+        if held.widths[0] > _WIDEST_TERMINAL and not self._wrapped and not _BORDER.match(held.text):
             return False
         head = _body(held.text[:1000])
         if not head or (head[0] in "|│" and self._border_widths):
