@@ -1,6 +1,7 @@
 """Tiny real sweeps, whose console output the tests read: `python sweep.py KIND OUTPUT FOLDER`.
 
-KIND is ppo, toy, too-large or resources-per-trial. OUTPUT is compact, or Ray's verbosity from 0 to 3.
+KIND is ppo, ppo-saving (a checkpoint at each iteration), toy, too-large or resources-per-trial.
+OUTPUT is compact, or Ray's verbosity from 0 to 3.
 The `ray-2.61-*.log` fixtures were recorded with it; `RAY_AIR_NEW_OUTPUT=0` gives the legacy ones.
 """
 
@@ -45,8 +46,8 @@ def main(kind, output, folder):
         console = {"verbose": int(output)}
     if kind == "resources-per-trial":
         tune.run("PPO", config=ppo_config(), resources_per_trial={"cpu": 2}, storage_path=folder, **console)
-    elif kind == "ppo":
-        saving = tune.CheckpointConfig(checkpoint_at_end=True)
+    elif kind.startswith("ppo"):
+        saving = tune.CheckpointConfig(checkpoint_at_end=True, checkpoint_frequency=int(kind == "ppo-saving"))
         run = tune.RunConfig(
             kind, folder, stop={"training_iteration": 5}, checkpoint_config=saving, **console
         )

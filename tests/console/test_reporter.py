@@ -18,16 +18,17 @@ def sweep(kind, folder):
 
 
 def test_three_ppo_trials_in_under_sixty_lines(tmp_path):
-    out = sweep("ppo", tmp_path)
+    out = sweep("ppo-saving", tmp_path)
     # On a busy machine Ray also warns of slow steps, and may print a traceback as it shuts down.
     printed = out[: out.index("ended  3 trials")].splitlines()
     assert len([line for line in printed if not re.search(r" took [\d.]+ s", line)]) + 1 < 60, out
+    assert not re.search("successfully created|new API stack|gputil", "\n".join(printed))
     assert out.count("  done\n") == 3
     assert (
         len(re.findall(r"_0000\d  iter \d +steps \d+ +return [\d.]+ .*loss pi \S+ vf \S+  \S+/s", out)) == 15
     )
-    saved = re.findall(r"checkpoint at iter 5  (.+)", out)
-    assert len(saved) == 3
+    saved = re.findall(r"checkpoint at iter \d  (.+)", out)
+    assert len(saved) == len(set(saved)) == 15
     assert all(Path(path).is_dir() for path in saved)
     assert "/s  best" in out
     assert "ended  3 trials: 3 done" in out
@@ -78,3 +79,20 @@ def test_a_misspelt_metric_is_named_at_the_end(capsys):
 
     report(CompactReporter("scroe"), {"score": 1})
     assert "Did you mean score?" in capsys.readouterr().err
+
+
+def test_only_known_chatter_is_dropped_and_only_during_the_run(monkeypatch):
+    from ray._private.ray_logging import stderr_deduplicator
+
+    from rltui.tune import CompactReporter
+
+    def printed():
+        lines = ["Install gputil for GPU system monitoring.", "WARNING -- NaN in loss", "mine"]
+        return stderr_deduplicator.deduplicate({"lines": lines, "pid": 1})[0]["lines"]
+
+    monkeypatch.setattr(stderr_deduplicator, "skip_re", re.compile("mine"))
+    reporter = CompactReporter()
+    reporter.setup()
+    assert printed() == ["WARNING -- NaN in loss"]
+    reporter.on_experiment_end([])
+    assert len(printed()) == 2

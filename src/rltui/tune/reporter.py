@@ -20,6 +20,7 @@ from rltui.model.config import flattened
 from rltui.model.errors import UsageError
 from rltui.model.experiment import Mode
 from rltui.model.row import Row
+from rltui.tune.chatter import without_chatter
 from rltui.views import lines
 from rltui.views.narration import Narrator
 
@@ -62,6 +63,7 @@ class CompactReporter(Callback):  # type: ignore[misc]
         self._unresolved: UsageError | None = None
         self._told_done: set[str] = set()
         self._warned = False
+        self._quiet = contextlib.ExitStack()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Ray pickles callbacks into tuner.pkl. A local function is pickled by value, so that
@@ -76,6 +78,10 @@ class CompactReporter(Callback):  # type: ignore[misc]
             return CompactReporter(*settings)
 
         return revive, self._settings
+
+    @_harmless
+    def setup(self, *args: Any, **info: Any) -> None:
+        self._quiet.enter_context(without_chatter())
 
     @_harmless
     def on_trial_result(
@@ -114,6 +120,7 @@ class CompactReporter(Callback):  # type: ignore[misc]
 
     @_harmless
     def on_experiment_end(self, trials: list[Any], **info: Any) -> None:
+        self._quiet.close()
         _say(*self._narrator.rest(), lines.end_line(trial.status for trial in trials))
         if self._metric is None and self._unresolved is not None:
             print(f"CompactReporter: {self._unresolved}", file=sys.stderr)
