@@ -98,6 +98,7 @@ def test_a_trial_that_pbt_had_paused_is_not_stalled():
         ({"loss": [1, 2, nan]}, True),
         ({"loss": [nan, nan]}, True),
         ({"loss": [1, nan, 1]}, False),
+        ({"loss": [nan, nan, nan, 3, 2, 1, nan, nan]}, True),
         ({"loss": [3, 2, 1], "val_loss": [nan, nan, nan]}, False),
         ({"loss": [3, 2, 1, 1], "val_loss": [nan, nan, 1, nan]}, False),
         ({LOSS: [1, nan], "learners/p/num_module_steps_trained": [32, 0]}, False),
@@ -115,6 +116,52 @@ def test_noise_and_single_dips_are_no_collapse():
         assert "collapsed" not in found(trial({RETURN: [noise.gauss(level, 5) for _ in range(60)]}))
     assert "collapsed" not in found(trial({RETURN: [*range(0, 200, 10), 5]}))
     assert "collapsed" in found(trial({RETURN: [*range(-900, -100, 50), -800, -850, -820]}))
+
+
+def test_a_fine_tuned_policy_can_collapse_without_having_gained():
+    assert "collapsed" in found(trial({RETURN: [500, 495, 500, 490, 500, 498, 300, 40, 12, 10, 11, 9]}))
+    short_episodes_end_first = [-20, -60, -110, -150, -180, -195, -200, -198, -199, -197]
+    assert "collapsed" not in found(trial({RETURN: short_episodes_end_first}))
+
+
+def failing(exception):
+    error = f'Traceback (most recent call last):\n  File "train.py", line 3, in step\n    go()\n{exception}\n'
+    (finding,) = found(trial(status=Status.ERROR, error=error)).values()
+    return finding
+
+
+@pytest.mark.parametrize(
+    "exception",
+    [
+        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.",
+        "torch.OutOfMemoryError: Allocation on device",
+        "RuntimeError: CUDA error: out of memory",
+        "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "RuntimeError: MPS backend out of memory (MPS allocated: 9 GB)",
+        "tensorflow.python.framework.errors_impl.ResourceExhaustedError: Graph execution error:\n\n"
+        "Node: 'conv'\nOOM when allocating tensor with shape[4096,32] on /job:localhost/device:GPU:0",
+    ],
+)
+def test_a_gpu_out_of_memory(exception):
+    finding = failing(exception)
+    assert finding.code == "out-of-memory"
+    assert finding.message.startswith("The GPU ran out of memory.")
+
+
+@pytest.mark.parametrize(
+    ("exception", "code"),
+    [
+        (
+            "RuntimeError: DefaultCPUAllocator: not enough memory: you tried to allocate 9 bytes",
+            "out-of-memory",
+        ),
+        ("RuntimeError: std::bad_alloc", "out-of-memory"),
+        ("RuntimeError: CUDA error: an illegal memory access was encountered", "trial-error"),
+    ],
+)
+def test_other_failures_do_not_blame_the_gpus_memory(exception, code):
+    finding = failing(exception)
+    assert (finding.code, "GPU" in finding.message) == (code, False)
 
 
 def test_an_unscored_checkpoint_may_hold_the_peak():

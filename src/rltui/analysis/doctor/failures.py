@@ -9,9 +9,13 @@ from rltui.analysis.doctor.tracebacks import Cause, last_failure, root_cause
 from rltui.analysis.memory_plan import replay_of
 from rltui.model.experiment import Status, Trial
 
-_GPU_MEMORY = re.compile(r"(CUDA|HIP|MPS)( error:| backend)? out of memory|OOM when allocating tensor.*GPU")
+_GPU_MEMORY = re.compile(
+    r"(CUDA|HIP|MPS|XPU)( error:| backend)? out of memory|OOM when allocating tensor.*GPU|"
+    r"CU(BLAS|DNN)_STATUS_ALLOC_FAILED|CUDA_ERROR_OUT_OF_MEMORY|OutOfMemoryError: Allocation on device"
+)
 _MEMORY = re.compile(
-    r"MemoryError|ObjectStoreFullError|(can't|[Cc]annot) allocate memory|OOM when allocating"
+    r"MemoryError|ObjectStoreFullError|(can't|[Cc]annot) allocate memory|OOM when allocating|std::bad_alloc|"
+    r"DefaultCPUAllocator: not enough memory|RESOURCE_EXHAUSTED: Out of memory"
 )
 # Not "OOM killer": Ray lists that among its guesses whenever a process dies.
 _MEMORY_MONITOR = re.compile(r"killed due to the node running low on memory|exit type: NODE_OUT_OF_MEMORY")
@@ -62,7 +66,9 @@ def _retried(cause: Cause) -> Symptom:
 
 
 def _out_of_memory(trial: Trial, cause: Cause, failure: str) -> Symptom | None:
-    if _GPU_MEMORY.search(str(cause)):
+    # TensorFlow gives the reason many lines below the exception's name.
+    said = failure if cause.exception == "ResourceExhaustedError" else str(cause)
+    if _GPU_MEMORY.search(said):
         advice = "Consider a smaller batch or model, or a larger share of a GPU so that fewer trials use one."
         return Symptom(
             "out-of-memory", f"The GPU ran out of memory. {cause}", advice, _evidence(cause), "GPU"
@@ -71,7 +77,7 @@ def _out_of_memory(trial: Trial, cause: Cause, failure: str) -> Symptom | None:
         kind, message = "monitor", "Ray stopped the trial because its node was running out of memory."
         usage = re.search(r"[\d.]{1,9} ?GB(?: used)? ?/ ?[\d.]{1,9} ?GB", failure)
         evidence = {"node_memory": usage[0]} if usage else {}
-    elif _MEMORY.search(str(cause)):
+    elif _MEMORY.search(said):
         kind, message, evidence = "allocation", f"It ran out of memory. {cause}", _evidence(cause)
     else:
         return None

@@ -49,7 +49,9 @@ def diverged(trial: Trial) -> Symptom | None:
             continue
         length = runs[-1][1]
         # NaN also stands for "not measured this time": between measurements, or before the first.
-        gap = max((size for finite, size in runs[:-1] if not finite), default=0)
+        # A warm-up that measurements follow in a row says nothing about the gaps between them.
+        earlier = runs[1:-1] if len(runs) > 2 and not runs[0][0] and runs[1][1] > 1 else runs[:-1]
+        gap = max((size for finite, size in earlier if not finite), default=0)
         never_measured = len(runs) == 1 and len(suspects) < len(losses) and not name.endswith("total_loss")
         if math.isnan(values[-1]) and (length <= gap or never_measured):
             continue

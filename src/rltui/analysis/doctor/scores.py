@@ -41,7 +41,11 @@ def _collapsed(trial: Trial, name: str, returns: Curve, levels: Curve) -> Sympto
     at = levels.values.index(peak)
     gain, fall = peak - min(returns.values[0], *levels.values[: at + 1]), peak - now
     clear = max(5 * noise(returns.values), 0.3 * max(abs(peak), abs(now)))
-    if fall <= max(GAIN_LOST * gain, clear) or gain <= clear / 2:
+    if fall <= max(GAIN_LOST * gain, clear):
+        return None
+    # A run that began at its peak, as a fine-tuned one does, must have held it. Short episodes end first,
+    # so where each step costs, a healthy run's first returns are its highest.
+    if gain <= clear / 2 and not (peak > 0 and _held(returns, peak - fall / 10)):
         return None
     iteration = iteration_at(trial, levels.rows[at])
     return Symptom(
@@ -50,8 +54,13 @@ def _collapsed(trial: Trial, name: str, returns: Curve, levels: Curve) -> Sympto
         "Take the checkpoint from `rltui best`, not the latest. Consider a lower or decaying learning rate, "
         "because large late updates are a common cause.",
         {"metric": name, "peak": peak, "peak_iteration": iteration, "now": now},
-        weight=fall / gain,
+        weight=fall / max(gain, clear),
     )
+
+
+def _held(returns: Curve, level: float) -> bool:
+    """Whether the return began with a long stretch above this level."""
+    return min(returns.values[: max(len(returns.values) // 5, 5)]) >= level
 
 
 def _plateau(trial: Trial, name: str, returns: Curve, levels: Curve) -> Symptom | None:
@@ -65,7 +74,7 @@ def _plateau(trial: Trial, name: str, returns: Curve, levels: Curve) -> Symptom 
     iteration, level = iteration_at(trial, levels.rows[half]), median(levels.values[half:])
     return Symptom(
         "plateau",
-        f"The return has not improved since iteration {iteration}; it stays near {text.number(level)}.",
+        f"The return has not improved since iteration {iteration}; its median since is {text.number(level)}.",
         "If that is as good as the env allows, consider stopping sooner. If not, consider another learning "
         "rate or more exploration, because more of the same has not helped.",
         {"metric": name, "since_iteration": iteration, "level": level},
