@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from rltui.analysis.importance import sampled_on_log_scale
+from rltui.analysis.importance import importance, sampled_on_log_scale
+from rltui.analysis.seeds import group_seeds
 from rltui.views.comparison import compare
 from tests.compare.sweeps import HIGHEST, LOWEST, seeded, trial
 
@@ -67,3 +68,10 @@ def test_each_parameter_gets_the_axis_it_was_sampled_on():
     assert sampled_on_log_scale([32, 64, 128])
     assert not sampled_on_log_scale([1, 2, 3, 4, 5])
     assert not sampled_on_log_scale([0, 0.01, 1])
+
+
+def test_a_parameter_that_predicts_nothing_gets_no_share():
+    for size in range(4, 12):
+        trials = [trial(at, {"name": f"n{at}"}, [at * 7 % size]) for at in range(size)]
+        seeds = [seed for group in group_seeds(trials, HIGHEST).groups for seed in group.seeds]
+        assert importance(seeds, HIGHEST).shares.get("name", 0) == 0

@@ -139,3 +139,9 @@ def test_overtaking_changes_no_colour():
         return {curve.label: curve.colour for curve in compare(trials, HIGHEST).curves.curves}
 
     assert colours(seeded(a=[1, 2], b=[3, 4])) == colours(seeded(a=[5, 6], b=[3, 4]))
+
+
+def test_env_steps_that_stay_at_zero_are_no_budget():
+    trials = [trial("a", {"x": 1}, [1, 2], steps=[0, 0]), trial("b", {"x": 2}, [0, 1, 9], steps=[0, 0, 0])]
+    grouping = group_seeds(trials, HIGHEST)
+    assert (grouping.budget.axis, [group.iqm for group in grouping.groups]) == ("iteration", [2, 1])

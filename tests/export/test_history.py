@@ -12,6 +12,7 @@ from rltui.model.errors import UsageError, WriteError
 from rltui.model.experiment import Experiment, Trial
 from rltui.model.history import HistoryBuilder, history_of
 from rltui.model.row import Row
+from tests.support import refusal, write_trial
 
 EXPERIMENT = Experiment("exp", "/runs/exp")
 
@@ -98,3 +99,12 @@ def test_a_failed_write_leaves_nothing(trials, tmp_path):
     with pytest.raises(UsageError, match=r"\.jsonl"):
         write_history(trials, tmp_path / "out.xlsx")
     assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
+
+
+def test_it_never_writes_over_what_it_reads(tmp_path):
+    folder = write_trial(tmp_path / "exp", "a", [1, 2])
+    rows = "training_iteration,score\n1,1\n"
+    for source, file in [(folder.parent, folder / "progress.csv"), (tmp_path / "my.csv",) * 2]:
+        file.write_text(rows)
+        assert "never changes" in refusal(2, "export", source, "-o", file)
+        assert file.read_text() == rows

@@ -118,3 +118,20 @@ def test_a_checkpoint_is_not_run_and_may_be_damaged(tmp_path):
         (checkpoint / SPACES).write_bytes(content)
         assert observation_in(str(checkpoint)) is None
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_waiting_trial_with_a_plain_dict_config_is_sized_like_its_neighbour(monkeypatch):
+    monkeypatch.setattr("rltui.query.memory._observation_of", lambda _: Observation(16, "a checkpoint"))
+    started = dqn(1000, [5], checkpoint_count=1)
+    started.config.update(env_config={}, model={"dim": 84})
+    given = {"env": "E", "replay_buffer_config": {"capacity": 1000}}
+    waiting = trial(id="b", status=Status.PENDING, config=given)
+    elsewhere = trial(id="c", status=Status.PENDING, config={**given, "env_config": {"size": 9}})
+    sizes = [need.buffer_bytes for need in plan_memory(snapshot(started, waiting, elsewhere)).needs]
+    assert sizes[0] is not None
+    assert sizes == [sizes[0], sizes[0], None]
+
+
+def test_the_old_stack_is_known_by_its_switch():
+    config = {"num_env_runners": 0, "enable_rl_module_and_learner": False}
+    assert not buffer_of(config, "DQN").episodic

@@ -38,7 +38,10 @@ class Budget:
 def shared_axis(trials: Sequence[Trial], axis: Axis) -> Axis:
     """The axis asked for if every trial with results has it, and otherwise the iteration."""
     histories = [trial.history for trial in trials if len(trial.history)]
-    return axis if all(any(map(history.has, _SOURCES[axis])) for history in histories) else "iteration"
+    if not all(any(map(history.has, _SOURCES[axis])) for history in histories):
+        return "iteration"
+    # Ray 2.2 reports 0 env steps for a restored function that counts none.
+    return axis if not histories or any(trial.latest(*_SOURCES[axis]) for trial in trials) else "iteration"
 
 
 def positions(trial: Trial, axis: Axis) -> tuple[NDArray[np.float64], str]:

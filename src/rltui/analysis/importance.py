@@ -27,6 +27,8 @@ _TRIALS_PER_PARAMETER = 5
 _TRIALS_TO_TRUST = 10
 _MOST_KNOTS = 7
 _MOST_CATEGORIES = 24
+_NOTHING = 0.005
+"""A share of the variance that shows as 0%, and may be only rounding error."""
 _PENALTIES = (0.03, 0.3, 3.0)
 
 
@@ -64,9 +66,12 @@ def importance(seeds: Sequence[Seed], ranking: Ranking) -> Importance:
     alone = {name: predicted([name]) for name in bases}
     last = {name: together - predicted([other for other in bases if other != name]) for name in bases}
     gains = {name: max(alone[name] + last[name], 0.0) for name in bases}
+    explained = max(together, *alone.values())
+    if explained < _NOTHING:
+        return Importance(dict.fromkeys(bases, 0.0), 0.0, len(seeds), needed)
     total = sum(gains.values()) or 1.0
     shares = {name: gains[name] / total for name in sorted(gains, key=lambda name: -gains[name])}
-    return Importance(shares, max(together, *alone.values()), len(seeds), needed)
+    return Importance(shares, explained, len(seeds), needed)
 
 
 def sampled_on_log_scale(values: Sequence[float]) -> bool:

@@ -63,7 +63,9 @@ def buffer_of(config: Config, algorithm: str | None = None) -> Buffer | None:
     if new_stack and algorithm in _READ_DATASETS:
         return None
     kind = str(settings.get("type", ""))
-    episodic = "Episode" in kind if kind else bool(new_stack or "num_env_runners" in config)
+    episodic = (
+        "Episode" in kind if kind else bool("num_env_runners" in config if new_stack is None else new_stack)
+    )
     prioritised = "Prioritized" in kind if kind else config.get("prioritized_replay", True) is not False
     caveats = []
     if config.get("compress_observations") is True:

@@ -18,6 +18,7 @@ from rltui.analysis.memory import (
 )
 from rltui.analysis.memory_trend import Trend, filling_spans, is_shared, stored_steps, trend_of
 from rltui.model import metrics, text
+from rltui.model.config import lookup
 from rltui.model.experiment import Trial
 
 
@@ -125,12 +126,23 @@ def replay_of(trial: Trial) -> Replay | None:
     return _replays[trial]
 
 
+def _lacks_defaults(trial: Trial) -> bool:
+    """Until its first result, a trial's config is only what the user wrote."""
+    kinds = ("replay_buffer_config/type", "prioritized_replay")
+    stated = any(lookup(trial.config, name) is not None for name in kinds)
+    return not (len(trial.history) or stated or "enable_rl_module_and_learner" in trial.params)
+
+
 def needs_of(trials: Sequence[Trial], observations: Mapping[str, Observation]) -> list[Need]:
     """`observations` is by `Trial.key`."""
     replays = [(trial, replay) for trial in trials if (replay := replay_of(trial))]
     spans = filling_spans([replay.trend for _, replay in replays])
+    started = {(t.experiment.path, t.algorithm): replay.buffer for t, replay in replays if len(t.history)}
     needs = []
     for trial, replay in replays:
+        if (usual := started.get((trial.experiment.path, trial.algorithm))) and _lacks_defaults(trial):
+            buffer = replace(replay.buffer, episodic=usual.episodic, prioritised=usual.prioritised)
+            replay = replay._replace(buffer=buffer)
         seen, trend = observations.get(trial.key), replay.trend
         if trend.verdict == "leak" and is_shared(trend, spans):
             trend = replace(trend, verdict="shared")

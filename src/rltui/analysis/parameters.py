@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from rltui.model import text
 from rltui.model.config import differing, lookup
 from rltui.model.experiment import Trial
 
@@ -39,6 +41,16 @@ def is_number(value: Any) -> bool:
 
 def setting_of(trial: Trial, name: str) -> Any:
     return trial.params[name] if name in trial.params else lookup(trial.config, name)
+
+
+def short_names(names: Sequence[str]) -> dict[str, str]:
+    """Each name's ending, where that is enough to tell it from the others."""
+    endings = {name: name.rpartition("/")[2] for name in names}
+    uses = Counter(endings.values())
+    return {
+        name: text.printable(end if uses[end] == 1 and not end.isdigit() else name)
+        for name, end in endings.items()
+    }
 
 
 def real_differences(configs: Sequence[Any]) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from rltui.analysis.parameters import setting_of
 from rltui.export.place import destination, written_aside
 from rltui.export.tables import csv_cell, csv_text, strict_json
 from rltui.model.config import lookup
@@ -79,6 +80,7 @@ def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFr
 def write_history(trials: Sequence[Trial], file: str | os.PathLike[str]) -> int:
     """Write the format that the file's ending names, and return the number of rows."""
     target = history_destination(file)
+    _refuse_own_file(trials, target)
     frame = history_frame(trials, params=True)
     with written_aside(target) as aside:
         _WRITERS[os.path.splitext(target)[1].lower()](frame, aside)
@@ -95,6 +97,16 @@ def history_destination(file: str | os.PathLike[str]) -> str:
     if ending == ".parquet" and find_spec("pyarrow") is None:
         raise UsageError("Parquet needs pyarrow.", "Run pip install 'rltui[parquet]', or write .csv.")
     return target
+
+
+def _refuse_own_file(trials: Sequence[Trial], target: str) -> None:
+    places = {place for trial in trials for place in (trial.path, trial.experiment.path) if place}
+    real = os.path.realpath(target)
+    folder, name = os.path.split(real)
+    if {real, folder if name == "progress.csv" else real} & set(map(os.path.realpath, places)):
+        raise UsageError(
+            f"{target} belongs to the experiment, which rltui never changes.", "Name another file."
+        )
 
 
 def _places(shape: Shape, names: list[str], text_names: list[str]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -140,7 +152,7 @@ def _param_columns(trials: Sequence[Trial]) -> dict[str, NDArray[Any]]:
     for name in dict.fromkeys(name for trial in trials for name in trial.params):
         values, lengths = [], []
         for trial in trials:
-            current = trial.params.get(name, lookup(trial.config, name))
+            current = setting_of(trial, name)
             spans = [(at, lookup(config, name, current)) for at, config in trial.configs] or [(0, current)]
             starts = [0, *(min(at, len(trial.history)) for at, _ in spans[1:]), len(trial.history)]
             values += [value for _, value in spans]

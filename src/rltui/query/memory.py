@@ -60,15 +60,28 @@ def observations_of(trials: Sequence[Trial], observation_bytes: int | None = Non
         return {trial.key: given for trial in off_policy}
     kinds: dict[str, list[Trial]] = {}
     for trial in off_policy:
-        connectors = [value for name, value in trial.params.items() if "connector" in name]
-        shaping = [lookup(trial.config, name) for name in _SHAPING]
-        kinds.setdefault(repr((trial.experiment.path, shaping, connectors)), []).append(trial)
+        kinds.setdefault(repr(_shaping(trial)), []).append(trial)
     found: dict[str, Observation] = {}
     for alike in kinds.values():
         saved = [trial for trial in alike if trial.checkpoint_count or trial.checkpoints][:_ATTEMPTS]
         if observation := next(filter(None, map(_observation_of, saved)), None):
             found.update((trial.key, observation) for trial in alike)
+    sized = [(_shaping(alike[0]), found[alike[0].key]) for alike in kinds.values() if alike[0].key in found]
+    for trial in off_policy:
+        # Until its first result a trial's config lacks RLlib's defaults, so only what it states must agree.
+        if trial.key not in found and not len(trial.history):
+            stated = {name: value for name, value in _shaping(trial).items() if value is not None}
+            fitting = [seen for shaping, seen in sized if all(shaping.get(n) == v for n, v in stated.items())]
+            if len({seen.size for seen in fitting}) == 1:
+                found[trial.key] = fitting[0]
     return found
+
+
+def _shaping(trial: Trial) -> dict[str, Any]:
+    """What decides the size of its observations."""
+    connectors = {name: value for name, value in trial.params.items() if "connector" in name}
+    settings = {name: lookup(trial.config, name) for name in _SHAPING}
+    return {"experiment": trial.experiment.path, **settings, **connectors}
 
 
 def _observation_of(trial: Trial) -> Observation | None:

@@ -8,14 +8,13 @@ from typing import Any
 
 from rltui.analysis.budget import Axis, positions, shared_axis
 from rltui.analysis.importance import Importance, importance, sampled_on_log_scale
-from rltui.analysis.parameters import identity, is_number
+from rltui.analysis.parameters import identity, is_number, short_names
 from rltui.analysis.ranking import Ranking
 from rltui.analysis.seed_statistics import LEAST_FOR_INTERVAL, interquartile_mean
 from rltui.analysis.seeds import Group, Grouping, Seed, band, group_seeds
 from rltui.model import text
 from rltui.model.experiment import Trial
 from rltui.views.chart import ChartSpec, Curve
-from rltui.views.configs import short_names
 
 _MOST_CURVES = 8
 _MOST_NAMED = 2

@@ -10,13 +10,12 @@ from rich.console import RenderableType
 from rich.segment import Segment, SegmentLines
 from rich.text import Text
 
-from rltui.analysis.parameters import is_number
+from rltui.analysis.parameters import is_number, short_names
 from rltui.analysis.seeds import Group, Seed
 from rltui.model import text
 from rltui.views.chart import draw
 from rltui.views.chart.legend import keys_of, shortened
 from rltui.views.comparison import Comparison
-from rltui.views.configs import short_names
 from rltui.views.palette import Palette
 from rltui.views.table import ESSENTIAL, GAP, Cell, Column, plain_cell, table_lines
 

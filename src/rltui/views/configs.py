@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from rltui.analysis.budget import Axis, positions
 from rltui.analysis.importance import sampled_on_log_scale
-from rltui.analysis.parameters import is_number, real_differences, setting_of
+from rltui.analysis.parameters import is_number, real_differences, setting_of, short_names
 from rltui.model import text
 from rltui.model.config import Config, lookup
 from rltui.model.experiment import Trial
@@ -22,16 +21,6 @@ class _Stage(NamedTuple):
     iteration: int | None
     donor: str
     config: Config
-
-
-def short_names(names: Sequence[str]) -> dict[str, str]:
-    """Each name's ending, where that is enough to tell it from the others."""
-    endings = {name: name.rpartition("/")[2] for name in names}
-    uses = Counter(endings.values())
-    return {
-        name: text.printable(end if uses[end] == 1 and not end.isdigit() else name)
-        for name, end in endings.items()
-    }
 
 
 def config_diff(trials: Sequence[Trial]) -> Rows:

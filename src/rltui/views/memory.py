@@ -105,7 +105,7 @@ def _notes(needs: list[Need]) -> list[str]:
     if len(bases) > _BASES_SHOWN:
         notes.append("--json gives every trial's basis.")
     if any(need.trend.last is not None for need in needs):
-        notes.append("RAM is the whole node's. For a buffer long full, it runs from that moment.")
+        notes.append("RAM is the whole node's: at the start, or when the buffer became full, and now.")
     verdicts = {need.trend.verdict for need in needs}
     return notes + [f'"{_VERDICTS[v][0]}": {meaning}' for v, meaning in _MEANINGS.items() if v in verdicts]
 
