@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from rltui.evaluation import Candidate, Evaluator, Settings
+from rltui.evaluation.candidates import recorded_algorithm
 from rltui.model.errors import UsageError
 from rltui.store.evaluations import played
 from tests.evaluation import support
@@ -19,6 +20,7 @@ from tests.evaluation.support import (
     rltui_eval,
     running,
 )
+from tests.support import real_experiments
 
 
 def play(evaluator, *paths, **settings):
@@ -195,3 +197,15 @@ def test_bad_settings_name_their_option(settings):
 def test_a_command_cannot_be_watched(evaluator, tmp_path):
     with pytest.raises(UsageError, match="nothing to watch"):
         evaluator.watch(Candidate(str(tmp_path)), Settings(command=SCORE_COMMAND))
+
+
+def test_a_trial_given_as_a_checkpoint_is_called_one(evaluator, tmp_path):
+    trial = model(tmp_path / "trial", "checkpoint_000000", 1).parent
+    (result,) = evaluator.evaluate([Candidate(str(trial))]).results
+    assert "best_checkpoint()" in str(result.failure)
+
+
+def test_an_old_checkpoint_named_by_path_gets_its_algorithm_from_its_trial(tmp_path):
+    saved = next(real_experiments().glob("ray-1.13/ppo-cartpole/PPO_*/checkpoint_*"))
+    assert recorded_algorithm(str(saved)) == "PPO"
+    assert recorded_algorithm(str(model(tmp_path, "loose", 1))) is None

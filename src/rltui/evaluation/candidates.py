@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from rltui.model.errors import ReadError
 from rltui.model.experiment import Checkpoint, Trial
+from rltui.query.question import Question
+from rltui.query.reader import Reader
 from rltui.storage import name_of, parent_of
 
 
@@ -25,6 +28,15 @@ class Candidate:
     @property
     def name(self) -> str:
         return f"{self.trial}/{name_of(self.path)}" if self.trial else name_of(self.path)
+
+
+def recorded_algorithm(path: str) -> str | None:
+    """That of the trial which holds this checkpoint, if any does."""
+    try:
+        trials = Reader(Question(paths=(path,))).snapshot.trials
+    except ReadError:
+        return None
+    return next((trial.algorithm for trial in trials), None)
 
 
 def spread(ranked: Iterable[Candidate], top: int | None) -> list[Candidate]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from rltui.evaluation import statistics
-from rltui.evaluation.candidates import Candidate
+from rltui.evaluation.candidates import Candidate, recorded_algorithm
 from rltui.evaluation.failure import Cancelled, Failure, FailureKind
 from rltui.evaluation.pool import Pool
 from rltui.evaluation.process import Event
@@ -53,6 +53,7 @@ class Player:
         self.busy = 0
         self._venue = venue
         self._conditions = venue.conditions
+        self._algorithm = candidate.algorithm
         self._identity: Identity | None = None
         self._files: dict[str, str] = {}
         self._download: str | None = None
@@ -78,7 +79,7 @@ class Player:
         request = {
             "content": self._identify().content,
             "path": self._local_path(),
-            "algorithm": self.candidate.algorithm,
+            "algorithm": self._algorithm,
             "seeds": list(seeds),
             "explore": settings.explore,
             "max_steps": settings.max_steps,
@@ -181,7 +182,10 @@ class Player:
             layout = layout_of(os.path.realpath(path))
         except Failed as failure:
             raise Failure(cast(FailureKind, failure.kind), failure.cause, failure.advice) from None
-        return os.path.dirname(layout.path) if layout.kind == "trainer" else layout.path
+        if layout.kind != "trainer":
+            return layout.path
+        self._algorithm = self._algorithm or recorded_algorithm(self.candidate.path)
+        return os.path.dirname(layout.path)
 
     def _downloaded(self) -> str:
         url = self.candidate.path

@@ -46,6 +46,9 @@ def layout_of(path: str) -> Layout:
     if resembles_rllib(names) or not names:
         lacking = STATE if STATE not in names else f"{CONSTRUCTOR} or policies/"
         raise Failed("checkpoint", f"The checkpoint is incomplete: it has no {lacking}.", DAMAGE_ADVICE)
+    if any(re.fullmatch(r"checkpoint_\d+|experiment_state-.*\.json", name) for name in names):
+        advice = "Name one of its checkpoints, such as rltui.load(path).best_checkpoint()."
+        raise Failed("checkpoint", "It is an experiment or a trial, not a checkpoint.", advice)
     raise Failed(
         "command",
         "It is not a checkpoint of an RLlib algorithm.",
