@@ -118,3 +118,26 @@ def test_the_state_scanner_agrees_with_json(name, chunk, monkeypatch):
     assert repr([[file.decoded(one.trial), file.decoded(one.metadata)] for one in located]) == repr(wanted)
     assert [one.trial_id for one in located] == [trial["trial_id"] for trial, _ in wanted]
     assert repr(file.ending()["runner_data"]) == repr(whole["runner_data"])
+
+
+@pytest.mark.parametrize("name", truths())
+@pytest.mark.parametrize("read_whole", [0, 1 << 30])
+def test_sparing_a_large_record_changes_no_answer(name, read_whole, monkeypatch):
+    def answers():
+        extra = FOR_RLLIB if name.startswith("ray-2.61") else []
+        done = (run(*question, real(name), "--json") for question in QUESTIONS + extra)
+        return [(one.args, one.returncode, one.stdout.replace('"metadata"', '"record"')) for one in done]
+
+    with_record = answers()
+    monkeypatch.setattr("rltui.query.reader.READ_WHOLE", read_whole)
+    monkeypatch.setattr("rltui.sources.ray_tune.shelving.SMALL", 0)
+    assert answers() == with_record
+
+
+def test_with_a_large_state_best_reads_neither_records_nor_histories(monkeypatch):
+    monkeypatch.setattr("rltui.query.reader.READ_WHOLE", 0)
+    monkeypatch.setattr("rltui.sources.ray_tune.shelving.SMALL", 0)
+    monkeypatch.setattr("rltui.formats.growing.GrowingLines.lines", lambda _: 1 / 0)
+    monkeypatch.setattr("rltui.sources.ray_tune.state.TrialState.record", lambda *_: 1 / 0)
+    best = ask("best", real("ppo_cartpole"))
+    assert (best["evidence"], best["iteration"], best["value"]) == ("metadata", 12, 282.25)

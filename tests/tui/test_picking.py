@@ -152,3 +152,16 @@ async def test_y_in_compare_and_doctor_takes_the_row_under_the_cursor(tmp_path, 
         await tui.sees("2 groups")
         await tui.press("j", "y")
         assert await tui.until(lambda: tui.app.clipboard) == str(tmp_path / "b" / "checkpoint_000000")
+
+
+async def test_a_key_during_the_load_takes_what_the_cursor_was_on(tmp_path, monkeypatch):
+    monkeypatch.delenv("TMUX", raising=False)
+    write_trial(tmp_path, "peaked", [1, 9, 2])
+    write_trial(tmp_path, "steady", [3, 4, 5])
+    may_load, load = threading.Event(), Follower._load
+    monkeypatch.setattr(Follower, "_load", lambda self: may_load.wait(60) and load(self))
+    async with opened(tmp_path, wait=False, scope="all") as tui:
+        assert tui.ids == ["steady", "peaked"]
+        await tui.press("y", "G")
+        may_load.set()
+        assert await tui.until(lambda: tui.app.clipboard) == str(tmp_path / "steady" / "checkpoint_000002")

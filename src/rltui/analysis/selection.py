@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rltui.analysis.metric import Metric, UnknownMetric, matches, resolve, suggestion
+from rltui.analysis.parameters import setting_of
 from rltui.analysis.ranking import Ranking, value_of
 from rltui.model import metrics
 from rltui.model.config import flattened, lookup
@@ -104,7 +105,7 @@ class Fields:
 
 
 def _setting(name: str) -> Getter:
-    return lambda trial: trial.params[name] if name in trial.params else lookup(trial.config, name)
+    return lambda trial: setting_of(trial, name)
 
 
 def config_names(snapshot: Snapshot) -> list[str]:

@@ -99,7 +99,7 @@ def without_rows(trials: Sequence[Trial]) -> Iterator[str]:
         advice = (
             "Their rows are still on their way."
             if any(trial.status.unfinished for trial in behind)
-            else "If the driver was killed, Ray's temporary folder may have them: pass it as --staging."
+            else "If the driver was killed, Ray's temporary folder may have them; see --staging."
         )
         yield (
             f"{plural(total, 'newer checkpoint')} {'has' if total == 1 else 'have'} no rows and may be better "

@@ -10,6 +10,7 @@ import click
 from rltui.cli import output
 from rltui.cli.cluster_options import cluster_options
 from rltui.cli.options import asking
+from rltui.model.collector import collector_paused
 from rltui.query.question import Question
 
 _LEFT_WITHOUT_CHOOSING = 130
@@ -33,8 +34,9 @@ def _open(question: Question, cluster: Mapping[str, float]) -> None:
 
         list_trials(question)
         return
-    from rltui.tui.app import run
-    from rltui.tui.request import Request
+    with collector_paused():
+        from rltui.tui.app import run
+        from rltui.tui.request import Request
 
     picking = not sys.stdout.isatty()
     answer = run(Request(question, picking, cluster))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -9,6 +10,7 @@ import sys
 import click
 
 from rltui import __version__
+from rltui.model.collector import collector_paused
 from rltui.model.errors import Error
 from rltui.model.text import printable_lines
 
@@ -39,7 +41,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = importlib.import_module(f"rltui.cli.{_MODULES[cmd_name]}").command
+        with collector_paused():
+            command: click.Command = importlib.import_module(f"rltui.cli.{_MODULES[cmd_name]}").command
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -98,6 +101,7 @@ def main() -> None:
         click.echo(f"rltui: {printable_lines(str(error))}. Check the disk and where output goes.", err=True)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 2
+    gc.freeze()  # spares the collector's last pass over all that was read
     sys.exit(code)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rltui.live.watcher import Watcher
@@ -22,7 +22,9 @@ _LIVE_REST = 25
 _IDLE_REST = 400
 _SHORTEST_PAUSE = 0.03
 _LONGEST_LIVE_PAUSE = 2.0
-_LOADING_SLICE = 0.3
+_LOADING_REST = 8
+_PROGRESS_EVERY = 0.2
+_KEY_TIME = 0.03
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Follower:
         self._focused: set[str] = set()
         self._last: Update | None = None
         self._next_thorough = 0.0
+        self._busy_until = 0.0
         self._thread = threading.Thread(target=self._run, name="rltui-follower", daemon=True)
 
     def start(self) -> None:
@@ -66,6 +69,10 @@ class Follower:
     def focus(self, trials: Sequence[Trial]) -> None:
         """Load these next."""
         self._focus = trials
+
+    def make_way(self) -> None:
+        """Hold the first load for a moment, so that a key's repaint has the interpreter to itself."""
+        self._busy_until = time.monotonic() + _KEY_TIME
 
     def reload(self) -> None:
         """Look at every file now."""
@@ -86,29 +93,36 @@ class Follower:
 
     def _load(self) -> None:
         self._next_thorough = time.monotonic() + _THOROUGH_POLL
-        stages = [(Detail.STATE, 0.0, 0.1), (self._detail & ~Detail.STATE, 0.1, 0.9)]
-        for detail, start, weight in stages:
-            self._load_focus()
-            deadline, reached = time.monotonic() + _LOADING_SLICE, 0.0
-            steps = self._sources.deepen(detail)
-            while (share := next(steps, None)) is not None and not self._stopped.is_set():
-                reached = max(reached, share)
-                time.sleep(0)  # lets the interface's thread in at once
-                if time.monotonic() > deadline:
-                    if self._wants_focus() or self._sources.snapshot().live:
-                        steps = self._interrupted(detail)
-                    self._send(start + weight * reached)
-                    deadline = time.monotonic() + _LOADING_SLICE
-            if detail == Detail.STATE:
-                self._send(weight)
+        self._last = Update(self._sources.snapshot(), 0.0)
+        self._load_focus()
+        self._send(0.0)
+        self._load_stage(Detail.STATE, 0.0, 0.1)
+        self._send(0.1)
+        self._load_stage(self._detail & ~Detail.STATE, 0.1, 0.9)
         self._send()
 
-    def _interrupted(self, detail: Detail) -> Iterator[float]:
-        """Serve the screen and the running trials, then go on where loading left off."""
-        self._load_focus()
-        if not self._sources.remote:
-            self._sources.refresh(thorough=False)
-        return self._sources.deepen(detail)
+    def _load_stage(self, detail: Detail, start: float, weight: float) -> None:
+        """A new snapshot costs a pass over every trial, so in between only the progress is sent."""
+        steps, reached = self._sources.deepen(detail), 0.0
+        next_progress = next_snapshot = time.monotonic() + _PROGRESS_EVERY
+        while (share := next(steps, None)) is not None and not self._stopped.is_set():
+            reached = max(reached, start + weight * share)
+            if (pause := self._busy_until - time.monotonic()) > 0:
+                time.sleep(pause)
+            if (now := time.monotonic()) < next_progress:
+                continue
+            assert self._last is not None
+            worked, live = time.thread_time(), self._last.snapshot.live
+            if now > next_snapshot and (live or self._wants_focus()):
+                self._load_focus()
+                if live and not self._sources.remote:
+                    self._sources.refresh(thorough=False)
+                    steps = self._sources.deepen(detail)
+                self._send(reached)
+                next_snapshot = time.monotonic() + (time.thread_time() - worked) * _LOADING_REST
+            else:
+                self._send(reached, snapshot=self._last.snapshot)
+            next_progress = time.monotonic() + _PROGRESS_EVERY
 
     def _wants_focus(self) -> bool:
         return any(trial.key not in self._focused for trial in self._focus)
@@ -138,8 +152,10 @@ class Follower:
         self._stopped.wait(pause)
         self._woken.wait(max((_REMOTE_POLL if self._sources.remote else poll) - pause, 0))
 
-    def _send(self, loading: float | None = None, error: Error | None = None) -> bool:
-        snapshot = self._last.snapshot if error and self._last else self._sources.snapshot()
+    def _send(
+        self, loading: float | None = None, error: Error | None = None, snapshot: Snapshot | None = None
+    ) -> bool:
+        snapshot = snapshot or (self._last.snapshot if error and self._last else self._sources.snapshot())
         update = Update(snapshot, loading, error)
         if update == self._last or self._stopped.is_set():
             return False

@@ -29,8 +29,15 @@ def lookup(config: Config, name: str, default: Any = None) -> Any:
 def differing(configs: Sequence[Config]) -> list[str]:
     """The names whose values are not the same in all of these configs."""
     names: dict[str, None] = {}
+    first = configs[0] if configs else {}
+    known: dict[str, Any] = {}
     for config in configs[1:]:
-        _collect_differences(configs[0], config, "", names)
+        # Most differ only where earlier ones did, which one comparison of whole dicts shows.
+        if {**config, **known} == first:
+            _collect_differences(known, {key: config.get(key) for key in known}, "", names)
+        else:
+            _collect_differences(first, config, "", names)
+            known |= {key: value for key, value in first.items() if config.get(key) != value}
     return list(names)
 
 

@@ -156,7 +156,7 @@ class Trial:
         steps = self.latest(*metrics.ENV_STEPS)
         return None if steps is None else int(steps)
 
-    @property
+    @cached_property
     def env(self) -> str | None:
         env = self.config.get("env")
         if isinstance(env, dict):  # DI-engine
@@ -205,7 +205,7 @@ class Snapshot:
     def live(self) -> bool:
         return any(experiment.live for experiment in self.experiments)
 
-    @property
+    @cached_property
     def all_problems(self) -> list[Problem]:
         return [*self.problems, *(problem for trial in self.trials for problem in trial.problems)]
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import gc
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from rltui.analysis.metric import Metric
@@ -21,6 +19,7 @@ from rltui.analysis.ranking import (
 )
 from rltui.analysis.selection import Fields, Getter, find_trial
 from rltui.model import metrics
+from rltui.model.collector import collector_paused
 from rltui.model.errors import NothingQualifies, ReadError, UsageError
 from rltui.model.experiment import Mode, Snapshot, Trial
 from rltui.query.question import Question
@@ -55,7 +54,7 @@ class Reader:
         self.question = question
         self._progress = progress
         self._sources = open_sources(question, follow=False)
-        with _without_collection():
+        with collector_paused():
             self._sources.refresh()
         if not self._sources.remote and self._sources.unread_bytes() <= READ_WHOLE:
             self.read(Detail.HISTORY)
@@ -74,7 +73,7 @@ class Reader:
 
     def read(self, detail: Detail, trials: Collection[Trial] | None = None) -> None:
         """Trials taken before this call do not change; take them again."""
-        with _without_collection():
+        with collector_paused():
             for share in self._sources.deepen(detail, trials):
                 if self._progress:
                     self._progress(share)
@@ -213,15 +212,3 @@ class Reader:
 
     def _having(self, keys: Collection[str] | None) -> list[Trial]:
         return [trial for trial in self.snapshot.trials if keys is None or trial.key in keys]
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Parsing makes millions of short-lived containers, and none of them is in a cycle."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

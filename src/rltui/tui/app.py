@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +17,7 @@ from textual.binding import BindingType
 
 from rltui.analysis.ranking import choose_ranking
 from rltui.analysis.selection import Fields, find_trial
+from rltui.model.collector import collector_paused
 from rltui.model.errors import Error, UsageError
 from rltui.query.overview import Listed, experiments_under
 from rltui.query.question import Question
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
 
 # By default a thread that parses keeps the interpreter for 5 ms at each turn, and one key takes many turns.
 _SWITCH_INTERVAL = 0.0005
+
+_COLLECTOR_THRESHOLDS = (10_000, 5, 50)
 
 ScreenMaker = Callable[[], ActingScreen]
 
@@ -71,7 +75,11 @@ class RltuiApp(App[Answer | None], inherit_bindings=False):
 
 
 def run(request: Request) -> Answer | None:
-    app = RltuiApp(request)
+    # A full pass of the collector over a large experiment would freeze the keys, so passes are made rare.
+    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
+    with collector_paused():
+        app = RltuiApp(request)
+    gc.freeze()
     sys.setswitchinterval(_SWITCH_INTERVAL)
     with _stdout_set_aside():
         answer = app.run()

@@ -8,7 +8,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rltui.analysis import trust
 from rltui.analysis.ranking import (
@@ -26,7 +26,7 @@ from rltui.analysis.ranking import (
 )
 from rltui.analysis.selection import Fields, find_trial
 from rltui.live.follower import Update
-from rltui.model.errors import Error, WriteError
+from rltui.model.errors import Error
 from rltui.model.experiment import Mode, Snapshot, Trial
 from rltui.store.settings import SettingsFile
 from rltui.tui.request import Request
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from rltui.analysis.doctor.finding import Finding
     from rltui.analysis.memory_plan import Plan
     from rltui.store.evaluations import Played
+
+Result = TypeVar("Result")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,11 +67,12 @@ class Session:
         self.findings: Sequence[Finding] | None = None
         self.memory: Plan | None = None
         self.on_change: Callable[[], None] = lambda: None
-        self.on_error: Callable[[Error], None] = lambda _: None
+        self.on_unsaved: Callable[[], object] = lambda: None
+        self._unsaved: dict[str, Any] = {}
         self._file = file
         self._update = update
-        self._memory = _Memory()
-        self.view = View(self, self._memory)
+        self.memo = Memo()
+        self._renew_view()
 
     @property
     def snapshot(self) -> Snapshot:
@@ -88,18 +91,32 @@ class Session:
         self._update = update
         self.changed()
 
+    def progressed(self, update: Update) -> None:
+        """Take an update in which only the share loaded is new."""
+        self._update = update
+
     def changed(self) -> None:
         """Call this after setting an attribute."""
-        self.view = View(self, self._memory)
+        self._renew_view()
         self.on_change()
 
     def remember(self, **changes: Any) -> None:
+        """They are written by the next `save`."""
         self.settings = dataclasses.replace(self.settings, **changes)
-        try:
-            self._file.save(changes)
-        except WriteError as error:
-            self.on_error(error)
+        self._unsaved |= changes
         self.changed()
+        self.on_unsaved()
+
+    def save(self) -> None:
+        """Raises `WriteError`."""
+        changes, self._unsaved = self._unsaved, {}
+        if changes:
+            self._file.save(changes)
+
+    def _renew_view(self) -> None:
+        criteria = (self.trial_criterion, self.checkpoint_criterion)
+        basis = (self.snapshot, self.loading is None, self.filter, criteria, self.played, self.settings.marks)
+        self.view: View = self.memo.kept("view", basis, lambda: View(self, self.memo))
 
     def colour(self, trial: Trial) -> int | None:
         """A marked trial's slot among the curves' colours. Slot 0 is for the trial under the cursor."""
@@ -117,22 +134,27 @@ class Session:
         self.remember(marks=tuple(marks) if any(marks) else ())
 
 
-class _Memory:
-    """What one view leaves for the next, with the ranking that it holds for."""
+class Memo:
+    """Keeps the last result under each name, for as long as what it was made from is the same."""
 
     def __init__(self) -> None:
-        self.values: tuple[Ranking | None, dict[Trial, RankedTrial]] = (None, {})
-        self.checkpoints: tuple[object, dict[Trial, list[RankedCheckpoint]]] = (None, {})
+        self._results: dict[str, tuple[object, Any]] = {}
+
+    def kept(self, name: str, basis: object, make: Callable[[], Result]) -> Result:
+        if name not in self._results or self._results[name][0] != basis:
+            self._results[name] = basis, make()
+        result: Result = self._results[name][1]
+        return result
 
 
 class View:
     """Everything derived from one state of the session, each part worked out when first asked for."""
 
-    def __init__(self, session: Session, memory: _Memory) -> None:
+    def __init__(self, session: Session, memo: Memo) -> None:
         self.errors: dict[str, Error] = {}
         """Why the filter or a ranking cannot be applied as asked."""
         self._session = session
-        self._memory = memory
+        self._memo = memo
         self._snapshot = session.snapshot
 
     @cached_property
@@ -176,7 +198,7 @@ class View:
 
     @cached_property
     def name(self) -> Callable[[Trial], str]:
-        return shortener(self._snapshot.trials)
+        return self._memo.kept("name", self._snapshot, lambda: shortener(self._snapshot.trials))
 
     @cached_property
     def marked(self) -> list[Trial]:
@@ -185,11 +207,19 @@ class View:
 
     @cached_property
     def ranked_trials(self) -> list[RankedTrial]:
+        everyone = self._memo.kept("ranked", (self._snapshot, self.trial_ranking), self._rank_everyone)
+        if len(self.trials) == len(everyone):
+            return everyone
+        shown = set(self.trials)
+        return [entry for entry in everyone if entry.trial in shown]
+
+    def _rank_everyone(self) -> list[RankedTrial]:
         ranking = self.trial_ranking
-        known = self._memory.values[1] if self._memory.values[0] == ranking else {}
+        known: dict[Trial, RankedTrial] = self._memo.kept("values", ranking, dict)
         values = {trial: known.get(trial) or value_of(trial, ranking) for trial in self._snapshot.trials}
-        self._memory.values = ranking, values
-        return in_order(map(values.__getitem__, self.trials), ranking)
+        known.clear()
+        known.update(values)
+        return in_order(values.values(), ranking)
 
     @cached_property
     def leader(self) -> RankedTrial | None:
@@ -212,9 +242,14 @@ class View:
         """None until every checkpoint has been read, since any of them could be better."""
         if self._session.loading is not None or not self.checkpoint_ranking.decided:
             return None
-        heads = (entry for trial in self.trials for entry in self.checkpoints_of(trial)[:1])
-        ranked = checkpoints_in_order(heads, self.checkpoint_ranking)
-        return ranked[0] if ranked and ranked[0].value is not None else None
+        basis = (self._snapshot, self.checkpoint_ranking, self._session.played)
+        heads = self._memo.kept("heads", basis, self._rank_each_trials_best)
+        shown = set(self.trials)
+        return next((entry for entry in heads if entry.trial in shown and entry.value is not None), None)
+
+    def _rank_each_trials_best(self) -> list[RankedCheckpoint]:
+        heads = (self.checkpoints_of(trial)[0] for trial in self._snapshot.trials if trial.checkpoints)
+        return checkpoints_in_order(heads, self.checkpoint_ranking)
 
     def by_training(self, trials: Sequence[Trial]) -> list[RankedCheckpoint]:
         """Ranked by a metric of the rows even after a race, which says nothing of those that did not play."""
@@ -224,7 +259,8 @@ class View:
         """The warnings that `rltui best` would give, if it is the best; else those about it alone."""
         ranking = self.checkpoint_ranking
         if self.best is None or entry.path != self.best.path:
-            return trust.doubts(entry, [entry], [], ranking, None)
+            unread = [] if self._session.loading is None else ["Not every checkpoint has been read yet."]
+            return [*unread, *trust.doubts(entry, [entry], [], ranking, None)]
         return self._doubts_about_best
 
     @cached_property
@@ -249,10 +285,10 @@ class View:
     @cached_property
     def _known_checkpoints(self) -> dict[Trial, list[RankedCheckpoint]]:
         basis = (self.checkpoint_ranking, self._session.played)
-        known = self._memory.checkpoints[1] if self._memory.checkpoints[0] == basis else {}
-        kept = {trial: known[trial] for trial in self._snapshot.trials if trial in known}
-        self._memory.checkpoints = basis, kept
-        return kept
+        known: dict[Trial, list[RankedCheckpoint]] = self._memo.kept("checkpoints", basis, dict)
+        for outdated in known.keys() - set(self._snapshot.trials):
+            del known[outdated]
+        return known
 
     def _ranking(self, of: str, criterion: Criterion) -> Ranking:
         try:

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from rltui.analysis.progress import overall_progress
 from rltui.model import text
+from rltui.model.experiment import Snapshot
 from rltui.storage import name_of
 from rltui.tui.session import Session
 from rltui.tui.widgets.bars import Piece
@@ -24,10 +25,12 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
     name = Text(text.printable(names[0] if len(names) == 1 else f"{len(names)} experiments"), "bold")
     name.truncate(_NAME_LIMIT, overflow="ellipsis")
     pieces = [Piece(name, 9)]
-    kinds = ({t.algorithm for t in snapshot.trials} - {None}, {t.env for t in snapshot.trials} - {None})
-    if about := [str(next(iter(kind))) for kind in kinds if len(kind) == 1]:
-        pieces.append(Piece(Text(text.printable(" · ".join(about)), palette.muted), 1))
-    for cell in status_counts(snapshot.trials):
+    about, counts = session.memo.kept(
+        "title", snapshot, lambda: (_about(snapshot), status_counts(snapshot.trials))
+    )
+    if about:
+        pieces.append(Piece(Text(about, palette.muted), 1))
+    for cell in counts:
         if session.loading is None or "unknown" not in cell.text:
             pieces.append(
                 Piece(Text(cell.text, style_of(cell.tone, palette)), 6 if cell.tone == "bad" else 5)
@@ -60,6 +63,12 @@ def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
         pieces.append(Piece(Text(f"{share:.0%}{left}", palette.muted), 2, True))
         pieces.insert(-1, Piece(Text(meter(share, 16), palette.accent), 1, True))
     return pieces
+
+
+def _about(snapshot: Snapshot) -> str:
+    """The algorithm and the environment, where all trials share them."""
+    kinds = ({t.algorithm for t in snapshot.trials} - {None}, {t.env for t in snapshot.trials} - {None})
+    return text.printable(" · ".join(str(next(iter(kind))) for kind in kinds if len(kind) == 1))
 
 
 def _grave_count(session: Session) -> int:

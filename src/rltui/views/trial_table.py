@@ -5,20 +5,26 @@ from __future__ import annotations
 import dataclasses
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from rltui.analysis.failure import exception_line
+from rltui.analysis.parameters import short_names
 from rltui.analysis.progress import is_stalled, progress
 from rltui.analysis.ranking import RankedTrial, Ranking, value_of
 from rltui.analysis.selection import Getter
 from rltui.model import text
 from rltui.model.experiment import Status, Trial
+from rltui.model.history import History
 from rltui.views.glyphs import STATUS_CELLS, meter, sparkline
 from rltui.views.table import ESSENTIAL, Cell, Column, Tone, plain_cell
 
 TrialColumn = Column[RankedTrial]
 
+Value = TypeVar("Value")
+
+_BY_HISTORY: WeakKeyDictionary[History, dict[Hashable, object]] = WeakKeyDictionary()
 _TREND_WIDTH = 12
 _STATUS_ORDER = list(STATUS_CELLS)
 
@@ -112,15 +118,14 @@ def age(trial: Trial) -> float | None:
 
 def _param_columns(trials: Sequence[Trial]) -> list[TrialColumn]:
     names = list(dict.fromkeys(name for trial in trials for name in trial.params))
-    endings = Counter(name.rpartition("/")[2] for name in names)
+    titles = short_names(names)
     columns = []
     if "env" not in names and len({trial.env for trial in trials} - {None}) > 1:
         columns.append(Column[RankedTrial]("env", "env", lambda e: e.trial.env, priority=88, widest=20))
     for at, name in enumerate(names):
-        ending = name.rpartition("/")[2]
         sample = [trial.params[name] for trial in trials[:50] if name in trial.params]
         numeric = all(isinstance(value, (int, float)) for value in sample)
-        title = text.printable(ending if endings[ending] == 1 else name)
+        title = titles[name]
         columns.append(_param_column(name, title, numeric, priority=max(80 - 6 * at, 30)))
     return columns
 
@@ -144,13 +149,12 @@ def _curve_columns(ranking: Ranking) -> list[TrialColumn]:
     other = dataclasses.replace(ranking, scope="last" if ranking.scope == "all" else "all")
 
     def other_value(entry: RankedTrial) -> float | None:
-        return value_of(entry.trial, other).value if entry.trial.history.complete else None
+        return _kept(entry.trial, other, lambda: value_of(entry.trial, other).value)
 
     def trend(entry: RankedTrial) -> Cell:
         history = entry.trial.history
-        return Cell(
-            sparkline(metric.series(history).values, _TREND_WIDTH) if history.complete else "", "accent"
-        )
+        bars = _kept(entry.trial, metric, lambda: sparkline(metric.series(history).values, _TREND_WIDTH))
+        return Cell(bars or "", "accent")
 
     def recent_change(entry: RankedTrial) -> float | None:
         values = metric.series(entry.trial.history).values[-_TREND_WIDTH:]
@@ -161,6 +165,16 @@ def _curve_columns(ranking: Ranking) -> list[TrialColumn]:
         Column("best", title, other_value, lambda e: Cell(text.number(other_value(e)), "muted"), True, 58),
         Column("trend", "trend", recent_change, trend, priority=70),
     ]
+
+
+def _kept(trial: Trial, key: Hashable, work: Callable[[], Value]) -> Value | None:
+    """What takes a pass over every row is worked out once for each state of a whole history."""
+    if not trial.history.complete:
+        return None
+    known = _BY_HISTORY.setdefault(trial.history, {})
+    if key not in known:
+        known[key] = work()
+    return cast("Value", known[key])
 
 
 def _status(entry: RankedTrial) -> Cell:

@@ -20,6 +20,8 @@ _MARKERS = frozenset(
     | {".gitkeep", "Thumbs.db", "desktop.ini", layout.RLLIB_MANIFEST}
 )
 _OLD_RLLIB_FILE = re.compile(r"checkpoint-(\d+)")
+# A key, a small integer, the opcode that puts them in the outermost dict, and the pickle's end.
+_LAST_KEY = re.compile(rb"\x8c\x12training_iteration\x94(K.|M..|J...\x00)[su]\.\Z", re.DOTALL)
 _NUMBER = re.compile(r"checkpoint_(\d+)")
 
 
@@ -83,7 +85,7 @@ class CheckpointFolder:
         """From its own metadata."""
         for name in sorted(self._names):
             if name == "algorithm_state.pkl":
-                iteration = self._pickled(name, "training_iteration")
+                iteration = self._closing_iteration(name) or self._pickled(name, "training_iteration")
             elif name.endswith(".tune_metadata") and not name.startswith("._"):
                 iteration = self._pickled(name, "iteration")
             else:
@@ -117,6 +119,16 @@ class CheckpointFolder:
             names = [name for name in self._names if name.endswith(".tune_metadata")]
             version = self._pickled(names[0], "ray_version") if names else None
         return version if isinstance(version, str) else None
+
+    def _closing_iteration(self, name: str) -> int | None:
+        """RLlib's state ends with its iteration, which spares reading the weights before it."""
+        path = join(self.path, name)
+        try:
+            stat = self._storage.stat(path)
+            found = _LAST_KEY.search(self._storage.read(path, max(stat.size - 48, 0))) if stat else None
+        except ReadError:
+            return None
+        return int.from_bytes(found[1][1:], "little") if found else None
 
     def _pickled(self, name: str, key: str) -> object:
         path = join(self.path, name)

@@ -14,6 +14,7 @@ from rltui.model.metrics import ITERATION, TIMESTAMP
 from rltui.model.row import Row
 from rltui.sources.ray_tune.checkpoint_folder import CheckpointFolder
 from rltui.sources.ray_tune.feeds.base import hiding_stale_evaluation
+from rltui.sources.ray_tune.feeds.seeking import RowSeeker
 from rltui.sources.ray_tune.record import CheckpointRecord
 
 Link = tuple[int | None, Evidence, Row | None]
@@ -35,6 +36,8 @@ class Linker:
     """Whether Tune recorded its end, after which the record cannot be out of date."""
     frequency: int
     newest_folder: str
+    seeker: RowSeeker | None = None
+    """Finds single rows of a trial that never restarted."""
 
     def link(self, folder: CheckpointFolder) -> Checkpoint:
         iteration, evidence, row = self._named(folder) or self._recorded(folder) or self._inferred(folder)
@@ -65,6 +68,10 @@ class Linker:
         return row.iteration, "record", self._with_evaluation_judged(row)
 
     def _inferred(self, folder: CheckpointFolder) -> Link:
+        if self.seeker and not self.history.complete and (iteration := folder.saved_iteration) is not None:
+            row = self.seeker.row_at(iteration)
+            if row is not None and "should_checkpoint" not in row:
+                return iteration, "metadata", self._with_evaluation_judged(row)
         self._need_history()
         by_function = self._rows_name_folders or self.history.has("should_checkpoint")
         if (iteration := folder.saved_iteration) is not None:

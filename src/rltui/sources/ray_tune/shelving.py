@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 
 from rltui.formats.flatten import Flattener
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Status
+from rltui.model.metrics import ENV_STEPS
 from rltui.sources.base import Detail
+from rltui.sources.ray_tune.feeds.results import ResultFeed
 from rltui.sources.ray_tune.linking import Linker, NeedsHistory
 from rltui.sources.ray_tune.members import Member
 from rltui.sources.ray_tune.record import NO_RECORD
 from rltui.sources.ray_tune.shelf import Shelf
+from rltui.sources.ray_tune.state_file import SMALL
 from rltui.sources.ray_tune.states import States
 from rltui.sources.ray_tune.trial_folder import TrialFolder
 from rltui.storage import join
@@ -22,6 +25,8 @@ class Shelver:
     def __init__(self, states: States, flattener: Flattener) -> None:
         self.revision = 0
         self.ray_version: str | None = None
+        self.by_record: set[str] = set()
+        """The trial folders whose checkpoints depend on the state."""
         self._states = states
         self._flattener = flattener
         self._linked_from: dict[str, tuple[object, ...]] = {}
@@ -31,15 +36,30 @@ class Shelver:
         folder = member.folder
         if folder is None or Detail.CHECKPOINTS not in folder.detail:
             return
-        state, names = member.state, folder.checkpoint_names
-        if state is None and names and not self._states.scanned:
-            state = self._states.find(member.id)
-        shelf = folder.shelf or Shelf(folder.storage, folder.path)
-        basis = (names, state, live, frequency)
+        names, shelf = folder.checkpoint_names, folder.shelf or Shelf(folder.storage, folder.path)
         # An incomplete folder can become complete without any change in the trial's own listing.
         waiting = shelf.unsettled or len(shelf.checkpoints) < len(names)
+        basis = (names, member.state, live, frequency)
         if folder.shelf and self._linked_from.get(folder.path) == (folder.history, *basis) and not waiting:
             return
+        live = live and member.current
+        if self._states.size > SMALL and _link_by_own_metadata(folder, shelf, live=live):
+            self.by_record.discard(folder.path)
+        elif not (yield from self._link_by_record(member, folder, shelf, live, frequency)):
+            return
+        self._linked_from[folder.path] = (folder.history, *basis)
+        folder.shelf = shelf
+        self.ray_version = self.ray_version or shelf.ray_version
+        self.revision += 1
+
+    def _link_by_record(
+        self, member: Member, folder: TrialFolder, shelf: Shelf, live: bool, frequency: int
+    ) -> Generator[None, None, bool]:
+        """False if the rows that it needs cannot be read."""
+        state, names = member.state, folder.checkpoint_names
+        if names:
+            self.by_record.add(folder.path)
+            state = state or (None if self._states.scanned else self._states.find(member.id))
         record = state.record(self._flattener) if state else NO_RECORD
         finished = state is not None and state.facts.status == Status.TERMINATED
         newest = names[-1] if names else ""
@@ -47,16 +67,40 @@ class Shelver:
             naming = folder.feed.naming if folder.feed else {}
             linker = Linker(folder.history, naming, record, folder.config, finished, frequency, newest)
             try:
-                shelf.update(names, linker, live=live and member.current and not finished)
-                break
+                shelf.update(names, linker, live=live and not finished)
             except NeedsHistory:
                 yield from folder.deepen(Detail.HISTORY)
                 if not folder.history.complete:
-                    return
-        self._linked_from[folder.path] = (folder.history, *basis)
-        folder.shelf = shelf
-        self.ray_version = self.ray_version or shelf.ray_version
-        self.revision += 1
+                    return False
+            else:
+                return True
+
+
+def _link_by_own_metadata(folder: TrialFolder, shelf: Shelf, *, live: bool) -> bool:
+    """Spares the record in a large state. False, if that could say anything that the checkpoints do not.
+
+    It cannot for an RLlib trial that never restarted and still has every checkpoint that it saved.
+    """
+    feed, last, names = folder.feed, folder.history.last, folder.checkpoint_names
+    if not isinstance(feed, ResultFeed) or last is None or not names or folder.storage.remote:
+        return False
+    restarted = folder.history.restarts or last.get("iterations_since_restore") != last.iteration
+    by_function = "checkpoint_dir_name" in last.shape.text_index
+    pruned = names[-1] != f"checkpoint_{len(names) - 1:06}"
+    if restarted or by_function or pruned or last.finite(*ENV_STEPS) is None:
+        return False
+    linker = Linker(folder.history, feed.naming, NO_RECORD, folder.config, False, 0, "", feed.seeker())
+    try:
+        shelf.update(names, linker, live=live)
+    except (NeedsHistory, ReadError):
+        return False
+    linked = shelf.checkpoints
+    if any(checkpoint.evidence != "metadata" for checkpoint in linked):
+        return False
+    if live and not last.get("done"):
+        return len(linked) >= len(names) - 1  # the newest may still be on its way
+    whole = len(linked) == len(names) and all(checkpoint.row is not None for checkpoint in linked)
+    return whole and linked[-1].iteration == last.iteration
 
 
 def list_ahead(folder: TrialFolder) -> None:

@@ -25,6 +25,7 @@ from rltui.sources.ray_tune.tuner import Setup, SetupReader
 from rltui.storage import Entry, join, name_of, storage_for
 
 _REWRITE_TIME = 0.25
+_REPORTING = 10.0
 
 
 class RayTuneSource(Source):
@@ -121,7 +122,8 @@ class RayTuneSource(Source):
         relisted = entries != self._entries
         if relisted:
             self._entries, self._files = entries, [name for name, is_folder in entries if not is_folder]
-        state_changed = self._states.refresh(self._files) or relisted
+        postpone = not relisted and self._rows_tell_all()
+        state_changed = self._states.refresh(self._files, postpone=postpone) or relisted
         if state_changed:
             self._find_staging()
             self._exploits = self._exploit_reader.read(self._files, [e.name for e in entries if e.is_folder])
@@ -138,6 +140,27 @@ class RayTuneSource(Source):
         for member in self._members:
             if member.id not in quiet:
                 list(self._link(member))
+
+    def _rows_tell_all(self) -> bool:
+        """Whether a new state could say nothing new: each trial is over, has not begun, or is reporting."""
+        if (
+            not self._live
+            or self._states.size <= SMALL
+            or self._shelver.by_record
+            or not self._states.scanned
+        ):
+            return False
+        recently = time.time() - _REPORTING
+
+        def is_clear(member: Member) -> bool:
+            if member.state is None or member.folder is None:
+                return False
+            recorded, feed = member.state.facts.status, member.folder.feed
+            if recorded == Status.RUNNING:
+                return self._status(member) == recorded and feed is not None and feed.modified > recently
+            return not member.folder.has_files if recorded == Status.PENDING else not recorded.unfinished
+
+        return bool(self._staging) and all(map(is_clear, self._members))
 
     def _is_quiet(self, member: Member) -> bool:
         shelf = member.folder.shelf if member.folder else None

@@ -44,8 +44,8 @@ class States:
     def __len__(self) -> int:
         return len(self._states)
 
-    def refresh(self, names: Collection[str]) -> bool:
-        """Whether any changed."""
+    def refresh(self, names: Collection[str], *, postpone: bool = False) -> bool:
+        """Whether any changed. With `postpone`, a rewrite counts as a heartbeat and is read later."""
         before, self._unreadable = self.revision, []
         for name in filter(layout.is_state_file, names):
             path = join(self._folder, name)
@@ -57,7 +57,8 @@ class States:
             known = self._rejected.get(name) or self._states.get(name)
             if stat is not None and (known is None or known.stat.version != stat.version):
                 self.modified = max(self.modified, stat.modified) if len(self._states) > 1 else stat.modified
-                self._take(name, State(self._storage, path, stat))
+                if known is None or not postpone:
+                    self._take(name, State(self._storage, path, stat))
         return self.revision != before
 
     def scan(self) -> Iterator[float]:

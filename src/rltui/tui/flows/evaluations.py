@@ -156,7 +156,11 @@ class Evaluations:
     ) -> None:
         if failure.kind not in mendable:
             raise failure
-        await self._ask_for(_MENDED_BY[failure.kind], failure.cause, retry)
+        name = _MENDED_BY[failure.kind]
+        tried = (
+            f"That {name.rstrip('s')} did not help. " if getattr(self._main.session.settings, name) else ""
+        )
+        await self._ask_for(name, tried + failure.cause, retry)
 
     async def _ask_for(self, name: str, cause: str, then: Retry) -> None:
         session = self._main.session

@@ -16,7 +16,9 @@ from rltui.tui.widgets.lines import Layout, Lines, set_titles
 from rltui.views.palette import Palette
 
 _SCROLLING = {
-    key: name for name in ("up", "down", "page_up", "page_down") for key in ACTIONS[name].keys.split(",")
+    key: name
+    for name in ("up", "down", "page_up", "page_down", "first", "last")
+    for key in ACTIONS[name].keys.split(",")
 }
 
 
@@ -56,6 +58,15 @@ class Dialog(Asking):
             await self.leave()
         elif key in _SCROLLING:
             getattr(self.body, f"do_{_SCROLLING[key]}")()
+
+    def on_click(self, event: events.Click) -> None:
+        """In a menu, whose keys have no labels in the border, each key has its own line at the top."""
+        place, menu = (
+            event.get_content_offset(self.body),
+            [key for key, label in self.keys.items() if not label],
+        )
+        if place is not None and len(menu) > 1 and (line := place.y + self.body.scroll_offset.y) < len(menu):
+            self.app.call_later(self.pressed, menu[line])
 
     async def pressed(self, key: str) -> None:
         await self.answer(key)

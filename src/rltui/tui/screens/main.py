@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
@@ -14,7 +15,7 @@ from textual.widget import Widget
 
 from rltui.analysis.ranking import RankedCheckpoint
 from rltui.live.follower import Follower, Update
-from rltui.model.errors import NothingQualifies, UsageError
+from rltui.model.errors import NothingQualifies, UsageError, WriteError
 from rltui.model.experiment import Snapshot, Trial
 from rltui.sources.collection import SourceCollection
 from rltui.store.settings import SettingsFile
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 _NARROW = 110
 _SHORT = 30
+_NEVER_WAIT = ("quit", "back", "help", "theme")
 _TICK = 1.0
 _IDLE_TICKS = 30
 
@@ -47,10 +49,10 @@ class MainScreen(ActingScreen):
         self.painted = False
         """Charts wait for the first paint, because they load numpy."""
         self._file = SettingsFile(sources.paths)
-        self._named = sources.named_checkpoints
         self._waiting = Update(sources.snapshot(), loading=0.0)
         self.session = Session(request, self._file, self._waiting)
-        self.session.on_change, self.session.on_error = self.redraw, self.complain
+        self.session.on_change = self.redraw
+        self.session.on_unsaved = partial(self.call_after_refresh, self.attempt, self.session.save)
         self.examiner = Examiner(self, self.session, request.cluster)
         self.tab_name = TABS[0]
         self._trials_tab = TrialsTab(self.session)
@@ -58,6 +60,8 @@ class MainScreen(ActingScreen):
         self._bars = TitleBar(), TabBar(self.action_do), KeyBar(self.action_do)
         self._follower = Follower(sources, self._published)
         self._once_loaded: list[Callable[[], object]] = []
+        if sources.named_checkpoints:
+            self._once_loaded.append(partial(self.open_checkpoints, None, sources.named_checkpoints[0]))
         self._ticks = 0
 
     @property
@@ -84,6 +88,8 @@ class MainScreen(ActingScreen):
 
     def on_unmount(self) -> None:
         self._follower.stop()
+        with suppress(WriteError):
+            self.session.save()
         if "evaluations" in self.__dict__:
             self.evaluations.close()
 
@@ -93,8 +99,6 @@ class MainScreen(ActingScreen):
         self.in_background(lambda: importlib.import_module("rltui.views.chart.layout"), self._allow_charts)
         if self._file.message:
             self.say(self._file.message, severity="warning")
-        if self._named:
-            self._once_loaded.append(partial(self.open_checkpoints, None, self._named[0]))
 
     def _allow_charts(self, _: object) -> None:
         self.painted = True
@@ -124,15 +128,20 @@ class MainScreen(ActingScreen):
         update, before = self._waiting, self.session.snapshot
         if update.snapshot is before and update.loading == self.session.loading and update.error is None:
             return
+        if update.snapshot is before and update.loading is not None and update.error is None:
+            self.session.progressed(update)
+            self._bars[0].show(title_pieces(self.session, palette_of(self.app)))
+            return
         self.session.take(update)
         self._ring(before, update.snapshot)
         self.examiner.poke()
         if update.error is not None:
             self.complain(update.error)
         elif update.loading is None and self._once_loaded:
-            self.examiner.read_played(self._catch_up)
+            self.examiner.read_played(partial(self.app.call_later, self._catch_up))
 
     async def _catch_up(self) -> None:
+        self.app.clear_notifications()
         while self._once_loaded:
             await self.attempt(self._once_loaded.pop(0))
 
@@ -155,8 +164,9 @@ class MainScreen(ActingScreen):
             self._trials_tab.age()
 
     async def action_do(self, action: str) -> None:
+        self._follower.make_way()
         # Keys typed after one that waits for the load keep their order behind it.
-        if self._once_loaded and action in ("choose", "copy", "evaluate", "watch", "up", "down"):
+        if self._once_loaded and action not in _NEVER_WAIT:
             self._once_loaded.append(partial(super().action_do, action))
         else:
             await super().action_do(action)
@@ -170,6 +180,7 @@ class MainScreen(ActingScreen):
             await self.attempt(work)
         else:
             self._once_loaded.append(work)
+            self.say("That waits until every checkpoint is read. Esc cancels.")
 
     async def show_tab(self, name: str) -> None:
         self._shrink()
@@ -236,7 +247,12 @@ class MainScreen(ActingScreen):
         await self._with_target(partial(exports.choose, self))
 
     async def _with_target(self, use: Callable[[RankedCheckpoint], object]) -> None:
-        await self.when_loaded(lambda: use(self.tab.target()))
+        """The target is what the cursor is on now, however long its checkpoints take to read."""
+        tab, trial = self.tab, self.tab.trial
+        if self.tab_name == "checkpoints" and tab.table.items:
+            await self.attempt(use, tab.target(trial))
+        else:
+            await self.when_loaded(lambda: use(tab.target(trial and self.session.view.by_key.get(trial.key))))
 
     async def do_best(self) -> None:
         await self.when_loaded(partial(self._go_to_best, self.session.question.two_step))

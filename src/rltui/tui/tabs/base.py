@@ -66,9 +66,9 @@ class Tab(Widget):
         """Show the session as it is now."""
         raise NotImplementedError
 
-    def target(self) -> RankedCheckpoint:
-        """The best checkpoint of the trial under the cursor, or its newest if none is scored."""
-        if (trial := self.trial) is None:
+    def target(self, trial: Trial | None) -> RankedCheckpoint:
+        """The best checkpoint of this trial, or its newest if none is scored."""
+        if trial is None:
             raise NothingQualifies(
                 "The cursor is on no one trial.", "Choose one in Trials, or press b for the best."
             )

@@ -93,7 +93,7 @@ class CheckpointsTab(ChartTab):
         )
         self._moved()
 
-    def target(self) -> RankedCheckpoint:
+    def target(self, trial: Trial | None) -> RankedCheckpoint:
         if self.table.lost_its_item:
             self.table.move(0)
             raise NothingQualifies(

@@ -13,8 +13,9 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from rltui.analysis.metric import named
+from rltui.analysis.parameters import setting_of
 from rltui.model import metrics, text
-from rltui.model.config import flattened, lookup
+from rltui.model.config import flattened
 from rltui.model.experiment import Trial
 from rltui.query.logs import end_of, log_files
 from rltui.tui.screens.chooser import matching
@@ -175,7 +176,7 @@ class MetricsTab(ChartTab):
 
         view = self.session.view
         seeds = [
-            Seed(e.trial, {key.name: _setting(e.trial, key.name)}, e.value, "counted")
+            Seed(e.trial, {key.name: setting_of(e.trial, key.name)}, e.value, "counted")
             for e in view.ranked_trials
             if e.value is not None and e.value - e.value == 0
         ]
@@ -193,7 +194,7 @@ class MetricsTab(ChartTab):
                 self._log_text = key.content, "Reading…"
                 self._read_logs()
             return self._log_text[1] or "(empty)"
-        counts = Counter(text.setting(_setting(other, key.name)) for other in self.session.view.trials)
+        counts = Counter(text.setting(setting_of(other, key.name)) for other in self.session.view.trials)
         shown = (
             key.content if isinstance(key.content, str) else json.dumps(key.content, indent=2, default=str)
         )
@@ -213,10 +214,6 @@ class MetricsTab(ChartTab):
             self.update()
 
         self.main.in_background(lambda: (log_files(trial), end_of(path) if path else ""), arrived)
-
-
-def _setting(trial: Trial, name: str) -> Any:
-    return trial.params[name] if name in trial.params else lookup(trial.config, name)
 
 
 def _columns(trial: Trial) -> list[Column[Key]]:

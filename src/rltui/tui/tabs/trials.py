@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -51,20 +52,12 @@ class TrialsTab(ChartTab):
     def update(self) -> None:
         session, view = self.session, self.session.view
         ranking = view.trial_ranking
-        if session.findings:
-            from rltui.views.findings import BADGES, badges
-
-            self._badges = {
-                key: BADGES[kind] for key, kind in badges(session.findings).items() if kind != "info"
-            }
-        else:
-            self._badges = {}
+        self._badges = session.memo.kept("badges", session.findings, self._grave_badges)
         self.table.given_order = ("value", ranking.mode == "max") if ranking.decided else ("", False)
         self.table.empty = self._why_empty()
         dropped = session.settings.dropped_columns
-        self.table.show(
-            [c for c in self._columns() if c.key not in dropped], by_environment(view.ranked_trials)
-        )
+        rows = session.memo.kept("rows", view, lambda: by_environment(view.ranked_trials))
+        self.table.show([column for column in self._columns() if column.key not in dropped], rows)
         shown, total = len(view.trials), len(session.snapshot.trials)
         title = text.plural(total, "trial") if shown == total else f"{shown} of {total} trials"
         title += f" where {text.printable(session.filter)}" if session.filter else ""
@@ -138,7 +131,9 @@ class TrialsTab(ChartTab):
 
     def _columns(self) -> list[TrialColumn]:
         view = self.session.view
-        columns = trial_columns(view.trials, view.trial_ranking, view.name)
+        snapshot, ranking = self.session.snapshot, view.trial_ranking
+        make = partial(trial_columns, snapshot.trials, ranking, view.name)
+        columns = list(self.session.memo.kept("columns", (snapshot, ranking), make))
         place = next((at for at, column in enumerate(columns) if column.key == "checkpoints"), len(columns))
         for name in reversed(self.session.settings.added_columns):
             try:
@@ -146,6 +141,13 @@ class TrialsTab(ChartTab):
             except Error:  # no row that has it has been read yet
                 columns.insert(place, Column(name, text.printable(name), lambda _: None, priority=5))
         return columns
+
+    def _grave_badges(self) -> dict[str, Cell]:
+        if not self.session.findings:
+            return {}
+        from rltui.views.findings import BADGES, badges
+
+        return {key: BADGES[kind] for key, kind in badges(self.session.findings).items() if kind != "info"}
 
     def _signs(self, entry: RankedTrial) -> Sequence[Cell]:
         leader, colour = self.session.view.leader, self.session.colour(entry.trial)

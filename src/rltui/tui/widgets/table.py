@@ -51,6 +51,7 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         self._header = int(header)
         self._snug = snug
         self._given: Sequence[Item] = ()
+        self._sorted_as = self.order
         self._followed: Hashable | None = None
         self._widths: dict[str, int] = {}
         self._fitted: list[tuple[Column[Item], int]] | None = None
@@ -68,10 +69,12 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
     def show(self, columns: Sequence[Column[Item]], items: Sequence[Item]) -> None:
         if [column.title for column in columns] != [column.title for column in self.columns]:
             self._widths.clear()
-        self.columns, self._given = columns, items
+        self.columns = columns
         key, descending = self.order
         column = next((column for column in columns if column.key == key), None)
-        self.items = items if column is None else sorted_by(items, column, descending=descending)
+        if items is not self._given or self.order != self._sorted_as:
+            self.items = items if column is None else sorted_by(items, column, descending=descending)
+            self._given, self._sorted_as = items, self.order
         if self._followed is None:
             self.cursor = 0
         elif self.cursor >= len(self.items) or self._key(self.items[self.cursor]) != self._followed:

@@ -11,6 +11,7 @@ from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines, last_lines
 from rltui.formats.json_text import RepeatedField, parse_object
 from rltui.model.history import history_of
 from rltui.sources.ray_tune.feeds.base import Feed, hiding_stale_evaluation
+from rltui.sources.ray_tune.feeds.seeking import RowSeeker
 from rltui.storage import Stat, Storage
 
 _BYTES_PER_STEP = 1 << 20
@@ -51,6 +52,11 @@ class ResultFeed(Feed):
         if self._unpublished or len(self._builder) != len(self.history) or not self.history.complete:
             self._publish()
             self._unpublished = False
+
+    def seeker(self) -> RowSeeker | None:
+        """For as long as only the last row has been read."""
+        last = self.history.last
+        return None if last is None else RowSeeker(self.storage, self.path, self.size, last, self._flattener)
 
     def _start_over(self) -> None:
         super()._start_over()
