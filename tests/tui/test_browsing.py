@@ -183,10 +183,10 @@ async def test_the_view_and_the_table_are_saved(sweep, tmp_path, monkeypatch):
 
 async def test_users_text_stays_text(tmp_path):
     folder = tmp_path / "[red]exp["
-    write_trial(folder, "[b]a", [1], config={"[/x]": "\x1b[2J[link]"}, metric="[i]score")
-    write_trial(folder, "b", [2], config={"[/x]": "=1"}, metric="[i]score")
+    write_trial(folder, "[b]a", [1], config={"[u]x": "\x1b[2J[link]"}, metric="[i]score")
+    write_trial(folder, "b", [2], config={"[u]x": "=1"}, metric="[i]score")
     async with opened(folder) as tui:
-        for shown in ("[red]exp[", "[b]a", "[/x]", "\\x1b[2J[link]", "[i]score"):
+        for shown in ("[red]exp[", "[b]a", "[u]x", "\\x1b[2J[link]", "[i]score"):
             assert shown in tui.text()
         for keys in ("b", "enter", "escape", "3", "4", "v", "v", "5", "m", "escape"):
             await tui.press(keys)

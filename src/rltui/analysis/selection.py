@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -93,7 +94,8 @@ class Fields:
         """A name, or an expression over names."""
         from rltui.analysis.expression import Expression
 
-        if self.knows(text):
+        odd_name = text in self._snapshot.metric_names or text in self._snapshot.param_names
+        if odd_name or (not re.search(r"[\s<>=()]", text) and self.knows(text)):
             return self.getter(text)
         expression = Expression(text, self.knows)
         getters = {name: self.getter(name) for name in expression.names}

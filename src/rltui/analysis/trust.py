@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import shlex
 from collections.abc import Iterator, Sequence
 
 from rltui.analysis.metric import Metric
@@ -64,7 +66,7 @@ def mixed_environments(trials: Sequence[Trial], ranking: Ranking) -> list[str]:
     listed = ", ".join(envs[:4]) + (" and more" if len(envs) > 4 else "")
     return [
         f"These trials ran on different environments ({listed}), whose values do not compare. "
-        f"Choose one with --where 'env == \"{envs[0]}\"'."
+        f"Choose one with --where {shlex.quote(f'env == {json.dumps(envs[0])}')}."
     ]
 
 
@@ -102,8 +104,8 @@ def without_rows(trials: Sequence[Trial]) -> Iterator[str]:
             else "If the driver was killed, Ray's temporary folder may have them; see --staging."
         )
         yield (
-            f"{plural(total, 'newer checkpoint')} {'has' if total == 1 else 'have'} no rows and may be better "
-            f"({names}{' and more' if len(behind) > 4 else ''}). {advice}"
+            f"{plural(total, 'newer checkpoint')} {'has' if total == 1 else 'have'} no rows "
+            f"and may be better ({names}{' and more' if len(behind) > 4 else ''}). {advice}"
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -34,6 +35,8 @@ def _open(question: Question, cluster: Mapping[str, float]) -> None:
 
         list_trials(question)
         return
+    # At Textual's 60, a key would wait up to 17 ms for its repaint. An idle screen draws no frames.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     with collector_paused():
         from rltui.tui.app import run
         from rltui.tui.request import Request

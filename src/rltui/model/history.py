@@ -11,7 +11,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rltui.model.row import ITERATION, Row, Shape
 
@@ -41,6 +41,21 @@ class Block:
             self.numbers[slot * width : (slot + 1) * width],
             self.texts[slot * text_width : (slot + 1) * text_width],
         )
+
+
+class _Window(Sequence[float]):
+    __slots__ = ("_length", "_numbers", "_start")
+
+    def __init__(self, numbers: Sequence[float], start: int, length: int) -> None:
+        self._numbers, self._start, self._length = numbers, start, length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, int) and 0 <= at < self._length:
+            return self._numbers[self._start + at]
+        return self._numbers[self._start : self._start + self._length][at]
 
 
 class History:
@@ -74,6 +89,12 @@ class History:
     def row(self, position: int) -> Row:
         block = self._block_at[position]
         return block.row(bisect_left(block.positions, position))
+
+    def lasting_row(self, position: int) -> Row:
+        """For a row that is kept for long: it shares the history's numbers, and is slower to read."""
+        block = self._block_at[position]
+        slot, width = bisect_left(block.positions, position), len(block.shape.names)
+        return Row(block.shape, _Window(block.numbers, slot * width, width), block.row(slot).texts)
 
     @cached_property
     def last(self) -> Row | None:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 import time
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from rltui.formats.json_text import parse_object
 from rltui.formats.pickles import SIZE_LIMIT, field, load_inert
 from rltui.model.errors import ReadError
 from rltui.sources.ray_tune import layout
-from rltui.storage import Storage, join
+from rltui.storage import Entry, Storage, join
 
 SETTLING_TIME = 1.0
 """Ray copies a checkpoint file by file with no end marker; this much quiet stands for one."""
@@ -29,6 +29,12 @@ def _is_marker(name: str) -> bool:
     return name in _MARKERS or name.endswith(".tune_metadata") or name.startswith("._")
 
 
+@lru_cache(maxsize=64)
+def _shared(entries: tuple[Entry, ...]) -> tuple[tuple[Entry, ...], frozenset[str]]:
+    """Thousands of checkpoints have the same listing."""
+    return entries, frozenset(entry.name for entry in entries)
+
+
 class CheckpointFolder:
     """One look at a folder. Make another to look again."""
 
@@ -36,8 +42,7 @@ class CheckpointFolder:
         self.path = path
         self.name = name
         self._storage = storage
-        self._entries = storage.entries(path)
-        self._names = {entry.name for entry in self._entries}
+        self._entries, self._names = _shared(tuple(storage.entries(path)))
 
     @cached_property
     def complete(self) -> bool:

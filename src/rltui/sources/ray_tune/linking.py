@@ -101,7 +101,7 @@ class Linker:
 
     def _row_at(self, iteration: int, folder: CheckpointFolder) -> Row | None:
         self._need_history()
-        rows = [self.history.row(position) for position in self._positions.get(iteration, ())]
+        rows = [self.history.lasting_row(position) for position in self._positions.get(iteration, ())]
         if not rows or any(row.text("checkpoint_dir_name") not in (None, folder.name) for row in rows):
             return None
         if len(rows) == 1:

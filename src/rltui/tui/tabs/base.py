@@ -138,18 +138,19 @@ class ChartTab(Tab):
             if metric is None:
                 return ChartSpec(empty="no metric: press m to choose one" if trials else "")
             shared = shared_axis(trials, axis)
-            curves = [
-                trial_curve(
-                    t,
-                    metric.series(t.history),
-                    shared,
-                    colour,
-                    label=name(t),
-                    best=star,
-                    checkpoints=t is first,
-                )
+            # Making a curve takes a pass over its rows, and most redraws change only how it is drawn.
+            wanted = [
+                (t, metric, shared, colour, star, t is first)
                 for t, colour in zip(trials, colours, strict=True)
             ]
+            curves = [
+                pane.curves.get(key)
+                or trial_curve(
+                    t, metric.series(t.history), shared, key[3], label=name(t), best=star, checkpoints=key[5]
+                )
+                for t, key in zip(trials, wanted, strict=True)
+            ]
+            pane.curves = dict(zip(wanted, curves, strict=True))
             return self.styled(ChartSpec(tuple(curves)))
 
         pane.show(make, (trials, colours, metric, star, axis, self.chart_options), axis)

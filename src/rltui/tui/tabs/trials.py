@@ -43,6 +43,7 @@ class TrialsTab(ChartTab):
         self.table.on_choose = self.do_choose
         self._panel = Lines(id="panel", classes="pane")
         self._chart = ChartPane()
+        self._behind = False
         self._badges: dict[str, Cell] = {}
 
     def compose(self) -> ComposeResult:
@@ -63,7 +64,7 @@ class TrialsTab(ChartTab):
         title += f" where {text.printable(session.filter)}" if session.filter else ""
         hint = "" if ranking.decided or not total else " · m chooses"
         set_titles(self.table, f"{title} · {ranking_label(ranking)}{hint}", self._footnote())
-        self._moved()
+        self._show_trial()
 
     def age(self) -> None:
         """Redraw what depends on the clock alone."""
@@ -156,6 +157,16 @@ class TrialsTab(ChartTab):
         return (mark, star, self._badges.get(entry.trial.key, _BLANK)) if self._badges else (mark, star)
 
     def _moved(self) -> None:
+        """The cursor is painted first, and a run of keys redraws the panel and the chart once."""
+        self.session.trial_key = self.table.item.trial.key if self.table.item else None
+        if not self._behind:
+            self._behind = True
+            self.call_after_refresh(self._show_trial)
+
+    def _show_trial(self) -> None:
+        self._behind = False
+        if not self.display:
+            return
         session, view = self.session, self.session.view
         trial = self.table.item.trial if self.table.item else None
         session.trial_key = trial.key if trial else None

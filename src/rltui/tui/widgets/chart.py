@@ -10,7 +10,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from rltui.tui.themes import palette_of
-from rltui.views.chart import Chart, ChartSpec, draw
+from rltui.views.chart import Chart, ChartSpec, Curve, draw
 
 _ZOOM = 1.6
 _PAN = 0.25
@@ -23,6 +23,8 @@ class ChartPane(Widget, can_focus=True):
         super().__init__(id=id, classes="pane")
         self.cursor: float | None = None
         self.x_range: tuple[float, float] | None = None
+        self.curves: dict[Hashable, Curve] = {}
+        """The last curves made for it, by what they were made from."""
         self._make: Callable[[], ChartSpec] | None = None
         self._basis: object = None
         self._axis: Hashable = None
