@@ -87,8 +87,8 @@ def test_python_names():
         (
             rltui.evaluate,
             "checkpoint, episodes=20, *, seed=0, explore=False, max_steps=None, timeout=600.0, python=None, "
-            "imports=(), env=None, env_config=None, command=None, mode='max', workers=None, address=None, "
-            "cache=True",
+            "ignore_version=False, imports=(), env=None, env_config=None, command=None, mode='max', "
+            "workers=None, address=None, cache=True",
         ),
     ],
 )

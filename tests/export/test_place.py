@@ -118,10 +118,5 @@ def test_a_bad_link_inside_is_no_silent_hole(checkpoint, out, target, cause):
     assert os.listdir(out) == []
 
 
-def test_a_url_is_downloaded_for_as_long_as_it_is_needed(url, checkpoint):
-    with place.local_copy(url) as path:
-        assert (Path(path).name, contents(path)) == ("checkpoint_000001", FILES)
-    assert not Path(path).parent.exists()
-    with place.local_copy(str(checkpoint)) as path:
-        assert path == str(checkpoint)
-    assert checkpoint.exists()
+def test_a_url_is_downloaded(url, out):
+    assert contents(place.copy(url, out / "copy")) == FILES

@@ -31,7 +31,6 @@ class Trend:
     first: float | None = None
     last: float | None = None
     """The node's RAM at each end of the stretch judged: since the buffer was full, or else all of it."""
-    since_full: bool = False
     when_full: float | None = None
     """Where the node's RAM is heading, while the buffer fills."""
     filling: tuple[float, float] | None = None
@@ -61,7 +60,7 @@ def trend_of(trial: Trial, capacity: int) -> Trend:
     filling = (times[0], times[min(full_at, len(rows) - 1)])
     if len(rows) - full_at >= MIN_ROWS:
         verdict = _after_full(ram[: full_at + 1], ram[full_at:])
-        return Trend(verdict, ram[full_at], ram[-1], True, None, filling, (times[full_at], times[-1]))
+        return Trend(verdict, ram[full_at], ram[-1], None, filling, (times[full_at], times[-1]))
     if len(rows) < MIN_ROWS:
         return Trend("unknown", ram[0], ram[-1], filling=filling)
     if not _rises_steadily(ram):
@@ -70,7 +69,7 @@ def trend_of(trial: Trial, capacity: int) -> Trend:
     half = len(rows) // 2
     slope = (ram[-1] - ram[half]) / max(steps[-1] - steps[half], 1)
     when_full = ram[-1] + max(slope, 0) * max(target - steps[-1], 0)
-    return Trend("filling", ram[0], ram[-1], False, when_full, filling)
+    return Trend("filling", ram[0], ram[-1], when_full, filling)
 
 
 def _after_full(before: Sequence[float], after: Sequence[float]) -> Verdict:

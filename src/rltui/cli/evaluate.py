@@ -20,10 +20,10 @@ from rltui.cli.best import FORMATS, deliver, print_as
 from rltui.cli.options import asking, json_option
 from rltui.evaluation import CODE_NOTICE, Candidate, Evaluator, Settings, Standings, spread
 from rltui.evaluation.worker.layout import resembles_rllib
-from rltui.model.errors import EvaluationError, NothingQualifies, ReadError, UsageError
+from rltui.model.errors import EvaluationError, ReadError, UsageError
 from rltui.model.experiment import Checkpoint, Experiment, Trial
 from rltui.model.text import plural, printable
-from rltui.query.best import Pick, mode_note, pick_best
+from rltui.query.best import mode_note, pick_best
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
@@ -171,7 +171,7 @@ def _chosen(
         )
         top = top or _ALL
     if not ranked or (top is None and len(ranked) > 1) or reader.question.two_step:
-        pick = _best(reader)
+        pick = pick_best(reader, if_unscored="Name one")
         if top is None:
             for line in (*pick.notes, pick.summary):
                 output.note(line)
@@ -187,15 +187,6 @@ def _chosen(
                 "Nothing ranks the checkpoints, so the newest race; --metric and --mode choose others."
             )
     return [entry for entry in ranked if entry.path in chosen], warnings
-
-
-def _best(reader: Reader) -> Pick:
-    try:
-        return pick_best(reader)
-    except NothingQualifies as error:
-        # That option is `best`'s own.
-        advice = error.advice.replace("Take the newest with --latest", "Name one")
-        raise NothingQualifies(error.cause, advice) from None
 
 
 def _is_loose(path: str, question: Question, settings: Settings) -> bool:

@@ -1,4 +1,4 @@
-"""Put a checkpoint where the user wants it: as a link, as a copy, or in a temporary download."""
+"""Put a checkpoint where the user wants it: as a link or as a copy."""
 
 import os
 import secrets
@@ -58,18 +58,6 @@ def copy(checkpoint_path: str, folder: str | os.PathLike[str]) -> str:
             os.rmdir(target)
         os.rename(aside, target)
     return target
-
-
-@contextmanager
-def local_copy(path: str) -> Iterator[str]:
-    """The path itself if it is local, and otherwise a download that lasts as long as the block."""
-    if not is_url(path := absolute(path)):
-        yield path
-        return
-    import tempfile
-
-    with tempfile.TemporaryDirectory(prefix="rltui-download-") as folder:
-        yield copy(path, os.path.join(folder, name_of(path)))
 
 
 def destination(path: str | os.PathLike[str]) -> str:

@@ -26,8 +26,13 @@ class Pick:
     notes: tuple[str, ...]
 
 
-def pick_best(reader: Reader, *, latest: bool = False) -> Pick:
-    """The best checkpoint of all trials; or, in two steps or with `latest`, one of the best trial's."""
+def pick_best(
+    reader: Reader, *, latest: bool = False, if_unscored: str = "Take the newest with --latest"
+) -> Pick:
+    """The best checkpoint of all trials; or, in two steps or with `latest`, one of the best trial's.
+
+    `if_unscored` is the way out that the caller offers when no checkpoint has a score.
+    """
     ranking = reader.ranking
     notes: list[str] = []
     chosen: RankedTrial | None = None
@@ -43,7 +48,7 @@ def pick_best(reader: Reader, *, latest: bool = False) -> Pick:
             raise NothingQualifies(f"The best trial, {trials[0].id}, has no complete checkpoint.")
         doubts = trust.doubts(entry, [entry], [], ranking, None)
     else:
-        entry = _best_scored(reader, candidates, trials, chosen is not None)
+        entry = _best_scored(reader, candidates, trials, chosen is not None, if_unscored)
         by_last = dataclasses.replace(ranking, scope="last")
         named = reader.named_checkpoints
         leading = (
@@ -133,7 +138,7 @@ def _best_trial(reader: Reader, notes: list[str], *, only_one_needs_no_rank: boo
 
 
 def _best_scored(
-    reader: Reader, candidates: list[RankedCheckpoint], trials: list[Trial], within_one: bool
+    reader: Reader, candidates: list[RankedCheckpoint], trials: list[Trial], within_one: bool, way_out: str
 ) -> RankedCheckpoint:
     ranking = reader.ranking
     has_rows = any(len(trial.history) for trial in trials)
@@ -152,7 +157,7 @@ def _best_scored(
         )
         raise NothingQualifies(f"{owner} complete checkpoint.", unread or advice)
     name = ranking.metric.name if ranking.metric else "any metric"
-    advice = "Take the newest with --latest, or let them play: rltui eval --top all."
+    advice = f"{way_out}, or let them play: rltui eval --top all."
     if has_rows and ranking.metric and name not in reader.snapshot.metric_names and not ranking.by_play:
         advice = suggestion(name, reader.snapshot.metric_names)
     raise NothingQualifies(
