@@ -1,4 +1,4 @@
-"""The colours of every view. Each is a `#rrggbb` string, so it also serves as a Rich style."""
+"""The colours of every view. Each is `#rrggbb` or one of Rich's names, so it also serves as a style."""
 
 from dataclasses import dataclass
 
