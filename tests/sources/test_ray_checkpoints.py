@@ -21,6 +21,7 @@ from tests.support import (
     remove,
     row,
     run,
+    set_times,
     write_checkpoint,
     write_rows,
     write_state,
@@ -240,3 +241,16 @@ def test_num_to_keep_is_warned_of_while_the_trial_runs(tmp_path, live):
     best = ask("best", tmp_path)
     assert (best["mode"], best["value"]) == ("min", 1)
     assert any("num_to_keep=2" in warning for warning in best["warnings"]) == live
+
+
+@pytest.mark.parametrize("small", [0, 1 << 30])
+def test_a_wrapped_algorithms_own_count_is_not_taken_for_tunes(tmp_path, monkeypatch, small):
+    monkeypatch.setattr("rltui.sources.ray_tune.shelving.SMALL", small)
+    experiment = copy_of("ppo_cartpole", tmp_path)
+    state = next(experiment.glob("experiment_state-*.json"))
+    state.write_text(state.read_text().replace("TERMINATED", "RUNNING"))
+    for folder in experiment.glob("*/checkpoint_*"):
+        write_checkpoint(folder, 2 * (int(folder.name[-6:]) + 1))
+    set_times(experiment, LONG_AGO)
+    best = ask("best", experiment)
+    assert (best["path"][-6:], best["iteration"], best["value"]) == ("000011", 12, 282.25)

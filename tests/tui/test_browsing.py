@@ -100,7 +100,7 @@ async def test_a_results_root_opens_the_picker_first(tmp_path):
         await tui.sees("2 experiments")
         await tui.press("slash")
         await tui.enter("pbt")
-        await tui.until(lambda: len(tui.app.screen_stack) == 2)
+        await tui.sees("1 experiment like")
         await tui.press("enter")
         await tui.sees("0.4→1.08")
         await tui.press("escape", "escape", "space", "space", "enter")
@@ -225,7 +225,7 @@ async def test_every_key_works_on_every_tab(name, size):
                     await tui.main.show_tab(tab)
                 await tui.main.action_do(action)
                 await tui.pilot.pause(0)
-                while tui.app.screen is not tui.main:
+                while tui.main.asking:
                     await tui.press("escape")
                 assert "fault" not in tui.toasts(), action
         assert tui.app.is_running

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+import copy
 import math
 import operator
 import re
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from rltui.model.errors import UsageError
@@ -64,13 +65,14 @@ class Expression:
         self.text = text.strip()
         self.names: list[str] = []
         self._is_name = is_name
+        self._getters: Mapping[str, Callable[[Any], Any]] = {}
         if len(self.text) > LENGTH_LIMIT:
             raise UsageError(f"The expression is longer than {LENGTH_LIMIT} characters.", "Shorten it.")
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 tree = ast.parse(_TOKEN.sub(self._placeholder, self.text).strip(), mode="eval").body
-            self._evaluate = self._compile(tree)
+            self._tree, self._evaluate = tree, self._compile(tree)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             lone_equals = re.search(r"(?<![=!<>])=(?!=)", self.text)
             advice = "To compare, write == and not =." if lone_equals else _HELP
@@ -78,6 +80,12 @@ class Expression:
 
     def __call__(self, lookup: Lookup) -> Any:
         return self._evaluate(lookup)
+
+    def bound(self, getters: Mapping[str, Callable[[Any], Any]]) -> Callable[[Any], Any]:
+        """As a function of the item that the getters take, which is quicker over many items."""
+        bound = copy.copy(self)
+        bound._getters = getters
+        return bound._compile(self._tree)
 
     def _placeholder(self, token: re.Match[str]) -> str:
         """Names such as `return` are Python's keywords, so each name is swapped for a safe one."""
@@ -106,7 +114,7 @@ class Expression:
             return lambda _: constant
         if isinstance(node, ast.Name) and node.id[1:].isdigit():
             name = self.names[int(node.id[1:])]
-            return lambda lookup: lookup(name)
+            return self._getters.get(name) or (lambda lookup: lookup(name))
         if isinstance(node, (ast.List, ast.Tuple, ast.Set)):
             items = list(map(self._compile, node.elts))
             return lambda lookup: [item(lookup) for item in items]
@@ -147,6 +155,9 @@ class Expression:
         first, rest = self._compile(node.left), list(map(self._compile, node.comparators))
         steps = list(zip([_COMPARISONS[type(op)] for op in node.ops], rest, strict=True))
 
+        if len(steps) == 1 and isinstance(right_node := node.comparators[0], ast.Constant):
+            return _against_constant(first, steps[0][0], right_node.value)
+
         def evaluate(lookup: Lookup) -> bool:
             left = first(lookup)
             for test, part in steps:
@@ -160,3 +171,15 @@ class Expression:
             return True
 
         return evaluate
+
+
+def _against_constant(left: _Compiled, test: Callable[[Any, Any], Any], constant: Any) -> _Compiled:
+    """The usual filter, which runs on every trial at each key."""
+
+    def evaluate(lookup: Lookup) -> Any:
+        try:
+            return test(left(lookup), constant)
+        except TypeError:
+            return False
+
+    return evaluate

@@ -98,8 +98,7 @@ class Fields:
         if odd_name or (not re.search(r"[\s<>=()]", text) and self.knows(text)):
             return self.getter(text)
         expression = Expression(text, self.knows)
-        getters = {name: self.getter(name) for name in expression.names}
-        return lambda trial: expression(lambda name: getters[name](trial))
+        return expression.bound({name: self.getter(name) for name in expression.names})
 
     def _metric(self, metric: Metric) -> Getter:
         self.metrics_used.append(metric)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from array import array
 from collections.abc import Callable
 from operator import itemgetter
@@ -93,6 +94,7 @@ class _Plan:
                         rare_names.append(f"{name}/count" if kind == "list" else name)
             self._branches.append((parent, own_key, len(branch), _getter(number_keys)))
         self._shape = shape_of((*names, *rare_names), tuple(text_names))
+        self._pack = struct.Struct(f"{len(self._shape.names)}d").pack  # several times quicker than array()
 
     def apply(self, tree: Tree) -> Row | None:
         """None if the tree has another layout."""
@@ -116,6 +118,6 @@ class _Plan:
                     return None
                 if kind != "other":
                     values.append(len(value) if kind == "list" else math.nan)
-            return Row(self._shape, array("d", values), texts)
-        except (LookupError, TypeError, OverflowError):
+            return Row(self._shape, array("d", self._pack(*values)), texts)
+        except (LookupError, TypeError, OverflowError, struct.error):
             return None

@@ -94,6 +94,8 @@ class GrowingLines:
                     self._kept = b""
                 else:
                     yield _trimmed(line, start + at)
+                    if self._offset != start + end + 1:  # another call has read on meanwhile
+                        return
                 at, end = end + 1, data.find(b"\n", end + 1)
             if len(data) < length or start + length >= self._size:
                 self.unfinished = b"" if self._kept else _trimmed(data[at:], start + at)

@@ -42,7 +42,9 @@ class RepeatedField:
         self._text = b""
 
     def parse_without(self, line: bytes) -> dict[str, Any]:
-        if self._text and (at := line.find(self._key)) >= 0 and line.startswith(self._text, at):
+        # The field stands near the end, so the search starts at the last place that it could begin.
+        at = line.rfind(self._key, 0, len(line) - len(self._text) + len(self._key)) if self._text else -1
+        if at >= 0 and line.startswith(self._text, at):
             parsed = parse_object(b"".join((line[:at], self._key, b"0", line[at + len(self._text) :])))
             if parsed.pop(self._name, None) == 0:
                 return parsed

@@ -18,7 +18,7 @@ _IDLE_POLL = 1.0
 _REMOTE_POLL = 5.0
 _THOROUGH_POLL = 2.0
 # A look at the disk is followed by a pause this many times as long, which bounds the share of a core.
-_LIVE_REST = 25
+_LIVE_REST = 36
 _IDLE_REST = 400
 _SHORTEST_PAUSE = 0.03
 _LONGEST_LIVE_PAUSE = 2.0
@@ -82,6 +82,7 @@ class Follower:
     def _run(self) -> None:
         try:
             self._load()
+            self._stopped.wait(_PROGRESS_EVERY)  # the interface has every trial to take in
             while not self._stopped.is_set():
                 self._poll()
         except Error as error:
@@ -117,7 +118,8 @@ class Follower:
                 self._load_focus()
                 if live and not self._sources.remote:
                     self._sources.refresh(thorough=False)
-                    steps = self._sources.deepen(detail)
+                # The steps were suspended in a trial that may have been read further since.
+                steps = self._sources.deepen(detail)
                 self._send(reached)
                 next_snapshot = time.monotonic() + (time.thread_time() - worked) * _LOADING_REST
             else:

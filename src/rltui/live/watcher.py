@@ -11,8 +11,9 @@ from rltui.storage import is_url
 if TYPE_CHECKING:
     from watchdog.observers.api import BaseObserver, ObservedWatch
 
-# Each watch takes two threads and one of the user's inotify instances, of which Linux gives 128.
-WATCH_LIMIT = 24
+# Each watch takes two threads and one of the user's 128 inotify instances. With more trials than this
+# reporting, the poll is woken all the time anyway.
+WATCH_LIMIT = 8
 # No watch is left, or no thread, as in a container with a limit on processes.
 _NO_RESOURCES = (OSError, RuntimeError)
 

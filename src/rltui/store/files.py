@@ -19,12 +19,6 @@ def data_folder() -> Path:
     return Path(home) if home else platformdirs.user_data_path("rltui", appauthor=False)
 
 
-def cache_folder() -> Path:
-    """For what is safe to delete."""
-    home = os.environ.get(HOME_VARIABLE)
-    return Path(home) / "cache" if home else platformdirs.user_cache_path("rltui", appauthor=False)
-
-
 def write_atomically(path: Path, content: bytes) -> None:
     """A reader sees the old content or the new, never a part."""
     aside = None

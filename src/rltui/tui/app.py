@@ -9,11 +9,12 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
 from textual.app import App
 from textual.binding import BindingType
+from textual.widget import Widget
 
 from rltui.analysis.ranking import choose_ranking
 from rltui.analysis.selection import Fields, find_trial
@@ -62,16 +63,25 @@ class RltuiApp(App[Answer | None], inherit_bindings=False):
         self.theme = chosen if chosen in THEMES else terminal_theme()
 
     async def on_event(self, event: events.Event) -> None:
-        typed = isinstance(event, (events.Key, events.Paste)) and not event.is_forwarded
-        if typed and self.screen.is_modal:
-            await cast("Asking", self.screen).take(cast("events.Key", event))
-        else:
+        is_input = isinstance(event, (events.InputEvent, events.Paste)) and not event.is_forwarded
+        dialog = self._open_dialog() if is_input else None
+        if dialog is not None and isinstance(event, (events.Key, events.Paste)):
+            await dialog.take(event)
+        elif not (isinstance(event, events.MouseEvent) and _is_outside(event, dialog)):
             await super().on_event(event)
+
+    def _open_dialog(self) -> Asking | None:
+        screens = (screen for screen in reversed(self.screen_stack) if isinstance(screen, ActingScreen))
+        return next((screen.asking for screen in screens), None)
 
     async def on_mount(self) -> None:
         await self.push_screen(self._first_screen())
         if self._everywhere.message:
             self.notify(self._everywhere.message, severity="warning", markup=False)
+
+
+def _is_outside(event: events.MouseEvent, dialog: Asking | None) -> bool:
+    return isinstance(dialog, Widget) and event.screen_offset not in dialog.region
 
 
 def run(request: Request) -> Answer | None:

@@ -97,18 +97,15 @@ def aligned(content: str, width: int, column: Column[Any]) -> str:
 
 def sorted_by(items: Iterable[Item], column: Column[Item], *, descending: bool) -> list[Item]:
     """Missing and non-finite values go last in both directions. Ties keep their order."""
-    numbers, words, missing = [], [], []
-    for item in items:
-        value = column.value(item)
-        if isinstance(value, (int, float)) and math.isfinite(value):
-            numbers.append((value, item))
-        elif value is None or isinstance(value, float):
-            missing.append(item)
-        else:
-            words.append((str(value), item))
-    numbers.sort(key=lambda pair: pair[0], reverse=descending)
-    words.sort(key=lambda pair: pair[0], reverse=descending)
-    return [*(item for _, item in numbers), *(item for _, item in words), *missing]
+    rows = list(items)
+    values = list(map(column.value, rows))
+    numbers = [at for at, v in enumerate(values) if isinstance(v, (int, float)) and -math.inf < v < math.inf]
+    numbers.sort(key=values.__getitem__, reverse=descending)
+    rest = sorted(set(range(len(rows))).difference(numbers)) if len(numbers) < len(rows) else []
+    missing = [at for at in rest if values[at] is None or isinstance(values[at], float)]
+    words = [at for at in rest if values[at] is not None and not isinstance(values[at], float)]
+    words.sort(key=lambda at: str(values[at]), reverse=descending)
+    return list(map(rows.__getitem__, (*numbers, *words, *missing)))
 
 
 def table_lines(

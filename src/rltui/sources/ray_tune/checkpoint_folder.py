@@ -70,7 +70,10 @@ class CheckpointFolder:
 
     @cached_property
     def modified(self) -> float:
-        stat = self._storage.stat(self.path)
+        try:
+            stat = self._storage.stat(self.path)
+        except ReadError:
+            stat = None
         return stat.modified if stat else 0.0
 
     @cached_property

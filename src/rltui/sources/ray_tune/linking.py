@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,6 +39,15 @@ class Linker:
     seeker: RowSeeker | None = None
     """Finds single rows of a trial that never restarted."""
 
+    counts_apart: bool = False
+    """Whether the trainable wraps an algorithm whose own count of iterations is not Tune's."""
+
+    def compare_counts(self, folders: Iterable[CheckpointFolder]) -> None:
+        """A restart overwrites the last few folders; if all disagree with the record, that is not why."""
+        recorded = [(f, self.record.rows[f.name]) for f in folders if f.name in self.record.rows]
+        if len(recorded) > 1 and self.record.holds_values and not self.finished:
+            self.counts_apart = all(f.saved_iteration not in (None, row.iteration) for f, row in recorded)
+
     def link(self, folder: CheckpointFolder) -> Checkpoint:
         iteration, evidence, row = self._named(folder) or self._recorded(folder) or self._inferred(folder)
         saved = (row.finite(TIMESTAMP) if row is not None else None) or folder.modified
@@ -62,12 +71,14 @@ class Linker:
         if not self.record.holds_values:
             return row.iteration, "record", self._row_at(row.iteration, folder)
         # A function may save an algorithm that counts its own iterations, so trust only Tune's own.
-        may_be_overwritten = not self.finished and not self._rows_name_folders
+        may_be_overwritten = not (self.finished or self._rows_name_folders or self.counts_apart)
         if may_be_overwritten and folder.saved_iteration not in (None, row.iteration):
             return None
         return row.iteration, "record", self._with_evaluation_judged(row)
 
     def _inferred(self, folder: CheckpointFolder) -> Link:
+        if self.counts_apart:
+            return None, "guess", None
         if self.seeker and not self.history.complete and (iteration := folder.saved_iteration) is not None:
             row = self.seeker.row_at(iteration)
             if row is not None and "should_checkpoint" not in row:

@@ -45,15 +45,17 @@ class Shelf:
         doubtful = set(names[-_MAY_BE_OVERWRITTEN:]) if restarted else set()
         self._folders = {n: self._folders[n] for n in names if n in self._folders and n not in doubtful}
         self.unsettled = False
-        checkpoints, problems = [], []
+        complete, problems = [], []
         # An upload goes in order, and walking every old folder would cost a request for each.
         recent = set(names[-_MAY_BE_OVERWRITTEN:] if self._storage.remote else names)
         for name in names:
             try:
                 if (folder := self._complete_folder(name, live and name in recent)) is not None:
-                    checkpoints.append(self._link(folder, linker))
+                    complete.append(folder)
             except ReadError as error:
                 problems.append(Problem(join(self._trial_path, name), error.cause, error.advice))
+        linker.compare_counts(complete)
+        checkpoints = [self._link(folder, linker) for folder in complete]
         self._linked = {name: self._linked[name] for name in self._folders if name in self._linked}
         if not all(map(layout.is_checkpoint_name, self._folders)):
             # Names that a user chose, such as `final`, say nothing of the order.

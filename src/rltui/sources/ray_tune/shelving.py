@@ -95,12 +95,11 @@ def _link_by_own_metadata(folder: TrialFolder, shelf: Shelf, *, live: bool) -> b
     except (NeedsHistory, ReadError):
         return False
     linked = shelf.checkpoints
-    if any(checkpoint.evidence != "metadata" for checkpoint in linked):
+    if any(checkpoint.evidence != "metadata" or checkpoint.row is None for checkpoint in linked):
         return False
     if live and not last.get("done"):
         return len(linked) >= len(names) - 1  # the newest may still be on its way
-    whole = len(linked) == len(names) and all(checkpoint.row is not None for checkpoint in linked)
-    return whole and linked[-1].iteration == last.iteration
+    return len(linked) == len(names) and linked[-1].iteration == last.iteration
 
 
 def list_ahead(folder: TrialFolder) -> None:

@@ -81,11 +81,11 @@ class Evaluations:
             if isinstance(outcome, Recording):
                 dialog.finish(outcome)
             elif dialog.is_active:
-                await dialog.dismiss(None)
+                await dialog.answer(None)
                 await self._mend(outcome, partial(self.watch, entry), mendable=("module", "python"))
 
         await main.ask(dialog, lambda _: self._save_gif(dialog.recording))
-        main.in_background(play, ended, partial(_close, dialog))
+        main.in_background(play, ended, partial(dialog.answer, None))
 
     async def edit_settings(self) -> None:
         now = self._main.session.settings
@@ -128,7 +128,7 @@ class Evaluations:
                 dialog.finish(standings)
             main.examiner.read_played(partial(self._show_winner, standings))
             if standings.failure is not None and standings.failure.kind in _MENDED_BY and dialog.is_active:
-                await dialog.dismiss(None)
+                await dialog.answer(None)
                 await self._mend(standings.failure, partial(self._play, entries, episodes))
 
         async def go_on(key: str) -> None:
@@ -143,7 +143,7 @@ class Evaluations:
                 await exports.choose(main, next(current, winner))
 
         await main.ask(dialog, go_on)
-        main.in_background(play, ended, partial(_close, dialog))
+        main.in_background(play, ended, partial(dialog.answer, None))
 
     async def _show_winner(self, standings: Standings) -> None:
         """A finished race becomes the picker's ranking."""
@@ -242,8 +242,3 @@ def _anchored(name: str) -> str:
         (path for path in (os.path.expanduser(name), f"{name}.py") if name and os.path.exists(path)), None
     )
     return os.path.abspath(found) if found else name
-
-
-def _close(dialog: EvaluationDialog | WatchDialog) -> None:
-    if dialog.is_active:
-        dialog.dismiss(None)

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 
 from textual import events
 from textual.binding import Binding
-from textual.screen import ModalScreen
+from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Input
 
 from rltui.tui.actions import ACTIONS
@@ -15,19 +16,40 @@ ENTER = ACTIONS["choose"].keys.split(",")
 CANCEL = ("escape", "ctrl+c")
 
 
-class Asking(ModalScreen[None]):
+class Asking:
     answered: Callable[[str | None], Awaitable[None]] | None = None
     """Set by whoever asks. None stands for a cancellation."""
 
     async def take(self, event: events.Key | events.Paste) -> None:
         raise NotImplementedError
 
+    async def show_over(self, screen: Screen[None]) -> None:
+        raise NotImplementedError
+
+    async def close(self) -> bool:
+        """False if it had closed already."""
+        raise NotImplementedError
+
     async def answer(self, value: str | None) -> None:
         """Call this from the app's own queue, since it waits for the dialog to go."""
-        if self.is_active:
-            await self.dismiss()
-            if self.answered is not None:
-                await self.answered(value)
+        if await self.close() and self.answered is not None:
+            await self.answered(value)
+
+
+class Overlay(Asking, Widget):
+    """A box on top of the screen. A screen of its own would repaint all that is behind it at each key."""
+
+    _left_focus: Widget | None = None
+
+    async def show_over(self, screen: Screen[None]) -> None:
+        self._left_focus = screen.focused
+        await screen.mount(self)
+
+    async def close(self) -> bool:
+        if was_open := self.is_attached:
+            self.screen.set_focus(self._left_focus)
+            await self.remove()
+        return was_open
 
 
 async def edit(line: Input, event: events.Key | events.Paste) -> None:

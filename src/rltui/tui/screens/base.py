@@ -27,6 +27,9 @@ class ActingScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = bindings()
 
+    asking: Asking | None = None
+    """The open dialog, which gets every key."""
+
     def actors(self) -> Iterator[object]:
         """Who may have a `do_<action>` method, nearest first."""
         yield from (self.focused, self)
@@ -52,13 +55,16 @@ class ActingScreen(Screen[None], inherit_bindings=False):
         otherwise: Callable[[], object] | None = None,
     ) -> None:
         async def answered(answer: str | None) -> None:
+            self.asking = None
             if answer is not None:
                 await self.attempt(then, answer)
             elif otherwise is not None:
                 await self.attempt(otherwise)
 
-        dialog.answered = answered
-        await self.app.push_screen(dialog)
+        if self.asking is not None:  # a result from the background may come while another question is open
+            await self.asking.answer(None)
+        dialog.answered, self.asking = answered, dialog
+        await dialog.show_over(self)
 
     def in_background(
         self,

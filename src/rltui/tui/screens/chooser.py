@@ -8,11 +8,10 @@ from typing import NamedTuple, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.widget import Widget
 from textual.widgets import Input
 
 from rltui.model.text import printable
-from rltui.tui.screens.asking import CANCEL, ENTER, Asking, edit
+from rltui.tui.screens.asking import CANCEL, ENTER, Overlay, edit
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.table import ESSENTIAL, Cell, Column
@@ -50,11 +49,11 @@ def _distance(words: Sequence[str], name: str) -> tuple[bool, int]:
     return ending != "_".join(words), sum(word not in ending for word in words)
 
 
-class Chooser(Asking):
+class Chooser(Overlay):
     """With `free_text`, what was typed is offered too, under that note."""
 
     def __init__(self, title: str, choices: Sequence[Choice], *, free_text: str = "") -> None:
-        super().__init__()
+        super().__init__(classes="dialog")
         self._choices = choices
         self._free_text = free_text
         self._typed: str | None = None
@@ -63,14 +62,13 @@ class Chooser(Asking):
         self._table.can_focus, self._table.empty = False, "Nothing matches."
         self._table.on_choose = lambda: self.app.call_later(self._choose)
         self._table.styles.height = max(len(choices), 2)
-        self._dialog = Widget(self._input, self._table, classes="dialog")
-        set_titles(self._dialog, printable(title), "↑↓ move · ⏎ choose · Esc cancel")
+        set_titles(self, printable(title), "↑↓ move · ⏎ choose · Esc cancel")
 
     def compose(self) -> ComposeResult:
-        yield self._dialog
+        yield from (self._input, self._table)
 
     def on_mount(self) -> None:
-        self.set_focus(self._input)
+        self.screen.set_focus(self._input)
         self._search()
 
     async def take(self, event: events.Key | events.Paste) -> None:

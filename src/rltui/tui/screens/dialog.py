@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
+from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 
 from rltui.tui.actions import ACTIONS, SECTIONS
@@ -22,7 +23,7 @@ _SCROLLING = {
 }
 
 
-class Dialog(Asking):
+class Dialog(Asking, ModalScreen[None]):
     """Ends with the name of one of `keys`, each of which has a label, or with None."""
 
     def __init__(
@@ -37,6 +38,14 @@ class Dialog(Asking):
 
     def compose(self) -> ComposeResult:
         yield self.box
+
+    async def show_over(self, screen: Screen[None]) -> None:
+        await screen.app.push_screen(self)
+
+    async def close(self) -> bool:
+        if was_open := self.is_active:
+            await self.dismiss()
+        return was_open
 
     def on_mount(self) -> None:
         self.redraw()

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 _NARROW = 110
 _SHORT = 30
 _NEVER_WAIT = ("quit", "back", "help", "theme")
+# Textual writes from a thread, which loading would otherwise hold up.
+_FIRST_PAINT = 0.03
 _TICK = 1.0
 _IDLE_TICKS = 30
 
@@ -77,7 +79,7 @@ class MainScreen(ActingScreen):
         self._fit(self.app.size)
         self.set_focus(self.tab.first_pane)
         self.redraw()
-        self.call_after_refresh(self._start)
+        self.call_after_refresh(self.set_timer, _FIRST_PAINT, self._start)
 
     def on_resize(self, event: events.Resize) -> None:
         self._fit(event.size)
@@ -134,7 +136,7 @@ class MainScreen(ActingScreen):
             return
         self.session.take(update)
         self._ring(before, update.snapshot)
-        self.examiner.poke()
+        self.call_after_refresh(self.examiner.poke)
         if update.error is not None:
             self.complain(update.error)
         elif update.loading is None and self._once_loaded:
@@ -195,7 +197,8 @@ class MainScreen(ActingScreen):
         if self.tab is self._trials_tab:
             self._trials_tab.catch_up()
         self.redraw()
-        self.set_focus(self.tab.first_pane)
+        if self.asking is None or self.app.screen is not self:
+            self.set_focus(self.tab.first_pane)
 
     async def open_checkpoints(self, trial: Trial | None, path: str | None = None) -> None:
         await self.show_tab("checkpoints")

@@ -8,17 +8,16 @@ from collections.abc import Callable
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.widget import Widget
-from textual.widgets import Input, Static
+from textual.widgets import Input
 
 from rltui.model.errors import Error, UsageError
 from rltui.model.text import printable
-from rltui.tui.screens.asking import CANCEL, ENTER, Asking, edit
+from rltui.tui.screens.asking import CANCEL, ENTER, Overlay, edit
 from rltui.tui.themes import palette_of
-from rltui.tui.widgets.lines import set_titles
+from rltui.tui.widgets.lines import Lines, set_titles
 
 
-class Prompt(Asking):
+class Prompt(Overlay):
     """`check` gets the text at each change. It may return a note, or raise `Error` to refuse the text.
 
     Typing goes on from `value`, unless that is only a `suggestion`, which it replaces.
@@ -33,20 +32,19 @@ class Prompt(Asking):
         *,
         suggestion: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(classes="dialog")
         self._suggestion = suggestion
         self._hint = hint
         self._check = check
         self._input = Input(value, select_on_focus=False)
-        self._note = Static()
-        self._dialog = Widget(self._input, self._note, classes="dialog")
-        set_titles(self._dialog, printable(title), "⏎ accept · Ctrl+U clear · Esc cancel")
+        self._note = Lines(snug=True)
+        set_titles(self, printable(title), "⏎ accept · Ctrl+U clear · Esc cancel")
 
     def compose(self) -> ComposeResult:
-        yield self._dialog
+        yield from (self._input, self._note)
 
     def on_mount(self) -> None:
-        self.set_focus(self._input)
+        self.screen.set_focus(self._input)
         if self._suggestion:
             self._input.select_all()
         else:
@@ -73,7 +71,7 @@ class Prompt(Asking):
         return True
 
     def _show(self, note: str, style: str) -> None:
-        self._note.update(Text(printable(note), style))
+        self._note.show(lambda width, _: list(Text(printable(note), style).wrap(self.app.console, width)))
 
 
 def name_prompt(title: str, suggested: str, *, must_be_new: bool) -> Prompt:

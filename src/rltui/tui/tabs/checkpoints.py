@@ -68,7 +68,7 @@ class CheckpointsTab(ChartTab):
         )
         prefix = "checkpoint_" if self.main.has_class("narrow") else ""
         self.table.show(
-            checkpoint_columns(entries, view.curve_ranking, self._size_of, view.name, prefix), entries
+            checkpoint_columns(entries, view.curve_ranking, self._size_of, view.name, prefix), list(entries)
         )
         # Once all is read the cursor holds on to its row, so that a newcomer cannot slip under Enter.
         if session.loading is None and not self.table.follows_an_item and self.table.item is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 from typing import ClassVar
 
 from rich.text import Text
@@ -37,7 +38,7 @@ class TrialsTab(ChartTab):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.table: RowTable[RankedTrial] = RowTable(lambda entry: entry.trial.key, snug=True)
+        self.table: RowTable[RankedTrial] = RowTable(attrgetter("trial.key"), snug=True)
         self.table.order = session.settings.sort, session.settings.descending
         self.table.signs, self.table.on_move, self.table.on_sort = self._signs, self._moved, self._sorted
         self.table.on_choose = self.do_choose
@@ -55,7 +56,8 @@ class TrialsTab(ChartTab):
         ranking = view.trial_ranking
         self._badges = session.memo.kept("badges", session.findings, self._grave_badges)
         self.table.given_order = ("value", ranking.mode == "max") if ranking.decided else ("", False)
-        self.table.empty = self._why_empty()
+        # Typing a filter should not move the panes below.
+        self.table.empty, self.table.least_rows = self._why_empty(), max(len(session.snapshot.trials), 1)
         dropped = session.settings.dropped_columns
         rows = session.memo.kept("rows", view, lambda: by_environment(view.ranked_trials))
         self.table.show([column for column in self._columns() if column.key not in dropped], rows)

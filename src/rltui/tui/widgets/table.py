@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from operator import indexOf
 from typing import ClassVar, Generic
 
 from rich.cells import cell_len
@@ -42,6 +43,8 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         self.given_order: tuple[str, bool] = ("", False)
         """What the order given amounts to, for the arrow in the header."""
         self.empty = ""
+        self.least_rows = 1
+        """A snug table keeps room for this many."""
         self.signs: Callable[[Item], Sequence[Cell]] = lambda _: ()
         """One-cell symbols before each row, as many for each."""
         self.on_move: Callable[[], None] = lambda: None
@@ -51,7 +54,7 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         self._header = int(header)
         self._snug = snug
         self._given: Sequence[Item] = ()
-        self._sorted_as = self.order
+        self._sorted_as = (self.order, True)
         self._followed: Hashable | None = None
         self._widths: dict[str, int] = {}
         self._fitted: list[tuple[Column[Item], int]] | None = None
@@ -72,17 +75,20 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         self.columns = columns
         key, descending = self.order
         column = next((column for column in columns if column.key == key), None)
-        if items is not self._given or self.order != self._sorted_as:
+        if items is not self._given or (self.order, column is None) != self._sorted_as:
             self.items = items if column is None else sorted_by(items, column, descending=descending)
-            self._given, self._sorted_as = items, self.order
+            self._given, self._sorted_as = items, (self.order, column is None)
         if self._followed is None:
             self.cursor = 0
         elif self.cursor >= len(self.items) or self._key(self.items[self.cursor]) != self._followed:
             found = self._index_of(self._followed)
             self.cursor = min(self.cursor, max(len(self.items) - 1, 0)) if found is None else found
-            self.call_after_refresh(self._reveal)
+            self._reveal()
+            self.call_after_refresh(self._reveal)  # the scrollable height may only now be changing
         if self._snug:
-            self.styles.height = max(len(self.items), 1) + self._header + self.styles.gutter.height
+            self.styles.height = (
+                max(len(self.items), self.least_rows) + self._header + self.styles.gutter.height
+            )
         self.virtual_size = Size(1, len(self.items) + self._header)
         self.redraw()
 
@@ -232,7 +238,10 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         return self._styles[definition]
 
     def _index_of(self, key: Hashable) -> int | None:
-        return next((at for at, item in enumerate(self.items) if self._key(item) == key), None)
+        try:
+            return indexOf(map(self._key, self.items), key)
+        except ValueError:
+            return None
 
     def _reveal(self) -> None:
         top = min(max(self.scroll_offset.y, self.cursor - self._page + 1), self.cursor)
