@@ -12,7 +12,7 @@ from rltui.formats.flatten import Flattener
 from rltui.formats.growing import GrowingLines, last_lines
 from rltui.sources.ray_tune.feeds.progress import ProgressFeed
 from rltui.sources.ray_tune.feeds.results import ResultFeed
-from rltui.storage import Stat, Storage
+from rltui.storage import Stat, Storage, storage_for
 
 
 class OneFile(Storage):
@@ -127,7 +127,7 @@ def test_last_lines_are_the_lines_backwards(lengths):
 def test_a_read_that_another_overtook_gives_no_line_twice(tmp_path):
     path = tmp_path / "rows"
     path.write_bytes(b"a\nb\nc\n")
-    growing = GrowingLines(LocalStorage(), str(path))
+    growing = GrowingLines(storage_for(str(path)), str(path))
     growing.poll()
     suspended = growing.lines()
     assert [next(suspended), *growing.lines(), *suspended] == [b"a", b"b", b"c"]
