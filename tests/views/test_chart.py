@@ -261,3 +261,9 @@ def test_colours_stand_out_from_the_background(palette):
 def test_numpy_loads_only_for_drawing():
     script = "import sys, rltui.views.chart.curves, rltui.views.comparison; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_crowded_letters_stand_in_the_order_of_their_lines():
+    ends = {"a": 380, "b": 410, "c": 500}
+    lines = shown(*(Curve(name, [0, 1], [0, end]) for name, end in ends.items()), size=(40, 9))
+    assert [line[-1] for line in lines[:6] if line[-1] in ends] == ["c", "b", "a"]

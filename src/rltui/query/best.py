@@ -150,11 +150,16 @@ def _best_scored(
     unread = " ".join(reader.warnings(trials)[:2])
     if not candidates:
         lost = sum(len(trial.lost_checkpoints) for trial in trials)
-        advice = f"{plural(lost, 'checkpoint')} that Ray recorded cannot be found here." if lost else ""
-        advice = (
-            advice
-            or "Save some with CheckpointConfig(checkpoint_frequency=...) or tune.report(checkpoint=...)."
-        )
+        if lost:
+            advice = f"{plural(lost, 'checkpoint')} that Ray recorded cannot be found here."
+        elif not has_rows:
+            advice = "No trial has reported a result; `rltui doctor` may say why."
+        elif all(trial.path is None for trial in trials) or reader.notes():
+            advice = "If the run saved some, give the experiment's own folder."
+        else:
+            advice = (
+                "Save some with CheckpointConfig(checkpoint_frequency=...) or tune.report(checkpoint=...)."
+            )
         raise NothingQualifies(f"{owner} complete checkpoint.", unread or advice)
     name = ranking.metric.name if ranking.metric else "any metric"
     advice = f"{way_out}, or let them play: rltui eval --top all."

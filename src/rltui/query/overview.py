@@ -45,7 +45,7 @@ def _listed(root: str, target: Target, taken: Container[str]) -> Listed:
         loose = list(map(name_of, target.runs)) or [name for name in own if _is_trial(join(root, name))]
         name = ", ".join(loose) if target.path == root and loose else name
         own = loose
-    folders = len(own) if target.only is None else 1
+    folders = 1 if target.only is not None or (layout.is_trial(entries) and not state) else len(own)
     return Listed(target, name, folders or None, stat.modified if stat and stat.modified else None)
 
 

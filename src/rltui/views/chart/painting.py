@@ -73,7 +73,7 @@ def paint_keys(
     canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], margin: int, palette: Palette
 ) -> dict[int, tuple[str, str]]:
     """Put each line's letter by its end. Return those that go in the right margin, by row."""
-    beside: dict[int, tuple[str, str]] = {}
+    beside: dict[int, tuple[float, str, str]] = {}
     for trace, key in zip(traces, keys, strict=True):
         if trace.curve.scatter or not key or not len(shown := np.flatnonzero(~np.isnan(trace.y))):
             continue
@@ -86,9 +86,10 @@ def paint_keys(
                 canvas.put(row, column, key, colour)
                 break
             if column == canvas.columns and margin and row not in beside:
-                beside[row] = (key, colour)
+                beside[row] = (-trace.y[end], key, colour)
                 break
-    return beside
+    # Crowded letters take the nearest free rows, and must still stand in the order of their lines.
+    return {row: letter[1:] for row, letter in zip(sorted(beside), sorted(beside.values()), strict=True)}
 
 
 def _places(canvas: Canvas, trace: Trace, mark: Mark) -> Floats:
