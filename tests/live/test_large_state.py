@@ -1,10 +1,12 @@
 import shutil
 import time
 
+import pytest
+
 from rltui.query.question import Question
 from rltui.query.reader import open_sources
 from rltui.sources.base import Detail
-from tests.support import lines, row, set_times, write_state
+from tests.support import lines, real, row, set_times, write_state
 
 
 def test_a_large_state_is_read_again_only_once_a_trial_falls_silent(tmp_path, monkeypatch):
@@ -29,3 +31,17 @@ def test_a_large_state_is_read_again_only_once_a_trial_falls_silent(tmp_path, mo
     assert status() == "RUNNING"
     monkeypatch.setattr("rltui.sources.ray_tune.source._REPORTING", -1)
     assert status() == "PAUSED"
+
+
+@pytest.mark.parametrize("name", ["ppo_cartpole", "custom_env", "pbt", "resumed"])
+def test_glancing_at_finished_trials_first_ends_with_the_same_trials(name, monkeypatch):
+    def loaded():
+        sources = open_sources(Question((str(real(name)),)), follow=True)
+        sources.refresh()
+        sources.refresh(thorough=False)
+        list(sources.deepen(Detail.ALL))
+        return [(t.id, t.status, t.error, len(t.history), t.checkpoints) for t in sources.snapshot().trials]
+
+    plain = loaded()
+    monkeypatch.setattr("rltui.sources.ray_tune.source.SMALL", 0)
+    assert repr(loaded()) == repr(plain)

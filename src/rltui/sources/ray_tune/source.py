@@ -53,6 +53,7 @@ class RayTuneSource(Source):
         self._assembler = Assembler(self._flattener)
         self._snapshot: Snapshot | None = None
         self._outdated = True
+        self._glanced = False
 
     def refresh(self, *, thorough: bool = True) -> None:
         self._look(thorough)
@@ -60,6 +61,8 @@ class RayTuneSource(Source):
             self._look_again(_REWRITE_TIME)
 
     def deepen(self, detail: Detail, trial_ids: Collection[str] | None = None) -> Iterator[float]:
+        if self._glanced:
+            self._look(True)
         if Detail.STATE in detail and Detail.STATE not in self._for_all:
             yield from (share if detail == Detail.STATE else 0.0 for share in self._states.scan())
             self._for_all |= Detail.STATE
@@ -132,7 +135,12 @@ class RayTuneSource(Source):
         added = self._update_folders() if thorough or state_changed or self._staging else False
         looked_at = [folder for folder in self._folders.values() if folder.name not in resting]
         before = [_signature(folder) for folder in looked_at]
-        list(self._storage.each(lambda f: list(f.refresh(self._staged(f), live=self._live)), looked_at))
+        # A large experiment's first paint does not wait for the listings of its finished trials.
+        hurried = self.options.follow and not self._members and self._states.size > SMALL
+        hurried = hurried and self._staging is None and not self._storage.remote
+        unfinished = [folder for folder in looked_at if not (hurried and folder.glance())]
+        self._glanced = len(unfinished) < len(looked_at) or (self._glanced and bool(resting))
+        list(self._storage.each(lambda f: list(f.refresh(self._staged(f), live=self._live)), unfinished))
         if added or state_changed or before != [_signature(folder) for folder in looked_at]:
             self._take_stock(state_changed=state_changed)
         elif self._live != (live := self._is_live()):

@@ -74,6 +74,17 @@ class TrialFolder:
     def is_trial(self) -> bool:
         return self.holds_trial_files or self.feed is not None
 
+    def glance(self) -> bool:
+        """Read the last row alone, leaving the folder unlisted. False unless that shows the trial is over."""
+        feed = ResultFeed(self.storage, join(self.path, layout.RESULTS), self._flattener, follow=self._follow)
+        try:
+            list(feed.update(whole=False))
+        except ReadError:
+            return False
+        if (last := feed.history.last) is not None:
+            self.feed = feed
+        return last is not None and bool(last.get("done"))
+
     def refresh(self, staged: str | None, *, live: bool) -> Iterator[None]:
         """`staged` is this trial's folder in staging, if the run has one."""
         self._problems.pop("folder", None)
