@@ -14,3 +14,15 @@ def collector_paused() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+def expect_growth() -> None:
+    """A full pass over a large experiment would freeze the keys, so while one loads, passes are rare."""
+    gc.unfreeze()
+    gc.set_threshold(10_000, 5, 50)
+
+
+def settle() -> None:
+    """Leave what is loaded out of later passes, which may then be frequent: Textual's lines are cycles."""
+    gc.freeze()
+    gc.set_threshold(2_000, 5, 5)

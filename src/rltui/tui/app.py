@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -39,7 +38,6 @@ if TYPE_CHECKING:
 # By default a thread that parses keeps the interpreter for 5 ms at each turn, and one key takes many turns.
 _SWITCH_INTERVAL = 0.0005
 
-_COLLECTOR_THRESHOLDS = (10_000, 5, 50)
 
 ScreenMaker = Callable[[], ActingScreen]
 
@@ -85,11 +83,8 @@ def _is_outside(event: events.MouseEvent, dialog: Asking | None) -> bool:
 
 
 def run(request: Request) -> Answer | None:
-    # A full pass of the collector over a large experiment would freeze the keys, so passes are made rare.
-    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     with collector_paused():
         app = RltuiApp(request)
-    gc.freeze()
     sys.setswitchinterval(_SWITCH_INTERVAL)
     with _stdout_set_aside():
         answer = app.run()

@@ -15,6 +15,7 @@ from textual.widget import Widget
 
 from rltui.analysis.ranking import RankedCheckpoint
 from rltui.live.follower import Follower, Update
+from rltui.model import collector
 from rltui.model.errors import NothingQualifies, UsageError, WriteError
 from rltui.model.experiment import Snapshot, Trial
 from rltui.sources.collection import SourceCollection
@@ -47,6 +48,7 @@ class MainScreen(ActingScreen):
 
     def __init__(self, request: Request, sources: SourceCollection) -> None:
         super().__init__()
+        collector.expect_growth()
         self.picking = request.picking
         self.painted = False
         """Charts wait for the first paint, because they load numpy."""
@@ -90,6 +92,7 @@ class MainScreen(ActingScreen):
 
     def on_unmount(self) -> None:
         self._follower.stop()
+        collector.expect_growth()  # so that this experiment can be freed
         with suppress(WriteError):
             self.session.save()
         if "evaluations" in self.__dict__:
@@ -134,6 +137,8 @@ class MainScreen(ActingScreen):
             self.session.progressed(update)
             self._bars[0].show(title_pieces(self.session, palette_of(self.app)))
             return
+        if update.loading is None and self.session.loading is not None:
+            collector.settle()
         self.session.take(update)
         self._ring(before, update.snapshot)
         self.call_after_refresh(self.examiner.poke)
