@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from rltui.analysis import seed_statistics as statistics
 from rltui.analysis.budget import SLACK, Axis, Budget, common_budget, positions, value_at
+from rltui.analysis.environments import environment_names
 from rltui.analysis.metric import Metric
 from rltui.analysis.parameters import identity, settings_of
 from rltui.analysis.ranking import Ranking
@@ -46,6 +47,8 @@ class Seed:
 class Group:
     params: Mapping[str, Any]
     seeds: tuple[Seed, ...]
+    env: str | None
+    """None unless its seeds have just one."""
     mean: float | None
     iqm: float | None
     interval: tuple[float, float] | None
@@ -59,11 +62,6 @@ class Group:
     def failed(self) -> int:
         return sum(seed.failed for seed in self.seeds)
 
-    @property
-    def env(self) -> str | None:
-        envs = {seed.trial.env for seed in self.seeds} - {None}
-        return envs.pop() if len(envs) == 1 else None
-
 
 @dataclass(frozen=True)
 class Grouping:
@@ -74,6 +72,7 @@ class Grouping:
     """That a seed of the first group beats one of the second; None without two seeds in each."""
     independent: bool
     """False under PBT, whose trials copy each other."""
+    mixed_envs: bool
 
 
 class Band(NamedTuple):
@@ -101,11 +100,12 @@ def group_seeds(
         alone = _depends_on_others(trial) and not getters
         key = trial.key if alone else tuple(map(identity, params.values()))
         members.setdefault(key, (params, []))[1].append(_seed(trial, settings, ranking, common))
-    groups = [_group(params, seeds) for params, seeds in members.values()]
+    envs = environment_names(trials)
+    groups = [_group(params, seeds, envs) for params, seeds in members.values()]
     # Returns from different environments do not compare. A group without a value goes last in any case.
     groups.sort(key=lambda group: (group.iqm is None, group.env or "", -ranking.goodness(group.iqm)))
     independent = not any(map(_depends_on_others, trials))
-    return Grouping(tuple(groups), common, _chance(groups, ranking), independent)
+    return Grouping(tuple(groups), common, _chance(groups, ranking), independent, len(set(envs.values())) > 1)
 
 
 def band(group: Group, metric: Metric, axis: Axis) -> Band | None:
@@ -151,19 +151,24 @@ def _depends_on_others(trial: Trial) -> bool:
 def _seed(trial: Trial, settings: Mapping[str, Any], ranking: Ranking, budget: Budget | None) -> Seed:
     value = None if budget is None else value_at(trial, ranking, budget)
     if value is not None:
-        return Seed(trial, settings, *((value, "counted") if math.isfinite(value) else (None, "diverged")))
+        if not math.isfinite(value):
+            return Seed(trial, settings, None, "diverged")
+        return Seed(trial, settings, value, "counted")
     if trial.status == Status.ERROR:
         return Seed(trial, settings, None, "failed")
     short = not len(trial.history) or (budget and positions(trial, budget.axis)[0][-1] < budget.amount)
     return Seed(trial, settings, None, "short" if short else "no value")
 
 
-def _group(params: Mapping[str, Any], seeds: Sequence[Seed]) -> Group:
+def _group(params: Mapping[str, Any], seeds: Sequence[Seed], envs: Mapping[str | None, str]) -> Group:
+    own = {envs[seed.trial.env] for seed in seeds if seed.trial.env}
+    env = own.pop() if len(own) == 1 else None
     values = [seed.value for seed in seeds if seed.value is not None]
     if not values:
-        return Group(params, tuple(seeds), None, None, None)
+        return Group(params, tuple(seeds), env, None, None, None)
+    mean, iqm = statistics.mean(values), statistics.interquartile_mean(values)
     spread = None if any(_depends_on_others(seed.trial) for seed in seeds) else statistics.interval(values)
-    return Group(params, tuple(seeds), statistics.mean(values), statistics.interquartile_mean(values), spread)
+    return Group(params, tuple(seeds), env, mean, iqm, spread)
 
 
 def _chance(groups: Sequence[Group], ranking: Ranking) -> float | None:

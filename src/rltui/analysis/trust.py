@@ -6,6 +6,7 @@ import json
 import shlex
 from collections.abc import Iterator, Sequence
 
+from rltui.analysis.environments import distinct_environments
 from rltui.analysis.metric import Metric
 from rltui.analysis.ranking import RankedCheckpoint, RankedTrial, Ranking, scored
 from rltui.model import metrics
@@ -60,7 +61,7 @@ def doubts(
 
 
 def mixed_environments(trials: Sequence[Trial], ranking: Ranking) -> list[str]:
-    envs = list(dict.fromkeys(trial.env for trial in trials if trial.env and len(trial.history)))
+    envs = distinct_environments(trial for trial in trials if len(trial.history))
     if len(envs) < 2 or ranking.metric is None:
         return []
     listed = ", ".join(envs[:4]) + (" and more" if len(envs) > 4 else "")

@@ -83,7 +83,7 @@ class Comparison:
         seeds = [seed for group in groups for seed in group.seeds]
         if not self.grouping.independent:
             yield "PBT trials copy each other, so they get no automatic groups, intervals or importance."
-        if len({seed.trial.env for seed in seeds} - {None}) > 1:
+        if self.grouping.mixed_envs:
             yield "These trials ran in different environments, whose values do not compare."
         if budget and budget.cuts:
             yield f"Some trials went further, but all are compared at {self._budget}."
@@ -122,7 +122,7 @@ def compare(
     """All of the work, for any thread, from trials with whole histories. What is left to draw is quick."""
     grouping = group_seeds(trials, ranking, group_by, budget)
     seeds = [seed for group in grouping.groups for seed in group.seeds]
-    comparable = grouping.independent and len({trial.env for trial in trials} - {None}) <= 1
+    comparable = grouping.independent and not grouping.mixed_envs
     found = importance(seeds, ranking) if comparable else Importance()
     labels, colours = _labels(grouping.groups), _colours(grouping.groups)
     curves = _curves(grouping.groups, labels, colours, ranking, shared_axis(trials, axis))

@@ -7,6 +7,7 @@ from statistics import median
 from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.curves import Curve, curve, first_of, iteration_at, noise
 from rltui.analysis.doctor.finding import Context, Symptom
+from rltui.analysis.environments import environment_names
 from rltui.model import metrics, text
 from rltui.model.experiment import Experiment, Trial
 
@@ -158,12 +159,13 @@ def mixed_envs(
     experiment: Experiment, trials: Sequence[Trial], _: Context
 ) -> Iterator[tuple[Symptom, Sequence[Trial]]]:
     ranked = [trial for trial in trials if trial.env and len(trial.history)]
-    envs = Counter(trial.env for trial in ranked)
+    names = environment_names(ranked)
+    envs = Counter(names[trial.env] for trial in ranked)
     if len(envs) > 1:
-        names = ", ".join(map(str, list(envs)[:4])) + (", …" if len(envs) > 4 else "")
+        listed = ", ".join(list(envs)[:4]) + (", …" if len(envs) > 4 else "")
         symptom = Symptom(
             "mixed-envs",
-            f"Trials on {len(envs)} different envs are ranked together: {names}.",
+            f"Trials on {len(envs)} different envs are ranked together: {listed}.",
             f"""Consider `--where 'env == "{next(iter(envs))}"'`, """
             "because returns of different envs do not compare.",
             {"trials_by_env": dict(envs)},
