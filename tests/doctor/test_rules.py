@@ -9,8 +9,13 @@ from hypothesis import strategies as st
 
 from rltui.analysis import doctor
 from rltui.analysis.cluster import Supply
+from rltui.analysis.metric import named
+from rltui.analysis.progress import is_stalled
+from rltui.analysis.ranking import Ranking
+from rltui.analysis.trust import mixed_environments
 from rltui.model.experiment import Checkpoint, Status
 from rltui.query.cluster import clusters_of
+from rltui.views.comparison import compare
 from rltui.views.findings import findings_lines
 from rltui.views.palette import DARK
 from tests.doctor.cases import EXPERIMENT, RETURN, found, snapshot, trial
@@ -90,6 +95,26 @@ def test_a_trial_that_pbt_had_paused_is_not_stalled():
     fields = {"experiment": replace(LIVE, scheduler="PopulationBasedTraining"), "status": Status.RUNNING}
     resumed, other = (trial({"time_this_iter_s": [1]}, str(at), updated=at, **fields) for at in (2000, 2990))
     assert found(resumed, other, now=3000) == {}
+    assert not is_stalled(resumed, 3000)
+
+
+@pytest.mark.parametrize(
+    ("envs", "mixed"),
+    [
+        (["corridor", "<class 'envs.Corridor'>"], False),
+        (["GridWorld-v0", "<class '__main__.GridWorldEnv'>"], False),
+        (["grid_world_env", "envs.GridWorld", "<class 'envs.GridWorld'>"], False),
+        (["Pendulum-v1", "<class 'envs.Corridor'>"], True),
+        (["CartPole-v0", "CartPole-v1"], True),
+        (["<class 'easy.Maze'>", "<class 'hard.Maze'>", "maze"], True),
+    ],
+)
+def test_a_name_and_its_class_are_one_env(envs, mixed):
+    trials = [trial({RETURN: [1]}, env, config={"env": env}) for env in envs]
+    ranking = Ranking(named(RETURN), "max")
+    assert ("mixed-envs" in found(*trials)) == mixed
+    assert bool(mixed_environments(trials, ranking)) == mixed
+    assert any("different environments" in warning for warning in compare(trials, ranking).warnings) == mixed
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
+from rltui.analysis.stalls import stalls
 from rltui.model.experiment import Checkpoint, Mode, Snapshot, Status, Trial
 from rltui.model.history import NO_ROWS, History
 from rltui.model.metrics import TIMESTAMP
@@ -80,21 +81,19 @@ class Record:
 
 
 class Stalls:
-    """Reports each silence once, by the doctor's rule."""
+    """Reports each silence once."""
 
     def __init__(self) -> None:
         self._reported: set[tuple[str, float | None]] = set()
 
     def new(self, snapshot: Snapshot, now: float) -> list[Event]:
-        from rltui.analysis.doctor import Context, progress
-
         events = []
         for experiment in (experiment for experiment in snapshot.experiments if experiment.live):
             trials = [trial for trial in snapshot.trials if trial.experiment.path == experiment.path]
-            for symptom, (trial,) in progress.stalled(experiment, trials, Context(now)):
+            for trial, silence, _ in stalls(experiment, trials, now):
                 if (trial.key, trial.updated) not in self._reported:
                     self._reported.add((trial.key, trial.updated))
-                    events.append(Event(Kind.STALLED, trial, silence=symptom.evidence["silent_seconds"]))
+                    events.append(Event(Kind.STALLED, trial, silence=silence))
         return events
 
 

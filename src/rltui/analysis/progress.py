@@ -1,7 +1,8 @@
-"""How far trials are toward their stop criteria."""
+"""How far trials are toward their stop criteria, and whether they still move."""
 
 from __future__ import annotations
 
+from rltui.analysis.stalls import may_have_waited, stalls
 from rltui.model import metrics
 from rltui.model.experiment import Snapshot, Status, Trial
 
@@ -24,9 +25,10 @@ def overall_progress(snapshot: Snapshot) -> tuple[float, float | None] | None:
     live = [experiment for experiment in snapshot.experiments if experiment.live]
     trials = [trial for trial in snapshot.trials if trial.experiment.live]
     shares = [progress(trial) if trial.status.unfinished else 1.0 for trial in trials]
-    if not trials or all(
-        share is None or not t.status.unfinished for t, share in zip(trials, shares, strict=True)
-    ):
+    measurable = any(
+        t.status.unfinished and share is not None for t, share in zip(trials, shares, strict=True)
+    )
+    if not measurable:
         return None
     planned = max(len(trials), sum(experiment.planned_trials or 0 for experiment in live))
     done = sum(share or 0 for share in shares)
@@ -39,10 +41,7 @@ def overall_progress(snapshot: Snapshot) -> tuple[float, float | None] | None:
 
 
 def is_stalled(trial: Trial, now: float) -> bool:
-    """By the doctor's rule, which is not loaded for a trial that reported within the last minute."""
-    if trial.status is not Status.RUNNING or trial.updated is None or now - trial.updated < 60:
+    """As far as the trial alone shows."""
+    if trial.status is not Status.RUNNING or may_have_waited(trial):
         return False
-    from rltui.analysis.doctor.finding import Context
-    from rltui.analysis.doctor.progress import stalled
-
-    return any(stalled(trial.experiment, [trial], Context(now)))
+    return any(stalls(trial.experiment, [trial], now))

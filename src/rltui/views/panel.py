@@ -11,6 +11,7 @@ from rich.text import Text
 
 from rltui.analysis.failure import exception_line
 from rltui.analysis.ranking import Ranking
+from rltui.analysis.stalls import is_console_log
 from rltui.model import text
 from rltui.model.config import Config, lookup
 from rltui.model.experiment import Status, Trial
@@ -87,7 +88,7 @@ def _circumstances(trial: Trial) -> Iterator[Group]:
     if trial.status is Status.INTERRUPTED:
         yield sentence("stopped", "The driver went away before this trial finished.", "warning")
     if not len(trial.history):
-        started = trial.experiment.started
+        started = None if is_console_log(trial.experiment, [trial]) else trial.experiment.started
         waited = f" for up to {text.duration(time.time() - started)}" if started else ""
         waiting = trial.status is Status.PENDING
         yield sentence("result", f"None: pending{waited}." if waiting else "None.", "muted")

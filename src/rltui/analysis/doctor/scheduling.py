@@ -10,6 +10,7 @@ from rltui.analysis.cluster import FLAGS, Cluster, Supply
 from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.demand import amount, breakdown, demand, terms
 from rltui.analysis.doctor.finding import Context, Symptom
+from rltui.analysis.stalls import is_console_log
 from rltui.model import text
 from rltui.model.experiment import Experiment, Status, Trial
 
@@ -63,7 +64,9 @@ def waiting(
             has_run.add(request.totals)
     cluster = context.clusters.get(experiment.path, {})
     running = sum(trial.status is Status.RUNNING for trial in trials)
-    wait = context.now - experiment.started if experiment.live and experiment.started else None
+    # A console log dates its start in a time zone that it does not name.
+    started = None if is_console_log(experiment, trials) else experiment.started
+    wait = context.now - started if experiment.live and started else None
     for request, group in groups.items():
         # Ray may have been told of more than the machine has. An equal trial that ran is proof of that.
         known = {
@@ -187,9 +190,9 @@ def _pending(
     group: Sequence[Trial], request: _Request, cluster: Cluster, wait: float | None, running: int
 ) -> Symptom:
     asked = dict(request.totals)
-    message = f"{text.plural(len(group), 'trial')} did not start."
-    if wait is not None:
-        message = f"{text.plural(len(group), 'trial')} still PENDING, {text.duration(wait)} into the run."
+    state = "still PENDING" if group[0].experiment.live else "did not start"
+    since = "" if wait is None else f", {text.duration(wait)} into the run"
+    message = f"{text.plural(len(group), 'trial')} {state}{since}."
     if asked:
         parts = breakdown(group[0], "CPU", asked["CPU"]) if "CPU" in asked else ""
         message += f" Each asks for {_asks(request)}{f' ({parts})' if ' + ' in parts else ''}."

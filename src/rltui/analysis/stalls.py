@@ -1,0 +1,76 @@
+"""Running trials that have been silent for too long. The doctor, `tail` and the trial table share this."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rltui.model import metrics
+from rltui.model.experiment import Experiment, Status, Trial
+
+MIN_SILENCE = 90.0
+"""Seconds. Ray's files lag by 10 s or more, and saving or restoring takes time too."""
+SILENT_ITERATIONS = 5
+FIRST_RESULT = 1800.0
+"""With no iteration to compare with, only a long silence counts."""
+_RECENT_ITERATIONS = 20
+_PAUSING_SCHEDULERS = ("Population", "PB2", "HyperBand", "MedianStopping", "ResourceChanging")
+
+
+class Stall(NamedTuple):
+    trial: Trial
+    silence: float
+    """The seconds since its last result."""
+    slowest: float | None
+    """The seconds that the slowest of its recent iterations took."""
+
+
+def stalls(experiment: Experiment, trials: Sequence[Trial], now: float) -> Iterator[Stall]:
+    """`trials` are all of the experiment's."""
+    if not is_console_log(experiment, trials):
+        yield from _silent(trials, experiment.started, now)
+        return
+    # A log's dates are in its writer's time zone, which it does not name. So they compare only with each
+    # other, and only a result's own timestamp compares with our clock.
+    stamped = [trial for trial in trials if _has_timestamp(trial) and not may_have_waited(trial)]
+    dated = [trial for trial in trials if not _has_timestamp(trial)]
+    yield from _silent(stamped, None, now)
+    yield from _silent(dated, experiment.started, _newest_result(dated))
+
+
+def may_have_waited(trial: Trial) -> bool:
+    """Whether it may have been queued or paused since its last result, so that only others can date that."""
+    return trial.updated is None or (trial.experiment.scheduler or "").startswith(_PAUSING_SCHEDULERS)
+
+
+def is_console_log(experiment: Experiment, trials: Sequence[Trial]) -> bool:
+    return bool(experiment.notes) and all(trial.path is None for trial in trials)
+
+
+def _silent(trials: Sequence[Trial], started: float | None, now: float) -> Iterator[Stall]:
+    newest = _newest_result(trials)
+    for trial in trials:
+        if trial.status is not Status.RUNNING:
+            continue
+        # A restored or unpaused trial's last result is older than its silence.
+        since = max(started or 0.0, newest if may_have_waited(trial) else trial.updated or 0.0)
+        if not since or now - since < MIN_SILENCE:
+            continue
+        slowest = _slowest_recent_iteration(trial)
+        if now - since >= (FIRST_RESULT if slowest is None else SILENT_ITERATIONS * slowest):
+            yield Stall(trial, now - (trial.updated or since), slowest)
+
+
+def _has_timestamp(trial: Trial) -> bool:
+    last = trial.history.last
+    return last is not None and trial.updated is not None and trial.updated == last.finite(metrics.TIMESTAMP)
+
+
+def _newest_result(trials: Sequence[Trial]) -> float:
+    return max((trial.updated or 0.0 for trial in trials), default=0.0)
+
+
+def _slowest_recent_iteration(trial: Trial) -> float | None:
+    seconds = trial.history.series(metrics.TIME_THIS_ITERATION).values[-_RECENT_ITERATIONS:]
+    return max(filter(math.isfinite, seconds), default=None)
