@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rltui.analysis.budget import Axis, positions
 from rltui.analysis.importance import sampled_on_log_scale
-from rltui.analysis.parameters import is_number, real_differences, setting_of, short_names
+from rltui.analysis.parameters import identity, is_number, real_differences, setting_of, short_names
 from rltui.model import text
 from rltui.model.config import Config, lookup
 from rltui.model.experiment import Trial
@@ -36,17 +36,13 @@ def config_diff(trials: Sequence[Trial]) -> Rows:
 def schedule(trial: Trial) -> Rows:
     """A row for each config that PBT gave the trial, with its donor. No rows if it kept its first."""
     stages = _stages(trial)
-    names = real_differences([stage.config for stage in stages])
     if len(stages) < 2:
         return [], []
+    names = _mutated(trial, stages)
     columns = [_cells([lookup(stage.config, name) for stage in stages]) for name in names]
     rows = [
-        [
-            text.MISSING if stage.iteration is None else str(stage.iteration),
-            text.printable(stage.donor),
-            *cells,
-        ]
-        for stage, *cells in zip(stages, *columns, strict=True)
+        [text.MISSING if iteration is None else str(iteration), text.printable(donor), *cells]
+        for (iteration, donor, _), *cells in zip(stages, *columns, strict=True)
     ]
     return ["from iteration", "copied from", *short_names(names).values()], rows
 
@@ -73,19 +69,41 @@ def schedule_charts(trial: Trial, axis: Axis = "iteration") -> dict[str, ChartSp
 
 def _stages(trial: Trial) -> list[_Stage]:
     """By the rows, which say when each config took effect, and then by PBT's log for the rest."""
-
-    def swept(config: Config) -> Config:
-        return {name: lookup(config, name) for name in trial.params}
-
     waiting = list(trial.exploits)
     stages: list[_Stage] = []
     for at, config in trial.configs:
-        fitting = [exploit for exploit in waiting if stages and swept(exploit.config) == swept(config)]
-        waiting = waiting[waiting.index(fitting[0]) + 1 :] if fitting else waiting
+        donor = ""
+        logged = [_swept(trial, exploit.config) for exploit in waiting]
+        if stages and _swept(trial, config) in logged:
+            place = logged.index(_swept(trial, config))
+            donor, waiting = waiting[place].donor, waiting[place + 1 :]
         iteration = trial.history.row(at).iteration if at < len(trial.history) else None
-        stages.append(_Stage(iteration, fitting[0].donor if fitting else "", swept(config) or config))
-    stages = stages or [_Stage(1, "", {**trial.params, **trial.first_params})]
-    return stages + [_Stage(e.iteration and e.iteration + 1, e.donor, swept(e.config)) for e in waiting]
+        stages.append(_Stage(iteration, donor, config))
+    stages = stages or [_Stage(1, "", _first_config(trial))]
+    return stages + [_Stage(e.iteration and e.iteration + 1, e.donor, e.config) for e in waiting]
+
+
+def _swept(trial: Trial, config: Config) -> Config:
+    return {name: lookup(config, name) for name in trial.params}
+
+
+def _first_config(trial: Trial) -> Config:
+    """Of a trial whose rows show no change. Empty where only its last exploit's config is left."""
+    if trial.first_params:
+        return {**trial.params, **trial.first_params}
+    has_rows = trial.path is not None and len(trial.history) > 0
+    if not has_rows and trial.exploits and _swept(trial, trial.exploits[-1].config) == trial.params:
+        return {}
+    return {**trial.config, **trial.params}
+
+
+def _mutated(trial: Trial, stages: Sequence[_Stage]) -> list[str]:
+    """Swept names first. Others change too, since an exploit copies the donor's whole config."""
+    # Rows hold RLlib's defaults and PBT's log does not, so each is compared only with its own kind.
+    in_rows = real_differences([config for _, config in trial.configs])
+    in_log = real_differences([exploit.config for exploit in trial.exploits])
+    names = dict.fromkeys([*trial.params, *in_rows, *in_log])
+    return [name for name in names if len({identity(lookup(s.config, name)) for s in stages}) > 1]
 
 
 def _cells(values: Sequence[Any]) -> list[str]:
