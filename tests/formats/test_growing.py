@@ -131,3 +131,65 @@ def test_a_read_that_another_overtook_gives_no_line_twice(tmp_path):
     growing.poll()
     suspended = growing.lines()
     assert [next(suspended), *growing.lines(), *suspended] == [b"a", b"b", b"c"]
+
+
+@KINDS
+@pytest.mark.parametrize("chunk", [16, 200, 1 << 18])
+def test_lines_that_end_in_a_bare_carriage_return(written, chunk, monkeypatch):
+    monkeypatch.setattr("rltui.formats.growing_file.LOCAL_CHUNK", chunk)
+    monkeypatch.setattr("rltui.formats.growing_file._COMPARE_WHOLE", chunk)
+    usual = written([{"training_iteration": i, "note": "n", "score": i / 8} for i in range(1, 9)]).encode()
+    content = usual.replace(b"\r", b"").replace(b"\n", b"\r")
+    (whole,) = seen(written, [usual])
+    for end in range(len(content)):
+        assert [*seen(written, [content[:end], content])][-1] == whole, end
+        assert [*seen(written, [usual[:end], usual])][-1] == whole, end
+
+
+def test_a_file_of_bare_carriage_returns_may_be_longer_than_a_line(monkeypatch):
+    monkeypatch.setattr("rltui.formats.growing.LINE_LIMIT", 1 << 20)
+    file = OneFile((b"x" * 999 + b"\r") * 3000)
+    lines = GrowingLines(file, "file")
+    lines.poll()
+    assert [*lines.lines(), *lines.unfinished.split(b"\r")] == [b"x" * 999] * 3000
+    file.content += b"more\r"
+    assert (lines.poll(), lines.restarted) == (True, False)
+
+
+@pytest.mark.parametrize("ending", [b"", b"\r", b'\r{"training_iteration": 4'])
+def test_the_last_row_alone_behind_a_bare_carriage_return(ending):
+    first, second, third = (as_json([{"training_iteration": i}]).strip().encode() for i in (1, 2, 3))
+    feed = ResultFeed(
+        OneFile(first + b"\n" + second + b"\r" + third + ending), "f", Flattener(), follow=False
+    )
+    list(feed.update(whole=False))
+    assert feed.history.last.iteration == 3
+
+
+def test_an_update_that_another_overtook_gives_no_row_twice():
+    content = as_json([{"training_iteration": i} for i in range(2000)]).strip().encode()
+    feed = ResultFeed(OneFile(content), "file", Flattener(), follow=True)
+    suspended = feed.update(whole=True)
+    next(suspended)
+    list(feed.update(whole=True))
+    list(suspended)
+    assert len(feed.history) == 2000
+
+
+@pytest.mark.parametrize(
+    ("ending", "rows", "causes"),
+    [(b'2,"a\nb",5', 2, []), (b'2,"[1, ', 1, ["The last line was skipped: it is cut short."])],
+)
+def test_a_csv_that_ends_in_or_after_quotes(ending, rows, causes):
+    feed = ProgressFeed(OneFile(b"training_iteration,note,score\n1,a,4\n" + ending), "file", follow=False)
+    list(feed.update(whole=True))
+    assert (len(feed.history), [problem.cause for problem in feed.problems]) == (rows, causes)
+
+
+def test_a_config_that_changes_in_every_row_and_then_settles():
+    rates = [*range(50), *[7] * 50, 8]
+    rows = [{"config": {"lr": lr}, "training_iteration": at} for at, lr in enumerate(rates)]
+    feed = ResultFeed(OneFile(as_json(rows).encode()), "file", Flattener(), follow=False)
+    list(feed.update(whole=True))
+    assert [(at, config["lr"]) for at, config in feed.configs] == [*enumerate(rates[:51]), (100, 8)]
+    assert feed.history.names == ["training_iteration"]

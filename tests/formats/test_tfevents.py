@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltui.formats import tfevents
+from rltui.formats.growing_file import LOCAL_CHUNK
 from rltui.formats.tfevents import GrowingEvents, Scalar, is_event_file, masked_checksum
 from rltui.storage import Stat, Storage, storage_for
 
@@ -218,7 +219,7 @@ def test_another_kind_of_file_is_named():
 
 
 def test_records_may_span_chunks():
-    image = event(0, field(1, b"image") + field(4, bytes(3 * tfevents._CHUNK)))
+    image = event(0, field(1, b"image") + field(4, bytes(3 * LOCAL_CHUNK)))
     assert Follower(written(series(9000)) + image + written(series(2))).seen == series(9000) + series(2)
 
 

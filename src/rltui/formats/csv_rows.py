@@ -41,21 +41,35 @@ class CsvRows:
         if self.header is None:
             self._look_for_header(line)
             return None
-        # An odd number of quotes opens or closes a cell that spans lines.
+        stays_open = self._leaves_quote_open(line)
         self._open_record.append(line)
-        if (line.count('"') % 2 == 1) == (len(self._open_record) == 1):
+        if stays_open:
             return None
         record, self._open_record = "\n".join(self._open_record), []
         # Files that were joined have a header each, and their columns need not agree.
         if any(name in record for name in self._expected) and self._take_header(record, self._delimiter, 2):
             return None
-        return self.parse(record)
+        return self._parse(record)
 
     @property
     def inside_quotes(self) -> bool:
         return bool(self._open_record)
 
-    def parse(self, record: str) -> Cells | None:
+    def would_complete(self, line: str) -> bool:
+        """Whether feeding this line would end a sound record."""
+        if self.header is None or self._leaves_quote_open(line):
+            return False
+        try:
+            self._parse("\n".join([*self._open_record, line]))
+        except ValueError:
+            return False
+        return True
+
+    def _leaves_quote_open(self, line: str) -> bool:
+        """An odd number of quotes opens or closes a cell that spans lines."""
+        return (line.count('"') % 2 == 1) != self.inside_quotes
+
+    def _parse(self, record: str) -> Cells | None:
         assert self.header is not None
         cells = _split(record, self._delimiter)
         if not any(cells) or cells == self.header:

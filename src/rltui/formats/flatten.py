@@ -7,7 +7,7 @@ import struct
 from array import array
 from collections.abc import Callable
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal
 
 from rltui.model.row import Row, shape_of
 
@@ -18,6 +18,8 @@ _PLANS_KEPT = 24
 _NAN_TEXT = "null"
 
 Tree = dict[Any, Any]
+_Kind = Literal["number", "text", "nan", "tree", "list", "other"]
+_Getter = Callable[[Tree], tuple[Any, ...]]
 
 
 class Flattener:
@@ -32,10 +34,11 @@ class Flattener:
 
     def flatten(self, tree: Tree) -> Row:
         """Raises ValueError beyond the limits."""
-        for at, plan in enumerate(self._plans):
-            if (row := plan.apply(tree)) is not None:
-                if at:
-                    self._plans.insert(0, self._plans.pop(at))
+        plans = self._plans
+        for plan in plans:
+            if plan.size == len(tree) and (row := plan.apply(tree)) is not None:
+                if plan is not plans[0]:
+                    plans.insert(0, plans.pop(plans.index(plan)))
                 return row
         plan = _Plan(tree)
         self._plans = [plan, *self._plans[: _PLANS_KEPT - 1]]
@@ -45,7 +48,7 @@ class Flattener:
         return row
 
 
-def _kind(value: Any) -> str:
+def _kind(value: Any) -> _Kind:
     if isinstance(value, (int, float)):
         return "number"
     if value is None or isinstance(value, str):
@@ -55,7 +58,7 @@ def _kind(value: Any) -> str:
     return "list" if isinstance(value, (list, tuple)) else "other"
 
 
-def _getter(keys: list[Any]) -> Callable[[Tree], tuple[Any, ...]] | None:
+def _getter(keys: list[Any]) -> _Getter | None:
     if len(keys) == 1:
         only = keys[0]
         return lambda tree: (tree[only],)
@@ -63,10 +66,16 @@ def _getter(keys: list[Any]) -> Callable[[Tree], tuple[Any, ...]] | None:
 
 
 class _Plan:
+    """Where the values of one layout are. A branch is a nested dict, known by its place in the walk."""
+
     def __init__(self, tree: Tree) -> None:
-        self._branches: list[tuple[int, Any, int, Callable[[Tree], tuple[Any, ...]] | None]] = []
+        self.size = len(tree)
+        self._branches: list[tuple[int, Any, int, _Getter | None]] = []
+        """Each one's parent, its key there, its size, and what picks its numbers."""
         self._texts: list[tuple[int, Any]] = []
-        self._rare: list[tuple[int, Any, str]] = []
+        """The branch and key of each string."""
+        self._rare: list[tuple[int, Any, _Kind]] = []
+        """The same, with the kind, of all that is no number, string or branch."""
         names: list[str] = []
         rare_names: list[str] = []
         text_names: list[str] = []
@@ -108,10 +117,12 @@ class _Plan:
                 branches.append(branch)
                 if numbers_of is not None:
                     values += numbers_of(branch)
-            texts = [branches[at][key] for at, key in self._texts]
-            for text in texts:
+            texts = []
+            for at, key in self._texts:
+                text = branches[at][key]
                 if (type(text) is not str or text == _NAN_TEXT) and text is not None:
                     return None
+                texts.append(text)
             for at, key, kind in self._rare:
                 value = branches[at][key]
                 if _kind(value) != kind:

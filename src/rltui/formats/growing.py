@@ -9,41 +9,33 @@ from collections.abc import Iterator
 from zlib import crc32
 
 from rltui.formats.encoding import as_utf8, wide_encoding
-from rltui.storage import Stat, Storage
+from rltui.formats.growing_file import REMOTE_CHUNK, GrowingFile
+from rltui.storage import Storage
 
 LINE_LIMIT = 64 << 20
-_CHUNK = 1 << 18
-_REMOTE_CHUNK = 8 << 20
-# A local file this small is compared whole at each change; a larger one by its last line read.
-_COMPARE_WHOLE = 1 << 18
 TOO_LONG = b"\0too long"
 """Stands for a line beyond `LINE_LIMIT`."""
 
 
-class GrowingLines:
-    """Call `poll`, and if it is true, start over if `restarted` is, then take `lines`.
+class GrowingLines(GrowingFile):
+    """With `follow` off no checksums are kept, and any change starts over.
 
-    A file that is shorter than before but otherwise the same is being rewritten, so its lines stand.
-    With `follow` off no checksums are kept, and any change starts over.
+    A line may hold bare carriage returns. They end lines here only where a whole chunk has no line feed.
     """
 
     def __init__(self, storage: Storage, path: str, *, follow: bool = True) -> None:
-        self.storage = storage
-        self.path = path
-        self.stat: Stat | None = None
-        self.restarted = False
-        """Whether the last poll found that lines already given no longer hold."""
+        super().__init__(storage, path)
         self.unfinished = b""
         """What follows the last line break, once `lines` is exhausted."""
         self._follow = follow
-        self._offset = 0
-        self._ends = array("Q")
-        self._sums = array("I")
-        self._size = 0
-        self._behind = False
+        self._checksums = array("I")
+        self._line_break = b"\n"
+        """What the last line given ended in."""
         self._kept = b""
+        """The unfinished line that counts as given."""
         self._wide = False
         self._transcoded: bytes | None = None
+        """All of a UTF-16 or UTF-32 file as UTF-8. Sizes and offsets then refer to this."""
 
     def poll(self) -> bool:
         """Whether there may be something new."""
@@ -51,11 +43,11 @@ class GrowingLines:
         stat = self.storage.stat(self.path)
         if stat is None or (self.stat is not None and stat.version == self.stat.version):
             return stat is not None and self._behind
-        self._size, self._transcoded = stat.size, None
+        self.size, self._transcoded = stat.size, None
         if stat.size and not (self._still_holds() and self._kept_line_holds()):
             self.restarted, self._offset, self._kept = True, 0, b""
-            self._size, self._transcoded, self._wide = stat.size, None, False
-            del self._ends[:], self._sums[:]
+            self.size, self._transcoded, self._wide = stat.size, None, False
+            del self._ends[:], self._checksums[:]
         self.stat, self._behind = stat, True
         return True
 
@@ -63,49 +55,50 @@ class GrowingLines:
         """Go on in another copy of the file, keeping the lines that it shares with this one."""
         self.storage, self.path, self.stat = storage, path, None
 
-    @property
-    def progress(self) -> tuple[int, int]:
-        """Bytes read, and bytes in all."""
-        return min(self._offset, self._size), self._size
-
     def lines(self) -> Iterator[bytes]:
         """Each new complete line, without its line break. It is safe to stop early and call again."""
         self.unfinished = b""
-        length = chunk = _REMOTE_CHUNK if self.storage.remote else _CHUNK
-        while self._offset < self._size:
+        length = self._chunk
+        while self._offset < self.size:
             start = self._offset
             data = self._read(start, length)
-            at, end = 0, data.find(b"\n")
-            if end < 0 and len(data) == length:
-                if length < LINE_LIMIT:
+            line_break = b"\n"
+            if len(data) == length and line_break not in data:
+                if b"\r" in data.rstrip(b"\r") and not self._kept:
+                    line_break = b"\r"
+                elif length < LINE_LIMIT:
                     length *= 4
                     continue
-                if not self._skip_line(start + length):
+                elif self._skip_line(start + length):
+                    yield TOO_LONG
+                    continue
+                else:
                     break
-                yield TOO_LONG
-                continue
-            while end >= 0:
+            # A carriage return at the chunk's end may be half of a CRLF.
+            at, stop = 0, len(data) - (line_break == b"\r")
+            while (end := data.find(line_break, at, stop)) >= 0:
                 line = data[at:end]
-                self._offset = start + end + 1
+                self._offset = offset = start + end + 1
                 if self._follow:
-                    self._ends.append(self._offset)
-                    self._sums.append(crc32(line))
+                    self._ends.append(offset)
+                    self._checksums.append(crc32(line))
+                    self._line_break = line_break
                 if self._kept:
                     self._kept = b""
                 else:
-                    yield _trimmed(line, start + at)
-                    if self._offset != start + end + 1:  # another call has read on meanwhile
+                    yield line.rstrip(b"\r") if start or at else _trimmed(line, 0)
+                    if self._offset != offset:  # another call has read on meanwhile
                         return
-                at, end = end + 1, data.find(b"\n", end + 1)
-            if len(data) < length or start + length >= self._size:
+                at = end + 1
+            if len(data) < length or start + length >= self.size:
                 self.unfinished = b"" if self._kept else _trimmed(data[at:], start + at)
                 break
-            length = max(chunk, length // 2)
+            length = max(self._chunk, length // 2)
         self._behind = False
 
     def keep_unfinished(self) -> None:
         """Count what follows the last line break as a line already given, unless more text joins it."""
-        self._kept = self.unfinished
+        self._kept, self.unfinished = self.unfinished, b""
 
     def _read(self, start: int, length: int) -> bytes:
         if self._transcoded is None:
@@ -118,14 +111,14 @@ class GrowingLines:
 
     def _transcode(self) -> None:
         self._transcoded = as_utf8(self.storage.read(self.path))
-        self._size, self._wide = len(self._transcoded), True
+        self.size, self._wide = len(self._transcoded), True
 
     def _skip_line(self, start: int) -> bool:
-        while data := self._read(start, _REMOTE_CHUNK):
+        while data := self._read(start, REMOTE_CHUNK):
             if (end := data.find(b"\n")) >= 0:
                 self._offset = start + end + 1
                 self._ends.append(self._offset)
-                self._sums.append(0)
+                self._checksums.append(0)
                 return True
             start += len(data)
         return False
@@ -140,33 +133,30 @@ class GrowingLines:
             self._transcode()
         elif self._offset < 4 and wide_encoding(self.storage.read(self.path, 0, 4)):
             return False  # too little was there to tell the encoding
-        shared = bisect_right(self._ends, self._size)
-        whole = self._size <= _COMPARE_WHOLE and not self.storage.remote
-        first = 0 if whole else max(shared - 1, 0)
+        last = max(bisect_right(self._ends, self.size) - 1, 0)
+        first = 0 if self._compared_whole else last
         start = self._ends[first - 1] if first else 0
-        if self._ends[max(shared - 1, 0)] - start > LINE_LIMIT:
+        if self._ends[last] - start > LINE_LIMIT:
             return True
-        data = self._read(start, min(self._offset, self._size) - start)
+        data = self._read(start, min(self._offset, self.size) - start)
         # Whatever is cut off the end is part of a line, and proves nothing.
-        *complete, _ = data.split(b"\n")
-        return list(map(crc32, complete)) == self._sums[first : first + len(complete)].tolist() and (
-            len(complete) >= bisect_right(self._ends, start + len(data)) - first
-        )
+        *complete, _ = data.split(self._line_break)
+        if len(complete) < bisect_right(self._ends, start + len(data)) - first:
+            return False
+        return list(map(crc32, complete)) == self._checksums[first : first + len(complete)].tolist()
 
     def _kept_line_holds(self) -> bool:
         if not self._kept:
             return True
         line, ended, _ = self._read(self._offset, len(self._kept) + 8).partition(b"\n")
         line = _trimmed(line, self._offset)
-        return (
-            line == self._kept if ended else self._kept.startswith(line) or codecs.BOM_UTF8.startswith(line)
-        )
+        if ended:
+            return line == self._kept
+        return self._kept.startswith(line) or codecs.BOM_UTF8.startswith(line)
 
 
 def _trimmed(line: bytes, offset: int) -> bytes:
-    if not offset:
-        line = line.removeprefix(codecs.BOM_UTF8)
-    return line.rstrip(b"\r") if line.endswith(b"\r") else line
+    return (line if offset else line.removeprefix(codecs.BOM_UTF8)).rstrip(b"\r")
 
 
 def last_lines(storage: Storage, path: str, size: int) -> Iterator[bytes]:

@@ -7,6 +7,10 @@ import jiter
 
 from rltui.formats.encoding import as_utf8, decoded
 
+# A config that holds a function's address differs in every row, and locating it costs more than parsing it.
+_MISSES_BEFORE_BACKING_OFF = 2
+_MISSES_BETWEEN_TRIES = 32
+
 
 def parse_json(data: bytes) -> Any:
     """Raises ValueError for anything else, and for nesting beyond jiter's 200 levels."""
@@ -40,6 +44,9 @@ class RepeatedField:
         self._name = name
         self._key = json.dumps(name).encode() + b":"
         self._text = b""
+        """The key and the value as they were last written."""
+        self._misses = 0
+        """How many objects in a row had other text."""
 
     def parse_without(self, line: bytes) -> dict[str, Any]:
         # The field stands near the end, so the search starts at the last place that it could begin.
@@ -47,13 +54,18 @@ class RepeatedField:
         if at >= 0 and line.startswith(self._text, at):
             parsed = parse_object(b"".join((line[:at], self._key, b"0", line[at + len(self._text) :])))
             if parsed.pop(self._name, None) == 0:
+                self._misses = 0
                 return parsed
         parsed = parse_object(line)
         if self._name in parsed:
             value = parsed.pop(self._name)
             if value != self.value:
                 self.value = value
-            self._text = self._locate(line) if isinstance(value, dict) else b""
+            worth_locating = (
+                self._misses < _MISSES_BEFORE_BACKING_OFF or self._misses % _MISSES_BETWEEN_TRIES == 0
+            )
+            self._text = self._locate(line) if worth_locating and isinstance(value, dict) else b""
+            self._misses += 1
         return parsed
 
     def _locate(self, line: bytes) -> bytes:

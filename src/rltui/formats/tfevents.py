@@ -13,18 +13,15 @@ from collections.abc import Iterator
 
 from google_crc32c import value as crc32c
 
+from rltui.formats.growing_file import GrowingFile
 from rltui.formats.tfevents_messages import EventDecoder, Scalar
 from rltui.model import text
 from rltui.model.experiment import Problem
-from rltui.storage import Stat, Storage
+from rltui.storage import Storage
 
 __all__ = ["GrowingEvents", "Scalar", "is_event_file"]
 
 RECORD_LIMIT = 64 << 20
-_CHUNK = 1 << 18
-_REMOTE_CHUNK = 8 << 20
-# A local file this small has every record compared at each change; a larger one, its last record read.
-_COMPARE_WHOLE = 1 << 18
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = struct.Struct("<I")
 # Any real length has one to four low bytes, and then zeros.
@@ -35,37 +32,31 @@ def is_event_file(name: str) -> bool:
     return ".tfevents." in name and not name.startswith(".") and not name.endswith(".profile-empty")
 
 
-class GrowingEvents:
-    """Call `poll`, and if it is true, start over if `restarted` is, then take `scalars`.
-
-    A file that is shorter than before but otherwise the same is being rewritten, so its scalars stand.
-    Damage is passed over and shows in `problems`. Only the storage raises, with `ReadError`.
-    """
+class GrowingEvents(GrowingFile):
+    """Damage is passed over and shows in `problems`. Only the storage raises, with `ReadError`."""
 
     def __init__(self, storage: Storage, path: str) -> None:
-        self.storage = storage
-        self.path = path
-        self.stat: Stat | None = None
-        self.restarted = False
-        """Whether the last poll found that scalars already given no longer hold."""
-        self._behind = False
+        super().__init__(storage, path)
         self._start_over()
 
     def _start_over(self) -> None:
         self._offset = 0
-        # Where each record ends, and the four bytes before that place.
-        self._ends = array("Q")
+        del self._ends[:]
         self._endings = array("I")
+        """The four bytes before each of `_ends`: a record's checksum, unless it is damaged."""
         self._decoder = EventDecoder()
         self._waiting: list[Scalar] = []
-        self._ahead: bytes | None = None
+        """Decoded and not yet given, the next one last."""
+        self._read_ahead: bytes | None = None
         self._replaced = False
+        """Whether a read found another file than the poll before it did."""
         self._searching = False
-        self._sound = 0
+        """Whether the start of the next record is unknown, after damage."""
+        self._sound_records = 0
         self._damaged: list[int] = []
         self._oversized: set[int] = set()
-        # The place, length and checksum of the latest damage: on NFS, zeros may turn into data.
-        self._sample: tuple[int, int, int] | None = None
+        self._latest_damage: tuple[int, int, int] | None = None
+        """Its place, length and checksum: on NFS, zeros may turn into data."""
 
     def poll(self) -> bool:
         """Whether there may be something new."""
@@ -75,27 +66,17 @@ class GrowingEvents:
             return False
         if self.stat is not None and stat.version == self.stat.version and not self._replaced:
             return self._behind
-        self._ahead = None
-        if self._replaced or not self._still_holds(stat.size):
+        self.size, self._read_ahead = stat.size, None
+        if self._replaced or not self._still_holds():
             self.restarted = True
             self._start_over()
         self.stat, self._behind = stat, True
         return True
 
-    def switch_to(self, storage: Storage, path: str) -> None:
-        """Go on in another copy of the file, keeping the records that it shares with this one."""
-        self.storage, self.path, self.stat = storage, path, None
-
-    @property
-    def progress(self) -> tuple[int, int]:
-        """Bytes read, and bytes in all."""
-        size = self.stat.size if self.stat else 0
-        return min(self._offset, size), size
-
     @property
     def problems(self) -> list[Problem]:
         found = []
-        if self._damaged and not self._sound:
+        if self._damaged and not self._sound_records:
             cause = "It holds no TensorBoard records."
             found.append(Problem(self.path, cause, "Copy it again, as a binary file."))
         elif self._damaged:
@@ -122,27 +103,22 @@ class GrowingEvents:
             more = self._read_more()
         self._behind = False
 
-    @property
-    def _chunk(self) -> int:
-        return _REMOTE_CHUNK if self.storage.remote else _CHUNK
-
     def _read_more(self) -> bool:
         """Decode the next stretch of records into `_waiting`; false if that reached the end."""
-        size = self.stat.size if self.stat else 0
         length = self._chunk
-        while self._offset + _HEADER.size <= size:
+        while self._offset + _HEADER.size <= self.size:
             start = self._offset
-            data, self._ahead = self._ahead or self._read_on(length), None
+            data, self._read_ahead = self._read_ahead or self._read_on(length), None
             if data is None:
                 self._replaced = True
                 return False
             needed = self._decode(data)
-            at_end = len(data) < length or start + len(data) >= size
+            at_end = len(data) < length or start + len(data) >= self.size
             if self._offset > start:
                 return not at_end or needed > RECORD_LIMIT
             if needed > RECORD_LIMIT:
                 return self._skip(needed)
-            if at_end or start + needed > size:
+            if at_end or start + needed > self.size:
                 break
             length = needed
         return False
@@ -180,7 +156,7 @@ class GrowingEvents:
                 continue
             try:
                 found += self._decoder.scalars(event)
-                self._sound += 1
+                self._sound_records += 1
             except ValueError:
                 self._note_damage(start + at, data[at:end])
             at = end
@@ -196,35 +172,35 @@ class GrowingEvents:
 
     def _note_damage(self, offset: int, content: bytes) -> None:
         self._damaged.append(offset)
-        self._sample = (offset, len(content), crc32c(content))
+        self._latest_damage = (offset, len(content), crc32c(content))
 
     def _skip(self, length: int) -> bool:
         self._oversized.add(self._offset)
         end = self._offset + length
-        if end > self.progress[1] or len(ending := self.storage.read(self.path, end - 4, 4)) < 4:
+        if end > self.size or len(ending := self.storage.read(self.path, end - 4, 4)) < 4:
             return False
         self._offset = end
         self._ends.append(end)
         self._endings.append(_CHECKSUM.unpack(ending)[0])
         return True
 
-    def _still_holds(self, size: int) -> bool:
+    def _still_holds(self) -> bool:
         """Whether the file still starts with the records given, as far as it reaches."""
-        shared = bisect_right(self._ends, size)
+        shared = bisect_right(self._ends, self.size)
         if not shared:
             return True
-        if self._sample is not None:
-            offset, length, checksum = self._sample
+        if self._latest_damage is not None:
+            offset, length, checksum = self._latest_damage
             content = self.storage.read(self.path, offset, length)
             if len(content) == length and crc32c(content) != checksum:
                 return False
-        if size <= _COMPARE_WHOLE and not self.storage.remote:
+        if self._compared_whole:
             first, start = 0, 0
         elif shared < len(self._ends):
             first, start = shared - 1, self._ends[shared - 1] - 4
         else:
-            self._ahead = self._read_on(self._chunk)  # one request both checks and reads
-            return self._ahead is not None
+            self._read_ahead = self._read_on(self._chunk)  # one request both checks and reads
+            return self._read_ahead is not None
         data = self.storage.read(self.path, start, self._ends[shared - 1] - start)
         return all(
             _CHECKSUM.pack(ending).startswith(data[end - start - 4 : end - start])

@@ -54,10 +54,12 @@ class Feed(ABC):
 
     def _start_over(self) -> None:
         self.configs: list[tuple[int, Config]] = []
+        """Each config, with the position of its first row."""
         self.naming: dict[str, int] = {}
         """The position of the last row that names each checkpoint folder."""
         self._builder = HistoryBuilder()
         self._damaged: list[tuple[str, str]] = []
+        """The place and the cause of all that was skipped."""
         self._previous: Row | None = None
 
     def _append(self, row: Row, config: Any = None) -> None:
@@ -71,12 +73,14 @@ class Feed(ABC):
     def _note_config(self, config: dict[str, Any]) -> None:
         first = self.configs[0][1] if self.configs else None
         kept: Config = config
+        # Only what differs from the first is kept, since a config may change with every row.
         if isinstance(first, dict) and first.keys() == config.keys():
             kept = ChainMap({key: value for key, value in config.items() if value != first[key]}, first)
         self.configs.append((len(self._builder), kept))
         self.config = config
 
     def _publish(self) -> None:
+        """A last row that was read alone stays, if the file has been emptied since."""
         if len(self._builder) or self.history.complete or not len(self.history):
             self.history = self._builder.history()
 

@@ -6,23 +6,17 @@ from collections.abc import Iterator
 
 from rltui.formats.csv_rows import Cells, CsvRows
 from rltui.formats.encoding import decoded
-from rltui.formats.growing import GrowingLines
 from rltui.model import metrics
 from rltui.model.experiment import Problem
 from rltui.model.row import Row
-from rltui.sources.ray_tune.feeds.base import Feed
-from rltui.storage import Storage
+from rltui.sources.ray_tune.feeds.lines import LineFeed
 
 _USUAL_COLUMNS = frozenset({*metrics.BOOKKEEPING, *metrics.RETURN, "trial_id"})
 _NO_VALUE = frozenset({"None", "null", "{}"})
 
 
-class ProgressFeed(Feed):
+class ProgressFeed(LineFeed):
     limitation = "progress.csv keeps only the first row's metrics, so those that began later are missing."
-
-    def __init__(self, storage: Storage, path: str, *, follow: bool) -> None:
-        super().__init__(storage, path)
-        self._lines = GrowingLines(storage, path, follow=follow)
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -40,52 +34,25 @@ class ProgressFeed(Feed):
         return (*super().problems, Problem(self.path, cause, "Put a plain number there, or nothing."))
 
     def update(self, *, whole: bool) -> Iterator[None]:
-        if not self._lines.poll():
-            return
-        assert self._lines.stat is not None
-        self.modified = self._lines.stat.modified
-        if self._lines.restarted:
-            self._start_over()
-        for line in self._lines.lines():
-            # Spreadsheets on old Macs end lines with a bare carriage return.
-            for part in line.split(b"\r"):
-                self._take(part)
-            if self._line_number % 100 == 0:
-                yield
-        self._take_unfinished(self._lines.unfinished)
-        self._publish()
+        if self._poll():
+            yield from self._read_lines()
+            self._publish()
 
     def _start_over(self) -> None:
         super()._start_over()
         self._records = CsvRows(_USUAL_COLUMNS)
-        self._line_number = 0
         self._first_text: dict[str, tuple[int, str]] = {}
+        """By column, the first cell that is no number, and its line."""
 
     def _take(self, line: bytes) -> None:
-        self._line_number += 1
-        try:
-            if cells := self._records.feed(decoded(line)):
-                self._append(row := _row(cells))
-                for name, text in zip(row.shape.text_names, row.texts, strict=True):
-                    if text and text not in _NO_VALUE:
-                        self._first_text.setdefault(name, (self._line_number, text))
-        except ValueError as error:
-            self._damaged.append((f"Line {self._line_number}", str(error)))
+        if cells := self._records.feed(decoded(line)):
+            self._append(row := _row(cells))
+            for name, text in zip(row.shape.text_names, row.texts, strict=True):
+                if text and text not in _NO_VALUE:
+                    self._first_text.setdefault(name, (self._line_number, text))
 
-    def _take_unfinished(self, text: bytes) -> None:
-        self._cut_short = False
-        if b"\r" not in text:
-            try:
-                if self._records.header is None or self._records.inside_quotes or text.count(b'"') % 2:
-                    return
-                self._records.parse(decoded(text))
-            except ValueError:
-                self._cut_short = bool(text.strip())
-                return
-        if text:
-            for part in text.split(b"\r"):
-                self._take(part)
-            self._lines.keep_unfinished()
+    def _is_whole(self, last_line: bytes) -> bool:
+        return self._records.would_complete(decoded(last_line))
 
 
 def _row(cells: Cells) -> Row:

@@ -7,21 +7,19 @@ from itertools import islice
 
 from rltui.formats.encoding import wide_encoding
 from rltui.formats.flatten import Flattener
-from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines, last_lines
+from rltui.formats.growing import last_lines
 from rltui.formats.json_text import RepeatedField, parse_object
 from rltui.model.history import history_of
-from rltui.sources.ray_tune.feeds.base import Feed, hiding_stale_evaluation
+from rltui.sources.ray_tune.feeds.base import hiding_stale_evaluation
+from rltui.sources.ray_tune.feeds.lines import LineFeed
 from rltui.sources.ray_tune.feeds.seeking import RowSeeker
 from rltui.storage import Stat, Storage
 
-_BYTES_PER_STEP = 1 << 20
 
-
-class ResultFeed(Feed):
+class ResultFeed(LineFeed):
     def __init__(self, storage: Storage, path: str, flattener: Flattener, *, follow: bool) -> None:
-        super().__init__(storage, path)
+        super().__init__(storage, path, follow=follow)
         self._flattener = flattener
-        self._lines = GrowingLines(storage, path, follow=follow)
         self._peeked: Stat | None = None
         self._whole = False
         self._unpublished = False
@@ -34,21 +32,11 @@ class ResultFeed(Feed):
         if not (whole or self._whole) and self._peek():
             return
         self._whole = True
-        if not self._lines.poll():
+        if not self._poll():
             return
-        assert self._lines.stat is not None
-        self.modified = self._lines.stat.modified
-        if self._lines.restarted:
-            self._start_over()
-            self._unpublished = True
-        budget = _BYTES_PER_STEP
-        for line in self._lines.lines():
-            self._take(line)
-            budget -= len(line) + 2000
-            if budget < 0:
-                budget = _BYTES_PER_STEP
-                yield
-        self._take_unfinished(self._lines.unfinished)
+        self._unpublished |= self._lines.restarted
+        yield from self._read_lines()
+        self.torn = self._cut_short or not self._lines.size
         if self._unpublished or len(self._builder) != len(self.history) or not self.history.complete:
             self._publish()
             self._unpublished = False
@@ -61,34 +49,19 @@ class ResultFeed(Feed):
     def _start_over(self) -> None:
         super()._start_over()
         self._parser = RepeatedField("config")
-        self._line_number = 0
 
     def _take(self, line: bytes) -> None:
-        self._line_number += 1
-        try:
-            if line is TOO_LONG:
-                raise ValueError(f"it is longer than {LINE_LIMIT >> 20} MiB")
-            row = self._flattener.flatten(self._parser.parse_without(line))
-        except ValueError as error:
-            if line.strip():
-                self._damaged.append((f"Line {self._line_number}", str(error)))
-        else:
-            self._append(row, self._parser.value)
+        self._append(self._flattener.flatten(self._parser.parse_without(line)), self._parser.value)
 
-    def _take_unfinished(self, text: bytes) -> None:
-        """A last line needs no line break to count, since no part of a JSON object is valid alone."""
-        text = text.strip()
-        self.torn = not self._lines.progress[1] or bool(text)
-        self._cut_short = bool(text)
-        if text.endswith(b"}"):
-            try:
-                row = self._flattener.flatten(self._parser.parse_without(text))
-            except ValueError:
-                return
-            self._append(row, self._parser.value)
-            self._line_number += 1
-            self._lines.keep_unfinished()
-            self.torn = self._cut_short = False
+    def _is_whole(self, last_line: bytes) -> bool:
+        """No part of a JSON object is valid alone."""
+        if not last_line.rstrip().endswith(b"}"):
+            return False
+        try:
+            parse_object(last_line)
+        except ValueError:
+            return False
+        return True
 
     def _peek(self) -> bool:
         """Read the last row alone. False if only a whole read can tell."""
@@ -101,9 +74,9 @@ class ResultFeed(Feed):
         self._peeked, self.modified, self.size, self.torn = stat, stat.modified, stat.size, not stat.size
         self._cut_short = False
         for at, line in enumerate(islice(last_lines(self.storage, self.path, stat.size), 2)):
+            if wide_encoding(line[:4]) or b"\r" in line:
+                return False
             try:
-                if wide_encoding(line[:4]):
-                    return False
                 result = parse_object(line)
                 config = result.pop("config", None)
                 row = self._flattener.flatten(result)
