@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from rltui.analysis.collection import Collection
+from rltui.analysis.collection import Tally
 from rltui.model.row import Row
 from rltui.views.lines import ResultLines, error_line, summary_line
 
@@ -45,9 +45,9 @@ def test_users_text_cannot_reach_the_terminal():
 
 
 def test_a_summary_weighs_each_iteration_by_its_episodes():
-    collection = Collection(3)
+    tally = Tally(3)
     rows = [rllib(1, 10, episodes=3), rllib(2, math.nan, episodes=0), rllib(3, 30, episodes=1)]
-    (summary,) = [summary for row in rows for summary in collection.add(row)]
+    (summary,) = [summary for row in rows for summary in tally.add(row)]
     assert summary_line("t", summary) == (
         "t  iter 1-3  episodes 4 (0.667/s)  steps 3k (500/s)  "
         "return mean 15 spread of means 8.66 min 5 max 35  total 3k steps"
@@ -56,16 +56,16 @@ def test_a_summary_weighs_each_iteration_by_its_episodes():
 
 
 def test_di_engines_spread_is_that_of_all_episodes():
-    collection = Collection(2)
+    tally = Tally(2)
     # The episodes 0 and 2, then 4 and 6.
     for mean in (1, 5):
         values = {"collector/reward_mean": mean, "collector/reward_std": 1, "collector/episode_count": 2}
-        assert collection.add(Row.of({"evaluator/reward_mean": 99})) == []
-        summaries = collection.add(Row.of(values))
+        assert tally.add(Row.of({"evaluator/reward_mean": 99})) == []
+        summaries = tally.add(Row.of(values))
     assert (summaries[0].mean, summaries[0].spread) == (3, pytest.approx(math.sqrt(5)))
 
 
 def test_no_summary_spans_a_restart():
-    collection = Collection(4)
-    summaries = [summary for at in (1, 2, 3, 2, 3) for summary in collection.add(rllib(at, 10))]
-    assert [(summary.first, summary.last) for summary in summaries + collection.finish()] == [(1, 3), (2, 3)]
+    tally = Tally(4)
+    summaries = [summary for at in (1, 2, 3, 2, 3) for summary in tally.add(rllib(at, 10))]
+    assert [(summary.first, summary.last) for summary in summaries + tally.finish()] == [(1, 3), (2, 3)]

@@ -88,7 +88,8 @@ def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> float | None:
     within = np.flatnonzero(x <= budget.amount + slack)
     if x[-1] < budget.amount - slack or not len(within):
         return None
-    last = int(within[::-1][np.abs(x[within] - budget.amount)[::-1].argmin()])
+    distances = np.abs(x[within] - budget.amount)
+    last = int(within[distances == distances.min()][-1])
     if last < len(x) - 1:
         cut = _UpTo(metric.name, metric.spellings, metric.expression, metric.parts, history.curve[last])
         ranking = replace(ranking, metric=cut)

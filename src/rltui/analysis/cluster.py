@@ -16,11 +16,13 @@ class Supply(NamedTuple):
 
     def source(self, resource: str) -> str:
         """Completes "from ..."."""
-        if resource == "memory" and self.origin.startswith("this machine"):
+        if self.origin == "flag":
+            return FLAGS.get(resource, "a flag")
+        if self.origin == "console log":
+            return "the console log"
+        if resource == "memory":
             return self.origin.replace("this machine", f"{USABLE_SHARE:.0%} of this machine's RAM")
-        return {"flag": FLAGS.get(resource, "a flag"), "console log": "the console log"}.get(
-            self.origin, self.origin
-        )
+        return self.origin
 
 
 Cluster = Mapping[str, Supply]

@@ -50,6 +50,13 @@ class Summary:
         return self.metric in _MEAN and self.metric != COLLECTED_RETURN
 
 
+class _Scores(NamedTuple):
+    mean: float | None = None
+    spread: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
 class _Totals(NamedTuple):
     iteration: int = 0
     episodes: float | None = 0
@@ -57,7 +64,7 @@ class _Totals(NamedTuple):
     seconds: float | None = 0
 
 
-class Collection:
+class Tally:
     """Sums one trial's rows, every so many iterations."""
 
     def __init__(self, every: int) -> None:
@@ -99,27 +106,30 @@ class Collection:
         episodes = _gain(before.episodes, now.episodes)
         if episodes is None and any(row.finite(*_EPISODES) is not None for row in rows):
             episodes = sum(row.finite(*_EPISODES) or 0 for row in rows)
-        metric = next((name for name in self._names() if any(name in row for row in rows)), None)
+        names = (*_MEAN, self._metric) if self._metric else _MEAN
+        metric = next((name for name in names if any(name in row for row in rows)), None)
         summary = Summary(
-            rows[0].iteration, last.iteration, episodes, steps, seconds, metric,
-            *_statistics(rows, metric), now.episodes, now.steps,
-        )  # fmt: skip
+            first=rows[0].iteration,
+            last=last.iteration,
+            episodes=episodes,
+            steps=steps,
+            seconds=seconds,
+            metric=metric,
+            total_episodes=now.episodes,
+            total_steps=now.steps,
+            **_scores(rows, metric)._asdict(),
+        )
         return [summary]
-
-    def _names(self) -> tuple[str, ...]:
-        return (*_MEAN, self._metric) if self._metric else _MEAN
 
 
 def _gain(before: float | None, now: float | None) -> float | None:
     return None if before is None or now is None or now < before else now - before
 
 
-def _statistics(
-    rows: list[Row], metric: str | None
-) -> tuple[float | None, float | None, float | None, float | None]:
+def _scores(rows: list[Row], metric: str | None) -> _Scores:
     scored = [(row, value) for row in rows if metric and (value := row.finite(metric)) is not None]
     if not scored:
-        return None, None, None, None
+        return _Scores()
     episodic = metric in _MEAN
     weights = [max(row.finite(*_EPISODES) or 0, 0) if episodic else 1 for row, _ in scored]
     weights = weights if any(weights) else [1] * len(scored)
@@ -131,4 +141,5 @@ def _statistics(
     lows = [row.finite(*_MIN) if episodic else value for row, value in scored]
     highs = [row.finite(*_MAX) if episodic else value for row, value in scored]
     low = min((value for value in lows if value is not None), default=None)
-    return mean, spread, low, max((value for value in highs if value is not None), default=None)
+    high = max((value for value in highs if value is not None), default=None)
+    return _Scores(mean, spread, low, high)

@@ -6,6 +6,6 @@ from rltui.model.experiment import Trial
 def exception_line(trial: Trial) -> str | None:
     if not trial.error:
         return None
-    from rltui.analysis.doctor.tracebacks import last_failure, root_cause
+    from rltui.analysis.tracebacks import exception_in  # most commands meet no failure
 
-    return str(root_cause(last_failure(trial.error)))
+    return exception_in(trial.error)

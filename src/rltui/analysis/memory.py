@@ -6,8 +6,8 @@ The constants come from benchmarks/buffer_memory.py.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from rltui.analysis.rllib_config import positive
 from rltui.model.config import Config
 
 PROCESS_BYTES = 400_000_000
@@ -48,12 +48,6 @@ class Observation:
     agents: int = 1
 
 
-def positive(value: Any) -> float | None:
-    """A config's number, if it is one. RLlib marks retired settings with -1."""
-    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
-    return value if is_number and 0 < value < 1e18 else None
-
-
 def buffer_of(config: Config, algorithm: str | None = None) -> Buffer | None:
     """The replay buffer of an RLlib config; None if it has none."""
     algorithm = (algorithm or "").removesuffix(WRAPPER_SUFFIX)
@@ -63,10 +57,11 @@ def buffer_of(config: Config, algorithm: str | None = None) -> Buffer | None:
     if new_stack and algorithm in _READ_DATASETS:
         return None
     kind = str(settings.get("type", ""))
-    episodic = (
-        "Episode" in kind if kind else bool("num_env_runners" in config if new_stack is None else new_stack)
-    )
-    prioritised = "Prioritized" in kind if kind else config.get("prioritized_replay", True) is not False
+    if kind:
+        episodic, prioritised = "Episode" in kind, "Prioritized" in kind
+    else:
+        episodic = "num_env_runners" in config if new_stack is None else bool(new_stack)
+        prioritised = config.get("prioritized_replay") is not False
     caveats = []
     if config.get("compress_observations") is True:
         caveats.append("compress_observations makes it smaller")
@@ -98,16 +93,6 @@ def buffer_bytes(
     return round(
         buffer.capacity * (step + _EPISODE_PRIORITY_STEP_BYTES) + leaves * _EPISODE_PRIORITY_LEAF_BYTES
     )
-
-
-def process_count(config: Config) -> int:
-    """The trial's own process, and its env runners and learners."""
-    groups = (
-        ("num_env_runners", "num_rollout_workers", "num_workers"),
-        ("evaluation_num_env_runners", "evaluation_num_workers"),
-        ("num_learners", "num_learner_workers"),
-    )
-    return 1 + sum(int(max(positive(config.get(name)) or 0 for name in names)) for names in groups)
 
 
 def fitting_at_once(needs: Sequence[int], available: float) -> int:

@@ -14,9 +14,9 @@ from rltui.analysis.memory import (
     buffer_bytes,
     buffer_of,
     fitting_at_once,
-    process_count,
 )
 from rltui.analysis.memory_trend import Trend, filling_spans, is_shared, stored_steps, trend_of
+from rltui.analysis.rllib_config import process_count
 from rltui.model import metrics, text
 from rltui.model.config import lookup
 from rltui.model.experiment import Trial
@@ -40,12 +40,13 @@ class Need:
     buffer_bytes: int | None
     """When full. None where the observation's size is unknown."""
     trend: Trend
+    """The replay's own, judged again beside the other trials'."""
 
     @property
     def total_bytes(self) -> int | None:
-        return (
-            None if self.buffer_bytes is None else self.buffer_bytes + self.replay.processes * PROCESS_BYTES
-        )
+        if self.buffer_bytes is None:
+            return None
+        return self.buffer_bytes + self.replay.processes * PROCESS_BYTES
 
     @property
     def basis(self) -> str:
@@ -112,18 +113,21 @@ _replays: WeakKeyDictionary[Trial, Replay | None] = WeakKeyDictionary()
 def replay_of(trial: Trial) -> Replay | None:
     """None for a trial that has no RLlib replay buffer."""
     if trial not in _replays:
-        buffer = buffer_of(trial.config, trial.algorithm) if trial.experiment.producer == "ray" else None
-        if buffer is None:
-            _replays[trial] = None
-            return None
-        _replays[trial] = Replay(
-            buffer,
-            stored_steps(trial, buffer.capacity),
-            trial.latest(*metrics.LENGTH),
-            process_count(trial.config),
-            trend_of(trial, buffer.capacity),
-        )
+        _replays[trial] = _read_replay(trial)
     return _replays[trial]
+
+
+def _read_replay(trial: Trial) -> Replay | None:
+    buffer = buffer_of(trial.config, trial.algorithm) if trial.experiment.producer == "ray" else None
+    if buffer is None:
+        return None
+    return Replay(
+        buffer,
+        stored_steps(trial, buffer.capacity),
+        trial.latest(*metrics.LENGTH),
+        process_count(trial.config),
+        trend_of(trial, buffer.capacity),
+    )
 
 
 def _lacks_defaults(trial: Trial) -> bool:

@@ -91,9 +91,9 @@ def _request(base: Any, config: Any, size: Size) -> Any:
         from ray.tune.execution.placement_groups import resource_dict_to_pg_factory
 
         usual = resource_dict_to_pg_factory(usual)
-    bundles: list[dict[str, float]] = [{}] * usual.head_bundle_is_empty + [
-        dict(bundle) for bundle in usual.bundles
-    ]
+    bundles: list[dict[str, float]] = [dict(bundle) for bundle in usual.bundles]
+    if usual.head_bundle_is_empty:  # which Ray leaves out of `bundles`
+        bundles.insert(0, {})
     if size is None:
         needs = [PROCESS_BYTES] * len(bundles)
         needs[0] += _estimated_buffer(base, config)

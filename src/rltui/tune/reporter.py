@@ -57,7 +57,7 @@ class CompactReporter(Callback):  # type: ignore[misc]
             raise UsageError(f"{mode!r} is not a mode.", 'Pass mode="max" or mode="min".')
         if every is not None and every < 1:
             raise UsageError(f"every={every} is not a number of iterations.", "Pass 1 or more.")
-        self._settings = (metric, mode, every)
+        self._wanted, self._mode, self._every = metric, mode, every
         self._narrator = Narrator(every=every)
         self._metric: Metric | None = None
         self._unresolved: UsageError | None = None
@@ -77,7 +77,7 @@ class CompactReporter(Callback):  # type: ignore[misc]
                 return Callback()
             return CompactReporter(*settings)
 
-        return revive, self._settings
+        return revive, (self._wanted, self._mode, self._every)
 
     @_harmless
     def setup(self, *args: Any, **info: Any) -> None:
@@ -92,7 +92,7 @@ class CompactReporter(Callback):  # type: ignore[misc]
             self._choose_metric(list(row))
         env = str(trial.config.get("env"))
         said = self._narrator.result(trial.trial_id, row, env, trial.evaluated_params)
-        if said and result.get("done") and self._settings[2] is None:
+        if said and result.get("done") and self._every is None:
             self._told_done.add(trial.trial_id)
             said[-1] += "  done"
         _say(*said)
@@ -126,13 +126,12 @@ class CompactReporter(Callback):  # type: ignore[misc]
             print(f"CompactReporter: {self._unresolved}", file=sys.stderr)
 
     def _choose_metric(self, known: list[str]) -> None:
-        wanted, mode, _ = self._settings
         try:
-            self._metric = resolve(wanted, known) if wanted else obvious(known)
+            self._metric = resolve(self._wanted, known) if self._wanted else obvious(known)
         except UsageError as error:
             self._unresolved = error  # a later result may have it
         if self._metric is not None:
-            self._narrator.rank_by(Ranking(self._metric, mode or implied_mode(self._metric.name)))
+            self._narrator.rank_by(Ranking(self._metric, self._mode or implied_mode(self._metric.name)))
 
 
 def _say(*said: str) -> None:

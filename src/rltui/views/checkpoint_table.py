@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from rltui.analysis.metric import Metric
@@ -19,7 +19,7 @@ from rltui.views.table import ESSENTIAL, Cell, Column, plain_cell
 CheckpointColumn = Column[RankedCheckpoint]
 
 _PARAMS_SHOWN = 4
-EVIDENCE = {
+_EVIDENCE = {
     "row": "a result names this folder",
     "record": "Tune's checkpoint record says so",
     "metadata": "the checkpoint's own metadata says so",
@@ -40,48 +40,24 @@ def checkpoint_columns(
     def folder(entry: RankedCheckpoint) -> Cell:
         return Cell(text.printable(entry.checkpoint.name.removeprefix(prefix)))
 
+    def trial(entry: RankedCheckpoint) -> Cell:
+        return Cell(name(entry.trial))
+
+    def size(entry: RankedCheckpoint) -> Cell:
+        return Cell(text.size(size_of(entry.path)), "muted")
+
     columns: list[CheckpointColumn] = []
     if len({entry.trial.experiment.path for entry in entries}) > 1:
         columns.append(
             Column("experiment", "experiment", lambda e: e.trial.experiment.name, priority=75, widest=22)
         )
-    columns += [
-        Column(
-            "trial", "trial", lambda e: e.trial.id, lambda e: Cell(name(e.trial)), False, ESSENTIAL, 24, True
-        ),
-        Column(
-            "checkpoint",
-            "checkpoint",
-            lambda e: e.checkpoint.name,
-            folder,
-            priority=90,
-            widest=38,
-            keeps_end=True,
-        ),
-        Column("iteration", "iter", lambda e: e.checkpoint.iteration, _iteration, True, 95),
-    ]
-    if (metric := ranking.metric) is not None and not ranking.by_play:
-        value = partial(_value, metric)
-        title = text.printable(metric.label)
-        columns.append(Column("value", title, value, lambda e: _value_cell(value(e)), True, ESSENTIAL, 20))
-        if any(metric.episodes(entry.checkpoint.row) is not None for entry in entries):
-            columns.append(
-                Column("episodes", "episodes", lambda e: metric.episodes(e.checkpoint.row), None, True, 80)
-            )
-    if not (metric and metric.is_evaluation) and any(_logged(entry) is not None for entry in entries):
-        columns.append(Column("eval", "eval", _logged, numeric=True, priority=70))
-    if ranking.by_play or any(entry.played for entry in entries):
-        columns.append(Column("played", "played", lambda e: e.played and e.played.mean, _played, True, 98))
     return [
         *columns,
-        Column(
-            "size",
-            "size",
-            lambda e: size_of(e.path),
-            lambda e: Cell(text.size(size_of(e.path)), "muted"),
-            True,
-            60,
-        ),
+        Column("trial", "trial", lambda e: e.trial.id, trial, priority=ESSENTIAL, widest=24, keeps_end=True),
+        Column("checkpoint", "checkpoint", _name, folder, priority=90, widest=38, keeps_end=True),
+        Column("iteration", "iter", lambda e: e.checkpoint.iteration, _iteration, numeric=True, priority=95),
+        *_score_columns(entries, ranking),
+        Column("size", "size", lambda e: size_of(e.path), size, numeric=True, priority=60),
         Column("evidence", "evidence", lambda e: e.checkpoint.evidence, _evidence, priority=65),
         *map(_param_column, list(entries[0].trial.params if entries else ())[:_PARAMS_SHOWN]),
     ]
@@ -114,11 +90,31 @@ def checkpoint_groups(
         words = f"{text.number(played.mean)} over {episodes_played}{interval} ({played.label})"
         groups.append(sentence("played", words, "good"))
     if checkpoint.iteration is not None:
-        groups.append(sentence("iter", f"{checkpoint.iteration}: {EVIDENCE[checkpoint.evidence]}"))
+        groups.append(sentence("iter", f"{checkpoint.iteration}: {_EVIDENCE[checkpoint.evidence]}"))
     groups += [sentence("note", doubt, "warning") for doubt in doubts]
     if entry.trial.params:
         groups.append(params_group(entry.trial, entry.trial.config_at(checkpoint)))
     return [*groups, Group("path", [Figure("", text.printable(entry.path), "muted")])]
+
+
+def _score_columns(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Iterator[CheckpointColumn]:
+    metric = ranking.metric
+    if metric is not None and not ranking.by_play:
+        title, value, episodes = (
+            text.printable(metric.label),
+            partial(_value, metric),
+            partial(_episodes, metric),
+        )
+        cell = partial(_value_cell, metric)
+        yield Column("value", title, value, cell, numeric=True, priority=ESSENTIAL, widest=20)
+        if any(episodes(entry) is not None for entry in entries):
+            yield Column("episodes", "episodes", episodes, numeric=True, priority=80)
+    if not (metric and metric.is_evaluation) and any(_logged(entry) is not None for entry in entries):
+        yield Column("eval", "eval", _logged, numeric=True, priority=70)
+    if ranking.by_play or any(entry.played for entry in entries):
+        yield Column(
+            "played", "played", lambda e: e.played and e.played.mean, _played, numeric=True, priority=98
+        )
 
 
 def _param_column(name: str) -> CheckpointColumn:
@@ -126,7 +122,12 @@ def _param_column(name: str) -> CheckpointColumn:
         now = entry.trial.params.get(name)
         return lookup(entry.trial.config_at(entry.checkpoint), name, now) if entry.trial.configs else now
 
-    return Column(f"config/{name}", text.printable(name.rpartition("/")[2]), value, None, True, 20, 16)
+    title = text.printable(name.rpartition("/")[2])
+    return Column(f"config/{name}", title, value, numeric=True, priority=20, widest=16)
+
+
+def _name(entry: RankedCheckpoint) -> str:
+    return entry.checkpoint.name
 
 
 def _iteration(entry: RankedCheckpoint) -> Cell:
@@ -141,7 +142,12 @@ def _value(metric: Metric, entry: RankedCheckpoint) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-def _value_cell(value: float | None) -> Cell:
+def _episodes(metric: Metric, entry: RankedCheckpoint) -> int | None:
+    return metric.episodes(entry.checkpoint.row)
+
+
+def _value_cell(metric: Metric, entry: RankedCheckpoint) -> Cell:
+    value = _value(metric, entry)
     return Cell("unscored", "muted") if value is None else Cell(text.number(value), "bold")
 
 

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from rltui.analysis.budget import Axis, positions, shared_axis
-from rltui.analysis.importance import Importance, importance, sampled_on_log_scale
-from rltui.analysis.parameters import identity, is_number, short_names
+from rltui.analysis.importance import Importance, importance
+from rltui.analysis.parameters import short_names
 from rltui.analysis.ranking import Ranking
-from rltui.analysis.seed_statistics import LEAST_FOR_INTERVAL, interquartile_mean
+from rltui.analysis.seed_statistics import LEAST_FOR_INTERVAL
 from rltui.analysis.seeds import Group, Grouping, Seed, band, group_seeds
 from rltui.model import text
 from rltui.model.experiment import Trial
 from rltui.views.chart import ChartSpec, Curve
+from rltui.views.parameter_chart import parameter_chart
 
 _MOST_CURVES = 8
 _MOST_NAMED = 2
-_MOST_TICKED_VALUES = 8
 _LITTLE_EXPLAINED = 0.3
 _FEW_SEEDS = 5
 
@@ -91,12 +91,9 @@ class Comparison:
             yield f"Left out: {text.plural(short, 'trial')} short of {self._budget}."
         if budget and (empty := sum(seed.outcome == "no value" for seed in seeds)):
             yield f"Left out: {text.plural(empty, 'trial')} with no value by {self._budget}."
-        if (
-            groups
-            and groups[0].values
-            and (lost := sum(s.failed and s.value is None for s in groups[0].seeds))
-        ):
-            yield f"{lost} of the leader's {len(groups[0].seeds)} seeds failed, and its value omits them."
+        leaders = groups[0].seeds if groups and groups[0].values else ()
+        if lost := sum(seed.failed and seed.value is None for seed in leaders):
+            yield f"{lost} of the leader's {len(leaders)} seeds failed, and its value omits them."
         if groups and groups[0].interval and len(groups[0].values) < _FEW_SEEDS:
             yield f"With fewer than {_FEW_SEEDS} seeds, an interval is well short of its nominal 95%."
         elif self.grouping.independent and self.has_repeats and not any(g.interval for g in groups):
@@ -126,35 +123,8 @@ def compare(
     found = importance(seeds, ranking) if comparable else Importance()
     labels, colours = _labels(grouping.groups), _colours(grouping.groups)
     curves = _curves(grouping.groups, labels, colours, ranking, shared_axis(trials, axis))
-    names = dict.fromkeys([*found.shares, *(seeds[0].settings if seeds and comparable else ())])
-    charts = {name: chart for name in names if (chart := parameter_chart(name, seeds, ranking))}
+    charts = _parameter_charts(seeds, found, ranking) if comparable and seeds else {}
     return Comparison(ranking, grouping, found, labels, colours, ChartSpec(tuple(curves)), charts)
-
-
-def parameter_chart(name: str, seeds: Sequence[Seed], ranking: Ranking) -> ChartSpec | None:
-    """Each trial's value against the parameter; None unless that varies."""
-    points = [(seed.settings[name], seed.value) for seed in seeds if seed.value is not None]
-    choices = {identity(setting): setting for setting, _ in points}
-    if len(choices) < 2 or ranking.metric is None:
-        return None
-    numeric = all(map(is_number, choices.values()))
-    order = sorted(choices, key=lambda k: (0, choices[k], "") if is_number(choices[k]) else (1, 0, str(k)))
-    places = {key: float(choices[key] if numeric else at) for at, key in enumerate(order)}
-    x, y = [places[identity(setting)] for setting, _ in points], [value for _, value in points]
-    curves = [Curve(f"a trial's {ranking.metric.label}", x, y, scatter=True)]
-    few = numeric and len(choices) <= _MOST_TICKED_VALUES
-    if few and len(points) >= 2 * len(choices):
-        middles = [
-            interquartile_mean([v for at, v in zip(x, y, strict=True) if at == p]) for p in places.values()
-        ]
-        curves.append(Curve("IQM", list(places.values()), middles, colour=1))
-    return ChartSpec(
-        tuple(curves),
-        x_label=short_names(list(seeds[0].settings))[name],
-        log_x=numeric and sampled_on_log_scale(x),
-        categories=() if numeric else tuple(text.setting(choices[key]) for key in order),
-        x_ticks=tuple(places.values()) if few else (),
-    )
 
 
 def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[str, Any]:
@@ -182,6 +152,16 @@ def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[
         "probability": comparison.grouping.chance,
         "importance": dict(comparison.importance.shares),
     }
+
+
+def _parameter_charts(seeds: Sequence[Seed], found: Importance, ranking: Ranking) -> dict[str, ChartSpec]:
+    labels = short_names(list(seeds[0].settings))
+    charts = {}
+    for name in dict.fromkeys([*found.shares, *labels]):
+        points = [(seed.settings[name], seed.value) for seed in seeds if seed.value is not None]
+        if chart := parameter_chart(labels[name], points, ranking.metric):
+            charts[name] = chart
+    return charts
 
 
 def _labels(groups: Sequence[Group]) -> tuple[str, ...]:

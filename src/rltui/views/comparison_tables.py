@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rich.cells import cell_len, set_cell_size
@@ -25,7 +25,9 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 _LONGEST_BAR = 40
 _MOST_PARAMETER_CHARTS = 6
 _WIDEST_CHART = 120
+_CHART_HEIGHT = 18
 _PARAMETER_CHART_WIDTHS = (38, 60)
+_PARAMETER_CHART_HEIGHT = 12
 
 
 def group_columns(comparison: Comparison) -> list[GroupColumn]:
@@ -91,7 +93,12 @@ def page(
     if charts and curves:
         banded = ", with the lowest and highest seed" if any(curve.band for curve in curves) else ""
         yield from (Text(), _title("Curves", f"IQM{banded}" if comparison.has_repeats else "", palette))
-        yield draw(replace(comparison.curves, curves=tuple(curves)), min(width, _WIDEST_CHART), 18, palette)
+        yield draw(
+            replace(comparison.curves, curves=tuple(curves)),
+            min(width, _WIDEST_CHART),
+            _CHART_HEIGHT,
+            palette,
+        )
     if found.shares:
         note = f"they predict {found.explained:.0%} of the variance in rank"
         yield from (Text(), _title("Which parameters matter", note, palette))
@@ -110,11 +117,18 @@ def _parameter_charts(comparison: Comparison, width: int, palette: Palette) -> I
     across = max(min((width + GAP) // (narrowest + GAP), len(specs), 3), 1)
     each = min((width + GAP) // across - GAP, widest)
     for first in range(0, len(specs), across):
-        charts = [draw(spec, each, 12, palette).lines for spec in specs[first : first + across]]
-        lines = [
-            [s for part in row for s in (*part, Segment(" " * GAP))][:-1] for row in zip(*charts, strict=True)
+        charts = [
+            draw(spec, each, _PARAMETER_CHART_HEIGHT, palette).lines for spec in specs[first : first + across]
         ]
+        lines = [_side_by_side(parts) for parts in zip(*charts, strict=True)]
         yield from (Text(), SegmentLines(lines, new_lines=True))
+
+
+def _side_by_side(parts: Sequence[list[Segment]]) -> list[Segment]:
+    line = list(parts[0])
+    for part in parts[1:]:
+        line += [Segment(" " * GAP), *part]
+    return line
 
 
 def _swatch(comparison: Comparison) -> GroupColumn:

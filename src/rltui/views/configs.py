@@ -56,7 +56,8 @@ def schedule_charts(trial: Trial, axis: Axis = "iteration") -> dict[str, ChartSp
         return {}
     rows = np.array(history.curve, dtype=np.intp)
     x, x_label = positions(trial, axis)
-    x, stage = x[rows], np.maximum(np.searchsorted([at for at, _ in trial.configs], rows, "right") - 1, 0)
+    x = x[rows]
+    stage = np.maximum(np.searchsorted([at for at, _ in trial.configs], rows, "right") - 1, 0)
     markers = tuple(Marker(float(at), Mark.EXPLOIT) for at in x[1:][stage[1:] != stage[:-1]])
     charts = {}
     for name, label in short_names(real_differences(configs)).items():

@@ -30,6 +30,12 @@ _POLICY_RETURNS = (
 )
 _GPU = re.compile(r"perf/gpu_util_percent(\d+)")
 _DI_ENGINE_FIRST = ("reward_mean", "reward_std", "reward_min", "reward_max", "total_envstep_count")
+_DI_ENGINE_LABELS = {
+    "total_envstep_count": "steps",
+    "avg_envstep_per_sec": "steps/s",
+    "total_episode_count": "episodes",
+}
+_CUSTOM = re.compile(r"(env_runners/)?custom_metrics/[^/]*(?<!_min)(?<!_max)")
 _POLICY_LIMIT = 4
 
 
@@ -123,9 +129,7 @@ def _learning(row: Row) -> Iterator[Group]:
 
 
 def _custom(row: Row) -> Iterator[Group]:
-    names = [
-        name for name in row if re.fullmatch(r"(env_runners/)?custom_metrics/[^/]*(?<!_min)(?<!_max)", name)
-    ]
+    names = filter(_CUSTOM.fullmatch, row)
     by_ending = {name.rpartition("/")[2].removesuffix("_mean"): row[name] for name in names}
     yield Group("custom", [_figure(name, value) for name, value in by_ending.items()][:6])
 
@@ -154,13 +158,8 @@ def _di_engine(trial: Trial) -> Iterator[Group]:
         chosen = [name for name in _DI_ENGINE_FIRST if name in endings] or endings[:4]
         rates = [name for name in ("avg_envstep_per_sec", "total_episode_count") if name in endings]
         values = {name: trial.latest(f"{part}/{name}") for name in (*chosen, *rates)}
-        labels = {
-            "total_envstep_count": "steps",
-            "avg_envstep_per_sec": "steps/s",
-            "total_episode_count": "episodes",
-        }
         figures = [
-            _figure(labels.get(name) or name.removeprefix("reward_").removesuffix("_avg"), value)
+            _figure(_DI_ENGINE_LABELS.get(name) or name.removeprefix("reward_").removesuffix("_avg"), value)
             for name, value in values.items()
             if value is not None
         ]

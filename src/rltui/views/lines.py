@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from rltui.analysis.collection import COLLECTED_RETURN, STEPS_PER_SECOND, Summary
+from rltui.analysis.tracebacks import exception_in
 from rltui.model import metrics
 from rltui.model.row import Row, Shape
 from rltui.model.text import count, duration, number, plural, printable, setting
@@ -112,10 +113,8 @@ def checkpoint_line(trial: str, iteration: int | None, path: str) -> str:
 
 
 def error_line(trial: str, iteration: int | None, error: str | None, *, retried: bool = False) -> str:
-    from rltui.analysis.doctor.tracebacks import last_failure, root_cause
-
     what = f"error{_at(iteration)}{', retried' if retried else ''}"
-    return _line(trial, what, str(root_cause(last_failure(error))) if error else "")
+    return _line(trial, what, exception_in(error) if error else "")
 
 
 def stalled_line(trial: str, silence: float | None) -> str:
@@ -140,9 +139,8 @@ def summary_line(trial: str, summary: Summary, width: int | None = None) -> str:
     def amount(label: str, value: float | None) -> str:
         if value is None:
             return ""
-        return f"{label} {count(value)}" + (
-            f" ({count(value / summary.seconds)}/s)" if summary.seconds else ""
-        )
+        rate = f" ({count(value / summary.seconds)}/s)" if summary.seconds else ""
+        return f"{label} {count(value)}{rate}"
 
     span = "-".join(str(at) for at in dict.fromkeys((summary.first, summary.last)) if at is not None)
     spread = "spread of means" if summary.spread_is_of_means else "spread"

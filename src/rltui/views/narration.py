@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection as Kinds
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from rltui.analysis.collection import Collection
+from rltui.analysis.collection import Tally
 from rltui.analysis.events import Event, Kind, Record
 from rltui.analysis.ranking import Ranking
 from rltui.model.experiment import Snapshot, Status
@@ -18,7 +17,7 @@ class Narrator:
     """With `every`, summaries of that many iterations stand for results and checkpoints."""
 
     def __init__(
-        self, kinds: Kinds[Kind] | None = None, every: int | None = None, width: int | None = None
+        self, kinds: Collection[Kind] | None = None, every: int | None = None, width: int | None = None
     ) -> None:
         summarised = {Kind.BEST, Kind.CHECKPOINT} if every else set()
         self.kinds = set(kinds or set(Kind) - summarised)
@@ -27,7 +26,7 @@ class Narrator:
         self._ranking = Ranking(None, None)
         self._record: Record | None = None
         self._results: dict[str, lines.ResultLines] = {}
-        self._collections: dict[str, Collection] = {}
+        self._tallies: dict[str, Tally] = {}
 
     def rank_by(self, ranking: Ranking) -> None:
         if ranking != self._ranking:
@@ -48,17 +47,18 @@ class Narrator:
             return list(filter(None, [writer.line(row, name, best=best, width=self._width)]))
         said = [lines.best_line(trial, row, name)] if best and name else []
         if Kind.RESULT in self.kinds and self._every is not None:
-            summaries = self._collections.setdefault(trial, Collection(self._every)).add(row, name)
+            summaries = self._tallies.setdefault(trial, Tally(self._every)).add(row, name)
             said += [lines.summary_line(trial, summary, self._width) for summary in summaries]
         return said
 
     def rest(self, trial: str | None = None) -> list[str]:
         """The summaries of the last few iterations of a trial, or of all."""
-        names = list(self._collections) if trial is None else [trial] * (trial in self._collections)
+        names = list(self._tallies) if trial is None else [trial]
         return [
             lines.summary_line(name, summary, self._width)
             for name in names
-            for summary in self._collections[name].finish()
+            if name in self._tallies
+            for summary in self._tallies[name].finish()
         ]
 
     def event(self, event: Event, snapshot: Snapshot) -> list[str]:

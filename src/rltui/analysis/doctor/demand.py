@@ -2,30 +2,36 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rltui.analysis.doctor import spelling
-from rltui.analysis.memory import positive
+from rltui.analysis.rllib_config import EVALUATION_RUNNERS, LEARNERS, RUNNERS, positive
 from rltui.model import text
 from rltui.model.experiment import Trial
 
 
-class Term(NamedTuple):
-    """A group of processes: `count` of them, taking `each`."""
+class Setting(NamedTuple):
+    name: str
+    value: float
 
-    role: str
-    count_setting: str | None
-    count_value: float
-    each_setting: str
-    each: float
+    def __str__(self) -> str:
+        return f"{self.name}={self.value:g}"
+
+
+class Term(NamedTuple):
+    """A group of processes that take the same amount each."""
+
+    role: Literal["main", "runners", "evaluation", "learners"]
+    processes: Setting | None
+    """None for the trial's own, of which there is one."""
+    each: Setting
 
     @property
     def total(self) -> float:
-        return self.count_value * self.each
+        return (self.processes.value if self.processes else 1) * self.each.value
 
     def __str__(self) -> str:
-        each = f"{self.each_setting}={self.each:g}"
-        return each if self.count_setting is None else f"{self.count_setting}={self.count_value:g} × {each}"
+        return f"{self.processes} × {self.each}" if self.processes else str(self.each)
 
 
 def amount(resource: str, value: float) -> str:
@@ -65,31 +71,31 @@ def _terms(trial: Trial, resource: str) -> list[Term]:
         return []
     config, unit, new = trial.config, resource.lower() + "s", spelling.has_env_runners(trial)
 
-    def read(default: float, *names: str) -> tuple[str, float]:
+    def read(default: float, *names: str) -> Setting:
         """The first of these that the config has; else the default, under this Ray's name."""
         for name in names:
             if config.get(name) == 0 or positive(config.get(name)):
-                return name, config[name]
-        return names[0 if new else -1], default
+                return Setting(name, config[name])
+        return Setting(names[0 if new else -1], default)
 
     usual = float(resource == "CPU")
     per_runner = read(usual, f"num_{unit}_per_env_runner", f"num_{unit}_per_worker")
-    learners = read(0, "num_learners", "num_learner_workers")
+    learners = read(0, *LEARNERS)
     if resource == "CPU":
         main = read(1, "num_cpus_for_main_process", "num_cpus_for_local_worker", "num_cpus_for_driver")
         on_gpu = positive(config.get("num_gpus_per_learner"))
         per_learner = read(0 if on_gpu else 1, "num_cpus_per_learner", "num_cpus_per_learner_worker")
-        if not learners[1] and per_learner[1] > main[1]:
+        if not learners.value and per_learner.value > main.value:
             main = per_learner
     else:
         per_learner = read(0, "num_gpus_per_learner", "num_gpus_per_learner_worker")
         main = read(0, "num_gpus")
         if config.get("enable_rl_module_and_learner"):
-            main = (per_learner[0], 0 if learners[1] else per_learner[1])
+            main = Setting(per_learner.name, 0 if learners.value else per_learner.value)
     found = [
-        Term("main", None, 1, *main),
-        Term("runners", *read(0, "num_env_runners", "num_rollout_workers", "num_workers"), *per_runner),
-        Term("evaluation", *read(0, "evaluation_num_env_runners", "evaluation_num_workers"), *per_runner),
-        Term("learners", *learners, *per_learner),
+        Term("main", None, main),
+        Term("runners", read(0, *RUNNERS), per_runner),
+        Term("evaluation", read(0, *EVALUATION_RUNNERS), per_runner),
+        Term("learners", learners, per_learner),
     ]
     return [term for term in found if term.total]

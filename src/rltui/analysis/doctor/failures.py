@@ -5,8 +5,8 @@ import re
 from rltui.analysis.doctor import scheduling, spelling
 from rltui.analysis.doctor.finding import Symptom
 from rltui.analysis.doctor.learning import steadier_updates
-from rltui.analysis.doctor.tracebacks import Cause, last_failure, root_cause
 from rltui.analysis.memory_plan import replay_of
+from rltui.analysis.tracebacks import Cause, last_failure, root_cause
 from rltui.model.experiment import Status, Trial
 
 _GPU_MEMORY = re.compile(
@@ -129,12 +129,9 @@ def _any_error(trial: Trial, cause: Cause, failure: str) -> Symptom:
     if not failure:
         advice = "Look for the traceback in the console output, or in error.txt in the trial's folder."
         return Symptom("trial-error", "It failed, and the error's text is not here.", advice, {}, "silent")
-    old = (spelling.ray_version(trial) or (2, 0)) < (2, 0)
-    rerun = (
-        'tune.run(..., resume="ERRORED_ONLY")'
-        if old
-        else "Tuner.restore(path, trainable, restart_errored=True)"
-    )
+    rerun = "Tuner.restore(path, trainable, restart_errored=True)"
+    if spelling.before_ray_2(trial):
+        rerun = 'tune.run(..., resume="ERRORED_ONLY")'
     advice = f"Once that is fixed, `{rerun}` runs the failed trials again."
     if not len(trial.history):
         advice = "It failed before its first result. Consider checking its config and its set-up code first."

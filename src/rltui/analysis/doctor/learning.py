@@ -8,7 +8,7 @@ from statistics import median
 from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.curves import curve, iteration_at, names_like
 from rltui.analysis.doctor.finding import Symptom
-from rltui.analysis.memory import positive
+from rltui.analysis.rllib_config import positive
 from rltui.model import metrics, text
 from rltui.model.experiment import Trial
 
@@ -44,16 +44,9 @@ def diverged(trial: Trial) -> Symptom | None:
     suspects = [name for name in losses if last is None or last.finite(name) is None]
     for name in sorted(suspects, key=lambda name: not name.endswith("total_loss")):
         rows, values = _updates(trial, name)
-        runs = [(finite, len(list(run))) for finite, run in groupby(map(math.isfinite, values))]
-        if not runs or runs[-1][0]:
-            continue
-        length = runs[-1][1]
-        # NaN also stands for "not measured this time": between measurements, or before the first.
-        # A warm-up that measurements follow in a row says nothing about the gaps between them.
-        earlier = runs[1:-1] if len(runs) > 2 and not runs[0][0] and runs[1][1] > 1 else runs[:-1]
-        gap = max((size for finite, size in earlier if not finite), default=0)
-        never_measured = len(runs) == 1 and len(suspects) < len(losses) and not name.endswith("total_loss")
-        if math.isnan(values[-1]) and (length <= gap or never_measured):
+        others_are_finite = len(suspects) < len(losses)
+        length = _diverged_for(values, optional=others_are_finite and not name.endswith("total_loss"))
+        if not length:
             continue
         since = iteration_at(trial, rows[-length])
         label = name if name.count("/") < 2 else metrics.short_name(name)
@@ -61,6 +54,22 @@ def diverged(trial: Trial) -> Symptom | None:
         evidence = {"metric": name, "since_iteration": since}
         return Symptom("diverged", message, steadier_updates(trial), evidence, "loss", length)
     return None
+
+
+def _diverged_for(values: list[float], *, optional: bool) -> int:
+    """How many of the last values show divergence. An `optional` loss may never have been measured."""
+    runs = [(finite, len(list(run))) for finite, run in groupby(map(math.isfinite, values))]
+    if not runs or runs[-1][0]:
+        return 0
+    length = runs[-1][1]
+    if math.isinf(values[-1]):
+        return length
+    # NaN also stands for "not measured this time": between measurements, or before the first.
+    # A warm-up that measurements follow in a row says nothing about the gaps between them.
+    has_warm_up = len(runs) > 2 and not runs[0][0] and runs[1][1] > 1
+    earlier = runs[1:-1] if has_warm_up else runs[:-1]
+    longest_gap = max((size for finite, size in earlier if not finite), default=0)
+    return 0 if length <= longest_gap or (optional and len(runs) == 1) else length
 
 
 def _updates(trial: Trial, name: str) -> tuple[list[int], list[float]]:
@@ -130,6 +139,7 @@ def value_function(trial: Trial) -> Symptom | None:
                 f"You are using vf_clip_param={clip:g} with returns near {text.number(score)}. "
                 "Consider raising it or scaling the rewards down, because larger errors teach it nothing."
             )
-        message = f"The value function explains nothing: explained variance is {round(now, 2) + 0:.2f}."
+        shown = round(now, 2) or 0.0  # not -0.00
+        message = f"The value function explains nothing: explained variance is {shown:.2f}."
         return Symptom("value-function", message, advice, {"metric": name, "median": now}, weight=-now)
     return None

@@ -29,13 +29,12 @@ def interrupted(
 
 
 def _resume_call(trial: Trial, is_log: bool) -> str:
-    if (spelling.ray_version(trial) or (2, 0)) < (2, 0):
+    if spelling.before_ray_2(trial):
         return "`tune.run(..., resume=True)` with the same name and local_dir"
     path = "experiment_folder" if is_log else json.dumps(trial.experiment.path, ensure_ascii=False)
     by_name = spelling.is_rllib(trial) and trial.algorithm and trial.algorithm.isupper()
-    return (
-        f"`tune.Tuner.restore({path}, trainable={json.dumps(trial.algorithm) if by_name else '...'}).fit()`"
-    )
+    trainable = json.dumps(trial.algorithm) if by_name else "..."
+    return f"`tune.Tuner.restore({path}, trainable={trainable}).fit()`"
 
 
 def stalled(

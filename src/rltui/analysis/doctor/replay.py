@@ -111,7 +111,5 @@ def _too_large(
     else:
         return
     evidence = {"needed_bytes": needed, "available_bytes": supply.amount, "basis": largest.basis}
-    yield (
-        Symptom("replay-memory", message, advice, evidence, experiment.path),
-        [n.trial for n, _ in concerned],
-    )
+    symptom = Symptom("replay-memory", message, advice, evidence, experiment.path)
+    yield symptom, [need.trial for need, _ in concerned]

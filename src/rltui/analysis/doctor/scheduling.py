@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from rltui.analysis.cluster import FLAGS, Cluster, Supply
 from rltui.analysis.doctor import spelling
-from rltui.analysis.doctor.demand import amount, breakdown, demand, terms
+from rltui.analysis.doctor.demand import Term, amount, breakdown, demand, terms
 from rltui.analysis.doctor.finding import Context, Symptom
 from rltui.analysis.stalls import is_console_log
 from rltui.model import text
@@ -54,14 +54,14 @@ def waiting(
     experiment: Experiment, trials: Sequence[Trial], context: Context
 ) -> Iterator[tuple[Symptom, Sequence[Trial]]]:
     groups: dict[_Request, list[Trial]] = {}
-    has_run = set()
+    totals_that_ran = set()
     for trial in trials:
         request = _request(trial)
         unstarted = not len(trial.history) and trial.status in (Status.PENDING, Status.INTERRUPTED)
         if unstarted or request.ray_says:
             groups.setdefault(request, []).append(trial)
         elif len(trial.history) or trial.status in (Status.RUNNING, Status.ERROR):
-            has_run.add(request.totals)
+            totals_that_ran.add(request.totals)
     cluster = context.clusters.get(experiment.path, {})
     running = sum(trial.status is Status.RUNNING for trial in trials)
     # A console log dates its start in a time zone that it does not name.
@@ -72,7 +72,7 @@ def waiting(
         known = {
             name: supply
             for name, supply in cluster.items()
-            if supply.origin == "flag" or request.totals not in has_run
+            if supply.origin == "flag" or request.totals not in totals_that_ran
         }
         if request.ray_says == _REFUSED:
             yield _refused(group[0]), group
@@ -80,7 +80,7 @@ def waiting(
             yield symptom, group
         elif request.ray_says == _INSUFFICIENT:
             yield _insufficient(request), group
-        elif _is_worth_explaining(experiment, group[0], wait, bool(has_run)):
+        elif _is_worth_explaining(experiment, group[0], wait, bool(totals_that_ran)):
             yield _pending(group, request, cluster, wait, running), group
 
 
@@ -143,23 +143,28 @@ def _lower(trial: Trial, resource: str, asked: float, supply: Supply) -> str | N
     excess = asked - supply.amount
     found = terms(trial, resource, asked)
     for term in sorted(found, key=lambda term: term.role != "runners"):
-        if term.total < excess:
-            continue
-        if term.role == "main" and resource == "GPU":
-            change = spelling.gpus(trial, round(term.each - excess, 4) or 0)
-        elif term.count_setting is None or (resource == "GPU" and not supply.amount):
-            change = f"`{term.each_setting}={term.each - excess / term.count_value:g}`"
-        else:
-            count = math.floor(term.count_value - excess / term.each)
-            is_runners = term.role == "runners"
-            change = spelling.runners(trial, count) if is_runners else f"`{term.count_setting}={count}`"
-        return f"You are using {term}. Consider {change}, which fits."
+        if term.total >= excess:
+            change = _shrunk(trial, term, resource, excess, supply)
+            return f"You are using {term}. Consider {change}, which fits."
     if found:
-        names = dict.fromkeys(f"`{term.count_setting or term.each_setting}`" for term in found)
+        names = dict.fromkeys(f"`{(term.processes or term.each).name}`" for term in found)
         return f"Consider lowering {' and '.join(names)}, to {amount(resource, supply.amount)} in all."
     if resource == "memory":
         return "Consider a smaller replay buffer or memory request, or a larger node."
     return None
+
+
+def _shrunk(trial: Trial, term: Term, resource: str, excess: float, supply: Supply) -> str:
+    """The setting that makes this group of processes give up the excess."""
+    _, processes, each = term
+    if processes is None and resource == "GPU":
+        return spelling.gpus(trial, round(each.value - excess, 4) or 0)
+    if processes is None:
+        return f"`{each.name}={each.value - excess:g}`"
+    if resource == "GPU" and not supply.amount:
+        return f"`{each.name}={each.value - excess / processes.value:g}`"
+    count = math.floor(processes.value - excess / each.value)
+    return spelling.runners(trial, count) if term.role == "runners" else f"`{processes.name}={count}`"
 
 
 def _insufficient(request: _Request) -> Symptom:

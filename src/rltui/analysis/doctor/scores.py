@@ -118,7 +118,7 @@ def _keep_the_best(trial: Trial, name: str, mode: str) -> str:
     experiment = trial.experiment
     if experiment.producer != "ray":
         return "Consider saving a checkpoint at each new best."
-    old = (spelling.ray_version(trial) or (2, 0)) < (2, 0)
+    old = spelling.before_ray_2(trial)
     if experiment.num_to_keep and experiment.kept_by != (name, mode):
         change = f'CheckpointConfig(checkpoint_score_attribute="{name}", checkpoint_score_order="{mode}")'
         if old:

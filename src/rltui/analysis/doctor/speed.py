@@ -8,7 +8,7 @@ from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.curves import curve, names_like
 from rltui.analysis.doctor.demand import amount, demand
 from rltui.analysis.doctor.finding import Context, Symptom
-from rltui.analysis.memory import positive
+from rltui.analysis.rllib_config import RUNNERS, count_of, positive
 from rltui.model import metrics, text
 from rltui.model.experiment import Experiment, Trial
 
@@ -31,9 +31,8 @@ def framework(trial: Trial) -> Symptom | None:
     name = trial.config.get("framework")
     if name not in ("tf", "tf2", "tfe") or not spelling.is_rllib(trial):
         return None
-    version = spelling.ray_version(trial)
     traced = '`config.framework("tf2", eager_tracing=True)`'
-    if version is not None and version < (2, 0):
+    if spelling.before_ray_2(trial):
         traced = '`"framework": "tf2", "eager_tracing": True`'
     if name == "tf":
         return Symptom(
@@ -70,10 +69,8 @@ def idle_gpu(trial: Trial) -> Symptom | None:
     loads = [fmean(values[len(values) // 2 :]) for values in curves if len(values) >= MIN_ITERATIONS]
     if not loads or not spelling.is_rllib(trial):
         return None
-    asked, busy = (
-        demand(trial).get("GPU", positive(trial.config.get("num_gpus")) or 0),
-        sum(load >= IDLE for load in loads),
-    )
+    asked = demand(trial).get("GPU", positive(trial.config.get("num_gpus")) or 0)
+    busy = sum(load >= IDLE for load in loads)
     evidence = {"gpus_asked": asked, "node_gpu_load": [round(load, 3) for load in loads]}
     if not asked and not busy:
         message = f"The node has {text.plural(len(loads), 'idle GPU')}, and the trial asks for none."
@@ -107,13 +104,12 @@ def time_split(trial: Trial) -> Symptom | None:
 
 
 def _time_split(trial: Trial, share: float) -> Symptom:
-    config = trial.config
     if share > 0.5:
         kind, message = "sampling", f"Sampling takes {share:.0%} of the time, and learning {1 - share:.0%}."
-        count = max(positive(config.get(name)) or 0 for name in ("num_env_runners", "num_workers"))
+        count = count_of(trial.config, RUNNERS)
         envs = "num_envs_per_env_runner" if spelling.has_env_runners(trial) else "num_envs_per_worker"
         advice = (
-            f"Consider {spelling.runners(trial, max(int(2 * count), 2))} if CPUs are free, "
+            f"Consider {spelling.runners(trial, max(2 * count, 2))} if CPUs are free, "
             f"or a higher `{envs}`, because a faster learner would change little."
         )
     else:

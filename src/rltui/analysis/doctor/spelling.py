@@ -39,6 +39,11 @@ def is_rllib(trial: Trial) -> bool:
     return trial.experiment.producer == "ray" and "env" in trial.config
 
 
+def before_ray_2(trial: Trial) -> bool:
+    version = ray_version(trial)
+    return version is not None and version < (2, 0)
+
+
 def has_env_runners(trial: Trial) -> bool:
     return (ray_version(trial) or (2, 22)) >= (2, 22)
 
@@ -46,7 +51,7 @@ def has_env_runners(trial: Trial) -> bool:
 def setting(trial: Trial, method: str, name: str, value: object) -> str:
     """A call on an AlgorithmConfig, or before Ray 2 an entry of the config dict."""
     shown = f'"{value}"' if isinstance(value, str) else value
-    if (ray_version(trial) or (2, 0)) < (2, 0):
+    if before_ray_2(trial):
         return f'`"{name}": {shown}`'
     return f"`config.{method}({name}={shown})`"
 
@@ -54,7 +59,7 @@ def setting(trial: Trial, method: str, name: str, value: object) -> str:
 def runners(trial: Trial, count: int) -> str:
     if has_env_runners(trial):
         return setting(trial, "env_runners", "num_env_runners", count)
-    if (ray_version(trial) or (2, 0)) < (2, 0):
+    if before_ray_2(trial):
         return setting(trial, "", "num_workers", count)
     return setting(trial, "rollouts", "num_rollout_workers", count)
 
@@ -76,5 +81,6 @@ def run_option(version: Version | None, option: str) -> str:
 
 
 def concurrency(trial: Trial, count: int | str) -> str:
-    old = (ray_version(trial) or (2, 0)) < (2, 0)
-    return f"`tune.{'run(..., ' if old else 'TuneConfig('}max_concurrent_trials={count})`"
+    if before_ray_2(trial):
+        return f"`tune.run(..., max_concurrent_trials={count})`"
+    return f"`tune.TuneConfig(max_concurrent_trials={count})`"

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -31,30 +30,28 @@ from rltui.views.table import Cell, Column, table_lines
 
 VIEWS = ("seeds", "parameters", "side by side")
 _GRID_LIMIT = 6
+_MOST_SCHEDULE_CHARTS = 2
+_MOST_SCHEDULE_TABLES = 3
 _CHART_HEIGHT = 15
 _USUAL_ENDINGS = ("policy_loss", "vf_loss", "qf_loss", "entropy")
-_SHORTEST_WAIT = 1.0
+_REST_SECONDS = 1.0
+"""Between two comparisons of a live experiment."""
+_SAME_CONFIGS = "Their configs are the same."
+_HOW_TO_MARK = "Mark trials with Space in Trials to overlay them and see how they differ."
 
 
 class CompareTab(ChartTab):
-    KEYS: ClassVar[Keys] = (
-        *("view", ("mark", "mark group"), ("columns", "group by"), "metric", "axis", ("smoother", "smooth")),
-        *("log_scale", "zoom_in", ("left", "cursor"), "enlarge", ("save", "save")),
-    )
-
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.view = "side by side" if len(session.view.marked) > 1 else VIEWS[0]
         self.table: RowTable[Group] = RowTable(lambda group: min(_keys(group)), id="groups", snug=True)
-        self.table.signs = lambda row: [
-            Cell("●" if set(_keys(row)) <= set(session.settings.marks) else " ", "accent")
-        ]
+        self.table.on_move, self.table.signs = self.update, self._signs
         self._notes = Lines(id="diff", classes="pane", snug=True)
         self._charts = [ChartPane() for _ in range(_GRID_LIMIT)]
         self._grid = Widget(*self._charts, id="grid")
         self._comparison: Comparison | None = None
         self._banded: tuple[Comparison, set[int | None], ChartSpec] | None = None
-        self.table.on_move = self.update
+        """The last chart of few bands, after what it was made from."""
         self._asked: object = None
         self._working = False
 
@@ -64,10 +61,13 @@ class CompareTab(ChartTab):
     @property
     def keys(self) -> Keys:
         following = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
-        hidden = () if self.view == "seeds" else ("mark",)
-        renamed = {"columns": ("columns", "charts")} if self.view == "side by side" else {}
-        keys = [renamed.get(key[0], key) for key in self.KEYS[1:] if key[0] not in hidden]
-        return [("view", following), *keys]
+        return [
+            ("view", following),
+            *([("mark", "mark group")] if self.view == "seeds" else []),
+            ("columns", "charts" if self.view == "side by side" else "group by"),
+            *("metric", "axis", ("smoother", "smooth"), "log_scale", "zoom_in", ("left", "cursor")),
+            *("enlarge", ("save", "save")),
+        ]
 
     @property
     def first_pane(self) -> Widget:
@@ -119,19 +119,12 @@ class CompareTab(ChartTab):
     async def do_columns(self) -> None:
         snapshot, settings = self.session.snapshot, self.session.settings
         if self.view == "side by side":
-            title, field, chosen = (
-                "Add or drop a chart",
-                "charted",
-                tuple(m.name for m in self._grid_metrics()),
-            )
-            names = [*chosen, *metrics.by_interest(snapshot.metric_names)]
+            title, field = "Add or drop a chart", "charted"
+            chosen = tuple(metric.name for metric in self._grid_metrics())
+            names = metrics.by_interest(snapshot.metric_names)
         else:
-            title, field, chosen, names = (
-                "Group by (none: by all but the seed)",
-                "group_by",
-                settings.group_by,
-                snapshot.param_names,
-            )
+            title, field = "Group by (none: by all but the seed)", "group_by"
+            chosen, names = settings.group_by, snapshot.param_names
 
         def toggle(name: str) -> None:
             kept = tuple(other for other in chosen if other != name)
@@ -142,6 +135,10 @@ class CompareTab(ChartTab):
             for name in dict.fromkeys([*chosen, *names])
         ]
         await self.main.ask(Chooser(title, choices), toggle)
+
+    def _signs(self, group: Group) -> list[Cell]:
+        marked = set(_keys(group)) <= set(self.session.settings.marks)
+        return [Cell("●" if marked else " ", "accent")]
 
     def _compare(self) -> None:
         session, view = self.session, self.session.view
@@ -154,7 +151,7 @@ class CompareTab(ChartTab):
 
         def done(found: Comparison) -> None:
             self._comparison = found
-            self.set_timer(_SHORTEST_WAIT if session.snapshot.live else 0.01, rested)
+            self.set_timer(_REST_SECONDS if session.snapshot.live else 0.01, rested)
             self.update()
 
         def rested() -> None:
@@ -172,7 +169,7 @@ class CompareTab(ChartTab):
         self._use_charts(1)
         banded = any(curve.band for curve in found.curves.curves)
         title = "interquartile mean, between the lowest and highest seed" if banded else ""
-        self._show_spec(self._charts[0], title, self._with_few_bands(found), self.styled)
+        self._show_spec(self._charts[0], title, self.styled(self._with_few_bands(found)), self.chart_options)
         self._show_notes("", lambda width: self._prose([found.verdict, *found.warnings], width))
 
     def _with_few_bands(self, found: Comparison) -> ChartSpec:
@@ -190,53 +187,43 @@ class CompareTab(ChartTab):
         specs = list(found.parameter_charts.items())[:_GRID_LIMIT]
         self._use_charts(len(specs))
         for pane, (name, spec) in zip(self._charts, specs, strict=False):
-            self._show_spec(pane, text.printable(name), spec, lambda spec: spec)
-        silent = (
-            [] if found.importance.shares or found.warnings else ["No parameter varies between these trials."]
-        )
+            self._show_spec(pane, text.printable(name), spec)
+        notes = found.warnings
+        if not notes and not found.importance.shares:
+            notes = ["No parameter varies between these trials."]
         self._show_notes(
             "Which parameters matter",
-            lambda width: [
-                *importance_bars(found, width, self.palette),
-                *self._prose([*found.warnings, *silent], width),
-            ],
+            lambda width: [*importance_bars(found, width, self.palette), *self._prose(notes, width)],
         )
 
     def _show_side_by_side(self) -> None:
         session = self.session
         first = session.trial if len(session.view.marked) < 2 else None
         trials = list(dict.fromkeys([*([first] if first else []), *session.view.marked]))
-        changing = trials[0] if first and first.configs else None
-        schedules = list(schedule_charts(changing, self.axis).items())[:2] if changing else []
+        schedules = list(schedule_charts(first, self.axis).items())[:_MOST_SCHEDULE_CHARTS] if first else []
         charted = self._grid_metrics()[: _GRID_LIMIT - len(schedules)]
         self._use_charts(len(charted) + len(schedules))
         for pane, metric in zip(self._charts, charted, strict=False):
             self.chart_trials(pane, metric, first)
-        if charted and len(trials) > 1 and len(charted) > 2 and self.main.has_class("short"):
+        if len(trials) > 1 and len(charted) > 2 and self.main.has_class("short"):
             # Charts this small have no room for a legend.
             keys = "  ".join(
                 f"{key} {session.view.name(t)}" for key, t in zip("abcdefgh", trials, strict=False)
             )
             set_titles(self._charts[0], charted[0].label, keys)
         for pane, (name, spec) in zip(self._charts[len(charted) :], schedules, strict=False):
-            self._show_spec(pane, f"{text.printable(name)} under PBT", spec, lambda spec: spec)
+            self._show_spec(pane, f"{text.printable(name)} under PBT", spec)
         self._show_notes("Config differences" if len(trials) > 1 else "", partial(self._differences, trials))
 
     def _differences(self, trials: Sequence[Trial], width: int) -> list[Text]:
         lines = []
         if len(trials) > 1:
-            lines = self._rows(config_diff(trials), width) or self._prose(
-                ["Their configs are the same."], width
-            )
-        for trial in trials[:3]:
+            lines = self._rows(config_diff(trials), width) or self._prose([_SAME_CONFIGS], width)
+        for trial in trials[:_MOST_SCHEDULE_TABLES]:
             if stages := self._rows(schedule(trial), width):
-                lines += [
-                    Text(f"PBT schedule of {self.session.view.name(trial)}", self.palette.accent),
-                    *stages,
-                ]
-        return lines or self._prose(
-            ["Mark trials with Space in Trials to overlay them and see how they differ."], width
-        )
+                title = Text(f"PBT schedule of {self.session.view.name(trial)}", self.palette.accent)
+                lines += [title, *stages]
+        return lines or self._prose([_HOW_TO_MARK], width)
 
     def _rows(self, table: Rows, width: int) -> list[Text]:
         header, rows = table
@@ -264,12 +251,9 @@ class CompareTab(ChartTab):
         for at, pane in enumerate(self._charts):
             pane.display = at < count
 
-    def _show_spec(
-        self, pane: ChartPane, title: str, spec: ChartSpec, style: Callable[[ChartSpec], ChartSpec]
-    ) -> None:
-        styled = style(spec)
-        set_titles(pane, title, self.chart_options if styled is not spec else "")
-        pane.show(lambda: styled, styled, (self.view, title, self.axis))
+    def _show_spec(self, pane: ChartPane, title: str, spec: ChartSpec, subtitle: str = "") -> None:
+        set_titles(pane, title, subtitle)
+        pane.show(lambda: spec, spec, (self.view, title, self.axis))
 
     def _show_notes(self, title: str, layout: Callable[[int], Sequence[Text]]) -> None:
         self._notes.display = bool(layout(80))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
 
+from rltui.analysis.memory_plan import Plan
 from rltui.model import text
 from rltui.model.experiment import Trial
 from rltui.tui.session import Session
@@ -17,9 +18,11 @@ from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.findings import BADGES, finding_lines, summary, wrapped
 from rltui.views.memory import plan_lines
+from rltui.views.palette import Palette
 from rltui.views.table import ESSENTIAL, Cell, Column
 
 _NOT_TRAINING = "rltui could not read this. Training itself may be fine."
+_TRIALS_NAMED = 2
 
 
 class Entry(NamedTuple):
@@ -57,78 +60,65 @@ class DoctorTab(Tab):
         return self.session.view.by_key.get(entry.keys[0]) if entry and len(entry.keys) == 1 else None
 
     def update(self) -> None:
-        session = self.session
-        names = {trial.key: session.view.name(trial) for trial in session.snapshot.trials}
-
-        def whom(entry: Entry) -> str:
-            return (
-                text.plural(len(entry.keys), "trial")
-                if len(entry.keys) > 2
-                else ", ".join(names.get(k, "") for k in entry.keys)
-            )
-
-        columns: list[Column[Entry]] = [
-            Column(
-                "code",
-                "finding",
-                lambda entry: entry.code,
-                lambda entry: Cell(entry.code, entry.sign.tone),
-                priority=ESSENTIAL,
-            ),
-            Column("trials", "trials", whom),
-            Column(
-                "message",
-                "what was seen",
-                lambda entry: entry.message,
-                priority=ESSENTIAL,
-                widest=400,
-                fills=True,
-            ),
-        ]
-        self.table.empty = (
-            "Examining…" if session.findings is None else "Nothing found: these trials look healthy."
-        )
-        self.table.show(columns, self._entries())
-        set_titles(
-            self.table, "" if session.findings is None else summary(session.findings, len(names)).rstrip(".")
-        )
+        findings, trials = self.session.findings, len(self.session.snapshot.trials)
+        self.table.empty = "Examining…" if findings is None else "Nothing found: these trials look healthy."
+        self.table.show(self._columns(), [*self._unreadable(), *self._findings(), *self._notes()])
+        set_titles(self.table, "" if findings is None else summary(findings, trials).rstrip("."))
         self._moved()
 
     async def do_choose(self) -> None:
         if (entry := self.table.item) is not None and entry.keys:
             await self.main.go_to_trial(entry.keys[0])
 
-    def _entries(self) -> list[Entry]:
-        session, palette = self.session, self.palette
-        entries = [
-            Entry(BADGES[f.severity], f.code, f.keys, f.message, partial(finding_lines, f, palette=palette))
-            for f in session.findings or ()
+    def _columns(self) -> list[Column[Entry]]:
+        names = {trial.key: self.session.view.name(trial) for trial in self.session.snapshot.trials}
+
+        def whom(entry: Entry) -> str:
+            if len(entry.keys) > _TRIALS_NAMED:
+                return text.plural(len(entry.keys), "trial")
+            return ", ".join(names.get(key, "") for key in entry.keys)
+
+        def code(entry: Entry) -> Cell:
+            return Cell(entry.code, entry.sign.tone)
+
+        return [
+            Column("code", "finding", lambda entry: entry.code, code, priority=ESSENTIAL),
+            Column("trials", "trials", whom),
+            Column(
+                "message", "what was seen", lambda e: e.message, priority=ESSENTIAL, widest=400, fills=True
+            ),
         ]
-        owners = {problem: trial.key for trial in session.snapshot.trials for problem in trial.problems}
-        for problem in session.snapshot.all_problems:
+
+    def _unreadable(self) -> Iterator[Entry]:
+        snapshot = self.session.snapshot
+        owners = {problem: trial.key for trial in snapshot.trials for problem in trial.problems}
+        for problem in snapshot.all_problems:
             keys = (owners[problem],) if problem in owners else ()
             words = partial(_prose, [_NOT_TRAINING, problem.path, problem.cause, problem.advice])
-            entries.insert(0, Entry(Cell("?", "warning"), "unreadable", keys, problem.cause, words))
-        if (plan := session.memory) is not None and plan.needs:
-            planned = tuple(need.trial.key for need in plan.needs)
+            yield Entry(Cell("?", "warning"), "unreadable", keys, problem.cause, words)
 
-            def lines(width: int) -> list[Text]:
-                return [*plan_lines(plan, width, palette), *_prose(plan.warnings, width)]
+    def _findings(self) -> Iterator[Entry]:
+        for finding in self.session.findings or ():
+            lines = partial(finding_lines, finding, palette=self.palette)
+            yield Entry(BADGES[finding.severity], finding.code, finding.keys, finding.message, lines)
 
-            entries.append(
-                Entry(
-                    BADGES["info"], "memory-plan", planned, "What the replay buffers need when full.", lines
-                )
-            )
-        for note in dict.fromkeys(
-            note for experiment in session.snapshot.experiments for note in experiment.notes
-        ):
-            entries.append(Entry(BADGES["info"], "source", (), note, partial(_prose, [note])))
-        return entries
+    def _notes(self) -> Iterator[Entry]:
+        """The memory plan, and what the sources cannot show."""
+        if (plan := self.session.memory) is not None and plan.needs:
+            keys = tuple(need.trial.key for need in plan.needs)
+            lines = partial(_plan_with_warnings, plan, self.palette)
+            yield Entry(BADGES["info"], "memory-plan", keys, "What the replay buffers need when full.", lines)
+        experiments = self.session.snapshot.experiments
+        for note in dict.fromkeys(note for experiment in experiments for note in experiment.notes):
+            yield Entry(BADGES["info"], "source", (), note, partial(_prose, [note]))
 
     def _moved(self) -> None:
         entry = self.table.item
         self._advice.show(lambda width, _: entry.lines(width) if entry else [])
+
+
+def _plan_with_warnings(plan: Plan, palette: Palette, width: int) -> list[Text]:
+    return [*plan_lines(plan, width, palette), *_prose(plan.warnings, width)]
 
 
 def _prose(paragraphs: Sequence[str], width: int) -> list[Text]:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from rich.cells import chop_cells
@@ -13,7 +16,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from rltui.analysis.metric import named
-from rltui.analysis.parameters import setting_of
+from rltui.analysis.parameters import setting_of, short_names
 from rltui.model import metrics, text
 from rltui.model.config import flattened
 from rltui.model.experiment import Trial
@@ -29,6 +32,7 @@ from rltui.views.glyphs import sparkline
 from rltui.views.table import ESSENTIAL, Cell, Column
 
 _VALUES_LISTED = 12
+_LOG_SECONDS = 2
 
 
 class Key(NamedTuple):
@@ -36,6 +40,11 @@ class Key(NamedTuple):
     name: str
     content: Any = None
     """A log's path, or a setting's value."""
+
+    @property
+    def full_name(self) -> str:
+        """As a column or a search spells it."""
+        return f"config/{self.name}" if self.kind == "config" else self.name
 
 
 class MetricsTab(ChartTab):
@@ -56,36 +65,34 @@ class MetricsTab(ChartTab):
         self._chart = ChartPane()
         self._text = Lines(classes="pane")
         self._search = ""
-        self._logs: tuple[str, dict[str, str]] = ("", {})
-        self._log_text: tuple[str, str] = ("", "")
+        self._trial_key = ""
+        self._log_paths: dict[str, str] = {}
+        """That trial's log files, by name."""
+        self._log_path = ""
+        self._log_text = ""
         self._shown: tuple[str, ...] | None = None
 
     def compose(self) -> ComposeResult:
         yield Widget(self.table, self._chart, self._text, classes="row")
 
     def on_mount(self) -> None:
-        self.set_interval(
-            2, lambda: self._read_logs() if self.display and self.session.snapshot.live else None
-        )
+        self.set_interval(_LOG_SECONDS, self._follow_logs)
 
     def update(self) -> None:
         trial = self.session.trial
-        if trial is not None and self._logs[0] != trial.key:
-            self._logs = trial.key, {}
+        if trial is not None and self._trial_key != trial.key:
+            self._trial_key, self._log_paths = trial.key, {}
             self._read_logs()
         keys = self._keys(trial) if trial else []
-        found = matching(
-            keys, self._search, lambda key: f"config/{key.name}" if key.kind == "config" else key.name
-        )
+        found = matching(keys, self._search, lambda key: key.full_name)
         self.table.empty = (
             "Nothing matches. Press / to search again." if keys else "There is no trial to show."
         )
         self.table.show(_columns(trial) if trial else [], found)
         title = f"Trial {self.session.view.name(trial)}" if trial else ""
-        searched = (
-            f" · {len(found)} of {len(keys)} match {text.printable(self._search)}" if self._search else ""
-        )
-        set_titles(self.table, title + searched)
+        if self._search:
+            title += f" · {len(found)} of {len(keys)} match {text.printable(self._search)}"
+        set_titles(self.table, title)
         self._moved()
 
     async def do_filter(self) -> None:
@@ -109,12 +116,9 @@ class MetricsTab(ChartTab):
 
     def do_columns(self) -> None:
         if (key := self.table.item) is not None and key.kind in ("metric", "config"):
-            name, added = (
-                key.name if key.kind == "metric" else f"config/{key.name}",
-                self.session.settings.added_columns,
-            )
-            self.session.remember(added_columns=tuple(dict.fromkeys([*added, name])))
-            self.main.say(f"{name} is now a column of the trial table.")
+            added = self.session.settings.added_columns
+            self.session.remember(added_columns=tuple(dict.fromkeys([*added, key.full_name])))
+            self.main.say(f"{key.full_name} is now a column of the trial table.")
 
     def back(self) -> bool:
         if super().back():
@@ -131,23 +135,19 @@ class MetricsTab(ChartTab):
 
     def _keys(self, trial: Trial) -> list[Key]:
         metric = self.session.view.trial_ranking.metric
-        names = sorted(
-            metrics.by_interest(trial.history.names), key=lambda n: metric is None or n != metric.name
-        )
+        names = metrics.by_interest(trial.history.names)
+        names.sort(key=lambda name: metric is None or name != metric.name)
+        settings = sorted(flattened(trial.config), key=itemgetter(0))
         return [
             *([Key("error", "error.txt")] if trial.error else []),
-            *(Key("log", name, path) for name, path in self._logs[1].items()),
+            *(Key("log", name, path) for name, path in self._log_paths.items()),
             *(Key("metric", name) for name in names),
-            *(
-                Key("config", name, value)
-                for name, value in sorted(flattened(trial.config), key=lambda pair: pair[0])
-            ),
+            *(Key("config", name, value) for name, value in settings),
         ]
 
     def _signs(self, key: Key) -> list[Cell]:
-        return [
-            Cell("●" if key.kind == "metric" and key.name in self.session.settings.charted else " ", "accent")
-        ]
+        charted = key.kind == "metric" and key.name in self.session.settings.charted
+        return [Cell("●" if charted else " ", "accent")]
 
     def _moved(self) -> None:
         key, trial = self.table.item, self.session.trial
@@ -171,16 +171,15 @@ class MetricsTab(ChartTab):
             return True
         if key.kind != "config":
             return False
-        from rltui.analysis.seeds import Seed
-        from rltui.views.comparison import parameter_chart
+        from rltui.views.parameter_chart import parameter_chart
 
         view = self.session.view
-        seeds = [
-            Seed(e.trial, {key.name: setting_of(e.trial, key.name)}, e.value, "counted")
-            for e in view.ranked_trials
-            if e.value is not None and e.value - e.value == 0
+        points = [
+            (setting_of(entry.trial, key.name), entry.value)
+            for entry in view.ranked_trials
+            if entry.value is not None and math.isfinite(entry.value)
         ]
-        spec = parameter_chart(key.name, seeds, view.trial_ranking)
+        spec = parameter_chart(short_names([key.name])[key.name], points, view.trial_ranking.metric)
         if spec is not None:
             set_titles(self._chart, f"every trial, by {text.printable(key.name)}")
             self._chart.show(lambda: spec, (key.name, view), key.name)
@@ -190,30 +189,38 @@ class MetricsTab(ChartTab):
         if key.kind == "error":
             return trial.error or ""
         if key.kind == "log":
-            if self._log_text[0] != key.content:
-                self._log_text = key.content, "Reading…"
+            if self._log_path != key.content:
+                self._log_path, self._log_text = key.content, "Reading…"
                 self._read_logs()
-            return self._log_text[1] or "(empty)"
-        counts = Counter(text.setting(setting_of(other, key.name)) for other in self.session.view.trials)
-        shown = (
-            key.content if isinstance(key.content, str) else json.dumps(key.content, indent=2, default=str)
-        )
-        listed = [
-            f"{text.plural(n, 'trial'):>11}  {value}" for value, n in counts.most_common(_VALUES_LISTED)
-        ]
-        return "\n".join([shown, "", *(listed if len(counts) > 1 else ["It is the same in every trial."])])
+            return self._log_text or "(empty)"
+        return _setting_and_its_spread(key, self.session.view.trials)
+
+    def _follow_logs(self) -> None:
+        if self.display and self.session.snapshot.live:
+            self._read_logs()
 
     def _read_logs(self) -> None:
-        trial, path = self.session.trial, self._log_text[0]
+        trial, path = self.session.trial, self._log_path
         if trial is None:
             return
 
         def arrived(found: tuple[dict[str, str], str]) -> None:
-            self._logs = (trial.key, found[0]) if self._logs[0] == trial.key else self._logs
-            self._log_text = (path, found[1]) if self._log_text[0] == path else self._log_text
+            # The cursor may have moved on meanwhile.
+            paths, content = found
+            if self._trial_key == trial.key:
+                self._log_paths = paths
+            if self._log_path == path:
+                self._log_text = content
             self.update()
 
         self.main.in_background(lambda: (log_files(trial), end_of(path) if path else ""), arrived)
+
+
+def _setting_and_its_spread(key: Key, trials: Sequence[Trial]) -> str:
+    shown = key.content if isinstance(key.content, str) else json.dumps(key.content, indent=2, default=str)
+    counts = Counter(text.setting(setting_of(trial, key.name)) for trial in trials)
+    listed = [f"{text.plural(n, 'trial'):>11}  {value}" for value, n in counts.most_common(_VALUES_LISTED)]
+    return "\n".join([shown, "", *(listed if len(counts) > 1 else ["It is the same in every trial."])])
 
 
 def _columns(trial: Trial) -> list[Column[Key]]:
@@ -244,7 +251,7 @@ def _columns(trial: Trial) -> list[Column[Key]]:
         Column(
             "name", "name", lambda key: key.name, priority=ESSENTIAL, widest=200, keeps_end=True, fills=True
         ),
-        Column("value", "value", value, cell, True, ESSENTIAL, 11),
+        Column("value", "value", value, cell, numeric=True, priority=ESSENTIAL, widest=11),
         Column("trend", "", since, note, priority=0 if not len(trial.history) else 50),
     ]
 

@@ -90,7 +90,8 @@ class Canvas:
             for look, run in groupby(zip(colours, grounds, strict=True)):
                 if look not in styles:
                     styles[look] = Style.parse(look[0] or "none") + Style(bgcolor=look[1] or None)
-                line.append(Segment(text[at : (at := at + len(list(run)))], styles[look]))
+                start, at = at, at + len(list(run))
+                line.append(Segment(text[start:at], styles[look]))
             lines.append(line)
         return lines
 

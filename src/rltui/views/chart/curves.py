@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rltui.analysis.budget import AXES, Axis, positions
-from rltui.model import metrics
+from rltui.analysis.budget import Axis, positions
 from rltui.model.experiment import Trial
 from rltui.model.history import Series
 from rltui.views.chart.spec import Curve, Floats, Mark, Marker
 
-__all__ = ["AXES", "Axis", "trial_curve"]
-
 
 def trial_curve(
     trial: Trial,
-    series: Series | str,
+    series: Series,
     axis: Axis = "env steps",
     colour: int | str = 0,
     *,
@@ -23,19 +20,14 @@ def trial_curve(
     best: str | None = None,
     checkpoints: bool = True,
 ) -> Curve:
-    """Chart a series of the trial's history, or a metric by its full name.
-
-    `best` is the path of the checkpoint to star. The curve's `x_label` names the axis that it got.
-    """
+    """`best` is the path of the checkpoint to star. The curve's `x_label` names the axis that it got."""
     import numpy as np
 
     x, x_label = positions(trial, axis)
-    rows, values = trial.history.series(series) if isinstance(series, str) else series
-    at, y = np.array(rows, dtype=np.intp), np.array(values, dtype=np.float64)
+    at, y = np.array(series.rows, dtype=np.intp), np.array(series.values, dtype=np.float64)
     known = ~np.isnan(y)
-    # Such a NaN only means that nothing was measured, as between two evaluations.
-    sparse = 2 * np.count_nonzero(known[1:] & known[:-1]) < np.count_nonzero(known) - 1
-    if sparse or (isinstance(series, str) and metrics.is_episode_statistic(series)):
+    # Where most values stand alone, NaN only means that nothing was measured, as between two evaluations.
+    if 2 * np.count_nonzero(known[1:] & known[:-1]) < np.count_nonzero(known) - 1:
         at, y = at[known], y[known]
     markers = tuple(_markers(trial, x, best, checkpoints))
     return Curve(trial.id if label is None else label, x[at], y, colour, markers=markers, x_label=x_label)

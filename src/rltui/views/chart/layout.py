@@ -22,6 +22,8 @@ from rltui.views.chart.trace import Trace, bounds, joined, trace_of
 from rltui.views.palette import Palette
 
 _LEAST_FOR_AXES = (20, 5)
+"""Columns and rows."""
+_X_AXIS_ROWS = 2
 _LEAST_FOR_LEGEND = 7
 _ROWS_PER_LEGEND_LINE = 6
 _COLUMNS_PER_TICK = 9
@@ -40,17 +42,14 @@ def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart
 
     framed = width >= _LEAST_FOR_AXES[0] and height >= _LEAST_FOR_AXES[1]
     x_label = spec.x_label or next(trace.curve.x_label for trace in traces if len(trace.x))
-    cursor = (
-        spec.cursor if spec.cursor is not None and -1e-9 <= across.share(spec.cursor) <= 1 + 1e-9 else None
-    )
-    cursor = None if cursor is None else _snapped(cursor, traces, across)
+    cursor = _snapped(spec.cursor, traces, across)
     keys = keys_of(spec.curves)
     picked = [_picked(trace, cursor, (across.high - across.low) / width) for trace in traces]
     entries = [_entry(*each, x_label, palette) for each in zip(traces, picked, keys, strict=True)]
     value_width = _value_width(spec, traces)
     most = max(height // _ROWS_PER_LEGEND_LINE, 1) if framed and height >= _LEAST_FOR_LEGEND else 0
     legend_rows = legend_height(entries, value_width, width - 1, most)
-    rows = height - legend_rows - 2 * framed
+    rows = height - legend_rows - (_X_AXIS_ROWS if framed else 0)
 
     y_range = joined(trace.reach for trace in in_view) or joined(trace.reach for trace in plotted)
     up, y_ticks = scale.vertical(*(y_range or (1.0, 1.0)), rows, log_y)
@@ -123,8 +122,10 @@ def _on_y_axis(spec: ChartSpec, traces: list[Trace]) -> tuple[list[Trace], bool,
     return positive, True, [f"log, {hidden} ≤ 0 hidden" if hidden else "log", *notes]
 
 
-def _snapped(cursor: float, traces: Sequence[Trace], across: Scale) -> float:
-    """The nearest x in view that has a point."""
+def _snapped(cursor: float | None, traces: Sequence[Trace], across: Scale) -> float | None:
+    """The nearest x in view that has a point. None for a cursor that is out of view."""
+    if cursor is None or not -1e-9 <= across.share(cursor) <= 1 + 1e-9:
+        return None
     near = [float(t.x[at]) for t in traces if (at := t.nearest(cursor, np.inf)) is not None]
     return min(
         (x for x in near if across.low <= x <= across.high), key=lambda x: abs(x - cursor), default=cursor

@@ -48,7 +48,8 @@ def paint_markers(canvas: Canvas, traces: Sequence[Trace], palette: Palette) -> 
         for trace, x in reversed(list(zip(traces, places, strict=False))):
             if not len(x):
                 continue
-            shown += [] if mark in shown else [mark]
+            if mark not in shown:
+                shown.append(mark)
             colour, columns, y = palette.curve(trace.curve.colour), canvas.column_of(x), trace.heights(x)
             crowded = len(x) * _COLUMNS_PER_MARKER > np.ptp(columns) + _COLUMNS_PER_MARKER * 3
             on_line = ~np.isnan(y) & (not crowded)

@@ -33,6 +33,10 @@ class Cause(NamedTuple):
         return _PARTICULARS.sub("#", str(self))
 
 
+def exception_in(error: str) -> str:
+    return str(root_cause(last_failure(error)))
+
+
 def last_failure(error: str) -> str:
     return without_escapes(_FAILURE.split(error[-_TAIL:])[-1]).strip()
 

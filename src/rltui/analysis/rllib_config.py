@@ -1,0 +1,24 @@
+"""The numbers in an RLlib config. Each tuple holds one setting's names, the newest first."""
+
+from typing import Any
+
+from rltui.model.config import Config
+
+RUNNERS = ("num_env_runners", "num_rollout_workers", "num_workers")
+EVALUATION_RUNNERS = ("evaluation_num_env_runners", "evaluation_num_workers")
+LEARNERS = ("num_learners", "num_learner_workers")
+
+
+def positive(value: Any) -> float | None:
+    """A config's number, if it is one. RLlib marks retired settings with -1."""
+    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
+    return value if is_number and 0 < value < 1e18 else None
+
+
+def count_of(config: Config, names: tuple[str, ...]) -> int:
+    return int(max(positive(config.get(name)) or 0 for name in names))
+
+
+def process_count(config: Config) -> int:
+    """The trial's own process, and its env runners and learners."""
+    return 1 + sum(count_of(config, names) for names in (RUNNERS, EVALUATION_RUNNERS, LEARNERS))
