@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -11,8 +12,8 @@ from rltui.storage import is_url
 if TYPE_CHECKING:
     from watchdog.observers.api import BaseObserver, ObservedWatch
 
-# Each watch takes two threads and one of the user's 128 inotify instances. With more trials than this
-# reporting, the poll is woken all the time anyway.
+# Each watch takes a thread, and in older watchdogs a second one and one of the user's 128 inotify
+# instances. With more trials than this reporting, the poll is woken all the time anyway.
 WATCH_LIMIT = 8
 # No watch is left, or no thread, as in a container with a limit on processes.
 _NO_RESOURCES = (OSError, RuntimeError)
@@ -23,26 +24,43 @@ class Watcher:
         self._wake = wake
         self._observer: BaseObserver | None = None
         self._watches: dict[str, ObservedWatch | None] = {}
+        """None where it was refused. That is not tried again: watchdog 4 leaks an instance each time."""
 
     def watch(self, folders: Sequence[str]) -> None:
-        """Watch the first of these folders, flatly, and no others."""
+        """Watch the first of these folders, flatly, and no others. A missing one waits for a later call."""
         wanted = [folder for folder in folders if not is_url(folder)][:WATCH_LIMIT]
-        if self._watches.keys() == set(wanted):
+        self._release_all_but(wanted)
+        for folder in wanted:
+            if folder not in self._watches and os.path.exists(folder):
+                try:
+                    self._watches[folder] = self._schedule(folder)
+                except _NO_RESOURCES:
+                    self._watches[folder] = None
+
+    def stop(self) -> None:
+        if self._observer is not None:
+            self._observer.stop()
+
+    def _release_all_but(self, wanted: Sequence[str]) -> None:
+        """A watch whose folder was deleted goes too, since it stays deaf if the folder comes back."""
+        if self._observer is None:
             return
+        listening = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
+        for folder, watch in list(self._watches.items()):
+            if folder not in wanted or (watch is not None and watch not in listening):
+                del self._watches[folder]
+                if watch is not None:
+                    with suppress(KeyError, OSError):  # two names for one folder share a watch
+                        self._observer.unschedule(watch)
+
+    def _schedule(self, folder: str) -> ObservedWatch:
         from watchdog import events
         from watchdog.observers import Observer
 
         if self._observer is None:
             observer = Observer()
-            try:
-                observer.start()
-            except _NO_RESOURCES:
-                return
+            observer.start()
             self._observer = observer
-        for folder in self._watches.keys() - set(wanted):
-            if (watch := self._watches.pop(folder)) is not None:
-                with suppress(KeyError, OSError):
-                    self._observer.unschedule(watch)
         wake = self._wake
 
         class Handler(events.FileSystemEventHandler):
@@ -51,16 +69,12 @@ class Watcher:
 
         # Without a filter, our own reads would wake us without end.
         changes: list[type[events.FileSystemEvent]] = [
-            *(events.FileModifiedEvent, events.FileCreatedEvent, events.FileMovedEvent),
-            *(events.DirCreatedEvent, events.DirDeletedEvent, events.DirMovedEvent),
+            events.FileModifiedEvent,
+            events.FileCreatedEvent,
+            events.FileMovedEvent,
+            events.DirCreatedEvent,
+            events.DirDeletedEvent,
+            events.DirMovedEvent,
         ]
-        for folder in wanted:
-            if folder not in self._watches:
-                try:
-                    self._watches[folder] = self._observer.schedule(Handler(), folder, event_filter=changes)
-                except _NO_RESOURCES:
-                    self._watches[folder] = None
-
-    def stop(self) -> None:
-        if self._observer is not None:
-            self._observer.stop()
+        # Given a symlink, newer watchdogs watch the link and not the folder.
+        return self._observer.schedule(Handler(), os.path.realpath(folder), event_filter=changes)
