@@ -26,6 +26,9 @@ from rltui.storage import Entry, join, name_of, storage_for
 
 _REWRITE_TIME = 0.25
 _REPORTING = 10.0
+_UPLOAD_EVERY = 10.0
+_SMALL_DOWNLOAD = 256 << 10
+_LONGEST_LAG = 60.0
 
 
 class RayTuneSource(Source):
@@ -148,27 +151,37 @@ class RayTuneSource(Source):
         for member in self._members:
             if member.id not in quiet:
                 list(self._link(member))
+        if postpone and self._storage.remote and not self._rows_tell_all():
+            self._look(thorough)  # the next poll is seconds away, and the listings are still remembered
+
+    def _may_postpone_state(self) -> bool:
+        """Whether it is costly to read, and the checkpoints can do without it."""
+        if not self._storage.remote:
+            return self._states.size > SMALL and bool(self._staging) and not self._shelver.by_record
+        return (
+            self.options.follow
+            and self._states.size > _SMALL_DOWNLOAD
+            and self._states.lag < _LONGEST_LAG
+            and all(folder.links_without_record for folder in self._folders.values())
+        )
 
     def _rows_tell_all(self) -> bool:
         """Whether a new state could say nothing new: each trial is over, has not begun, or is reporting."""
-        if (
-            not self._live
-            or self._states.size <= SMALL
-            or self._shelver.by_record
-            or not self._states.scanned
-        ):
+        if not (self._live and self._states.scanned and self._may_postpone_state()):
             return False
-        recently = time.time() - _REPORTING
+        recently = time.time() - _REPORTING - (_UPLOAD_EVERY if self._storage.remote else 0)
 
         def is_clear(member: Member) -> bool:
-            if member.state is None or member.folder is None:
+            if member.state is None:
                 return False
+            if member.folder is None:  # an object store has no empty folders
+                return self._storage.remote and member.state.facts.status == Status.PENDING
             recorded, feed = member.state.facts.status, member.folder.feed
             if recorded == Status.RUNNING:
                 return self._status(member) == recorded and feed is not None and feed.modified > recently
             return not member.folder.has_files if recorded == Status.PENDING else not recorded.unfinished
 
-        return bool(self._staging) and all(map(is_clear, self._members))
+        return all(map(is_clear, self._members))
 
     def _is_quiet(self, member: Member) -> bool:
         shelf = member.folder.shelf if member.folder else None

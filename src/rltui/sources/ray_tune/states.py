@@ -33,6 +33,11 @@ class States:
         return sum(state.stat.size for state in self._states.values())
 
     @property
+    def lag(self) -> float:
+        """The seconds from the version that was read to the last one written."""
+        return self.modified - self.newest.stat.modified if self.newest else 0.0
+
+    @property
     def scanned(self) -> bool:
         return all(state.scanned for state in self._states.values())
 

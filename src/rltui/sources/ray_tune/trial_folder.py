@@ -74,6 +74,20 @@ class TrialFolder:
     def is_trial(self) -> bool:
         return self.holds_trial_files or self.feed is not None
 
+    @property
+    def links_without_record(self) -> bool:
+        """Whether its checkpoints link as they would with a newer record from the state."""
+        if self.shelf is None or self.feed is None:
+            return self.shelf is None or not self.shelf.checkpoints
+        # Ray uploads a checkpoint at once, and its row and its record together, later.
+        linked = [c for c in self.shelf.checkpoints if c.row is not None or c.saved < self.feed.modified]
+        if self.history.restarts or self.shelf.lost or any(one.row is None for one in linked):
+            return False
+        evidence = [one.evidence for one in linked]
+        # It takes two recorded checkpoints to show that their metadata counts iterations as Tune does.
+        trusted = {"row", "record", "metadata"} if evidence.count("record") > 1 else {"row", "record"}
+        return trusted.issuperset(evidence)
+
     def glance(self) -> bool:
         """Read the last row alone, leaving the folder unlisted. False unless that shows the trial is over."""
         feed = ResultFeed(self.storage, join(self.path, layout.RESULTS), self._flattener, follow=self._follow)
