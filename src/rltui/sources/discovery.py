@@ -28,7 +28,9 @@ class Target:
     only: str | None = None
     """A trial folder's or a state file's name; empty where the folder is itself the one trial."""
     checkpoint: str | None = None
+    """The path that was given, if it was a checkpoint's."""
     runs: tuple[str, ...] = ()
+    """The folders of DI-engine's runs."""
 
     def open(self, options: Options) -> Source:
         if self.kind == "console":
@@ -64,7 +66,7 @@ class Discovery:
         if not stat.is_folder:
             return [self._file(storage, path)]
         entries = storage.entries(path)
-        if layout.is_checkpoint(name_of(path), entries) and not layout.is_experiment(entries):
+        if _is_checkpoint(path, entries):
             return [self._trial(storage, parent_of(path), checkpoint=path)]
         if _is_di_engine_run(storage, path, entries):
             return [Target("di-engine", path, runs=(path,))]
@@ -75,10 +77,11 @@ class Discovery:
         return list(self._under(storage, path, entries, 0))
 
     def nested(self, folder: str) -> list[Target]:
+        """Those in a subfolder of an experiment."""
         storage = storage_for(folder)
         entries = self._listing(storage, folder)
         # An exported checkpoint has parts that look like checkpoints themselves.
-        if layout.is_checkpoint(name_of(folder), entries) and not layout.is_experiment(entries):
+        if _is_checkpoint(folder, entries):
             return []
         return list(self._under(storage, folder, entries, 1))
 
@@ -164,6 +167,10 @@ def _kind_of_file(storage: Storage, path: str) -> Literal["json", "csv", "consol
     return "json" if head.startswith(b"{") else "console"
 
 
+def _is_checkpoint(folder: str, entries: list[Entry]) -> bool:
+    return layout.is_checkpoint(name_of(folder), entries) and not layout.is_experiment(entries)
+
+
 def _may_hold_results(name: str) -> bool:
     return not name.startswith(".") and name not in _NEVER_RESULTS and not layout.is_scratch_checkpoint(name)
 
@@ -171,13 +178,14 @@ def _may_hold_results(name: str) -> bool:
 def _is_di_engine_run(storage: Storage, folder: str, entries: list[Entry]) -> bool:
     # Ray's trials are told apart here, which spares them the import.
     names = {entry.name for entry in entries}
-    if names & {layout.RESULTS, layout.PROGRESS, layout.PARAMS}:
-        return False
-    if not names & _SIGNS_OF_DI_ENGINE and not any(name.startswith(layout.EVENTS_PREFIX) for name in names):
+    if names & {layout.RESULTS, layout.PROGRESS, layout.PARAMS} or not names & _SIGNS_OF_DI_ENGINE:
         return False
     from rltui.sources.di_engine import is_run
 
-    return is_run(storage, folder, entries)
+    try:
+        return is_run(storage, folder, entries)
+    except ReadError:  # the walk names the folder when it gets there
+        return False
 
 
 def _nearby(storage: Storage, path: str) -> str:

@@ -1,7 +1,7 @@
 """Ray's console output as a source.
 
 `unwrap` joins wrapped lines, `scanner` groups them into records, `ledger` keeps what the records say
-about each trial, and `source` turns that into snapshots.
+about each trial, `trials` turns that into the model's, and `source` drives them all.
 """
 
 from rltui.sources.console.source import ConsoleSource

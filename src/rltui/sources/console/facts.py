@@ -25,19 +25,23 @@ _SCHEDULERS = {
     "Using MedianStoppingRule": "MedianStoppingRule",
     "PopulationBasedTraining:": "PopulationBasedTraining",
 }
+_SCHEDULER_LINES = tuple(_SCHEDULERS)
 _VERSION = re.compile(r"(?:\b[Rr]ay(?:[ _][Vv]ersion)?(?:: ?|==| = )|ray\.io/en/releases-)(\d+\.\d+\.\d+)")
-_END = re.compile(
-    r"-- Total run time: |Experiment has been interrupted|^(?:ray\.tune\.error\.)?TuneError: |"
-    r"slurmstepd.{0,80} CANCELLED "
-)
+_SIGNS_OF_VERSION = ("ay:", "ay=", "ay =", "ersion", "releases-")
+_ENDINGS = ("-- Total run time: ", "Experiment has been interrupted")
+_TUNE_ERRORS = ("TuneError: ", "ray.tune.error.TuneError: ")
+_CANCELLED = re.compile(r"slurmstepd.{0,80} CANCELLED ")
 _SHORTAGE = re.compile(
     r"(?:trial requested|You asked for)(.{0,200}?)but the cluster (?:has only|only has)(.{0,200})", re.I
 )
 _OLD_UNITS = re.compile(r"\b[cg]pu\b")
 _BUNDLES = re.compile(r"bundles=(\[[^]]*\])|(?:resource request|right now:) ?(\{[^}]*\})")
-_BLOCKED = re.compile(
-    r"Insufficient cluster resources|have been automatically set to|No trial is running and no new trial|"
-    r"No available node types can fulfill|resource request cannot be scheduled right now"
+_BLOCKAGES = (
+    "Insufficient cluster resources",
+    "have been automatically set to",
+    "No trial is running and no new trial",
+    "No available node types can fulfill",
+    "resource request cannot be scheduled right now",
 )
 
 
@@ -61,7 +65,8 @@ class Facts:
             self.started = self.started or self.now
         if _USAGE.match(text):
             # In `1.0/2 CPUs` the number beside the unit is the total.
-            self.cluster = _amounts(text) if _amounts(text).get("CPU") else self.cluster
+            if (amounts := _amounts(text)).get("CPU"):
+                self.cluster = amounts
         elif folder := _FOLDER.match(text):
             self.folder = folder[1]
         elif _COUNTS.match(text):
@@ -71,11 +76,11 @@ class Facts:
             # The newer output ends without a closing line, so the count of trials has to tell.
             listed = sum(map(int, re.findall(r"(\d{1,15}) [A-Z]", text)))
             self.ended = not at_work and listed >= (self.planned_trials or 0)
-        elif text.startswith(tuple(_SCHEDULERS)):
+        elif text.startswith(_SCHEDULER_LINES):
             self.scheduler = next(name for start, name in _SCHEDULERS.items() if text.startswith(start))
-        elif _END.search(text):
+        elif text.startswith(_TUNE_ERRORS) or _holds_any(text, _ENDINGS) or _CANCELLED.search(text):
             self.ended = True
-        elif "ay" in text and (version := _VERSION.search(text)):
+        elif _holds_any(text, _SIGNS_OF_VERSION) and (version := _VERSION.search(text)):
             self.version = version[1]
         if "but the cluster" in text and (shortage := _SHORTAGE.search(text)):
             self.cluster = {**_amounts(shortage[2]), **self.cluster}
@@ -83,7 +88,7 @@ class Facts:
 
 def says_blocked(text: str) -> bool:
     """Whether Ray says here that it cannot, or will not, give a trial its resources."""
-    return _BLOCKED.search(text) is not None
+    return _holds_any(text, _BLOCKAGES)
 
 
 def requested_bundles(text: str) -> tuple[Mapping[str, float], ...]:
@@ -97,6 +102,14 @@ def requested_bundles(text: str) -> tuple[Mapping[str, float], ...]:
         for bundle in (bundles if isinstance(bundles, list) else ())
         if isinstance(bundle, dict)
     )
+
+
+def _holds_any(text: str, phrases: tuple[str, ...]) -> bool:
+    """Several times quicker than a search for a pattern with alternatives, and every line is asked."""
+    for phrase in phrases:  # noqa: SIM110
+        if phrase in text:
+            return True
+    return False
 
 
 def _amounts(text: str) -> dict[str, float]:

@@ -56,11 +56,15 @@ class Ledger:
         self.touched: set[str] = set()
         """The trials that may have changed since this set was last cleared."""
         self._shared: set[str] = set()
+        """The trials that a fork must copy before it changes them."""
         self._failing: tuple[str, str] | None = None
         """The trial whose traceback is being printed, and who prints it."""
         self._best: tuple[str, float] | None = None
+        """The leader's id and value, until the table below that line."""
         self._best_configs: dict[str, str] = {}
+        """By id, the text last parsed, which Ray repeats with every table."""
         self._blocked: set[str] = set()
+        """The trials whose error only says that they lack resources."""
 
     def fork(self) -> Ledger:
         """A ledger that can be added to without changing this one."""
@@ -117,23 +121,27 @@ class Ledger:
             trial.add_config({name: Rounded.of(value, decimals=4) for name, value in tagged.items()})
             self.tagged.update(dict.fromkeys(tagged))
         # A box at a trial's end is all that the default verbosity prints, and is no flood.
-        self.dumps += trial.status is Status.RUNNING if dump.boxed else not dump.repeats
-        self._at_work(
-            trial, Status.TERMINATED if dump.final else trial.status if dump.boxed else Status.RUNNING
-        )
+        if not dump.repeats and (not dump.boxed or trial.status is Status.RUNNING):
+            self.dumps += 1
+        if dump.boxed:  # the line above it has told the status
+            self._set_status(trial, trial.status)
+        else:
+            self._set_status(trial, Status.TERMINATED if dump.final else Status.RUNNING)
         return self._add_result(trial, result, dumped=True, may_repeat=dump.final)
 
-    def _add_result(self, trial: TrialLog, result: dict[str, Any], **how: bool) -> list[TrialLog]:
-        if not trial.add_result(result, **how):
+    def _add_result(
+        self, trial: TrialLog, result: dict[str, Any], *, dumped: bool, may_repeat: bool
+    ) -> list[TrialLog]:
+        if not trial.add_result(result, dumped=dumped, may_repeat=may_repeat):
             return []
         trial.updated = trial.rows[-1].finite(TIMESTAMP) or self.facts.now
         return [trial]
 
-    def _at_work(self, trial: TrialLog, status: Status) -> None:
+    def _set_status(self, trial: TrialLog, status: Status) -> None:
         if trial.status is Status.TERMINATED and status is Status.RUNNING:
             return  # a table lists a completed trial as running while it saves
         trial.status = status
-        if status is not Status.PENDING and trial.name in self._blocked and status is not Status.ERROR:
+        if trial.name in self._blocked and status not in (Status.PENDING, Status.ERROR):
             # It only had to wait.
             self._blocked.remove(trial.name)
             trial.error, trial.resources = None, ()
@@ -148,7 +156,7 @@ class Ledger:
         for row in rows:
             trial = self._trial(row[0])
             trial.listed = True
-            self._at_work(trial, _STATUSES[row[1]])
+            self._set_status(trial, _STATUSES[row[1]])
             trial.add_config({name: Rounded.of(literal(row[at])) for at, name in params.items() if row[at]})
             result = {name: Rounded.of(scalar(row[at])) for at, name in metrics.items()}
             gained += self._add_result(trial, result, dumped=False, may_repeat=True)
@@ -197,20 +205,21 @@ class Ledger:
         elif best := _BEST.match(text):
             self._add_best(*best.groups())
         elif says_blocked(text):
-            self._add_blockage(text.partition(" -- ")[2] or text if STAMP.match(text) else text)
+            message = text.partition(" -- ")[2] if STAMP.match(text) else ""
+            self._add_blockage(message or text)
 
     def _add_progress(self, trial: TrialLog, verb: str | None, iteration: str | None) -> None:
         trial.announced = int(iteration) if iteration else None
         if verb == "errored after":
             self._fail(trial.name)
         else:
-            self._at_work(
+            self._set_status(
                 trial, Status.RUNNING if verb in ("started", "finished iteration") else Status.TERMINATED
             )
 
     def _fail(self, name: str) -> TrialLog:
         trial = self._trial(name)
-        self._at_work(trial, Status.RUNNING if name in self._blocked else trial.status)
+        self._set_status(trial, Status.RUNNING if name in self._blocked else trial.status)
         trial.status = Status.ERROR
         return trial
 

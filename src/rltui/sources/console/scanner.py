@@ -9,14 +9,13 @@ from typing import Any
 
 from rltui.model.config import flattened
 from rltui.sources.console import tables
-from rltui.sources.console.unwrap import RECORD_LIMIT, WARNING, Line, Unwrapper
+from rltui.sources.console.unwrap import RECORD_LIMIT, RESULT_HEAD, WARNING, Line, Unwrapper
 from rltui.sources.console.values import Rounded, assignments, literal, scalar
 
 _REPORTED = re.compile(r"Trial (.{1,300}?) ?reported ?(.*?) ?with ?parameters=(?=\{)")
 _REPORTED_END = re.compile(r"(?<=\})\.( ?This ?trial ?completed\.)?$")
 _LAST_RESULT = re.compile(r"Trial (.{1,300}?) ?completed\. ?Last ?result: ?(.*)")
 _TWO_DECIMALS = re.compile(r"[^=,]+=-?\d+\.\d\d")
-_RESULT_HEAD = re.compile(r"Result for (.+):$")
 _BOX_HEAD = re.compile(r"Trial (.+) (result|config)$")
 _TOP_BORDER = re.compile(r"\+-[-+]*\+$|╭─+╮$")
 _YAML = re.compile(r"(  +)(?:(-)(?: .*)?|('[^']*'|[^\s:'\"]+|[^\s:\"][^:]*(?=: [-.\d])):(?: (.*))?)$")
@@ -89,25 +88,27 @@ class Scanner:
     def _take(self, lines: Iterable[Line]) -> list[Record]:
         records: list[Record] = []
         for line in lines:
-            if self._block:
-                head = self._block[0]
-                if line.speaker != head.speaker or (
-                    WARNING.match(line.text) and "Traceback" not in line.text
-                ):
-                    if not _opens_block(line):
-                        records.append(_one_line(line))
-                        continue
-                elif self._size < RECORD_LIMIT and self._extend(line):
-                    records += self._close() if self._ended(line) else []
+            if self._block and not self._is_foreign(line):
+                if self._size < RECORD_LIMIT and self._extend(line):
+                    if self._ended(line):
+                        records += self._close()
                     continue
                 records += self._close()
             if _opens_block(line):
+                records += self._close()
                 self._block, self._size, self._in_text = [line], 0, False
             else:
                 records.append(_one_line(line))
         return records
 
+    def _is_foreign(self, line: Line) -> bool:
+        """Whether someone else printed it in the middle of the block, which then goes on."""
+        if line.speaker != self._block[0].speaker:
+            return True
+        return WARNING.match(line.text) is not None and "Traceback" not in line.text
+
     def _extend(self, line: Line) -> bool:
+        """Add the line to the block if it belongs there."""
         if not self._block[0].text.startswith("Result"):
             belongs = line.text.startswith(("|", "│", "+-", "├", "╰"))
             # Ray's tables name a trial in their header. Anyone else's is not held back.
@@ -134,7 +135,7 @@ class Scanner:
             return list(block)
         raw = tuple(part for line in block for part in line.raw)
         texts = [line.text for line in block]
-        if head := _RESULT_HEAD.match(texts[0]):
+        if head := RESULT_HEAD.match(texts[0]):
             result = _yaml(texts[1:])
             if result.keys().isdisjoint(_IN_EVERY_RESULT):  # a script's own print
                 return list(block)
@@ -149,7 +150,7 @@ class Scanner:
 
 
 def _opens_block(line: Line) -> bool:
-    return bool(_RESULT_HEAD.match(line.text) or _TOP_BORDER.match(line.text))
+    return bool(RESULT_HEAD.match(line.text) or _TOP_BORDER.match(line.text))
 
 
 def _one_line(line: Line) -> Record:

@@ -46,12 +46,12 @@ def _between_bars(line: str, edges: Sequence[int]) -> list[str]:
 
 
 def _aligned(row: str, columns: Sequence[re.Match[str]]) -> list[str]:
-    found = list(_CELL.finditer(row))
-    if len(found) == len(columns) or len(columns) < 2:
-        return [cell[0] for cell in found]
+    texts: list[str] = _CELL.findall(row)
+    if len(texts) == len(columns) or len(columns) < 2:
+        return texts
     # Some cells are empty. Text starts where its heading does; a number ends before its heading does.
     placed, column = [""] * len(columns), 0
-    for cell in found:
+    for cell in _CELL.finditer(row):
         while column < len(columns) and columns[column].end() <= cell.start():
             column += 1
         if column < len(columns):

@@ -55,7 +55,9 @@ class TrialLog:
             same = False
         self._last = _merged(last, values) if same else values
         self._last_was_dumped = dumped or (same and self._last_was_dumped)
-        self.rows[len(self.rows) - same :] = [Row.of(self._last)]
+        if same:
+            self.rows.pop()
+        self.rows.append(Row.of(self._last))
         return not same
 
     def refine(self, name: str, value: float) -> None:
@@ -83,6 +85,8 @@ def full_name(name: str, known: Collection[str]) -> str:
 
 
 def _with_full_names(values: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    if SHORTENED not in "".join(values):
+        return dict(values)
     return {full_name(name, known): value for name, value in values.items()}
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from rltui.model.text import without_escapes
 
@@ -12,6 +12,7 @@ RECORD_LIMIT = 8 << 20
 _PARTS_LIMIT = 10_000
 _WIDEST_TERMINAL = 400
 _LINES_TO_SHOW_A_MARGIN = 8
+_HEAD_LENGTH = 1000
 
 _SPEAKER = re.compile(
     r"\((?:(?:[^()]{0,200}\([^()]{0,200}\))?[^()]{0,200}pid=[^()]{1,80}|"
@@ -31,13 +32,14 @@ _OPENING = re.compile(
     r"Trial \S|The trial \S|Result (?:for|logdir)|== Status|Current (?:time|best)|Memory usage|Using \w|"
     r"Resources requested|Logical resource|Number of |View detailed|\+--|[╭├╰]─"
 )
-_RESULT_HEAD = re.compile(r"Result for .+:$")
+RESULT_HEAD = re.compile(r"Result for (.+):$")
 _BORDER = re.compile(r"\+-[-+]*$|[╭├╰]─+[╮┤╯]?$")
 _BORDER_PART = re.compile(r"[-+]+$|─*[─╮┤╯]$")
+_DUMP_PART = re.compile(r"[,'\]}]|\.$|\.txt$")
 _LAST_RESULT_PART = re.compile(r"[^ ]*=|[-+.\de]+$|.*[]}]$")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Line:
     text: str
     """Without colour codes or the worker's prefix."""
@@ -47,21 +49,34 @@ class Line:
     """The physical lines, unchanged."""
 
 
-@dataclass
+@dataclass(slots=True)
 class _Held:
+    """A line that the next physical one may continue."""
+
     text: str
+    head: str
+    """The start of the text, without the worker's prefix."""
     raw: list[str]
+    widths: list[int]
     cut: bool
     """Whether its last part is as wide as the widest line."""
+    raw_width: int
+    """Of its last part, with colour codes."""
     parts: int = 1
     """How many physical lines it is known to take."""
-    widths: list[int] = field(default_factory=list)
-    raw_width: int = 0
-    """Of its last part, with colour codes."""
 
     @property
     def too_long(self) -> bool:
         return len(self.text) > RECORD_LIMIT or len(self.raw) > _PARTS_LIMIT
+
+    @property
+    def must_go_on(self) -> bool:
+        if len(self.raw) < self.parts:
+            return True
+        if self.head.startswith("Current best trial"):
+            closed = self.text[-200:].rstrip().endswith("}") and self.text.count("{") <= self.text.count("}")
+            return not closed and not self.too_long
+        return bool(_DUMP.match(self.head) and not self.too_long and not _DUMP_END.search(self.text[-2000:]))
 
 
 class _Margin:
@@ -73,10 +88,10 @@ class _Margin:
         """How many more lines must end in a space. None must at the start of a log."""
 
     def of(self, line: str) -> int:
-        spaces = len(line) - len(line.rstrip(" "))
-        if not spaces:
+        if line[-1:] != " ":
             self._width, self._doubts = 2, _LINES_TO_SHOW_A_MARGIN
             return 0
+        spaces = len(line) - len(line.rstrip(" "))
         self._width, self._doubts = min(self._width, spaces), max(self._doubts - 1, 0)
         return 0 if self._doubts else self._width
 
@@ -98,45 +113,50 @@ class Unwrapper:
         self._border_widths: list[int] = []
 
     def feed(self, raw: str) -> list[Line]:
+        part, raw_width = self._measure(raw)
+        cut = len(part) >= self._widest - 1 or raw_width == self._widest_raw
+        done, held = [], self._held
+        if held is not None and _interrupts(held, part):
+            return [_line(part, [raw])]
+        if held is not None and self._continues(held, part):
+            self._wrapped = self._wrapped or (held.cut and cut)
+            self._join(held, part, raw)
+            held.cut, held.raw_width = cut, raw_width
+        else:
+            if held is not None:
+                done = self.flush()
+            held = self._held = _Held(part, _body(part[:_HEAD_LENGTH]), [raw], [len(part)], cut, raw_width)
+            if held.head.startswith(("|", "│")):
+                held.parts = len(self._border_widths)
+        return done if held.must_go_on or (cut and self._may_go_on(held)) else done + self.flush()
+
+    def _measure(self, raw: str) -> tuple[str, int]:
+        """The text without colour codes or padding, and its width with those codes. Notes the widest."""
         bare = raw.rstrip("\r\n")
-        if (margin := self._margin.of(bare)) and self._widest_is_padded:
-            self._widest, self._widest_raw, self._widest_is_padded = (
-                self._widest - 1,
-                self._widest_raw - 1,
-                False,
-            )
-        bare = bare[: len(bare) - margin]
+        if margin := self._margin.of(bare):
+            bare = bare[:-margin]
+            if self._widest_is_padded:
+                self._widest -= 1
+                self._widest_raw -= 1
+                self._widest_is_padded = False
         part, raw_width = without_escapes(bare), len(bare)
         if part.endswith("  ") and not part.isspace():  # padding
             raw_width -= len(part) - len(part.rstrip())
             part = part.rstrip()
-        if len(part) >= self._widest:
+        if (width := len(part)) >= self._widest:
             self._widest_is_padded = (
-                not margin and part.endswith(" ") and (len(part) > self._widest or self._widest_is_padded)
+                not margin and part.endswith(" ") and (width > self._widest or self._widest_is_padded)
             )
-        if len(part) > self._widest + 1:
-            self._wrapped = False
-        self._widest, self._widest_raw = max(self._widest, len(part)), max(self._widest_raw, raw_width)
-        cut = len(part) >= self._widest - 1 or raw_width == self._widest_raw
-
-        done, held = [], self._held
-        if held is not None and self._interrupts(held, part):
-            return [_line(part, [raw])]
-        if held is not None and self._continues(held, part):
-            self._wrapped = self._wrapped or (held.cut and cut)
-            self._join(held, part, raw, cut)
-        else:
-            done = self.flush()
-            held = self._held = _Held(part, [raw], cut, widths=[len(part)])
-            if _body(part).startswith(("|", "│")):
-                held.parts = len(self._border_widths)
-        held.raw_width = raw_width
-        return done if self._must_go_on(held) or self._may_go_on(held) else done + self.flush()
+            self._wrapped = self._wrapped and width <= self._widest + 1
+            self._widest = width
+        if raw_width > self._widest_raw:
+            self._widest_raw = raw_width
+        return part, raw_width
 
     @property
     def midway(self) -> bool:
         """Whether the held line is plainly incomplete."""
-        return self._held is not None and self._must_go_on(self._held)
+        return self._held is not None and self._held.must_go_on
 
     def pause(self) -> list[Line]:
         """No more input is waiting: release the held line unless it is plainly incomplete."""
@@ -146,21 +166,22 @@ class Unwrapper:
         held, self._held = self._held, None
         if held is None:
             return []
-        parts = [raw.rstrip("\r\n") for raw in held.raw]
-        if len(parts) > 2 and _DUMP.match(_body(held.text[:1000])) and all(p.endswith(" ") for p in parts):
-            added = 2 if all(p.endswith("  ") for p in parts) else 1  # by whatever saved the log
-            held.text = "".join(part[:-added] for part in parts)
+        if len(held.raw) > 2 and _DUMP.match(held.head):
+            parts = [raw.rstrip("\r\n") for raw in held.raw]
+            if all(part.endswith(" ") for part in parts):  # added by whatever saved the log
+                added = 2 if all(part.endswith("  ") for part in parts) else 1
+                held.text = "".join(part[:-added] for part in parts)
         line = _line(without_escapes(held.text), held.raw)
         if _BORDER.match(line.text):
             self._border_widths = held.widths
             self._wrapped = self._wrapped or len(held.raw) > 1
         elif not line.text.startswith(("|", "│")) and not line.speaker:
             self._border_widths = []
-        if _RESULT_HEAD.match(line.text) or not line.text:
+        if RESULT_HEAD.match(line.text) or not line.text:
             self._in_result = bool(line.text)
         return [line]
 
-    def _join(self, held: _Held, part: str, raw: str, cut: bool) -> None:
+    def _join(self, held: _Held, part: str, raw: str) -> None:
         if len(held.raw) < held.parts:
             held.text = held.text.ljust(sum(self._border_widths[: len(held.raw)]))
         elif held.widths[-1] == self._widest - 1 and held.raw_width < self._widest_raw:
@@ -169,26 +190,17 @@ class Unwrapper:
             due = start > 0 and held.text[start - 1] in ",:" and not held.text.startswith(" ", start)
             held.text = f"{held.text[:start]} {held.text[start:]}" if due else f"{held.text} "
         held.text += part
+        held.head = _body(held.text[:_HEAD_LENGTH])
         held.raw.append(raw)
         held.widths.append(len(part))
-        held.cut = cut
-
-    def _must_go_on(self, held: _Held) -> bool:
-        if len(held.raw) < held.parts:
-            return True
-        if held.too_long:
-            return False
-        head = _body(held.text[:1000])
-        if head.startswith("Current best trial"):
-            return not held.text[-200:].rstrip().endswith("}") or held.text.count("{") > held.text.count("}")
-        return _DUMP.match(head) is not None and _DUMP_END.search(held.text[-2000:]) is None
 
     def _may_go_on(self, held: _Held) -> bool:
-        if not held.cut or held.parts > 1 or held.too_long:
+        """Of a line whose last part is as wide as the widest."""
+        if held.parts > 1 or held.too_long:
             return False
         if held.widths[0] > _WIDEST_TERMINAL and not self._wrapped and not _BORDER.match(held.text):
             return False
-        head = _body(held.text[:1000])
+        head = held.head
         if not head or (head[0] in "|│" and self._border_widths):
             return bool(held.text) and not head
         return bool(
@@ -199,28 +211,20 @@ class Unwrapper:
             or head.startswith(("ray.tune.error", "TuneError", "Error: "))
         )
 
-    def _interrupts(self, held: _Held, part: str) -> bool:
-        """Whether this is someone else's line in the middle of a dump or a table's row."""
-        if not self._must_go_on(held):
-            return False
-        if _SPEAKER.match(part) or (WARNING.match(part) and len(part) != held.widths[0]):
-            return not _OPENING.match(_body(part)) and not _body(part).startswith("Traceback")
-        return False
-
     def _continues(self, held: _Held, part: str) -> bool:
         if len(held.raw) < held.parts:
             return not _SPEAKER.match(part) and not WARNING.match(part)
-        head = _body(held.text[:1000])
+        head = held.head
         if _BORDER.match(head):
             return _BORDER_PART.match(part) is not None and not (
                 head[-1] in "╮┤╯" or head[-1] == part[0] == "+"
             )
-        if self._must_go_on(held):
+        if held.must_go_on:
             if _SPEAKER.match(part) or _OPENING.match(part) or part.startswith("Traceback ("):
                 return False
             # A short line ends the dump, unless it is a row of an array or wrapped at a word.
             full = len(part) >= held.widths[0] - 2
-            return full or re.search(r"[,'\]}]|\.$|\.txt$", part) is not None or part in "error.txt"
+            return full or _DUMP_PART.search(part) is not None or part in "error.txt"
         if not part or _SPEAKER.match(part) or _OPENING.match(part) or WARNING.match(part):
             return False
         if _DUMP.match(head):
@@ -230,13 +234,21 @@ class Unwrapper:
             )
         if head.startswith("Current best trial"):
             return False
-        if _RESULT_HEAD.match(head):  # a trial's name may hold a colon
+        if RESULT_HEAD.match(head):  # a trial's name may hold a colon
             return not part.startswith(" ")
         if "Last result:" in head and not self._wrapped:
             return len(part) >= self._widest - 1 or _LAST_RESULT_PART.match(part) is not None
         if self._in_result and head.startswith("  "):
             return bool(part.strip()) and not (part.startswith("  ") and head.strip())
         return self._wrapped or not head.endswith((")", ":", ".")) or _OPENING.match(head) is None
+
+
+def _interrupts(held: _Held, part: str) -> bool:
+    """Whether this is someone else's line in the middle of a dump or a table's row."""
+    foreign = _SPEAKER.match(part) or (WARNING.match(part) and len(part) != held.widths[0])
+    if not foreign or not held.must_go_on:
+        return False
+    return not _OPENING.match(_body(part)) and not _body(part).startswith("Traceback")
 
 
 def opens_record(text: str) -> bool:
@@ -250,7 +262,7 @@ def might_be_rays(start: str) -> bool:
 
 
 def _body(text: str) -> str:
-    speaker = _SPEAKER.match(text)
+    speaker = _SPEAKER.match(text) if text[:1] == "(" else None
     return text[speaker.end() :] if speaker else text
 
 

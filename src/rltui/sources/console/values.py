@@ -14,7 +14,6 @@ _BOXED_NUMBER = re.compile(r"(?:np\.(?:float|u?int)\d+|array|tensor)\(([^,()\[]+
 _STRING = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)["]""")
 _ESCAPED = re.compile(r"\\([\\'\"])")
 _PUNCTUATION = re.compile(r"[,:<>()\[\]{}]")
-_SPACE = re.compile(r"\s*")
 _NAME = re.compile(r"([^=,]+)=")
 _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 
@@ -90,7 +89,8 @@ def _value(text: str, at: int, depth: int, *, is_key: bool = False) -> tuple[Any
         raise ValueError("nested too deeply")
     at = _after_space(text, at)
     if quoted := _STRING.match(text, at):
-        return _ESCAPED.sub(r"\1", quoted[1] or quoted[2] or ""), quoted.end()
+        content = quoted[1] or quoted[2] or ""
+        return _ESCAPED.sub(r"\1", content) if "\\" in content else content, quoted.end()
     if text[at : at + 1] in _CLOSERS:
         return _collection(text, at, depth)
     end = _end_of_repr(text, at, ",:" if is_key else ",")
@@ -136,5 +136,6 @@ def _end_of_repr(text: str, at: int, stops: str) -> int:
 
 
 def _after_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
+    while text[at : at + 1].isspace():
+        at += 1
+    return at

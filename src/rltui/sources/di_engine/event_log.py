@@ -2,14 +2,16 @@
 
 import math
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from rltui.formats.tfevents import GrowingEvents, Scalar
 from rltui.model.experiment import Problem
 from rltui.sources.di_engine.records import EVALUATOR, LEARNER, Record
-from rltui.storage import Stat, Storage
+from rltui.storage import Storage
 
+_SCALARS_PER_STEP = 2000
 _SERIAL_TAG = re.compile(r"([^/]+)_(iter|step|sec)/(.+)")
 _MIDDLEWARE_TAG = re.compile(r"basic/(eval|train)_(.+?)(-env_step|-train_iter)?")
 
@@ -46,28 +48,23 @@ class EventLog:
     """One event file, followed as it grows."""
 
     def __init__(self, storage: Storage, path: str) -> None:
-        self._file = GrowingEvents(storage, path)
+        self.file = GrowingEvents(storage, path)
         self._groups: dict[tuple[str, bool], _Group] = {}
         self.records: list[Record] = []
 
     @property
-    def stat(self) -> Stat | None:
-        return self._file.stat
-
-    @property
     def problems(self) -> list[Problem]:
-        return self._file.problems
+        return self.file.problems
 
-    def update(self) -> bool:
-        """Whether the file changed."""
-        if not self._file.poll():
-            return False
-        if self._file.restarted:
+    def read(self) -> Iterator[None]:
+        """Take in what a poll of `file` found, in steps."""
+        if self.file.restarted:
             self._groups, self.records = {}, []
-        for scalar in self._file.scalars():
+        for count, scalar in enumerate(self.file.scalars(), 1):
             if (tag := _meaning(scalar.tag)) and math.isfinite(scalar.wall_time):
                 self._add(tag, scalar)
-        return True
+            if count % _SCALARS_PER_STEP == 0:
+                yield
 
     def _add(self, tag: _Tag, scalar: Scalar) -> None:
         key = (tag.worker, tag.axis == "sec")

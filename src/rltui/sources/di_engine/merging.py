@@ -13,9 +13,11 @@ from heapq import merge
 from operator import attrgetter
 from typing import NamedTuple
 
-from rltui.sources.di_engine.records import COLLECTOR, EVALUATOR, REWARD, Record
+from rltui.sources.di_engine.records import COLLECTOR, EVALUATOR, REWARD, STARTED, Record
 
+# Time zones are whole quarters of an hour apart.
 _ZONE_STEP = 900
+# The most events that one record of the text is compared with.
 _CANDIDATES = 50
 _by_time = attrgetter("time")
 
@@ -45,16 +47,14 @@ def merged(texts: Iterable[list[Record]], events: Iterable[list[Record]]) -> Mer
     offset = offsets.most_common(1)[0][0] if offsets else 0
     if not offsets and EVALUATOR in logged and any(r.middleware for log in written.values() for r in log):
         written.clear()  # the console log is that of another run
-    streams = [
-        [replace(record, time=record.time + offset) for record in written[worker]]
-        if offset
-        else written[worker]
-        # Within one second, a run's first evaluation must come before its other records.
-        for worker in sorted(
-            written, key=lambda worker: (not worker.startswith("<start"), worker != EVALUATOR)
-        )
-    ]
+    # Within one second, a run's first evaluation must come before its other records.
+    workers = sorted(written, key=lambda worker: (worker != STARTED, worker != EVALUATOR))
+    streams = [_shifted(written[worker], offset) for worker in workers]
     return Merged(list(merge(*streams, *logged.values(), key=_by_time)), bool(offsets) or not written)
+
+
+def _shifted(records: list[Record], seconds: int) -> list[Record]:
+    return [replace(record, time=record.time + seconds) for record in records] if seconds else records
 
 
 def _by_worker(records: Iterable[Record]) -> dict[str, list[Record]]:
@@ -67,7 +67,10 @@ def _by_worker(records: Iterable[Record]) -> dict[str, list[Record]]:
 def _completed(
     written: list[Record], logged: list[Record], offsets: Counter[int]
 ) -> tuple[list[Record], bool]:
-    """The text's records with what their events add, and whether the text reaches as far as the events."""
+    """The text's records with what their events add, and whether the text reaches as far as the events.
+
+    Each event that matches a record votes in `offsets` for the text's time zone.
+    """
     by_steps = written[-1].env_steps is not None and (
         written[-1].middleware or written[-1].worker.startswith(COLLECTOR)
     )

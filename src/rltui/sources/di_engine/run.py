@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -51,14 +51,22 @@ class Run:
         self._saved: dict[str, float] = {}
         self._failures: list[Problem] = []
 
-    def refresh(self) -> None:
-        before = (self.status, self.problems, self._saved, self._config_versions)
+    def log_bytes(self) -> int:
+        try:
+            files = files_of(self._storage, self.path)
+            return sum(stat.size for stat in map(self._storage.stat, [*files.events, *files.texts]) if stat)
+        except ReadError:  # the read will report it
+            return 0
+
+    def catch_up(self) -> Iterator[float]:
+        """Read all that is new, in steps. Yields how many bytes of its logs it has passed."""
+        before = self._marks_of_change
         self._failures, logs_changed = [], False
         with self._noting(self.path):
             files = files_of(self._storage, self.path)
             # Checkpoints first: then the logs are at least as new as any file that they must explain.
             saved = self._times_of([*files.checkpoints, *filter(None, [files.result])])
-            logs_changed = self._read_logs(files)
+            logs_changed = yield from self._read_logs(files)
             self._read_config(files.configs)
             self._judge(saved, files.result)
             settled = {
@@ -72,8 +80,12 @@ class Run:
                 self.checkpoints = checkpoints.linked(settled, self.attempts, true_times=self._true_times)
         found = [problem for log in self._logs for problem in log.problems]
         self.problems = tuple(dict.fromkeys([*self._failures, *found, *self._config_problems]))
-        if logs_changed or before != (self.status, self.problems, self._saved, self._config_versions):
+        if logs_changed or before != self._marks_of_change:
             self.revision += 1
+
+    @property
+    def _marks_of_change(self) -> object:
+        return self.status, self.problems, self._saved, self._config_versions
 
     @property
     def _logs(self) -> list[EventLog | TextLog]:
@@ -82,7 +94,9 @@ class Run:
 
     @property
     def _written(self) -> float:
-        return max((log.stat.modified for log in self._logs if log.stat and log.records), default=0.0)
+        return max(
+            (log.file.stat.modified for log in self._logs if log.file.stat and log.records), default=0.0
+        )
 
     @contextmanager
     def _noting(self, path: str) -> Iterator[None]:
@@ -99,25 +113,33 @@ class Run:
                     found[path] = stat.modified
         return found
 
-    def _read_logs(self, files: Files) -> bool:
+    def _read_logs(self, files: Files) -> Generator[float, None, bool]:
+        """Returns whether any changed."""
         changed = [*files.events, *files.texts] != [*self._events, *self._texts]
         self._events = {p: self._events.get(p) or EventLog(self._storage, p) for p in files.events}
         self._texts = {
             path: self._texts.get(path) or TextLog(self._storage, path, worker)
             for path, worker in files.texts.items()
         }
-        for path, log in zip([*self._events, *self._texts], self._logs, strict=True):
-            with self._noting(path):
-                changed |= log.update()
+        passed = 0
+        for log in self._logs:
+            with self._noting(log.file.path):
+                if log.file.poll():
+                    yield from (passed + log.file.share_read * log.file.size for _ in log.read())
+                    changed = True
+            passed += log.file.size
         if changed:
-            records, self._true_times = merged(
-                (log.records for log in self._texts.values()), (log.records for log in self._events.values())
-            )
-            # A log that was last written when its last record says is in our own time zone.
-            self._true_times |= bool(records) and abs(self._written - records[-1].time) < _QUIET_SECONDS
-            self.attempts = attempts_in(records)
-            self.history = history_in(self.attempts)
+            self._merge_logs()
         return changed
+
+    def _merge_logs(self) -> None:
+        records, self._true_times = merged(
+            (log.records for log in self._texts.values()), (log.records for log in self._events.values())
+        )
+        # A log that was last written when its last record says is in our own time zone.
+        self._true_times |= bool(records) and abs(self._written - records[-1].time) < _QUIET_SECONDS
+        self.attempts = attempts_in(records)
+        self.history = history_in(self.attempts)
 
     def _read_config(self, paths: list[str]) -> None:
         with self._noting(self.path):
@@ -143,14 +165,15 @@ class Run:
         now = time.time()
         copied = self._true_times and now - (self.updated or 0) > _COPY_SECONDS
         fresh = now - written < _QUIET_SECONDS and not copied
-        endings = {
-            "result" if path == result else checkpoints.short_name(path)
+        endings = [
+            path
             for path, moment in saved.items()
             if moment > written - _ENDING_SECONDS or (not fresh and len(self.attempts) <= 1)
-        }
-        if endings & {"result", checkpoints.FINAL} or (last and last.marks(CONVERGED, REACHED_LIMIT)):
+        ]
+        names = set(map(checkpoints.short_name, endings))
+        if result in endings or checkpoints.FINAL in names or (last and last.marks(CONVERGED, REACHED_LIMIT)):
             self.status = Status.TERMINATED
-        elif checkpoints.INTERRUPT in endings:
+        elif checkpoints.INTERRUPT in names:
             self.status = Status.INTERRUPTED
         else:
             self.status = Status.RUNNING if fresh else Status.UNKNOWN

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from rltui.model.config import Config, differing, lookup
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
-from rltui.sources.base import Options, Source
+from rltui.sources.base import Options
 from rltui.sources.di_engine.layout import is_run
 from rltui.sources.di_engine.records import COLLECTOR, EVALUATOR, REWARD
 from rltui.sources.di_engine.run import Run
+from rltui.sources.whole import WholeSource
 from rltui.storage import join, name_of, storage_for
 
 _RESTORING = "Only your own script can restore a DI-engine checkpoint: pass it to `rltui eval --command`."
@@ -18,57 +19,72 @@ _ABSENT = object()
 _NEVER_SWEPT = ("exp_name", "cfg_type", "import_names", "evaluator/stop_value", "evaluator/n_episode")
 
 
-class DiEngineSource(Source):
-    """`path` is the folder that holds the `runs`, or else the one run. Everything is read at once."""
+class DiEngineSource(WholeSource):
+    """`path` is the folder that holds the `runs`, or else the one run."""
+
+    producer = "di-engine"
 
     def __init__(self, path: str, options: Options, runs: list[str]) -> None:
         super().__init__(path, options)
         self._storage = storage_for(path)
         self._runs = {run: Run(self._storage, run) for run in runs}
         self._notes: dict[str, tuple[int, list[str]]] = {}
+        """By run, a revision and the notes on it."""
         self._problems: tuple[Problem, ...] = ()
         self._revisions: dict[str, int] = {}
         self._snapshot = Snapshot()
-        self._refreshed = False
+        self._sizes: dict[Run, int] = {}
+        """Of each run's logs before the first read, to measure its progress by."""
+        self._read_before = False
 
-    def refresh(self, *, thorough: bool = True) -> None:
-        if self._refreshed and self.path not in self._runs:
+    def _log_bytes(self) -> int:
+        runs = list(self._runs.values())
+        self._sizes = dict(zip(runs, self._storage.each(Run.log_bytes, runs), strict=True))
+        return sum(self._sizes.values())
+
+    def _catch_up(self, *, thorough: bool) -> Iterator[float]:
+        if self._read_before and self.path not in self._runs:
             self._look_for_runs(thorough)
+        self._read_before = True
         due = [
             run
             for run in self._runs.values()
             if thorough or run.status is Status.RUNNING or not len(run.history)
         ]
-        for _ in self._storage.each(Run.refresh, due):
-            pass
-        self._refreshed = True
+        if self._storage.remote and len(due) > 1:
+            ended = self._storage.each(lambda run: list(run.catch_up()), due)
+            yield from (done / len(due) for done, _ in enumerate(ended, 1))
+            return
+        done, total = 0, sum(self._sizes.values()) or 1
+        for run in due:
+            size = self._sizes.get(run, 0)
+            yield from ((done + min(passed, size)) / total for passed in run.catch_up())
+            done += size
+            yield done / total
 
     def _look_for_runs(self, thorough: bool) -> None:
         storage, problems = self._storage, []
         try:
-            folders = [join(self.path, name) for name, is_folder in storage.entries(self.path) if is_folder]
+            names = [name for name, is_folder in storage.entries(self.path) if is_folder]
+            folders = [join(self.path, name) for name in names if not name.startswith(".")]
             if thorough:
                 self._runs = {path: run for path, run in self._runs.items() if storage.stat(path)}
         except ReadError as error:
             folders, problems = [], [Problem(self.path, error.cause, error.advice)]
-        if new := [folder for folder in folders if folder not in self._runs]:
-            known = set(map(storage.identity, self._runs))
-            for folder in new:
-                try:
-                    if storage.identity(folder) not in known and is_run(
-                        storage, folder, storage.entries(folder)
-                    ):
-                        self._runs[folder] = Run(storage, folder)
-                except ReadError as error:
-                    problems.append(Problem(folder, error.cause, error.advice))
+        new = [folder for folder in folders if folder not in self._runs]
+        known = set(map(storage.identity, self._runs)) if new else set()
+        for folder in new:
+            try:
+                if storage.identity(folder) not in known and is_run(storage, folder, storage.entries(folder)):
+                    self._runs[folder] = Run(storage, folder)
+            except ReadError as error:
+                problems.append(Problem(folder, error.cause, error.advice))
         self._problems = tuple(problems)
 
-    def snapshot(self) -> Snapshot:
+    def _whole_snapshot(self) -> Snapshot:
         revisions = {path: run.revision for path, run in self._runs.items()}
-        if self._snapshot.experiments and (revisions, self._problems) == (
-            self._revisions,
-            self._snapshot.problems,
-        ):
+        same_problems = self._problems == self._snapshot.problems
+        if self._snapshot.experiments and revisions == self._revisions and same_problems:
             return self._snapshot
         experiment = self._experiment()
         if experiment in self._snapshot.experiments:
@@ -100,7 +116,7 @@ class DiEngineSource(Source):
         return Experiment(
             name_of(self.path),
             self.path,
-            producer="di-engine",
+            producer=self.producer,
             live=any(run.status is Status.RUNNING for run in self._runs.values()),
             metric=f"{EVALUATOR}/{REWARD}",
             mode="max",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from rltui.formats.encoding import decoded
@@ -12,10 +13,11 @@ from rltui.model import text
 from rltui.model.experiment import Problem
 from rltui.sources.di_engine import records
 from rltui.sources.di_engine.records import Record
-from rltui.storage import Stat, Storage
+from rltui.storage import Storage
 
 LINE_LIMIT = 1 << 16
 _MESSAGE_LINES = 2000
+_LINES_PER_STEP = 1000
 _DAY = 86_400
 
 _LEVEL = "(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)"
@@ -188,28 +190,24 @@ class TextLog:
     """One text file, followed as it grows."""
 
     def __init__(self, storage: Storage, path: str, worker: str | None) -> None:
-        self._file = GrowingLines(storage, path)
+        self.file = GrowingLines(storage, path)
         self._worker = worker
         self._parser: TextParser | None = None
         self.records: list[Record] = []
         self.problems: list[Problem] = []
 
-    @property
-    def stat(self) -> Stat | None:
-        return self._file.stat
-
-    def update(self) -> bool:
-        """Whether the file changed."""
-        if not self._file.poll():
-            return False
-        if self._parser is None or self._file.restarted:
-            self._parser = TextParser(self._worker, self.stat.modified if self.stat else time.time())
+    def read(self) -> Iterator[None]:
+        """Take in what a poll of `file` found, in steps."""
+        file = self.file
+        if self._parser is None or file.restarted:
+            self._parser = TextParser(self._worker, file.stat.modified if file.stat else time.time())
             self.problems = []
-        for line in self._file.lines():
-            if len(line) <= LINE_LIMIT and line != TOO_LONG:
+        for count, line in enumerate(file.lines(), 1):
+            if len(line) <= LINE_LIMIT and line is not TOO_LONG:
                 self._parser.feed(decoded(line))
             elif self._worker:  # a console's long lines are progress bars
                 cause = f"Skipped a line longer than {text.size(LINE_LIMIT)}."
-                self.problems = [Problem(self._file.path, cause, "Check that the file is a DI-engine log.")]
-        self.records = self._parser.records(decoded(self._file.unfinished[:LINE_LIMIT]))
-        return True
+                self.problems = [Problem(file.path, cause, "Check that the file is a DI-engine log.")]
+            if count % _LINES_PER_STEP == 0:
+                yield
+        self.records = self._parser.records(decoded(file.unfinished[:LINE_LIMIT]))
