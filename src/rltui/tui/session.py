@@ -8,6 +8,8 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rltui.analysis import trust
@@ -206,12 +208,23 @@ class View:
         return [trial for trial in self._snapshot.trials if trial.key in marks] if marks else []
 
     @cached_property
-    def ranked_trials(self) -> list[RankedTrial]:
-        everyone = self._memo.kept("ranked", (self._snapshot, self.trial_ranking), self._rank_everyone)
-        if len(self.trials) == len(everyone):
-            return everyone
-        shown = set(self.trials)
-        return [entry for entry in everyone if entry.trial in shown]
+    def _shown(self) -> set[Trial]:
+        return set(self.trials)
+
+    def narrowed(self, entries: Sequence[RankedTrial]) -> Sequence[RankedTrial]:
+        """Those of these that the filter lets through."""
+        if len(self.trials) == len(self._snapshot.trials):
+            return entries
+        return list(compress(entries, map(self._shown.__contains__, map(attrgetter("trial"), entries))))
+
+    @cached_property
+    def everyone(self) -> list[RankedTrial]:
+        """Best first, whatever the filter."""
+        return self._memo.kept("ranked", (self._snapshot, self.trial_ranking), self._rank_everyone)
+
+    @cached_property
+    def ranked_trials(self) -> Sequence[RankedTrial]:
+        return self.narrowed(self.everyone)
 
     def _rank_everyone(self) -> list[RankedTrial]:
         ranking = self.trial_ranking
@@ -223,7 +236,8 @@ class View:
 
     @cached_property
     def leader(self) -> RankedTrial | None:
-        return leader(self.ranked_trials, self.trial_ranking)
+        first = next((entry for entry in self.everyone if entry.trial in self._shown), None)
+        return leader([first] if first else [], self.trial_ranking)
 
     def checkpoints_of(self, trial: Trial) -> list[RankedCheckpoint]:
         """Best first."""
@@ -244,8 +258,9 @@ class View:
             return None
         basis = (self._snapshot, self.checkpoint_ranking, self._session.played)
         heads = self._memo.kept("heads", basis, self._rank_each_trials_best)
-        shown = set(self.trials)
-        return next((entry for entry in heads if entry.trial in shown and entry.value is not None), None)
+        return next(
+            (entry for entry in heads if entry.trial in self._shown and entry.value is not None), None
+        )
 
     def _rank_each_trials_best(self) -> list[RankedCheckpoint]:
         heads = (self.checkpoints_of(trial)[0] for trial in self._snapshot.trials if trial.checkpoints)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -99,13 +100,20 @@ def sorted_by(items: Iterable[Item], column: Column[Item], *, descending: bool) 
     """Missing and non-finite values go last in both directions. Ties keep their order."""
     rows = list(items)
     values = list(map(column.value, rows))
-    numbers = [at for at, v in enumerate(values) if isinstance(v, (int, float)) and -math.inf < v < math.inf]
+    numbers = _finite_positions(values)
     numbers.sort(key=values.__getitem__, reverse=descending)
     rest = sorted(set(range(len(rows))).difference(numbers)) if len(numbers) < len(rows) else []
     missing = [at for at in rest if values[at] is None or isinstance(values[at], float)]
     words = [at for at in rest if values[at] is not None and not isinstance(values[at], float)]
     words.sort(key=lambda at: str(values[at]), reverse=descending)
     return list(map(rows.__getitem__, (*numbers, *words, *missing)))
+
+
+def _finite_positions(values: Sequence[Any]) -> list[int]:
+    with suppress(TypeError, OverflowError):
+        if math.isfinite(sum(values)):
+            return list(range(len(values)))
+    return [at for at, v in enumerate(values) if isinstance(v, (int, float)) and -math.inf < v < math.inf]
 
 
 def table_lines(

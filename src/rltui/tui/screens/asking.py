@@ -45,6 +45,10 @@ class Overlay(Asking, Widget):
         self._left_focus = screen.focused
         await screen.mount(self)
 
+    async def answer(self, value: str | None) -> None:
+        with self.app.batch_update():  # one frame shows both the box gone and what its answer did
+            await super().answer(value)
+
     async def close(self) -> bool:
         if was_open := self.is_attached:
             self.screen.set_focus(self._left_focus)

@@ -59,14 +59,22 @@ class TrialsTab(ChartTab):
         # Typing a filter should not move the panes below.
         self.table.empty, self.table.least_rows = self._why_empty(), max(len(session.snapshot.trials), 1)
         dropped = session.settings.dropped_columns
-        rows = session.memo.kept("rows", view, lambda: by_environment(view.ranked_trials))
-        self.table.show([column for column in self._columns() if column.key not in dropped], rows)
+        rows = session.memo.kept("rows", (session.snapshot, ranking), lambda: by_environment(view.everyone))
+        columns = [column for column in self._columns() if column.key not in dropped]
+        self.table.show(columns, rows, view.narrowed)
         shown, total = len(view.trials), len(session.snapshot.trials)
         title = text.plural(total, "trial") if shown == total else f"{shown} of {total} trials"
         title += f" where {text.printable(session.filter)}" if session.filter else ""
         hint = "" if ranking.decided or not total else " · m chooses"
         set_titles(self.table, f"{title} · {ranking_label(ranking)}{hint}", self._footnote())
-        self._show_trial()
+        if self.main.painted and session.trial_key != self._key_at_cursor:
+            self._moved()
+        else:
+            self._show_trial()
+
+    @property
+    def _key_at_cursor(self) -> str | None:
+        return self.table.item.trial.key if self.table.item else None
 
     def age(self) -> None:
         """Redraw what depends on the clock alone."""
@@ -160,7 +168,7 @@ class TrialsTab(ChartTab):
 
     def _moved(self) -> None:
         """The cursor is painted first, and a run of keys redraws the panel and the chart once."""
-        self.session.trial_key = self.table.item.trial.key if self.table.item else None
+        self.session.trial_key = self._key_at_cursor
         if not self._behind:
             self._behind = True
             self.call_after_refresh(self._show_trial)
@@ -171,7 +179,7 @@ class TrialsTab(ChartTab):
             return
         session, view = self.session, self.session.view
         trial = self.table.item.trial if self.table.item else None
-        session.trial_key = trial.key if trial else None
+        session.trial_key = self._key_at_cursor
         self.main.load_first(
             [*([trial] if trial else []), *view.marked, *(e.trial for e in self.table.visible_items)]
         )

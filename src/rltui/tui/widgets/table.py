@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from operator import indexOf
 from typing import ClassVar, Generic
 
@@ -11,13 +11,16 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import strip_of
+from rltui.views.palette import Palette
 from rltui.views.table import GAP, Cell, Column, Item, aligned, fit, natural_widths, sorted_by, style_of
+
+Narrowing = Callable[[Sequence[Item]], Sequence[Item]]
 
 
 class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False):
@@ -54,11 +57,13 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         self._header = int(header)
         self._snug = snug
         self._given: Sequence[Item] = ()
+        self._narrow: Narrowing[Item] | None = None
+        self._sorted: Sequence[Item] = ()
         self._sorted_as = (self.order, True)
         self._followed: Hashable | None = None
         self._widths: dict[str, int] = {}
         self._fitted: list[tuple[Column[Item], int]] | None = None
-        self._styles: dict[str, Style] = {}
+        self._base_styles = (Style(), Style())
 
     @property
     def item(self) -> Item | None:
@@ -69,15 +74,14 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         top = self.scroll_offset.y
         return self.items[top : top + (self.size.height or 30)]
 
-    def show(self, columns: Sequence[Column[Item]], items: Sequence[Item]) -> None:
+    def show(
+        self, columns: Sequence[Column[Item]], items: Sequence[Item], narrow: Narrowing[Item] | None = None
+    ) -> None:
+        """`narrow` picks the rows to show from the sorted items, so that a new filter needs no new sort."""
         if [column.title for column in columns] != [column.title for column in self.columns]:
             self._widths.clear()
         self.columns = columns
-        key, descending = self.order
-        column = next((column for column in columns if column.key == key), None)
-        if items is not self._given or (self.order, column is None) != self._sorted_as:
-            self.items = items if column is None else sorted_by(items, column, descending=descending)
-            self._given, self._sorted_as = items, (self.order, column is None)
+        self._arrange(items, narrow)
         if self._followed is None:
             self.cursor = 0
         elif self.cursor >= len(self.items) or self._key(self.items[self.cursor]) != self._followed:
@@ -91,6 +95,16 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
             )
         self.virtual_size = Size(1, len(self.items) + self._header)
         self.redraw()
+
+    def _arrange(self, items: Sequence[Item], narrow: Narrowing[Item] | None) -> None:
+        key, descending = self.order
+        column = next((column for column in self.columns if column.key == key), None)
+        resorted = items is not self._given or (self.order, column is None) != self._sorted_as
+        if resorted:
+            self._sorted = items if column is None else sorted_by(items, column, descending=descending)
+            self._given, self._sorted_as = items, (self.order, column is None)
+        if resorted or narrow != self._narrow:
+            self.items, self._narrow = narrow(self._sorted) if narrow else self._sorted, narrow
 
     def redraw(self) -> None:
         self._fitted = None
@@ -115,7 +129,7 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
 
     def sort(self, key: str, descending: bool) -> None:
         self.order = ("", False) if (key, descending) == self.given_order else (key, descending)
-        self.show(self.columns, self._given)
+        self.show(self.columns, self._given, self._narrow)
         self.on_sort()
 
     def sort_by(self, column: Column[Item]) -> None:
@@ -179,39 +193,43 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
             if event.chain > 1 or not self.can_focus:
                 self.call_later(self.on_choose)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works these out afresh each time that they are asked for.
+        self._base_styles = self.rich_style, self.get_component_rich_style("row-table--cursor")
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         width, palette = self.size.width, palette_of(self.app)
         if not self.items:
             lines = Text(self.empty, palette.muted).wrap(self.app.console, max(width - 2, 1))
             return strip_of(Text(" ") + lines[y] if y < len(lines) else Text(), self, width)
         row = y - self._header + self.scroll_offset.y
+        plain, at_cursor = self._base_styles
         if y < self._header:
-            segments, base = self._header_segments(), self.rich_style
-        elif row >= len(self.items):
-            return Strip.blank(width, self.rich_style)
-        else:
-            item, at_cursor = self.items[row], row == self.cursor
-            cells = [Cell("▌" if at_cursor else " ", "accent"), *self.signs(item), Cell(" ")]
-            for column, room in self._fit():
-                cell = column.cell_of(item)
-                cells.append(Cell(aligned(cell.text, room, column) + " " * GAP, cell.tone))
-            segments = [Segment(cell.text, self._style(style_of(cell.tone, palette))) for cell in cells]
-            base = self.get_component_rich_style("row-table--cursor") if at_cursor else self.rich_style
-        return Strip(segments).adjust_cell_length(width).apply_style(base)
+            return _strip(self._header_cells(), width, plain, palette)
+        if row >= len(self.items):
+            return Strip.blank(width, plain)
+        return _strip(self._row_cells(row), width, at_cursor if row == self.cursor else plain, palette)
 
-    def _header_segments(self) -> list[Segment]:
-        palette = palette_of(self.app)
+    def _row_cells(self, row: int) -> Iterator[Cell]:
+        item = self.items[row]
+        yield Cell("▌" if row == self.cursor else " ", "accent")
+        yield from (*self.signs(item), Cell(" "))
+        for column, room in self._fit():
+            cell = column.cell_of(item)
+            yield Cell(aligned(cell.text, room, column) + " " * GAP, cell.tone)
+
+    def _header_cells(self) -> Iterator[Cell]:
         key, descending = self.order if self.order[0] else self.given_order
-        segments = [Segment(" " * self._gutter)]
+        yield Cell(" " * self._gutter)
         for column, room in self._fit():
             title = aligned(column.title, room, column)
             if column.key == key:
                 # The arrow stands in the gap, so that sorting moves no column.
                 arrow = title.rstrip() + ("▼" if descending else "▲")
-                segments.append(Segment(arrow + " " * (room + GAP - cell_len(arrow)), self._style("bold")))
+                yield Cell(arrow + " " * (room + GAP - cell_len(arrow)), "bold")
             else:
-                segments.append(Segment(title + " " * GAP, self._style(palette.muted)))
-        return segments
+                yield Cell(title + " " * GAP, "muted")
 
     def _fit(self) -> list[tuple[Column[Item], int]]:
         if self._fitted is None:
@@ -232,11 +250,6 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
     def _page(self) -> int:
         return max(self.size.height - self._header, 1)
 
-    def _style(self, definition: str) -> Style:
-        if definition not in self._styles:
-            self._styles[definition] = Style.parse(definition) if definition else Style.null()
-        return self._styles[definition]
-
     def _index_of(self, key: Hashable) -> int | None:
         try:
             return indexOf(map(self._key, self.items), key)
@@ -247,3 +260,15 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         top = min(max(self.scroll_offset.y, self.cursor - self._page + 1), self.cursor)
         if top != self.scroll_offset.y and self.size.height:
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
+
+
+def _strip(cells: Iterable[Cell], width: int, base: Style, palette: Palette) -> Strip:
+    """Each segment costs a step in every stage of Textual's drawing, so neighbours that look alike join."""
+    runs: list[Cell] = []
+    for cell in cells:
+        if runs and (cell.tone == runs[-1].tone or cell.text.isspace()):
+            runs[-1] = Cell(runs[-1].text + cell.text, runs[-1].tone)
+        else:
+            runs.append(cell)
+    segments = [Segment(run.text, base + Style.parse(style_of(run.tone, palette))) for run in runs]
+    return Strip(segments).adjust_cell_length(width, base)
