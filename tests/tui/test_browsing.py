@@ -43,6 +43,19 @@ async def test_a_bad_filter_is_explained_in_place_and_a_good_one_applies(sweep):
         assert len(tui.rows) == 3
 
 
+async def test_the_sort_holds_through_filters_and_the_filter_through_sorts(sweep):
+    async with opened(sweep) as tui:
+        await tui.press("s")
+        await tui.enter("lr")
+        await tui.press("slash")
+        await tui.enter("lr < 0.05")
+        await tui.until(lambda: tui.ids == ["b", "c"])
+        await tui.press("S")
+        assert tui.ids == ["c", "b"]
+        await tui.press("escape")
+        assert tui.ids == ["c", "b", "a"]
+
+
 async def test_columns_sort_filter_marks_and_theme_come_back(sweep, tmp_path):
     async with opened(sweep) as tui:
         await tui.press("equals_sign")

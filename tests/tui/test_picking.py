@@ -7,6 +7,10 @@ import pytest
 
 import rltui
 from rltui.live.follower import Follower
+from rltui.sources.base import Detail
+from rltui.sources.collection import SourceCollection
+from rltui.tui.session import Session
+from rltui.tui.view import Criterion
 from tests.support import copy_of, real, write_trial
 from tests.tui.driving import opened
 
@@ -31,6 +35,45 @@ async def test_keys_typed_during_the_load_wait_for_every_checkpoint(tmp_path, mo
         assert tui.app.return_value is None
         may_load.set()
         assert (await tui.answer()).path == str(tmp_path / "peaked" / "checkpoint_000001")
+
+
+async def test_a_load_that_breaks_off_names_no_best(tmp_path, monkeypatch):
+    write_trial(tmp_path, "peaked", [1, 9, 2])
+    write_trial(tmp_path, "steady", [3, 4, 5])
+    deepen = SourceCollection.deepen
+
+    def breaking(self, detail, trials=None):
+        if Detail.CHECKPOINTS in detail:
+            yield from deepen(self, detail, [t for t in self.snapshot().trials if t.id == "steady"])
+            raise MemoryError
+        yield from deepen(self, detail, trials)
+
+    monkeypatch.setattr(SourceCollection, "deepen", breaking)
+    async with opened(tmp_path, picking=True, wait=False) as tui:
+        await tui.sees("Following stopped: MemoryError")
+        await tui.press("b", "enter")
+        assert (tui.ids, tui.main.session.view.best, tui.app.return_value) == (
+            ["steady", "peaked"],
+            None,
+            None,
+        )
+
+
+async def test_a_ranking_chosen_while_the_view_is_prepared_wins(tmp_path, monkeypatch):
+    write_trial(tmp_path, "peaked", [1, 9, 2])
+    write_trial(tmp_path, "steady", [3, 4, 5])
+    prepare = Session.prepare
+
+    def overtaken(self, update):
+        prepared = prepare(self, update)
+        if update.loading is None:
+            self.checkpoint_criterion = Criterion("score", "min")
+        return prepared
+
+    monkeypatch.setattr(Session, "prepare", overtaken)
+    async with opened(tmp_path, picking=True) as tui:
+        await tui.press("b", "enter")
+        assert (await tui.answer()).path == str(tmp_path / "peaked" / "checkpoint_000000")
 
 
 async def test_it_says_why_the_best_is_not_in_the_leading_trial(tmp_path):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rltui.live.watcher import Watcher
 from rltui.model.errors import Error, ReadError
@@ -37,29 +37,27 @@ class Update:
 
 
 class Follower:
-    """Loads `detail` of every trial, those on screen first, and then keeps it current.
+    """Loads all of every trial, those on screen first, and then keeps it current.
 
-    `publish` is called in the follower's thread, with each update that differs from the last.
+    The sources must have had their first refresh. `publish` is called in the follower's thread, with each
+    update that differs from the last.
     """
 
-    def __init__(
-        self, sources: SourceCollection, publish: Callable[[Update], None], detail: Detail = Detail.ALL
-    ) -> None:
+    def __init__(self, sources: SourceCollection, publish: Callable[[Update], None]) -> None:
         self._sources = sources
         self._publish = publish
-        self._detail = detail
         self._woken = threading.Event()
         self._stopped = threading.Event()
         self._watcher = Watcher(self._woken.set)
         self._focus: Sequence[Trial] = ()
         self._focused: set[str] = set()
-        self._last: Update | None = None
+        self._last = Update(sources.snapshot(), 0.0)
         self._next_thorough = 0.0
         self._busy_until = 0.0
         self._thread = threading.Thread(target=self._run, name="rltui-follower", daemon=True)
 
     def start(self) -> None:
-        """The sources must have had their first refresh, and are this thread's from now on."""
+        """The sources are this thread's from now on."""
         self._thread.start()
 
     def stop(self) -> None:
@@ -86,20 +84,19 @@ class Follower:
             while not self._stopped.is_set():
                 self._poll()
         except Error as error:
-            self._send(error=error)
+            self._give_up(error)
         except Exception as error:  # a fault of ours must not leave a frozen screen that looks current
-            self._send(error=ReadError(f"Following stopped: {error!r}.", "Please report this."))
+            self._give_up(ReadError(f"Following stopped: {error!r}.", "Please report this."))
         finally:
             self._watcher.stop()
 
     def _load(self) -> None:
         self._next_thorough = time.monotonic() + _THOROUGH_POLL
-        self._last = Update(self._sources.snapshot(), 0.0)
         self._load_focus()
         self._send(0.0)
         self._load_stage(Detail.STATE, 0.0, 0.1)
         self._send(0.1)
-        self._load_stage(self._detail & ~Detail.STATE, 0.1, 0.9)
+        self._load_stage(Detail.ALL & ~Detail.STATE, 0.1, 0.9)
         self._send()
 
     def _load_stage(self, detail: Detail, start: float, weight: float) -> None:
@@ -112,7 +109,6 @@ class Follower:
                 time.sleep(pause)
             if (now := time.monotonic()) < next_progress:
                 continue
-            assert self._last is not None
             worked, live = time.thread_time(), self._last.snapshot.live
             if now > next_snapshot and (live or self._wants_focus()):
                 self._load_focus()
@@ -131,7 +127,7 @@ class Follower:
 
     def _load_focus(self) -> None:
         wanted = [trial for trial in self._focus if trial.key not in self._focused]
-        for _ in self._sources.deepen(self._detail & Detail.HISTORY, wanted):
+        for _ in self._sources.deepen(Detail.HISTORY, wanted):
             time.sleep(0)
         self._focused.update(trial.key for trial in wanted)
 
@@ -154,11 +150,13 @@ class Follower:
         self._stopped.wait(pause)
         self._woken.wait(max((_REMOTE_POLL if self._sources.remote else poll) - pause, 0))
 
-    def _send(
-        self, loading: float | None = None, error: Error | None = None, snapshot: Snapshot | None = None
-    ) -> bool:
-        snapshot = snapshot or (self._last.snapshot if error and self._last else self._sources.snapshot())
-        update = Update(snapshot, loading, error)
+    def _give_up(self, error: Error) -> None:
+        """A load that broke off stays unfinished, so that no pick comes from half the checkpoints."""
+        if not self._stopped.is_set():
+            self._publish(replace(self._last, error=error))
+
+    def _send(self, loading: float | None = None, snapshot: Snapshot | None = None) -> bool:
+        update = Update(snapshot or self._sources.snapshot(), loading)
         if update == self._last or self._stopped.is_set():
             return False
         self._last = update

@@ -16,7 +16,7 @@ from rltui.tui.flows import exports
 from rltui.tui.screens.chooser import Choice, Chooser
 from rltui.tui.screens.evaluation import EvaluationDialog, WatchDialog
 from rltui.tui.screens.prompt import Prompt, name_prompt
-from rltui.tui.session import Criterion
+from rltui.tui.view import Criterion
 
 if TYPE_CHECKING:
     from rltui.tui.screens.main import MainScreen

@@ -10,7 +10,7 @@ from rltui.analysis.ranking import SCOPES, choose_ranking
 from rltui.model import metrics, text
 from rltui.tui.screens.chooser import Choice, Chooser
 from rltui.tui.screens.prompt import Prompt
-from rltui.tui.session import Criterion
+from rltui.tui.view import Criterion
 
 if TYPE_CHECKING:
     from rltui.tui.screens.main import MainScreen

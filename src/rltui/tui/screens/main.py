@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
@@ -14,20 +14,22 @@ from textual.geometry import Size
 from textual.widget import Widget
 
 from rltui.analysis.ranking import RankedCheckpoint
-from rltui.live.follower import Follower, Update
+from rltui.live.follower import Update
 from rltui.model import collector
 from rltui.model.errors import NothingQualifies, UsageError, WriteError
-from rltui.model.experiment import Snapshot, Trial
+from rltui.model.experiment import Trial
 from rltui.sources.collection import SourceCollection
 from rltui.store.settings import SettingsFile
 from rltui.tui.examiner import Examiner
+from rltui.tui.following import Following
 from rltui.tui.request import Request
 from rltui.tui.screens.base import ActingScreen
-from rltui.tui.session import Criterion, Session
+from rltui.tui.session import Session
 from rltui.tui.tabs.base import Tab
 from rltui.tui.tabs.trials import TrialsTab
 from rltui.tui.themes import THEMES, palette_of
 from rltui.tui.title import TABS, tab_pieces, title_pieces
+from rltui.tui.view import Criterion
 from rltui.tui.widgets.bars import KeyBar, TabBar, TitleBar
 
 if TYPE_CHECKING:
@@ -43,6 +45,12 @@ _TICK = 1.0
 _IDLE_TICKS = 30
 
 
+def _import_charts() -> None:
+    """All that the first chart needs, which would otherwise hold up a key."""
+    for module in ("rltui.views.chart.layout", "rltui.views.chart.curves", "numpy.ma"):
+        importlib.import_module(module)
+
+
 class MainScreen(ActingScreen):
     """`sources` have had their first refresh."""
 
@@ -53,19 +61,19 @@ class MainScreen(ActingScreen):
         self.painted = False
         """Charts wait for the first paint, because they load numpy."""
         self._file = SettingsFile(sources.paths)
-        self._waiting = Update(sources.snapshot(), loading=0.0)
-        self.session = Session(request, self._file, self._waiting)
+        self.session = Session(request, self._file, Update(sources.snapshot(), loading=0.0))
         self.session.on_change = self.redraw
         self.session.on_unsaved = partial(self.call_after_refresh, self.attempt, self.session.save)
         self.examiner = Examiner(self, self.session, request.cluster)
         self.tab_name = TABS[0]
         self._trials_tab = TrialsTab(self.session)
         self._tabs: dict[str, Tab] = {self.tab_name: self._trials_tab}
-        self._bars = TitleBar(), TabBar(self.action_do), KeyBar(self.action_do)
-        self._follower = Follower(sources, self._published)
-        self._once_loaded: list[Callable[[], object]] = []
+        self._title, self._tab_bar, self._key_bar = TitleBar(), TabBar(self.action_do), KeyBar(self.action_do)
+        self.following = Following(self, sources)
         if sources.named_checkpoints:
-            self._once_loaded.append(partial(self.open_checkpoints, None, sources.named_checkpoints[0]))
+            self.following.held_back.append(
+                partial(self.open_checkpoints, None, sources.named_checkpoints[0])
+            )
         self._ticks = 0
 
     @property
@@ -73,7 +81,7 @@ class MainScreen(ActingScreen):
         return self._tabs[self.tab_name]
 
     def compose(self) -> ComposeResult:
-        yield from (*self._bars, self.tab)
+        yield from (self._title, self._tab_bar, self._key_bar, self.tab)
 
     def on_mount(self) -> None:
         if self.session.settings.theme in THEMES and self.session.settings.theme != self.app.theme:
@@ -91,7 +99,7 @@ class MainScreen(ActingScreen):
         self.set_class(size.height < _SHORT, "short")
 
     def on_unmount(self) -> None:
-        self._follower.stop()
+        self.following.stop()
         collector.expect_growth()  # so that this experiment can be freed
         with suppress(WriteError):
             self.session.save()
@@ -99,9 +107,9 @@ class MainScreen(ActingScreen):
             self.evaluations.close()
 
     def _start(self) -> None:
-        self._follower.start()
+        self.following.start()
         self.set_interval(_TICK, self._tick)
-        self.in_background(lambda: importlib.import_module("rltui.views.chart.layout"), self._allow_charts)
+        self.in_background(_import_charts, self._allow_charts)
         if self._file.message:
             self.say(self._file.message, severity="warning")
 
@@ -114,54 +122,13 @@ class MainScreen(ActingScreen):
         yield from (self.focused, self.tab, self, self.tab.table)
 
     def redraw(self) -> None:
-        palette = palette_of(self.app)
-        title, tabs, keys = self._bars
         self.tab.update()
-        title.show(title_pieces(self.session, palette))
-        tabs.show(tab_pieces(self.session, self.tab_name, palette))
-        keys.show_keys(self.tab.keys)
+        self.redraw_title()
+        self._tab_bar.show(tab_pieces(self.session, self.tab_name, palette_of(self.app)))
+        self._key_bar.show_keys(self.tab.keys)
 
-    def load_first(self, trials: Sequence[Trial]) -> None:
-        self._follower.focus(trials)
-
-    def _published(self, update: Update) -> None:
-        """In the follower's thread. A newer update replaces one that is still waiting."""
-        self._waiting = update
-        self.call_later(self._take_update)
-
-    async def _take_update(self) -> None:
-        update, before = self._waiting, self.session.snapshot
-        if update.snapshot is before and update.loading == self.session.loading and update.error is None:
-            return
-        if update.snapshot is before and update.loading is not None and update.error is None:
-            self.session.progressed(update)
-            self._bars[0].show(title_pieces(self.session, palette_of(self.app)))
-            return
-        if update.loading is None and self.session.loading is not None:
-            collector.settle()
-        self.session.take(update)
-        self._ring(before, update.snapshot)
-        self.call_after_refresh(self.examiner.poke)
-        if update.error is not None:
-            self.complain(update.error)
-        elif update.loading is None and self._once_loaded:
-            self.examiner.read_played(partial(self.app.call_later, self._catch_up))
-
-    async def _catch_up(self) -> None:
-        self.app.clear_notifications()
-        while self._once_loaded:
-            await self.attempt(self._once_loaded.pop(0))
-
-    def _ring(self, before: Snapshot, after: Snapshot) -> None:
-        if before.live:
-            from rltui.analysis.events import alarms
-
-            for event in alarms(before, after):
-                self.app.bell()
-                self.say(
-                    f"Trial {event.trial.id} failed." if event.trial else "The experiment has ended.",
-                    severity="warning" if event.trial else "information",
-                )
+    def redraw_title(self) -> None:
+        self._title.show(title_pieces(self.session, palette_of(self.app)))
 
     def _tick(self) -> None:
         """Ages go on while nothing else changes."""
@@ -171,23 +138,15 @@ class MainScreen(ActingScreen):
             self._trials_tab.age()
 
     async def action_do(self, action: str) -> None:
-        self._follower.make_way()
+        self.following.make_way()
         # Keys typed after one that waits for the load keep their order behind it.
-        if self._once_loaded and action not in _NEVER_WAIT:
-            self._once_loaded.append(partial(super().action_do, action))
+        if self.following.held_back and action not in _NEVER_WAIT:
+            self.following.held_back.append(partial(super().action_do, action))
         else:
             await super().action_do(action)
 
     def handler(self, action: str) -> Callable[[], object] | None:
         return partial(self.show_tab, action) if action in TABS else super().handler(action)
-
-    async def when_loaded(self, work: Callable[[], object]) -> None:
-        """No checkpoint is picked while a better one may be unread."""
-        if self.session.loading is None:
-            await self.attempt(work)
-        else:
-            self._once_loaded.append(work)
-            self.say("That waits until every checkpoint is read. Esc cancels.")
 
     async def show_tab(self, name: str) -> None:
         self._shrink()
@@ -260,13 +219,15 @@ class MainScreen(ActingScreen):
         if self.tab_name == "checkpoints" and tab.table.items:
             await self.attempt(use, tab.target(trial))
         else:
-            await self.when_loaded(lambda: use(tab.target(trial and self.session.view.by_key.get(trial.key))))
+            await self.following.when_loaded(
+                lambda: use(tab.target(trial and self.session.view.by_key.get(trial.key)))
+            )
 
     async def do_best(self) -> None:
-        await self.when_loaded(partial(self._go_to_best, self.session.question.two_step))
+        await self.following.when_loaded(partial(self._go_to_best, self.session.question.two_step))
 
     async def do_leader_best(self) -> None:
-        await self.when_loaded(partial(self._go_to_best, True))
+        await self.following.when_loaded(partial(self._go_to_best, True))
 
     async def _go_to_best(self, within_leader: bool) -> None:
         view = self.session.view
@@ -278,7 +239,7 @@ class MainScreen(ActingScreen):
                 None,
             )
         if best is None or not view.checkpoint_ranking.decided:
-            self._once_loaded.clear()  # an Enter typed ahead must not pick something else
+            self.following.held_back.clear()  # an Enter typed ahead must not pick something else
             if not view.checkpoint_ranking.decided:
                 raise UsageError(
                     "Nothing ranks the checkpoints yet.", "Press m to choose a metric and a mode."
@@ -301,7 +262,7 @@ class MainScreen(ActingScreen):
         await self._with_target(self.evaluations.watch)
 
     async def do_race(self) -> None:
-        await self.when_loaded(lambda: self.evaluations.race(self.tab.contenders()))
+        await self.following.when_loaded(lambda: self.evaluations.race(self.tab.contenders()))
 
     async def do_evaluation_settings(self) -> None:
         await self.evaluations.edit_settings()
@@ -322,7 +283,7 @@ class MainScreen(ActingScreen):
         await save(self)
 
     def do_reload(self) -> None:
-        self._follower.reload()
+        self.following.reload()
         self.examiner.read_played(lambda: self.say("Looked at every file again."))
 
     def do_theme(self) -> None:
@@ -343,7 +304,7 @@ class MainScreen(ActingScreen):
             self.tab.add_class("enlarged")
 
     async def do_back(self) -> None:
-        self._once_loaded.clear()
+        self.following.held_back.clear()
         self.app.clear_notifications()
         if self._shrink() or self.tab.back():
             return

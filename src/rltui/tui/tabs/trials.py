@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from operator import attrgetter
 from typing import ClassVar
 
@@ -24,7 +23,7 @@ from rltui.tui.widgets.table import RowTable
 from rltui.views.digest import Group
 from rltui.views.panel import panel_lines, panel_title, params_group, sentence
 from rltui.views.table import Cell, Column
-from rltui.views.trial_table import TrialColumn, added_column, by_environment, ranking_label, trial_columns
+from rltui.views.trial_table import TrialColumn, added_column, ranking_label
 
 _BLANK = Cell(" ")
 _SAID_BY_THE_PANEL = ("trial-error", "interrupted")
@@ -59,9 +58,8 @@ class TrialsTab(ChartTab):
         # Typing a filter should not move the panes below.
         self.table.empty, self.table.least_rows = self._why_empty(), max(len(session.snapshot.trials), 1)
         dropped = session.settings.dropped_columns
-        rows = session.memo.kept("rows", (session.snapshot, ranking), lambda: by_environment(view.everyone))
         columns = [column for column in self._columns() if column.key not in dropped]
-        self.table.show(columns, rows, view.narrowed)
+        self.table.show(columns, view.table_rows, view.narrowed)
         shown, total = len(view.trials), len(session.snapshot.trials)
         title = text.plural(total, "trial") if shown == total else f"{shown} of {total} trials"
         title += f" where {text.printable(session.filter)}" if session.filter else ""
@@ -142,9 +140,7 @@ class TrialsTab(ChartTab):
 
     def _columns(self) -> list[TrialColumn]:
         view = self.session.view
-        snapshot, ranking = self.session.snapshot, view.trial_ranking
-        make = partial(trial_columns, snapshot.trials, ranking, view.name)
-        columns = list(self.session.memo.kept("columns", (snapshot, ranking), make))
+        columns = list(view.table_columns)
         place = next((at for at, column in enumerate(columns) if column.key == "checkpoints"), len(columns))
         for name in reversed(self.session.settings.added_columns):
             try:
@@ -180,7 +176,7 @@ class TrialsTab(ChartTab):
         session, view = self.session, self.session.view
         trial = self.table.item.trial if self.table.item else None
         session.trial_key = self._key_at_cursor
-        self.main.load_first(
+        self.main.following.load_first(
             [*([trial] if trial else []), *view.marked, *(e.trial for e in self.table.visible_items)]
         )
         set_titles(self._panel, panel_title(trial, view.name(trial)) if trial else "")
@@ -240,10 +236,7 @@ class TrialsTab(ChartTab):
             return f"{text.plural(len(problems), 'file')} not fully read: see Doctor"
         if any(experiment.notes for experiment in snapshot.experiments):
             return "this source has limits: see Doctor"
-        return (
-            "direction taken from the metric's name"
-            if view.trial_ranking.mode_is_implied
-            and view.trial_ranking.metric
-            and view.trial_ranking.metric.name not in metrics.RETURN
-            else ""
-        )
+        metric = view.trial_ranking.metric
+        if view.trial_ranking.mode_is_implied and metric and metric.name not in metrics.RETURN:
+            return "direction taken from the metric's name"
+        return ""
