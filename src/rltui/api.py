@@ -196,7 +196,7 @@ def evaluate(
         timeout=timeout,
         python=python,
         ignore_version=ignore_version,
-        imports=(imports,) if isinstance(imports, str) else tuple(imports),
+        imports=imports,
         env=env,
         env_config=env_config,
         command=command,

@@ -8,6 +8,7 @@ import pytest
 
 from rltui.evaluation import Candidate, Evaluator, Settings
 from rltui.evaluation.candidates import recorded_algorithm
+from rltui.evaluation.settings import Setup, conditions_of
 from rltui.model.errors import UsageError
 from rltui.store.evaluations import played
 from tests.evaluation import support
@@ -43,6 +44,11 @@ def test_mode_min_prefers_the_lower_score(evaluator, tmp_path):
         evaluator, model(tmp_path, "high", 30), model(tmp_path, "low", 0), mode="min", episodes=8
     )
     assert standings.best.path.endswith("low")
+
+
+def test_without_a_command_a_higher_return_is_stored_as_better_whatever_the_mode():
+    settings = Settings(mode="min")
+    assert conditions_of(settings, Setup.of(settings)).mode == "max"
 
 
 def test_results_are_the_same_whatever_the_workers_and_the_store(evaluator, tmp_path):

@@ -1,14 +1,18 @@
+import errno
 import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from rltui.evaluation.settings import Settings, Setup, conditions_of
 from rltui.evaluation.statistics import interval
-from rltui.store.evaluations import Conditions, Episode, add_episodes, identify, played, stored_episodes
+from rltui.model.errors import WriteError
+from rltui.store.evaluations import add_episodes, identify, played, stored_episodes
+from rltui.store.records import Conditions, Episode
 from tests.evaluation.support import HERE, model
 
 GREEDY = Conditions("greedy key", "greedy group", "greedy", "max")
@@ -138,6 +142,42 @@ def test_a_damaged_file_is_no_result_until_it_is_played_again(tmp_path, own_home
     assert result(path) is None
     keep(path, [2.0])
     assert result(path).mean == 2
+
+
+def test_damage_to_one_result_spares_the_others_and_the_file_is_set_aside(tmp_path, own_home):
+    path = model(tmp_path, "c", 1)
+    keep(path, [1.0])
+    keep(path, [5.0, 7.0], EXPLORING)
+    (file,) = own_home.rglob("results/*.json")
+    damaged = file.read_text().replace('"score": 1.0', '"score": NaN')
+    file.write_text(damaged)
+    keep(path, [2.0])
+    assert stored_episodes(identify(str(path)), EXPLORING) == {0: Episode(5.0), 1: Episode(7.0)}
+    assert [aside.read_text() for aside in own_home.rglob("*.damaged-*")] == [damaged]
+
+
+def test_results_that_cannot_be_read_for_now_are_not_replaced(tmp_path, monkeypatch):
+    path = model(tmp_path, "c", 1)
+    keep(path, [1.0, 3.0])
+
+    def fail(_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", fail)
+        assert result(path) is None
+        with pytest.raises(WriteError, match="Input/output error"):
+            keep(path, [5.0], first_seed=2)
+    assert (result(path).episodes, result(path).mean) == (2, 2)
+
+
+def test_scores_whose_sum_overflows_still_rank(tmp_path):
+    failing, sound = model(tmp_path, "a", 1), model(tmp_path, "b", 2)
+    keep(failing, [-sys.float_info.max] * 2)
+    keep(sound, [1.0, 2.0, 3.0])
+    found = played([str(failing), str(sound)])
+    assert found[str(failing)].mean == -sys.float_info.max
+    assert found[str(failing)].score < found[str(sound)].score == 2
 
 
 def test_importing_stays_light():

@@ -73,7 +73,7 @@ def command(
     **given: Any,
 ) -> int:
     """Restore and play a checkpoint: the one named, else the best. Several race."""
-    mode = (given["command"] is not None and question.mode) or "max"
+    mode = question.mode or "max"
     settings = Settings(env_config=_parsed_config(env_config), cache=not no_cache, mode=mode, **given)
     _check_recording(record, settings)
     entries, warnings = _entrants(question, top, settings)

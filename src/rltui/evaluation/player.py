@@ -20,7 +20,8 @@ from rltui.export import place
 from rltui.model.errors import Error, WriteError
 from rltui.storage import is_url, join, name_of, parent_of, storage_for
 from rltui.store import evaluations
-from rltui.store.evaluations import Conditions, Episode, Identity
+from rltui.store.evaluations import Identity
+from rltui.store.records import Conditions, Episode
 
 _GONE = "The checkpoint is gone.", "A live run may have pruned it; choose another."
 _CHANGED = "The checkpoint changed while it was played.", "Evaluate it again once it is saved."

@@ -7,14 +7,15 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rltui.model.errors import UsageError
 from rltui.model.experiment import Mode
-from rltui.store.evaluations import Conditions, digest
+from rltui.store.evaluations import digest
+from rltui.store.records import Conditions
 
 CODE_NOTICE = "Restoring a checkpoint runs code from it: evaluate only checkpoints that you trust."
 _SEED_LIMIT = 2**32
@@ -36,7 +37,7 @@ class Settings:
     """The seconds that a checkpoint may go without finishing an episode."""
     python: str | None = None
     """The interpreter, or virtual environment, to play in."""
-    imports: tuple[str, ...] = ()
+    imports: Sequence[str] = ()
     """Modules or files to import first."""
     env: str | None = None
     env_config: Mapping[str, Any] | None = None
@@ -44,7 +45,7 @@ class Settings:
     command: str | None = None
     """Scores `{path}` for `{seed}` in place of RLlib."""
     mode: Mode = "max"
-    """Which way a command's score is better."""
+    """Which way a command's score is better. Without a command it is `max`, as for any return."""
     workers: int | None = None
     address: str | None = None
     """A Ray cluster to play on."""
@@ -67,11 +68,12 @@ class Settings:
             raise UsageError(f"--timeout is {self.timeout!r}.", "Give a number of seconds above 0.")
         if self.mode not in ("max", "min"):
             raise UsageError(f"--mode is {self.mode!r}.", "Give max or min.")
-        object.__setattr__(
-            self, "imports", (self.imports,) if isinstance(self.imports, str) else tuple(self.imports)
-        )
+        imports = (self.imports,) if isinstance(self.imports, str) else tuple(self.imports)
+        object.__setattr__(self, "imports", imports)
         self._check_env_config()
-        if self.command is not None:
+        if self.command is None:
+            object.__setattr__(self, "mode", "max")
+        else:
             self._check_command()
 
     def _check_env_config(self) -> None:

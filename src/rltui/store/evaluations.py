@@ -12,28 +12,22 @@ import hashlib
 import json
 import math
 import os
+import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from rltui.model.errors import ReadError, WriteError
 from rltui.storage import is_url, storage_for
-from rltui.store.files import HOME_VARIABLE, data_folder, write_atomically
+from rltui.store.files import WRITE_ADVICE, data_folder, place_for_damaged, write_atomically
+from rltui.store.records import Conditions, Episode, Record, decode, encode
 
 _CHUNK_BYTES = 8 << 20
 _LOCK_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class Episode:
-    score: float
-    steps: int | None = None
-    by_policy: Mapping[str, float] = field(default_factory=dict)
-    cut: bool = False
-    """It was stopped at the step limit."""
+_BOUND_TO = "@"
+"""In a key, it comes before the digest of the one path that the results hold for."""
 
 
 class Identity(NamedTuple):
@@ -41,17 +35,6 @@ class Identity(NamedTuple):
     """A digest of the names and bytes of a checkpoint's files."""
     look: str
     """A digest of their sizes and times, which is cheap to take again."""
-
-
-class Conditions(NamedTuple):
-    """What an episode's score depends on, besides the checkpoint and the seed."""
-
-    key: str
-    """Episodes with the same key extend one another."""
-    group: str
-    """Results in the same group may be compared."""
-    label: str
-    mode: str
 
 
 @dataclass(frozen=True)
@@ -70,25 +53,17 @@ class Played:
     """The settings in a few words, such as "greedy"."""
 
 
-class _Record(NamedTuple):
-    conditions: Conditions
-    episodes: dict[int, Episode]
-    low: float | None
-    high: float | None
-    updated: float
-
-
 def played(paths: Iterable[str]) -> dict[str, Played]:
     """The stored result of each checkpoint that has one, under the settings last used on any of them."""
     try:
-        known = set(os.listdir(_folder() / "paths"))
+        known = {name.removesuffix(".json") for name in os.listdir(_folder() / "paths")}
     except OSError:
         return {}
     real_parent = functools.cache(os.path.realpath)
-    found: list[tuple[str, _Record]] = []
+    found: list[tuple[str, Record]] = []
     for path in paths:
-        if (name := _pointer_name(path, real_parent)) in known:
-            found += [(path, record) for record in _current_records(path, name)]
+        if (path_digest := _path_digest(path, real_parent)) in known:
+            found += [(path, record) for record in _current_records(path, path_digest)]
     if not found:
         return {}
     found.sort(key=lambda pair: pair[1].updated)
@@ -119,7 +94,7 @@ def identify(path: str) -> Identity | None:
     if files is None:
         return None
     look = digest(files)
-    pointer = _read_json(_folder() / "paths" / _pointer_name(path))
+    pointer = _read_pointer(path)
     if pointer.get("look") == look and isinstance(content := pointer.get("content"), str):
         return Identity(content, look)
     return Identity(_content_of(path, look), look)
@@ -147,26 +122,29 @@ def add_episodes(
     """
     from filelock import FileLock
 
-    lock = _folder() / "lock"
+    file, lock = _results_file(identity.content), _folder() / "lock"
     try:
         lock.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(lock, timeout=_LOCK_SECONDS):
-            records = _read_records(identity.content)
+            records = _records_to_rewrite(file)
             before = records[conditions.key].episodes if conditions.key in records else {}
             if replayed and any(_contradict(before.get(seed), now) for seed, now in episodes.items()):
                 before = {}
             merged = {**before, **episodes}
             low, high = interval([episode.score for episode in merged.values()])
-            records[conditions.key] = _Record(conditions, merged, low, high, time.time())
-            _write_json(_results_file(identity.content), {"results": [_encode(r) for r in records.values()]})
-            pointer = _folder() / "paths" / _pointer_name(path)
-            if _read_json(pointer) != identity._asdict():
-                _write_json(pointer, identity._asdict())
+            records[conditions.key] = Record(conditions, merged, low, high, time.time())
+            write_atomically(file, encode(records.values()))
+            if _read_pointer(path) != identity._asdict():
+                write_atomically(_pointer_file(path), json.dumps(identity._asdict()).encode())
     except OSError as error:
         raise WriteError(
-            f"Cannot keep evaluation results in {_folder()}: {error.strerror or error}.",
-            f"Free that place, or set {HOME_VARIABLE} to another folder.",
+            f"Cannot keep evaluation results in {_folder()}: {error.strerror or error}.", WRITE_ADVICE
         ) from None
+
+
+def bound_to(path: str, conditions: Conditions) -> Conditions:
+    """Conditions for this path only: a command is given the path, and may score a twin otherwise."""
+    return conditions._replace(key=conditions.key + _BOUND_TO + _path_digest(path))
 
 
 def digest(value: object) -> str:
@@ -181,11 +159,15 @@ def _results_file(content: str) -> Path:
     return _folder() / "results" / f"{content}.json"
 
 
-def _pointer_name(path: str, real_parent: Callable[[str], str] = os.path.realpath) -> str:
+def _pointer_file(path: str) -> Path:
+    return _folder() / "paths" / f"{_path_digest(path)}.json"
+
+
+def _path_digest(path: str, real_parent: Callable[[str], str] = os.path.realpath) -> str:
     if not is_url(path):
         parent, name = os.path.split(path)
         path = os.path.join(real_parent(parent), name)
-    return hashlib.sha256(os.fsencode(path)).hexdigest()[:32] + ".json"
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -207,89 +189,70 @@ def _content_of(path: str, look: str) -> str:
     return digest(files)
 
 
-def _current_records(path: str, pointer_name: str) -> Iterable[_Record]:
+def _current_records(path: str, path_digest: str) -> list[Record]:
     try:
         identity = identify(path)
     except ReadError:
         return []
     if identity is None:
         return []
-    # A command is given the path, so its result does not carry over to a twin folder.
+    records = _read_records(identity.content).values()
     return [
-        record
-        for record in _read_records(identity.content).values()
-        if record.conditions.key.partition("@")[2] in ("", pointer_name.removesuffix(".json"))
+        record for record in records if record.conditions.key.partition(_BOUND_TO)[2] in ("", path_digest)
     ]
-
-
-def bound_to(path: str, conditions: Conditions) -> Conditions:
-    """Conditions whose results hold for this path only, even if another has the same content."""
-    return conditions._replace(key=f"{conditions.key}@{_pointer_name(path).removesuffix('.json')}")
 
 
 def _contradict(stored: Episode | None, replayed: Episode) -> bool:
     return stored is not None and not math.isclose(stored.score, replayed.score, rel_tol=1e-4)
 
 
-def _summary(record: _Record, anchor: _Record, latest: Conditions) -> Played:
-    mean = fmean(episode.score for episode in record.episodes.values())
-    summary = Played(mean, len(record.episodes), record.low, record.high, mean, latest.mode, latest.label)
+def _summary(record: Record, anchor: Record, latest: Conditions) -> Played:
+    mean = score = _mean(record, record.episodes)
     shared = record.episodes.keys() & anchor.episodes.keys()
-    if not shared or record is anchor:
-        return summary
-    lead = fmean(record.episodes[seed].score - anchor.episodes[seed].score for seed in shared)
-    score = fmean(episode.score for episode in anchor.episodes.values()) + lead
-    if lead == 0:  # a tie goes to the one that has shown it over more episodes
-        score = math.nextafter(score, math.inf if latest.mode == "min" else -math.inf)
-    return replace(summary, score=score)
+    if shared and record is not anchor:
+        lead = _mean(record, shared) - _mean(anchor, shared)
+        score = _mean(anchor, anchor.episodes) + lead
+        if lead == 0:  # a tie goes to the one that has shown it over more episodes
+            score = math.nextafter(score, math.inf if latest.mode == "min" else -math.inf)
+    return Played(
+        mean=mean,
+        episodes=len(record.episodes),
+        low=record.low,
+        high=record.high,
+        score=score,
+        mode=latest.mode,
+        label=latest.label,
+    )
 
 
-def _read_records(content: str) -> dict[str, _Record]:
-    """A damaged file counts as no result: playing again repairs it."""
+def _mean(record: Record, seeds: Iterable[int]) -> float:
+    # Not `fmean`, whose sum overflows when a script reports failure by the largest float.
+    return statistics.mean(record.episodes[seed].score for seed in seeds)
+
+
+def _read_records(content: str) -> dict[str, Record]:
+    """What is damaged or unreadable counts as no result."""
     try:
-        records = [_decode(found) for found in _read_json(_results_file(content)).get("results", [])]
-    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+        return decode(_results_file(content).read_bytes()).records
+    except OSError:
         return {}
-    return {record.conditions.key: record for record in records if record.episodes}
 
 
-def _decode(found: dict[str, Any]) -> _Record:
-    episodes = {
-        int(episode["seed"]): Episode(
-            _finite(episode["score"]),
-            None if episode.get("steps") is None else int(episode["steps"]),
-            {name: _finite(score) for name, score in episode.get("by_policy", {}).items()},
-            bool(episode.get("cut")),
-        )
-        for episode in found["episodes"]
-    }
-    low, high = (None if found[end] is None else _finite(found[end]) for end in ("low", "high"))
-    conditions = Conditions(*(str(found[name]) for name in Conditions._fields))
-    return _Record(conditions, episodes, low, high, _finite(found["updated"]))
-
-
-def _encode(record: _Record) -> dict[str, Any]:
-    episodes = [
-        {"seed": seed, "score": one.score, "steps": one.steps, "by_policy": {**one.by_policy}, "cut": one.cut}
-        for seed, one in sorted(record.episodes.items())
-    ]
-    summary = {"low": record.low, "high": record.high, "updated": record.updated}
-    return {**record.conditions._asdict(), **summary, "episodes": episodes}
-
-
-def _finite(value: Any) -> float:
-    if not math.isfinite(number := float(value)):
-        raise ValueError(value)
-    return number
-
-
-def _read_json(file: Path) -> dict[str, Any]:
+def _records_to_rewrite(file: Path) -> dict[str, Record]:
+    """Rewriting must lose nothing, so an unreadable file raises `OSError`, and a damaged one is copied."""
     try:
-        found = json.loads(file.read_bytes())
+        data = file.read_bytes()
+    except FileNotFoundError:
+        return {}
+    records, damaged = decode(data)
+    if damaged:
+        write_atomically(place_for_damaged(file), data)
+    return records
+
+
+def _read_pointer(path: str) -> dict[str, Any]:
+    try:
+        found = json.loads(_pointer_file(path).read_bytes())
     except (OSError, RecursionError, ValueError):
         return {}
     return found if isinstance(found, dict) else {}
-
-
-def _write_json(file: Path, content: Mapping[str, object]) -> None:
-    write_atomically(file, json.dumps(content).encode())

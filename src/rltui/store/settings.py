@@ -6,14 +6,12 @@ import dataclasses
 import hashlib
 import json
 import os
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from rltui.formats.json_text import parse_object
-from rltui.store.files import data_folder, write_atomically
+from rltui.store.files import data_folder, place_for_damaged, write_atomically
 
 VERSION = 1
 
@@ -94,7 +92,7 @@ class SettingsFile:
         self.message = f"{self.path} is left as it is, and changes will not be remembered. {cause}"
 
     def _set_aside(self, cause: str) -> None:
-        aside = Path(f"{self.path}.damaged-{time.time_ns()}")
+        aside = place_for_damaged(self.path)
         try:
             os.rename(self.path, aside)
         except OSError:
