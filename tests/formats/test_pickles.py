@@ -70,3 +70,13 @@ def test_a_damaged_opcode_takes_little_memory():
         assert tracemalloc.get_traced_memory()[1] < 20 << 20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "change", [b"}Vname\nVforged\nsb", b"(N}Vname\nVforged\nstb", b"Vname\nVforged\ns", b"Na"]
+)
+def test_one_pickle_cannot_change_the_stand_ins_of_the_next(change):
+    with pytest.raises(Unreadable):
+        load_inert(b"cray.tune\nCheckpoint\n" + change + b".")
+    assert vars(made := load_inert(b"cray.tune\nCheckpoint\n)R.")) == {"args": ()}
+    assert made.name == "ray.tune.Checkpoint"

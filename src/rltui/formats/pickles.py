@@ -7,6 +7,7 @@ import pickle
 import struct
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from rltui.formats.pickle_check import is_modest
@@ -99,13 +100,20 @@ class _InertUnpickler(pickle.Unpickler):
         return _stand_in(f"{module}.{name}")
 
 
-def _stand_in(name: str) -> type[Inert]:
-    # A class of its own each time: a pickle may set attributes on it.
-    return type(name.rpartition(".")[2], (Inert,), {"name": name})
+class _Sealed(type):
+    """Pickles share their stand-in classes, so none may change one."""
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        raise AttributeError(name)
+
+
+@lru_cache(maxsize=1024)
+def _stand_in(name: str) -> type:
+    return _Sealed(name.rpartition(".")[2], (Inert,), {"name": name})
 
 
 def _numpy_scalars() -> Callable[..., Any]:
-    """A function of its own each time, for the same reason. A record holds thousands of scalars."""
+    """A function of its own each time, since a pickle may change it. A record holds thousands of scalars."""
     unpackers: dict[Any, Callable[[bytes], tuple[Any, ...]]] = {}
 
     def scalar(dtype: Any, raw: Any = b"") -> Any:

@@ -17,7 +17,7 @@ def collector_paused() -> Iterator[None]:
 
 
 def expect_growth() -> None:
-    """A full pass over a large experiment would freeze the keys, so while one loads, passes are rare."""
+    """A full pass over a large experiment takes long, so while one loads, passes are rare."""
     gc.unfreeze()
     gc.set_threshold(10_000, 5, 50)
 
