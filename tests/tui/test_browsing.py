@@ -56,6 +56,11 @@ async def test_the_sort_holds_through_filters_and_the_filter_through_sorts(sweep
         assert tui.ids == ["c", "b", "a"]
 
 
+async def test_a_tiny_pane_gives_its_lines_to_the_table(sweep):
+    async with opened(sweep, size=(40, 10)) as tui:
+        await tui.until(lambda: all(f" {name} " in tui.text() for name in "abc"))
+
+
 async def test_columns_sort_filter_marks_and_theme_come_back(sweep, tmp_path):
     async with opened(sweep) as tui:
         await tui.press("equals_sign")

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 _NARROW = 110
 _SHORT = 30
+_TINY = 16
 _NEVER_WAIT = ("quit", "back", "help", "theme")
 # Textual writes from a thread, which loading would otherwise hold up.
 _FIRST_PAINT = 0.03
@@ -97,6 +98,7 @@ class MainScreen(ActingScreen):
     def _fit(self, size: Size) -> None:
         self.set_class(size.width < _NARROW, "narrow")
         self.set_class(size.height < _SHORT, "short")
+        self.set_class(size.height < _TINY, "tiny")
 
     def on_unmount(self) -> None:
         self.following.stop()
