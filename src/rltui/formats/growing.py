@@ -62,6 +62,9 @@ class GrowingLines(GrowingFile):
         while self._offset < self.size:
             start = self._offset
             data = self._read(start, length)
+            if len(data) == length and start + length > self.size:
+                # It has grown past this chunk, whose end would pass for the file's. The next poll goes on.
+                data = data[: self.size - start]
             line_break = b"\n"
             if len(data) == length and line_break not in data:
                 if b"\r" in data.rstrip(b"\r") and not self._kept:

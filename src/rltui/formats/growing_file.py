@@ -33,6 +33,10 @@ class GrowingFile:
         return min(self._offset / self.size, 1.0) if self.size else 1.0
 
     @property
+    def partly_read(self) -> bool:
+        return self._behind and self._offset > 0
+
+    @property
     def _chunk(self) -> int:
         return REMOTE_CHUNK if self.storage.remote else LOCAL_CHUNK
 

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator
+from itertools import accumulate, chain
 
 from rltui.model.experiment import Experiment, Producer, Snapshot
 from rltui.sources.base import Detail, Options, Source
@@ -39,7 +40,7 @@ class WholeSource(Source):
 
     def refresh(self, *, thorough: bool = True) -> None:
         if not self._refreshed and self._log_bytes() > READ_AT_ONCE:
-            self._first_read = self._catch_up(thorough=True)
+            self._first_read = chain(accumulate(self._catch_up(thorough=True), max), [1.0])
         elif self._first_read is None:
             list(self._catch_up(thorough=thorough))
         self._refreshed = True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rltui.formats.encoding import decoded
 from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines
@@ -21,6 +22,7 @@ from rltui.storage import is_url, name_of, parent_of, storage_for
 # Ray prints every 30 s, but Python buffers a redirected stdout, which can hold back minutes of that.
 _SILENCE_SECONDS = 600
 _LINES_PER_STEP = 200
+_HEAD_BYTES = 4096
 _DROPS_RESULTS = "A console log drops results, rounds numbers and holds no checkpoints."
 
 
@@ -58,17 +60,34 @@ class ConsoleSource(WholeSource):
         was_unreadable, self._unreadable = self._unreadable, None
         try:
             if changed := self._file.poll():
-                yield from self._read()
+                first = self._file.restarted or not self._file.share_read
+                yield from self._read_from_start() if first else self._read()
             elif self._file.stat is None:
                 raise ReadError("There is no such file.", "Check the path.")
         except ReadError as error:
             changed, self._unreadable = True, Problem(self.path, error.cause, error.advice)
-        if changed or was_unreadable or self._snapshot.live != self._is_live(self._shown):
+        if self._unreadable and self._file.partly_read:
+            # Half a log would rank the trials by where the read broke off.
+            if self._unreadable != was_unreadable:
+                self._snapshot = replace(self._snapshot, problems=self._problems())
+        elif changed or was_unreadable or self._snapshot.live != self._is_live(self._shown):
             self._publish()
 
-    def _read(self) -> Iterator[float]:
-        if self._file.restarted:
+    def _read_from_start(self) -> Iterator[float]:
+        """That can take long enough for a new job to overwrite the log, and two logs must not mix."""
+        storage = self._file.storage
+        while True:
             self._start_over()
+            head = storage.read(self.path, 0, _HEAD_BYTES)
+            yield from self._read()
+            before, now = self._file.stat, storage.stat(self.path)
+            shrank = before is not None and now is not None and now.size < before.size
+            if not shrank and storage.read(self.path, 0, len(head)) == head:
+                return
+            self._file = GrowingLines(storage, self.path, follow=self.options.follow)
+            self._file.poll()
+
+    def _read(self) -> Iterator[float]:
         for count, line in enumerate(self._file.lines(), 1):
             if line is TOO_LONG:
                 self._skipped_a_line = True

@@ -50,7 +50,9 @@ class EventLog:
     def __init__(self, storage: Storage, path: str) -> None:
         self.file = GrowingEvents(storage, path)
         self._groups: dict[tuple[str, bool], _Group] = {}
+        self._taken: list[Record] = []
         self.records: list[Record] = []
+        """As of the last read that reached the file's end."""
 
     @property
     def problems(self) -> list[Problem]:
@@ -59,12 +61,13 @@ class EventLog:
     def read(self) -> Iterator[None]:
         """Take in what a poll of `file` found, in steps."""
         if self.file.restarted:
-            self._groups, self.records = {}, []
+            self._groups, self._taken = {}, []
         for count, scalar in enumerate(self.file.scalars(), 1):
             if (tag := _meaning(scalar.tag)) and math.isfinite(scalar.wall_time):
                 self._add(tag, scalar)
             if count % _SCALARS_PER_STEP == 0:
                 yield
+        self.records = self._taken.copy()
 
     def _add(self, tag: _Tag, scalar: Scalar) -> None:
         key = (tag.worker, tag.axis == "sec")
@@ -72,7 +75,7 @@ class EventLog:
         if group is None or scalar.tag in group.tags or group.steps.get(tag.axis, scalar.step) != scalar.step:
             record = Record(tag.worker, scalar.wall_time, middleware=tag.middleware, from_events=True)
             group = self._groups[key] = _Group(record, {}, set())
-            self.records.append(record)
+            self._taken.append(record)
         group.tags.add(scalar.tag)
         group.steps[tag.axis] = scalar.step
         group.record.values[tag.name] = scalar.value
