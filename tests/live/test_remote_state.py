@@ -18,7 +18,7 @@ STATE = "experiment_state-2023-11-14_22-13-20.json"
 class Run:
     """Trial `a` reports, and `b` waits. The state says what it is told to."""
 
-    def __init__(self, monkeypatch):
+    def __init__(self, monkeypatch, detail=Detail.ALL):
         self.files = pytest.importorskip("fsspec").filesystem("memory")
         self.url = f"memory://{uuid.uuid4().hex}/exp"
         self.rows, self.state_reads = [], 0
@@ -33,12 +33,15 @@ class Run:
         self.upload()
         self.sources = open_sources(Question((self.url,)), follow=True)
         self.sources.refresh()
-        list(self.sources.deepen(Detail.ALL))
+        list(self.sources.deepen(detail))
         self.state_reads = 0
 
     def upload(self, status="RUNNING", **fields):
         self.rows.append({**row(len(self.rows) + 1, score=1, timestamp=time.time()), **fields})
         self.files.pipe(f"{self.url}/a/result.json", lines(self.rows).encode())
+        self.upload_state(status)
+
+    def upload_state(self, status="RUNNING"):
         trials = [
             [json.dumps({"trial_id": name, "relative_logdir": name, "status": said}), "{}"]
             for name, said in (("a", status), ("b", "PENDING"))
@@ -82,6 +85,26 @@ def test_a_checkpoint_that_no_row_names_brings_the_state_in_the_same_poll(run):
     run.upload()
     run.poll()
     assert run.state_reads == 1
+
+
+def test_a_state_that_comes_before_a_checkpoints_row_is_read(run):
+    run.save("checkpoint_000000")
+    run.upload_state()
+    run.poll()
+    assert run.state_reads == 1
+
+
+def test_a_restored_trial_needs_the_state_though_its_iteration_goes_on(run):
+    run.save("checkpoint_000000")
+    run.upload(checkpoint_dir_name="checkpoint_000000", iterations_since_restore=1)
+    assert (run.poll().history.restarts, run.state_reads) == ((), 1)
+
+
+def test_checkpoints_that_may_be_asked_for_later_need_the_state(run, monkeypatch):
+    unlinked = Run(monkeypatch, Detail.STATE | Detail.HISTORY)
+    unlinked.save("checkpoint_000000")
+    unlinked.upload()
+    assert (unlinked.poll().checkpoints, unlinked.state_reads) == (None, 1)
 
 
 def test_a_trials_end_brings_the_state_in_the_same_poll(run):

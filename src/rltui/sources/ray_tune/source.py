@@ -162,7 +162,7 @@ class RayTuneSource(Source):
             self.options.follow
             and self._states.size > _SMALL_DOWNLOAD
             and self._states.lag < _LONGEST_LAG
-            and all(folder.links_without_record for folder in self._folders.values())
+            and all(folder.links_without_record(self._states.modified) for folder in self._folders.values())
         )
 
     def _rows_tell_all(self) -> bool:
@@ -179,7 +179,8 @@ class RayTuneSource(Source):
             recorded, feed = member.state.facts.status, member.folder.feed
             if recorded == Status.RUNNING:
                 return self._status(member) == recorded and feed is not None and feed.modified > recently
-            return not member.folder.has_files if recorded == Status.PENDING else not recorded.unfinished
+            over = recorded in (Status.TERMINATED, Status.ERROR)
+            return not member.folder.has_files if recorded == Status.PENDING else over
 
         return all(map(is_clear, self._members))
 

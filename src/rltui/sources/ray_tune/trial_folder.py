@@ -75,13 +75,19 @@ class TrialFolder:
         return self.holds_trial_files or self.feed is not None
 
     @property
-    def links_without_record(self) -> bool:
-        """Whether its checkpoints link as they would with a newer record from the state."""
-        if self.shelf is None or self.feed is None:
-            return self.shelf is None or not self.shelf.checkpoints
-        # Ray uploads a checkpoint at once, and its row and its record together, later.
-        linked = [c for c in self.shelf.checkpoints if c.row is not None or c.saved < self.feed.modified]
-        if self.history.restarts or self.shelf.lost or any(one.row is None for one in linked):
+    def _was_restored(self) -> bool:
+        """It may then have saved over a folder, even if its iteration never went back."""
+        last = self.history.last
+        counts_anew = last is not None and last.get("iterations_since_restore") not in (None, last.iteration)
+        return counts_anew or bool(self.history.restarts) or self.error is not None
+
+    def links_without_record(self, state_written: float) -> bool:
+        """Whether its checkpoints link as they would with the record in the state of that time."""
+        if self.shelf is None:
+            return not self.checkpoint_names
+        # Ray uploads a checkpoint at once, and a state that is older cannot record it.
+        linked = [c for c in self.shelf.checkpoints if c.row is not None or c.saved <= state_written]
+        if self._was_restored or self.shelf.lost or any(one.row is None for one in linked):
             return False
         evidence = [one.evidence for one in linked]
         # It takes two recorded checkpoints to show that their metadata counts iterations as Tune does.
