@@ -2,6 +2,8 @@
 
 import sys
 import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from hypothesis import given
@@ -94,6 +96,20 @@ def test_any_fsspec_file_system_is_read(tmp_path):
     storage.forget()
     assert storage.stat(path).version != before.version
     assert (storage.read(path, 4, 100), storage.total_size(top)) == (b"two\n", 8)
+
+
+def test_a_web_server_that_ignores_ranges_gives_the_right_bytes(tmp_path):
+    pytest.importorskip("aiohttp")
+    pytest.importorskip("fsspec")
+    (tmp_path / "result.json").write_bytes(b"0123456789")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/result.json"
+        ranges = [(0, 2), (1, 2), (2, 3), (8, 100), (4, None), (99, None), (0, None)]
+        found = [storage_for(url).read(url, *span) for span in ranges]
+        server.shutdown()
+    assert found == [b"01", b"12", b"234", b"89", b"456789", b"", b"0123456789"]
 
 
 @pytest.mark.parametrize(

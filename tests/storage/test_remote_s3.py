@@ -52,6 +52,19 @@ def test_following_reads_only_what_is_new(writer, url, proxy):
     assert sum(request.size for request in proxy.requests) < 2000
 
 
+def test_a_read_that_finds_a_newer_version_than_was_listed_shows_in_stat(writer, url):
+    storage, path = storage_for(url), f"{url}/state.json"
+    writer.pipe(path, b"0123456789")
+    listed = storage.stat(path)
+    assert (storage.read(path, 2, 3), storage.stat(path)) == (b"234", listed)
+    writer.pipe(path, b"abcdefghijklm")
+    assert storage.read(path, 2, 3) == b"cde"
+    seen = storage.stat(path)
+    assert (seen.size, seen.version == listed.version) == (13, False)
+    storage.forget()
+    assert storage.stat(path).version == seen.version
+
+
 def test_a_thousand_checkpoint_files_take_few_requests(writer, url, proxy):
     names = [f"checkpoint_{number:06}/state_{part}" for number in range(105) for part in range(10)]
     put(writer, f"{url}/trial", dict.fromkeys(names, b""))

@@ -96,7 +96,14 @@ class RemoteStorage(Storage):
     def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
         if length == 0:
             return b""
-        return self._request(lambda: self._client.read(path, start, length))
+        memory = self._memory
+        content = self._request(lambda: self._client.read(path, start, length))
+        # Whoever reads a file in parts asks `stat` whether they belong together.
+        parent, name = _split(path)
+        listing = memory.listings.get(parent)
+        if content.stat and listing and name in listing.files and _differ(listing.files[name], content.stat):
+            listing.files[name] = content.stat
+        return content.data
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
         if not self._client.concurrent or getattr(_worker, "busy", False):
@@ -191,6 +198,12 @@ def _split(url: str) -> tuple[str, str]:
     """The folder above and the name; a root has no name."""
     parent, _, name = url.rpartition("/")
     return (url, "") if parent.endswith(":/") or not parent else (parent, name)
+
+
+def _differ(listed: Stat, read: Stat) -> bool:
+    """A server may spell an ETag otherwise in a listing, so that alone proves nothing."""
+    later = read.modified - listed.modified >= 1
+    return listed.size != read.size or (later and listed.version != read.version)
 
 
 def _knows_tree(memory: _Memory, folder: str, depth: int = 0) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from rltui.model.errors import ReadError
@@ -60,6 +61,12 @@ class Page(NamedTuple):
     cut_short: bool
 
 
+class Content(NamedTuple):
+    data: bytes
+    stat: Stat | None = None
+    """Of the version that it came from, where the server tells."""
+
+
 def root_of(url: str) -> str:
     """The scheme with the bucket or host. Paths are shown and saved, so none may hold a secret."""
     scheme, _, rest = url.partition("://")
@@ -107,6 +114,7 @@ class Client:
         self.concurrent: bool = files.async_impl
         self._turn = nullcontext() if self.concurrent else threading.Lock()
         self._limits = {"timeout": _REQUEST_TIMEOUT} if self.concurrent else {}
+        self._ignores_ranges: bool | None = None
 
     def forget(self) -> None:
         self._files.invalidate_cache()
@@ -136,17 +144,24 @@ class Client:
         """Every object at any depth, or one page of them that starts at a subfolder."""
         raise NotImplementedError
 
-    def read(self, url: str, start: int, length: int | None) -> bytes:
+    def read(self, url: str, start: int, length: int | None) -> Content:
         with self._explained(url), self._turn:
-            path, end = self._files._strip_protocol(url), None if length is None else start + length
             try:
-                return bytes(self._files.cat_file(path, start=start, end=end, **self._limits))
+                return self._fetch(url, start, None if length is None else start + length)
             except FileNotFoundError:
-                return b""
+                return Content(b"")
             except Exception as error:
                 if getattr(error, "status", None) == 416 or _code_of(error) in (416, "InvalidRange"):
-                    return b""  # the file ends before `start`
+                    return Content(b"")  # the file ends before `start`
                 raise
+
+    def _fetch(self, url: str, start: int, end: int | None) -> Content:
+        cat = partial(self._files.cat_file, self._files._strip_protocol(url), **self._limits)
+        # A web server may answer a range with the whole file, and fsspec passes that on.
+        if self._ignores_ranges is None and start and url.startswith(("http://", "https://")):
+            self._ignores_ranges = len(cat(start=0, end=1)) > 1
+        data = cat()[start:] if self._ignores_ranges else cat(start=start, end=end)
+        return Content(bytes(data if end is None else data[: end - start]))
 
     @contextmanager
     def _explained(self, url: str) -> Iterator[None]:
@@ -204,6 +219,25 @@ class S3Client(Client):
                 if page_from is not None:
                     return Page(objects, bool(page.get("IsTruncated")))
         return Page(objects, False)
+
+    def _fetch(self, url: str, start: int, end: int | None) -> Content:
+        """`cat_file` would not tell which version of the object it read."""
+        from fsspec.asyn import sync
+
+        bucket, _, key = url.partition("://")[2].partition("/")
+        span = f"bytes={start}-{'' if end is None else end - 1}"
+
+        async def fetch() -> Content:
+            answer = await self._files._call_s3("get_object", Bucket=bucket, Key=key, Range=span)
+            try:
+                data = await answer["Body"].read()
+            finally:
+                answer["Body"].close()
+            size = answer.get("ContentRange", "").rpartition("/")[2]
+            return Content(data, _stat_from({**answer, "size": size}) if size.isdigit() else None)
+
+        content: Content = sync(self._files.loop, fetch)
+        return content
 
     def _pages(self, folder: str, after: str | None = None, **query: str) -> Iterator[tuple[str, Any]]:
         bucket, _, prefix = f"{folder}/".partition("://")[2].partition("/")
