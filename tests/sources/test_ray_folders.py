@@ -123,6 +123,20 @@ def test_encodings_and_line_ends(tmp_path, encoding):
     assert ask("ls", experiment) == before
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("last_break", ["\r", ""])
+@pytest.mark.parametrize("read_whole", [-1, 1 << 30])
+def test_results_whose_lines_end_in_a_bare_cr(tmp_path, monkeypatch, encoding, last_break, read_whole):
+    monkeypatch.setattr("rltui.query.reader.READ_WHOLE", read_whole)
+    monkeypatch.setattr("rltui.formats.growing_file.LOCAL_CHUNK", 2000)
+    experiment = copy_of("asha_function", tmp_path)
+    before = [ask(command, experiment) for command in ("ls", "checkpoints")]
+    for path in experiment.glob("*/result.json"):
+        path.write_bytes(("\r".join(path.read_text().splitlines()) + last_break).encode(encoding))
+    set_times(experiment, LONG_AGO)
+    assert [ask(command, experiment) for command in ("ls", "checkpoints")] == before
+
+
 @pytest.mark.parametrize(
     "text",
     [
