@@ -244,6 +244,15 @@ def test_a_console_saved_on_windows(tmp_path, encoding):
     assert [dict(row) for row in trial_of(aged(run)).history] == expected
 
 
+@pytest.mark.parametrize("chatter", [0, 20_000, 100_000])
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_a_console_whose_lines_end_in_a_bare_cr(tmp_path, chatter, ending):
+    run = copied("middleware-rich", tmp_path)
+    expected, log = [dict(row) for row in trial_of(run).history], run / "console.log"
+    log.write_bytes((("chat\n" * chatter + log.read_text()).replace("\n", "\r") + ending).encode())
+    assert [dict(row) for row in trial_of(aged(run)).history] == expected
+
+
 @settings(max_examples=20)
 @given(st.sampled_from(["serial-rerun", "middleware-rich", "middleware-plain"]), st.randoms())
 def test_files_cut_anywhere_end_as_one_whole_read(name, random):

@@ -86,11 +86,13 @@ class TextParser:
 
     def records(self, unfinished: str = "") -> list[Record]:
         """All so far. A last line without a line break counts only if no number in it can be cut."""
-        if unfinished.rstrip().endswith((")", "|", "terminated")) or _HEADER.match(unfinished):
+        ended, _, rest = unfinished.rpartition("\r")
+        whole = rest.rstrip().endswith((")", "|", "terminated")) or _HEADER.match(rest)
+        if taken := unfinished if whole else ended:
             ahead = TextParser(self._worker, self._written)
             ahead._closed, ahead._learner_iteration = self._closed[:], self._learner_iteration
             ahead._open = self._open and replace(self._open, lines=self._open.lines[:])
-            ahead.feed(unfinished)
+            ahead.feed(taken)
             return ahead.records()
         last = self._open and self._record(self._open)
         return [*self._closed, last] if last else self._closed[:]
@@ -203,11 +205,19 @@ class TextLog:
             self._parser = TextParser(self._worker, file.stat.modified if file.stat else time.time())
             self.problems = []
         for count, line in enumerate(file.lines(), 1):
-            if len(line) <= LINE_LIMIT and line is not TOO_LONG:
-                self._parser.feed(decoded(line))
-            elif self._worker:  # a console's long lines are progress bars
+            kept = _without_long_lines(line)
+            if line is not TOO_LONG and (kept or not line):
+                self._parser.feed(decoded(kept))
+            if self._worker and (line is TOO_LONG or kept != line):  # a console's are progress bars
                 cause = f"Skipped a line longer than {text.size(LINE_LIMIT)}."
                 self.problems = [Problem(file.path, cause, "Check that the file is a DI-engine log.")]
             if count % _LINES_PER_STEP == 0:
                 yield
-        self.records = self._parser.records(decoded(file.unfinished[:LINE_LIMIT]))
+        self.records = self._parser.records(decoded(_without_long_lines(file.unfinished)))
+
+
+def _without_long_lines(line: bytes) -> bytes:
+    """Where lines end in a bare carriage return, many come as one."""
+    if len(line) <= LINE_LIMIT:
+        return line
+    return b"\r".join(part for part in line.split(b"\r") if len(part) <= LINE_LIMIT)
