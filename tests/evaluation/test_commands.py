@@ -1,5 +1,6 @@
 """Whole evaluations through real worker processes, scored by a user's script. These need no Ray."""
 
+import re
 import signal
 import sys
 import threading
@@ -119,6 +120,7 @@ def test_a_hang_times_out_and_leaves_no_process(evaluator, tmp_path):
     path = model(tmp_path, "stuck", "0 hang")
     standings = play(evaluator, path, model(tmp_path, "fine", 1), episodes=2, timeout=3)
     assert (standings.best.path, standings.results[1].failure.kind) == (str(tmp_path / "fine"), "timeout")
+    assert not bare_flags(standings.results[1].failure)
     assert eventually(lambda: not any(map(running, hanging_pids(path))))
 
 
@@ -179,6 +181,7 @@ def test_a_failure_says_which_setting_would_mend_it(evaluator, tmp_path, setting
     failure = play(evaluator, model(tmp_path, "c", 1), **settings).failure
     assert failure.kind == kind
     assert cause in failure.cause
+    assert not bare_flags(failure)
 
 
 @pytest.mark.parametrize(
@@ -190,14 +193,30 @@ def test_a_failure_says_which_setting_would_mend_it(evaluator, tmp_path, setting
         {"timeout": float("nan")},
         {"workers": 0},
         {"env_config": [1]},
-        {"command": "python test.py"},
-        {"command": "python 'test.py {path}"},
         {"command": "test {path}", "explore": True},
     ],
 )
 def test_bad_settings_name_their_option(settings):
     with pytest.raises(UsageError, match="--" + next(iter(settings)).replace("_", "-")):
         Settings(**settings)
+
+
+def bare_flags(message):
+    """Those not quoted with their command, which would mislead in the TUI."""
+    return re.findall(r"--[a-z-]+", re.sub(r"`rltui eval [^`]*`", "", str(message)))
+
+
+@pytest.mark.parametrize("command", ["python test.py", "python 'test.py {path}"])
+def test_a_bad_command_is_refused_with_an_example(command):
+    with pytest.raises(UsageError, match="Write it as") as raised:
+        Settings(command=command)
+    assert not bare_flags(raised.value)
+
+
+def test_a_race_of_one_episode_warns_that_it_flatters_the_winner(evaluator, tmp_path):
+    (warning,) = play(evaluator, model(tmp_path, "a", 1), model(tmp_path, "b", 9), episodes=1).warnings
+    assert "flatters" in warning
+    assert not bare_flags(warning)
 
 
 def test_a_command_cannot_be_watched(evaluator, tmp_path):

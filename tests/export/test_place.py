@@ -58,7 +58,7 @@ def test_linking_through_the_link_itself_makes_no_loop(checkpoint, out):
 
 
 def test_a_link_needs_a_local_checkpoint_that_is_there(url, out):
-    with pytest.raises(UsageError, match="--copy"):
+    with pytest.raises(UsageError, match="Copy it instead"):
         place.link(url, out / "best")
     with pytest.raises(ReadError, match="gone"):
         place.link(str(out / "pruned"), out / "best")

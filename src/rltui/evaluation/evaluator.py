@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import replace
 
 from rltui.evaluation.candidates import Candidate
 from rltui.evaluation.failure import Cancelled
@@ -88,26 +87,25 @@ class Evaluator:
         Frames come as fast as they are drawn: show each for `Frame.seconds`.
         """
         if settings.command is not None:
-            raise UsageError("A --command gives only a score, so there is nothing to watch.", "Leave it out.")
+            raise UsageError(
+                "A command gives only a score, so there is nothing to watch.", "Evaluate without one."
+            )
         player = Player(candidate, self._venue(settings, cancel))
         frames: list[Frame] = []
-        recording = Recording()
+        complete = False
+        events = player.events([settings.seed], watch=True, max_steps=settings.max_steps or WATCHED_STEPS)
         try:
             with suppress(Cancelled):
-                for event in player.events(
-                    [settings.seed], watch=True, max_steps=settings.max_steps or WATCHED_STEPS
-                ):
-                    if event["event"] == "loaded":
-                        recording = replace(recording, route=event["route"])
-                    elif event["event"] == "episode":
-                        recording = replace(recording, complete=not event["cut"])
+                for event in events:
+                    if event["event"] == "episode":
+                        complete = not event["cut"]
                     elif event["event"] == "frame":
                         frames.append(Frame.from_event(event))
                         if on_frame is not None:
                             on_frame(frames[-1])
         finally:
             player.close()
-        return replace(recording, frames=tuple(frames))
+        return Recording(tuple(frames), complete)
 
     def _venue(self, settings: Settings, *signals: threading.Event | None) -> Venue:
         def cancelled() -> bool:
@@ -153,8 +151,11 @@ class _Rounds:
     def _parts(self, player: Player, seeds: range, field: Sequence[Player]) -> list[list[int]]:
         """Spare workers share a player's seeds only if asked for: one batch is nearly as quick."""
         missing = [seed for seed in seeds if seed not in player.episodes]
-        size = math.ceil(len(missing) / max((self._venue.settings.workers or 1) // len(field), 1))
-        return [missing[start : start + size] for start in range(0, len(missing), size)] if missing else [[]]
+        if not missing:
+            return [[]]  # playing nothing still checks that the checkpoint is unchanged
+        workers_each = max((self._venue.settings.workers or 1) // len(field), 1)
+        size = math.ceil(len(missing) / workers_each)
+        return [missing[start : start + size] for start in range(0, len(missing), size)]
 
     def _report(self) -> None:
         if self._on_progress is not None and (standings := self._board.current()) != self._reported:

@@ -14,7 +14,7 @@ from rltui.evaluation.failure import Cancelled, Failure, FailureKind
 from rltui.evaluation.pool import Pool
 from rltui.evaluation.process import Event
 from rltui.evaluation.settings import Settings, Setup
-from rltui.evaluation.worker.failure import Failed
+from rltui.evaluation.worker.failure import GONE, Failed
 from rltui.evaluation.worker.layout import layout_of
 from rltui.export import place
 from rltui.model.errors import Error, WriteError
@@ -23,7 +23,6 @@ from rltui.store import evaluations
 from rltui.store.evaluations import Identity
 from rltui.store.records import Conditions, Episode
 
-_GONE = "The checkpoint is gone.", "A live run may have pruned it; choose another."
 _CHANGED = "The checkpoint changed while it was played.", "Evaluate it again once it is saved."
 
 
@@ -109,7 +108,7 @@ class Player:
             return
         now = evaluations.identify(self.candidate.path)
         if now is None or now.content != self._identity.content:
-            raise Failure("checkpoint", *(_CHANGED if now else _GONE))
+            raise Failure("checkpoint", *(_CHANGED if now else GONE))
 
     def _identify(self) -> Identity:
         with self._lock:
@@ -117,7 +116,7 @@ class Player:
                 self._files = evaluations.files_of(self.candidate.path) or {}
                 self._identity = evaluations.identify(self.candidate.path)
             if self._identity is None:
-                raise Failure("checkpoint", *_GONE)
+                raise Failure("checkpoint", *GONE)
             return self._identity
 
     def _open(self) -> None:
@@ -130,11 +129,11 @@ class Player:
             identity = self._identify()
             if self._venue.settings.command is not None:
                 self._conditions = evaluations.bound_to(self.candidate.path, self._conditions)
-            if self._venue.settings.cache and (
-                stored := evaluations.stored_episodes(identity, self._conditions)
-            ):
+            if not self._venue.settings.cache:
+                return
+            if stored := evaluations.stored_episodes(identity, self._conditions):
                 self.reused = frozenset(stored)
-                self._keep(stored)
+                self._keep(stored)  # makes these settings the latest used
 
     def _collect(self, events: Generator[Event, None, None]) -> None:
         # Those that end first are no fair sample, so a batch counts whole or not at all.

@@ -28,6 +28,8 @@ _RESTORE_SECONDS = 15.0
 """Restoring gets this on top of the timeout, which may be sized for short episodes."""
 _POLL_SECONDS = 0.05
 _QUOTED_LENGTH = 200
+_STALLED_AFTER = {"asked": "The worker did not start", "started": "Restoring did not end"}
+_TIMEOUT_ADVICE = "Allow more time (`rltui eval --timeout`), or cut episodes (`rltui eval --max-steps`)."
 
 
 class Worker:
@@ -109,9 +111,8 @@ class Worker:
     def _next_event(
         self, inbox: queue.SimpleQueue[Event], after: str, timeout: float, cancelled: Callable[[], bool]
     ) -> Event:
-        allowed = {"asked": max(_START_SECONDS, timeout), "started": timeout + _RESTORE_SECONDS}.get(
-            after, timeout
-        )
+        longer = {"asked": max(_START_SECONDS, timeout), "started": timeout + _RESTORE_SECONDS}
+        allowed = longer.get(after, timeout)
         deadline = time.monotonic() + allowed
         while not cancelled():
             with suppress(queue.Empty):
@@ -130,12 +131,8 @@ class Worker:
             return Failure(
                 "cluster", f"The cluster gave no CPU in {seconds:g} s.", "Free one, or leave out --address."
             )
-        what = {"asked": "The worker did not start", "started": "Restoring did not end"}.get(
-            after, "No episode ended"
-        )
-        return Failure(
-            "timeout", f"{what} in {seconds:g} s.", "Raise --timeout, or cut episodes with --max-steps."
-        )
+        what = _STALLED_AFTER.get(after, "No episode ended")
+        return Failure("timeout", f"{what} in {seconds:g} s.", _TIMEOUT_ADVICE)
 
     def _death(self) -> Failure:
         ending = how_it_ended(self._process.returncode)

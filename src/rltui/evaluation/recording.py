@@ -57,7 +57,6 @@ class Recording:
     frames: tuple[Frame, ...] = ()
     complete: bool = False
     """Whether the episode reached its own end."""
-    route: str = ""
 
     def save_gif(self, path: str | os.PathLike[str]) -> None:
         if not self.frames:

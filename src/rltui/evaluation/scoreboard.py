@@ -45,7 +45,7 @@ class Scoreboard:
         )
         warnings = standings.warnings
         if outcome.chosen_on > chosen_on:
-            warnings += ("The winner's one episode also chose it, which flatters it. Raise --episodes.",)
+            warnings += ("The winner's one episode also chose it, which flatters it. Play more episodes.",)
         unsettled = len(outcome.unsettled)
         return replace(
             standings, finished=True, decisive=outcome.decisive, unsettled=unsettled, warnings=warnings

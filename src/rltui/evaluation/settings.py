@@ -89,9 +89,9 @@ class Settings:
         try:
             words = self.command_words
         except ValueError as error:
-            raise UsageError(f"--command cannot be split into words: {error}.", example) from None
+            raise UsageError(f"The command cannot be split into words: {error}.", example) from None
         if not any("{path}" in word for word in words):
-            raise UsageError("--command has no {path}, so every checkpoint would score the same.", example)
+            raise UsageError("The command has no {path}, so every checkpoint would score the same.", example)
         if self.explore or self.max_steps or self.env or self.env_config:
             raise UsageError(
                 "--explore, --max-steps, --env and --env-config do not reach a --command.",
@@ -107,9 +107,12 @@ class Settings:
         if self.command is not None:
             return self.command
         parts = ["exploring" if self.explore else "greedy"]
-        parts += [f"on {self.env}"] if self.env else []
-        parts += [json.dumps({**self.env_config})] if self.env_config else []
-        parts += [f"up to {self.max_steps} steps"] if self.max_steps else []
+        if self.env:
+            parts.append(f"on {self.env}")
+        if self.env_config:
+            parts.append(json.dumps({**self.env_config}))
+        if self.max_steps:
+            parts.append(f"up to {self.max_steps} steps")
         return ", ".join(parts)
 
 

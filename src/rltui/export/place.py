@@ -22,7 +22,7 @@ def link(checkpoint_path: str, link: str | os.PathLike[str]) -> str:
     """Point a symlink at the checkpoint, and return the link's absolute path."""
     source, target = absolute(checkpoint_path), destination(link)
     if is_url(source):
-        raise UsageError(f"A symlink cannot point to {source}.", "Copy it instead, with --copy DIR.")
+        raise UsageError(f"A symlink cannot point to {source}.", "Copy it instead.")
     if storage_for(source).stat(source) is None:
         raise ReadError(f"{source} is gone.", _PICK_AGAIN)
     if os.path.lexists(target) and not os.path.islink(target):

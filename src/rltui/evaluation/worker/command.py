@@ -32,7 +32,7 @@ def _run(words: list[str], seed: int) -> float:
         )
     except OSError as error:
         cause = f"The command cannot start {words[0]!r}: {error.strerror}."
-        raise Failed("command", cause, "Check --command; it runs without a shell.") from None
+        raise Failed("command", cause, "Check its first word; it runs without a shell.") from None
     output, errors = Tail(process.stdout), Tail(process.stderr)
     try:
         code = process.wait()
@@ -48,10 +48,6 @@ def _run(words: list[str], seed: int) -> float:
     except ValueError:
         score = math.nan
     if not math.isfinite(score):
-        printed = (
-            f"printed {line[:_QUOTED_LENGTH]!r} last, which is no finite number"
-            if line
-            else "printed nothing"
-        )
-        raise Failed("command", f"For seed {seed}, the command {printed}.", _ADVICE)
+        printed = f"{line[:_QUOTED_LENGTH]!r} last, which is no finite number" if line else "nothing"
+        raise Failed("command", f"For seed {seed}, the command printed {printed}.", _ADVICE)
     return score

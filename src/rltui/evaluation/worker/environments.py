@@ -34,7 +34,7 @@ class Environment(NamedTuple):
 
 def import_users_code(name: str) -> None:
     """A file is imported under its own name, so that pickles which refer to it resolve."""
-    with failing_as("module", f"Importing {name} failed", "Check the module or file given to --import."):
+    with failing_as("module", f"Importing {name} failed", "Check that module or file."):
         if not os.path.exists(name) or not os.path.isabs(name):
             importlib.import_module(name)
             return
@@ -75,7 +75,7 @@ def resolve(saved: Any, saved_config: Any, request: dict[str, Any]) -> Environme
     creator, route = _creator(spec)
 
     def create() -> Any:
-        advice = "Check --env and --env-config, and that the environment runs on this machine."
+        advice = "Check that it runs on this machine, with this config (`rltui eval --env-config`)."
         with failing_as("episode", f"Creating the environment {route} failed", advice):
             return creator(EnvContext(dict(config), worker_index=0, num_workers=0))
 
@@ -86,7 +86,7 @@ def _creator(spec: Any) -> tuple[Callable[[Any], Any], str]:
     from ray.tune.registry import ENV_CREATOR, _global_registry
 
     if spec is None:
-        raise Failed("module", "The checkpoint names no environment.", "Pass --env with one to play in.")
+        raise Failed("module", "The checkpoint names no environment.", "Name one (`rltui eval --env`).")
     if not isinstance(spec, str):
         return spec, f"{getattr(spec, '__name__', spec)} (the class saved in the checkpoint)"
     if _global_registry.contains(ENV_CREATOR, spec):
@@ -108,7 +108,7 @@ def _creator(spec: Any) -> tuple[Callable[[Any], Any], str]:
     except (ImportError, gym.error.Error) as error:
         tried.append(f"as a {gym.__name__} id, {describe(error)}")
         cause = f"The environment {spec!r} was not found: {'; '.join(tried)}."
-        raise Failed("module", cause, f"{IMPORT_ADVICE[:-1]}, or --env with another.") from None
+        raise Failed("module", cause, f"{IMPORT_ADVICE} `rltui eval --env` plays in another.") from None
     return lambda config: gym.make(spec, **config), f"{spec} (a {gym.__name__} id)"
 
 

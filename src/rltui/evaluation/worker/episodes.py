@@ -67,7 +67,7 @@ class Game:
             self.over = self.cut = True
         elif self.max_steps is None and self.steps == ENDLESS_STEPS:
             cause = f"The episode of seed {self.seed} had not ended after {ENDLESS_STEPS:,} steps."
-            raise Failed("episode", cause, "Pass --max-steps to score episodes up to that length.")
+            raise Failed("episode", cause, "Score episodes up to a length (`rltui eval --max-steps`).")
 
     def event(self) -> dict[str, Any]:
         fields = {"seed": self.seed, "score": self.score, "steps": self.steps, "cut": self.cut}

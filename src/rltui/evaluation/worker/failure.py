@@ -9,10 +9,16 @@ from typing import Any, Iterator
 _CAUSE_LENGTH = 400
 _DETAIL_LENGTH = 6000
 
-IMPORT_ADVICE = "Pass --import with the module or file that provides it."
-PYTHON_ADVICE = "Pass --python with the interpreter that trained it."
+_TRAINING_PACKAGES = ("ray", "torch", "tensorflow", "gym", "gymnasium", "numpy")
+"""Lacking one of these, it is the wrong interpreter rather than a module of the user's that is missing."""
+
+# The TUI and the Python API show advice too, so it names a flag only together with its command.
+IMPORT_ADVICE = "Name the module or file that provides it (`rltui eval --import`)."
+PYTHON_ADVICE = "Name the interpreter that trained it (`rltui eval --python`)."
+COMMAND_ADVICE = "Name a script that scores it (`rltui eval --command 'python test.py {path} {seed}'`)."
 DIVERGED_ADVICE = "Training had probably diverged; choose an earlier checkpoint."
 DAMAGE_ADVICE = "If it is still being saved, try again; otherwise choose another checkpoint."
+GONE = "The checkpoint is gone.", "A live run may have pruned it; choose another."
 
 
 class Failed(Exception):
@@ -48,18 +54,12 @@ def failing_as(kind: str, doing: str, advice: str = "") -> Iterator[None]:
     except Failed:
         raise
     except MemoryError as error:
-        raise Failed("crash", f"{doing}: out of memory.", "Free memory, or lower --workers.") from error
+        advice = "Free memory, or play fewer at once (`rltui eval --workers`)."
+        raise Failed("crash", f"{doing}: out of memory.", advice) from error
     except ModuleNotFoundError as error:
         cause = f"{doing}: it needs the module {error.name!r}, which cannot be imported."
-        if (error.name or "").partition(".")[0] in (
-            "ray",
-            "torch",
-            "tensorflow",
-            "gym",
-            "gymnasium",
-            "numpy",
-        ):
+        if (error.name or "").partition(".")[0] in _TRAINING_PACKAGES:
             raise Failed("python", cause, PYTHON_ADVICE) from error
-        raise Failed("module", cause, "Pass --import with its file, or install it.") from error
+        raise Failed("module", cause, IMPORT_ADVICE) from error
     except (Exception, SystemExit) as error:
         raise Failed(kind, f"{doing}: {describe(error)}.", advice) from error

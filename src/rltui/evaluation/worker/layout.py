@@ -8,7 +8,7 @@ import pickletools
 import re
 from typing import NamedTuple
 
-from .failure import DAMAGE_ADVICE, PYTHON_ADVICE, Failed
+from .failure import COMMAND_ADVICE, DAMAGE_ADVICE, GONE, PYTHON_ADVICE, Failed
 
 MANIFEST = "rllib_checkpoint.json"
 STATE = "algorithm_state.pkl"
@@ -26,9 +26,7 @@ class Layout(NamedTuple):
 
 def layout_of(path: str) -> Layout:
     if not os.path.exists(path):
-        raise Failed(
-            "checkpoint", "The checkpoint is gone.", "A live run may have pruned it; choose another."
-        )
+        raise Failed("checkpoint", *GONE)
     folder, names = os.path.dirname(path), [os.path.basename(path)]
     if os.path.isdir(path):
         folder, names = path, sorted(os.listdir(path))
@@ -42,18 +40,14 @@ def layout_of(path: str) -> Layout:
         return Layout("policies", folder, _version_in_manifest(folder))
     if {"algorithm_state.msgpack", "algorithm_state.msgpck"}.intersection(names):
         cause = "It is a msgpack checkpoint, which holds no runnable config."
-        raise Failed("command", cause, "Pass --command with a script that rebuilds and scores it.")
+        raise Failed("command", cause, COMMAND_ADVICE)
     if resembles_rllib(names) or not names:
         lacking = STATE if STATE not in names else f"{CONSTRUCTOR} or policies/"
         raise Failed("checkpoint", f"The checkpoint is incomplete: it has no {lacking}.", DAMAGE_ADVICE)
     if any(re.fullmatch(r"checkpoint_\d+|experiment_state-.*\.json", name) for name in names):
         advice = "Name one of its checkpoints, such as rltui.load(path).best_checkpoint()."
         raise Failed("checkpoint", "It is an experiment or a trial, not a checkpoint.", advice)
-    raise Failed(
-        "command",
-        "It is not a checkpoint of an RLlib algorithm.",
-        "Pass --command 'python test.py {path} {seed}' with a script that prints its score.",
-    )
+    raise Failed("command", "It is not a checkpoint of an RLlib algorithm.", COMMAND_ADVICE)
 
 
 def resembles_rllib(names: list[str]) -> bool:
@@ -67,7 +61,7 @@ def require_same_ray(layout: Layout, installed: str, python: str) -> None:
         raise Failed(
             "python",
             f"Ray {layout.ray_version} wrote the checkpoint, but {python} has Ray {installed}.",
-            f"{PYTHON_ADVICE[:-1]}, or --ignore-version to try anyway.",
+            f"{PYTHON_ADVICE} `rltui eval --ignore-version` tries anyway.",
         )
 
 

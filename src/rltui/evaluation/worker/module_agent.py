@@ -22,7 +22,7 @@ from ray.tune.registry import register_env
 from . import environments
 from .agent import Agent, Memory, require_numbers, unpickle
 from .environments import Step
-from .failure import DAMAGE_ADVICE, Failed, failing_as
+from .failure import COMMAND_ADVICE, DAMAGE_ADVICE, Failed, failing_as
 from .layout import CONSTRUCTOR, STATE
 
 _ENV_NAME = f"rltui-{uuid.uuid4().hex}"
@@ -194,7 +194,7 @@ def _saved_config(folder: str) -> Any:
     config = AlgorithmConfig.from_state(saved) if isinstance(saved, dict) else saved
     if not config.enable_env_runner_and_connector_v2:
         cause = "It was trained with RLModules but without EnvRunners, a mix that rltui cannot restore."
-        raise Failed("command", cause, "Pass --command with a script that restores and scores it.")
+        raise Failed("command", cause, COMMAND_ADVICE)
     return config.copy(copy_frozen=False)
 
 

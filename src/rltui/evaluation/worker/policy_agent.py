@@ -22,12 +22,11 @@ from ray.tune.registry import get_trainable_cls, register_env
 from . import environments
 from .agent import Agent, Memory, require_numbers, unpickle
 from .environments import Step
-from .failure import DAMAGE_ADVICE, Failed
+from .failure import COMMAND_ADVICE, DAMAGE_ADVICE, Failed
 from .layout import STATE, Layout
 
 _SOLE_AGENT = "agent0"
 _WITHOUT_GPUS = {"num_gpus": 0, "num_gpus_per_worker": 0, "num_gpus_per_env_runner": 0, "_fake_gpus": False}
-_SCRIPT_ADVICE = "Pass --command with a script that restores and scores it."
 
 
 class PolicyAgent(Agent):
@@ -67,7 +66,7 @@ class PolicyAgent(Agent):
         params = os.path.join(os.path.dirname(os.path.dirname(file)), "params.pkl")
         if not os.path.exists(params) or not request["algorithm"]:
             cause = "A checkpoint from before Ray 2.2 needs its trial's params.pkl and its algorithm's name."
-            raise Failed("command", cause, f"Keep it in its experiment folder. Or: {_SCRIPT_ADVICE}")
+            raise Failed("command", cause, f"Keep it in its experiment folder. Or: {COMMAND_ADVICE}")
         config = unpickle(params)
         self.environment = environments.resolve(config.get("env"), config.get("env_config"), request)
         register_env("rltui-evaluation", lambda _: self.environment.create())
@@ -172,7 +171,7 @@ class _Actor:
         model = policy.config["model"]
         if model.get("use_attention"):
             raise Failed(
-                "command", "rltui cannot feed an attention net on the old API stack.", _SCRIPT_ADVICE
+                "command", "rltui cannot feed an attention net on the old API stack.", COMMAND_ADVICE
             )
         self.policy = policy
         self.filter = observation_filter

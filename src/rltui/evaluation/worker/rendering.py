@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import io
+import math
 import zlib
 from typing import Any, Iterator
 
@@ -89,7 +90,7 @@ def _encoded(pixels: Any) -> dict[str, Any]:
     pixels = pixels[:, :, :3] if pixels.shape[2] >= 3 else pixels[:, :, :1].repeat(3, axis=2)
     if pixels.dtype.kind in "bf" and pixels.max() <= 1:
         pixels = pixels * 255
-    stride = -(-max(pixels.shape[:2]) // _LONGEST_SIDE)
+    stride = math.ceil(max(pixels.shape[:2]) / _LONGEST_SIDE)
     pixels = pixels[::stride, ::stride].clip(0, 255).astype(np.uint8)
     packed = base64.b64encode(zlib.compress(pixels.tobytes(), 1)).decode()
     return {"width": pixels.shape[1], "height": pixels.shape[0], "rgb": packed}
