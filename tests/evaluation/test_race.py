@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.race_simulation import risky_wins, simulate
-from rltui.evaluation import Candidate, spread
+from rltui.analysis.ranking import RankedCheckpoint
+from rltui.evaluation import spread
 from rltui.evaluation.race import Race, rounds
 from rltui.evaluation.statistics import interval, shown_higher
+from rltui.model.experiment import Checkpoint, Experiment, Trial
 
 
 def race(table, episodes):
@@ -137,6 +139,10 @@ def test_extreme_scores_give_no_interval_rather_than_an_error():
 
 
 def test_candidates_are_spread_over_trials():
-    ranked = [Candidate(f"/exp/{name[0]}/{name}", name[0]) for name in ("a1", "a2", "a3", "b1", "c1", "b2")]
+    trials = {name: Trial(name, Experiment("exp", "/exp")) for name in "abc"}
+    ranked = [
+        RankedCheckpoint(trials[name[0]], Checkpoint(f"/exp/{name[0]}/{name}", None, "guess"), None)
+        for name in ("a1", "a2", "a3", "b1", "c1", "b2")
+    ]
     assert [one.path[-2:] for one in spread(ranked, 4)] == ["a1", "a2", "b1", "c1"]
-    assert spread(ranked, None) == ranked
+    assert spread(ranked, 10) == ranked

@@ -1,10 +1,11 @@
 import shlex
+import shutil
 import sys
 
 import pytest
 
 from rltui.demo.replay import unpack
-from tests.support import write_trial
+from tests.support import lines, row, write_trial
 from tests.tui.driving import opened
 
 # Training flatters the checkpoint that holds 9; the one that holds 5 plays best.
@@ -39,6 +40,41 @@ async def test_it_asks_for_a_command_once_then_races_and_ranks_by_the_result(tmp
         await tui.until(lambda: tui.main.session.view.checkpoint_ranking.by_play)
         await tui.press("escape", "b", "enter")
         assert (await tui.answer()).path == str(experiment / "b" / "checkpoint_000001")
+
+
+async def test_a_checkpoint_overwritten_after_it_played_is_not_exported_as_the_winner(tmp_path):
+    trial = write_trial(tmp_path, "a", [1])
+    async with opened(tmp_path, picking=True) as tui:
+        command = shlex.join([sys.executable, "-S", "-c", "print(1)", "{path}"])
+        tui.main.session.remember(command=command, episodes=2)
+        await tui.press("e")
+        await tui.sees("more episodes ·")
+        assert "w watch" not in tui.text()
+        with (trial / "result.json").open("a") as results:
+            results.write(lines([row(2, "a", score=-5, checkpoint_dir_name="checkpoint_000000")]))
+        shutil.rmtree(trial / "checkpoint_000000")
+        (trial / "checkpoint_000000").mkdir()
+        (trial / "checkpoint_000000" / "state.json").write_text("-5")
+        await tui.until(lambda: [entry.value for entry in tui.main.session.view.ranked_checkpoints] == [-5])
+        await tui.press("enter")
+        await tui.until(lambda: tui.app.return_value or tui.toasts())
+        assert tui.app.return_value is None
+        assert "has been overwritten" in tui.toasts()
+
+
+async def test_the_settings_menu_refuses_bad_values_and_keeps_good_ones(tmp_path):
+    write_trial(tmp_path, "a", [1])
+    async with opened(tmp_path) as tui:
+        await tui.press("o")
+        await tui.sees("How to evaluate")
+        await tui.press("enter")
+        await tui.sees("the most that one checkpoint plays")
+        await tui.enter("0")
+        await tui.sees("Give a whole number")
+        await tui.press("backspace")
+        await tui.enter("7")
+        await tui.sees("How to evaluate")
+        assert tui.main.session.settings.episodes == 7
 
 
 async def test_an_evaluation_can_be_cancelled(tmp_path):

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import click
 
-from rltui.analysis.ranking import RankedCheckpoint
 from rltui.cli import output
+from rltui.cli.delivery import FORMATS, deliver, print_as
 from rltui.cli.options import asking, json_option
 from rltui.model.errors import NothingQualifies
 from rltui.query.answers import checkpoint_fields, ranking_fields
 from rltui.query.best import pick_best
 from rltui.query.question import Question
 from rltui.sources.base import Detail
-
-FORMATS = ("path", "shell", "python")
 
 
 @click.command("best")
@@ -38,8 +36,7 @@ def command(
     if form == "python":
         reader.read(Detail.STATE)
     pick = pick_best(reader, latest=latest)
-    for line in (*pick.notes, pick.summary):
-        output.note(line)
+    output.note(*pick.notes, pick.summary)
     if strict and pick.warnings:
         output.warn(pick.warnings)
         raise NothingQualifies("--strict refuses a pick with warnings.")
@@ -49,25 +46,3 @@ def command(
     else:
         output.warn(pick.warnings)
         print_as(pick.entry, form)
-
-
-def deliver(entry: RankedCheckpoint, link: str | None, copy: str | None) -> None:
-    """Make the copy and the link that were asked for."""
-    if link is None and copy is None:
-        return
-    from rltui.export import place
-
-    if copy is not None:
-        output.note(f"Copied to {place.copy(entry.path, copy)}")
-    if link is not None:
-        output.note(f"Linked as {place.link(entry.path, link)}")
-
-
-def print_as(entry: RankedCheckpoint, form: str) -> None:
-    if form == "path":
-        output.print_path(entry.path)
-        return
-    from rltui.export import snippets
-
-    text = snippets.shell(entry.path) if form == "shell" else snippets.python(entry.trial, entry.checkpoint)
-    print(text.rstrip("\n"))

@@ -8,13 +8,11 @@ from collections.abc import Mapping, Sequence
 
 import click
 
-from rltui.cli import output
+from rltui.cli import INTERRUPTED, output
 from rltui.cli.cluster_options import cluster_options
 from rltui.cli.options import asking
 from rltui.model.collector import collector_paused
 from rltui.query.question import Question
-
-_LEFT_WITHOUT_CHOOSING = 130
 
 
 @click.command("browse")
@@ -45,7 +43,7 @@ def _open(question: Question, cluster: Mapping[str, float]) -> None:
     answer = run(Request(question, picking, cluster))
     if answer is None:
         if picking:
-            raise click.exceptions.Exit(_LEFT_WITHOUT_CHOOSING)
+            raise click.exceptions.Exit(INTERRUPTED)
         return
     output.warn(answer.warnings)
     output.print_path(answer.path)

@@ -46,11 +46,8 @@ def command(question: Question, limit: int | None, beyond: int | None, as_json: 
         raise unclear
     if unclear and any(len(trial.history) for trial in trials):
         warnings.append(f"The checkpoints are not ranked. {unclear}")
-    for line in (
-        *mode_note(ranking),
-        f"Ranked by {ranking_label(ranking, scope=False, full=True)}; {trust.scored_count(ranked)}",
-    ):
-        output.note(line)
+    output.note(*mode_note(ranking))
+    output.note(f"Ranked by {ranking_label(ranking, scope=False, full=True)}; {trust.scored_count(ranked)}")
     listed = (ranked if beyond is None else _beyond(ranked, beyond))[:limit]
     size_of = functools.cache(size_on_disk)
     if as_json:

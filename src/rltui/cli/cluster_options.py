@@ -17,12 +17,20 @@ class Bytes(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     name = "size"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        found = _SIZE.fullmatch(str(value).strip().replace("_", ""))
-        power = "kmgtp".index(found[2].lower()) + 1 if found and found[2] else 0
-        size = float(found[1]) * (1024 if found[3] else 1000) ** power if found else 0
+        size = _bytes_in(str(value))
         if not 1 <= size < 1e18:
             self.fail(f"{value!r} is not a size. Write it like 64GiB, 500MB or 28224.", param, ctx)
         return int(size)
+
+
+def _bytes_in(text: str) -> float:
+    """0 if it is no size."""
+    found = _SIZE.fullmatch(text.strip().replace("_", ""))
+    if found is None:
+        return 0
+    amount, prefix, binary = found.groups()
+    power = "kmgtp".index(prefix.lower()) + 1 if prefix else 0
+    return float(amount) * math.pow(1024 if binary else 1000, power)
 
 
 def _count(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:

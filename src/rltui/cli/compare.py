@@ -8,8 +8,7 @@ import sys
 import click
 
 from rltui.cli import output
-from rltui.cli.options import asking, json_option
-from rltui.export.tables import csv_text, markdown_text
+from rltui.cli.options import asking, json_option, refuse_two_forms
 from rltui.model.errors import NothingQualifies, UsageError
 from rltui.query.best import mode_note, undecided
 from rltui.query.question import Question
@@ -58,8 +57,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Group trials over seeds, and say which parameters matter."""
-    if form and as_json:
-        raise UsageError(f"--{form} and --json do not go together.", "Choose one.")
+    refuse_two_forms(form, as_json)
     reader = output.open_reader(question)
     trials = reader.trials(Detail.STATE | Detail.HISTORY)
     if not any(len(trial.history) for trial in trials):
@@ -71,8 +69,7 @@ def command(
     trials = [entry.trial for entry in reader.ranked_trials()]
     comparison = compare(trials, reader.ranking, group_by=names, budget=budget)
     warnings = [*reader.warnings(), *reader.notes(), *comparison.warnings]
-    for line in mode_note(reader.ranking):
-        output.note(line)
+    output.note(*mode_note(reader.ranking))
     if as_json:
         output.print_json(comparison_fields(comparison, limit), warnings)
     else:
@@ -86,8 +83,7 @@ def command(
 
 def _print(comparison: Comparison, form: str | None, limit: int | None, charts: bool) -> None:
     if form is not None:
-        table = exported(group_columns(comparison), comparison.groups[:limit])
-        sys.stdout.write((csv_text if form == "csv" else markdown_text)(*table))
+        output.print_table(form, *exported(group_columns(comparison), comparison.groups[:limit]))
         return
     console = output.console()
     colour = console.color_system is not None and not console.no_color

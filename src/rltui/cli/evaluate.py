@@ -2,40 +2,33 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from rltui.analysis.ranking import RankedCheckpoint
-from rltui.cli import output
-from rltui.cli.best import FORMATS, deliver, print_as
+from rltui.cli import INTERRUPTED, output
+from rltui.cli.delivery import FORMATS, deliver, print_as
+from rltui.cli.entrants import entrants
 from rltui.cli.options import asking, json_option
-from rltui.evaluation import CODE_NOTICE, Candidate, Evaluator, Settings, Standings, spread
-from rltui.evaluation.worker.layout import resembles_rllib
-from rltui.model.errors import EvaluationError, ReadError, UsageError
-from rltui.model.experiment import Checkpoint, Experiment, Trial
+from rltui.evaluation import CODE_NOTICE, Candidate, Evaluator, Settings, Standings
+from rltui.model.errors import EvaluationError, UsageError
 from rltui.model.text import plural, printable
-from rltui.query.best import mode_note, pick_best
 from rltui.query.question import Question
-from rltui.query.reader import Reader
-from rltui.sources.base import Detail
-from rltui.storage import absolute, name_of, parent_of, storage_for
+from rltui.storage import absolute, parent_of
 from rltui.store import evaluations
 from rltui.views.leaderboard import Leaderboard, failures, verdict
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
-_INTERRUPTED = 130
-_ALL = "all"
+_PIPED_WIDTH = 120
 
 
 @click.command("eval", epilog=CODE_NOTICE)
@@ -76,17 +69,18 @@ def command(
     mode = question.mode or "max"
     settings = Settings(env_config=_parsed_config(env_config), cache=not no_cache, mode=mode, **given)
     _check_recording(record, settings)
-    entries, warnings = _entrants(question, top, settings)
+    entries, warnings = entrants(question, top, settings)
+    candidates = [Candidate.of(entry.trial, entry.checkpoint, entry.value) for entry in entries]
     if settings.command is None and not evaluations.any_stored():
         output.note(CODE_NOTICE)
     with Evaluator() as evaluator:
         with _cancel_on_interrupt() as cancel, _live_leaderboard() as show:
-            standings = evaluator.evaluate(map(_candidate, entries), settings, show, cancel)
-        _report(standings, [*warnings, *standings.warnings], as_json=as_json, to_stdout=form is None)
+            standings = evaluator.evaluate(candidates, settings, show, cancel)
+        _report(standings, warnings, as_json=as_json, to_stdout=form is None)
         if standings.best is None:
             if standings.cancelled:
-                return _INTERRUPTED
-            raise EvaluationError(" ".join(failures(standings)[:1]))
+                return INTERRUPTED
+            raise EvaluationError(failures(standings)[0])
         winner = next(entry for entry in entries if entry.path == standings.best.path)
         deliver(winner, link, copy)
         if record is not None:
@@ -116,103 +110,11 @@ def _check_recording(file: str | None, settings: Settings) -> None:
         raise UsageError(f"Cannot record to {file}.", "Name a .gif file in a folder that exists.")
 
 
-def _entrants(
-    question: Question, top: str | None, settings: Settings
-) -> tuple[list[RankedCheckpoint], list[str]]:
-    """Who plays, and the warnings about that choice."""
-    if top not in (None, _ALL) and not (top.isascii() and top.isdigit() and len(top) < 10 and int(top) > 0):
-        raise UsageError(f"--top is `{top}`.", "Give a whole number from 1 up, or all.")
-    paths = [absolute(path) for path in question.paths]
-    warnings: list[str] = []
-    entries: list[RankedCheckpoint] = []
-    try:
-        reader = _reader(question, settings)
-    except ReadError:
-        loose = [path for path in paths if _is_loose(path, question, settings)]
-        if not loose:
-            raise
-        if rest := tuple(path for path in paths if path not in loose):
-            reader = _reader(dataclasses.replace(question, paths=rest), settings)
-            entries, warnings = _chosen(reader, rest, top)
-        elif top is not None and len(loose) == 1:
-            warnings.append(f"{loose[0]} is no experiment, so it is one checkpoint; name each one to race.")
-        entries += map(_outside_an_experiment, loose)
-    else:
-        entries, warnings = _chosen(reader, paths, top)
-    if len(entries) > 1 and settings.command is not None and question.mode is None:
-        warnings.append("A higher score counts as better; --mode min reverses that.")
-    envs = sorted({entry.trial.env for entry in entries if entry.trial.env})
-    if len(envs) > 1 and settings.env is None and settings.command is None:
-        warnings.append(f"Returns from {', '.join(envs)} do not compare; narrow the race with --where.")
-    return entries, warnings
-
-
-def _reader(question: Question, settings: Settings) -> Reader:
-    if settings.command is not None and question.metric is None and question.mode is not None:
-        # --mode is the command's direction, which need not be that of the experiment's own metric.
-        reader = output.open_reader(dataclasses.replace(question, mode=None))
-        if reader.ranking.decided:
-            return reader
-    return output.open_reader(question)
-
-
-def _chosen(
-    reader: Reader, paths: Sequence[str], top: str | None
-) -> tuple[list[RankedCheckpoint], list[str]]:
-    reader.read(Detail.STATE)
-    ranked = reader.ranked_checkpoints()
-    if len(reader.named_checkpoints) == len(set(paths)):
-        # An incomplete one is not ranked, but playing it tells the user what it lacks.
-        unranked = set(reader.named_checkpoints) - {entry.path for entry in ranked}
-        ranked += (
-            []
-            if reader.question.trial or reader.question.where
-            else map(_outside_an_experiment, sorted(unranked))
-        )
-        top = top or _ALL
-    if not ranked or (top is None and len(ranked) > 1) or reader.question.two_step:
-        pick = pick_best(reader, if_unscored="Name one")
-        if top is None:
-            for line in (*pick.notes, pick.summary):
-                output.note(line)
-            return [pick.entry], list(pick.warnings)
-        ranked = [entry for entry in ranked if entry.trial.key == pick.entry.trial.key]
-    chosen = {one.path for one in spread(map(_candidate, ranked), None if top in (None, _ALL) else int(top))}
-    warnings = reader.warnings()
-    if len(chosen) < len(ranked):
-        for line in mode_note(reader.ranking):
-            output.note(line)
-        if not reader.ranking.decided:
-            warnings.append(
-                "Nothing ranks the checkpoints, so the newest race; --metric and --mode choose others."
-            )
-    return [entry for entry in ranked if entry.path in chosen], warnings
-
-
-def _is_loose(path: str, question: Question, settings: Settings) -> bool:
-    """Whether the path could be played as it is, and belongs to no experiment."""
-    with suppress(ReadError):
-        Reader(dataclasses.replace(question, paths=(path,), staging=None))
-        return False
-    storage = storage_for(path)
-    if storage.stat(path) is None:
-        return False
-    return settings.command is not None or resembles_rllib([entry.name for entry in storage.entries(path)])
-
-
-def _outside_an_experiment(path: str) -> RankedCheckpoint:
-    folder = parent_of(path)
-    trial = Trial("", Experiment(name_of(folder), folder))
-    return RankedCheckpoint(trial, Checkpoint(path, None, "guess"), None)
-
-
-def _candidate(entry: RankedCheckpoint) -> Candidate:
-    return Candidate.of(entry.trial, entry.checkpoint, entry.value)
-
-
 def _report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_stdout: bool) -> None:
-    # When all fail, the first cause is the command's error.
-    warnings = [*warnings, *failures(standings)[0 if standings.failure is None else 1 :]]
+    causes = failures(standings)
+    if standings.failure is not None:
+        del causes[0]  # it becomes the command's error
+    warnings = [*warnings, *standings.warnings, *causes]
     if standings.reused:
         share = f"{standings.reused} of {plural(standings.played, 'episode')}"
         output.note(f"Reused {share} from earlier evaluations; --no-cache plays them again.")
@@ -220,18 +122,21 @@ def _report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_
         output.print_json(standings.to_json(), warnings)
         return
     if standings.failure is None:
-        width = output.table_width() if sys.stdout.isatty() else 120
-        lines: list[RenderableType] = [
-            *Leaderboard(standings, output.PALETTE).lines(width),
-            "",
-            *verdict(standings),
-        ]
-        if to_stdout:
-            output.print_lines([*lines, *([printable(standings.best.path)] if standings.best else [])])
-        else:
-            for line in lines:
-                _stderr().print(line, soft_wrap=True)
+        _print_standings(standings, to_stdout=to_stdout)
     output.warn(warnings)
+
+
+def _print_standings(standings: Standings, *, to_stdout: bool) -> None:
+    width = output.table_width() if sys.stdout.isatty() else _PIPED_WIDTH
+    table = Leaderboard(standings, output.PALETTE).lines(width)
+    lines: list[RenderableType] = [*table, "", *verdict(standings)]
+    if to_stdout:
+        if standings.best is not None:
+            lines.append(printable(standings.best.path))
+        output.print_lines(lines)
+    else:
+        for line in lines:
+            _stderr().print(line, soft_wrap=True)
 
 
 @contextmanager

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import sys
-
 import click
 
 from rltui.analysis.ranking import RankedTrial
 from rltui.analysis.trust import mixed_environments
 from rltui.cli import output
-from rltui.cli.options import asking, json_option
-from rltui.export.tables import csv_text, markdown_text
-from rltui.model.errors import UsageError
+from rltui.cli.options import asking, json_option, refuse_two_forms
 from rltui.query.answers import ranking_fields, trial_fields
 from rltui.query.best import mode_note, undecided
 from rltui.query.question import Question
@@ -34,8 +30,7 @@ def command(
     question: Question, columns: str | None, limit: int | None, form: str | None, as_json: bool
 ) -> None:
     """List the trials, best first."""
-    if form and as_json:
-        raise UsageError(f"--{form} and --json do not go together.", "Choose one.")
+    refuse_two_forms(form, as_json)
     list_trials(question, columns, limit, "json" if as_json else form)
 
 
@@ -55,8 +50,7 @@ def list_trials(
         warnings.append(f"The trials are not ranked. {unclear}")
     if not trials:
         warnings.append("The experiment has no trials yet.")
-    for line in mode_note(ranking):
-        output.note(line)
+    output.note(*mode_note(ranking))
     if form == "json":
         listed = [{**trial_fields(entry), **_added_fields(entry, extra)} for entry in ranked[:limit]]
         output.print_json({**ranking_fields(ranking), "scope": ranking.scope, "trials": listed}, warnings)
@@ -67,7 +61,7 @@ def list_trials(
     shown += extra.values()
     rows = by_environment(ranked[:limit])
     if form is not None:
-        sys.stdout.write((csv_text if form == "csv" else markdown_text)(*exported(shown, rows)))
+        output.print_table(form, *exported(shown, rows))
     else:
         output.note(f"Ranked by {ranking_label(ranking, full=True)}")
         output.print_lines(table_lines(shown, rows, output.table_width(), output.PALETTE))

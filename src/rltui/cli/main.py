@@ -10,6 +10,7 @@ import sys
 import click
 
 from rltui import __version__
+from rltui.cli import INTERRUPTED
 from rltui.model.collector import collector_paused
 from rltui.model.errors import Error
 from rltui.model.text import printable_lines
@@ -31,7 +32,6 @@ _MODULES = {
     "completion": "completion",
 }
 _OWN_OPTIONS = ("--help", "-h", "--version")
-_INTERRUPTED = 130
 
 
 class _Commands(click.Group):
@@ -116,7 +116,7 @@ def _run() -> int:
         error.show()
         return 2
     except (click.Abort, KeyboardInterrupt):
-        return _INTERRUPTED
+        return INTERRUPTED
     except SystemExit:
         # click turns a closed pipe into exit 1, after putting a wrapper in stdout's place.
         if sys.stdout is not stdout:

@@ -46,6 +46,11 @@ _TWO_STEP = [
 ]
 
 
+def refuse_two_forms(form: str | None, as_json: bool) -> None:
+    if form and as_json:
+        raise UsageError(f"--{form} and --json do not go together.", "Choose one.")
+
+
 def _refuse_scope(_context: click.Context, _option: click.Parameter, value: str | None) -> None:
     if value is not None:
         raise UsageError(
@@ -74,15 +79,16 @@ def asking(*, ranks: bool = True, checkpoints: bool = False, browsing: bool = Fa
     ]
     if ranks:
         options += [*_RANKING, _NO_SCOPE if checkpoints else _SCOPE]
-    options += [*(_TWO_STEP if checkpoints or browsing else ()), *_SELECTION, _STAGING]
+    if checkpoints or browsing:
+        options += _TWO_STEP
+    options += [*_SELECTION, _STAGING]
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
         def with_question(**given: Any) -> Any:
             asked = {f.name: given.pop(f.name) for f in dataclasses.fields(Question) if f.name in given}
-            return command(
-                question=Question(**{**asked, "paths": asked["paths"] or (DEFAULT_PATH,)}), **given
-            )
+            asked["paths"] = asked["paths"] or (DEFAULT_PATH,)
+            return command(question=Question(**asked), **given)
 
         decorated: Callable[..., Any] = with_question
         for option in reversed(options):

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from rltui.model.collector import expect_growth
 from rltui.model.text import printable
 from rltui.query.question import Question
 from rltui.query.reader import Reader
@@ -36,11 +37,13 @@ _PROGRESS_DELAY = 0.4
 
 def open_reader(question: Question) -> Reader:
     """A reader that shows the progress of long reads."""
+    expect_growth()
     return Reader(question, _ProgressLine() if sys.stderr.isatty() else None)
 
 
-def note(text: str) -> None:
-    _to_stderr(printable(text), dim=True)
+def note(*lines: str) -> None:
+    for line in lines:
+        _to_stderr(printable(line), dim=True)
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -60,6 +63,13 @@ def print_json(fields: Mapping[str, Any], warnings: Iterable[str] = ()) -> None:
 def print_path(path: str) -> None:
     """A script gets the exact path; a terminal never gets a control character."""
     print(printable(path) if sys.stdout.isatty() else path)
+
+
+def print_table(form: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As `csv` or `markdown`."""
+    from rltui.export.tables import csv_text, markdown_text
+
+    sys.stdout.write(csv_text(header, rows) if form == "csv" else markdown_text(header, rows))
 
 
 def console(*, piped_width: int = 100) -> Console:

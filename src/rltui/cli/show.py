@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import click
 from rich.text import Text
 
@@ -39,8 +41,7 @@ def command(question: Question, everything: bool, config: bool, as_json: bool) -
     if len(ranked) > 1:
         leads = leader(ranked, reader.ranking) is not None
         how = f"The best of {len(ranked)} trials by" if leads else "The first trial, as none is ranked by"
-        for line in (*mode_note(reader.ranking), f"{how} {ranking_label(reader.ranking, full=True)}"):
-            output.note(line)
+        output.note(*mode_note(reader.ranking), f"{how} {ranking_label(reader.ranking, full=True)}")
     if as_json:
         fields = {**trial_fields(entry), "metrics": last_values(trial)}
         output.print_json({**fields, "config": dict(trial.config)} if config else fields, warnings)
@@ -71,7 +72,7 @@ def _heading(trial: Trial) -> list[Text]:
 def _every_metric(trial: Trial) -> list[Text]:
     lines = []
     for name, value in last_values(trial).items():
-        row = trial.history.newest(name, skip_nan=value == value)
+        row = trial.history.newest(name, skip_nan=not math.isnan(value))
         earlier = f"  (iteration {row.iteration})" if row and row.iteration != trial.iteration else ""
         lines.append(
             Text.assemble(

@@ -1,10 +1,10 @@
 """Restoring checkpoints and playing them in child processes, singly or in a race.
 
 with Evaluator() as evaluator:
-    standings = evaluator.evaluate(spread(ranked_candidates, top=8), Settings(episodes=20))
+    standings = evaluator.evaluate(candidates, Settings(episodes=20))
 """
 
-from rltui.evaluation.candidates import Candidate, spread
+from rltui.evaluation.candidates import Candidate, mixed_environments, spread
 from rltui.evaluation.evaluator import Evaluator
 from rltui.evaluation.failure import Failure, FailureKind
 from rltui.evaluation.recording import Frame, Recording
@@ -22,5 +22,6 @@ __all__ = [
     "Result",
     "Settings",
     "Standings",
+    "mixed_environments",
     "spread",
 ]

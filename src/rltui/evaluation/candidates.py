@@ -1,14 +1,16 @@
 """Which checkpoints to play."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from rltui.analysis.ranking import RankedCheckpoint
+from rltui.evaluation.settings import Settings
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Checkpoint, Trial
 from rltui.query.question import Question
 from rltui.query.reader import Reader
-from rltui.storage import name_of, parent_of
+from rltui.storage import name_of
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,23 @@ def recorded_algorithm(path: str) -> str | None:
     return next((trial.algorithm for trial in trials), None)
 
 
-def spread(ranked: Iterable[Candidate], top: int | None) -> list[Candidate]:
-    """`top` of the ranked candidates (None: all), in their order: each trial's best, then each one's second.
+def spread(ranked: Sequence[RankedCheckpoint], top: int) -> list[RankedCheckpoint]:
+    """`top` of the ranked checkpoints, in their order: each trial's best, then each one's second.
 
     Neighbours in one trial tend to play alike, so the first few of a ranking would be one bet made again.
     """
-    ranked = list(ranked)
-    taken: Counter[tuple[str | None, str]] = Counter()
+    taken: Counter[str] = Counter()
     turns = []
-    for place, candidate in enumerate(ranked):
-        trial = candidate.trial, parent_of(candidate.path)
-        turns.append((taken[trial], place))
-        taken[trial] += 1
-    return [ranked[place] for place in sorted(place for _, place in sorted(turns)[:top])]
+    for place, entry in enumerate(ranked):
+        turns.append((taken[entry.trial.key], place))
+        taken[entry.trial.key] += 1
+    chosen = {place for _, place in sorted(turns)[:top]}
+    return [entry for place, entry in enumerate(ranked) if place in chosen]
+
+
+def mixed_environments(entries: Iterable[RankedCheckpoint], settings: Settings) -> str | None:
+    """A warning, if each would play in its own environment and those differ."""
+    envs = sorted({entry.trial.env for entry in entries if entry.trial.env})
+    if len(envs) > 1 and settings.env is None and settings.command is None:
+        return f"Returns from {', '.join(envs)} do not compare."
+    return None

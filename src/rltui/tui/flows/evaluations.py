@@ -3,37 +3,32 @@
 from __future__ import annotations
 
 import os
-import shlex
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from rltui.analysis.ranking import RankedCheckpoint
-from rltui.evaluation import Candidate, Evaluator, Failure, Recording, Settings, Standings, spread
+from rltui.evaluation import (
+    Candidate,
+    Evaluator,
+    Failure,
+    Recording,
+    Standings,
+    mixed_environments,
+    spread,
+)
 from rltui.model import metrics, text
-from rltui.model.errors import NothingQualifies, UsageError
-from rltui.tui.flows import exports
-from rltui.tui.screens.chooser import Choice, Chooser
+from rltui.model.errors import NothingQualifies
+from rltui.tui.flows import evaluation_settings, exports
+from rltui.tui.flows.evaluation_settings import MENDED_BY
 from rltui.tui.screens.evaluation import EvaluationDialog, WatchDialog
-from rltui.tui.screens.prompt import Prompt, name_prompt
+from rltui.tui.screens.prompt import name_prompt
 from rltui.tui.view import Criterion
 
 if TYPE_CHECKING:
     from rltui.tui.screens.main import MainScreen
 
 RACE_SIZE = 8
-_QUESTIONS = {
-    "imports": ("Modules or files to import first", "They register your environment or define your classes."),
-    "python": ("Python to evaluate with", "The interpreter or virtual environment that trained it."),
-    "command": (
-        "Command that scores a checkpoint",
-        "As in: python test.py {path} {seed}. Its last line is the score.",
-    ),
-    "episodes": ("Episodes", "In a race, the most that one checkpoint plays."),
-}
-_MENDED_BY = {"module": "imports", "python": "python", "command": "command"}
-
-Retry = Callable[[], Awaitable[None]]
 
 
 class Evaluations:
@@ -50,23 +45,13 @@ class Evaluations:
         await self._play([entry], self._main.session.settings.episodes)
 
     async def race(self, among: Sequence[RankedCheckpoint]) -> None:
-        """Those of `among` that are marked; else the top ones of its marked trials, or of it all."""
-        session = self._main.session
-        marked = [entry for entry in among if entry.path in session.settings.marked_checkpoints]
-        if len(marked) < 2:
-            of_marked = [entry for entry in among if entry.trial.key in session.settings.marks]
-            pool = [
-                *marked,
-                *(entry for entry in (of_marked if len(of_marked) > 1 else among) if entry not in marked),
-            ]
-            chosen = {candidate.path for candidate in spread(map(self._candidate, pool), RACE_SIZE)}
-            marked = [entry for entry in pool if entry.path in chosen]
-        if not marked:
+        entrants = self._entrants(among)
+        if not entrants:
             raise NothingQualifies("There is no complete checkpoint to race.")
-        await self._play(marked, session.settings.episodes)
+        await self._play(entrants, self._main.session.settings.episodes)
 
     async def watch(self, entry: RankedCheckpoint) -> None:
-        main, settings = self._main, self._settings(1)
+        main, settings = self._main, evaluation_settings.remembered(self._main, episodes=1)
         dialog = WatchDialog(self._name(entry))
 
         def play() -> Recording | Failure:
@@ -82,54 +67,49 @@ class Evaluations:
                 dialog.finish(outcome)
             elif dialog.is_active:
                 await dialog.answer(None)
-                await self._mend(outcome, partial(self.watch, entry), mendable=("module", "python"))
+                if outcome.kind not in ("module", "python"):  # a command would give nothing to watch
+                    raise outcome
+                await evaluation_settings.mend(main, outcome, partial(self.watch, entry))
 
         await main.ask(dialog, lambda _: self._save_gif(dialog.recording))
         main.in_background(play, ended, partial(dialog.answer, None))
 
     async def edit_settings(self) -> None:
-        now = self._main.session.settings
-        choices = [
-            Choice("episodes", "episodes", str(now.episodes)),
-            Choice("explore", "actions", "sampled, as in training" if now.explore else "greedy"),
-            Choice("python", "python", now.python or "the one that runs rltui"),
-            Choice("imports", "imports", shlex.join(now.imports) or "none"),
-            Choice("command", "command", now.command or "none: RLlib restores and plays"),
-        ]
+        await evaluation_settings.edit(self._main)
 
-        async def edit(name: str) -> None:
-            if name == "explore":
-                self._main.session.remember(explore=not now.explore)
-                await self.edit_settings()
-            else:
-                await self._ask_for(name, "", self.edit_settings)
-
-        await self._main.ask(Chooser("How to evaluate", choices), edit)
+    def _entrants(self, among: Sequence[RankedCheckpoint]) -> list[RankedCheckpoint]:
+        """Those that are marked; else the top ones of the marked trials, or of all."""
+        kept = self._main.session.settings
+        marked = [entry for entry in among if entry.path in kept.marked_checkpoints]
+        if len(marked) > 1:
+            return marked
+        of_marked_trials = [entry for entry in among if entry.trial.key in kept.marks]
+        pool = of_marked_trials if len(of_marked_trials) > 1 else among
+        return spread([*marked, *(entry for entry in pool if entry not in marked)], RACE_SIZE)
 
     async def _play(self, entries: Sequence[RankedCheckpoint], episodes: int) -> None:
-        main, settings = self._main, self._settings(episodes)
-        envs = sorted({entry.trial.env for entry in entries if entry.trial.env})
-        notes = [text.printable(f"Returns from {', '.join(envs)} do not compare.")] if len(envs) > 1 else []
-        title = (
-            f"Race of {len(entries)} checkpoints"
-            if len(entries) > 1
-            else f"Evaluation of {self._name(entries[0])}"
-        )
+        main, settings = self._main, evaluation_settings.remembered(self._main, episodes)
+        mixed = mixed_environments(entries, settings)
+        notes = [text.printable(mixed)] if mixed else []
+        if len(entries) > 1:
+            title = f"Race of {len(entries)} checkpoints"
+        else:
+            title = f"Evaluation of {self._name(entries[0])}"
         dialog = EvaluationDialog(f"{title} · {text.printable(settings.label)}", notes)
         candidates = list(map(self._candidate, entries))
 
         def play() -> Standings:
-            return self._evaluator.evaluate(
-                candidates, settings, partial(setattr, dialog, "standings"), dialog.cancel
-            )
+            return self._evaluator.evaluate(candidates, settings, dialog.report, dialog.cancel)
 
         async def ended(standings: Standings) -> None:
             if dialog.is_attached:
                 dialog.finish(standings)
             main.examiner.read_played(partial(self._show_winner, standings))
-            if standings.failure is not None and standings.failure.kind in _MENDED_BY and dialog.is_active:
+            if standings.failure is not None and standings.failure.kind in MENDED_BY and dialog.is_active:
                 await dialog.answer(None)
-                await self._mend(standings.failure, partial(self._play, entries, episodes))
+                await evaluation_settings.mend(
+                    main, standings.failure, partial(self._play, entries, episodes)
+                )
 
         async def go_on(key: str) -> None:
             best = dialog.standings.best if dialog.standings else None
@@ -139,8 +119,7 @@ class Evaluations:
             elif key == "w":
                 await self.watch(winner)
             else:
-                current = (e for e in main.session.view.checkpoints_of(winner.trial) if e.path == winner.path)
-                await exports.choose(main, next(current, winner))
+                await exports.choose(main, self._with_result(winner))
 
         await main.ask(dialog, go_on)
         main.in_background(play, ended, partial(dialog.answer, None))
@@ -150,45 +129,6 @@ class Evaluations:
         if standings.is_race and standings.best is not None:
             self._main.rank_checkpoints(Criterion(metrics.PLAYED, standings.settings.mode))
             await self._main.open_checkpoints(None, standings.best.path)
-
-    async def _mend(
-        self, failure: Failure, retry: Retry, mendable: Sequence[str] = tuple(_MENDED_BY)
-    ) -> None:
-        if failure.kind not in mendable:
-            raise failure
-        name = _MENDED_BY[failure.kind]
-        tried = (
-            f"That {name.rstrip('s')} did not help. " if getattr(self._main.session.settings, name) else ""
-        )
-        await self._ask_for(name, tried + failure.cause, retry)
-
-    async def _ask_for(self, name: str, cause: str, then: Retry) -> None:
-        session = self._main.session
-        title, hint = _QUESTIONS[name]
-        now = getattr(session.settings, name)
-
-        def check(typed: str) -> None:
-            _parsed(name, typed)
-
-        async def take(typed: str) -> None:
-            session.remember(**{name: _parsed(name, typed)})
-            if name == "command" and typed:
-                choices = [
-                    Choice("max", "max", "a higher score is better"),
-                    Choice("min", "min", "a lower one is"),
-                ]
-                await self._main.ask(Chooser("The command's score", choices), take_mode)
-            else:
-                await then()
-
-        async def take_mode(mode: str) -> None:
-            session.remember(command_mode=mode)
-            await then()
-
-        shown = shlex.join(now) if isinstance(now, tuple) else str(now)
-        await self._main.ask(
-            Prompt(title, shown, f"{cause} {hint}".strip(), check, suggestion=name == "episodes"), take
-        )
 
     async def _save_gif(self, recording: Recording | None) -> None:
         def write(name: str) -> None:
@@ -200,16 +140,10 @@ class Evaluations:
 
         await self._main.ask(name_prompt("File to write", "episode.gif", must_be_new=True), write)
 
-    def _settings(self, episodes: int) -> Settings:
-        kept = self._main.session.settings
-        return Settings(
-            episodes=episodes,
-            explore=kept.explore and not kept.command,
-            python=kept.python or None,
-            imports=kept.imports,
-            command=kept.command or None,
-            mode="min" if kept.command and kept.command_mode == "min" else "max",
-        )
+    def _with_result(self, played: RankedCheckpoint) -> RankedCheckpoint:
+        """Taken from the trial as it was when played, so that an export notices a later overwrite."""
+        entries = self._main.session.view.checkpoints_of(played.trial)
+        return next((entry for entry in entries if entry.path == played.path), played)
 
     def _candidate(self, entry: RankedCheckpoint) -> Candidate:
         metric = self._main.session.view.curve_ranking.metric
@@ -219,26 +153,3 @@ class Evaluations:
 
     def _name(self, entry: RankedCheckpoint) -> str:
         return f"{self._main.session.view.name(entry.trial)} · {text.printable(entry.checkpoint.name)}"
-
-
-def _parsed(name: str, typed: str) -> object:
-    """A setting's value. Paths are made absolute, since the next start may be from another folder."""
-    if name == "episodes":
-        if not (typed.isascii() and typed.isdigit() and 0 < int(typed[:10]) < 10**9):
-            raise UsageError("Give a whole number from 1 up.")
-        return int(typed)
-    if name == "imports":
-        try:
-            return tuple(map(_anchored, shlex.split(typed)))
-        except ValueError as error:
-            raise UsageError(f"{error}.") from None
-    if name == "command":
-        return Settings(command=typed or None).command or ""
-    return _anchored(typed)
-
-
-def _anchored(name: str) -> str:
-    found = next(
-        (path for path in (os.path.expanduser(name), f"{name}.py") if name and os.path.exists(path)), None
-    )
-    return os.path.abspath(found) if found else name

@@ -41,18 +41,23 @@ class EvaluationDialog(Working):
     def __init__(self, title: str, notes: Sequence[str] = ()) -> None:
         super().__init__(title, "wide")
         self.standings: Standings | None = None
-        """Set from the evaluating thread."""
         self._notes = notes
         self._over = False
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(_REDRAW, lambda: self.redraw(closing="cancel"))
 
+    def report(self, standings: Standings) -> None:
+        """Called on the evaluating thread, so it leaves the drawing to the ticker."""
+        self.standings = standings
+
     def finish(self, standings: Standings) -> None:
         self.standings, self._over = standings, True
         self._ticker.stop()
         if standings.best is not None:
-            self.keys = {"enter": "export", "m": "more episodes", "w": "watch"}
+            self.keys = {"enter": "export", "m": "more episodes"}
+            if standings.settings.command is None:
+                self.keys = {**self.keys, "w": "watch"}
         self.redraw()
 
     async def leave(self) -> None:

@@ -1,0 +1,119 @@
+"""Which checkpoints `rltui eval` plays: those named, the best, or the top few."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from rltui.analysis.ranking import RankedCheckpoint
+from rltui.cli import output
+from rltui.evaluation import Settings, mixed_environments, spread
+from rltui.evaluation.worker.layout import resembles_rllib
+from rltui.model.errors import ReadError, UsageError
+from rltui.model.experiment import Checkpoint, Experiment, Trial
+from rltui.query.best import mode_note, pick_best
+from rltui.query.question import Question
+from rltui.query.reader import Reader
+from rltui.sources.base import Detail
+from rltui.storage import absolute, name_of, parent_of, storage_for
+
+_ALL = "all"
+_MOST_DIGITS = 9
+
+
+class Entrants(NamedTuple):
+    entries: list[RankedCheckpoint]
+    warnings: list[str]
+    """About this choice."""
+
+
+def entrants(question: Question, top: str | None, settings: Settings) -> Entrants:
+    _check_top(top)
+    entries, warnings = _found(question, top, settings)
+    if len(entries) > 1 and settings.command is not None and question.mode is None:
+        warnings.append("A higher score counts as better; --mode min reverses that.")
+    if mixed := mixed_environments(entries, settings):
+        warnings.append(f"{mixed} Narrow the race with --where.")
+    return Entrants(entries, warnings)
+
+
+def _check_top(top: str | None) -> None:
+    if top is None or top == _ALL:
+        return
+    if not (top.isascii() and top.isdigit() and len(top) <= _MOST_DIGITS and int(top) > 0):
+        raise UsageError(f"--top is `{top}`.", "Give a whole number from 1 up, or all.")
+
+
+def _found(question: Question, top: str | None, settings: Settings) -> Entrants:
+    """Those chosen from the experiments, then the loose checkpoints, which belong to none."""
+    paths = [absolute(path) for path in question.paths]
+    try:
+        reader = _reader(question, settings)
+    except ReadError:
+        loose = [path for path in paths if _is_loose(path, question, settings)]
+        if not loose:
+            raise
+    else:
+        return _chosen(reader, paths, top)
+    found = Entrants([], [])
+    if rest := tuple(path for path in paths if path not in loose):
+        found = _chosen(_reader(dataclasses.replace(question, paths=rest), settings), rest, top)
+    elif top is not None and len(loose) == 1:
+        found.warnings.append(f"{loose[0]} is no experiment, so it is one checkpoint; name each one to race.")
+    found.entries.extend(map(_outside_an_experiment, loose))
+    return found
+
+
+def _reader(question: Question, settings: Settings) -> Reader:
+    if settings.command is not None and question.metric is None and question.mode is not None:
+        # --mode is the command's direction, which need not be that of the experiment's own metric.
+        reader = output.open_reader(dataclasses.replace(question, mode=None))
+        if reader.ranking.decided:
+            return reader
+    return output.open_reader(question)
+
+
+def _chosen(reader: Reader, paths: Sequence[str], top: str | None) -> Entrants:
+    question = reader.question
+    reader.read(Detail.STATE)
+    ranked = reader.ranked_checkpoints()
+    if len(reader.named_checkpoints) == len(set(paths)):
+        top = top or _ALL
+        if not (question.trial or question.where):
+            # An incomplete one is not ranked, but playing it tells the user what it lacks.
+            unranked = set(reader.named_checkpoints) - {entry.path for entry in ranked}
+            ranked += map(_outside_an_experiment, sorted(unranked))
+    if not ranked or (top is None and len(ranked) > 1) or question.two_step:
+        pick = pick_best(reader, if_unscored="Name one")  # with none to pick, it raises the reason
+        if top is None:
+            output.note(*pick.notes, pick.summary)
+            return Entrants([pick.entry], list(pick.warnings))
+        ranked = [entry for entry in ranked if entry.trial.key == pick.entry.trial.key]
+    chosen = ranked if top is None or top == _ALL else spread(ranked, int(top))
+    warnings = reader.warnings()
+    if len(chosen) < len(ranked):
+        output.note(*mode_note(reader.ranking))
+        if not reader.ranking.decided:
+            warnings.append(
+                "Nothing ranks the checkpoints, so the newest race; --metric and --mode choose others."
+            )
+    return Entrants(chosen, warnings)
+
+
+def _is_loose(path: str, question: Question, settings: Settings) -> bool:
+    """Whether the path could be played as it is, and belongs to no experiment."""
+    with suppress(ReadError):
+        Reader(dataclasses.replace(question, paths=(path,), staging=None))
+        return False
+    storage = storage_for(path)
+    if storage.stat(path) is None:
+        return False
+    return settings.command is not None or resembles_rllib([entry.name for entry in storage.entries(path)])
+
+
+def _outside_an_experiment(path: str) -> RankedCheckpoint:
+    folder = parent_of(path)
+    trial = Trial("", Experiment(name_of(folder), folder))
+    return RankedCheckpoint(trial, Checkpoint(path, None, "guess"), None)
