@@ -79,10 +79,10 @@ class Replay:
         statuses = [_status(trial, seconds) for trial in self._run.trials]
         for trial, before, status in zip(self._run.trials, self._statuses, statuses, strict=True):
             folder = self.path / trial.state["relative_logdir"]
-            if before == "PENDING" != status:
+            if before == "PENDING" and status != "PENDING":
                 self._write(folder / "params.json", trial.files["params.json"], trial.start)
             self._report(trial, folder, seconds)
-            if before != status == "ERROR":
+            if before != "ERROR" and status == "ERROR":
                 error = _DATE.sub(self._date(trial.end).encode(), trial.files["error.txt"], count=1)
                 self._write(folder / "error.txt", error, trial.end)
         if statuses != self._statuses or seconds - self._snapshot_at >= _SNAPSHOT_EVERY_S:

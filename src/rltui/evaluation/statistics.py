@@ -10,11 +10,9 @@ _FEWEST_FOR_SKEW = 5
 
 
 def mean(scores: Sequence[float]) -> float:
-    return (
-        math.fsum(score / len(scores) for score in scores)
-        if _huge(scores)
-        else math.fsum(scores) / len(scores)
-    )
+    if _huge(scores):
+        return math.fsum(score / len(scores) for score in scores)
+    return math.fsum(scores) / len(scores)
 
 
 def deviation(scores: Sequence[float]) -> float:

@@ -46,7 +46,8 @@ def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFr
     places = {shape: _places(shape, names, text_names) for shape in shapes}
     start = 0
     for trial, length in zip(trials, lengths, strict=True):
-        span = slice(start, start := start + length)
+        span = slice(start, start + length)
+        start = span.stop
         _fill(trial, places, numbers[span], texts[span])
         if trial.history.restarts:
             superseded[span] = True
@@ -103,7 +104,8 @@ def _refuse_own_file(trials: Sequence[Trial], target: str) -> None:
     places = {place for trial in trials for place in (trial.path, trial.experiment.path) if place}
     real = os.path.realpath(target)
     folder, name = os.path.split(real)
-    if {real, folder if name == "progress.csv" else real} & set(map(os.path.realpath, places)):
+    own = set(map(os.path.realpath, places))
+    if real in own or (name == "progress.csv" and folder in own):
         raise UsageError(
             f"{target} belongs to the experiment, which rltui never changes.", "Name another file."
         )

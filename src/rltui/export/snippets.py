@@ -27,16 +27,18 @@ def shell(path: str) -> str:
 def python(trial: Trial, checkpoint: Checkpoint) -> str:
     """A script that restores the checkpoint, in the version of Ray that wrote it."""
     path = checkpoint.path
+    origin = f"Trial {trial.id}"
+    if checkpoint.iteration is not None:
+        origin += f", iteration {checkpoint.iteration}"
     if trial.experiment.producer == "di-engine":
         imports, lines = _di_engine()
     else:
         imports, lines = _ray(trial, path, [entry.name for entry in storage_for(path).entries(path)])
+        if trial.experiment.version:
+            origin += f", written by Ray {trial.experiment.version}"
     source_imports, source = _located("path", path)
-    iteration = "" if checkpoint.iteration is None else f", iteration {checkpoint.iteration}"
-    version = trial.experiment.version if trial.experiment.producer != "di-engine" else None
-    heading = _comment(f"Trial {trial.id}{iteration}" + (f", written by Ray {version}" if version else ""))
     ordered = sorted({*imports, *source_imports}, key=lambda line: (line.startswith("from"), line))
-    return "\n".join([heading, *ordered, "", *source, *lines]) + "\n"
+    return "\n".join([_comment(origin), *ordered, "", *source, *lines]) + "\n"
 
 
 def _ray(trial: Trial, path: str, names: list[str]) -> Recipe:

@@ -43,9 +43,8 @@ def markdown_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> st
     columns = list(zip(*table, strict=True))
     widths = [max(3, *map(cell_len, column)) for column in columns]
     numeric = [_holds_numbers(column[1:]) for column in columns]
-    table.insert(
-        1, ["-" * (w - 1) + (":" if right else "-") for w, right in zip(widths, numeric, strict=True)]
-    )
+    rule = [(":" if right else "-").rjust(width, "-") for width, right in zip(widths, numeric, strict=True)]
+    table.insert(1, rule)
 
     def padded(cell: str, width: int, right: bool) -> str:
         room = " " * (width - cell_len(cell))

@@ -80,9 +80,9 @@ class Leaderboard:
         }
 
     def _state(self, result: Result) -> str:
-        return (
-            "· stopped" if self.standings.cancelled and result.state == "waiting" else _STATES[result.state]
-        )
+        if self.standings.cancelled and result.state == "waiting":
+            return "· stopped"
+        return _STATES[result.state]
 
     def _style(self, result: Result) -> str:
         colours = {
@@ -142,7 +142,7 @@ def _race_sentences(best: Result, standings: Standings) -> list[str]:
         return ["It is the only one that could be played."] if standings.is_race else []
     lines = []
     if best.race_returns:
-        chosen = number(sum(score / len(best.race_returns) for score in best.race_returns))
+        chosen = number(statistics.mean(best.race_returns))
         earlier = plural(len(best.race_returns), "earlier episode")
         lines.append(f"It won with {chosen} over {earlier}; those are left out, since winning flatters them.")
     if standings.decisive:
@@ -174,7 +174,8 @@ def _distinct_names(standings: Standings) -> dict[str, str]:
 def _names(results: Sequence[Result], standings: Standings) -> str:
     distinct = _distinct_names(standings)
     names = [distinct[result.path] for result in results[:_RIVALS_NAMED]]
-    names += [f"{len(results) - len(names)} more"] if len(results) > len(names) else []
+    if unnamed := len(results) - len(names):
+        names.append(f"{unnamed} more")
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
