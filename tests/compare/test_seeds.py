@@ -75,7 +75,24 @@ def test_training_longer_is_no_advantage(scope, value):
     grouping = group_seeds(trials, replace(HIGHEST, scope=scope))
     assert values(grouping) == {"brief": 5, "long": value}
     assert (grouping.budget.amount, grouping.budget.cuts) == (200, True)
-    assert values(group_seeds(trials, HIGHEST, budget=350)) == {"long": 50, "brief": None}
+    assert values(group_seeds(trials, HIGHEST, budget=350)) == {"long": 55, "brief": None}
+
+
+def test_a_large_batch_is_no_handicap():
+    def on_one_line(batch, end):
+        steps = list(range(batch, end + 1, batch))
+        return trial(batch, {"batch": batch}, [step / 100 for step in steps], steps=steps)
+
+    found = compare(
+        [on_one_line(1000, 10_000), on_one_line(4000, 12_000), on_one_line(7000, 14_000)], HIGHEST
+    )
+    assert [group.iqm for group in found.groups] == pytest.approx([100, 100, 100])
+    assert "Interpolated: 2 trials with no result at 10k env steps." in found.warnings
+
+
+def test_diverging_after_the_budget_takes_no_value_away():
+    late = trial("late", {"x": 1}, [3, math.nan], steps=[100, 300])
+    assert values(group_seeds([late], replace(HIGHEST, scope="avg"), budget=200)) == {"late": 3}
 
 
 def test_a_few_steps_of_overshoot_cost_no_iteration():

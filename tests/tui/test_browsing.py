@@ -151,21 +151,6 @@ async def test_the_doctor_badges_a_trial_and_leads_to_it():
         assert tui.main.tab.table.item.trial.id.endswith("00002")
 
 
-async def test_compare_groups_seeds_and_diffs_marked_trials(tmp_path):
-    for lr in (1, 2):
-        for seed in range(3):
-            write_trial(tmp_path, f"t{lr}{seed}", [seed, 10 * lr + seed], config={"lr": lr, "seed": seed})
-    async with opened(tmp_path) as tui:
-        await tui.press("4")
-        await tui.sees("2 groups")
-        assert [group.iqm for group in tui.rows] == [21, 11]
-        await tui.press("space", "v")
-        await tui.sees("Which parameters matter")
-        await tui.press("v")
-        await tui.sees("Config differences")
-        assert [trial.id for trial in tui.main.session.view.marked] == ["t20", "t21", "t22"]
-
-
 async def test_the_chart_cursor_reads_values_and_zooms(sweep):
     async with opened(sweep) as tui:
         chart = tui.main.tab.charts[0]

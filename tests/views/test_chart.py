@@ -1,6 +1,8 @@
 import math
+import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -96,7 +98,7 @@ def test_a_log_axis_says_what_it_hides():
     lines = shown(Curve("loss", range(6), [1000, 100, 10, 1, 0.1, 0]), log_y=True)
     assert [line.split()[0] for line in lines if "┤" in line] == ["1000", "100", "10", "1", "0.1"]
     assert "1 ≤ 0 hidden" in lines[-1]
-    assert "no log" in shown(Curve("loss", [1, 2], [-1, -2]), log_y=True)[-1]
+    assert "so linear" in shown(Curve("loss", [1, 2], [-1, -2]), log_y=True)[-1]
 
 
 def test_the_cursor_reads_each_curve_at_the_nearest_point():
@@ -108,8 +110,19 @@ def test_the_cursor_reads_each_curve_at_the_nearest_point():
 
 def test_letters_tell_curves_apart_without_colour():
     lines = shown(RAMP, Curve("down", range(101), range(100, -1, -1), 1))
-    assert labelled_row(lines, 100).endswith("a")
-    assert labelled_row(lines, 0).endswith("b")
+    assert labelled_row(lines, 100).rstrip().endswith("a")
+    assert labelled_row(lines, 0).rstrip().endswith("b")
+
+
+def test_with_sixteen_colours_a_band_is_outlined_and_not_tinted():
+    spec = ChartSpec((Curve("iqm", [0, 1], [5, 5], band=([0, 0], [10, 10])),))
+
+    def looks(palette):
+        styles = [segment.style for line in draw(spec, 40, 12, palette).lines for segment in line]
+        return any(style.bgcolor for style in styles), any(style.dim for style in styles)
+
+    assert looks(DARK) == (True, False)
+    assert looks(replace(DARK, few_colours=True)) == (False, True)
 
 
 def test_a_legend_counts_what_it_has_no_room_for():
@@ -263,7 +276,7 @@ def test_numpy_loads_only_for_drawing():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
-def test_crowded_letters_stand_in_the_order_of_their_lines():
-    ends = {"a": 380, "b": 410, "c": 500}
+def test_crowded_letters_share_the_row_where_their_lines_end():
+    ends = {"a": 0, "b": 495, "c": 500, "d": 490}
     lines = shown(*(Curve(name, [0, 1], [0, end]) for name, end in ends.items()), size=(40, 9))
-    assert [line[-1] for line in lines[:6] if line[-1] in ends] == ["c", "b", "a"]
+    assert [re.sub("[^a-d]", "", line) for line in lines[:6]] == ["bcd", "", "", "", "", "a"]

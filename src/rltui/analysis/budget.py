@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from rltui.analysis.metric import Metric
 from rltui.analysis.ranking import Ranking, value_of
@@ -76,22 +77,42 @@ def common_budget(trials: Sequence[Trial], amount: float | None = None) -> Budge
     return Budget(axis, amount, furthest > amount + _slack(axis, amount))
 
 
-def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> float | None:
+class Reading(NamedTuple):
+    value: float | None
+    interpolated: bool = False
+
+
+def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> Reading:
     """Its value by the ranking's scope, as if it had stopped at the budget. None if it fell short."""
     import numpy as np
 
-    history, metric = trial.history, ranking.metric
-    if metric is None or not len(history):
-        return None
+    history = trial.history
+    if ranking.metric is None or not len(history):
+        return Reading(None)
     x, slack = positions(trial, budget.axis)[0], _slack(budget.axis, budget.amount)
     x = x[np.array(history.curve, dtype=np.intp)] if history.restarts else x
     within = np.flatnonzero(x <= budget.amount + slack)
     if x[-1] < budget.amount - slack or not len(within):
-        return None
+        return Reading(None)
     distances = np.abs(x[within] - budget.amount)
     last = int(within[distances == distances.min()][-1])
-    if last < len(x) - 1:
-        cut = _UpTo(metric.name, metric.spellings, metric.expression, metric.parts, history.curve[last])
+    value = _value_up_to(trial, ranking, last)
+    if value is None or distances.min() <= slack:
+        return Reading(value)
+    # Its last result before the budget would put a trial with large batches behind the others.
+    beyond = int(within[-1]) + 1
+    following = _value_up_to(trial, ranking, beyond)
+    if following is None or not math.isfinite(following - value):
+        return Reading(value)
+    share = float((budget.amount - x[last]) / (x[beyond] - x[last]))
+    return Reading(value + (following - value) * share, interpolated=True)
+
+
+def _value_up_to(trial: Trial, ranking: Ranking, last: int) -> float | None:
+    """`last` counts along the trial's curve."""
+    metric, curve = ranking.metric, trial.history.curve
+    if metric is not None and last < len(curve) - 1:
+        cut = _UpTo(metric.name, metric.spellings, metric.expression, metric.parts, curve[last])
         ranking = replace(ranking, metric=cut)
     return value_of(trial, ranking).value
 

@@ -36,6 +36,7 @@ class Seed:
     value: float | None
     """Finite, or None unless it is counted."""
     outcome: Outcome
+    interpolated: bool = False
 
     @property
     def failed(self) -> bool:
@@ -149,11 +150,11 @@ def _depends_on_others(trial: Trial) -> bool:
 
 
 def _seed(trial: Trial, settings: Mapping[str, Any], ranking: Ranking, budget: Budget | None) -> Seed:
-    value = None if budget is None else value_at(trial, ranking, budget)
+    value, interpolated = (None, False) if budget is None else value_at(trial, ranking, budget)
     if value is not None:
         if not math.isfinite(value):
             return Seed(trial, settings, None, "diverged")
-        return Seed(trial, settings, value, "counted")
+        return Seed(trial, settings, value, "counted", interpolated)
     if trial.status == Status.ERROR:
         return Seed(trial, settings, None, "failed")
     short = not len(trial.history) or (budget and positions(trial, budget.axis)[0][-1] < budget.amount)

@@ -81,6 +81,8 @@ def _text(value: object) -> str:
 
 
 def _markdown_cell(value: object) -> str:
+    if isinstance(value, list) and any(isinstance(part, float) for part in value):
+        return ", ".join(_markdown_cell(part) or number(None) for part in value)
     return number(value) if isinstance(value, float) else _MARKUP.sub(r"\\\g<0>", _text(value))
 
 

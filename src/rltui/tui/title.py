@@ -57,6 +57,9 @@ def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
         if tab == "doctor" and (grave := _grave_count(session)):
             label.append(f"({grave}) ", None if tab == active else palette.warning)
         pieces.append(Piece(label, 9 if tab == active else 5, action=tab))
+    shown, total = len(session.view.trials), len(session.snapshot.trials)
+    if active == "compare" and shown < total:
+        pieces.append(Piece(Text(f"filter: {shown} of {total}", palette.warning), 7, True, "filter"))
     if session.snapshot.live and (found := overall_progress(session.snapshot)):
         share, seconds = found
         left = "" if seconds is None else f" · {text.duration(seconds)} left"

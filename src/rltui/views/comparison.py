@@ -87,6 +87,8 @@ class Comparison:
             yield "These trials ran in different environments, whose values do not compare."
         if budget and budget.cuts:
             yield f"Some trials went further, but all are compared at {self._budget}."
+        if between := sum(seed.interpolated for seed in seeds):
+            yield f"Interpolated: {text.plural(between, 'trial')} with no result at {self._budget}."
         if budget and (short := sum(seed.outcome == "short" for seed in seeds)):
             yield f"Left out: {text.plural(short, 'trial')} short of {self._budget}."
         if budget and (empty := sum(seed.outcome == "no value" for seed in seeds)):

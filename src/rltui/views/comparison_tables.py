@@ -54,9 +54,7 @@ def group_columns(comparison: Comparison) -> list[GroupColumn]:
         value,
         *(intervals if any(group.interval for group in groups) else []),
         Column("mean", "mean", lambda group: group.mean, numeric=True, priority=30),
-        Column(
-            "seeds", "seeds", lambda group: _seeds(group).text, _seeds, priority=40, widest=80, fills=True
-        ),
+        Column("seeds", "seeds", _seed_values, _seeds, priority=40, widest=80, fills=True),
     ]
 
 
@@ -157,6 +155,10 @@ def _failed(group: Group) -> Cell:
 
 def _iqm(group: Group) -> Cell:
     return plain_cell(None) if group.iqm is None else Cell(text.number(group.iqm), "bold")
+
+
+def _seed_values(group: Group) -> list[float | None]:
+    return [seed.value for seed in group.seeds]
 
 
 def _seeds(group: Group) -> Cell:

@@ -15,6 +15,12 @@ class Palette:
     accent: str
     curves: tuple[str, ...]
     """After Okabe and Ito's colours for colour-blind readers, made to contrast with the background."""
+    few_colours: bool = False
+    """Whether the terminal has only sixteen, none of which is a faint version of another."""
+
+    def blends(self, colour: str) -> bool:
+        """A named colour is the terminal's own, on a background that we cannot know."""
+        return colour.startswith("#") and not self.few_colours
 
     def curve(self, colour: int | str) -> str:
         """The colour in a numbered slot, which has the same hue in both palettes. A string stays as it is."""
@@ -22,7 +28,7 @@ class Palette:
 
     def faded(self, colour: str, strength: float, onto: str | None = None) -> str:
         """The colour at a strength from 0 to 1, over the background or another colour."""
-        if not colour.startswith("#"):  # one of the terminal's own, on a background that we cannot know
+        if not self.blends(colour):
             return f"dim {colour}"
         pairs = zip(_channels(colour), _channels(onto or self.background), strict=True)
         return "#" + "".join(f"{round(under + (over - under) * strength):02x}" for over, under in pairs)

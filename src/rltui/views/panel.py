@@ -90,8 +90,8 @@ def _circumstances(trial: Trial) -> Iterator[Group]:
     if not len(trial.history):
         started = None if is_console_log(trial.experiment, [trial]) else trial.experiment.started
         waited = f" for up to {text.duration(time.time() - started)}" if started else ""
-        waiting = trial.status is Status.PENDING
-        yield sentence("result", f"None: pending{waited}." if waiting else "None.", "muted")
+        waiting = f": pending{waited}" if trial.status is Status.PENDING else ""
+        yield sentence("result", f"Nothing reported{waiting}.", "muted")
         asked: Counter[str] = Counter()
         for bundle in trial.resources:
             asked.update(bundle)

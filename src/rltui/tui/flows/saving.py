@@ -11,20 +11,20 @@ from rltui.export.tables import csv_text, markdown_text
 from rltui.model.errors import WriteError
 from rltui.tui.screens.chooser import Choice, Chooser
 from rltui.tui.screens.prompt import name_prompt
-from rltui.views.table import exported
 
 if TYPE_CHECKING:
     from rltui.tui.screens.main import MainScreen
 
 _FORMS = [
     Choice("svg", "SVG", "a picture of this view"),
-    Choice("csv", "CSV", "the table, with every row and every digit"),
+    Choice("csv", "CSV", "the table, with every row"),
     Choice("md", "Markdown", "the table, for a report"),
 ]
 
 
 async def save(main: MainScreen) -> None:
-    forms = _FORMS if main.tab.table.display and main.tab.table.items else _FORMS[:1]
+    _, rows = main.tab.exportable()
+    forms = _FORMS if rows else _FORMS[:1]
     await main.ask(Chooser("Save as", forms), partial(_name_it, main))
 
 
@@ -37,11 +37,10 @@ async def _name_it(main: MainScreen, form: str) -> None:
 
 
 def _write(main: MainScreen, form: str, name: str) -> None:
-    table = main.tab.table
     if form == "svg":
         content = main.app.export_screenshot(title="rltui")
     else:
-        content = (csv_text if form == "csv" else markdown_text)(*exported(table.columns, table.items))
+        content = (csv_text if form == "csv" else markdown_text)(*main.tab.exportable())
     path = Path(name).expanduser().absolute()
     try:
         with path.open("x", encoding="utf-8", errors="replace") as file:

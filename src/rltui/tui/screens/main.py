@@ -99,6 +99,7 @@ class MainScreen(ActingScreen):
         self.set_class(size.width < _NARROW, "narrow")
         self.set_class(size.height < _SHORT, "short")
         self.set_class(size.height < _TINY, "tiny")
+        self._key_bar.show_keys(self.tab.keys)
 
     def on_unmount(self) -> None:
         self.following.stop()
@@ -148,10 +149,12 @@ class MainScreen(ActingScreen):
             await super().action_do(action)
 
     def handler(self, action: str) -> Callable[[], object] | None:
+        if action in self.tab.idle_actions:
+            return None
         return partial(self.show_tab, action) if action in TABS else super().handler(action)
 
     async def show_tab(self, name: str) -> None:
-        self._shrink()
+        self.end_enlargement()
         self.tab.display = False
         if name not in self._tabs:
             module = importlib.import_module(f"rltui.tui.tabs.{name}")
@@ -293,13 +296,13 @@ class MainScreen(ActingScreen):
         self.session.remember(theme=self.app.theme)
 
     def do_next_pane(self) -> None:
-        enlarged = self._shrink()
+        enlarged = self.end_enlargement()
         self.focus_next(".pane")
         if enlarged:
             self.do_enlarge()
 
     def do_enlarge(self) -> None:
-        if not self._shrink() and self.focused is not None:
+        if not self.end_enlargement() and self.focused is not None:
             for widget in self.focused.ancestors_with_self:
                 if isinstance(widget, Widget) and self.tab in widget.ancestors:
                     widget.add_class("large")
@@ -308,14 +311,14 @@ class MainScreen(ActingScreen):
     async def do_back(self) -> None:
         self.following.held_back.clear()
         self.app.clear_notifications()
-        if self._shrink() or self.tab.back():
+        if self.end_enlargement() or self.tab.back():
             return
         if self.tab is not self._trials_tab:
             await self.show_tab("trials")
         elif len(self.app.screen_stack) > 2:
             self.dismiss()
 
-    def _shrink(self) -> bool:
+    def end_enlargement(self) -> bool:
         if enlarged := self.tab.has_class("enlarged"):
             self.tab.remove_class("enlarged")
             self.tab.query(".large").remove_class("large")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from textual.widget import Widget
@@ -19,12 +19,15 @@ from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart import ChartSpec
 from rltui.views.palette import Palette
+from rltui.views.table import exported
 
 if TYPE_CHECKING:
     from rltui.analysis.budget import Axis
     from rltui.tui.screens.main import MainScreen
 
 Keys = Sequence[str | tuple[str, str]]
+Exportable = tuple[Sequence[str], Sequence[Sequence[object]]]
+"""A header and its rows."""
 
 _AXES = ("env steps", "iteration", "time")
 _SMOOTHINGS = (0.0, 0.3, 0.6, 0.8, 0.9, 0.95, 0.99)
@@ -54,6 +57,11 @@ class Tab(Widget):
         return self.KEYS
 
     @property
+    def idle_actions(self) -> Collection[str]:
+        """Those that it has a method for, but that would change nothing in sight."""
+        return ()
+
+    @property
     def first_pane(self) -> Widget:
         return self.table
 
@@ -81,6 +89,10 @@ class Tab(Widget):
     def contenders(self) -> Sequence[RankedCheckpoint]:
         """Whom a race draws from, best first."""
         return self.session.view.by_training(self.session.view.trials)
+
+    def exportable(self) -> Exportable:
+        """The table that saving as CSV or Markdown writes."""
+        return exported(self.table.columns, self.table.items)
 
     def back(self) -> bool:
         """Undo something of this tab's own; False if there is nothing."""
@@ -125,9 +137,11 @@ class ChartTab(Tab):
         """A trial, with its checkpoints, against the marked ones."""
         session, axis = self.session, self.axis
         marked = [trial for trial in session.view.marked if first is None or trial.key != first.key]
-        trials = [*([first] if first else []), *marked][:_CURVE_LIMIT]
+        everyone = [*([first] if first else []), *marked]
+        trials = everyone[:_CURVE_LIMIT]
+        cut = f" · {len(trials)} of {len(everyone)} trials" if len(trials) < len(everyone) else ""
         colours, name = [session.colour(trial) or 0 for trial in trials], session.view.name
-        set_titles(pane, metric.label if metric else "", self.chart_options)
+        set_titles(pane, metric.label + cut if metric else "", self.chart_options)
         if not self.main.painted:
             return
 

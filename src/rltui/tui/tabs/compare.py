@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from operator import itemgetter
 
@@ -18,22 +18,28 @@ from rltui.model import metrics, text
 from rltui.model.experiment import Trial
 from rltui.tui.screens.chooser import Choice, Chooser
 from rltui.tui.session import Session
-from rltui.tui.tabs.base import ChartTab, Keys
+from rltui.tui.tabs.base import ChartTab, Exportable, Keys
 from rltui.tui.widgets.chart import ChartPane
-from rltui.tui.widgets.lines import Lines, set_titles
+from rltui.tui.widgets.lines import Lines, set_titles, show_if
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart import ChartSpec
 from rltui.views.comparison import Comparison, compare
 from rltui.views.comparison_tables import group_columns, importance_bars
 from rltui.views.configs import Rows, config_diff, schedule, schedule_charts
-from rltui.views.table import Cell, Column, table_lines
+from rltui.views.table import Cell, Column, fit, natural_widths, table_lines
 
 VIEWS = ("seeds", "parameters", "side by side")
+_IDLE_ACTIONS = {
+    "seeds": (),
+    "parameters": ("mark", "choose", "sort", "reverse", "axis", "smoother", "rougher", "raw"),
+    "side by side": ("mark", "choose", "sort", "reverse"),
+}
 _GRID_LIMIT = 6
 _MOST_SCHEDULE_CHARTS = 2
 _MOST_SCHEDULE_TABLES = 3
 _CHART_HEIGHT = 15
 _USUAL_ENDINGS = ("policy_loss", "vf_loss", "qf_loss", "entropy")
+_NOT_WORTH_A_CHART = metrics.BOOKKEEPING.union(metrics.ENV_STEPS)
 _REST_SECONDS = 1.0
 """Between two comparisons of a live experiment."""
 _SAME_CONFIGS = "Their configs are the same."
@@ -61,13 +67,18 @@ class CompareTab(ChartTab):
     @property
     def keys(self) -> Keys:
         following = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
-        return [
+        keys = [
             ("view", following),
-            *([("mark", "mark group")] if self.view == "seeds" else []),
-            ("columns", "charts" if self.view == "side by side" else "group by"),
-            *("metric", "axis", ("smoother", "smooth"), "log_scale", "zoom_in", ("left", "cursor")),
-            *("enlarge", ("save", "save")),
+            ("mark", "mark"),
+            ("columns", "charts" if self.view == "side by side" else "group"),
+            *(("axis", "x axis"), ("smoother", "smooth"), ("log_scale", "log"), ("save", "save")),
+            *(("metric", "rank"), ("zoom_in", "zoom"), ("left", "cursor"), ("enlarge", "enlarge")),
         ]
+        return [key for key in keys if key[0] not in self.idle_actions]
+
+    @property
+    def idle_actions(self) -> Collection[str]:
+        return _IDLE_ACTIONS[self.view]
 
     @property
     def first_pane(self) -> Widget:
@@ -79,7 +90,7 @@ class CompareTab(ChartTab):
         return self.session.view.by_key.get(_keys(group)[0]) if group and len(group.seeds) == 1 else None
 
     async def do_choose(self) -> None:
-        if self.view == "seeds" and (group := self.table.item) is not None:
+        if (group := self.table.item) is not None:
             keys = _keys(group)
             ranked = (entry.trial.key for entry in self.session.view.ranked_trials)
             await self.main.go_to_trial(next((key for key in ranked if key in keys), keys[0]))
@@ -88,27 +99,37 @@ class CompareTab(ChartTab):
         self.update()
 
     def update(self) -> None:
-        self.table.display = self.view == "seeds"
+        show_if(self.table, self.view == "seeds")
         if self.view == "side by side":
             self._show_side_by_side()
             return
         self._compare()
         if (found := self._comparison) is None:
-            self.table.empty = "Comparing…"
+            self.table.empty = why = self._why_no_comparison()
             self._use_charts(0)
-            self._notes.display = False
+            self._show_notes("", partial(self._prose, [] if self.view == "seeds" else [why]))
         elif self.view == "seeds":
             self._show_seeds(found)
         else:
             self._show_parameters(found)
 
+    def exportable(self) -> Exportable:
+        if self.view == "side by side":
+            trials = self._side_by_side
+            return config_diff(trials) if len(trials) != 1 else schedule(trials[0])
+        if self.view == "parameters":
+            shares = self._comparison.importance.shares if self._comparison else {}
+            return ["parameter", "importance"], list(shares.items())
+        return super().exportable()
+
     def do_view(self) -> None:
+        self.main.end_enlargement()
         self.view = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
         self.main.redraw()
         self.main.set_focus(self.first_pane)
 
     def do_mark(self) -> None:
-        if self.view == "seeds" and (row := self.table.item) is not None:
+        if (row := self.table.item) is not None:
             trials = [seed.trial for seed in row.seeds]
             for trial in [t for t in trials if self.session.colour(t) is None] or trials:
                 self.session.toggle_mark(trial)
@@ -139,6 +160,14 @@ class CompareTab(ChartTab):
     def _signs(self, group: Group) -> list[Cell]:
         marked = set(_keys(group)) <= set(self.session.settings.marks)
         return [Cell("●" if marked else " ", "accent")]
+
+    def _why_no_comparison(self) -> str:
+        session = self.session
+        if session.loading is not None or session.view.trial_ranking.decided:
+            return "Comparing…"
+        if not any(len(trial.history) for trial in session.snapshot.trials):
+            return "No trial has reported a result yet."
+        return "Nothing ranks the trials yet. Press m to choose a metric and a mode."
 
     def _compare(self) -> None:
         session, view = self.session, self.session.view
@@ -186,8 +215,9 @@ class CompareTab(ChartTab):
     def _show_parameters(self, found: Comparison) -> None:
         specs = list(found.parameter_charts.items())[:_GRID_LIMIT]
         self._use_charts(len(specs))
+        log_y = self.session.settings.log_scale
         for pane, (name, spec) in zip(self._charts, specs, strict=False):
-            self._show_spec(pane, text.printable(name), spec)
+            self._show_spec(pane, text.printable(name), dataclasses.replace(spec, log_y=log_y))
         notes = found.warnings
         if not notes and not found.importance.shares:
             notes = ["No parameter varies between these trials."]
@@ -196,10 +226,15 @@ class CompareTab(ChartTab):
             lambda width: [*importance_bars(found, width, self.palette), *self._prose(notes, width)],
         )
 
+    @property
+    def _side_by_side(self) -> list[Trial]:
+        """The marked trials; with fewer than two, the cursor's goes first."""
+        marked, first = self.session.view.marked, self.session.trial
+        return list(dict.fromkeys([first, *marked])) if first and len(marked) < 2 else marked
+
     def _show_side_by_side(self) -> None:
-        session = self.session
+        session, trials = self.session, self._side_by_side
         first = session.trial if len(session.view.marked) < 2 else None
-        trials = list(dict.fromkeys([*([first] if first else []), *session.view.marked]))
         schedules = list(schedule_charts(first, self.axis).items())[:_MOST_SCHEDULE_CHARTS] if first else []
         charted = self._grid_metrics()[: _GRID_LIMIT - len(schedules)]
         self._use_charts(len(charted) + len(schedules))
@@ -231,7 +266,13 @@ class CompareTab(ChartTab):
             Column[list[str]](str(at), title, itemgetter(at), priority=-at, widest=40)
             for at, title in enumerate(header)
         ]
-        return table_lines(columns, rows, width, self.palette) if rows else []
+        if not rows:
+            return []
+        hidden = len(columns) - len(fit(columns, natural_widths(columns, rows), width))
+        note = Text(
+            f"{text.plural(hidden, 'more column')} would not fit; W saves them all.", self.palette.muted
+        )
+        return [*([note] if hidden else []), *table_lines(columns, rows, width, self.palette)]
 
     def _grid_metrics(self) -> list[Metric]:
         known, ranked = self.session.snapshot.metric_names, self.session.view.trial_ranking.metric
@@ -239,7 +280,7 @@ class CompareTab(ChartTab):
             return chosen
         usual = [ranked, family(metrics.EVAL_RETURN, known)]
         losses = [name for ending in _USUAL_ENDINGS for name in known if name.endswith(f"/{ending}")]
-        own = [name for name in metrics.by_interest(known) if name not in metrics.BOOKKEEPING]
+        own = [name for name in metrics.by_interest(known) if name not in _NOT_WORTH_A_CHART]
         usual += [*map(named, losses), family(metrics.LENGTH, known), *map(named, () if losses else own)]
         rows = min(max(self.app.size.height // _CHART_HEIGHT, 1), 3)
         return list({metric.name: metric for metric in usual if metric}.values())[: 2 * rows]
@@ -249,14 +290,14 @@ class CompareTab(ChartTab):
         self._grid.styles.grid_size_columns = across
         self._grid.styles.grid_size_rows = math.ceil(count / across) or 1
         for at, pane in enumerate(self._charts):
-            pane.display = at < count
+            show_if(pane, at < count)
 
     def _show_spec(self, pane: ChartPane, title: str, spec: ChartSpec, subtitle: str = "") -> None:
         set_titles(pane, title, subtitle)
         pane.show(lambda: spec, spec, (self.view, title, self.axis))
 
     def _show_notes(self, title: str, layout: Callable[[int], Sequence[Text]]) -> None:
-        self._notes.display = bool(layout(80))
+        show_if(self._notes, bool(layout(80)))
         set_titles(self._notes, title)
         self._notes.show(lambda width, _: layout(width))
 

@@ -26,7 +26,7 @@ from rltui.tui.screens.prompt import Prompt
 from rltui.tui.session import Session
 from rltui.tui.tabs.base import ChartTab, Keys
 from rltui.tui.widgets.chart import ChartPane
-from rltui.tui.widgets.lines import Lines, set_titles
+from rltui.tui.widgets.lines import Lines, set_titles, show_if
 from rltui.tui.widgets.table import RowTable
 from rltui.views.glyphs import sparkline
 from rltui.views.table import ESSENTIAL, Cell, Column
@@ -152,7 +152,8 @@ class MetricsTab(ChartTab):
     def _moved(self) -> None:
         key, trial = self.table.item, self.session.trial
         charted = key is not None and trial is not None and self._show_chart(key, trial)
-        self._chart.display, self._text.display = charted, not charted
+        show_if(self._chart, charted)
+        show_if(self._text, not charted)
         if charted:
             return
         set_titles(self._text, text.printable(key.name) if key else "")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -30,11 +29,6 @@ _SAID_BY_THE_PANEL = ("trial-error", "interrupted")
 
 
 class TrialsTab(ChartTab):
-    KEYS: ClassVar[Keys] = (
-        *(("choose", "checkpoints"), "best", "evaluate", "race", "copy", "filter", "metric"),
-        *("sort", "mark", "columns", "axis", "enlarge", ("save", "save")),
-    )
-
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.table: RowTable[RankedTrial] = RowTable(attrgetter("trial.key"), snug=True)
@@ -49,6 +43,14 @@ class TrialsTab(ChartTab):
     def compose(self) -> ComposeResult:
         yield self.table
         yield Widget(self._panel, self._chart, classes="row")
+
+    @property
+    def keys(self) -> Keys:
+        return (
+            ("choose", "open" if self.main.has_class("narrow") else "checkpoints"),
+            *("best", "copy", "evaluate", "race", "filter", "metric", "mark"),
+            *("sort", "columns", "axis", "enlarge", ("save", "save")),
+        )
 
     def update(self) -> None:
         session, view = self.session, self.session.view

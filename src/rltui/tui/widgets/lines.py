@@ -25,6 +25,11 @@ def set_titles(widget: Widget, title: str, subtitle: str = "") -> None:
         widget.border_title, widget.border_subtitle = Text(title), Text(subtitle)
 
 
+def show_if(widget: Widget, wanted: bool) -> None:
+    """Setting `display` to True would overrule the style sheet, which hides panes beside an enlarged one."""
+    widget.styles.display = None if wanted else "none"
+
+
 class Lines(ScrollView, can_focus=True, inherit_bindings=False):
     """With `snug`, it is as high as its text."""
 
@@ -52,7 +57,7 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
         if not width:
             return
         lines = self._layout_text(width, height)
-        if len(lines) > height and not self._snug:
+        if len(lines) > height:
             lines = self._layout_text(width - 1, height)  # the scrollbar takes a column
         if self._snug:
             self.styles.height = max(len(lines), 1) + self.styles.gutter.height

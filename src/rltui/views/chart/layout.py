@@ -28,6 +28,7 @@ _LEAST_FOR_LEGEND = 7
 _ROWS_PER_LEGEND_LINE = 6
 _COLUMNS_PER_TICK = 9
 _VALUE_WIDTH = 6
+_WIDEST_MARGIN = 4
 
 
 def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
@@ -54,7 +55,7 @@ def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart
     y_range = joined(trace.reach for trace in in_view) or joined(trace.reach for trace in plotted)
     up, y_ticks = scale.vertical(*(y_range or (1.0, 1.0)), rows, log_y)
     left = min(max(len(label) for _, label in y_ticks), width // 2) + 2 if framed else 0
-    margin = int(framed and any(key.isalpha() for key in keys))
+    margin = min(sum(key.isalpha() for key in keys), _WIDEST_MARGIN, width // 10) if framed else 0
     canvas = Canvas(width - left - margin, rows, across, up, palette)
     painting.paint_curves(canvas, in_view, keys, palette)
     marks, notches = painting.paint_markers(canvas, plotted, palette)
@@ -112,14 +113,13 @@ def _x_scale(spec: ChartSpec, extent: tuple[float, float]) -> Scale:
 
 def _on_y_axis(spec: ChartSpec, traces: list[Trace]) -> tuple[list[Trace], bool, list[str]]:
     """What the y axis can show, whether it is logarithmic, and what to say about it."""
-    notes = [f"smoothed {spec.smoothing:.3g}"] if any(trace.raw is not None for trace in traces) else []
     if not spec.log_y:
-        return traces, False, notes
+        return traces, False, []
     positive = [trace.positive() for trace in traces]
     if bounds(trace.y for trace in positive) is None:
-        return traces, False, ["no log: all ≤ 0", *notes]
+        return traces, False, ["all ≤ 0, so linear"]
     hidden = sum(np.count_nonzero(trace.reported <= 0) for trace in traces)
-    return positive, True, [f"log, {hidden} ≤ 0 hidden" if hidden else "log", *notes]
+    return positive, True, [f"log, {hidden} ≤ 0 hidden" if hidden else "log"]
 
 
 def _snapped(cursor: float | None, traces: Sequence[Trace], across: Scale) -> float | None:
@@ -165,7 +165,7 @@ def _with_y_axis(
     canvas: Canvas,
     ticks: Ticks,
     left: int,
-    beside: dict[int, tuple[str, str]],
+    beside: painting.Margin,
     palette: Palette,
 ) -> list[list[Segment]]:
     labels = {int(canvas.row_of(value)[0]): label for value, label in ticks}
@@ -175,7 +175,7 @@ def _with_y_axis(
             Segment(shortened(labels.get(row, ""), left - 2).rjust(left - 2) + " ", muted),
             Segment("┤" if row in labels else "│", axis),
             *line,
-            *([Segment(beside[row][0], Style.parse(beside[row][1]))] if row in beside else []),
+            *(Segment(key, Style.parse(colour)) for key, colour in beside.get(row, ())),
         ]
         for row, line in enumerate(lines)
     ]

@@ -12,7 +12,10 @@ from rltui.views.palette import Palette
 
 Notches = dict[int, tuple[str, str]]
 """The symbols and colours to set into the x axis, by column."""
+Margin = dict[int, list[tuple[str, str]]]
+"""The letters and colours to the right of the plot, by row."""
 
+_ROWS_TO_SHIFT_A_KEY = 6
 _FAINT_STRENGTH = 0.38
 _COLUMNS_PER_MARKER = 4
 
@@ -21,9 +24,9 @@ def paint_curves(canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], p
     backmost_first = [(trace, palette.curve(trace.curve.colour)) for trace in reversed(traces)]
     for trace, colour in backmost_first:
         faint = [] if trace.raw is None else [trace.raw]
-        if trace.band and colour.startswith("#"):
+        if trace.band and palette.blends(colour):
             canvas.band(trace.x, *trace.band, colour)
-        elif trace.band:  # a tint takes a known colour and background
+        elif trace.band:
             faint += trace.band
         for y in faint:
             canvas.line(trace.x, y, palette.faded(colour, _FAINT_STRENGTH), faint=True)
@@ -72,25 +75,22 @@ def paint_cursor(
 
 def paint_keys(
     canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], margin: int, palette: Palette
-) -> dict[int, tuple[str, str]]:
-    """Put each line's letter by its end. Return those that go in the right margin, by row."""
-    beside: dict[int, tuple[float, str, str]] = {}
+) -> Margin:
+    """Put each line's letter by its end, or leave it out. Return those that go in the right margin."""
+    beside: Margin = {}
     for trace, key in zip(traces, keys, strict=True):
         if trace.curve.scatter or not key or not len(shown := np.flatnonzero(~np.isnan(trace.y))):
             continue
         end, colour = shown[-1], palette.curve(trace.curve.colour)
         level, column = int(canvas.row_of(trace.y[end])[0]), int(canvas.column_of(trace.x[end])[0]) + 1
-        for row in sorted(
-            range(max(level - 3, 0), min(level + 4, canvas.rows)), key=lambda r: abs(r - level)
-        ):
-            if column < canvas.columns and canvas.is_free(row, column):
-                canvas.put(row, column, key, colour)
-                break
-            if column == canvas.columns and margin and row not in beside:
-                beside[row] = (-trace.y[end], key, colour)
-                break
-    # Crowded letters take the nearest free rows, and must still stand in the order of their lines.
-    return {row: letter[1:] for row, letter in zip(sorted(beside), sorted(beside.values()), strict=True)}
+        if column == canvas.columns:
+            if len(beside.setdefault(level, [])) < margin:
+                beside[level].append((key, colour))
+            continue
+        near = (level, level - 1, level + 1) if canvas.rows >= _ROWS_TO_SHIFT_A_KEY else (level,)
+        if free := [row for row in near if 0 <= row < canvas.rows and canvas.is_free(row, column)]:
+            canvas.put(free[0], column, key, colour)
+    return beside
 
 
 def _places(canvas: Canvas, trace: Trace, mark: Mark) -> Floats:
