@@ -33,6 +33,8 @@ FLAGS = {
 }
 TRIAL = "id experiment path status iteration env_steps value params checkpoints error"
 CHECKPOINT = "path experiment trial iteration value evidence"
+NEED = "id buffer_bytes total_bytes basis capacity stored_steps observation_bytes ram_trend"
+GROUP = "params trials values n failed mean iqm low high"
 KEYWORDS = "trial=None, where=None, trial_metric=None, trial_mode=None, trial_scope=None"
 
 
@@ -57,14 +59,14 @@ def test_commands_and_flags():
         ("best", f"metric mode {CHECKPOINT}", "", ""),
         ("show", f"{TRIAL} metrics", "", ""),
         ("doctor", "", "findings", "code severity trials message evidence advice"),
-        ("memory", "available_bytes max_concurrent_trials", "trials", "id buffer_bytes total_bytes basis"),
-        ("compare", "metric mode importance", "groups", "params trials n mean iqm low high"),
+        ("memory", "available_bytes available_from max_concurrent_trials", "trials", NEED),
+        ("compare", "metric mode scope budget probability importance", "groups", GROUP),
     ],
 )
 def test_json_fields(command, fields, entries, entry_fields):
     found = ask(command, real("dqn_buffers" if command == "memory" else "ppo_cartpole"))
-    assert found.keys() >= {"warnings", *fields.split()}
-    assert not entries or found[entries][0].keys() >= set(entry_fields.split())
+    assert found.keys() == {"warnings", *fields.split(), *entries.split()}
+    assert not entries or found[entries][0].keys() == set(entry_fields.split())
 
 
 def test_python_names():

@@ -74,7 +74,8 @@ def test_di_engine(tmp_path):
 def test_a_growing_log_gives_each_line_once(tmp_path):
     path, text, warnings = tmp_path / "job.out", text_of("ray-2.2-verbose3"), []
     path.touch()
-    batches = Tail(Question((str(path),)), Narrator(set(Kind) - {Kind.STALLED}), warnings.append).batches()
+    narrator = Narrator(set(Kind) - {Kind.STALLED})
+    batches = Tail(Question((str(path),)), narrator, warnings.append, lambda _: None).batches()
     lines = next(batches)
     for end in range(0, len(text), 9000):
         with path.open("a", encoding="utf-8") as log:

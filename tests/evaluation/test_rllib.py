@@ -161,7 +161,7 @@ def test_nan_weights_fail_and_the_race_goes_on(warm, saved):
         (quirky("nan reward"), "episode", "NaN or infinite reward"),
         (quirky("endless"), "episode", "had not ended after 100,000 steps"),
         ({"env": "Acrobot-v1"}, "checkpoint", "size mismatch"),
-        (quirky("memory"), "crash", "out of memory"),
+        (quirky("memory"), "crash", "out of memory. See " + str(HERE / "trial_envs.py:")),
         (quirky("segfault"), "crash", "killed by SIGSEGV"),
     ],
 )

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
+import rltui
 from rltui.evaluation.settings import Settings, Setup, conditions_of
 from rltui.evaluation.statistics import interval
 from rltui.model.errors import WriteError
 from rltui.store.evaluations import add_episodes, identify, played, stored_episodes
 from rltui.store.records import Conditions, Episode
 from tests.evaluation.support import HERE, model
+from tests.support import write_trial
 
 GREEDY = Conditions("greedy key", "greedy group", "greedy", "max")
 EXPLORING = Conditions("exploring key", "exploring group", "exploring", "max")
@@ -98,6 +100,17 @@ def test_a_few_easy_seeds_do_not_outrank_the_winner(tmp_path):
     found = played(map(str, (winner, lucky, equal)))
     assert found[str(lucky)].mean > found[str(winner)].mean
     assert found[str(winner)].score > found[str(equal)].score > found[str(lucky)].score == 45
+
+
+def test_a_pick_that_played_less_than_a_rival_is_doubted(tmp_path):
+    write_trial(tmp_path, "a", [1, 2])
+    broke_off, finished = sorted((tmp_path / "a").glob("checkpoint_*"))
+    (broke_off / "other").write_text("weights")
+    keep(broke_off, [9.0, 9.0])
+    keep(finished, [5.0] * 20)
+    best = rltui.load(tmp_path).best_checkpoint("played")
+    assert best.path == str(broke_off)
+    assert any("played 2 episodes, and another checkpoint 20" in warning for warning in best.warnings)
 
 
 def test_a_replay_that_differs_drops_the_older_episodes(tmp_path):

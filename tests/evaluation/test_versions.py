@@ -29,7 +29,7 @@ def test_returns_are_those_of_that_rays_own_evaluation(evaluator, tmp_path, vers
     for path, mean in expected.items():
         settings = Settings(episodes=3, python=python, imports=(script,))
         (result,) = evaluator.evaluate([Candidate(path, algorithm="PPO")], settings).results
-        assert result.failure is None, result.failure.detail
+        assert result.failure is None
         # RLlib's filter goes on learning while it plays; ours is frozen.
         assert result.returns == pytest.approx([mean] * 3, rel=0.03 if "-filter" in path else 1e-4), path
         assert sorted(result.by_policy) == (["for_a", "for_b"] if "-turns/" in path else [])

@@ -107,6 +107,12 @@ def test_checkpoints_that_may_be_asked_for_later_need_the_state(run, monkeypatch
     assert (unlinked.poll().checkpoints, unlinked.state_reads) == (None, 1)
 
 
+def test_a_large_state_takes_no_request_for_each_trial(run, monkeypatch):
+    monkeypatch.setattr("rltui.sources.ray_tune.state_file.SMALL", 0)
+    run.upload("TERMINATED", done=True)
+    assert (run.poll().status, run.state_reads) == ("TERMINATED", 3)  # two to find its end, one for all
+
+
 def test_a_trials_end_brings_the_state_in_the_same_poll(run):
     run.upload("TERMINATED", done=True)
     assert (run.poll().status, run.state_reads) == ("TERMINATED", 1)

@@ -53,6 +53,7 @@ def doubts(
     """`candidates` are those of `trials`, best first; `leading` is the best trial by the same metric."""
     return [
         *_about_the_pick(pick),
+        *(_played_less(pick, candidates) if ranking.by_play else ()),
         *about_the_leader(pick, candidates, ranking, leading),
         *([] if ranking.by_play else without_rows(trials)),
         *_better_but_gone(pick, trials, ranking),
@@ -130,6 +131,15 @@ def _about_the_pick(pick: RankedCheckpoint) -> Iterator[str]:
         yield (
             f"The trial is still running with num_to_keep={experiment.num_to_keep}, "
             "so Ray may delete this checkpoint. Copy it to keep it."
+        )
+
+
+def _played_less(pick: RankedCheckpoint, candidates: Sequence[RankedCheckpoint]) -> Iterator[str]:
+    most = max((entry.played.episodes for entry in candidates if entry.played), default=0)
+    if pick.played and pick.played.episodes < most:
+        yield (
+            f"It has played {plural(pick.played.episodes, 'episode')}, and another checkpoint {most}. "
+            "It may have failed or dropped out, so race them again before you rely on its lead."
         )
 
 

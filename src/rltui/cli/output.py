@@ -38,7 +38,7 @@ _PROGRESS_DELAY = 0.4
 def open_reader(question: Question) -> Reader:
     """A reader that shows the progress of long reads."""
     expect_growth()
-    return Reader(question, _ProgressLine() if sys.stderr.isatty() else None)
+    return Reader(question, ProgressLine())
 
 
 def note(*lines: str) -> None:
@@ -100,19 +100,22 @@ def _to_stderr(text: str, **style: Any) -> None:
     click.echo(text if os.environ.get("NO_COLOR") else click.style(text, **style), err=True)
 
 
-class _ProgressLine:
+class ProgressLine:
+    """Shows on a terminal, once a read has taken a while."""
+
     def __init__(self) -> None:
-        self._due = time.monotonic() + _PROGRESS_DELAY
+        self._on_terminal = sys.stderr.isatty()
+        self._due: float | None = None
         self._shown = False
 
     def __call__(self, share: float | None) -> None:
-        if share is None and self._shown:
-            sys.stderr.write("\r\x1b[K")
-            self._shown = False
-        elif share is not None and time.monotonic() >= self._due:
+        if share is None:
+            if self._shown:
+                click.echo("\r\x1b[K", nl=False, err=True)
+            self._due, self._shown = None, False
+        elif self._due is None:
+            self._due = time.monotonic() + _PROGRESS_DELAY
+        elif self._on_terminal and time.monotonic() >= self._due:
             filled = round(share * 24)
-            sys.stderr.write(f"\rReading {'━' * filled}{'·' * (24 - filled)} {share:4.0%}")
+            click.echo(f"\rReading {'━' * filled}{'·' * (24 - filled)} {share:4.0%}", nl=False, err=True)
             self._due, self._shown = time.monotonic() + 0.1, True
-        else:
-            return
-        sys.stderr.flush()

@@ -37,7 +37,7 @@ def command(question: Question, every: int | None, only: set[Kind] | None, lines
     from rltui.views.tail import Tail
 
     narrator = Narrator(only, every, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
-    tail = Tail(question, narrator, output.note)
+    tail = Tail(question, narrator, output.note, output.ProgressLine())
     for at, batch in enumerate(tail.batches()):
         shown = batch if at or lines is None else batch[max(len(batch) - lines, 0) :]
         if shown:

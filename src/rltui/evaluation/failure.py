@@ -20,12 +20,10 @@ FailureKind = Literal[
 class Failure(EvaluationError):
     """Its texts quote the user's code, so make them printable before showing them."""
 
-    def __init__(self, kind: FailureKind, cause: str, advice: str = "", detail: str = "") -> None:
+    def __init__(self, kind: FailureKind, cause: str, advice: str = "") -> None:
         super().__init__(cause, advice)
-        self.args = (kind, cause, advice, detail)
+        self.args = (kind, cause, advice)
         self.kind = kind
-        self.detail = detail
-        """The worker's traceback or last output."""
 
 
 class Cancelled(Exception):

@@ -74,7 +74,7 @@ class Worker:
                 if event["event"] == "done":
                     return
                 if event["event"] == "failed":
-                    raise Failure(event["kind"], event["cause"], event["advice"], event["detail"])
+                    raise Failure(event["kind"], event["cause"], event["advice"])
                 yield event
         finally:
             del self._inboxes[number]
@@ -140,9 +140,9 @@ class Worker:
             ending += f"; its last output was {said!r}"
         if not self._answered and self._process.returncode >= 0:
             cause = f"{self._setup.python} did not run the worker (it needs Python 3.7+): it {ending}."
-            return Failure("python", cause, PYTHON_ADVICE, self._output.text())
+            return Failure("python", cause, PYTHON_ADVICE)
         advice = "Check the environment's code and the free memory."
-        return Failure("crash", f"The worker {ending}.", advice, self._output.text())
+        return Failure("crash", f"The worker {ending}.", advice)
 
     def _sort_events(self) -> None:
         assert self._process.stdout is not None

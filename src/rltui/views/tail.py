@@ -15,6 +15,7 @@ from rltui.analysis.selection import Fields, find_trial
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Snapshot, Trial
 from rltui.query.question import Question
+from rltui.query.reader import Progress
 from rltui.sources.base import Detail, Options
 from rltui.sources.collection import SourceCollection
 from rltui.views.narration import Narrator
@@ -25,11 +26,14 @@ _POLLS_PER_THOROUGH_ONE = 8
 
 
 class Tail:
-    def __init__(self, question: Question, narrator: Narrator, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, question: Question, narrator: Narrator, warn: Callable[[str], None], progress: Progress
+    ) -> None:
         self._sources = SourceCollection(question.paths, Options(follow=True, staging=question.staging))
         self._question = question
         self._narrator = narrator
         self._warn = warn
+        self._progress = progress
         self._trial_key: str | None = None
         self._matches: Callable[[Trial], object] = lambda _: question.where is None
         self._warned: set[str] = set()
@@ -70,7 +74,9 @@ class Tail:
     def _look(self, *, thorough: bool) -> Snapshot:
         self._sources.refresh(thorough=thorough)
         if thorough:
-            list(self._sources.deepen(Detail.ALL))
+            for share in self._sources.deepen(Detail.ALL):
+                self._progress(share)
+            self._progress(None)
         snapshot = self._sources.snapshot()
         if not snapshot.trials and (snapshot.live or not (snapshot.experiments or snapshot.problems)):
             self._warn_once(f"Waiting for a trial in {', '.join(self._sources.paths)}.")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import traceback
 from contextlib import contextmanager
 from typing import Any, Iterator
 
 _CAUSE_LENGTH = 400
-_DETAIL_LENGTH = 6000
 
 _TRAINING_PACKAGES = ("ray", "torch", "tensorflow", "gym", "gymnasium", "numpy")
 """Lacking one of these, it is the wrong interpreter rather than a module of the user's that is missing."""
@@ -29,16 +29,18 @@ class Failed(Exception):
         self.advice = advice
 
     def event(self) -> dict[str, Any]:
-        origin = self.__cause__
-        lines = traceback.format_exception(type(origin), origin, origin.__traceback__) if origin else []
-        detail = "".join(lines)[-_DETAIL_LENGTH:]
-        return {
-            "event": "failed",
-            "kind": self.kind,
-            "cause": self.cause,
-            "advice": self.advice,
-            "detail": detail,
-        }
+        cause = self.cause + _place_of(self.__cause__)
+        return {"event": "failed", "kind": self.kind, "cause": cause, "advice": self.advice}
+
+
+def _place_of(error: BaseException | None) -> str:
+    """A sentence that names the last line of the user's own code on the way to the error, if there is one."""
+    not_theirs = (os.path.dirname(__file__), os.path.dirname(os.__file__))
+    for frame in reversed(traceback.extract_tb(error.__traceback__) if error else []):
+        file = frame.filename  # relative for a compiled or frozen module
+        if os.path.isabs(file) and not file.startswith(not_theirs) and "-packages" not in file:
+            return f" See {file}:{frame.lineno}."
+    return ""
 
 
 def describe(error: BaseException) -> str:

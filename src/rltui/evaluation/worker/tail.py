@@ -19,13 +19,11 @@ class Tail:
         self._reader = threading.Thread(target=self._drain, args=(pipe,), daemon=True)
         self._reader.start()
 
-    def text(self) -> str:
+    def last_line(self) -> str:
         """Call once the process has ended."""
         self._reader.join(_DRAIN_SECONDS)
-        return self._kept.decode(errors="replace").strip()
-
-    def last_line(self) -> str:
-        return "".join(self.text().splitlines()[-1:]).strip()
+        lines = self._kept.decode(errors="replace").strip().splitlines()
+        return lines[-1].strip() if lines else ""
 
     def _drain(self, pipe: IO[bytes]) -> None:
         with pipe:

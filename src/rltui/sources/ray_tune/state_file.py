@@ -18,6 +18,8 @@ from rltui.storage import Stat, Storage
 
 SMALL = 8 << 20
 """A state file up to this size is read at once and held, so that a rewrite cannot come between."""
+_LARGEST_DOWNLOAD = 512 << 20
+"""A remote one is held too: a request for each trial would take longer than Ray leaves it unchanged."""
 _CHUNK = 1 << 19
 _LIST_START = re.compile(rb'\{\s*"(trial_data|checkpoints)":\s*\[')
 _NEXT_STRING = re.compile(rb'[\s,\[\]]*"\{')
@@ -86,6 +88,9 @@ class StateFile:
         return {name: whole.get(name) for name in ("runner_data", "stats")}
 
     def trials(self) -> Iterator[Located]:
+        if self._held is None and self._storage.remote and self._size <= _LARGEST_DOWNLOAD:
+            self._held = self._storage.read(self.path)
+            self._size = len(self._held)
         head = self._read(0, 256)
         start = _LIST_START.match(head.lstrip())
         if start is None or head[:1].isspace() or _NEXT_OBJECT.match(head, start.end()):

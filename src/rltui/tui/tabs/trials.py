@@ -223,12 +223,9 @@ class TrialsTab(ChartTab):
             return f"{text.printable(str(error))} Press / to change the filter, or Esc to clear it."
         if session.snapshot.trials:
             return "No trial matches the filter. Press / to change it, or Esc to clear it."
-        problems = session.snapshot.problems
-        return (
-            text.printable(str(problems[0]))
-            if problems
-            else "No trials yet. They will show here as they start."
-        )
+        if problems := session.snapshot.problems:
+            return text.printable(str(problems[0]))
+        return "No trials yet. They will show here as they start." if session.loading is None else "Reading…"
 
     def _footnote(self) -> str:
         view, snapshot = self.session.view, self.session.snapshot
