@@ -136,3 +136,10 @@ def test_a_checkpoint_outside_any_experiment_is_played_and_recorded(saved, tmp_p
     again = run(path)[2]
     assert "runs code from it" not in again
     assert "Reused 20 of 20 episodes" in again
+
+
+def test_the_json_fields_that_scripts_depend_on(experiment):
+    found = scored(experiment)
+    assert found.keys() == {"explore", "seed", "best", "decisive", "tied", "results", "warnings"}
+    fields = "path trial episodes returns mean sd low high training_value error state race_returns policies"
+    assert found["results"][0].keys() == set(fields.split())
