@@ -59,8 +59,7 @@ def tables(data: Data) -> Figures:
     with Terminal(path) as screen:
         screen.wait_until_loaded()
         screen.idle(SETTLE)
-        sorts = [_sort(screen, column) for _ in range(_ROUNDS // 2) for column in ("lr", "loss")]
-        sorts.append(_sort(screen, "lr"))
+        sorts = [_sort(screen, "lr") for _ in range(_ROUNDS)]
         _, first = rates[-1 if screen.shows("lr▼") else 0]
         if f"_{screen.rows[0]['trial']}_" not in first:
             raise RuntimeError(f"{first} should be first:\n{screen}")
