@@ -40,7 +40,7 @@ def markdown(data: Data) -> str:
         ),
         _table(("In the TUI", "Measured", "Goal", "Met"), [*_responses(data), *_costs(data), *_live(data)]),
         _table(("From a tenth of the size", "Task", "Wall", "Peak RSS", "Goal", "Met"), _growth(data)),
-        f"{sum(same for _, same in checked)} of {len(checked)} answers agree with the peers'."
+        f"{sum(same for _, same in checked)} of {len(checked)} checks agree with the peers' answers."
         if checked
         else "",
         _machine(),

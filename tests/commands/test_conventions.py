@@ -181,3 +181,12 @@ def test_reading_imports_nothing_heavy(code, unwanted):
     loaded = subprocess.run(words, capture_output=True, text=True, check=True).stdout.splitlines()[-1].split()
     assert "rltui.query.reader" in loaded
     assert not set(unwanted.split()) & set(loaded)
+
+
+@pytest.mark.parametrize("read_whole", [0, 1 << 20])
+def test_a_filter_takes_the_tables_headings(tmp_path, monkeypatch, read_whole):
+    monkeypatch.setattr("rltui.query.reader.READ_WHOLE", read_whole)
+    write_trial(tmp_path, "peaked", [1, 9, 2])
+    write_trial(tmp_path, "brief", [3, 4])
+    for where in ("best > 5", "ckpts > 2"):
+        assert [trial["id"] for trial in ask("ls", tmp_path, "--where", where)["trials"]] == ["peaked"]

@@ -90,6 +90,21 @@ def test_a_large_batch_is_no_handicap():
     assert "Interpolated: 2 trials with no result at 10k env steps." in found.warnings
 
 
+@pytest.mark.parametrize(("scope", "value"), [("last", 90), ("all", 100), ("avg", 190 / 3)])
+def test_a_peak_beyond_the_budget_counts_only_as_far_as_the_line_has_come(scope, value):
+    peaked = trial("a", {}, [100, 0, 180], steps=[400, 800, 1200])
+    assert values(group_seeds([peaked], replace(HIGHEST, scope=scope), budget=1000)) == {
+        "a": pytest.approx(value)
+    }
+
+
+def test_an_occasional_metric_keeps_its_last_value():
+    (group,) = group_seeds(
+        [trial("a", {}, [9, None, 18], steps=[900, 1200, 1800])], HIGHEST, budget=1000
+    ).groups
+    assert (group.iqm, group.seeds[0].interpolated) == (9, False)
+
+
 def test_diverging_after_the_budget_takes_no_value_away():
     late = trial("late", {"x": 1}, [3, math.nan], steps=[100, 300])
     assert values(group_seeds([late], replace(HIGHEST, scope="avg"), budget=200)) == {"late": 3}

@@ -90,3 +90,18 @@ def test_a_driver_that_goes_quiet_interrupts_its_trials(tmp_path, follow):
     assert updates[-1].snapshot.live
     set_times(tmp_path, LONG_AGO)
     until(updates, lambda trials: trials["a"].status.value == "INTERRUPTED")
+
+
+def test_progress_rises_within_one_long_trial_in_sight(tmp_path, monkeypatch, request):
+    monkeypatch.setattr("rltui.live.follower._PROGRESS_EVERY", 0)
+    write_trial(tmp_path, "a", range(30_000), saved=False)
+    sources, updates = open_sources(Question((str(tmp_path),)), follow=True), []
+    sources.refresh()
+    follower = Follower(sources, updates.append)
+    request.addfinalizer(follower.stop)
+    follower.focus(sources.snapshot().trials)
+    follower.start()
+    wait_for(lambda: updates and updates[-1].loading is None)
+    shares = [update.loading for update in updates[:-1]]
+    assert shares == sorted(shares)
+    assert len({share for share in shares if 0.1 < share < 0.9}) > 1

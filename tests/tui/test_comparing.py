@@ -1,8 +1,10 @@
 import csv
 import json
+import threading
 
 import pytest
 
+from rltui.views.comparison import compare
 from tests.support import lines, row, write_trial
 from tests.tui.driving import opened
 
@@ -55,6 +57,21 @@ async def test_it_says_which_trials_it_leaves_out(seeds):
     async with opened(seeds, where="seed < 3") as tui:
         await tui.press("4")
         await tui.sees("filter: 6 of 10")
+
+
+async def test_an_answer_to_an_earlier_question_is_marked_and_not_saved(seeds, monkeypatch):
+    may_compare = threading.Event()
+    async with opened(seeds) as tui:
+        await tui.press("4")
+        await tui.sees("2 groups")
+        monkeypatch.setattr(
+            "rltui.tui.tabs.compare.compare", lambda *a, **k: may_compare.wait(60) and compare(*a, **k)
+        )
+        tui.main.set_filter("lr == 1")
+        await tui.sees("Out of date")
+        assert tui.main.tab.exportable() == ([], [])
+        may_compare.set()
+        await tui.sees("1 group ")
 
 
 async def test_without_a_ranking_it_says_what_to_do(tmp_path):

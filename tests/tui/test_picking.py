@@ -51,12 +51,10 @@ async def test_a_load_that_breaks_off_names_no_best(tmp_path, monkeypatch):
     monkeypatch.setattr(SourceCollection, "deepen", breaking)
     async with opened(tmp_path, picking=True, wait=False) as tui:
         await tui.sees("Following stopped: MemoryError")
-        await tui.press("b", "enter")
-        assert (tui.ids, tui.main.session.view.best, tui.app.return_value) == (
-            ["steady", "peaked"],
-            None,
-            None,
-        )
+        await tui.press("b")
+        assert (tui.main.tab_name, tui.main.session.view.best) == ("trials", None)
+        assert "Following stopped" in tui.toasts()
+        assert not tui.main.following.held_back
 
 
 async def test_a_ranking_chosen_while_the_view_is_prepared_wins(tmp_path, monkeypatch):
@@ -200,11 +198,26 @@ async def test_y_in_compare_and_doctor_takes_the_row_under_the_cursor(tmp_path, 
 async def test_a_key_during_the_load_takes_what_the_cursor_was_on(tmp_path, monkeypatch):
     monkeypatch.delenv("TMUX", raising=False)
     write_trial(tmp_path, "peaked", [1, 9, 2])
-    write_trial(tmp_path, "steady", [3, 4, 5])
+    write_trial(tmp_path, "early", [3, 4, 5])
     may_load, load = threading.Event(), Follower._load
     monkeypatch.setattr(Follower, "_load", lambda self: may_load.wait(60) and load(self))
     async with opened(tmp_path, wait=False, scope="all") as tui:
-        assert tui.ids == ["steady", "peaked"]
-        await tui.press("y", "G")
+        assert [(entry.trial.id, entry.value) for entry in tui.rows] == [("early", None), ("peaked", None)]
+        assert tui.main.session.view.leader is None
+        await tui.press("y")
         may_load.set()
-        assert await tui.until(lambda: tui.app.clipboard) == str(tmp_path / "steady" / "checkpoint_000002")
+        assert await tui.until(lambda: tui.app.clipboard) == str(tmp_path / "early" / "checkpoint_000002")
+        assert (tui.ids, tui.main.tab.trial.id) == (["peaked", "early"], "early")
+
+
+async def test_a_prompt_opened_behind_a_waiting_key_gets_its_text(tmp_path, monkeypatch):
+    write_trial(tmp_path, "a", [1], config={"seq": 3})
+    write_trial(tmp_path, "b", [2], config={"seq": 9})
+    may_load, load = threading.Event(), Follower._load
+    monkeypatch.setattr(Follower, "_load", lambda self: may_load.wait(60) and load(self))
+    async with opened(tmp_path, wait=False) as tui:
+        await tui.press("b", "slash")
+        await tui.enter("seq < 5")
+        may_load.set()
+        await tui.loaded()
+        assert (tui.main.tab_name, tui.ids) == ("trials", ["a"])

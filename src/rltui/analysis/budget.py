@@ -96,25 +96,20 @@ def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> Reading:
         return Reading(None)
     distances = np.abs(x[within] - budget.amount)
     last = int(within[distances == distances.min()][-1])
-    value = _value_up_to(trial, ranking, last)
-    if value is None or distances.min() <= slack:
-        return Reading(value)
-    # Its last result before the budget would put a trial with large batches behind the others.
-    beyond = int(within[-1]) + 1
-    following = _value_up_to(trial, ranking, beyond)
-    if following is None or not math.isfinite(following - value):
-        return Reading(value)
-    share = float((budget.amount - x[last]) / (x[beyond] - x[last]))
-    return Reading(value + (following - value) * share, interpolated=True)
-
-
-def _value_up_to(trial: Trial, ranking: Ranking, last: int) -> float | None:
-    """`last` counts along the trial's curve."""
-    metric, curve = ranking.metric, trial.history.curve
-    if metric is not None and last < len(curve) - 1:
-        cut = _UpTo(metric.name, metric.spellings, metric.expression, metric.parts, curve[last])
+    metric, curve = ranking.metric, history.curve
+    between = None
+    if distances.min() > slack:
+        # Its last result before the budget would put a trial with large batches behind the others.
+        beyond = int(within[-1]) + 1
+        before, after = (metric.of(history.row(curve[at])) for at in (last, beyond))
+        if before is not None and after is not None and math.isfinite(after - before):
+            between = before + (after - before) * float((budget.amount - x[last]) / (x[beyond] - x[last]))
+    if between is not None and ranking.scope == "last":
+        return Reading(between, interpolated=True)
+    if last < len(curve) - 1:
+        cut = _UpTo(metric.name, metric.spellings, metric.expression, metric.parts, curve[last], between)
         ranking = replace(ranking, metric=cut)
-    return value_of(trial, ranking).value
+    return Reading(value_of(trial, ranking).value, interpolated=between is not None)
 
 
 def _slack(axis: Axis, amount: float) -> float:
@@ -126,11 +121,15 @@ class _UpTo(Metric):
     """A metric that sees no row after this position, so that the usual ranking rules apply to the rest."""
 
     last: int = 0
+    closing_value: float | None = None
+    """One more value, which lies between that row and the next."""
 
     def series(self, history: History) -> Series:
         rows, values = super().series(history)
         kept = bisect_right(rows, self.last)
-        return Series(rows[:kept], values[:kept])
+        if self.closing_value is None:
+            return Series(rows[:kept], values[:kept])
+        return Series([*rows[:kept], self.last], [*values[:kept], self.closing_value])
 
     def newest(self, history: History) -> Row | None:
         rows = self.series(history).rows

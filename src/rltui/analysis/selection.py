@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rltui.analysis.metric import Metric, UnknownMetric, matches, resolve, suggestion
@@ -42,6 +43,8 @@ _FACTS: dict[str, Getter] = {
     "algorithm": lambda trial: trial.algorithm,
     "error": lambda trial: trial.error,
 }
+_HEADINGS = {"ckpts": "checkpoints", "steps": "env_steps"}
+"""As the table abbreviates them. A name of the user's own comes first."""
 
 
 class Fields:
@@ -49,6 +52,7 @@ class Fields:
 
     def __init__(self, snapshot: Snapshot, ranking: Ranking) -> None:
         self.metrics_used: list[Metric] = []
+        self.needs_every_row = False
         self._snapshot = snapshot
         self._ranking = ranking
 
@@ -85,6 +89,11 @@ class Fields:
             raise UsageError(
                 f"`{name}` is the ending of several settings.", f"Choose one: {', '.join(found[:6])}."
             )
+        if name in _HEADINGS:
+            return _FACTS[_HEADINGS[name]]
+        if name == "best":
+            self.needs_every_row = True
+            return lambda trial: value_of(trial, replace(self._ranking, scope="all")).value
         advice = suggestion(name, [*_FACTS, *swept, *metrics.ALIASES, *known, *settings])
         if name.upper() in ("RUNNING", "PENDING", "PAUSED", "TERMINATED", "ERROR", "INTERRUPTED"):
             advice = f'Text goes in quotes: status == "{name.upper()}".'

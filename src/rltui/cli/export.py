@@ -28,6 +28,10 @@ def command(question: Question, file: str) -> None:
     path = history_destination(file)
     reader = output.open_reader(question)
     trials = reader.trials(Detail.STATE | Detail.HISTORY)
-    rows = write_history(trials, path)
+    progress = output.ProgressLine("Writing")
+    try:
+        rows = write_history(trials, path, progress)
+    finally:
+        progress(None)
     output.warn([*reader.warnings(), *reader.notes()])
     output.note(f"Wrote {plural(rows, 'row')} of {plural(len(trials), 'trial')} to {path}")

@@ -101,9 +101,10 @@ def _to_stderr(text: str, **style: Any) -> None:
 
 
 class ProgressLine:
-    """Shows on a terminal, once a read has taken a while."""
+    """Shows on a terminal, once the work has taken a while."""
 
-    def __init__(self) -> None:
+    def __init__(self, doing: str = "Reading") -> None:
+        self._doing = doing
         self._on_terminal = sys.stderr.isatty()
         self._due: float | None = None
         self._shown = False
@@ -117,5 +118,6 @@ class ProgressLine:
             self._due = time.monotonic() + _PROGRESS_DELAY
         elif self._on_terminal and time.monotonic() >= self._due:
             filled = round(share * 24)
-            click.echo(f"\rReading {'━' * filled}{'·' * (24 - filled)} {share:4.0%}", nl=False, err=True)
+            bar = ("━" * filled).ljust(24, "·")
+            click.echo(f"\r{self._doing} {bar} {share:4.0%}", nl=False, err=True)
             self._due, self._shown = time.monotonic() + 0.1, True

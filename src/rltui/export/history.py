@@ -6,7 +6,7 @@ import csv
 import json
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from rltui.model.row import Shape
+
+Progress = Callable[[float], None]
+"""Gets the share of the rows that is written."""
 
 _PARAM_PREFIX = "config/"
 _ROWS_AT_ONCE = 2000
@@ -78,13 +81,15 @@ def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFr
     return joined
 
 
-def write_history(trials: Sequence[Trial], file: str | os.PathLike[str]) -> int:
+def write_history(
+    trials: Sequence[Trial], file: str | os.PathLike[str], progress: Progress = lambda _: None
+) -> int:
     """Write the format that the file's ending names, and return the number of rows."""
     target = history_destination(file)
     _refuse_own_file(trials, target)
     frame = history_frame(trials, params=True)
     with written_aside(target) as aside:
-        _WRITERS[os.path.splitext(target)[1].lower()](frame, aside)
+        _WRITERS[os.path.splitext(target)[1].lower()](frame, aside, progress)
         os.replace(aside, target)
     return len(frame)
 
@@ -195,33 +200,34 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _chunks(frame: pd.DataFrame) -> Iterator[list[list[Any]]]:
+def _chunks(frame: pd.DataFrame, progress: Progress) -> Iterator[list[list[Any]]]:
     """Rows of plain values, a few at a time, with whole numbers as integers."""
     for first in range(0, len(frame), _ROWS_AT_ONCE):
+        progress(first / len(frame))
         rows = frame.iloc[first : first + _ROWS_AT_ONCE].to_numpy(dtype=object).tolist()
         yield [
             [int(v) if type(v) is float and v.is_integer() and abs(v) < 1e15 else v for v in r] for r in rows
         ]
 
 
-def _write_csv(frame: pd.DataFrame, path: str) -> None:
+def _write_csv(frame: pd.DataFrame, path: str, progress: Progress) -> None:
     with open(path, "x", encoding="utf-8", newline="") as file:
         file.write(csv_text(list(frame.columns), []))
         writer = csv.writer(file, lineterminator="\n")
-        for rows in _chunks(frame):
+        for rows in _chunks(frame, progress):
             writer.writerows([csv_cell(v) if type(v) is str or v != v else v for v in row] for row in rows)
 
 
-def _write_jsonl(frame: pd.DataFrame, path: str) -> None:
+def _write_jsonl(frame: pd.DataFrame, path: str, progress: Progress) -> None:
     names = list(frame.columns)
     with open(path, "x", encoding="utf-8", newline="") as file:
-        for rows in _chunks(frame):
+        for rows in _chunks(frame, progress):
             for row in rows:
                 finite = [None if type(v) is float and not math.isfinite(v) else v for v in row]
                 file.write(json.dumps(dict(zip(names, finite, strict=True)), allow_nan=False) + "\n")
 
 
-def _write_parquet(frame: pd.DataFrame, path: str) -> None:
+def _write_parquet(frame: pd.DataFrame, path: str, _: Progress) -> None:
     import pyarrow
     import pyarrow.parquet
 
@@ -235,4 +241,8 @@ def _write_parquet(frame: pd.DataFrame, path: str) -> None:
         pyarrow.parquet.write_table(table, file)
 
 
-_WRITERS = {".csv": _write_csv, ".jsonl": _write_jsonl, ".parquet": _write_parquet}
+_WRITERS: dict[str, Callable[[pd.DataFrame, str, Progress], None]] = {
+    ".csv": _write_csv,
+    ".jsonl": _write_jsonl,
+    ".parquet": _write_parquet,
+}

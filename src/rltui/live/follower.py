@@ -25,6 +25,8 @@ _LONGEST_LIVE_PAUSE = 2.0
 _LOADING_REST = 8
 _PROGRESS_EVERY = 0.2
 _KEY_TIME = 0.03
+_ROWS_SHARE = 0.9
+"""Of a load; the state has the rest."""
 
 
 @dataclass(frozen=True)
@@ -94,17 +96,17 @@ class Follower:
         self._next_thorough = time.monotonic() + _THOROUGH_POLL
         self._load_focus()
         self._send(0.0)
-        self._load_stage(Detail.STATE, 0.0, 0.1)
-        self._send(0.1)
-        self._load_stage(Detail.ALL & ~Detail.STATE, 0.1, 0.9)
+        self._load_stage(Detail.STATE, 0.0, 1 - _ROWS_SHARE)
+        self._send(1 - _ROWS_SHARE)
+        self._load_stage(Detail.ALL & ~Detail.STATE, 1 - _ROWS_SHARE, _ROWS_SHARE)
         self._send()
 
     def _load_stage(self, detail: Detail, start: float, weight: float) -> None:
         """A new snapshot costs a pass over every trial, so in between only the progress is sent."""
-        steps, reached = self._sources.deepen(detail), 0.0
+        steps = self._sources.deepen(detail)
         next_progress = next_snapshot = time.monotonic() + _PROGRESS_EVERY
         while (share := next(steps, None)) is not None and not self._stopped.is_set():
-            reached = max(reached, start + weight * share)
+            reached = start + weight * share
             if (pause := self._busy_until - time.monotonic()) > 0:
                 time.sleep(pause)
             if (now := time.monotonic()) < next_progress:
@@ -127,8 +129,13 @@ class Follower:
 
     def _load_focus(self) -> None:
         wanted = [trial for trial in self._focus if trial.key not in self._focused]
-        for _ in self._sources.deepen(Detail.HISTORY, wanted):
+        start, next_progress = self._last.loading or 0.0, time.monotonic() + _PROGRESS_EVERY
+        weight = (1 - start) * _ROWS_SHARE * len(wanted) / max(len(self._last.snapshot.trials), 1)
+        for share in self._sources.deepen(Detail.HISTORY, wanted):
             time.sleep(0)
+            if time.monotonic() > next_progress:
+                self._send(start + weight * share, snapshot=self._last.snapshot)
+                next_progress = time.monotonic() + _PROGRESS_EVERY
         self._focused.update(trial.key for trial in wanted)
 
     def _poll(self) -> None:
@@ -156,6 +163,8 @@ class Follower:
             self._publish(replace(self._last, error=error))
 
     def _send(self, loading: float | None = None, snapshot: Snapshot | None = None) -> bool:
+        if loading is not None:
+            loading = max(loading, self._last.loading or 0.0)
         update = Update(snapshot or self._sources.snapshot(), loading)
         if update == self._last or self._stopped.is_set():
             return False

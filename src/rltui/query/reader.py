@@ -151,7 +151,8 @@ class Reader:
         else:
             exact = all(metric.name in known and metric.name in text for metric in fields.metrics_used)
             rankings = [self.ranking, *(Ranking(metric, None) for metric in fields.metrics_used)]
-            if exact and not any(needs_history(t, r) for r in rankings for t in self.snapshot.trials):
+            doubtful = any(needs_history(t, r) for r in rankings for t in self.snapshot.trials)
+            if exact and not doubtful and not fields.needs_every_row:
                 return getter
         self.read(Detail.HISTORY)
         return Fields(self.snapshot, self.ranking).expression(text)

@@ -44,6 +44,8 @@ class Following:
         """No checkpoint is picked while a better one may be unread."""
         if self._session.loading is None:
             await self._main.attempt(work)
+        elif (error := self._newest[0].error) is not None:
+            raise error
         else:
             self.held_back.append(work)
             self._main.say("That waits until every checkpoint is read. Esc cancels.")

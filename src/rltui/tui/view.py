@@ -22,6 +22,7 @@ from rltui.analysis.ranking import (
     choose_ranking,
     in_order,
     leader,
+    needs_history,
     rank_checkpoints,
     rank_trials,
     value_of,
@@ -151,7 +152,19 @@ class View:
     @cached_property
     def _everyone(self) -> list[RankedTrial]:
         """Best first, whatever the filter."""
-        return self._memo.kept("ranked", (self._snapshot, self.trial_ranking), self._rank_everyone)
+        return self._memo.kept("ranked", self._ranked_from, self._rank_everyone)
+
+    @property
+    def _ranked_from(self) -> object:
+        return self._snapshot, self.trial_ranking, self._basis.loaded
+
+    @cached_property
+    def _unread(self) -> set[Trial]:
+        """Those whose value has to wait for more of their rows."""
+        trials = () if self._basis.loaded else self._snapshot.trials
+        return self._memo.kept(
+            "unread", self._ranked_from, lambda: {t for t in trials if needs_history(t, self.trial_ranking)}
+        )
 
     @cached_property
     def ranked_trials(self) -> Sequence[RankedTrial]:
@@ -160,8 +173,7 @@ class View:
     @cached_property
     def table_rows(self) -> Sequence[RankedTrial]:
         """Whatever the filter."""
-        basis = (self._snapshot, self.trial_ranking)
-        return self._memo.kept("rows", basis, lambda: by_environment(self._everyone))
+        return self._memo.kept("rows", self._ranked_from, lambda: by_environment(self._everyone))
 
     @cached_property
     def table_columns(self) -> Sequence[TrialColumn]:
@@ -175,10 +187,14 @@ class View:
         values = {trial: known.get(trial) or value_of(trial, ranking) for trial in self._snapshot.trials}
         known.clear()
         known.update(values)
-        return in_order(values.values(), ranking)
+        unranked = {trial: RankedTrial(trial, None, None) for trial in self._unread}
+        return in_order((values | unranked).values(), ranking)
 
     @cached_property
     def leader(self) -> RankedTrial | None:
+        """None while an unread trial could be ahead."""
+        if not self._unread.isdisjoint(self._shown):
+            return None
         first = next((entry for entry in self._everyone if entry.trial in self._shown), None)
         return leader([first] if first else [], self.trial_ranking)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import time
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 from rltui.formats.flatten import Flattener
 from rltui.model.errors import ReadError
@@ -79,8 +80,8 @@ class RayTuneSource(Source):
         if self._storage.remote:
             list(self._storage.each(lambda pair: _fetch(pair[1], detail), chosen))
         for done, (member, folder) in enumerate(chosen):
-            yield from (done / len(chosen) for _ in folder.deepen(detail))
-            yield from (done / len(chosen) for _ in self._link(member))
+            for _ in chain(folder.deepen(detail), self._link(member)):
+                yield (done + (folder.feed.share_read if folder.feed else 0)) / len(chosen)
             self._outdated = True
             yield (done + 1) / len(chosen)
         if trial_ids is None:

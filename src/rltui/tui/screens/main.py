@@ -40,6 +40,7 @@ _NARROW = 110
 _SHORT = 30
 _TINY = 16
 _NEVER_WAIT = ("quit", "back", "help", "theme")
+_TAKE_TYPING = ("filter", "metric", "sort", "columns", "save", "palette", "evaluation_settings")
 # Textual writes from a thread, which loading would otherwise hold up.
 _FIRST_PAINT = 0.03
 _TICK = 1.0
@@ -142,6 +143,9 @@ class MainScreen(ActingScreen):
 
     async def action_do(self, action: str) -> None:
         self.following.make_way()
+        if self.following.held_back and action in _TAKE_TYPING:
+            self.following.held_back.clear()  # or what is typed next would count as keys
+            self.say("The key that waited for the load is cancelled.")
         # Keys typed after one that waits for the load keep their order behind it.
         if self.following.held_back and action not in _NEVER_WAIT:
             self.following.held_back.append(partial(super().action_do, action))
@@ -223,10 +227,12 @@ class MainScreen(ActingScreen):
         tab, trial = self.tab, self.tab.trial
         if self.tab_name == "checkpoints" and tab.table.items:
             await self.attempt(use, tab.target(trial))
-        else:
-            await self.following.when_loaded(
-                lambda: use(tab.target(trial and self.session.view.by_key.get(trial.key)))
-            )
+            return
+        if trial is not None and self.session.loading is not None:
+            self._trials_tab.table.follow(trial.key)  # the order may yet change
+        await self.following.when_loaded(
+            lambda: use(tab.target(trial and self.session.view.by_key.get(trial.key)))
+        )
 
     async def do_best(self) -> None:
         await self.following.when_loaded(partial(self._go_to_best, self.session.question.two_step))

@@ -13,6 +13,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from rltui.analysis.metric import Metric, family, named
+from rltui.analysis.ranking import Ranking
 from rltui.analysis.seeds import Group
 from rltui.model import metrics, text
 from rltui.model.experiment import Trial
@@ -42,6 +43,8 @@ _USUAL_ENDINGS = ("policy_loss", "vf_loss", "qf_loss", "entropy")
 _NOT_WORTH_A_CHART = metrics.BOOKKEEPING.union(metrics.ENV_STEPS)
 _REST_SECONDS = 1.0
 """Between two comparisons of a live experiment."""
+_OUTDATED = "Out of date: comparing again…"
+_NO_TRIALS = "There is no trial to compare."
 _SAME_CONFIGS = "Their configs are the same."
 _HOW_TO_MARK = "Mark trials with Space in Trials to overlay them and see how they differ."
 
@@ -59,6 +62,7 @@ class CompareTab(ChartTab):
         self._banded: tuple[Comparison, set[int | None], ChartSpec] | None = None
         """The last chart of few bands, after what it was made from."""
         self._asked: object = None
+        self._compared_for: object = None
         self._working = False
 
     def compose(self) -> ComposeResult:
@@ -117,6 +121,8 @@ class CompareTab(ChartTab):
         if self.view == "side by side":
             trials = self._side_by_side
             return config_diff(trials) if len(trials) != 1 else schedule(trials[0])
+        if self._outdated:
+            return [], []
         if self.view == "parameters":
             shares = self._comparison.importance.shares if self._comparison else {}
             return ["parameter", "importance"], list(shares.items())
@@ -169,17 +175,31 @@ class CompareTab(ChartTab):
             return "No trial has reported a result yet."
         return "Nothing ranks the trials yet. Press m to choose a metric and a mode."
 
-    def _compare(self) -> None:
-        session, view = self.session, self.session.view
-        trials, ranking, axis = list(view.trials), view.trial_ranking, self.axis
+    @property
+    def _choices(self) -> tuple[str, Ranking, list[str]]:
+        """The filter, the ranking and what to group by."""
+        session = self.session
         group_by = [name for name in session.settings.group_by if name in session.snapshot.param_names]
-        asked = (trials, ranking, axis, group_by)
+        return session.filter, session.view.trial_ranking, group_by
+
+    @property
+    def _outdated(self) -> bool:
+        """Whether the comparison in sight answers an earlier question."""
+        return self._compared_for != self._choices
+
+    def _compare(self) -> None:
+        session, choices = self.session, self._choices
+        _, ranking, group_by = choices
+        trials, axis = list(session.view.trials), self.axis
+        asked = (trials, axis, choices)
+        if not ranking.decided:
+            self._comparison = self._asked = None
         if self._working or asked == self._asked or session.loading is not None or not ranking.decided:
             return
         self._asked, self._working = asked, True
 
         def done(found: Comparison) -> None:
-            self._comparison = found
+            self._comparison, self._compared_for = found, choices
             self.set_timer(_REST_SECONDS if session.snapshot.live else 0.01, rested)
             self.update()
 
@@ -192,9 +212,11 @@ class CompareTab(ChartTab):
 
     def _show_seeds(self, found: Comparison) -> None:
         columns, rows = group_columns(found), found.groups
-        self.table.empty = "There is no trial to compare."
+        self.table.empty = _NO_TRIALS
         self.table.show(columns, rows)
-        set_titles(self.table, f"{text.plural(len(rows), 'group')} · {found.basis}")
+        set_titles(
+            self.table, _OUTDATED if self._outdated else f"{text.plural(len(rows), 'group')} · {found.basis}"
+        )
         self._use_charts(1)
         banded = any(curve.band for curve in found.curves.curves)
         title = "interquartile mean, between the lowest and highest seed" if banded else ""
@@ -220,9 +242,9 @@ class CompareTab(ChartTab):
             self._show_spec(pane, text.printable(name), dataclasses.replace(spec, log_y=log_y))
         notes = found.warnings
         if not notes and not found.importance.shares:
-            notes = ["No parameter varies between these trials."]
+            notes = ["No parameter varies between these trials." if found.groups else _NO_TRIALS]
         self._show_notes(
-            "Which parameters matter",
+            _OUTDATED if self._outdated else "Which parameters matter",
             lambda width: [*importance_bars(found, width, self.palette), *self._prose(notes, width)],
         )
 

@@ -41,6 +41,11 @@ class Feed(ABC):
         """Catch up with the file, in steps. Without `whole`, the last row may be enough."""
 
     @property
+    def share_read(self) -> float:
+        """How far an update has come, where that is known."""
+        return 0.0
+
+    @property
     def problems(self) -> tuple[Problem, ...]:
         damaged = self._damaged
         if self._cut_short and time.time() - self.modified > _ABANDONED_AFTER:

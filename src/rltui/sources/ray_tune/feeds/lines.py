@@ -23,6 +23,10 @@ class LineFeed(Feed):
         super().__init__(storage, path)
         self._lines = GrowingLines(storage, path, follow=follow)
 
+    @property
+    def share_read(self) -> float:
+        return self._lines.share_read
+
     @abstractmethod
     def _take(self, line: bytes) -> None:
         """Append its row, if it has one. Raises ValueError with the cause if it is damaged."""
