@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MANY = 10_000
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
@@ -13,7 +15,15 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if enabled:
+            _promote()
             gc.enable()
+
+
+def _promote() -> None:
+    """Move many new objects to the oldest generation at once, where getting there would take two passes."""
+    if gc.get_count()[0] > _MANY and not gc.get_freeze_count():
+        gc.freeze()
+        gc.unfreeze()
 
 
 def expect_growth() -> None:

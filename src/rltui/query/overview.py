@@ -21,9 +21,11 @@ class Listed:
     modified: float | None
 
 
-def experiments_under(root: str) -> list[Listed]:
-    """Newest first. Raises `ReadError` if the root is missing."""
+def experiments_under(root: str, at_least: int = 1) -> list[Listed]:
+    """Newest first; none if there are fewer than `at_least`. Raises `ReadError` if the root is missing."""
     targets = Discovery().targets(root)
+    if len(targets) < at_least:
+        return []
     taken = {path for target in targets for path in (target.path, *target.runs)}
     listed = storage_for(root).each(lambda target: _listed(root, target, taken), targets)
     return sorted(listed, key=lambda entry: -(entry.modified or 0))

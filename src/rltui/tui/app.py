@@ -96,8 +96,8 @@ def run(request: Request) -> Answer | None:
 def _first_screen(request: Request) -> ScreenMaker:
     question = request.question
     root = absolute(question.paths[0])
-    listed = experiments_under(root) if len(question.paths) == 1 else []
-    if len(listed) < 2:
+    listed = experiments_under(root, at_least=2) if len(question.paths) == 1 else []
+    if not listed:
         return _experiment_screen(request)
     from rltui.tui.screens.experiments import ExperimentsScreen
 
