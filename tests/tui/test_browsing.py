@@ -2,9 +2,11 @@ import csv
 import time
 
 import pytest
+from rich.text import Text
 
 from rltui import Error
 from rltui.tui.actions import ACTIONS
+from rltui.tui.screens.dialog import Dialog
 from tests.support import copy_of, lines, real, row, trial_folder, write_trial
 from tests.tui.driving import opened
 
@@ -232,3 +234,10 @@ async def test_every_key_works_on_every_tab(name, size):
                     await tui.press("escape")
                 assert "fault" not in tui.toasts(), action
         assert tui.app.is_running
+
+
+async def test_a_dialogs_scrollbar_hides_no_letter(sweep):
+    async with opened(sweep, size=(80, 24)) as tui:
+        dialog = Dialog("Long", lambda width, _: [Text("x" * (width - 1) + "§")] * 50)
+        await tui.main.ask(dialog, lambda _: None)
+        await tui.until(lambda: dialog.body.show_vertical_scrollbar and "x§" in tui.text())
