@@ -280,3 +280,7 @@ def test_crowded_letters_share_the_row_where_their_lines_end():
     ends = {"a": 0, "b": 495, "c": 500, "d": 490}
     lines = shown(*(Curve(name, [0, 1], [0, end]) for name, end in ends.items()), size=(40, 9))
     assert [re.sub("[^a-d]", "", line) for line in lines[:6]] == ["bcd", "", "", "", "", "a"]
+
+
+def test_a_log_axis_padded_beyond_its_limit_still_ends_in_a_float():
+    assert Scale(1e-233, 1e300, log=True).padded(0.06).high == 1e305

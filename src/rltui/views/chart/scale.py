@@ -28,7 +28,7 @@ class Scale:
     def value_at(self, share: float) -> float:
         low, high = self.ends
         place = low + share * (high - low)
-        return 10 ** min(max(place, -305), 305) if self.log else place
+        return 10.0 ** min(max(place, -305), 305) if self.log else place
 
     @property
     def ends(self) -> tuple[float, float]:
