@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Axis = Literal["env steps", "iteration", "time"]
-AXES: tuple[Axis, ...] = ("env steps", "iteration", "time")
 
 _SOURCES = {"env steps": metrics.ENV_STEPS, "iteration": (metrics.ITERATION,), "time": (metrics.TIME_TOTAL,)}
 _LABELS = {"time": "seconds"}

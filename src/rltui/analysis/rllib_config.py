@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rltui.analysis.parameters import is_number
 from rltui.model.config import Config
 
 RUNNERS = ("num_env_runners", "num_rollout_workers", "num_workers")
@@ -11,8 +12,7 @@ LEARNERS = ("num_learners", "num_learner_workers")
 
 def positive(value: Any) -> float | None:
     """A config's number, if it is one. RLlib marks retired settings with -1."""
-    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
-    return value if is_number and 0 < value < 1e18 else None
+    return value if is_number(value) and 0 < value < 1e18 else None
 
 
 def count_of(config: Config, names: tuple[str, ...]) -> int:

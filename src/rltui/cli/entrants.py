@@ -13,6 +13,7 @@ from rltui.evaluation import Settings, mixed_environments, spread
 from rltui.evaluation.worker.layout import resembles_rllib
 from rltui.model.errors import ReadError, UsageError
 from rltui.model.experiment import Checkpoint, Experiment, Trial
+from rltui.model.text import is_count
 from rltui.query.best import mode_note, pick_best
 from rltui.query.question import Question
 from rltui.query.reader import Reader
@@ -20,7 +21,6 @@ from rltui.sources.base import Detail
 from rltui.storage import absolute, name_of, parent_of, storage_for
 
 _ALL = "all"
-_MOST_DIGITS = 9
 
 
 class Entrants(NamedTuple):
@@ -40,9 +40,7 @@ def entrants(question: Question, top: str | None, settings: Settings) -> Entrant
 
 
 def _check_top(top: str | None) -> None:
-    if top is None or top == _ALL:
-        return
-    if not (top.isascii() and top.isdigit() and len(top) <= _MOST_DIGITS and int(top) > 0):
+    if top is not None and top != _ALL and not is_count(top):
         raise UsageError(f"--top is `{top}`.", "Give a whole number from 1 up, or all.")
 
 

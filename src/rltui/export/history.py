@@ -22,9 +22,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from rltui.model.row import Shape
-
-Progress = Callable[[float], None]
-"""Gets the share of the rows that is written."""
+    from rltui.query.reader import Progress
 
 _PARAM_PREFIX = "config/"
 _ROWS_AT_ONCE = 2000

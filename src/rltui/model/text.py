@@ -76,3 +76,8 @@ def setting(value: object) -> str:
 
 def plural(amount: int, noun: str) -> str:
     return f"{amount} {noun}{'' if amount == 1 else 's'}"
+
+
+def is_count(typed: str) -> bool:
+    """Whether it is a whole number from 1 up, in at most nine plain digits."""
+    return typed.isascii() and typed.isdigit() and len(typed) <= 9 and int(typed) > 0

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from rltui.live.follower import Follower, Update
 from rltui.model import collector
-from rltui.model.experiment import Snapshot, Trial
+from rltui.model.experiment import Snapshot
 from rltui.sources.collection import SourceCollection
 from rltui.tui.view import Memo
 
@@ -22,23 +22,8 @@ class Following:
         """Done in order once everything is read."""
         self._main = main
         self._session = main.session
-        self._follower = Follower(sources, self._published)
+        self.follower = Follower(sources, self._published)
         self._newest: tuple[Update, Memo | None] = Update(main.session.snapshot, 0.0), None
-
-    def start(self) -> None:
-        self._follower.start()
-
-    def stop(self) -> None:
-        self._follower.stop()
-
-    def load_first(self, trials: Sequence[Trial]) -> None:
-        self._follower.focus(trials)
-
-    def make_way(self) -> None:
-        self._follower.make_way()
-
-    def reload(self) -> None:
-        self._follower.reload()
 
     async def when_loaded(self, work: Callable[[], object]) -> None:
         """No checkpoint is picked while a better one may be unread."""

@@ -184,11 +184,12 @@ class View:
     def _rank_everyone(self) -> list[RankedTrial]:
         ranking = self.trial_ranking
         known: dict[Trial, RankedTrial] = self._memo.kept("values", ranking, dict)
-        values = {trial: known.get(trial) or value_of(trial, ranking) for trial in self._snapshot.trials}
+        read = (trial for trial in self._snapshot.trials if trial not in self._unread)
+        values = {trial: known.get(trial) or value_of(trial, ranking) for trial in read}
         known.clear()
         known.update(values)
-        unranked = {trial: RankedTrial(trial, None, None) for trial in self._unread}
-        return in_order((values | unranked).values(), ranking)
+        unranked = (RankedTrial(trial, None, None) for trial in self._unread)
+        return in_order([*values.values(), *unranked], ranking)
 
     @cached_property
     def leader(self) -> RankedTrial | None:

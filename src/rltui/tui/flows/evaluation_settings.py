@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rltui.evaluation import Failure, Settings
 from rltui.model.errors import UsageError
+from rltui.model.text import is_count
 from rltui.tui.screens.chooser import Choice, Chooser
 from rltui.tui.screens.prompt import Prompt
 
@@ -20,7 +21,6 @@ Then = Callable[[], Awaitable[None]]
 
 MENDED_BY = {"module": "imports", "python": "python", "command": "command"}
 """For each kind of failure, the remembered setting to ask for."""
-_MOST_DIGITS = 9
 _MODES = [Choice("max", "max", "a higher score is better"), Choice("min", "min", "a lower one is")]
 
 
@@ -86,7 +86,7 @@ async def _ask_for(main: MainScreen, name: str, then: Then, because: str = "") -
 
 
 def _episodes(typed: str) -> int:
-    if not (typed.isascii() and typed.isdigit() and len(typed) <= _MOST_DIGITS and int(typed) > 0):
+    if not is_count(typed):
         raise UsageError("Give a whole number from 1 up.")
     return int(typed)
 

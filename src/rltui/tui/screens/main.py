@@ -100,10 +100,10 @@ class MainScreen(ActingScreen):
         self.set_class(size.width < _NARROW, "narrow")
         self.set_class(size.height < _SHORT, "short")
         self.set_class(size.height < _TINY, "tiny")
-        self._key_bar.show_keys(self.tab.keys)
+        self._key_bar.show_keys(self.tab.keys, self.tab.idle_actions)
 
     def on_unmount(self) -> None:
-        self.following.stop()
+        self.following.follower.stop()
         collector.expect_growth()  # so that this experiment can be freed
         with suppress(WriteError):
             self.session.save()
@@ -111,7 +111,7 @@ class MainScreen(ActingScreen):
             self.evaluations.close()
 
     def _start(self) -> None:
-        self.following.start()
+        self.following.follower.start()
         self.set_interval(_TICK, self._tick)
         self.in_background(_import_charts, self._allow_charts)
         if self._file.message:
@@ -129,7 +129,7 @@ class MainScreen(ActingScreen):
         self.tab.update()
         self.redraw_title()
         self._tab_bar.show(tab_pieces(self.session, self.tab_name, palette_of(self.app)))
-        self._key_bar.show_keys(self.tab.keys)
+        self._key_bar.show_keys(self.tab.keys, self.tab.idle_actions)
 
     def redraw_title(self) -> None:
         self._title.show(title_pieces(self.session, palette_of(self.app)))
@@ -142,7 +142,7 @@ class MainScreen(ActingScreen):
             self._trials_tab.age()
 
     async def action_do(self, action: str) -> None:
-        self.following.make_way()
+        self.following.follower.make_way()
         if self.following.held_back and action in _TAKE_TYPING:
             self.following.held_back.clear()  # or what is typed next would count as keys
             self.say("The key that waited for the load is cancelled.")
@@ -294,7 +294,7 @@ class MainScreen(ActingScreen):
         await save(self)
 
     def do_reload(self) -> None:
-        self.following.reload()
+        self.following.follower.reload()
         self.examiner.read_played(lambda: self.say("Looked at every file again."))
 
     def do_theme(self) -> None:

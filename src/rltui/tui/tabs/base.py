@@ -153,19 +153,20 @@ class ChartTab(Tab):
                 return ChartSpec(empty="no metric: press m to choose one" if trials else "")
             shared = shared_axis(trials, axis)
             # Making a curve takes a pass over its rows, and most redraws change only how it is drawn.
-            wanted = [
-                (t, metric, shared, colour, star, t is first)
-                for t, colour in zip(trials, colours, strict=True)
-            ]
-            curves = [
-                pane.curves.get(key)
-                or trial_curve(
-                    t, metric.series(t.history), shared, key[3], label=name(t), best=star, checkpoints=key[5]
+            known, pane.curves = pane.curves, {}
+            for trial, colour in zip(trials, colours, strict=True):
+                is_first = trial is first
+                key = (trial, metric, shared, colour, star, is_first)
+                pane.curves[key] = known.get(key) or trial_curve(
+                    trial,
+                    metric.series(trial.history),
+                    shared,
+                    colour,
+                    label=name(trial),
+                    best=star,
+                    checkpoints=is_first,
                 )
-                for t, key in zip(trials, wanted, strict=True)
-            ]
-            pane.curves = dict(zip(wanted, curves, strict=True))
-            return self.styled(ChartSpec(tuple(curves)))
+            return self.styled(ChartSpec(tuple(pane.curves.values())))
 
         pane.show(make, (trials, colours, metric, star, axis, self.chart_options), axis)
 

@@ -71,14 +71,13 @@ class CompareTab(ChartTab):
     @property
     def keys(self) -> Keys:
         following = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
-        keys = [
+        return [
             ("view", following),
-            ("mark", "mark"),
+            "mark",
             ("columns", "charts" if self.view == "side by side" else "group"),
-            *(("axis", "x axis"), ("smoother", "smooth"), ("log_scale", "log"), ("save", "save")),
-            *(("metric", "rank"), ("zoom_in", "zoom"), ("left", "cursor"), ("enlarge", "enlarge")),
+            *("axis", ("smoother", "smooth"), "log_scale", ("save", "save")),
+            *("metric", "zoom_in", ("left", "cursor"), "enlarge"),
         ]
-        return [key for key in keys if key[0] not in self.idle_actions]
 
     @property
     def idle_actions(self) -> Collection[str]:
@@ -249,14 +248,17 @@ class CompareTab(ChartTab):
         )
 
     @property
+    def _beside_the_marked(self) -> Trial | None:
+        """The cursor's trial, while fewer than two are marked."""
+        return self.session.trial if len(self.session.view.marked) < 2 else None
+
+    @property
     def _side_by_side(self) -> list[Trial]:
-        """The marked trials; with fewer than two, the cursor's goes first."""
-        marked, first = self.session.view.marked, self.session.trial
-        return list(dict.fromkeys([first, *marked])) if first and len(marked) < 2 else marked
+        first = self._beside_the_marked
+        return list(dict.fromkeys([*([first] if first else []), *self.session.view.marked]))
 
     def _show_side_by_side(self) -> None:
-        session, trials = self.session, self._side_by_side
-        first = session.trial if len(session.view.marked) < 2 else None
+        session, trials, first = self.session, self._side_by_side, self._beside_the_marked
         schedules = list(schedule_charts(first, self.axis).items())[:_MOST_SCHEDULE_CHARTS] if first else []
         charted = self._grid_metrics()[: _GRID_LIMIT - len(schedules)]
         self._use_charts(len(charted) + len(schedules))

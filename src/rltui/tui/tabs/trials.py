@@ -178,7 +178,7 @@ class TrialsTab(ChartTab):
         session, view = self.session, self.session.view
         trial = self.table.item.trial if self.table.item else None
         session.trial_key = self._key_at_cursor
-        self.main.following.load_first(
+        self.main.following.follower.focus(
             [*([trial] if trial else []), *view.marked, *(e.trial for e in self.table.visible_items)]
         )
         set_titles(self._panel, panel_title(trial, view.name(trial)) if trial else "")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
@@ -72,14 +72,15 @@ class TabBar(Bar):
 
 
 class KeyBar(Bar):
-    def show_keys(self, keys: Sequence[str | tuple[str, str]]) -> None:
+    def show_keys(self, keys: Sequence[str | tuple[str, str]], idle: Collection[str] = ()) -> None:
         """Action ids, most needed first, each with its own label if it has one here."""
         accent = f"bold {palette_of(self.app).accent}"
+        labelled = [
+            (key, ACTIONS[key].footer) if isinstance(key, str) else key for key in (*keys, "help", "quit")
+        ]
+        usable = [(ACTIONS[name], label) for name, label in labelled if name not in idle]
         pieces = []
-        for rank, key in enumerate([*keys, "help", "quit"]):
-            action, label = (
-                (ACTIONS[key], ACTIONS[key].footer) if isinstance(key, str) else (ACTIONS[key[0]], key[1])
-            )
+        for rank, (action, label) in enumerate(usable):
             priority = {"help": 1, "quit": -9}.get(action.id, -rank)
             text = Text.assemble((action.shown.split()[0], accent), " ", label)
             pieces.append(Piece(text, priority, action.id in ("help", "quit"), action.id))
