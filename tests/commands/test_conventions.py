@@ -49,6 +49,33 @@ def test_what_is_no_experiment_exits_2_with_a_next_step(experiment, command):
     assert "staging" in refusal(2, command, experiment, "--staging", empty / "x")
 
 
+def test_tail_refuses_a_missing_staging_folder(experiment):
+    assert "staging" in refusal(2, "tail", experiment, "--staging", experiment / "x")
+
+
+def test_ls_keeps_the_ranking_across_spellings_of_one_env(tmp_path):
+    envs = {"first": "corridor", "second": "<class 'envs.Corridor'>", "other": "Pong-v5", "third": "corridor"}
+    for place, (name, env) in enumerate(envs.items()):
+        write_trial(tmp_path, name, [-place], config={"env": env})
+    printed = run("ls", tmp_path, "-m", "score", "--mode", "max").stdout
+    assert sorted(envs, key=printed.index) == ["first", "second", "third", "other"]
+
+
+@pytest.mark.parametrize("command", ["ls", "checkpoints"])
+def test_parameters_that_end_alike_are_told_apart(tmp_path, command):
+    for name, lr in (("a", 0.1), ("b", 0.2)):
+        write_trial(tmp_path, name, [1], config={"actor": {"lr": lr}, "critic": {"lr": lr / 2}})
+    printed = run(command, tmp_path, "-m", "score", "--mode", "max").stdout
+    assert {"actor/lr", "critic/lr"} <= set(printed.split())
+
+
+def test_added_columns_that_end_alike_are_told_apart(tmp_path):
+    names = ["learners/pursuer/policy_loss", "learners/evader/policy_loss", "learners/evader/mean_entropy"]
+    write_rows(tmp_path / "a", [row(1, "a", **dict.fromkeys(names, 1))])
+    printed = run("ls", tmp_path, "--columns", ",".join(names)).stdout
+    assert printed.splitlines()[0].split() == ["trial", *names[:2], "mean_entropy"]
+
+
 def test_without_a_terminal_the_tui_prints_ls(experiment):
     assert rltui(experiment).stdout == run("ls", experiment).stdout != ""
 

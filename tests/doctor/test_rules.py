@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rltui import evaluation
 from rltui.analysis import doctor
 from rltui.analysis.cluster import Supply
 from rltui.analysis.metric import named
 from rltui.analysis.progress import is_stalled
-from rltui.analysis.ranking import Ranking
+from rltui.analysis.ranking import RankedCheckpoint, Ranking
 from rltui.analysis.trust import mixed_environments
 from rltui.model.experiment import Checkpoint, Status
 from rltui.query.cluster import clusters_of
@@ -115,6 +116,8 @@ def test_a_name_and_its_class_are_one_env(envs, mixed):
     assert ("mixed-envs" in found(*trials)) == mixed
     assert bool(mixed_environments(trials, ranking)) == mixed
     assert any("different environments" in warning for warning in compare(trials, ranking).warnings) == mixed
+    entrants = [RankedCheckpoint(t, Checkpoint(f"/{t.id}/checkpoint_0", 1, "row"), 1) for t in trials]
+    assert bool(evaluation.mixed_environments(entrants, evaluation.Settings())) == mixed
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from rltui.query.reader import Reader
 from rltui.sources.base import Detail
 from rltui.views.glyphs import sparkline
 from rltui.views.palette import DARK
-from rltui.views.panel import panel_lines
-from tests.support import real
+from rltui.views.panel import panel_lines, params_group
+from tests.support import real, write_trial
 
 
 def panel(name, trial=None, width=100):
@@ -65,3 +65,10 @@ def test_each_gpu_shows():
 def test_a_sparkline_marks_what_is_not_finite():
     assert sparkline([0, float("nan"), 1e308, -1e308], 8) == "▄·▇▁"
     assert sparkline([], 8) == ""
+
+
+def test_parameters_that_end_alike_keep_their_whole_names(tmp_path):
+    for name, lr in (("a", 0.1), ("b", 0.2)):
+        write_trial(tmp_path, name, [1], config={"actor": {"lr": lr, "tau": lr}, "critic": {"lr": lr}})
+    trial = Reader(Question((str(tmp_path),))).trials(Detail.ALL)[0]
+    assert {figure.name for figure in params_group(trial).figures} == {"actor/lr", "critic/lr", "tau"}

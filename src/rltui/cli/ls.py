@@ -11,7 +11,6 @@ from rltui.cli.options import asking, json_option, refuse_two_forms
 from rltui.query.answers import ranking_fields, trial_fields
 from rltui.query.best import mode_note, undecided
 from rltui.query.question import Question
-from rltui.query.reader import Reader
 from rltui.sources.base import Detail
 from rltui.views.table import exported, table_lines
 from rltui.views.trial_table import TrialColumn, added_column, by_environment, ranking_label, trial_columns
@@ -40,7 +39,7 @@ def list_trials(
     reader = output.open_reader(question)
     reader.read(Detail.STATE)
     names = _split(columns.removeprefix("+")) if columns else []
-    extra = {name: _column(reader, name) for name in names}
+    extra = {name: added_column(name, reader.field(name), names) for name in names}
     # The count of checkpoints is of complete ones, so each is looked at.
     reader.trials(Detail.CHECKPOINTS)
     ranking, ranked = reader.ranking, reader.ranked_trials()
@@ -79,10 +78,6 @@ def _split(columns: str) -> list[str]:
         else:
             names.append("")
     return [name.strip() for name in names if name.strip()]
-
-
-def _column(reader: Reader, name: str) -> TrialColumn:
-    return added_column(name, reader.field(name))
 
 
 def _added_fields(entry: RankedTrial, extra: dict[str, TrialColumn]) -> dict[str, object]:

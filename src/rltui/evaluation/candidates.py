@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from rltui.analysis.environments import distinct_environments
 from rltui.analysis.ranking import RankedCheckpoint
 from rltui.evaluation.settings import Settings
 from rltui.model.errors import ReadError
@@ -57,7 +58,7 @@ def spread(ranked: Sequence[RankedCheckpoint], top: int) -> list[RankedCheckpoin
 
 def mixed_environments(entries: Iterable[RankedCheckpoint], settings: Settings) -> str | None:
     """A warning, if each would play in its own environment and those differ."""
-    envs = sorted({entry.trial.env for entry in entries if entry.trial.env})
+    envs = sorted(distinct_environments(entry.trial for entry in entries))
     if len(envs) > 1 and settings.env is None and settings.command is None:
         return f"Returns from {', '.join(envs)} do not compare."
     return None

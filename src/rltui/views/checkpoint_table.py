@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from rltui.analysis.metric import Metric
+from rltui.analysis.parameters import short_names
 from rltui.analysis.ranking import RankedCheckpoint, Ranking
 from rltui.analysis.trust import LOGGED_EVALUATION
 from rltui.model import text
@@ -46,6 +47,7 @@ def checkpoint_columns(
     def size(entry: RankedCheckpoint) -> Cell:
         return Cell(text.size(size_of(entry.path)), "muted")
 
+    titles = short_names(list(entries[0].trial.params) if entries else [])
     columns: list[CheckpointColumn] = []
     if len({entry.trial.experiment.path for entry in entries}) > 1:
         columns.append(
@@ -59,7 +61,7 @@ def checkpoint_columns(
         *_score_columns(entries, ranking),
         Column("size", "size", lambda e: size_of(e.path), size, numeric=True, priority=60),
         Column("evidence", "evidence", lambda e: e.checkpoint.evidence, _evidence, priority=65),
-        *map(_param_column, list(entries[0].trial.params if entries else ())[:_PARAMS_SHOWN]),
+        *(_param_column(param, title) for param, title in list(titles.items())[:_PARAMS_SHOWN]),
     ]
 
 
@@ -117,12 +119,11 @@ def _score_columns(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Ite
         )
 
 
-def _param_column(name: str) -> CheckpointColumn:
+def _param_column(name: str, title: str) -> CheckpointColumn:
     def value(entry: RankedCheckpoint) -> object:
         now = entry.trial.params.get(name)
         return lookup(entry.trial.config_at(entry.checkpoint), name, now) if entry.trial.configs else now
 
-    title = text.printable(name.rpartition("/")[2])
     return Column(f"config/{name}", title, value, numeric=True, priority=20, widest=16)
 
 

@@ -10,6 +10,7 @@ from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
 from rltui.analysis.failure import exception_line
+from rltui.analysis.parameters import short_names
 from rltui.analysis.ranking import Ranking
 from rltui.analysis.stalls import is_console_log
 from rltui.model import text
@@ -70,10 +71,8 @@ def sentence(label: str, words: str, tone: Tone = "") -> Group:
 def params_group(trial: Trial, config: Config | None = None) -> Group:
     """With `config`, the values in it, for a trial whose parameters have changed since."""
     values = {n: lookup(config, n, v) if config and trial.configs else v for n, v in trial.params.items()}
-    return Group(
-        "params",
-        [Figure(name.rpartition("/")[2], text.setting(value)[:40]) for name, value in values.items()],
-    )
+    labels = short_names(list(values))
+    return Group("params", [Figure(labels[name], text.setting(value)[:40]) for name, value in values.items()])
 
 
 def _circumstances(trial: Trial) -> Iterator[Group]:

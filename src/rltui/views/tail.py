@@ -15,9 +15,8 @@ from rltui.analysis.selection import Fields, find_trial
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Snapshot, Trial
 from rltui.query.question import Question
-from rltui.query.reader import Progress
-from rltui.sources.base import Detail, Options
-from rltui.sources.collection import SourceCollection
+from rltui.query.reader import Progress, open_sources
+from rltui.sources.base import Detail
 from rltui.views.narration import Narrator
 
 _POLL_SECONDS = 0.25
@@ -29,7 +28,7 @@ class Tail:
     def __init__(
         self, question: Question, narrator: Narrator, warn: Callable[[str], None], progress: Progress
     ) -> None:
-        self._sources = SourceCollection(question.paths, Options(follow=True, staging=question.staging))
+        self._sources = open_sources(question, follow=True)
         self._question = question
         self._narrator = narrator
         self._warn = warn

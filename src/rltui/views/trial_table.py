@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
+from rltui.analysis.environments import environment_names
 from rltui.analysis.failure import exception_line
 from rltui.analysis.parameters import short_names
 from rltui.analysis.progress import is_stalled, progress
@@ -81,19 +82,20 @@ def trial_columns(
     return columns
 
 
-def added_column(name: str, getter: Getter) -> TrialColumn:
-    title = text.printable(name if len(name) <= 20 or " " in name else name.rpartition("/")[2])
+def added_column(name: str, getter: Getter, all_added: Sequence[str]) -> TrialColumn:
+    title = text.printable(name) if len(name) <= 20 or " " in name else short_names(all_added)[name]
     return Column(name, title, lambda entry: getter(entry.trial), numeric=True, priority=90)
 
 
 def by_environment(ranked: Sequence[RankedTrial]) -> list[RankedTrial]:
     """Returns of different environments do not compare, so each one's trials stand together."""
-    order: dict[str | None, int] = {}
-    for entry in ranked:
-        order.setdefault(entry.trial.env, len(order))
-    if len(order.keys() - {None}) < 2:
+    names = environment_names(entry.trial for entry in ranked)
+    if len(set(names.values())) < 2:
         return list(ranked)
-    return sorted(ranked, key=lambda entry: order[entry.trial.env])
+    together: dict[str | None, list[RankedTrial]] = {}
+    for entry in ranked:
+        together.setdefault(names.get(entry.trial.env), []).append(entry)
+    return [entry for entries in together.values() for entry in entries]
 
 
 def status_counts(trials: Sequence[Trial]) -> list[Cell]:

@@ -144,9 +144,10 @@ class TrialsTab(ChartTab):
         view = self.session.view
         columns = list(view.table_columns)
         place = next((at for at, column in enumerate(columns) if column.key == "checkpoints"), len(columns))
-        for name in reversed(self.session.settings.added_columns):
+        added = self.session.settings.added_columns
+        for name in reversed(added):
             try:
-                columns.insert(place, added_column(name, view.fields.expression(name)))
+                columns.insert(place, added_column(name, view.fields.expression(name), added))
             except Error:  # no row that has it has been read yet
                 columns.insert(place, Column(name, text.printable(name), lambda _: None, priority=5))
         return columns
