@@ -15,6 +15,14 @@ from tests.support import copy_of, real, write_trial
 from tests.tui.driving import opened
 
 
+@pytest.fixture
+def may_load(monkeypatch):
+    """The load waits until this is set."""
+    gate, load = threading.Event(), Follower._load
+    monkeypatch.setattr(Follower, "_load", lambda self: gate.wait(60) and load(self))
+    return gate
+
+
 @pytest.mark.parametrize("name", ["ppo_cartpole", "pbt", "killed", "asha_function", "ray-1.13/function-pbt"])
 async def test_b_then_enter_gives_what_the_command_gives(name):
     expected = rltui.load(real(name)).best_checkpoint()
@@ -25,11 +33,9 @@ async def test_b_then_enter_gives_what_the_command_gives(name):
     assert set(answer.warnings) == set(expected.warnings)
 
 
-async def test_keys_typed_during_the_load_wait_for_every_checkpoint(tmp_path, monkeypatch):
+async def test_keys_typed_during_the_load_wait_for_every_checkpoint(tmp_path, may_load):
     write_trial(tmp_path, "peaked", [1, 9, 2])
     write_trial(tmp_path, "steady", [3, 4, 5])
-    may_load, load = threading.Event(), Follower._load
-    monkeypatch.setattr(Follower, "_load", lambda self: may_load.wait(60) and load(self))
     async with opened(tmp_path, picking=True, wait=False) as tui:
         await tui.press("b", "enter")
         assert tui.app.return_value is None
@@ -195,12 +201,10 @@ async def test_y_in_compare_and_doctor_takes_the_row_under_the_cursor(tmp_path, 
         assert await tui.until(lambda: tui.app.clipboard) == str(tmp_path / "b" / "checkpoint_000000")
 
 
-async def test_a_key_during_the_load_takes_what_the_cursor_was_on(tmp_path, monkeypatch):
+async def test_a_key_during_the_load_takes_what_the_cursor_was_on(tmp_path, monkeypatch, may_load):
     monkeypatch.delenv("TMUX", raising=False)
     write_trial(tmp_path, "peaked", [1, 9, 2])
     write_trial(tmp_path, "early", [3, 4, 5])
-    may_load, load = threading.Event(), Follower._load
-    monkeypatch.setattr(Follower, "_load", lambda self: may_load.wait(60) and load(self))
     async with opened(tmp_path, wait=False, scope="all") as tui:
         assert [(entry.trial.id, entry.value) for entry in tui.rows] == [("early", None), ("peaked", None)]
         assert tui.main.session.view.leader is None
@@ -210,11 +214,9 @@ async def test_a_key_during_the_load_takes_what_the_cursor_was_on(tmp_path, monk
         assert (tui.ids, tui.main.tab.trial.id) == (["peaked", "early"], "early")
 
 
-async def test_a_prompt_opened_behind_a_waiting_key_gets_its_text(tmp_path, monkeypatch):
+async def test_a_prompt_opened_behind_a_waiting_key_gets_its_text(tmp_path, may_load):
     write_trial(tmp_path, "a", [1], config={"seq": 3})
     write_trial(tmp_path, "b", [2], config={"seq": 9})
-    may_load, load = threading.Event(), Follower._load
-    monkeypatch.setattr(Follower, "_load", lambda self: may_load.wait(60) and load(self))
     async with opened(tmp_path, wait=False) as tui:
         await tui.press("b", "slash")
         await tui.enter("seq < 5")

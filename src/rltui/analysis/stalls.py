@@ -48,6 +48,11 @@ def is_console_log(experiment: Experiment, trials: Sequence[Trial]) -> bool:
     return bool(experiment.notes) and all(trial.path is None for trial in trials)
 
 
+def start_by_our_clock(experiment: Experiment, trials: Sequence[Trial]) -> float | None:
+    """None for a console log, which dates its start in a time zone that it does not name."""
+    return None if is_console_log(experiment, trials) else experiment.started
+
+
 def _silent(trials: Sequence[Trial], started: float | None, now: float) -> Iterator[Stall]:
     newest = _newest_result(trials)
     for trial in trials:

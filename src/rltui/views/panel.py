@@ -12,7 +12,7 @@ from rich.text import Text
 from rltui.analysis.failure import exception_line
 from rltui.analysis.parameters import short_names
 from rltui.analysis.ranking import Ranking
-from rltui.analysis.stalls import is_console_log
+from rltui.analysis.stalls import start_by_our_clock
 from rltui.model import text
 from rltui.model.config import Config, lookup
 from rltui.model.experiment import Status, Trial
@@ -87,7 +87,7 @@ def _circumstances(trial: Trial) -> Iterator[Group]:
     if trial.status is Status.INTERRUPTED:
         yield sentence("stopped", "The driver went away before this trial finished.", "warning")
     if not len(trial.history):
-        started = None if is_console_log(trial.experiment, [trial]) else trial.experiment.started
+        started = start_by_our_clock(trial.experiment, [trial])
         waited = f" for up to {text.duration(time.time() - started)}" if started else ""
         waiting = f": pending{waited}" if trial.status is Status.PENDING else ""
         yield sentence("result", f"Nothing reported{waiting}.", "muted")

@@ -10,7 +10,7 @@ from rltui.analysis.cluster import FLAGS, Cluster, Supply
 from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.demand import Term, amount, breakdown, demand, terms
 from rltui.analysis.doctor.finding import Context, Symptom
-from rltui.analysis.stalls import is_console_log
+from rltui.analysis.stalls import start_by_our_clock
 from rltui.model import text
 from rltui.model.experiment import Experiment, Status, Trial
 
@@ -64,8 +64,7 @@ def waiting(
             totals_that_ran.add(request.totals)
     cluster = context.clusters.get(experiment.path, {})
     running = sum(trial.status is Status.RUNNING for trial in trials)
-    # A console log dates its start in a time zone that it does not name.
-    started = None if is_console_log(experiment, trials) else experiment.started
+    started = start_by_our_clock(experiment, trials)
     wait = context.now - started if experiment.live and started else None
     for request, group in groups.items():
         # Ray may have been told of more than the machine has. An equal trial that ran is proof of that.
