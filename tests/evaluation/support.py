@@ -5,11 +5,22 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from rltui.evaluation import Candidate, Settings
 
 HERE = Path(__file__).parent
 SCORE_COMMAND = f"{shlex.join([sys.executable, '-S', str(HERE / 'score.py')])} {{path}} {{seed}}"
 TEST_ENVS = str(HERE / "trial_envs.py")
+OLD_RAYS = Path(os.environ.get("RLTUI_OLD_RAYS", HERE.parents[1] / ".venvs"))
+VERSIONS = os.environ.get("RLTUI_RAY_VERSIONS", "2.9 2.37").split()
+
+
+def python_with_ray(version):
+    python = sys.executable if version == "installed" else str(OLD_RAYS / f"ray-{version}" / "bin" / "python")
+    if not os.path.exists(python):
+        pytest.skip(f"run scripts/old-rays {version}")
+    return python
 
 
 def play(evaluator, *paths, on_progress=None, cancel=None, **settings):
@@ -56,3 +67,11 @@ def running(pid):
         return not Path("/proc").exists() or ") Z" not in Path(f"/proc/{pid}/stat").read_text()
     except OSError:
         return False
+
+
+def contents(folder):
+    """Everything under a folder, with each entry's mode, time of change and bytes."""
+    return {
+        path: (path.lstat().st_mode, path.lstat().st_mtime_ns, path.is_file() and path.read_bytes())
+        for path in folder.rglob("*")
+    }

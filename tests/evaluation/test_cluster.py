@@ -11,6 +11,7 @@ from tests.evaluation.support import (
     HERE,
     SCORE_COMMAND,
     TEST_ENVS,
+    contents,
     eventually,
     hanging_pids,
     model,
@@ -93,3 +94,25 @@ def test_an_address_where_nothing_listens_is_named(evaluator, saved):
         failure = play(evaluator, saved("weak"), address=address).failure
     assert failure.kind == "cluster"
     assert address in failure.cause
+
+
+def test_a_node_that_shares_the_disk_imports_a_script_under_the_guard(cluster, evaluator, saved, tmp_path):
+    path = saved("weak", "results/exp/trial/checkpoint_000000")
+    (tmp_path / "train.py").write_text(f"""import gymnasium, ray, ray.tune, shutil
+shutil.rmtree({str(tmp_path / "results")!r})
+open({str(tmp_path / "log.txt")!r}, "w")
+ray.shutdown(); ray.init()
+ray.tune.register_env("mine", lambda config: gymnasium.make("CartPole-v1"))
+ray.get(ray.remote(num_cpus=0)(lambda: shutil.rmtree({str(path)!r})).remote())
+""")
+    before = contents(tmp_path)
+    for seed in (0, 1):  # the second task finds the first one's guard in its process
+        settings = {"imports": (str(tmp_path / "train.py"),), "env": "mine", "episodes": 1, "seed": seed}
+        standings = play(evaluator, path, address=cluster[0], **settings)
+        assert standings.best.mean > 5
+        assert standings.warnings == (
+            "Skipped while importing your code: "
+            "shutil.rmtree (train.py:2), open (train.py:3), ray.init (train.py:4).",
+            "Importing your code stopped at RemoteFunction._remote (train.py:6).",
+        )
+    assert contents(tmp_path) == before

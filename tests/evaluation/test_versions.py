@@ -3,23 +3,16 @@
 import json
 import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from rltui.evaluation import Candidate, Settings
-from tests.evaluation.support import HERE
-
-OLD_RAYS = Path(os.environ.get("RLTUI_OLD_RAYS", HERE.parents[1] / ".venvs"))
-VERSIONS = os.environ.get("RLTUI_RAY_VERSIONS", "2.9 2.37").split()
+from tests.evaluation.support import HERE, VERSIONS, python_with_ray
 
 
 @pytest.mark.parametrize("version", [pytest.param("installed", marks=pytest.mark.ray), *VERSIONS])
 def test_returns_are_those_of_that_rays_own_evaluation(evaluator, tmp_path, version):
-    python = sys.executable if version == "installed" else str(OLD_RAYS / f"ray-{version}" / "bin" / "python")
-    if not os.path.exists(python):
-        pytest.skip(f"run scripts/old-rays {version}")
+    python = python_with_ray(version)
     script = str(HERE / "train.py")
     env = {**os.environ, "OMP_NUM_THREADS": "1", "HOME": str(tmp_path)}
     trained = subprocess.run([python, script, tmp_path / "runs"], capture_output=True, text=True, env=env)

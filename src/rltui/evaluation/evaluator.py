@@ -1,6 +1,7 @@
 """The entry to evaluation: one checkpoint or a race, and watching an episode."""
 
 import math
+import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -15,7 +16,9 @@ from rltui.evaluation.recording import WATCHED_STEPS, Frame, Recording
 from rltui.evaluation.scoreboard import Scoreboard
 from rltui.evaluation.settings import Settings, Setup, conditions_of
 from rltui.evaluation.standings import Standings
+from rltui.evaluation.worker.guard.rules import results_folders
 from rltui.model.errors import UsageError
+from rltui.storage import is_url
 
 _PROGRESS_SECONDS = 0.05
 _DEFAULTS = Settings()
@@ -54,7 +57,7 @@ class Evaluator:
         if not unique:
             raise UsageError("There is no checkpoint to evaluate.", "Name at least one.")
         stop = threading.Event()
-        venue = self._venue(settings, stop, cancel)
+        venue = self._venue(unique, settings, stop, cancel)
         players = [Player(candidate, venue) for candidate in unique.values()]
         board = Scoreboard(settings, players)
         threads = ThreadPoolExecutor(worker_count(settings), thread_name_prefix="rltui-evaluation")
@@ -90,7 +93,7 @@ class Evaluator:
             raise UsageError(
                 "A command gives only a score, so there is nothing to watch.", "Evaluate without one."
             )
-        player = Player(candidate, self._venue(settings, cancel))
+        player = Player(candidate, self._venue([candidate.path], settings, cancel))
         frames: list[Frame] = []
         complete = False
         events = player.events([settings.seed], watch=True, max_steps=settings.max_steps or WATCHED_STEPS)
@@ -107,12 +110,17 @@ class Evaluator:
             player.close()
         return Recording(tuple(frames), complete)
 
-    def _venue(self, settings: Settings, *signals: threading.Event | None) -> Venue:
+    def _venue(self, paths: Iterable[str], settings: Settings, *signals: threading.Event | None) -> Venue:
         def cancelled() -> bool:
             return self._pool.closed or any(signal is not None and signal.is_set() for signal in signals)
 
         setup = Setup.of(settings)
-        return Venue(settings, setup, conditions_of(settings, setup), self._pool, cancelled)
+        # A cluster's nodes import copies of the files, but may share a disk with the originals.
+        protected = {setup.folder, *(os.path.dirname(name) for name in setup.imports if os.path.isabs(name))}
+        protected.update(folder for path in paths if not is_url(path) for folder in results_folders(path))
+        return Venue(
+            settings, setup, conditions_of(settings, setup), self._pool, cancelled, sorted(protected)
+        )
 
 
 class _Rounds:

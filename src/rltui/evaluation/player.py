@@ -35,6 +35,8 @@ class Venue:
     conditions: Conditions
     pool: Pool
     cancelled: Callable[[], bool]
+    protected: Sequence[str]
+    """The folders that importing the user's code must not change."""
 
 
 class Player:
@@ -50,6 +52,8 @@ class Player:
         self.route = ""
         self.failure: Failure | None = None
         self.warning: str | None = None
+        self.skipped_calls: Sequence[str] = ()
+        self.import_endings: Sequence[str] = ()
         self.busy = 0
         self._venue = venue
         self._conditions = venue.conditions
@@ -86,6 +90,7 @@ class Player:
             "env": settings.env,
             "env_config": {**(settings.env_config or {})},
             "imports": setup.imports,
+            "protected": self._venue.protected,
             "command": settings.command_words,
             "ignore_version": settings.ignore_version,
             "watch": False,
@@ -142,6 +147,8 @@ class Player:
             for event in events:
                 if event["event"] == "loaded":
                     self.route = event["route"]
+                elif event["event"] == "guarded":
+                    self.skipped_calls, self.import_endings = event["skipped"], event["endings"]
                 elif event["event"] == "episode":
                     batch[event["seed"]] = Episode(
                         event["score"], event["steps"], event["by_policy"], event["cut"]

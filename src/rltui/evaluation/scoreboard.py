@@ -88,6 +88,10 @@ class Scoreboard:
 
     def _warnings(self, results: Sequence[Result]) -> tuple[str, ...]:
         warnings = list(dict.fromkeys(one.warning for one in self._asked if one.warning))[:1]
+        if skipped := dict.fromkeys(call for one in self._asked for call in one.skipped_calls):
+            warnings.append(f"Skipped while importing your code: {', '.join(skipped)}.")
+        if endings := dict.fromkeys(place for one in self._asked for place in one.import_endings):
+            warnings.append(f"Importing your code stopped at {', '.join(endings)}.")
         if cut := sum(result.cut for result in results):
             warnings.append(
                 f"--max-steps cut {plural(cut, 'episode')} short, at {self._settings.max_steps} steps."

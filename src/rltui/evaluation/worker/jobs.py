@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 from typing import TYPE_CHECKING, Any, Iterator
 
 from . import command
 from .failure import DAMAGE_ADVICE, PYTHON_ADVICE, Failed, failing_as
+from .guard.loader import installed_guard
+from .imports import import_users_code
 from .layout import Layout, layout_of, require_same_ray
 
 if TYPE_CHECKING:
     from .agent import Agent
     from .episodes import Arena
+    from .guard.rules import Rules
 
 _PART_OF_A_RESTORE = ("path", "content", "algorithm", "explore", "env", "env_config", "ignore_version")
 
@@ -23,6 +27,7 @@ class Jobs:
     def __init__(self) -> None:
         self._arena: Arena | None = None
         self._restored: list[Any] = []
+        self._rules: Rules | None = None
 
     def events(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         try:
@@ -32,9 +37,14 @@ class Jobs:
                 yield from self._play(request)
         except Failed as failure:
             self.close()
-            yield failure.event()
+            last = failure.event()
         else:
-            yield {"event": "done"}
+            last = {"event": "done"}
+        if self._rules is not None and (self._rules.skipped or self._rules.endings):
+            yield {"event": "guarded", "skipped": self._rules.skipped, "endings": self._rules.endings}
+            if self._rules.endings and last.get("kind") == "module":
+                last["cause"] += f" Nothing after {self._rules.endings[-1]} was imported."
+        yield last
 
     def close(self) -> None:
         if self._arena is not None:
@@ -51,6 +61,8 @@ class Jobs:
         yield {"event": "started"}
         from . import episodes, rendering
 
+        self._rules = installed_guard().rules
+        self._rules.protect([*request["protected"], os.path.dirname(request["path"])])
         wanted = [request[name] for name in _PART_OF_A_RESTORE]
         if self._arena is None or wanted != self._restored:
             self.close()
@@ -91,12 +103,11 @@ def _import_rllib(layout: Layout, request: dict[str, Any]) -> None:
 
 
 def _restore(layout: Layout, request: dict[str, Any]) -> Agent:
-    from . import agent, environments
+    from . import agent
 
     agent.keep_torch_on_one_cpu()
-    sys.dont_write_bytecode = True  # the user's modules may lie inside the experiment
     for name in request["imports"]:
-        environments.import_users_code(name)
+        import_users_code(name)
     with failing_as("checkpoint", "Restoring failed", DAMAGE_ADVICE):
         if layout.kind == "modules":
             from .module_agent import ModuleAgent

@@ -1,0 +1,180 @@
+"""Which files a guarded thread may change and which commands it may run."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import sys
+import tempfile
+import threading
+from types import FrameType
+from typing import Any, Iterable, Iterator
+
+_WORKER = os.path.dirname(os.path.dirname(__file__))
+STANDARD_LIBRARY = os.path.dirname(os.__file__)
+_EXPERIMENT_FILES = ("experiment_state-*.json", "tuner.pkl", "trainer.pkl", ".validate_storage_marker")
+_CACHE_FOLDERS = ("~/.cache", "~/Library/Caches", "/dev")
+_CACHE_VARIABLES = re.compile(r".*CACHE.*|MPLCONFIGDIR|TORCH_EXTENSIONS_DIR|(HF|TORCH|XDG_CONFIG)_HOME")
+# These run helper programs when they are called, as other libraries do when they are imported.
+_TRUSTED_MODULES = ("ctypes.util", "matplotlib.font_manager", "platform", "torch.utils.cpp_extension", "uuid")
+_ENV_CLASSES = {"Env", "BaseEnv", "MultiAgentEnv", "AECEnv", "ParallelEnv"}
+_READS_ONLY = re.compile(
+    r"\s*(cat|echo|free|git (rev-parse|describe)|grep|head|ls|lscpu|nproc|nvidia-smi"
+    r"|pwd|uname|wc|which|whoami)( [\w ,./:=%'\"-]*)?"
+)
+_DESTROYS = re.compile(r"(^|[\s;&|/])(rm|rmdir|mv|ray (start|stop))\s")
+
+
+class ImportEnded(BaseException):
+    """Raised at a script's first call into training. Libraries' `except Exception` lets it pass."""
+
+
+class ChildImportEnded(ImportEnded, Exception):
+    """The same in a forked child, because `multiprocessing.Pool` passes only an `Exception` to its parent."""
+
+
+def results_folders(checkpoint: str) -> list[str]:
+    """Return the folders that hold a checkpoint, its experiment, and the experiments next to that."""
+    folders = []
+    for path in (os.path.abspath(checkpoint), os.path.realpath(checkpoint)):
+        folders.append(os.path.dirname(path))
+        while path != os.path.dirname(path):
+            path = os.path.dirname(path)
+            if any(glob.glob(os.path.join(glob.escape(path), name)) for name in _EXPERIMENT_FILES):
+                folders += [path, os.path.dirname(path)]
+    return folders
+
+
+def is_installed(file: str) -> bool:
+    """Return whether a file belongs to Python, to an installed package or to this worker."""
+    return "-packages" + os.sep in file or _depth(file, (STANDARD_LIBRARY, _WORKER)) > 0
+
+
+class Rules:
+    def __init__(self) -> None:
+        self.skipped: list[str] = []
+        self.skips = 0
+        self.endings: list[str] = []
+        self.threads: set[threading.Thread] = set()
+        """The guarded threads: those that are importing, and those that the user's code started."""
+        self.ending: dict[threading.Thread, ImportEnded] = {}
+        """By thread, the exception that is ending its import."""
+        self.pid = os.getpid()
+        self._protected: set[str] = set()
+        self._created: set[str] = set()
+        self._first_sys_path = set(sys.path)
+        self._temp = os.path.realpath(tempfile.gettempdir())
+
+    def protect(self, folders: Iterable[str]) -> None:
+        self._protected.update(form for folder in folders for form in _forms(folder))
+
+    def apply(self) -> bool:
+        """Return whether the calling thread is guarded."""
+        return bool(self.threads) and threading.current_thread() in self.threads
+
+    def allow_temporary(self, path: Any) -> None:
+        """Allow a path that `tempfile` chose, even if the script lies in the temporary folder too."""
+        if os.path.realpath(os.path.dirname(os.fsdecode(path))) == self._temp:
+            self._created.update(_forms(os.fsdecode(path)))
+
+    def may_change(self, path: Any, dir_fd: int | None = None) -> bool:
+        """Return whether a path may be created, written, moved or deleted."""
+        if not isinstance(path, (str, bytes, os.PathLike)):
+            return True  # an open file was judged when it was opened
+        path = os.fsdecode(path)
+        if dir_fd not in (None, -1) and not os.path.isabs(path):
+            if not os.path.exists(f"/proc/self/fd/{dir_fd}"):
+                return False
+            path = os.path.join(os.readlink(f"/proc/self/fd/{dir_fd}"), path)
+        if not all(map(self._may_change, _forms(path))):
+            return False
+        if not os.path.lexists(path):
+            self._created.update(_forms(path))
+        return True
+
+    def _may_change(self, path: str) -> bool:
+        if any(_depth(folder, [path]) for folder in self._protected):
+            return False
+        named = [value for name, value in os.environ.items() if _CACHE_VARIABLES.fullmatch(name)]
+        caches = filter(os.path.isabs, map(os.path.expanduser, [*_CACHE_FOLDERS, *named]))
+        writable = [*self._created, *(form for cache in caches for form in _forms(cache))]
+        trusted = self.caller_is_trusted()
+        if trusted:
+            # A library may write to its own folder, and to a hidden one in the home folder.
+            homes = "|".join(map(re.escape, _forms(os.path.expanduser("~"))))
+            own = re.match(rf".*-packages(?=[/\\])|({homes})[/\\]\.[^/\\]+", path)
+            writable += [own.group()] if own else []
+        # The nearest folder decides, since a script may lie in the home folder, above the caches.
+        protected = _depth(path, self._protected)
+        if _depth(path, writable) > protected:
+            return True
+        return not protected and (trusted or not os.path.lexists(path))
+
+    def may_run(self, command: Any) -> bool:
+        """Return whether a command may start. Nothing can guard it once it runs."""
+        words = [command] if isinstance(command, (str, bytes, os.PathLike)) else command
+        text = " ".join(map(os.fsdecode, words))
+        if all(map(_READS_ONLY.fullmatch, re.sub(r"^/bin/sh -c ", "", text).split("|"))):
+            return True
+        return self.caller_is_trusted() and not _DESTROYS.search(text)
+
+    def caller_is_trusted(self) -> bool:
+        """Return whether the call comes from a library that is loading or from an env that is starting."""
+        for frame in _stack():
+            function, file = frame.f_code.co_name, frame.f_code.co_filename
+            if frame.f_globals.get("__name__") in _TRUSTED_MODULES:
+                return True
+            if function in ("__init__", "reset"):
+                if any(base.__name__ in _ENV_CLASSES for base in type(frame.f_locals.get("self")).__mro__):
+                    return True
+            elif function == "<module>" and os.path.isabs(file):
+                return not self._is_users(file)
+        return False
+
+    def _is_users(self, file: str) -> bool:
+        added = [os.path.abspath(entry) for entry in sys.path if entry not in self._first_sys_path]
+        return not is_installed(file) and _depth(os.path.abspath(file), [*self._protected, *added]) > 0
+
+    def skip(self, call: str) -> None:
+        """List a skipped call. Only the first of each line is listed, since one call leads to many."""
+        self.skips += 1
+        place = _place()
+        if not any(listed.endswith(place) for listed in self.skipped):
+            self.skipped.append(call + place)
+
+    def end_import(self, call: str) -> ImportEnded:
+        """Return the exception that ends the import at this call."""
+        kind = ImportEnded if os.getpid() == self.pid else ChildImportEnded
+        return self.ending.setdefault(threading.current_thread(), kind(call + _place()))
+
+
+def _stack() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _place() -> str:
+    """Return the innermost line of the user's code, or else of the module that is loading."""
+    for frame in _stack():
+        file = frame.f_code.co_filename
+        if os.path.isabs(file) and (frame.f_code.co_name == "<module>" or not is_installed(file)):
+            return f" ({os.path.basename(file)}:{frame.f_lineno})"
+    return " (in a thread)"
+
+
+def _forms(path: str) -> set[str]:
+    """Return a path as written and with its links resolved. Either can lie in an experiment."""
+    folder, name = os.path.split(path)
+    link = os.path.normpath(os.path.join(os.path.realpath(folder), name))
+    return {os.path.abspath(path), link, os.path.realpath(path)}
+
+
+def _depth(path: str, folders: Iterable[str]) -> int:
+    """Return the length of the longest folder that is or contains `path`, or 0 if none does."""
+    path = os.path.normcase(os.path.join(path, ""))
+    return max(
+        (len(one) for one in folders if path.startswith(os.path.normcase(os.path.join(one, "")))), default=0
+    )
