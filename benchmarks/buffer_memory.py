@@ -127,7 +127,7 @@ def measure(case, capacity, folder):
 
 
 def estimate(measured):
-    from rltui.analysis.memory import buffer_bytes, buffer_of
+    from rltui.analysis.memory.buffer import buffer_bytes, buffer_of
     from rltui.query.memory import observation_in
 
     buffer = buffer_of({"replay_buffer_config": {key: measured[key] for key in ("type", "capacity")}})

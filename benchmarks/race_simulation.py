@@ -7,8 +7,8 @@ import statistics
 
 import numpy as np
 
-from rltui.evaluation.race import Race
-from rltui.evaluation.statistics import interval
+from rltui.evaluation.race.rounds import Race
+from rltui.evaluation.race.statistics import interval
 
 RACES = 2000
 FIELDS = {

@@ -21,7 +21,7 @@ sys.path.insert(0, str(ROOT))
 
 from rltui.model import text  # noqa: E402
 from rltui.sources.base import Detail, Options  # noqa: E402
-from rltui.sources.collection import SourceCollection  # noqa: E402
+from rltui.sources.source_set import SourceSet  # noqa: E402
 from tests.storage.s3_server import Proxy, aws_settings, find_weed, running_server, writer_for  # noqa: E402
 
 URL = "s3://runs/ppo"
@@ -44,9 +44,9 @@ def report(label, counts):
 
 def opened(staging):
     """With everything loaded. Ray's staging folder is out of reach, as it is from another machine."""
-    sources = SourceCollection([URL], Options(follow=True, staging=staging))
+    sources = SourceSet([URL], Options(follow=True, staging=staging))
     sources.refresh()
-    list(sources.deepen(Detail.ALL))
+    list(sources.load(Detail.ALL))
     return sources
 
 

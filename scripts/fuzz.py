@@ -25,11 +25,11 @@ import atheris
 
 with atheris.instrument_imports(include=["rltui"], enable_loader_override=False):
     import rltui.sources.console
-    import rltui.sources.ray_tune.feeds.events
-    import rltui.sources.ray_tune.feeds.progress
-    import rltui.sources.ray_tune.feeds.train
+    import rltui.sources.ray_tune.rows.events
+    import rltui.sources.ray_tune.rows.progress
+    import rltui.sources.ray_tune.rows.train
     import rltui.sources.ray_tune.source  # noqa: F401
-    from rltui.analysis.expression import Expression
+    from rltui.analysis.ranking.expression import Expression
     from rltui.formats.flatten import Flattener
     from rltui.formats.growing import GrowingLines
     from rltui.formats.json_text import RepeatedField, parse_object
@@ -144,7 +144,7 @@ def source(kind, name, beside=None, encode=bytes):
         path = str(folder / name if kind == "console" else folder)
         opened = Target(kind, path, runs=(path,)).open(Options(follow=True))
         opened.refresh()
-        list(opened.deepen(Detail.ALL))
+        list(opened.load(Detail.ALL))
         for trial in opened.snapshot().trials:
             _ = trial.iteration, trial.env_steps, list(trial.history)
 

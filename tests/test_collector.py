@@ -1,7 +1,7 @@
 import gc
 import weakref
 
-from rltui.model.collector import collector_paused
+from rltui.model.gc_tuning import collector_paused
 
 
 class Knot:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from warnings import warn
 
-from rltui.analysis.ranking import Scope
-from rltui.analysis.trust import mixed_environments
+from rltui.analysis.pick.trust import mixed_environments
+from rltui.analysis.ranking.rank import Scope
 from rltui.model.errors import EvaluationError
 from rltui.model.experiment import Mode
 from rltui.query.answers import checkpoint_fields, ranking_fields, trial_fields
@@ -17,8 +17,8 @@ from rltui.query.best import candidates_of, pick_best
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
-from rltui.sources.collection import no_experiment
 from rltui.sources.discovery import Discovery
+from rltui.sources.source_set import no_experiment
 from rltui.storage import absolute
 
 if TYPE_CHECKING:

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from rltui.analysis.collection import Tally
+from rltui.analysis.activity.episode_totals import Tally
+from rltui.console.lines import ResultLines, error_line, summary_line
 from rltui.model.row import Row
-from rltui.views.lines import ResultLines, error_line, summary_line
 
 
 def rllib(iteration, mean, episodes=2):

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from rltui.analysis.events import Kind
+from rltui.analysis.activity.events import Kind
 from rltui.cli.tail import command
+from rltui.console.narration import Narrator
+from rltui.console.tail import Tail
 from rltui.model.errors import ReadError, UsageError
 from rltui.query.question import Question
-from rltui.views.narration import Narrator
-from rltui.views.tail import Tail
 from tests.console.logs import FOLDER, text_of, write_old
 
 TOY = FOLDER / "ray-2.61-toy.log"

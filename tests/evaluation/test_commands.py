@@ -8,10 +8,10 @@ import threading
 import pytest
 
 from rltui.evaluation import Candidate, Evaluator, Settings
-from rltui.evaluation.candidates import recorded_algorithm
+from rltui.evaluation.race.candidates import recorded_algorithm
 from rltui.evaluation.settings import Setup, conditions_of
 from rltui.model.errors import UsageError
-from rltui.store.evaluations import played
+from rltui.userdata.evaluations import played
 from tests.evaluation import support
 from tests.evaluation.support import (
     SCORE_COMMAND,

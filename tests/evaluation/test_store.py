@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import rltui
+from rltui.evaluation.race.statistics import interval
 from rltui.evaluation.settings import Settings, Setup, conditions_of
-from rltui.evaluation.statistics import interval
 from rltui.model.errors import WriteError
-from rltui.store.evaluations import add_episodes, identify, played, stored_episodes
-from rltui.store.records import Conditions, Episode
+from rltui.userdata.evaluations import add_episodes, identify, played, stored_episodes
+from rltui.userdata.records import Conditions, Episode
 from tests.evaluation.support import HERE, model
 from tests.support import write_trial
 
@@ -195,5 +195,5 @@ def test_scores_whose_sum_overflows_still_rank(tmp_path):
 
 def test_importing_stays_light():
     heavy = {"ray", "torch", "scipy", "numpy", "PIL", "textual"}
-    code = f"import sys, rltui.evaluation, rltui.views.leaderboard; print(*{heavy} & set(sys.modules))"
+    code = f"import sys, rltui.evaluation, rltui.views.tables.leaderboard; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -4,8 +4,8 @@ import pytest
 from rich.console import Console
 
 from rltui.evaluation import Candidate, Failure, Frame, Result, Settings, Standings
-from rltui.views.frame import FrameView
-from rltui.views.leaderboard import Leaderboard, failures, verdict
+from rltui.views.panels.frame import FrameView
+from rltui.views.tables.leaderboard import Leaderboard, failures, verdict
 
 
 def entry(trial, state, returns=(), **fields):

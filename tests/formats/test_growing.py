@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from rltui.formats.flatten import Flattener
 from rltui.formats.growing import GrowingLines, last_lines
-from rltui.sources.ray_tune.feeds.progress import ProgressFeed
-from rltui.sources.ray_tune.feeds.results import ResultFeed
+from rltui.sources.ray_tune.rows.progress import ProgressFeed
+from rltui.sources.ray_tune.rows.results import ResultFeed
 from rltui.storage import Stat, Storage, storage_for
 
 

@@ -33,7 +33,7 @@ class Run:
         self.upload()
         self.sources = open_sources(Question((self.url,)), follow=True)
         self.sources.refresh()
-        list(self.sources.deepen(detail))
+        list(self.sources.load(detail))
         self.state_reads = 0
 
     def upload(self, status="RUNNING", **fields):
@@ -61,7 +61,7 @@ class Run:
 def run(monkeypatch):
     monkeypatch.setattr("rltui.sources.ray_tune.source._REPORTING", 3600)
     monkeypatch.setattr("rltui.sources.ray_tune.source._LONGEST_LAG", 3600)
-    monkeypatch.setattr("rltui.sources.ray_tune.checkpoint_folder.SETTLING_TIME", 0)
+    monkeypatch.setattr("rltui.sources.ray_tune.checkpoints.folder.SETTLING_TIME", 0)
     return Run(monkeypatch)
 
 
@@ -108,7 +108,7 @@ def test_checkpoints_that_may_be_asked_for_later_need_the_state(run, monkeypatch
 
 
 def test_a_large_state_takes_no_request_for_each_trial(run, monkeypatch):
-    monkeypatch.setattr("rltui.sources.ray_tune.state_file.SMALL", 0)
+    monkeypatch.setattr("rltui.sources.ray_tune.state.scanner.SMALL", 0)
     run.upload("TERMINATED", done=True)
     assert (run.poll().status, run.state_reads) == ("TERMINATED", 3)  # two to find its end, one for all
 

@@ -11,7 +11,7 @@ import pytest
 
 from rltui.model.experiment import Status
 from rltui.sources.base import Detail, Options
-from rltui.sources.collection import SourceCollection
+from rltui.sources.source_set import SourceSet
 from tests.storage.s3_server import SECRET, aws_settings
 
 pytestmark = [pytest.mark.s3, pytest.mark.ray]
@@ -41,11 +41,11 @@ def test_a_live_run_is_followed_and_its_best_checkpoint_evaluated(s3_endpoint, w
     no_staging.mkdir()
     script = Path(__file__).with_name("train_to_s3.py")
     command = [sys.executable, script, *url.rsplit("/", 1), "1", str(ITERATIONS), gate]
-    sources = SourceCollection([url], Options(follow=True, staging=str(no_staging)))
+    sources = SourceSet([url], Options(follow=True, staging=str(no_staging)))
 
     def trial_at(iteration):
         sources.refresh()
-        list(sources.deepen(Detail.ALL))
+        list(sources.load(Detail.ALL))
         assert sources.snapshot().all_problems == []
         trials = sources.snapshot().trials
         return next((t for t in trials if len(t.history) == len(t.checkpoints or ()) == iteration), None)

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 from rltui.query.question import Question
 from rltui.tui.app import RltuiApp
-from rltui.tui.request import Request
 from rltui.tui.screens.main import MainScreen
+from rltui.tui.state.request import Request
 
 
 class Driver:

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from rltui.views.comparison import compare
+from rltui.views.panels.comparison import compare
 from tests.support import lines, row, write_trial
 from tests.tui.driving import opened
 

@@ -8,9 +8,9 @@ import pytest
 import rltui
 from rltui.live.follower import Follower
 from rltui.sources.base import Detail
-from rltui.sources.collection import SourceCollection
-from rltui.tui.session import Session
-from rltui.tui.view import Criterion
+from rltui.sources.source_set import SourceSet
+from rltui.tui.state.session import Session
+from rltui.tui.state.view import Criterion
 from tests.support import copy_of, real, write_trial
 from tests.tui.driving import opened
 
@@ -46,15 +46,15 @@ async def test_keys_typed_during_the_load_wait_for_every_checkpoint(tmp_path, ma
 async def test_a_load_that_breaks_off_names_no_best(tmp_path, monkeypatch):
     write_trial(tmp_path, "peaked", [1, 9, 2])
     write_trial(tmp_path, "steady", [3, 4, 5])
-    deepen = SourceCollection.deepen
+    load = SourceSet.load
 
     def breaking(self, detail, trials=None):
         if Detail.CHECKPOINTS in detail:
-            yield from deepen(self, detail, [t for t in self.snapshot().trials if t.id == "steady"])
+            yield from load(self, detail, [t for t in self.snapshot().trials if t.id == "steady"])
             raise MemoryError
-        yield from deepen(self, detail, trials)
+        yield from load(self, detail, trials)
 
-    monkeypatch.setattr(SourceCollection, "deepen", breaking)
+    monkeypatch.setattr(SourceSet, "load", breaking)
     async with opened(tmp_path, picking=True, wait=False) as tui:
         await tui.sees("Following stopped: MemoryError")
         await tui.press("b")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rltui.analysis.parameters import is_number
+from rltui.analysis.ranking.parameters import is_number
 from rltui.model.config import Config
 
 RUNNERS = ("num_env_runners", "num_rollout_workers", "num_workers")

@@ -11,7 +11,7 @@ import click
 from rltui.cli import INTERRUPTED, output
 from rltui.cli.cluster_options import cluster_options
 from rltui.cli.options import asking
-from rltui.model.collector import collector_paused
+from rltui.model.gc_tuning import collector_paused
 from rltui.query.question import Question
 
 
@@ -37,7 +37,7 @@ def _open(question: Question, cluster: Mapping[str, float]) -> None:
     os.environ.setdefault("TEXTUAL_FPS", "240")
     with collector_paused():
         from rltui.tui.app import run
-        from rltui.tui.request import Request
+        from rltui.tui.state.request import Request
 
     picking = not sys.stdout.isatty()
     answer = run(Request(question, picking, cluster))

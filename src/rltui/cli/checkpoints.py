@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import click
 
-from rltui.analysis import trust
-from rltui.analysis.ranking import RankedCheckpoint, newest_checkpoint
+from rltui.analysis.pick import trust
+from rltui.analysis.ranking.rank import RankedCheckpoint, newest_checkpoint
 from rltui.cli import output
 from rltui.cli.options import asking, json_option
 from rltui.model import text
@@ -17,9 +17,9 @@ from rltui.query.answers import checkpoint_fields, ranking_fields
 from rltui.query.best import candidates_of, mode_note, undecided
 from rltui.query.question import Question
 from rltui.query.sizes import size_on_disk
-from rltui.views.checkpoint_table import checkpoint_columns
-from rltui.views.table import Column, table_lines
-from rltui.views.trial_table import ranking_label
+from rltui.views.tables.checkpoints import checkpoint_columns
+from rltui.views.tables.layout import Column, table_lines
+from rltui.views.tables.trials import ranking_label
 
 
 @click.command("checkpoints")

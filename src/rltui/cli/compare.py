@@ -13,9 +13,9 @@ from rltui.model.errors import NothingQualifies, UsageError
 from rltui.query.best import mode_note, undecided
 from rltui.query.question import Question
 from rltui.sources.base import Detail
-from rltui.views.comparison import Comparison, compare, comparison_fields
-from rltui.views.comparison_tables import group_columns, page
-from rltui.views.table import exported
+from rltui.views.panels.comparison import Comparison, compare, comparison_fields
+from rltui.views.tables.comparison import group_columns, page
+from rltui.views.tables.layout import exported
 
 _UNITS = {"k": 1e3, "m": 1e6, "g": 1e9}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rltui.analysis.ranking import RankedCheckpoint
+from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.cli import output
 
 FORMATS = ("path", "shell", "python")

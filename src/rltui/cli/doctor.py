@@ -10,7 +10,7 @@ from rltui.cli.options import asking, json_option
 from rltui.query.diagnosis import findings_for
 from rltui.query.question import Question
 from rltui.sources.base import Detail
-from rltui.views.findings import findings_lines
+from rltui.views.panels.findings import findings_lines
 
 _FAILING = {None: (), "error": ("error",), "warning": ("error", "warning")}
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from rltui.analysis.ranking import RankedCheckpoint
+from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.cli import output
 from rltui.evaluation import Settings, mixed_environments, spread
 from rltui.evaluation.worker.layout import resembles_rllib

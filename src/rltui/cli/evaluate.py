@@ -22,8 +22,8 @@ from rltui.model.errors import EvaluationError, UsageError
 from rltui.model.text import plural, printable
 from rltui.query.question import Question
 from rltui.storage import absolute, parent_of
-from rltui.store import evaluations
-from rltui.views.leaderboard import Leaderboard, failures, verdict
+from rltui.userdata import evaluations
+from rltui.views.tables.leaderboard import Leaderboard, failures, verdict
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

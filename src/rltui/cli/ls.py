@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import click
 
-from rltui.analysis.ranking import RankedTrial
-from rltui.analysis.trust import mixed_environments
+from rltui.analysis.pick.trust import mixed_environments
+from rltui.analysis.ranking.rank import RankedTrial
 from rltui.cli import output
 from rltui.cli.options import asking, json_option, refuse_two_forms
 from rltui.query.answers import ranking_fields, trial_fields
 from rltui.query.best import mode_note, undecided
 from rltui.query.question import Question
 from rltui.sources.base import Detail
-from rltui.views.table import exported, table_lines
-from rltui.views.trial_table import TrialColumn, added_column, by_environment, ranking_label, trial_columns
+from rltui.views.tables.layout import exported, table_lines
+from rltui.views.tables.trials import TrialColumn, added_column, by_environment, ranking_label, trial_columns
 
 
 @click.command("ls")

@@ -11,8 +11,8 @@ import click
 
 from rltui import __version__
 from rltui.cli import INTERRUPTED
-from rltui.model.collector import collector_paused
 from rltui.model.errors import Error
+from rltui.model.gc_tuning import collector_paused
 from rltui.model.text import printable_lines
 
 _MODULES = {

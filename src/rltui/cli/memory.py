@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import click
 
-from rltui.analysis.memory_plan import Need
+from rltui.analysis.memory.plan import Need
 from rltui.cli import output
 from rltui.cli.cluster_options import Bytes, cluster_options
 from rltui.cli.options import asking, json_option
 from rltui.query.memory import plan_memory
 from rltui.query.question import Question
 from rltui.sources.base import Detail
-from rltui.views.memory import plan_lines
+from rltui.views.tables.memory import plan_lines
 
 
 @click.command("memory")

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from rltui.analysis.ranking import SCOPES
+from rltui.analysis.ranking.rank import SCOPES
 from rltui.model.errors import UsageError
 from rltui.query.question import Question
 

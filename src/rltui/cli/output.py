@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rltui.model.collector import expect_growth
+from rltui.model.gc_tuning import expect_growth
 from rltui.model.text import printable
 from rltui.query.question import Question
 from rltui.query.reader import Reader

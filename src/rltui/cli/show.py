@@ -7,7 +7,7 @@ import math
 import click
 from rich.text import Text
 
-from rltui.analysis.ranking import leader
+from rltui.analysis.ranking.rank import leader
 from rltui.cli import output
 from rltui.cli.options import asking, json_option
 from rltui.export.tables import strict_json
@@ -19,9 +19,9 @@ from rltui.query.best import mode_note
 from rltui.query.question import Question
 from rltui.sources.base import Detail
 from rltui.views.glyphs import STATUS_CELLS
-from rltui.views.panel import panel_lines, panel_title
-from rltui.views.table import style_of
-from rltui.views.trial_table import ranking_label
+from rltui.views.panels.trial import panel_lines, panel_title
+from rltui.views.tables.layout import style_of
+from rltui.views.tables.trials import ranking_label
 
 
 @click.command("show")

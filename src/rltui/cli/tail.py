@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from rltui.analysis.events import Kind
+from rltui.analysis.activity.events import Kind
 from rltui.cli import output
 from rltui.cli.options import MODES, asking
 from rltui.query.question import Question
@@ -33,8 +33,8 @@ def _kinds(_: click.Context, __: click.Parameter, text: str | None) -> set[Kind]
 @asking(ranks=False)
 def command(question: Question, every: int | None, only: set[Kind] | None, lines: int | None) -> None:
     """Follow an experiment, one short line per result, until it ends."""
-    from rltui.views.narration import Narrator
-    from rltui.views.tail import Tail
+    from rltui.console.narration import Narrator
+    from rltui.console.tail import Tail
 
     narrator = Narrator(only, every, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
     tail = Tail(question, narrator, output.note, output.ProgressLine())

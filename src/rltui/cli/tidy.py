@@ -30,7 +30,7 @@ def command(file: BinaryIO) -> None:
       python -u train.py 2>&1 | rltui tidy
       rltui tidy slurm-123.out
     """
-    from rltui.views.tidy_stream import tidied
+    from rltui.console.tidy_stream import tidied
 
     if file.isatty():
         raise click.UsageError(

@@ -4,12 +4,12 @@ with Evaluator() as evaluator:
     standings = evaluator.evaluate(candidates, Settings(episodes=20))
 """
 
-from rltui.evaluation.candidates import Candidate, mixed_environments, spread
-from rltui.evaluation.evaluator import Evaluator
+from rltui.evaluation.client.evaluator import Evaluator
+from rltui.evaluation.client.recording import Frame, Recording
 from rltui.evaluation.failure import Failure, FailureKind
-from rltui.evaluation.recording import Frame, Recording
+from rltui.evaluation.race.candidates import Candidate, mixed_environments, spread
+from rltui.evaluation.race.standings import Result, Standings
 from rltui.evaluation.settings import CODE_NOTICE, Settings
-from rltui.evaluation.standings import Result, Standings
 
 __all__ = [
     "CODE_NOTICE",

@@ -14,8 +14,8 @@ from typing import Any
 
 from rltui.model.errors import UsageError
 from rltui.model.experiment import Mode
-from rltui.store.evaluations import digest
-from rltui.store.records import Conditions
+from rltui.userdata.evaluations import digest
+from rltui.userdata.records import Conditions
 
 CODE_NOTICE = "Restoring a checkpoint runs code from it: evaluate only checkpoints that you trust."
 _SEED_LIMIT = 2**32

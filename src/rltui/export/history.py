@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from rltui.analysis.parameters import setting_of
+from rltui.analysis.ranking.parameters import setting_of
 from rltui.export.place import destination, written_aside
 from rltui.export.tables import csv_cell, csv_text, strict_json
 from rltui.model.config import lookup

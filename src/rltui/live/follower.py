@@ -11,7 +11,7 @@ from rltui.live.watcher import Watcher
 from rltui.model.errors import Error, ReadError
 from rltui.model.experiment import Snapshot, Trial
 from rltui.sources.base import Detail
-from rltui.sources.collection import SourceCollection
+from rltui.sources.source_set import SourceSet
 
 _LIVE_POLL = 0.25
 _IDLE_POLL = 1.0
@@ -45,7 +45,7 @@ class Follower:
     update that differs from the last.
     """
 
-    def __init__(self, sources: SourceCollection, publish: Callable[[Update], None]) -> None:
+    def __init__(self, sources: SourceSet, publish: Callable[[Update], None]) -> None:
         self._sources = sources
         self._publish = publish
         self._woken = threading.Event()
@@ -103,7 +103,7 @@ class Follower:
 
     def _load_stage(self, detail: Detail, start: float, weight: float) -> None:
         """A new snapshot costs a pass over every trial, so in between only the progress is sent."""
-        steps = self._sources.deepen(detail)
+        steps = self._sources.load(detail)
         next_progress = next_snapshot = time.monotonic() + _PROGRESS_EVERY
         while (share := next(steps, None)) is not None and not self._stopped.is_set():
             reached = start + weight * share
@@ -117,7 +117,7 @@ class Follower:
                 if live and not self._sources.remote:
                     self._sources.refresh(thorough=False)
                 # The steps were suspended in a trial that may have been read further since.
-                steps = self._sources.deepen(detail)
+                steps = self._sources.load(detail)
                 self._send(reached)
                 next_snapshot = time.monotonic() + (time.thread_time() - worked) * _LOADING_REST
             else:
@@ -131,7 +131,7 @@ class Follower:
         wanted = [trial for trial in self._focus if trial.key not in self._focused]
         start, next_progress = self._last.loading or 0.0, time.monotonic() + _PROGRESS_EVERY
         weight = (1 - start) * _ROWS_SHARE * len(wanted) / max(len(self._last.snapshot.trials), 1)
-        for share in self._sources.deepen(Detail.HISTORY, wanted):
+        for share in self._sources.load(Detail.HISTORY, wanted):
             time.sleep(0)
             if time.monotonic() > next_progress:
                 self._send(start + weight * share, snapshot=self._last.snapshot)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from rltui.analysis.failure import exception_line
-from rltui.analysis.metric import named
-from rltui.analysis.ranking import RankedCheckpoint, RankedTrial, Ranking
+from rltui.analysis.activity.failure import exception_line
+from rltui.analysis.ranking.metric import named
+from rltui.analysis.ranking.rank import RankedCheckpoint, RankedTrial, Ranking
 from rltui.model.experiment import Status, Trial
 
 

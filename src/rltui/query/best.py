@@ -5,9 +5,9 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 
-from rltui.analysis import trust
-from rltui.analysis.metric import suggestion
-from rltui.analysis.ranking import RankedCheckpoint, RankedTrial, Ranking, leader, newest_checkpoint
+from rltui.analysis.pick import trust
+from rltui.analysis.ranking.metric import suggestion
+from rltui.analysis.ranking.rank import RankedCheckpoint, RankedTrial, Ranking, leader, newest_checkpoint
 from rltui.model import metrics
 from rltui.model.errors import NothingQualifies, ReadError, UsageError
 from rltui.model.experiment import Checkpoint, Snapshot, Trial

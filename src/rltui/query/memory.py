@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from rltui.analysis.doctor.demand import demand
-from rltui.analysis.memory import Observation
-from rltui.analysis.memory_plan import Plan, needs_of, replay_of
+from rltui.analysis.memory.buffer import Observation
+from rltui.analysis.memory.plan import Plan, needs_of, replay_of
 from rltui.formats.pickles import SIZE_LIMIT, Inert, Unreadable, field, load_inert
 from rltui.model.config import lookup
 from rltui.model.errors import ReadError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from rltui.analysis.ranking import SCOPES, Scope
+from rltui.analysis.ranking.rank import SCOPES, Scope
 from rltui.model.errors import UsageError
 from rltui.model.experiment import Mode
 

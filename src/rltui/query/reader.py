@@ -6,8 +6,8 @@ import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
-from rltui.analysis.metric import Metric
-from rltui.analysis.ranking import (
+from rltui.analysis.ranking.metric import Metric
+from rltui.analysis.ranking.rank import (
     RankedCheckpoint,
     RankedTrial,
     Ranking,
@@ -17,15 +17,15 @@ from rltui.analysis.ranking import (
     rank_checkpoints,
     rank_trials,
 )
-from rltui.analysis.selection import Fields, Getter, find_trial
+from rltui.analysis.ranking.selection import Fields, Getter, find_trial
 from rltui.model import metrics
-from rltui.model.collector import collector_paused
 from rltui.model.errors import NothingQualifies, ReadError, UsageError
 from rltui.model.experiment import Mode, Snapshot, Trial
+from rltui.model.gc_tuning import collector_paused
 from rltui.query.question import Question
 from rltui.sources.base import Detail, Options
-from rltui.sources.collection import SourceCollection
 from rltui.sources.discovery import Target
+from rltui.sources.source_set import SourceSet
 from rltui.storage import absolute, join, parent_of, storage_for
 
 READ_WHOLE = 16 << 20
@@ -35,16 +35,14 @@ Progress = Callable[[float | None], None]
 """Gets the share done of a long read, and None at its end."""
 
 
-def open_sources(
-    question: Question, *, follow: bool, targets: Sequence[Target] | None = None
-) -> SourceCollection:
+def open_sources(question: Question, *, follow: bool, targets: Sequence[Target] | None = None) -> SourceSet:
     """Nothing is read until its first refresh."""
     staging = absolute(question.staging) if question.staging else None
     if staging is not None and storage_for(staging).stat(staging) is None:
         raise ReadError(
             f"The staging folder {staging} does not exist.", "Give Ray's temporary folder: /tmp/ray."
         )
-    return SourceCollection(question.paths, Options(follow, staging), targets)
+    return SourceSet(question.paths, Options(follow, staging), targets)
 
 
 class Reader:
@@ -74,7 +72,7 @@ class Reader:
     def read(self, detail: Detail, trials: Collection[Trial] | None = None) -> None:
         """Trials taken before this call do not change; take them again."""
         with collector_paused():
-            for share in self._sources.deepen(detail, trials):
+            for share in self._sources.load(detail, trials):
                 if self._progress:
                     self._progress(share)
         if self._progress:
@@ -126,7 +124,7 @@ class Reader:
         trials = self.trials(detail) if trial is None else [self.again(trial, detail)]
         results = None
         if played or self.ranking.by_play:
-            from rltui.store import evaluations
+            from rltui.userdata import evaluations
 
             results = evaluations.played(c.path for trial in trials for c in trial.checkpoints or ())
             if (

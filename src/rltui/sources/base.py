@@ -44,7 +44,7 @@ class Source(ABC):
         Without `thorough` it may pass over what is unlikely to have changed, such as finished trials.
         """
 
-    def deepen(self, detail: Detail, trial_ids: Collection[str] | None = None) -> Iterator[float]:
+    def load(self, detail: Detail, trial_ids: Collection[str] | None = None) -> Iterator[float]:
         """Read more of these trials, or of all, and keep that current from now on.
 
         Works in short steps and yields the share done after each. It is safe to stop early.

@@ -15,22 +15,22 @@ from textual.app import App
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from rltui.analysis.ranking import choose_ranking
-from rltui.analysis.selection import Fields, find_trial
-from rltui.model.collector import collector_paused
+from rltui.analysis.ranking.rank import choose_ranking
+from rltui.analysis.ranking.selection import Fields, find_trial
 from rltui.model.errors import Error, UsageError
+from rltui.model.gc_tuning import collector_paused
 from rltui.query.overview import Listed, experiments_under
 from rltui.query.question import Question
 from rltui.query.reader import open_sources
 from rltui.sources.base import Detail
-from rltui.sources.collection import SourceCollection
 from rltui.sources.discovery import Target
+from rltui.sources.source_set import SourceSet
 from rltui.storage import absolute
-from rltui.store.settings import SettingsFile
-from rltui.tui.request import Answer, Request
 from rltui.tui.screens.base import ActingScreen
 from rltui.tui.screens.main import MainScreen
+from rltui.tui.state.request import Answer, Request
 from rltui.tui.themes import THEMES, terminal_theme
+from rltui.userdata.settings import SettingsFile
 
 if TYPE_CHECKING:
     from rltui.tui.screens.asking import Asking
@@ -116,12 +116,12 @@ def _experiment_screen(request: Request, targets: Sequence[Target] | None = None
         _check(question, sources)
     except Error:
         # The last rows may not know every name.
-        list(sources.deepen(Detail.STATE | Detail.HISTORY))
+        list(sources.load(Detail.STATE | Detail.HISTORY))
         _check(question, sources)
     return partial(MainScreen, request, sources)
 
 
-def _check(question: Question, sources: SourceCollection) -> None:
+def _check(question: Question, sources: SourceSet) -> None:
     """A misspelt option should stop rltui, unless the run is live and the name may yet come."""
     snapshot = sources.snapshot()
     if snapshot.problems and not snapshot.trials and not snapshot.live:

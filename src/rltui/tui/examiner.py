@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from rltui.model.experiment import Snapshot
 from rltui.tui.screens.base import ActingScreen
-from rltui.tui.session import Session
+from rltui.tui.state.session import Session
 
 if TYPE_CHECKING:
     from rltui.analysis.doctor.finding import Finding
-    from rltui.analysis.memory_plan import Plan
-    from rltui.store.evaluations import Played
+    from rltui.analysis.memory.plan import Plan
+    from rltui.userdata.evaluations import Played
 
 _SHORTEST_REST = 2.0
 _REST = 40
@@ -67,6 +67,6 @@ class Examiner:
 
 
 def _played(snapshot: Snapshot) -> dict[str, Played]:
-    from rltui.store.evaluations import played
+    from rltui.userdata.evaluations import played
 
     return played(checkpoint.path for trial in snapshot.trials for checkpoint in trial.checkpoints or ())

@@ -7,17 +7,17 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rltui.live.follower import Follower, Update
-from rltui.model import collector
+from rltui.model import gc_tuning
 from rltui.model.experiment import Snapshot
-from rltui.sources.collection import SourceCollection
-from rltui.tui.view import Memo
+from rltui.sources.source_set import SourceSet
+from rltui.tui.state.view import Memo
 
 if TYPE_CHECKING:
     from rltui.tui.screens.main import MainScreen
 
 
 class Following:
-    def __init__(self, main: MainScreen, sources: SourceCollection) -> None:
+    def __init__(self, main: MainScreen, sources: SourceSet) -> None:
         self.held_back: list[Callable[[], object]] = []
         """Done in order once everything is read."""
         self._main = main
@@ -56,7 +56,7 @@ class Following:
                 main.redraw_title()
                 return
         if update.loading is None and session.loading is not None:
-            collector.settle()
+            gc_tuning.settle()
         session.take(update, prepared)
         self._ring(before, update.snapshot)
         main.call_after_refresh(main.examiner.poke)
@@ -73,7 +73,7 @@ class Following:
 
     def _ring(self, before: Snapshot, after: Snapshot) -> None:
         if before.live:
-            from rltui.analysis.events import alarms
+            from rltui.analysis.activity.events import alarms
 
             for event in alarms(before, after):
                 self._main.app.bell()

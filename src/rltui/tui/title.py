@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from rich.text import Text
 
-from rltui.analysis.progress import overall_progress
+from rltui.analysis.activity.progress import overall_progress
 from rltui.model import text
 from rltui.model.experiment import Snapshot
 from rltui.storage import name_of
-from rltui.tui.session import Session
+from rltui.tui.state.session import Session
 from rltui.tui.widgets.bars import Piece
 from rltui.views.glyphs import meter
 from rltui.views.palette import Palette
-from rltui.views.table import style_of
-from rltui.views.trial_table import status_counts
+from rltui.views.tables.layout import style_of
+from rltui.views.tables.trials import status_counts
 
 TABS = ("trials", "checkpoints", "metrics", "compare", "doctor")
 _NAME_LIMIT = 30

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from rltui.analysis.memory import PROCESS_BYTES, WRAPPER_SUFFIX, buffer_bytes, buffer_of
+from rltui.analysis.memory.buffer import PROCESS_BYTES, WRAPPER_SUFFIX, buffer_bytes, buffer_of
 from rltui.model import text
 from rltui.model.errors import UsageError
 

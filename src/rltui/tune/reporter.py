@@ -12,17 +12,17 @@ from typing import Any, TypeVar, cast
 
 from ray.tune import Callback
 
-from rltui.analysis.events import Kind
-from rltui.analysis.metric import Metric, implied_mode, obvious, resolve
-from rltui.analysis.ranking import Ranking
+from rltui.analysis.activity.events import Kind
+from rltui.analysis.ranking.metric import Metric, implied_mode, obvious, resolve
+from rltui.analysis.ranking.rank import Ranking
+from rltui.console import lines
+from rltui.console.narration import Narrator
 from rltui.model import metrics
 from rltui.model.config import flattened
 from rltui.model.errors import UsageError
 from rltui.model.experiment import Mode
 from rltui.model.row import Row
 from rltui.tune.chatter import without_chatter
-from rltui.views import lines
-from rltui.views.narration import Narrator
 
 Hook = TypeVar("Hook", bound=Callable[..., None])
 

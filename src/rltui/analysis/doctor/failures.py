@@ -2,11 +2,11 @@
 
 import re
 
+from rltui.analysis.activity.tracebacks import Cause, last_failure, root_cause
 from rltui.analysis.doctor import scheduling, spelling
 from rltui.analysis.doctor.finding import Symptom
 from rltui.analysis.doctor.learning import steadier_updates
-from rltui.analysis.memory_plan import replay_of
-from rltui.analysis.tracebacks import Cause, last_failure, root_cause
+from rltui.analysis.memory.plan import replay_of
 from rltui.model.experiment import Status, Trial
 
 _GPU_MEMORY = re.compile(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from rltui.analysis.cluster import Cluster
-from rltui.analysis.memory import Observation
+from rltui.analysis.memory.buffer import Observation
 
 Severity = Literal["error", "warning", "info"]
 

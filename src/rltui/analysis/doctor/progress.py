@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from rltui.analysis.activity.stalls import is_console_log, stalls
 from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.finding import Context, Symptom
-from rltui.analysis.stalls import is_console_log, stalls
 from rltui.model import text
 from rltui.model.experiment import Experiment, Status, Trial
 

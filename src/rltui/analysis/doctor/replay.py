@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.finding import Context, Symptom
-from rltui.analysis.memory import fitting_at_once
-from rltui.analysis.memory_plan import Need, needs_of
+from rltui.analysis.memory.buffer import fitting_at_once
+from rltui.analysis.memory.plan import Need, needs_of
 from rltui.model import text
 from rltui.model.experiment import Experiment, Status, Trial
 

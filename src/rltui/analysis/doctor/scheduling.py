@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from rltui.analysis.activity.stalls import start_by_our_clock
 from rltui.analysis.cluster import FLAGS, Cluster, Supply
 from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.demand import Term, amount, breakdown, demand, terms
 from rltui.analysis.doctor.finding import Context, Symptom
-from rltui.analysis.stalls import start_by_our_clock
 from rltui.model import text
 from rltui.model.experiment import Experiment, Status, Trial
 

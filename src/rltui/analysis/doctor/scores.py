@@ -7,7 +7,7 @@ from statistics import median
 from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.curves import Curve, curve, first_of, iteration_at, noise
 from rltui.analysis.doctor.finding import Context, Symptom
-from rltui.analysis.environments import environment_names
+from rltui.analysis.ranking.environments import environment_names
 from rltui.model import metrics, text
 from rltui.model.experiment import Experiment, Trial
 

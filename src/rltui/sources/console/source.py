@@ -13,10 +13,10 @@ from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Problem, Snapshot, Trial
 from rltui.model.text import plural, size
 from rltui.sources.base import Options
-from rltui.sources.console.ledger import Ledger
 from rltui.sources.console.scanner import Dump, Record, Scanner
+from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.trials import trials_in
-from rltui.sources.whole import WholeSource
+from rltui.sources.log_source import LogSource
 from rltui.storage import is_url, name_of, parent_of, storage_for
 
 # Ray prints every 30 s, but Python buffers a redirected stdout, which can hold back minutes of that.
@@ -26,7 +26,7 @@ _HEAD_BYTES = 4096
 _DROPS_RESULTS = "A console log drops results, rounds numbers and holds no checkpoints."
 
 
-class ConsoleSource(WholeSource):
+class ConsoleSource(LogSource):
     """The trials that can be rebuilt from what Ray printed."""
 
     def __init__(self, path: str, options: Options) -> None:
@@ -37,7 +37,7 @@ class ConsoleSource(WholeSource):
         self._start_over()
 
     def _start_over(self) -> None:
-        self._scanner, self._ledger = Scanner(), Ledger()
+        self._scanner, self._ledger = Scanner(), ConsoleState()
         self._shown = self._ledger
         """The ledger with what the unfinished end of the log adds."""
         self._trials: dict[str, Trial] = {}
@@ -97,11 +97,11 @@ class ConsoleSource(WholeSource):
             if count % _LINES_PER_STEP == 0:
                 yield self._file.share_read
 
-    def _is_live(self, ledger: Ledger) -> bool:
+    def _is_live(self, ledger: ConsoleState) -> bool:
         stat = self._file.stat
         return stat is not None and not ledger.facts.ended and time.time() - stat.modified < _SILENCE_SECONDS
 
-    def _with_unfinished_end(self) -> Ledger:
+    def _with_unfinished_end(self) -> ConsoleState:
         scanner, ledger = copy.deepcopy(self._scanner), self._ledger.fork()
         unfinished = self._file.unfinished
         more_to_come = self.options.follow and self._is_live(self._ledger)
@@ -139,7 +139,7 @@ class ConsoleSource(WholeSource):
             problems.append(Problem(self.path, "It holds no trials in Ray's console output.", advice))
         return tuple(problems)
 
-    def _experiment(self, ledger: Ledger) -> Experiment:
+    def _experiment(self, ledger: ConsoleState) -> Experiment:
         facts = ledger.facts
         # Ray 2.10 and later name their staging folder in the legacy output, and that one does not last.
         lasting = facts.folder and not facts.folder.endswith("driver_artifacts")

@@ -10,7 +10,7 @@ from typing import Any
 
 from rltui.model.experiment import Experiment, Status, Trial
 from rltui.model.history import history_of
-from rltui.sources.console.ledger import UNNAMED, Ledger, id_in
+from rltui.sources.console.state import UNNAMED, ConsoleState, id_in
 from rltui.sources.console.trial_log import TrialLog
 from rltui.sources.console.values import Rounded, agree
 
@@ -22,7 +22,7 @@ _NESTING_LIMIT = 32
 
 
 def trials_in(
-    ledger: Ledger, experiment: Experiment, before: Mapping[str, Trial], touched: Collection[str]
+    ledger: ConsoleState, experiment: Experiment, before: Mapping[str, Trial], touched: Collection[str]
 ) -> dict[str, Trial]:
     """By Ray's name for each. Only the rows of those `touched` may differ from `before`."""
     logs = dict(ledger.trials)

@@ -10,7 +10,7 @@ from rltui.sources.base import Options
 from rltui.sources.di_engine.layout import is_run
 from rltui.sources.di_engine.records import COLLECTOR, EVALUATOR, REWARD
 from rltui.sources.di_engine.run import Run
-from rltui.sources.whole import WholeSource
+from rltui.sources.log_source import LogSource
 from rltui.storage import join, name_of, storage_for
 
 _RESTORING = "Only your own script can restore a DI-engine checkpoint: pass it to `rltui eval --command`."
@@ -19,7 +19,7 @@ _ABSENT = object()
 _NEVER_SWEPT = ("exp_name", "cfg_type", "import_names", "evaluator/stop_value", "evaluator/n_episode")
 
 
-class DiEngineSource(WholeSource):
+class DiEngineSource(LogSource):
     """`path` is the folder that holds the `runs`, or else the one run."""
 
     producer = "di-engine"

@@ -11,9 +11,9 @@ from rltui.model.experiment import Experiment, Exploit, Status, Trial
 from rltui.model.history import NO_ROWS, History, history_of
 from rltui.model.metrics import TIMESTAMP
 from rltui.sources.ray_tune import status
-from rltui.sources.ray_tune.members import Member
-from rltui.sources.ray_tune.staging import Staging
-from rltui.sources.ray_tune.state import TrialFacts
+from rltui.sources.ray_tune.matching import Member
+from rltui.sources.ray_tune.session.staging import Staging
+from rltui.sources.ray_tune.state.experiment import TrialFacts
 from rltui.storage import join, parent_of
 
 _NO_FACTS = TrialFacts()

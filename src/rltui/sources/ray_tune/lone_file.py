@@ -8,9 +8,9 @@ from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
 from rltui.model.metrics import TIMESTAMP
 from rltui.sources.base import Options, Source
 from rltui.sources.ray_tune import status
-from rltui.sources.ray_tune.feeds.base import Feed
-from rltui.sources.ray_tune.feeds.progress import ProgressFeed
-from rltui.sources.ray_tune.feeds.results import ResultFeed
+from rltui.sources.ray_tune.rows.base import Feed
+from rltui.sources.ray_tune.rows.progress import ProgressFeed
+from rltui.sources.ray_tune.rows.results import ResultFeed
 from rltui.storage import name_of, parent_of, storage_for
 
 _NOTE = "A lone file shows no checkpoints or errors; open the trial's folder for those."

@@ -13,14 +13,14 @@ from rltui.model.experiment import Experiment, Exploit, Problem, Snapshot, Statu
 from rltui.sources.base import Detail, Options, Source
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.assembly import Assembler, status_of
-from rltui.sources.ray_tune.checkpoint_folder import SETTLING_TIME
-from rltui.sources.ray_tune.liveness import Liveness
-from rltui.sources.ray_tune.members import Member, members, reported_id
+from rltui.sources.ray_tune.checkpoints.folder import SETTLING_TIME
+from rltui.sources.ray_tune.checkpoints.shelving import Shelver, list_ahead
+from rltui.sources.ray_tune.matching import Member, members, reported_id
 from rltui.sources.ray_tune.pbt import ExploitReader
-from rltui.sources.ray_tune.shelving import Shelver, list_ahead
-from rltui.sources.ray_tune.staging import Staging, find_staging
-from rltui.sources.ray_tune.state_file import SMALL
-from rltui.sources.ray_tune.states import States
+from rltui.sources.ray_tune.session.liveness import Liveness
+from rltui.sources.ray_tune.session.staging import Staging, find_staging
+from rltui.sources.ray_tune.state.files import States
+from rltui.sources.ray_tune.state.scanner import SMALL
 from rltui.sources.ray_tune.trial_folder import TrialFolder
 from rltui.sources.ray_tune.tuner import Setup, SetupReader
 from rltui.storage import Entry, join, name_of, storage_for
@@ -64,7 +64,7 @@ class RayTuneSource(Source):
         if not self.options.follow and self._caught_in_rewrite():
             self._look_again(_REWRITE_TIME)
 
-    def deepen(self, detail: Detail, trial_ids: Collection[str] | None = None) -> Iterator[float]:
+    def load(self, detail: Detail, trial_ids: Collection[str] | None = None) -> Iterator[float]:
         if self._glanced:
             self._look(True)
         if Detail.STATE in detail and Detail.STATE not in self._for_all:
@@ -80,7 +80,7 @@ class RayTuneSource(Source):
         if self._storage.remote:
             list(self._storage.each(lambda pair: _fetch(pair[1], detail), chosen))
         for done, (member, folder) in enumerate(chosen):
-            for _ in chain(folder.deepen(detail), self._link(member)):
+            for _ in chain(folder.load(detail), self._link(member)):
                 yield (done + (folder.feed.share_read if folder.feed else 0)) / len(chosen)
             self._outdated = True
             yield (done + 1) / len(chosen)
@@ -311,7 +311,7 @@ class RayTuneSource(Source):
 
 
 def _fetch(folder: TrialFolder, detail: Detail) -> None:
-    list(folder.deepen(detail))
+    list(folder.load(detail))
     if Detail.CHECKPOINTS in detail:
         list_ahead(folder)
 

@@ -15,9 +15,9 @@ from rltui.model.experiment import Problem
 from rltui.model.history import NO_ROWS, History
 from rltui.sources.base import Detail
 from rltui.sources.ray_tune import layout
-from rltui.sources.ray_tune.feeds.base import Feed
-from rltui.sources.ray_tune.feeds.results import ResultFeed
-from rltui.sources.ray_tune.shelf import Shelf
+from rltui.sources.ray_tune.checkpoints.shelf import Shelf
+from rltui.sources.ray_tune.rows.base import Feed
+from rltui.sources.ray_tune.rows.results import ResultFeed
 from rltui.storage import Entry, Stat, Storage, join, name_of, storage_for
 
 _ERROR_BYTES = 1 << 20
@@ -122,7 +122,7 @@ class TrialFolder:
         if not self.config or (self._params and self.config is self._params):
             self._read_params()
 
-    def deepen(self, detail: Detail) -> Iterator[None]:
+    def load(self, detail: Detail) -> Iterator[None]:
         """Keep this current from now on."""
         missing = detail & ~self.detail
         self.detail |= detail
@@ -215,17 +215,17 @@ class TrialFolder:
     def _choose_poorer_feed(self) -> None:
         # These are imported on use, since most experiments need none of them.
         if layout.PROGRESS in self._files:
-            from rltui.sources.ray_tune.feeds.progress import ProgressFeed
+            from rltui.sources.ray_tune.rows.progress import ProgressFeed
 
             if not isinstance(self.feed, ProgressFeed):
                 self.feed = ProgressFeed(self.storage, join(self.path, layout.PROGRESS), follow=self._follow)
         elif layout.TRAIN_SNAPSHOT in self._files:
-            from rltui.sources.ray_tune.feeds.train import TrainFeed
+            from rltui.sources.ray_tune.rows.train import TrainFeed
 
             if not isinstance(self.feed, TrainFeed):
                 self.feed = TrainFeed(self.storage, join(self.path, layout.TRAIN_SNAPSHOT), self._flattener)
         elif events := [name for name in self._files if name.startswith(layout.EVENTS_PREFIX)]:
-            from rltui.sources.ray_tune.feeds.events import EventFeed
+            from rltui.sources.ray_tune.rows.events import EventFeed
 
             if not isinstance(self.feed, EventFeed):
                 self.feed = EventFeed(self.storage, self.path)

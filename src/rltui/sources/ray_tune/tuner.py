@@ -10,8 +10,8 @@ from rltui.formats.pickles import SIZE_LIMIT, Inert, field, load_inert
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Mode
 from rltui.sources.ray_tune import layout
-from rltui.sources.ray_tune.blobs import unpickled
-from rltui.sources.ray_tune.state import State
+from rltui.sources.ray_tune.state.blobs import unpickled
+from rltui.sources.ray_tune.state.experiment import State
 from rltui.storage import Storage, join
 
 

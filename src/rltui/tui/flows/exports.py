@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from rltui.analysis.ranking import RankedCheckpoint
+from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.export import clipboard, place, snippets
 from rltui.export.tables import strict_json
 from rltui.model import text
 from rltui.query.best import confirm
-from rltui.tui.request import Answer
 from rltui.tui.screens.dialog import Dialog
 from rltui.tui.screens.prompt import name_prompt
+from rltui.tui.state.request import Answer
 from rltui.tui.themes import palette_of
-from rltui.views.checkpoint_table import checkpoint_groups
-from rltui.views.panel import group_lines
+from rltui.views.panels.trial import group_lines
+from rltui.views.tables.checkpoints import checkpoint_groups
 
 if TYPE_CHECKING:
     from rltui.tui.screens.main import MainScreen

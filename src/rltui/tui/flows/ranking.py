@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
-from rltui.analysis.metric import named
-from rltui.analysis.ranking import SCOPES, choose_ranking
+from rltui.analysis.ranking.metric import named
+from rltui.analysis.ranking.rank import SCOPES, choose_ranking
 from rltui.model import metrics, text
 from rltui.tui.screens.chooser import Choice, Chooser
 from rltui.tui.screens.prompt import Prompt
-from rltui.tui.view import Criterion
+from rltui.tui.state.view import Criterion
 
 if TYPE_CHECKING:
     from rltui.tui.screens.main import MainScreen

@@ -12,8 +12,8 @@ from textual.screen import Screen
 
 from rltui.model.errors import Error
 from rltui.model.text import printable_lines
-from rltui.store.settings import SettingsFile
 from rltui.tui.actions import ACTIONS, bindings
+from rltui.userdata.settings import SettingsFile
 
 if TYPE_CHECKING:
     from rltui.tui.screens.asking import Asking

@@ -14,7 +14,7 @@ from rltui.model.text import printable
 from rltui.tui.screens.asking import CANCEL, ENTER, Overlay, edit
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.table import ESSENTIAL, Cell, Column
+from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 
 Item = TypeVar("Item")
 

@@ -12,8 +12,8 @@ from rltui.evaluation import CODE_NOTICE, Frame, Recording, Standings
 from rltui.model import text
 from rltui.tui.screens.dialog import Dialog
 from rltui.tui.themes import palette_of
-from rltui.views.frame import FrameView, caption
-from rltui.views.leaderboard import Leaderboard, failures, verdict
+from rltui.views.panels.frame import FrameView, caption
+from rltui.views.tables.leaderboard import Leaderboard, failures, verdict
 
 _REDRAW = 0.1
 

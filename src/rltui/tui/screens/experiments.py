@@ -18,7 +18,7 @@ from rltui.tui.screens.prompt import Prompt
 from rltui.tui.widgets.bars import KeyBar, Piece, TitleBar
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.table import ESSENTIAL, Cell, Column
+from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 
 _RELIST = 10.0
 _RECENT = 60

@@ -13,24 +13,24 @@ from textual.app import ComposeResult
 from textual.geometry import Size
 from textual.widget import Widget
 
-from rltui.analysis.ranking import RankedCheckpoint
+from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.live.follower import Update
-from rltui.model import collector
+from rltui.model import gc_tuning
 from rltui.model.errors import NothingQualifies, UsageError, WriteError
 from rltui.model.experiment import Trial
-from rltui.sources.collection import SourceCollection
-from rltui.store.settings import SettingsFile
+from rltui.sources.source_set import SourceSet
 from rltui.tui.examiner import Examiner
 from rltui.tui.following import Following
-from rltui.tui.request import Request
 from rltui.tui.screens.base import ActingScreen
-from rltui.tui.session import Session
+from rltui.tui.state.request import Request
+from rltui.tui.state.session import Session
+from rltui.tui.state.view import Criterion
 from rltui.tui.tabs.base import Tab
 from rltui.tui.tabs.trials import TrialsTab
 from rltui.tui.themes import THEMES, palette_of
 from rltui.tui.title import TABS, tab_pieces, title_pieces
-from rltui.tui.view import Criterion
 from rltui.tui.widgets.bars import KeyBar, TabBar, TitleBar
+from rltui.userdata.settings import SettingsFile
 
 if TYPE_CHECKING:
     from rltui.tui.flows.evaluations import Evaluations
@@ -56,9 +56,9 @@ def _import_charts() -> None:
 class MainScreen(ActingScreen):
     """`sources` have had their first refresh."""
 
-    def __init__(self, request: Request, sources: SourceCollection) -> None:
+    def __init__(self, request: Request, sources: SourceSet) -> None:
         super().__init__()
-        collector.expect_growth()
+        gc_tuning.expect_growth()
         self.picking = request.picking
         self.painted = False
         """Charts wait for the first paint, because they load numpy."""
@@ -104,7 +104,7 @@ class MainScreen(ActingScreen):
 
     def on_unmount(self) -> None:
         self.following.follower.stop()
-        collector.expect_growth()  # so that this experiment can be freed
+        gc_tuning.expect_growth()  # so that this experiment can be freed
         with suppress(WriteError):
             self.session.save()
         if "evaluations" in self.__dict__:

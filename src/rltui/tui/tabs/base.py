@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from textual.widget import Widget
 
-from rltui.analysis.metric import Metric
-from rltui.analysis.ranking import RankedCheckpoint, newest_checkpoint
+from rltui.analysis.ranking.metric import Metric
+from rltui.analysis.ranking.rank import RankedCheckpoint, newest_checkpoint
 from rltui.model.errors import NothingQualifies
 from rltui.model.experiment import Trial
-from rltui.tui.session import Session
+from rltui.tui.state.session import Session
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart import ChartSpec
 from rltui.views.palette import Palette
-from rltui.views.table import exported
+from rltui.views.tables.layout import exported
 
 if TYPE_CHECKING:
-    from rltui.analysis.budget import Axis
+    from rltui.analysis.compare.budget import Axis
     from rltui.tui.screens.main import MainScreen
 
 Keys = Sequence[str | tuple[str, str]]
@@ -146,7 +146,7 @@ class ChartTab(Tab):
             return
 
         def make() -> ChartSpec:
-            from rltui.analysis.budget import shared_axis
+            from rltui.analysis.compare.budget import shared_axis
             from rltui.views.chart.curves import trial_curve
 
             if metric is None:

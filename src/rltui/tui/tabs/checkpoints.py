@@ -9,21 +9,21 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from rltui.analysis import trust
-from rltui.analysis.ranking import RankedCheckpoint
+from rltui.analysis.pick import trust
+from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.model import text
 from rltui.model.errors import NothingQualifies
 from rltui.model.experiment import Trial
 from rltui.query.sizes import size_on_disk
-from rltui.tui.session import Session
+from rltui.tui.state.session import Session
 from rltui.tui.tabs.base import ChartTab, Keys
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.checkpoint_table import checkpoint_columns, checkpoint_groups
-from rltui.views.panel import group_lines
-from rltui.views.table import Cell
-from rltui.views.trial_table import ranking_label
+from rltui.views.panels.trial import group_lines
+from rltui.views.tables.checkpoints import checkpoint_columns, checkpoint_groups
+from rltui.views.tables.layout import Cell
+from rltui.views.tables.trials import ranking_label
 
 
 class CheckpointsTab(ChartTab):

@@ -12,22 +12,22 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from rltui.analysis.metric import Metric, family, named
-from rltui.analysis.ranking import Ranking
-from rltui.analysis.seeds import Group
+from rltui.analysis.compare.seeds import Group
+from rltui.analysis.ranking.metric import Metric, family, named
+from rltui.analysis.ranking.rank import Ranking
 from rltui.model import metrics, text
 from rltui.model.experiment import Trial
 from rltui.tui.screens.chooser import Choice, Chooser
-from rltui.tui.session import Session
+from rltui.tui.state.session import Session
 from rltui.tui.tabs.base import ChartTab, Exportable, Keys
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles, show_if
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart import ChartSpec
-from rltui.views.comparison import Comparison, compare
-from rltui.views.comparison_tables import group_columns, importance_bars
-from rltui.views.configs import Rows, config_diff, schedule, schedule_charts
-from rltui.views.table import Cell, Column, fit, natural_widths, table_lines
+from rltui.views.panels.comparison import Comparison, compare
+from rltui.views.tables.comparison import group_columns, importance_bars
+from rltui.views.tables.configs import Rows, config_diff, schedule, schedule_charts
+from rltui.views.tables.layout import Cell, Column, fit, natural_widths, table_lines
 
 VIEWS = ("seeds", "parameters", "side by side")
 _IDLE_ACTIONS = {

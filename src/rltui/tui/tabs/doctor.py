@@ -9,17 +9,17 @@ from typing import ClassVar, NamedTuple
 from rich.text import Text
 from textual.app import ComposeResult
 
-from rltui.analysis.memory_plan import Plan
+from rltui.analysis.memory.plan import Plan
 from rltui.model import text
 from rltui.model.experiment import Trial
-from rltui.tui.session import Session
+from rltui.tui.state.session import Session
 from rltui.tui.tabs.base import Keys, Tab
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.findings import BADGES, finding_lines, summary, wrapped
-from rltui.views.memory import plan_lines
 from rltui.views.palette import Palette
-from rltui.views.table import ESSENTIAL, Cell, Column
+from rltui.views.panels.findings import BADGES, finding_lines, summary, wrapped
+from rltui.views.tables.layout import ESSENTIAL, Cell, Column
+from rltui.views.tables.memory import plan_lines
 
 _NOT_TRAINING = "rltui could not read this. Training itself may be fine."
 _TRIALS_NAMED = 2

@@ -15,21 +15,21 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from rltui.analysis.metric import named
-from rltui.analysis.parameters import setting_of, short_names
+from rltui.analysis.ranking.metric import named
+from rltui.analysis.ranking.parameters import setting_of, short_names
 from rltui.model import metrics, text
 from rltui.model.config import flattened
 from rltui.model.experiment import Trial
 from rltui.query.logs import end_of, log_files
 from rltui.tui.screens.chooser import matching
 from rltui.tui.screens.prompt import Prompt
-from rltui.tui.session import Session
+from rltui.tui.state.session import Session
 from rltui.tui.tabs.base import ChartTab, Keys
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles, show_if
 from rltui.tui.widgets.table import RowTable
 from rltui.views.glyphs import sparkline
-from rltui.views.table import ESSENTIAL, Cell, Column
+from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 
 _VALUES_LISTED = 12
 _LOG_SECONDS = 2
@@ -172,7 +172,7 @@ class MetricsTab(ChartTab):
             return True
         if key.kind != "config":
             return False
-        from rltui.views.parameter_chart import parameter_chart
+        from rltui.views.chart.parameter import parameter_chart
 
         view = self.session.view
         points = [

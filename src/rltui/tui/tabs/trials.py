@@ -9,20 +9,20 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from rltui.analysis.ranking import RankedTrial
-from rltui.analysis.selection import config_names
+from rltui.analysis.ranking.rank import RankedTrial
+from rltui.analysis.ranking.selection import config_names
 from rltui.model import metrics, text
 from rltui.model.errors import Error
 from rltui.model.experiment import Trial
-from rltui.tui.session import Session
+from rltui.tui.state.session import Session
 from rltui.tui.tabs.base import ChartTab, Keys
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.digest import Group
-from rltui.views.panel import panel_lines, panel_title, params_group, sentence
-from rltui.views.table import Cell, Column
-from rltui.views.trial_table import TrialColumn, added_column, ranking_label
+from rltui.views.panels.digest import Group
+from rltui.views.panels.trial import panel_lines, panel_title, params_group, sentence
+from rltui.views.tables.layout import Cell, Column
+from rltui.views.tables.trials import TrialColumn, added_column, ranking_label
 
 _BLANK = Cell(" ")
 _SAID_BY_THE_PANEL = ("trial-error", "interrupted")
@@ -155,7 +155,7 @@ class TrialsTab(ChartTab):
     def _grave_badges(self) -> dict[str, Cell]:
         if not self.session.findings:
             return {}
-        from rltui.views.findings import BADGES, badges
+        from rltui.views.panels.findings import BADGES, badges
 
         return {key: BADGES[kind] for key, kind in badges(self.session.findings).items() if kind != "info"}
 
@@ -199,7 +199,7 @@ class TrialsTab(ChartTab):
         groups = []
         plan = self.session.memory
         if need := next((need for need in (plan.needs if plan else ()) if need.trial.key == trial.key), None):
-            from rltui.views.memory import summary_line
+            from rltui.views.tables.memory import summary_line
 
             groups.append(sentence("memory", summary_line(need, self.palette).plain))
         own = [finding for finding in self.session.findings or () if trial.key in finding.keys]

@@ -18,7 +18,17 @@ from textual.strip import Strip
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import strip_of
 from rltui.views.palette import Palette
-from rltui.views.table import GAP, Cell, Column, Item, aligned, fit, natural_widths, sorted_by, style_of
+from rltui.views.tables.layout import (
+    GAP,
+    Cell,
+    Column,
+    Item,
+    aligned,
+    fit,
+    natural_widths,
+    sorted_by,
+    style_of,
+)
 
 Narrowing = Callable[[Sequence[Item]], Sequence[Item]]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rltui.analysis.budget import Axis, positions
+from rltui.analysis.compare.budget import Axis, positions
 from rltui.model.experiment import Trial
 from rltui.model.history import Series
 from rltui.views.chart.spec import Curve, Floats, Mark, Marker

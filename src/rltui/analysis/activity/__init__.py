@@ -1,0 +1,1 @@
+"""What trials are doing: progress, stalls, failures and changes between snapshots."""

@@ -1,0 +1,182 @@
+"""Trials grouped over their seeds, and the groups ranked at a common budget."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from rltui.analysis.compare import seed_statistics as statistics
+from rltui.analysis.compare.budget import SLACK, Axis, Budget, common_budget, positions, value_at
+from rltui.analysis.ranking.environments import environment_names
+from rltui.analysis.ranking.metric import Metric
+from rltui.analysis.ranking.parameters import identity, settings_of
+from rltui.analysis.ranking.rank import Ranking
+from rltui.analysis.ranking.selection import Fields
+from rltui.model.experiment import Snapshot, Status, Trial
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Floats = NDArray[np.float64]
+
+Outcome = Literal["counted", "failed", "diverged", "short", "no value"]
+"""Why a seed has a value at the budget, or has none. `short` has not come that far."""
+
+_MOST_BAND_POINTS = 2000
+
+
+@dataclass(frozen=True)
+class Seed:
+    trial: Trial
+    settings: Mapping[str, Any]
+    """What tells it from other trials, its seed aside."""
+    value: float | None
+    """Finite, or None unless it is counted."""
+    outcome: Outcome
+    interpolated: bool = False
+
+    @property
+    def failed(self) -> bool:
+        """A trial that failed after the budget is both failed and counted."""
+        return self.outcome == "diverged" or self.trial.status == Status.ERROR
+
+
+@dataclass(frozen=True)
+class Group:
+    params: Mapping[str, Any]
+    seeds: tuple[Seed, ...]
+    env: str | None
+    """None unless its seeds have just one."""
+    mean: float | None
+    iqm: float | None
+    interval: tuple[float, float] | None
+    """95%, of the interquartile mean."""
+
+    @property
+    def values(self) -> list[float]:
+        return [seed.value for seed in self.seeds if seed.value is not None]
+
+    @property
+    def failed(self) -> int:
+        return sum(seed.failed for seed in self.seeds)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    groups: tuple[Group, ...]
+    """Best first, within each environment."""
+    budget: Budget | None
+    chance: float | None
+    """That a seed of the first group beats one of the second; None without two seeds in each."""
+    independent: bool
+    """False under PBT, whose trials copy each other."""
+    mixed_envs: bool
+
+
+class Band(NamedTuple):
+    """The interquartile mean of a group's seeds along x, between the lowest and the highest of them."""
+
+    x: Floats
+    middle: Floats
+    low: Floats
+    high: Floats
+
+
+def group_seeds(
+    trials: Sequence[Trial], ranking: Ranking, group_by: Sequence[str] = (), budget: float | None = None
+) -> Grouping:
+    """The trials need their whole histories. Raises `UsageError` for an unknown name in `group_by`."""
+    trials = sorted(trials, key=lambda trial: (trial.experiment.path, trial.id))
+    fields = Fields(Snapshot(trials=tuple(trials)), ranking)
+    getters = {name: fields.expression(name) for name in group_by}
+    metric = ranking.metric
+    measured = [trial for trial in trials if metric and len(metric.series(trial.history).rows)]
+    common = common_budget(measured, budget)
+    members: dict[Hashable, tuple[Mapping[str, Any], list[Seed]]] = {}
+    for trial, settings in zip(trials, settings_of(trials), strict=True):
+        params = {name: getter(trial) for name, getter in getters.items()} or settings
+        alone = _depends_on_others(trial) and not getters
+        key = trial.key if alone else tuple(map(identity, params.values()))
+        members.setdefault(key, (params, []))[1].append(_seed(trial, settings, ranking, common))
+    envs = environment_names(trials)
+    groups = [_group(params, seeds, envs) for params, seeds in members.values()]
+    # Returns from different environments do not compare. A group without a value goes last in any case.
+    groups.sort(key=lambda group: (group.iqm is None, group.env or "", -ranking.goodness(group.iqm)))
+    independent = not any(map(_depends_on_others, trials))
+    return Grouping(tuple(groups), common, _chance(groups, ranking), independent, len(set(envs.values())) > 1)
+
+
+def band(group: Group, metric: Metric, axis: Axis) -> Band | None:
+    """Over the seeds that the table counts, and only where all of them have values."""
+    import numpy as np
+
+    curves = []
+    for seed in [seed for seed in group.seeds if seed.value is not None] or group.seeds:
+        rows, values = metric.series(seed.trial.history)
+        x, y = positions(seed.trial, axis)[0][np.array(rows, dtype=np.intp)], np.array(values, dtype=float)
+        if len(kept := np.flatnonzero(np.isfinite(y))):
+            kept = kept[np.argsort(x[kept], kind="stable")]
+            curves.append((x[kept], y[kept]))
+    if len(curves) <= 1:
+        return Band(curves[0][0], *[curves[0][1]] * 3) if curves else None
+    grid, aligned = _aligned(curves, SLACK if axis == "env steps" else 0.0)
+    ordered = np.sort(aligned, axis=0)
+    middle = ordered[statistics.middle_half(len(curves))]
+    return Band(grid, (middle / len(middle)).sum(axis=0), ordered[0], ordered[-1])
+
+
+def _aligned(curves: Sequence[tuple[Floats, Floats]], slack: float) -> tuple[Floats, list[Floats]]:
+    """Interpolated onto one x. Results that are only a few steps apart count as made at the same x."""
+    import numpy as np
+
+    longest = max((x for x, _ in curves), key=len)
+
+    def snapped(x: Floats) -> Floats:
+        nearest = longest[np.searchsorted((longest[1:] + longest[:-1]) / 2, x)]
+        return np.sort(np.where(np.abs(nearest - x) <= slack * np.abs(x), nearest, x))
+
+    curves = [(snapped(x), y) for x, y in curves]
+    start, end = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
+    densest = max((x[(x > start) & (x < end)] for x, _ in curves), key=len)
+    grid = np.unique([start, *densest[:: len(densest) // _MOST_BAND_POINTS + 1], max(start, end)])
+    return grid, [np.interp(grid, x, y) for x, y in curves]
+
+
+def _depends_on_others(trial: Trial) -> bool:
+    return trial.experiment.population_based or bool(trial.exploits)
+
+
+def _seed(trial: Trial, settings: Mapping[str, Any], ranking: Ranking, budget: Budget | None) -> Seed:
+    value, interpolated = (None, False) if budget is None else value_at(trial, ranking, budget)
+    if value is not None:
+        if not math.isfinite(value):
+            return Seed(trial, settings, None, "diverged")
+        return Seed(trial, settings, value, "counted", interpolated)
+    if trial.status == Status.ERROR:
+        return Seed(trial, settings, None, "failed")
+    short = not len(trial.history) or (budget and positions(trial, budget.axis)[0][-1] < budget.amount)
+    return Seed(trial, settings, None, "short" if short else "no value")
+
+
+def _group(params: Mapping[str, Any], seeds: Sequence[Seed], envs: Mapping[str | None, str]) -> Group:
+    own = {envs[seed.trial.env] for seed in seeds if seed.trial.env}
+    env = own.pop() if len(own) == 1 else None
+    values = [seed.value for seed in seeds if seed.value is not None]
+    if not values:
+        return Group(params, tuple(seeds), env, None, None, None)
+    mean, iqm = statistics.mean(values), statistics.interquartile_mean(values)
+    spread = None if any(_depends_on_others(seed.trial) for seed in seeds) else statistics.interval(values)
+    return Group(params, tuple(seeds), env, mean, iqm, spread)
+
+
+def _chance(groups: Sequence[Group], ranking: Ranking) -> float | None:
+    pair = groups[:2]
+    if len(pair) < 2 or not ranking.decided or pair[0].env != pair[1].env:
+        return None
+    if any(len(g.values) < 2 or any(_depends_on_others(seed.trial) for seed in g.seeds) for g in pair):
+        return None
+    first, second = ([ranking.goodness(value) for value in group.values] for group in pair)
+    return statistics.chance_to_beat(first, second)

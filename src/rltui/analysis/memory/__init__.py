@@ -1,0 +1,1 @@
+"""Estimates the memory that trials need."""

@@ -1,0 +1,155 @@
+"""The memory that each off-policy trial needs, and how many of them fit at once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from rltui.analysis.cluster import Supply
+from rltui.analysis.memory.buffer import (
+    PROCESS_BYTES,
+    SHORT_EPISODE,
+    Buffer,
+    Observation,
+    buffer_bytes,
+    buffer_of,
+    fitting_at_once,
+)
+from rltui.analysis.memory.trend import Trend, filling_spans, is_shared, stored_steps, trend_of
+from rltui.analysis.rllib_config import process_count
+from rltui.model import metrics, text
+from rltui.model.config import lookup
+from rltui.model.experiment import Trial
+
+
+class Replay(NamedTuple):
+    """What a trial's config and rows say about its buffer."""
+
+    buffer: Buffer
+    stored: int | None
+    episode_length: float | None
+    processes: int
+    trend: Trend
+
+
+@dataclass(frozen=True)
+class Need:
+    trial: Trial
+    replay: Replay
+    observation: Observation | None
+    buffer_bytes: int | None
+    """When full. None where the observation's size is unknown."""
+    trend: Trend
+    """The replay's own, judged again beside the other trials'."""
+
+    @property
+    def total_bytes(self) -> int | None:
+        if self.buffer_bytes is None:
+            return None
+        return self.buffer_bytes + self.replay.processes * PROCESS_BYTES
+
+    @property
+    def basis(self) -> str:
+        buffer, length = self.replay.buffer, self.replay.episode_length
+        if self.observation is None:
+            return "unknown: no checkpoint gives the observation's size; pass --observation-bytes"
+        kind = "prioritised" if buffer.prioritised else "uniform"
+        parts = [
+            f"{buffer.capacity:,} steps in a {kind} {'episode' if buffer.episodic else 'old-stack'} buffer",
+            f"{self.observation.size:,} B an observation, from {self.observation.origin}",
+        ]
+        if buffer.episodic:
+            parts.append(
+                f"episodes of {length:.0f} steps"
+                if length
+                else f"episodes assumed to last {SHORT_EPISODE} steps"
+            )
+        parts.append(f"{self.replay.processes} × {text.size(PROCESS_BYTES)} for processes")
+        return "; ".join([*parts, *buffer.caveats])
+
+
+@dataclass(frozen=True)
+class Plan:
+    needs: tuple[Need, ...]
+    available: Supply | None
+    room: int | None = None
+    """How many trials the CPUs and GPUs that the user stated have room for."""
+
+    @property
+    def max_concurrent_trials(self) -> int | None:
+        """None unless every need and the memory are known; 0 if the largest trial does not fit alone."""
+        totals = [total for need in self.needs if (total := need.total_bytes) is not None]
+        if self.available is None or not totals or len(totals) < len(self.needs):
+            return None
+        fitting = fitting_at_once(totals, self.available.amount)
+        return fitting if self.room is None else min(fitting, self.room)
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.needs:
+            return ["No trial has an RLlib replay buffer, so there is nothing to plan."]
+        found = []
+        if unknown := sum(need.observation is None for need in self.needs):
+            found.append(
+                f"No checkpoint gives the observation's size for {text.plural(unknown, 'trial')}. "
+                "Pass --observation-bytes N; an 84×84×4 uint8 image is 28224."
+            )
+        if self.available is None:
+            found.append(
+                "The run's memory is not recorded, and it is not this machine's. Pass --memory 64GiB."
+            )
+        if self.max_concurrent_trials == 0:
+            remedy = "`rltui doctor` says what to lower" if self.room == 0 else "lower its capacity"
+            found.append(
+                f"The largest trial does not fit even alone: {remedy}. "
+                "Do not pass 0 to Tune, which reads it as no limit."
+            )
+        return found
+
+
+_replays: WeakKeyDictionary[Trial, Replay | None] = WeakKeyDictionary()
+
+
+def replay_of(trial: Trial) -> Replay | None:
+    """None for a trial that has no RLlib replay buffer."""
+    if trial not in _replays:
+        _replays[trial] = _read_replay(trial)
+    return _replays[trial]
+
+
+def _read_replay(trial: Trial) -> Replay | None:
+    buffer = buffer_of(trial.config, trial.algorithm) if trial.experiment.producer == "ray" else None
+    if buffer is None:
+        return None
+    return Replay(
+        buffer,
+        stored_steps(trial, buffer.capacity),
+        trial.latest(*metrics.LENGTH),
+        process_count(trial.config),
+        trend_of(trial, buffer.capacity),
+    )
+
+
+def _lacks_defaults(trial: Trial) -> bool:
+    """Until its first result, a trial's config is only what the user wrote."""
+    kinds = ("replay_buffer_config/type", "prioritized_replay")
+    stated = any(lookup(trial.config, name) is not None for name in kinds)
+    return not (len(trial.history) or stated or "enable_rl_module_and_learner" in trial.params)
+
+
+def needs_of(trials: Sequence[Trial], observations: Mapping[str, Observation]) -> list[Need]:
+    """`observations` is by `Trial.key`."""
+    replays = [(trial, replay) for trial in trials if (replay := replay_of(trial))]
+    spans = filling_spans([replay.trend for _, replay in replays])
+    started = {(t.experiment.path, t.algorithm): replay.buffer for t, replay in replays if len(t.history)}
+    needs = []
+    for trial, replay in replays:
+        if (usual := started.get((trial.experiment.path, trial.algorithm))) and _lacks_defaults(trial):
+            buffer = replace(replay.buffer, episodic=usual.episodic, prioritised=usual.prioritised)
+            replay = replay._replace(buffer=buffer)
+        seen, trend = observations.get(trial.key), replay.trend
+        if trend.verdict == "leak" and is_shared(trend, spans):
+            trend = replace(trend, verdict="shared")
+        size = buffer_bytes(replay.buffer, seen.size, replay.episode_length, seen.agents) if seen else None
+        needs.append(Need(trial, replay, seen, size, trend))
+    return needs

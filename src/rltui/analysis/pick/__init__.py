@@ -1,0 +1,1 @@
+"""Picks the checkpoint to ship, and says how far to trust it."""

@@ -1,0 +1,1 @@
+"""Resolves metrics and filters, and ranks trials and checkpoints."""

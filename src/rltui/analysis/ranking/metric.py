@@ -1,0 +1,200 @@
+"""From what a user typed to a metric: a full name, a unique ending, an alias or an expression."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from rltui.model import metrics
+from rltui.model.errors import UsageError
+from rltui.model.experiment import Mode
+from rltui.model.history import History, Series
+from rltui.model.row import Row
+
+if TYPE_CHECKING:
+    from rltui.analysis.ranking.expression import Expression
+
+_LOWER_IS_BETTER = {"loss", "error", "err", "mse", "rmse", "mae", "mape", "nll", "perplexity", "ppl", "wer"}
+_LOWER_IS_BETTER |= {"cost", "regret", "latency", "logloss"}
+_HIGHER_IS_BETTER = {"return", "returns", "reward", "score", "accuracy", "acc", "auc", "auroc", "f1", "r2"}
+_HIGHER_IS_BETTER |= {"precision", "recall", "bleu", "iou", "success", "win", "throughput", metrics.PLAYED}
+_SPREADS = {"std", "var", "variance", "sd", "count", "time", "timer"}
+_HELD_OUT = {"val", "valid", "validation", "eval", "test"}
+
+
+class UnknownMetric(UsageError):
+    """No row read so far has it."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    """The full name, or the expression."""
+    spellings: tuple[str, ...] = ()
+    """Its names in order of preference, since Ray's versions differ."""
+    expression: Expression | None = field(default=None, compare=False)
+    parts: tuple[Metric, ...] = ()
+    """The metrics that the expression names."""
+
+    @property
+    def label(self) -> str:
+        return self.name if self.expression else metrics.short_name(self.name)
+
+    @property
+    def skips_nan(self) -> bool:
+        """Whether NaN means only that no episode ended, and not that something went wrong."""
+        if self.expression:
+            return any(part.skips_nan for part in self.parts)
+        return metrics.is_episode_statistic(self.name)
+
+    @property
+    def is_evaluation(self) -> bool:
+        return self.name.startswith(metrics.EVALUATION_PREFIX) or any(p.is_evaluation for p in self.parts)
+
+    def of(self, row: Row | None) -> float | None:
+        """None where the row lacks it."""
+        if row is None:
+            return None
+        if self.expression is None:
+            index = row.shape.index
+            return next((row.numbers[index[name]] for name in self.spellings if name in index), None)
+        values = dict(zip(self.expression.names, (part.of(row) for part in self.parts), strict=True))
+        value = None if None in values.values() else self.expression(values.get)
+        return float(value) if isinstance(value, (int, float)) else None
+
+    def series(self, history: History) -> Series:
+        """Along the curve, without the NaNs that only mean that no episode ended."""
+        found = self._series(history)
+        if not self.skips_nan or math.isfinite(sum(found.values)):
+            return found
+        kept = [at for at, value in enumerate(found.values) if value == value]
+        return Series([found.rows[at] for at in kept], [found.values[at] for at in kept])
+
+    def newest(self, history: History) -> Row | None:
+        """The last row of the curve that counts."""
+        value = self.of(history.last)
+        if value is not None and (value == value or not self.skips_nan):
+            return history.last
+        rows = self.series(history).rows
+        return history.row(rows[-1]) if rows else None
+
+    def episodes(self, row: Row | None) -> int | None:
+        """How many episodes the value is a mean of."""
+        if row is None:
+            return None
+        name = next((name for name in self.spellings if name in row), "")
+        count = row.finite(*metrics.episodes_behind(name))
+        return None if count is None else int(count)
+
+    def _series(self, history: History) -> Series:
+        if self.expression is None:
+            return next(
+                (history.series(name) for name in self.spellings if history.has(name)), Series((), ())
+            )
+        values = {position: self.of(history.row(position)) for position in history.curve}
+        kept = {position: value for position, value in values.items() if value is not None}
+        return Series(list(kept), list(kept.values()))
+
+
+def named(name: str) -> Metric:
+    return Metric(name, (name,))
+
+
+def family(spellings: Sequence[str], known: Iterable[str]) -> Metric | None:
+    """One metric under whichever of these names each trial uses."""
+    present = set(known).intersection(spellings)
+    first = next((name for name in spellings if name in present), None)
+    return None if first is None else Metric(first, tuple(spellings))
+
+
+def matches(text: str, known: Sequence[str]) -> list[str]:
+    """The names that end so. Training's are preferred to evaluation's copies of them."""
+    ending = "/" + text.lstrip("/")
+    found = [name for name in known if name.endswith(ending)]
+    training = [name for name in found if not name.startswith(metrics.EVALUATION_PREFIX)]
+    twins = {metrics.EVALUATION_PREFIX + name for name in training}
+    return [name for name in found if name not in twins]
+
+
+def resolve(text: str, known: Sequence[str]) -> Metric:
+    text = text.strip()
+    if text in known:
+        return named(text)
+    if text in metrics.ALIASES:
+        if (metric := family(metrics.ALIASES[text], known)) is not None:
+            return metric
+    elif len(found := matches(text, known)) == 1:
+        return named(found[0])
+    elif found:
+        raise UsageError(
+            f"`{text}` is the ending of {len(found)} metrics.", f"Choose one: {_some(found, 8)}."
+        )
+    elif re.search(r"[-+*/%()`<>\s]", text):
+        return _derived(text, known)
+    raise UnknownMetric(f"No trial has a metric `{text}`.", suggestion(text, [*known, *_aliases(known)]))
+
+
+def suggestion(text: str, known: Sequence[str]) -> str:
+    from difflib import get_close_matches
+
+    endings: dict[str, list[str]] = {}
+    for name in known:
+        endings.setdefault(name.rpartition("/")[2], []).append(name)
+    ending = text.rpartition("/")[2]
+    near = get_close_matches(text, known, n=3, cutoff=0.8)
+    near += [name for close in get_close_matches(ending, endings, n=3, cutoff=0.7) for name in endings[close]]
+    near += [name for name in known if ending and ending.lower() in name.lower()]
+    if near:
+        return f"Did you mean {_some(list(dict.fromkeys(near))[:5], 5)}?"
+    return "`rltui show --all` lists the metrics."
+
+
+def implied_mode(name: str) -> Mode | None:
+    """What the words of the name say, if they agree."""
+    for part in reversed(name.split("/")[-2:]):
+        words = _words(part)
+        lower, higher = bool(words & _LOWER_IS_BETTER), bool(words & _HIGHER_IS_BETTER)
+        if words & (_SPREADS | {"neg", "negative"}) or (lower and higher):
+            return None
+        if lower or higher:
+            return "min" if lower else "max"
+    return None
+
+
+def obvious(known: Sequence[str]) -> Metric | None:
+    """The episode return, else the one loss, accuracy or score; held-out data's, if there are several."""
+    if (metric := family(metrics.RETURN, known)) is not None:
+        return metric
+    if any(name.startswith(("env_runners/", "learners/", "info/learner/")) for name in known):
+        return None  # RLlib before its first episode: a loss is not what it is ranked by
+    candidates = [name for name in known if name not in metrics.BOOKKEEPING and implied_mode(name)]
+    if len(candidates) > 1:
+        candidates = [name for name in candidates if _words(name) & _HELD_OUT]
+    return named(candidates[0]) if len(candidates) == 1 else None
+
+
+def _derived(text: str, known: Sequence[str]) -> Metric:
+    from rltui.analysis.ranking.expression import Expression
+
+    expression = Expression(
+        text, lambda name: name in known or name in metrics.ALIASES or bool(matches(name, known))
+    )
+    if expression.names == [text] or not expression.names:
+        raise UnknownMetric(f"No trial has a metric `{text}`.", suggestion(text, known))
+    parts = tuple(resolve(name, known) for name in expression.names)
+    return parts[0] if text == f"`{expression.names[0]}`" else Metric(text, (), expression, parts)
+
+
+def _aliases(known: Sequence[str]) -> list[str]:
+    return [alias for alias, names in metrics.ALIASES.items() if family(names, known)]
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[a-z]+\d*", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+
+
+def _some(names: Sequence[str], limit: int) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

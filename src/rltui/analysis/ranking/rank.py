@@ -1,0 +1,214 @@
+"""Ranks trials and checkpoints. The TUI, the commands and the API all come through here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, get_args
+
+from rltui.analysis.ranking.metric import Metric, UnknownMetric, family, implied_mode, named, obvious, resolve
+from rltui.model import metrics
+from rltui.model.errors import UsageError
+from rltui.model.experiment import Checkpoint, Mode, Snapshot, Trial
+
+if TYPE_CHECKING:
+    from rltui.userdata.evaluations import Played
+
+Scope = Literal["last", "all", "avg", "last-5-avg", "last-10-avg"]
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+_WINDOWS = {"avg": 0, "last-5-avg": 5, "last-10-avg": 10}
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Without a metric nothing has a value, and without a mode nothing is ranked."""
+
+    metric: Metric | None
+    mode: Mode | None
+    scope: Scope = "last"
+    mode_is_implied: bool = field(default=False, compare=False)
+    """Whether the mode was read from the metric's name."""
+
+    @property
+    def decided(self) -> bool:
+        return self.metric is not None and self.mode is not None
+
+    @property
+    def by_play(self) -> bool:
+        return self.metric is not None and self.metric.name == metrics.PLAYED and not self.metric.spellings
+
+    def goodness(self, value: float | None) -> float:
+        """Greater is better; what cannot win is minus infinity."""
+        if value is None or not math.isfinite(value) or self.mode is None:
+            return -math.inf
+        return value if self.mode == "max" else -value
+
+
+BY_PLAY = Metric(metrics.PLAYED)
+
+
+@dataclass(frozen=True)
+class RankedTrial:
+    trial: Trial
+    value: float | None
+    """It may be NaN or infinite, and then never wins."""
+    iteration: int | None
+    """Where the value comes from."""
+
+
+@dataclass(frozen=True)
+class RankedCheckpoint:
+    trial: Trial
+    checkpoint: Checkpoint
+    value: float | None
+    """Finite, or None for an unscored checkpoint."""
+    played: Played | None = None
+
+    @property
+    def path(self) -> str:
+        return self.checkpoint.path
+
+
+def choose_ranking(
+    snapshot: Snapshot, metric: str | None = None, mode: Mode | None = None, scope: Scope = "last"
+) -> Ranking:
+    """Fill in what the user left open. Raises `UsageError` for an unknown or ambiguous metric."""
+    known = snapshot.metric_names
+    if metric is None:
+        chosen = _default_metric(snapshot)
+    elif metric == metrics.PLAYED and metric not in known:
+        chosen = BY_PLAY
+    elif not known or (metric not in known and any(e.metric == metric for e in snapshot.experiments)):
+        chosen = named(metric)  # no row has come yet
+    else:
+        try:
+            chosen = resolve(metric, known)
+        except UnknownMetric as error:
+            raise _reported_as_text(snapshot, metric) or error from None
+    if chosen is None or mode is not None:
+        return Ranking(chosen, mode, scope)
+    if chosen.expression is not None:
+        raise UsageError(
+            f"`{chosen.name}` is an expression, so it has no direction.", "Add --mode max or min."
+        )
+    recorded = {
+        e.mode for e in snapshot.experiments if e.mode and (e.metric or "") in (chosen.spellings or ("-",))
+    }
+    if len(recorded) == 1:
+        return Ranking(chosen, recorded.pop(), scope)
+    implied = None if recorded else implied_mode(chosen.name)
+    return Ranking(chosen, implied, scope, mode_is_implied=implied is not None)
+
+
+def _reported_as_text(snapshot: Snapshot, name: str) -> UnknownMetric | None:
+    """Ray writes a tensor as its repr."""
+    texts = (row.text(name) for trial in snapshot.trials if (row := trial.history.last) is not None)
+    if (text := next(filter(None, texts), None)) is None:
+        return None
+    return UnknownMetric(f"`{name}` was reported as text: {text[:40]}.", "Report a number, with float(...).")
+
+
+def _default_metric(snapshot: Snapshot) -> Metric | None:
+    known = snapshot.metric_names
+    recorded = list(dict.fromkeys(e.metric for e in snapshot.experiments if e.metric))
+    if recorded and all(name in metrics.RETURN for name in recorded):
+        spellings = tuple(dict.fromkeys([*recorded, *metrics.RETURN]))
+        return family(spellings, known) or Metric(recorded[0], spellings)
+    if len(recorded) == 1:
+        return named(recorded[0])
+    return obvious(known) if not recorded else family(metrics.RETURN, known)
+
+
+def value_of(trial: Trial, ranking: Ranking) -> RankedTrial:
+    metric, history = ranking.metric, trial.history
+    if metric is None:
+        return RankedTrial(trial, None, None)
+    if ranking.scope == "last":
+        row = metric.newest(history)
+        return RankedTrial(trial, metric.of(row), None if row is None else row.iteration)
+    rows, values = metric.series(history)
+    if ranking.scope != "all":
+        values = values[-_WINDOWS[ranking.scope] :]
+    finite = values if math.isfinite(sum(values)) else [value for value in values if math.isfinite(value)]
+    if not finite or (ranking.scope == "all" and ranking.mode is None):
+        return RankedTrial(trial, None, None)
+    if ranking.scope != "all":
+        # A window that holds a diverged value has no honest mean.
+        mean = sum(v / len(values) for v in values) if len(finite) == len(values) else math.nan
+        return RankedTrial(trial, mean, history.row(rows[-1]).iteration)
+    best = max(finite) if ranking.mode == "max" else min(finite)
+    latest = len(values) - 1 - list(values)[::-1].index(best)
+    return RankedTrial(trial, best, history.row(rows[latest]).iteration)
+
+
+def needs_history(trial: Trial, ranking: Ranking) -> bool:
+    """Whether its value could differ once every row is read."""
+    if trial.history.complete or ranking.metric is None:
+        return False
+    value = ranking.metric.of(trial.history.last)
+    return ranking.scope != "last" or ranking.metric.is_evaluation or value is None or value != value
+
+
+def in_order(entries: Iterable[RankedTrial], ranking: Ranking) -> list[RankedTrial]:
+    """Best first. Ties go to the later iteration, then the smaller id; the unranked follow by id."""
+
+    def key(entry: RankedTrial) -> tuple[float, int, str, str]:
+        goodness = ranking.goodness(entry.value)
+        iteration = (entry.iteration or 0) if goodness > -math.inf else 0
+        return -goodness, -iteration, entry.trial.id, entry.trial.experiment.path
+
+    return sorted(entries, key=key)
+
+
+def rank_trials(trials: Iterable[Trial], ranking: Ranking) -> list[RankedTrial]:
+    return in_order((value_of(trial, ranking) for trial in trials), ranking)
+
+
+def leader(ranked: Sequence[RankedTrial], ranking: Ranking) -> RankedTrial | None:
+    return ranked[0] if ranked and ranking.goodness(ranked[0].value) > -math.inf else None
+
+
+def scored(
+    trial: Trial, checkpoint: Checkpoint, ranking: Ranking, played: Played | None = None
+) -> RankedCheckpoint:
+    if ranking.by_play:
+        value = played.mean if played else None
+    else:
+        value = ranking.metric.of(checkpoint.row) if ranking.metric else None
+    finite = value if value is not None and math.isfinite(value) else None
+    return RankedCheckpoint(trial, checkpoint, finite, played)
+
+
+def rank_checkpoints(
+    trials: Iterable[Trial], ranking: Ranking, played: Mapping[str, Played] | None = None
+) -> list[RankedCheckpoint]:
+    """Best first, with ties as for trials; the unscored follow, newest first.
+
+    `played` gives the results of rltui's own evaluations by path.
+    """
+    results = played or {}
+    entries = (scored(t, c, ranking, results.get(c.path)) for t in trials for c in t.checkpoints or ())
+    return checkpoints_in_order(entries, ranking)
+
+
+def checkpoints_in_order(entries: Iterable[RankedCheckpoint], ranking: Ranking) -> list[RankedCheckpoint]:
+    by_play = ranking.by_play
+
+    def key(entry: RankedCheckpoint) -> tuple[float, int, int, str, float, str]:
+        played, checkpoint = entry.played if by_play else None, entry.checkpoint
+        return (
+            -ranking.goodness(played.score if played else entry.value),
+            -played.episodes if played else 0,
+            -(checkpoint.iteration or 0),
+            entry.trial.id,
+            -checkpoint.saved,
+            checkpoint.path,
+        )
+
+    return sorted(entries, key=key)
+
+
+def newest_checkpoint(trial: Trial) -> Checkpoint | None:
+    """The last one saved. Numbers count up, even where the iteration goes back."""
+    return trial.checkpoints[-1] if trial.checkpoints else None

@@ -1,0 +1,151 @@
+"""Narrows the trials: `--trial`, `--where`, and the names that filters and added columns may use."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from rltui.analysis.ranking.metric import Metric, UnknownMetric, matches, resolve, suggestion
+from rltui.analysis.ranking.parameters import setting_of
+from rltui.analysis.ranking.rank import Ranking, value_of
+from rltui.model import metrics
+from rltui.model.config import flattened, lookup
+from rltui.model.errors import NothingQualifies, UsageError
+from rltui.model.experiment import Snapshot, Trial
+from rltui.storage import name_of
+
+Getter = Callable[[Trial], Any]
+
+
+class _AnyCase(str):
+    """Lets `status == "running"` match too."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, str) and self.upper() == other.upper()
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+_FACTS: dict[str, Getter] = {
+    "id": lambda trial: trial.id,
+    "trial": lambda trial: trial.id,
+    "experiment": lambda trial: trial.experiment.name,
+    "status": lambda trial: _AnyCase(trial.status.value),
+    "iteration": lambda trial: trial.iteration,
+    "iter": lambda trial: trial.iteration,
+    "env_steps": lambda trial: trial.env_steps,
+    "checkpoints": lambda trial: trial.checkpoint_count,
+    "algorithm": lambda trial: trial.algorithm,
+    "error": lambda trial: trial.error,
+}
+_HEADINGS = {"ckpts": "checkpoints", "steps": "env_steps"}
+"""As the table abbreviates them. A name of the user's own comes first."""
+
+
+class Fields:
+    """A trial's facts, swept parameters, metrics and config, by name and in that order."""
+
+    def __init__(self, snapshot: Snapshot, ranking: Ranking) -> None:
+        self.metrics_used: list[Metric] = []
+        self.needs_every_row = False
+        self._snapshot = snapshot
+        self._ranking = ranking
+
+    def knows(self, name: str) -> bool:
+        try:
+            Fields(self._snapshot, self._ranking).getter(name)
+        except UnknownMetric:
+            return False
+        except UsageError:
+            pass  # ambiguous, which is said when it is used
+        return True
+
+    def getter(self, name: str) -> Getter:
+        known, swept = self._snapshot.metric_names, self._snapshot.param_names
+        if name in _FACTS and (name not in (*known, *swept) or name in ("status", "env_steps")):
+            return _FACTS[name]
+        if name in swept:
+            return _setting(name)
+        if name in known or name in metrics.ALIASES:
+            return self._metric(resolve(name, known))
+        if name == "value":
+            return lambda trial: value_of(trial, self._ranking).value
+        setting = name.removeprefix("config/")
+        if any(lookup(trial.config, setting, self) is not self for trial in self._snapshot.trials):
+            return _setting(setting)
+        if len(found := matches(name, swept)) == 1:
+            return _setting(found[0])
+        if matches(name, known):
+            return self._metric(resolve(name, known))
+        settings = config_names(self._snapshot)
+        if len(found := matches(name, settings)) == 1:
+            return _setting(found[0])
+        if found:
+            raise UsageError(
+                f"`{name}` is the ending of several settings.", f"Choose one: {', '.join(found[:6])}."
+            )
+        if name in _HEADINGS:
+            return _FACTS[_HEADINGS[name]]
+        if name == "best":
+            self.needs_every_row = True
+            return lambda trial: value_of(trial, replace(self._ranking, scope="all")).value
+        advice = suggestion(name, [*_FACTS, *swept, *metrics.ALIASES, *known, *settings])
+        if name.upper() in ("RUNNING", "PENDING", "PAUSED", "TERMINATED", "ERROR", "INTERRUPTED"):
+            advice = f'Text goes in quotes: status == "{name.upper()}".'
+        raise UnknownMetric(f"No trial has a parameter or metric `{name}`.", advice)
+
+    def expression(self, text: str) -> Getter:
+        """A name, or an expression over names."""
+        from rltui.analysis.ranking.expression import Expression
+
+        odd_name = text in self._snapshot.metric_names or text in self._snapshot.param_names
+        if odd_name or (not re.search(r"[\s<>=()]", text) and self.knows(text)):
+            return self.getter(text)
+        expression = Expression(text, self.knows)
+        return expression.bound({name: self.getter(name) for name in expression.names})
+
+    def _metric(self, metric: Metric) -> Getter:
+        self.metrics_used.append(metric)
+        return lambda trial: metric.of(metric.newest(trial.history))
+
+
+def _setting(name: str) -> Getter:
+    return lambda trial: setting_of(trial, name)
+
+
+def config_names(snapshot: Snapshot) -> list[str]:
+    """From a few trials of each experiment, since the rest have the same keys."""
+    samples = {(trial.experiment.path, len(trial.config)): trial for trial in snapshot.trials}
+    return list(dict.fromkeys(name for trial in samples.values() for name, _ in flattened(trial.config)))
+
+
+def find_trial(trials: Sequence[Trial], text: str) -> Trial:
+    """By its id, its folder's name or path, or a unique ending of either."""
+    text = text.rstrip("/")
+
+    def names(trial: Trial) -> tuple[str, ...]:
+        return (
+            trial.id,
+            f"{trial.experiment.name}/{trial.id}",
+            name_of(trial.path or trial.id),
+            trial.path or "",
+        )
+
+    found = (
+        [trial for trial in trials if text in names(trial)]
+        or [trial for trial in trials if trial.id.endswith(text)]
+        or [trial for trial in trials if any(name.endswith(text) for name in names(trial))]
+    )
+    if len(found) == 1 and text:
+        return found[0]
+    several = len({trial.experiment.path for trial in trials}) > 1
+    ids = [f"{t.experiment.name}/{t.id}" if several else t.id for t in found or trials]
+    listing = ", ".join(ids[:8]) + (f" and {len(ids) - 8} more" if len(ids) > 8 else "")
+    if found:
+        raise UsageError(f"`{text}` fits {len(found)} trials.", f"Choose one: {listing}.")
+    raise NothingQualifies(f"No trial is called `{text}`.", f"The trials are {listing}." if ids else "")

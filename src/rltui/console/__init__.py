@@ -1,0 +1,1 @@
+"""Prints results as short lines, for `tail`, `tidy` and `CompactReporter`."""

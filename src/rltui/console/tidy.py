@@ -1,0 +1,149 @@
+"""Ray's console with each dump as one line, and status blocks only when a status changes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from rltui.console.lines import ResultLines, done_line, started_line
+from rltui.model.text import printable
+from rltui.sources.console.scanner import Dump, Record, Scanner, Table
+from rltui.sources.console.state import ConsoleState, id_in
+from rltui.sources.console.trial_log import TrialLog
+from rltui.sources.console.unwrap import WARNING, Line, might_be_rays, opens_record
+
+_STATUS_HEAD = re.compile(r"== Status ==$|Trial status: (?:\d+ ?[A-Z]+[ |]*)+$")
+_STATUS_LINE = re.compile(
+    r"Current time: |Memory usage on this node: |Using \w+(?: scheduling algorithm\.|: )|"
+    r" *Bracket|Round #\d|PopulationBasedTraining: |Resources requested: |Logical resource usage: |"
+    r"Current best trial: |Result logdir: |Number of trials: "
+)
+_MORE_TRIALS = re.compile(r"\.\.\. \d+ more trials not shown|\d+ more [A-Z]+(?:, \d+ more [A-Z]+)*$")
+_BEST_PARAMETERS = re.compile(r" and param(?:eter)?s=.*")
+# The box that follows says all that these do.
+_CAPTION = re.compile(
+    r"Trial .{1,300} (?:finished iteration \d+ at [-\d :]+\. Total running time: (?:\d+(?:d|hr|min|s) ?)+|"
+    r"started with configuration:)$"
+)
+
+
+class Tidier:
+    """Takes physical lines with their line breaks, and gives the text to print.
+
+    Only what is recognised as Ray's own is ever left out.
+    """
+
+    def __init__(self) -> None:
+        self._scanner = Scanner()
+        self._ledger = ConsoleState()
+        self._writers: dict[str, ResultLines] = {}
+        self._status: list[Line] = []
+        """The start of a status block, until it is known whether anything changed."""
+        self._shown_status: object = None
+        self._status_was_shown = True
+        self._failures: dict[type, str] = {}
+        """The count and the table of failed trials, which Ray prints after each status block."""
+        self._after_ours = False
+        """Whether blank lines here only set off something that was left out."""
+
+    def waits_for(self, start: str) -> bool:
+        """Whether a line that starts so may be one to shorten."""
+        return self._scanner.midway or might_be_rays(start)
+
+    def feed(self, raw: str) -> str:
+        # What stands before a carriage return is someone else's, such as a progress bar.
+        at = raw.rstrip("\r\n").rfind("\r") + 1
+        parts = [raw[:at], raw[at:]] if at and opens_record(raw[at:]) else [raw]
+        return self._take(record for part in parts for record in self._scanner.feed(part))
+
+    def pause(self) -> str:
+        """No more input is waiting: release what is complete."""
+        return self._take(self._scanner.pause())
+
+    def flush(self) -> str:
+        return self._take(self._scanner.flush()) + self._end_status(None)
+
+    def _take(self, records: Iterable[Record]) -> str:
+        return "".join(map(self._text_of, records))
+
+    def _text_of(self, record: Record) -> str:
+        gained = self._ledger.add(record)
+        self._ledger.touched.clear()
+        if self._repeats_failures(record):
+            return ""
+        if isinstance(record, Line):
+            return self._plain(record)
+        if isinstance(record, Dump):
+            return self._end_status(None) + self._dump(record)
+        if self._status and record.lists_trials:
+            block = self._end_status(record)
+            # A block that is shown has these results in its table.
+            results = "".join(map(self._result, gained))
+            return block or results
+        self._after_ours = False
+        return self._end_status(None) + "".join(record.raw)
+
+    def _repeats_failures(self, record: Record) -> bool:
+        is_count = isinstance(record, Line) and record.text.startswith("Number of errored trials: ")
+        if not (is_count or (isinstance(record, Table) and record.header[1:2] == ["# failures"])):
+            return False
+        text = "".join(record.raw)
+        earlier, self._failures[type(record)] = self._failures.get(type(record)), text
+        return text == earlier and not self._status_was_shown
+
+    def _plain(self, line: Line) -> str:
+        raw = "".join(line.raw)
+        if self._status and not _STATUS_HEAD.match(line.text):
+            if _STATUS_LINE.match(line.text) and line.speaker == self._status[0].speaker:
+                self._status.append(line)
+                # Ray adds its warning about low memory to a line of the block.
+                return raw if "LOW MEMORY" in line.text else ""
+            if line.speaker != self._status[0].speaker or WARNING.match(line.text):
+                return raw
+        text = self._end_status(None)
+        if _STATUS_HEAD.match(line.text):
+            self._status = [line]
+        elif _CAPTION.match(line.text) or (_MORE_TRIALS.match(line.text) and not self._status_was_shown):
+            self._after_ours = True
+        elif line.text or not self._after_ours:
+            self._after_ours = False
+            text += raw
+        return text
+
+    def _end_status(self, table: Table | None) -> str:
+        lines, self._status = self._status, []
+        if not lines:
+            return ""
+        counts = [line.text for line in lines if line.text.startswith(("Number of trials", "Trial status"))]
+        status = (counts, sorted(row[:2] for row in table.rows) if table else None)
+        self._status_was_shown = status != self._shown_status
+        self._shown_status, self._after_ours = status, True
+        if not self._status_was_shown:
+            return ""
+        return "".join(map(_without_best_config, lines)) + ("".join(table.raw) if table else "")
+
+    def _dump(self, dump: Dump) -> str:
+        self._after_ours = True
+        trial = self._ledger.trials[dump.trial]
+        if dump.result is None:
+            swept = self._ledger.swept_names() if self._ledger.swept else trial.config
+            params = {name: trial.config[name] for name in swept if name in trial.config}
+            return started_line(id_in(trial.name), params) + "\n"
+        if dump.repeats and id_in(trial.name) in self._writers:
+            return done_line(id_in(trial.name), trial.rows[-1].iteration if trial.rows else None) + "\n"
+        line = self._result(trial) or printable(f"{id_in(trial.name)}  reported") + "\n"
+        # Nothing else says that a trial which reports in one line has ended.
+        return f"{line[:-1]}  done\n" if dump.final and dump.config else line
+
+    def _result(self, trial: TrialLog) -> str:
+        del trial.rows[:-1]  # a filter may run for weeks
+        name = id_in(trial.name)
+        writer = self._writers.setdefault(name, ResultLines(name))
+        line = writer.line(trial.rows[-1]) if trial.rows else None
+        return f"{line}\n" if line else ""
+
+
+def _without_best_config(line: Line) -> str:
+    if line.text.startswith("Current best trial"):
+        return printable(f"{line.speaker} {_BEST_PARAMETERS.sub('', line.text)}".strip()) + "\n"
+    return "".join(line.raw)

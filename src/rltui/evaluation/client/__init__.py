@@ -1,0 +1,1 @@
+"""Starts worker processes, and sends them the episodes to play."""

@@ -1,0 +1,163 @@
+"""The entry to evaluation: one checkpoint or a race, and watching an episode."""
+
+import math
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+
+from rltui.evaluation.client.player import Player, Venue
+from rltui.evaluation.client.pool import Pool, worker_count
+from rltui.evaluation.client.recording import WATCHED_STEPS, Frame, Recording
+from rltui.evaluation.client.scoreboard import Scoreboard
+from rltui.evaluation.failure import Cancelled
+from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.race.rounds import Race
+from rltui.evaluation.race.standings import Standings
+from rltui.evaluation.settings import Settings, Setup, conditions_of
+from rltui.model.errors import UsageError
+
+_PROGRESS_SECONDS = 0.05
+_DEFAULTS = Settings()
+
+
+class Evaluator:
+    """Its workers stay warm between calls, until `close`. They never outlive this process.
+
+    The calls block, and run their callbacks on the calling thread. Any thread may set `cancel`, or `close`.
+    """
+
+    def __init__(self) -> None:
+        self._pool = Pool()
+
+    def __enter__(self) -> "Evaluator":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def evaluate(
+        self,
+        candidates: Iterable[Candidate],
+        settings: Settings = _DEFAULTS,
+        on_progress: Callable[[Standings], None] | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Standings:
+        """Play one candidate, or race several; exact ties go to the earlier one.
+
+        A candidate that cannot play has a `failure` in its result; nothing is raised for it.
+        """
+        unique = {candidate.path: candidate for candidate in candidates}
+        if not unique:
+            raise UsageError("There is no checkpoint to evaluate.", "Name at least one.")
+        stop = threading.Event()
+        venue = self._venue(settings, stop, cancel)
+        players = [Player(candidate, venue) for candidate in unique.values()]
+        board = Scoreboard(settings, players)
+        threads = ThreadPoolExecutor(worker_count(settings), thread_name_prefix="rltui-evaluation")
+        try:
+            play = _Rounds(board, threads, venue, on_progress)
+            standings = board.final(Race(players, settings.episodes, play).run())
+        except Cancelled:
+            standings = board.cancelled()
+        finally:
+            stop.set()
+            threads.shutdown(cancel_futures=True)
+            for player in players:
+                player.close()
+        # The user may now install or mend something, which a warm worker would not see.
+        if any(player.failure and player.failure.kind != "checkpoint" for player in players):
+            self._pool.retire_idle()
+        if on_progress is not None:
+            on_progress(standings)
+        return standings
+
+    def watch(
+        self,
+        candidate: Candidate,
+        settings: Settings = _DEFAULTS,
+        on_frame: Callable[[Frame], None] | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Recording:
+        """Render the episode of `settings.seed`. Raises `Failure`; cancelling returns the frames so far.
+
+        Frames come as fast as they are drawn: show each for `Frame.seconds`.
+        """
+        if settings.command is not None:
+            raise UsageError(
+                "A command gives only a score, so there is nothing to watch.", "Evaluate without one."
+            )
+        player = Player(candidate, self._venue(settings, cancel))
+        frames: list[Frame] = []
+        complete = False
+        events = player.events([settings.seed], watch=True, max_steps=settings.max_steps or WATCHED_STEPS)
+        try:
+            with suppress(Cancelled):
+                for event in events:
+                    if event["event"] == "episode":
+                        complete = not event["cut"]
+                    elif event["event"] == "frame":
+                        frames.append(Frame.from_event(event))
+                        if on_frame is not None:
+                            on_frame(frames[-1])
+        finally:
+            player.close()
+        return Recording(tuple(frames), complete)
+
+    def _venue(self, settings: Settings, *signals: threading.Event | None) -> Venue:
+        def cancelled() -> bool:
+            return self._pool.closed or any(signal is not None and signal.is_set() for signal in signals)
+
+        setup = Setup.of(settings)
+        return Venue(settings, setup, conditions_of(settings, setup), self._pool, cancelled)
+
+
+class _Rounds:
+    """Plays each round that the race asks for, on all workers, and reports progress meanwhile."""
+
+    def __init__(
+        self,
+        board: Scoreboard,
+        threads: ThreadPoolExecutor,
+        venue: Venue,
+        on_progress: Callable[[Standings], None] | None,
+    ) -> None:
+        self._board, self._threads, self._venue = board, threads, venue
+        self._on_progress = on_progress
+        self._reported: Standings | None = None
+
+    def __call__(self, field: Sequence[Player], episodes: int) -> dict[Player, list[float]]:
+        settings = self._venue.settings
+        seeds = range(settings.seed, settings.seed + episodes)
+        self._board.begin_round(field, episodes)
+        pending = {
+            self._threads.submit(one.play, part) for one in field for part in self._parts(one, seeds, field)
+        }
+        while pending:
+            self._report()
+            done, pending = wait(pending, _PROGRESS_SECONDS)
+            for future in done:
+                future.result()
+        if self._venue.cancelled():
+            raise Cancelled
+        sign = 1 if settings.mode == "max" else -1
+        return {
+            one: [sign * one.episodes[seed].score for seed in seeds] for one in field if one.failure is None
+        }
+
+    def _parts(self, player: Player, seeds: range, field: Sequence[Player]) -> list[list[int]]:
+        """Spare workers share a player's seeds only if asked for: one batch is nearly as quick."""
+        missing = [seed for seed in seeds if seed not in player.episodes]
+        if not missing:
+            return [[]]  # playing nothing still checks that the checkpoint is unchanged
+        workers_each = max((self._venue.settings.workers or 1) // len(field), 1)
+        size = math.ceil(len(missing) / workers_each)
+        return [missing[start : start + size] for start in range(0, len(missing), size)]
+
+    def _report(self) -> None:
+        if self._on_progress is not None and (standings := self._board.current()) != self._reported:
+            self._reported = standings
+            self._on_progress(standings)

@@ -1,0 +1,98 @@
+"""The players' episodes as standings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from rltui.evaluation.client.player import Player
+from rltui.evaluation.race.rounds import Outcome
+from rltui.evaluation.race.standings import Result, Standings, State
+from rltui.evaluation.race.statistics import mean
+from rltui.evaluation.settings import Settings
+from rltui.model.text import plural
+
+
+class Scoreboard:
+    """Counts only the episodes that the race asked for, so stored ones never change its course."""
+
+    def __init__(self, settings: Settings, players: Sequence[Player]) -> None:
+        self._settings = settings
+        self._asked = dict.fromkeys(players, 0)
+        self._field = set(players)
+
+    def begin_round(self, field: Sequence[Player], episodes: int) -> None:
+        self._field = set(field)
+        for player in field:
+            self._asked[player] = max(self._asked[player], episodes)
+
+    def current(self) -> Standings:
+        states: dict[Player, State] = {one: "playing" if one.busy else "waiting" for one in self._field}
+        return self._standings([self._result(one, states.get(one, "dropped")) for one in self._asked])
+
+    def cancelled(self) -> Standings:
+        results = [self._result(one, "waiting" if one in self._field else "dropped") for one in self._asked]
+        return replace(self._standings(results), finished=True, cancelled=True)
+
+    def final(self, outcome: Outcome[Player] | None) -> Standings:
+        if outcome is None:
+            return replace(self.current(), finished=True)
+        # With one episode each there is none to hold out.
+        chosen_on = outcome.chosen_on if outcome.chosen_on < self._settings.episodes else 0
+        winner = self._result(outcome.winner, "won" if len(self._asked) > 1 else "done", chosen_on)
+        rivals = [one for one in self._asked if one is not outcome.winner]
+        states: Mapping[Player, State] = dict.fromkeys(outcome.tied, "tied")
+        standings = self._standings(
+            [winner, *(self._result(one, states.get(one, "dropped")) for one in rivals)]
+        )
+        warnings = standings.warnings
+        if outcome.chosen_on > chosen_on:
+            warnings += ("The winner's one episode also chose it, which flatters it. Play more episodes.",)
+        unsettled = len(outcome.unsettled)
+        return replace(
+            standings, finished=True, decisive=outcome.decisive, unsettled=unsettled, warnings=warnings
+        )
+
+    def _result(self, player: Player, state: State, chosen_on: int = 0) -> Result:
+        first = self._settings.seed
+        seeds = range(first, first + self._asked[player])
+        known, played = player.episodes, sum(seed in seeds for seed in player.ended)
+        if player.failure is not None:
+            return Result(
+                player.candidate, "failed", played=played, route=player.route, failure=player.failure
+            )
+        episodes = [known[seed] for seed in sorted(known) if seed in seeds]
+        counted = episodes[chosen_on:]
+        policies = sorted({name for episode in counted for name in episode.by_policy})
+        return Result(
+            player.candidate,
+            state,
+            returns=tuple(episode.score for episode in counted),
+            race_returns=tuple(episode.score for episode in episodes[:chosen_on]),
+            played=played,
+            by_policy={name: mean([one.by_policy.get(name, 0.0) for one in counted]) for name in policies},
+            cut=sum(episode.cut for episode in counted),
+            route=player.route,
+            reused=sum(seed in seeds for seed in player.reused),
+        )
+
+    def _standings(self, results: list[Result]) -> Standings:
+        # Means over different seeds do not compare, so each is set against whoever played most.
+        anchor = max((result.race_returns + result.returns for result in results), key=len)
+        sign = 1 if self._settings.mode == "max" else -1
+
+        def place(result: Result) -> tuple[int, float]:
+            tier = {"won": 0, "done": 0, "dropped": 2, "failed": 3}.get(result.state, 1)
+            leads = [own - other for own, other in zip(result.returns, anchor, strict=False)]
+            return tier, -sign * mean(leads) if leads else float("inf")
+
+        return Standings(self._settings, tuple(sorted(results, key=place)), warnings=self._warnings(results))
+
+    def _warnings(self, results: Sequence[Result]) -> tuple[str, ...]:
+        warnings = list(dict.fromkeys(one.warning for one in self._asked if one.warning))[:1]
+        if cut := sum(result.cut for result in results):
+            warnings.append(
+                f"--max-steps cut {plural(cut, 'episode')} short, at {self._settings.max_steps} steps."
+            )
+        failed = sum(result.failure is not None for result in results)
+        if 0 < failed < len(results):
+            warnings.append(f"{failed} of {len(results)} checkpoints could not be played, and may be better.")
+        return tuple(warnings)

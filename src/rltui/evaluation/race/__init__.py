@@ -1,0 +1,1 @@
+"""Decides which checkpoints play, for how many episodes, and which one wins."""

@@ -1,0 +1,64 @@
+"""Which checkpoints to play."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rltui.analysis.ranking.environments import distinct_environments
+from rltui.analysis.ranking.rank import RankedCheckpoint
+from rltui.evaluation.settings import Settings
+from rltui.model.errors import ReadError
+from rltui.model.experiment import Checkpoint, Trial
+from rltui.query.question import Question
+from rltui.query.reader import Reader
+from rltui.storage import name_of
+
+
+@dataclass(frozen=True)
+class Candidate:
+    path: str
+    """Absolute, or a URL."""
+    trial: str | None = None
+    iteration: int | None = None
+    training_value: float | None = None
+    algorithm: str | None = None
+    """A checkpoint from before Ray 2.2 does not name its own."""
+
+    @classmethod
+    def of(cls, trial: Trial, checkpoint: Checkpoint, value: float | None) -> "Candidate":
+        return cls(checkpoint.path, trial.id or None, checkpoint.iteration, value, trial.algorithm)
+
+    @property
+    def name(self) -> str:
+        return f"{self.trial}/{name_of(self.path)}" if self.trial else name_of(self.path)
+
+
+def recorded_algorithm(path: str) -> str | None:
+    """That of the trial which holds this checkpoint, if any does."""
+    try:
+        trials = Reader(Question(paths=(path,))).snapshot.trials
+    except ReadError:
+        return None
+    return next((trial.algorithm for trial in trials), None)
+
+
+def spread(ranked: Sequence[RankedCheckpoint], top: int) -> list[RankedCheckpoint]:
+    """`top` of the ranked checkpoints, in their order: each trial's best, then each one's second.
+
+    Neighbours in one trial tend to play alike, so the first few of a ranking would be one bet made again.
+    """
+    taken: Counter[str] = Counter()
+    turns = []
+    for place, entry in enumerate(ranked):
+        turns.append((taken[entry.trial.key], place))
+        taken[entry.trial.key] += 1
+    chosen = {place for _, place in sorted(turns)[:top]}
+    return [entry for place, entry in enumerate(ranked) if place in chosen]
+
+
+def mixed_environments(entries: Iterable[RankedCheckpoint], settings: Settings) -> str | None:
+    """A warning, if each would play in its own environment and those differ."""
+    envs = sorted(distinct_environments(entry.trial for entry in entries))
+    if len(envs) > 1 and settings.env is None and settings.command is None:
+        return f"Returns from {', '.join(envs)} do not compare."
+    return None

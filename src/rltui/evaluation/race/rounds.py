@@ -1,0 +1,147 @@
+"""Who plays how many episodes, and who wins. It knows nothing of checkpoints or processes.
+
+Successive halving (Karnin, Koren and Somekh, 2013) spends the episodes, and paired t-tests on the shared
+seeds (the racing of Maron and Moore, 1994) drop those shown to be worse. Only the tests support a verdict.
+The winner's last episodes take no part in either, so their mean is free of the luck that made it win.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from rltui.evaluation.race.statistics import mean, shown_higher
+
+Entrant = TypeVar("Entrant", bound=Hashable)
+
+RISK = 0.05
+"""The most often that a decisive verdict is wrong."""
+_HELD_OUT_SHARE = 0.35
+_ROUND_SHARES = (0.23, 0.38, 0.62, 1.0)
+"""With the field halved each round, a large race costs under a third of a full evaluation."""
+_FEWEST_FOR_PROOF = 5
+"""Returns are often all or nothing, and a few that agree by chance look like certainty to a t-test."""
+_FINALISTS = 3
+_KEPT_BEFORE_PROOF = 5
+_SMALL_FIELD = 6
+"""Settling a verdict may always cost as much as evaluating this many in full."""
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Entrant]):
+    winner: Entrant
+    chosen_on: int
+    """How many of its first episodes helped to choose it."""
+    tied: tuple[Entrant, ...]
+    """Rivals not shown to be worse that went the whole way, or were halved away while level with it."""
+    unsettled: tuple[Entrant, ...]
+    """Rivals that were halved away while behind it, and not shown to be worse either."""
+    decisive: bool
+
+
+class _Withdrawal(Exception):
+    pass
+
+
+class Race(Generic[Entrant]):
+    """`play(entrants, n)` gives the first n scores, higher being better, of each entrant that can play them.
+
+    It is asked for the same episodes again, so it should remember them. Ties go to the earlier entrant.
+    """
+
+    def __init__(
+        self,
+        entrants: Sequence[Entrant],
+        episodes: int,
+        play: Callable[[Sequence[Entrant], int], Mapping[Entrant, Sequence[float]]],
+    ) -> None:
+        self._entrants = list(entrants)
+        self._episodes = episodes
+        self._play = play
+        self._rounds = rounds(episodes)
+        self._proving = [n for n in self._rounds if n >= min(_FEWEST_FOR_PROOF, max(self._rounds[-1], 3))]
+        self._played: dict[Entrant, int] = {}
+        self._known: dict[Entrant, Sequence[float]] = {}
+        self._beaten: set[Entrant] = set()
+
+    def run(self) -> Outcome[Entrant] | None:
+        """None if no entrant can play."""
+        while self._entrants:
+            try:
+                return self._decide()
+            except _Withdrawal:
+                # Those that it beat or crowded out deserve another look.
+                self._played, self._beaten = {}, set()
+        return None
+
+    def _decide(self) -> Outcome[Entrant]:
+        if len(self._entrants) == 1:
+            self._scores(self._entrants, self._episodes)
+            return Outcome(self._entrants[0], 0, (), (), decisive=False)
+        winner, *finalists = self._halve()
+        if not finalists:
+            winner = self._settle(winner)
+        rivals = [one for one in self._entrants if one != winner and one not in self._beaten]
+        tied = tuple(one for one in rivals if self._kept_up(one, winner))
+        unsettled = tuple(one for one in rivals if one not in tied)
+        outcome = Outcome(winner, self._played[winner], tied, unsettled, decisive=not rivals)
+        self._scores([winner], self._episodes)
+        return outcome
+
+    def _kept_up(self, rival: Entrant, winner: Entrant) -> bool:
+        if self._played[rival] == self._rounds[-1]:
+            return True
+        shared = min(self._played[rival], self._played[winner])
+        return mean(self._known[rival][:shared]) >= mean(self._known[winner][:shared])
+
+    def _halve(self) -> list[Entrant]:
+        """Those still in at the end, best first."""
+        field = self._entrants
+        for episodes in self._rounds:
+            fewest = _FINALISTS if episodes >= _FEWEST_FOR_PROOF else _KEPT_BEFORE_PROOF
+            places = max(math.ceil(len(field) / 2), fewest)
+            field = self._round(field, episodes)[:places]
+            if len(field) == 1:
+                break
+        return field
+
+    def _settle(self, winner: Entrant) -> Entrant:
+        """Only those halved away stand in the way of a verdict, so they play on while that is cheap."""
+        budget = self._episodes * max(len(self._entrants) / 3, _SMALL_FIELD)
+        field = [one for one in self._entrants if one not in self._beaten]
+        for episodes in self._proving:
+            if len(field) == 1:
+                break
+            played = {**self._played, **{one: max(self._played[one], episodes) for one in field}}
+            if winner in field and sum({**played, winner: self._episodes}.values()) > budget:
+                return winner
+            field = self._round(field, episodes)
+        return field[0] if self._proving else winner
+
+    def _round(self, field: Sequence[Entrant], episodes: int) -> list[Entrant]:
+        """Play up to so many episodes, and keep those not shown to be worse than the leader, best first."""
+        members = set(field)
+        field = [one for one in self._entrants if one in members]
+        scores = self._scores(field, episodes)
+        leader, *others = sorted(field, key=lambda one: -mean(scores[one]))
+        if episodes in self._proving:
+            # A verdict is wrong only if one of the two truly best loses a test, to any rival in any round.
+            risk = RISK / (2 * (len(self._entrants) - 1) * len(self._proving))
+            self._beaten.update(one for one in others if shown_higher(scores[leader], scores[one], risk))
+        return [leader, *(one for one in others if one not in self._beaten)]
+
+    def _scores(self, field: Sequence[Entrant], episodes: int) -> Mapping[Entrant, Sequence[float]]:
+        scores = self._play(field, episodes)
+        if withdrawn := set(field) - set(scores):
+            self._entrants = [one for one in self._entrants if one not in withdrawn]
+            raise _Withdrawal
+        for one in field:
+            self._played[one] = max(self._played.get(one, 0), episodes)
+            self._known[one] = max(self._known.get(one, ()), scores[one], key=len)
+        return scores
+
+
+def rounds(episodes: int) -> list[int]:
+    """How many episodes an entrant has played after each round: 3, 5, 8 and 13 of 20."""
+    choosing = max(episodes - max(round(episodes * _HELD_OUT_SHARE), 2), 1)
+    return sorted({max(round(choosing * share), min(choosing, 2)) for share in _ROUND_SHARES})

@@ -1,0 +1,132 @@
+"""What an evaluation has found so far, as immutable values."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from rltui.evaluation.failure import Failure
+from rltui.evaluation.race import statistics
+from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.settings import Settings
+
+State = Literal["waiting", "playing", "dropped", "tied", "won", "done", "failed"]
+
+
+@dataclass(frozen=True)
+class Result:
+    candidate: Candidate
+    state: State = "waiting"
+    returns: tuple[float, ...] = ()
+    """By seed. For the winner of a race, only those played after it was chosen."""
+    race_returns: tuple[float, ...] = ()
+    """The winner's earlier returns, on the seeds that its rivals played too."""
+    played: int = 0
+    """Every episode that has ended, even one that waits for its batch before it counts."""
+    by_policy: Mapping[str, float] = field(default_factory=dict)
+    """Each policy's part of the mean, in a multi-agent environment."""
+    cut: int = 0
+    """How many of the returns were stopped at the step limit."""
+    route: str = ""
+    """The environment and how it was found; empty if the checkpoint did not need restoring."""
+    failure: Failure | None = None
+    reused: int = 0
+    """How many of `played` came from the store."""
+
+    @property
+    def path(self) -> str:
+        return self.candidate.path
+
+    @property
+    def episodes(self) -> int:
+        return len(self.returns)
+
+    @cached_property
+    def mean(self) -> float | None:
+        return statistics.mean(self.returns) if self.returns else None
+
+    @cached_property
+    def sd(self) -> float | None:
+        return statistics.deviation(self.returns) if len(self.returns) > 1 else None
+
+    @property
+    def low(self) -> float | None:
+        return self._interval[0]
+
+    @property
+    def high(self) -> float | None:
+        return self._interval[1]
+
+    @cached_property
+    def _interval(self) -> tuple[float | None, float | None]:
+        return statistics.interval(self.returns)
+
+    def to_json(self) -> dict[str, Any]:
+        numbers = {"mean": self.mean, "sd": self.sd, "low": self.low, "high": self.high}
+        numbers["training_value"] = self.candidate.training_value
+        return {
+            "path": self.path,
+            "trial": self.candidate.trial,
+            "episodes": self.episodes,
+            "returns": list(self.returns),
+            **{name: x if x is not None and math.isfinite(x) else None for name, x in numbers.items()},
+            "error": None if self.failure is None else str(self.failure),
+            "state": self.state,
+            "race_returns": list(self.race_returns),
+            "policies": dict(self.by_policy),
+        }
+
+
+@dataclass(frozen=True)
+class Standings:
+    settings: Settings
+    results: tuple[Result, ...]
+    """Best first; failures last."""
+    finished: bool = False
+    cancelled: bool = False
+    decisive: bool = False
+    """Whether the winner was shown to be the best of those that could play."""
+    unsettled: int = 0
+    """How many were dropped without being shown to be worse."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def is_race(self) -> bool:
+        return len(self.results) > 1
+
+    @property
+    def best(self) -> Result | None:
+        """The winner, or the one checkpoint evaluated. None until then, and after a cancellation."""
+        return next((result for result in self.results if result.state in ("won", "done")), None)
+
+    @property
+    def tied(self) -> tuple[Result, ...]:
+        return tuple(result for result in self.results if result.state == "tied")
+
+    @property
+    def failure(self) -> Failure | None:
+        """Why nothing could be played, if so: by preference a failure that another setting would mend."""
+        failures = [result.failure for result in self.results if result.failure is not None]
+        if len(failures) < len(self.results):
+            return None
+        return min(failures, key=lambda failure: failure.kind not in ("module", "python", "command"))
+
+    @property
+    def played(self) -> int:
+        return sum(result.played for result in self.results)
+
+    @property
+    def reused(self) -> int:
+        return sum(result.reused for result in self.results)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "explore": self.settings.explore,
+            "seed": self.settings.seed,
+            "best": None if self.best is None else self.best.path,
+            "decisive": self.decisive,
+            "tied": [result.path for result in self.tied],
+            "results": [result.to_json() for result in self.results],
+            "warnings": list(self.warnings),
+        }

@@ -1,0 +1,252 @@
+"""Records to what is known about each trial."""
+
+from __future__ import annotations
+
+import copy
+import math
+import re
+from typing import Any
+
+from rltui.model.config import differing, flattened
+from rltui.model.experiment import Status
+from rltui.model.metrics import ITERATION, TIMESTAMP
+from rltui.sources.console import tables
+from rltui.sources.console.facts import Facts, requested_bundles, says_blocked
+from rltui.sources.console.scanner import Dump, Record, Table
+from rltui.sources.console.trial_log import TrialLog, full_name
+from rltui.sources.console.unwrap import STAMP, Line, opens_record
+from rltui.sources.console.values import Rounded, assignments, literal, scalar
+
+UNNAMED = "unnamed"
+"""The trial that holds an error in which Ray names none."""
+_ERROR_LIMIT = 100_000
+
+_ID = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{5}_\d{5}|[0-9a-f]{8}$)")
+_PROGRESS = re.compile(
+    r"Trial (.{1,300}?) (?:(finished iteration|completed after|errored after) (\d{1,15})|"
+    r"(started) with|completed\.$)"
+)
+_FAILURE = re.compile(
+    r" -- (?:Trial task failed for trial (.+)|"
+    r"Trial (.+?): (?:Error (?:processing|starting|stopping)|Unexpected error).*)"
+)
+_ERRORED = re.compile(r"The trial (.{1,300}?) ?errored ?with ?parameters=(\{.*\})\.")
+_BEST = re.compile(r"Current best trial: (\S+) with (.{1,300}?)=(\S+) and param(?:eter)?s=(.*)")
+_STRAY_ROW = re.compile(r"[|│] \S+ [ |]+(?:PENDING|RUNNING|PAUSED|TERMINATED|ERROR) ")
+_STATUSES = {status.value: status for status in Status}
+
+
+def id_in(name: str) -> str:
+    """Ray's trial id where the name holds one, as it does unless the user's name creator leaves it out."""
+    found = _ID.search(name)
+    return found[0] if found else name
+
+
+class ConsoleState:
+    def __init__(self) -> None:
+        self.trials: dict[str, TrialLog] = {}
+        self.facts = Facts()
+        self.swept: dict[str, None] = {}
+        """The parameters that a table lists."""
+        self.tagged: dict[str, None] = {}
+        """Those in a result's `experiment_tag`."""
+        self.dumps = 0
+        self.unread_rows = 0
+        """Lines that start as a row of a status table does, but stand in none."""
+        self.touched: set[str] = set()
+        """The trials that may have changed since this set was last cleared."""
+        self._shared: set[str] = set()
+        """The trials that a fork must copy before it changes them."""
+        self._failing: tuple[str, str] | None = None
+        """The trial whose traceback is being printed, and who prints it."""
+        self._best: tuple[str, float] | None = None
+        """The leader's id and value, until the table below that line."""
+        self._best_configs: dict[str, str] = {}
+        """By id, the text last parsed, which Ray repeats with every table."""
+        self._blocked: set[str] = set()
+        """The trials whose error only says that they lack resources."""
+
+    def fork(self) -> ConsoleState:
+        """A ledger that can be added to without changing this one."""
+        other = copy.copy(self)
+        other.trials, other.swept, other.facts = dict(self.trials), dict(self.swept), copy.copy(self.facts)
+        other._best_configs, other._blocked = dict(self._best_configs), set(self._blocked)
+        other.tagged = dict(self.tagged)
+        other._shared, other.touched = set(self.trials), set()
+        return other
+
+    def add(self, record: Record) -> list[TrialLog]:
+        """Returns the trials that gained a row."""
+        if isinstance(record, Line):
+            self._add_line(record)
+            return []
+        self._failing = None
+        if isinstance(record, Dump):
+            return self._add_dump(record)
+        if record.lists_trials:
+            return self._add_trial_table(record)
+        if record.header[:1] == ["Configuration for experiment"]:
+            settings = {row[0]: row[-1] for row in record.rows}
+            planned = scalar(settings.get("Number of trials", ""))
+            self.facts.scheduler = settings.get("Scheduler")
+            self.facts.planned_trials = planned if isinstance(planned, int) else None
+        return []
+
+    def swept_names(self) -> list[str]:
+        configs = [trial.config for trial in self.trials.values() if trial.config]
+        if not (self.swept or self.tagged):
+            return differing(configs)
+        names = {name for config in configs for name in config}
+        return list(dict.fromkeys(full_name(name, names) for name in self.swept or self.tagged))
+
+    def _trial(self, name: str) -> TrialLog:
+        if name not in self.trials:
+            self.trials[name] = TrialLog(name)
+        elif name in self._shared:
+            self._shared.remove(name)
+            self.trials[name] = self.trials[name].copy()
+        self.touched.add(name)
+        return self.trials[name]
+
+    def _add_dump(self, dump: Dump) -> list[TrialLog]:
+        trial = self._trial(dump.trial)
+        trial.add_config(dump.config)
+        if dump.result is None:
+            return []
+        result = dump.result
+        if dump.boxed and trial.announced is not None:
+            result = {ITERATION: trial.announced, **result}
+        if not trial.config and isinstance(tag := result.get("experiment_tag"), str):
+            tagged = assignments(tag.partition("_")[2])
+            trial.add_config({name: Rounded.of(value, decimals=4) for name, value in tagged.items()})
+            self.tagged.update(dict.fromkeys(tagged))
+        # A box at a trial's end is all that the default verbosity prints, and is no flood.
+        if not dump.repeats and (not dump.boxed or trial.status is Status.RUNNING):
+            self.dumps += 1
+        if dump.boxed:  # the line above it has told the status
+            self._set_status(trial, trial.status)
+        else:
+            self._set_status(trial, Status.TERMINATED if dump.final else Status.RUNNING)
+        return self._add_result(trial, result, dumped=True, may_repeat=dump.final)
+
+    def _add_result(
+        self, trial: TrialLog, result: dict[str, Any], *, dumped: bool, may_repeat: bool
+    ) -> list[TrialLog]:
+        if not trial.add_result(result, dumped=dumped, may_repeat=may_repeat):
+            return []
+        trial.updated = trial.rows[-1].finite(TIMESTAMP) or self.facts.now
+        return [trial]
+
+    def _set_status(self, trial: TrialLog, status: Status) -> None:
+        if trial.status is Status.TERMINATED and status is Status.RUNNING:
+            return  # a table lists a completed trial as running while it saves
+        trial.status = status
+        if trial.name in self._blocked and status not in (Status.PENDING, Status.ERROR):
+            # It only had to wait.
+            self._blocked.remove(trial.name)
+            trial.error, trial.resources = None, ()
+        if status is Status.RUNNING:
+            self.facts.ended = False
+
+    def _add_trial_table(self, table: Table) -> list[TrialLog]:
+        rows = [row for row in table.rows if row[1] in _STATUSES]
+        params, metrics = tables.column_names(table.header, rows, self.swept)
+        self.swept.update(dict.fromkeys(params.values()))
+        gained = []
+        for row in rows:
+            trial = self._trial(row[0])
+            trial.listed = True
+            self._set_status(trial, _STATUSES[row[1]])
+            trial.add_config({name: Rounded.of(literal(row[at])) for at, name in params.items() if row[at]})
+            result = {name: Rounded.of(scalar(row[at])) for at, name in metrics.items()}
+            gained += self._add_result(trial, result, dumped=False, may_repeat=True)
+        self._apply_best([row[0] for row in rows])
+        return gained
+
+    def _apply_best(self, listed: list[str]) -> None:
+        """The line above a table gives the leader's value unrounded, and so shows the mode."""
+        best, self._best, metric = self._best, None, self.facts.metric
+        if best is None or metric is None:
+            return
+        others = []
+        for name in listed:
+            trial = self._trial(name)
+            if id_in(name) == best[0]:
+                trial.refine(metric, best[1])
+            elif trial.rows:
+                last = trial.rows[-1]
+                others += [
+                    last[n] for n in last if full_name(n, [metric]) == metric and math.isfinite(last[n])
+                ]
+        others = [value for value in others if not math.isclose(value, best[1], rel_tol=1e-4, abs_tol=5e-3)]
+        if others and (best[1] > max(others) or best[1] < min(others)):
+            self.facts.mode = "max" if best[1] > others[0] else "min"
+
+    def _add_line(self, line: Line) -> None:
+        text = line.text
+        self.facts.read(text)
+        self.unread_rows += _STRAY_ROW.match(text) is not None
+        if self._failing is not None and line.speaker == self._failing[1]:
+            if not (STAMP.match(text) or opens_record(text) or (says_blocked(text) and "TuneError" in text)):
+                trial = self._trial(self._failing[0])
+                if len(trial.error or "") < _ERROR_LIMIT:
+                    trial.error = f"{trial.error}\n{text}"
+                return
+            self._failing = None
+        if progress := _PROGRESS.match(text):
+            self._add_progress(self._trial(progress[1]), progress[2] or progress[4], progress[3])
+        elif STAMP.match(text) and (failure := _FAILURE.search(text)):
+            trial = self._fail(failure[1] or failure[2])
+            trial.error = f"{trial.error}\n\n{text}" if trial.error else text
+            self._failing = (trial.name, line.speaker)
+        elif errored := _ERRORED.match(text):
+            trial, config = self._fail(errored[1]), literal(errored[2])
+            trial.add_config(dict(flattened(config)) if isinstance(config, dict) else {})
+        elif best := _BEST.match(text):
+            self._add_best(*best.groups())
+        elif says_blocked(text):
+            message = text.partition(" -- ")[2] if STAMP.match(text) else ""
+            self._add_blockage(message or text)
+
+    def _add_progress(self, trial: TrialLog, verb: str | None, iteration: str | None) -> None:
+        trial.announced = int(iteration) if iteration else None
+        if verb == "errored after":
+            self._fail(trial.name)
+        else:
+            self._set_status(
+                trial, Status.RUNNING if verb in ("started", "finished iteration") else Status.TERMINATED
+            )
+
+    def _fail(self, name: str) -> TrialLog:
+        trial = self._trial(name)
+        self._set_status(trial, Status.RUNNING if name in self._blocked else trial.status)
+        trial.status = Status.ERROR
+        return trial
+
+    def _add_best(self, trial_id: str, metric: str, value: str, config: str) -> None:
+        number = scalar(value)
+        self.facts.metric = metric
+        self._best = (trial_id, number) if isinstance(number, (int, float)) else None
+        if self._best_configs.get(trial_id) == config:
+            return
+        name = next((name for name in self.trials if id_in(name) == trial_id), None)
+        if name is not None and isinstance(parsed := literal(config), dict):
+            self._best_configs[trial_id] = config
+            self._trial(name).full_config = dict(flattened(parsed))
+
+    def _add_blockage(self, text: str) -> None:
+        fatal = "TuneError" in text or "automatically set" in text or "Insufficient cluster" in text
+        if not fatal and any(trial.status is Status.RUNNING for trial in self.trials.values()):
+            return  # waiting behind running trials is normal
+        waiting = [name for name, trial in self.trials.items() if trial.status is Status.PENDING]
+        if not waiting and not fatal and self.trials.keys() - {UNNAMED}:
+            return
+        bundles = requested_bundles(text)
+        for name in waiting or [UNNAMED]:
+            trial = self._trial(name)
+            if trial.error is None or name in self._blocked:
+                self._blocked.add(name)
+                # The autoscaler's message says less than Tune's, and may name one bundle of several.
+                if fatal or trial.error is None or "No trial is running" in text:
+                    trial.error, trial.resources = text, bundles or trial.resources
+            trial.status = Status.ERROR if fatal else Status.PENDING

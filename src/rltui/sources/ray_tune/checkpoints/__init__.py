@@ -1,0 +1,1 @@
+"""Finds each trial's checkpoints, and links each to the result it was saved at."""

@@ -1,0 +1,68 @@
+"""Matches the folders on disk with the trials that the state lists."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from rltui.sources.ray_tune import layout
+from rltui.sources.ray_tune.state.experiment import TrialState
+from rltui.sources.ray_tune.trial_folder import TrialFolder
+from rltui.storage import name_of
+
+
+class Member(NamedTuple):
+    id: str
+    folder: TrialFolder | None
+    state: TrialState | None
+    current: bool
+    """False for a trial of an earlier run in the same folder, which no live driver looks after."""
+
+
+def reported_id(folder: TrialFolder) -> str | None:
+    last = folder.history.last
+    if last is None:
+        return None
+    trial_id = last.text("trial_id")
+    # A trainable that runs outside Tune calls itself "default".
+    return trial_id if trial_id != "default" else None
+
+
+def members(
+    folders: Iterable[TrialFolder], states: Mapping[str, tuple[TrialState, bool]], others: Iterable[str]
+) -> list[Member]:
+    """`others` are ids known from nothing but PBT's logs."""
+    by_folder = {state.facts.folder: trial_id for trial_id, (state, _) in states.items()}
+    claims = []
+    for folder in folders:
+        trial_id = reported_id(folder) or by_folder.get(folder.name)
+        if trial_id is None:
+            in_name = layout.trial_id_in(folder.name)
+            trial_id = (
+                in_name if in_name in states else next((i for i in states if i in folder.name), in_name)
+            )
+        if folder.is_trial or (trial_id is not None and not folder.entries):
+            claims.append((trial_id, folder))
+    counts = Counter(trial_id for trial_id, _ in claims)
+    if len(counts) < len(claims):
+        claims = _without_aliases(claims)
+        counts = Counter(trial_id for trial_id, _ in claims)
+    found = []
+    for trial_id, folder in claims:
+        state, current = states.get(trial_id or "", (None, True))
+        shared = counts[trial_id] > 1
+        # Of several copies of a trial, the state describes only the one that it names.
+        if shared and state is not None and state.facts.folder != folder.name:
+            state, current = None, False
+        found.append(Member(folder.name if trial_id is None or shared else trial_id, folder, state, current))
+    found += [Member(i, None, state, current) for i, (state, current) in states.items() if i not in counts]
+    found += [Member(i, None, None, False) for i in others if i not in counts and i not in states]
+    return found
+
+
+def _without_aliases(claims: list[tuple[str | None, TrialFolder]]) -> list[tuple[str | None, TrialFolder]]:
+    """A link to a trial's folder, beside that folder, is no second trial."""
+    real = [folder.storage.identity(folder.path) for _, folder in claims]
+    own = {path for path, (_, folder) in zip(real, claims, strict=True) if name_of(path) == folder.name}
+    return [c for path, c in zip(real, claims, strict=True) if path not in own or name_of(path) == c[1].name]

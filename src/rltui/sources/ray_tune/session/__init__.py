@@ -1,0 +1,1 @@
+"""What Ray's session on this machine shows: staged results, and whether the driver is alive."""

@@ -1,0 +1,60 @@
+"""Finds the folder in which a Ray driver on this machine writes results before it copies them to storage."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import dataclass
+
+from rltui.model.errors import ReadError
+from rltui.sources.ray_tune.state.experiment import State
+from rltui.storage import name_of, storage_for
+
+
+@dataclass(frozen=True)
+class Staging:
+    folder: str
+    """It has a folder for each trial, as the experiment does."""
+    session: str | None
+
+
+def find_staging(experiment: str, state: State, root: str | None) -> Staging | None:
+    """The staging folder that holds a copy of this very state file. No field in the state names it."""
+    from glob import escape, glob
+
+    state_name = escape(name_of(state.path))
+    # A folder that the user names may belong to an experiment that was renamed since.
+    artifacts = os.path.join(
+        "artifacts", "*", "*" if root else escape(name_of(experiment)), "driver_artifacts"
+    )
+    levels = ("session_*", os.path.join("ray", "session_*"), "") if root else ("session_*",)
+    patterns = [os.path.join(escape(root or _default_root()), level, artifacts) for level in levels]
+    # Ray 2.7 to 2.9 stage in the home folder when storage is elsewhere.
+    patterns.append(escape(root or os.path.join(os.path.expanduser("~"), "ray_results", name_of(experiment))))
+    for pattern in patterns:
+        for copy in sorted(glob(os.path.join(pattern, state_name)), reverse=True):
+            folder = os.path.dirname(copy)
+            if "session_latest" not in copy and _is_same_run(copy, state):
+                in_session = os.path.basename(folder) == "driver_artifacts"
+                return Staging(folder, os.path.normpath(f"{folder}/../../../..") if in_session else None)
+    return None
+
+
+def _is_same_run(copy: str, state: State) -> bool:
+    """Two runs of one name can start in the same second."""
+    storage = storage_for(copy)
+    try:
+        stat = storage.stat(copy)
+    except ReadError:
+        return False
+    if stat is None or stat.version == state.stat.version:
+        return False
+    started = State(storage, copy, stat).started
+    return started == state.started or None in (started, state.started)
+
+
+def _default_root() -> str:
+    temporary = os.environ.get("RAY_TMPDIR")
+    if temporary is None and sys.platform.startswith(("linux", "win")):
+        temporary = os.environ.get("TMPDIR") or (os.environ.get("TEMP") if os.name == "nt" else None)
+    return os.path.join(temporary or "/tmp", "ray")

@@ -1,0 +1,1 @@
+"""Reads the experiment's state files."""

@@ -1,0 +1,192 @@
+"""What an experiment's state file says, read only as far as it is asked."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from rltui.formats.flatten import Flattener
+from rltui.formats.pickles import field
+from rltui.model.errors import ReadError
+from rltui.model.experiment import Problem, Status
+from rltui.sources.ray_tune.checkpoints.record import NO_RECORD, CheckpointRecord, read_record
+from rltui.sources.ray_tune.state.blobs import unpickled, without_blobs
+from rltui.sources.ray_tune.state.scanner import Located, Rewritten, StateFile
+from rltui.storage import Stat, Storage, name_of
+
+_RECORD_START = re.compile(rb'\\"checkpoint_manager\\":\s*(?:\{.{0,200}?\\"value\\":\s*)?\\"', re.DOTALL)
+_ADVICE = "Statuses may be missing; copy the file again if you can."
+_FAILURES = (ValueError, AttributeError, ReadError, Rewritten)
+
+
+@dataclass(frozen=True)
+class TrialFacts:
+    status: Status = Status.UNKNOWN
+    folder: str | None = None
+    algorithm: str | None = None
+    params: Mapping[str, Any] | None = None
+    stop: Mapping[str, float] | None = None
+    resources: tuple[Mapping[str, float], ...] = ()
+    kept_by: str | None = None
+    """Ray 1's `checkpoint_score_attr`, such as `min-loss`."""
+    error: str | None = None
+
+
+class TrialState:
+    """One trial's entry. Each part is decoded when it is first needed."""
+
+    def __init__(self, file: StateFile, located: Located) -> None:
+        self.id = located.trial_id
+        self.written = file.stat.modified
+        self.damaged = False
+        self._file = file
+        self._located = located
+        self._facts: TrialFacts | None = None
+        self._record: CheckpointRecord | None = None
+        self._result: tuple[dict[str, Any], dict[str, Any]] | None = None
+
+    @property
+    def facts(self) -> TrialFacts:
+        if self._facts is None:
+            try:
+                self._facts = _facts(self._file.decoded(self._located.trial))
+            except _FAILURES as error:
+                self.damaged = isinstance(error, ValueError)
+                return TrialFacts()
+        return self._facts
+
+    @property
+    def share_before(self) -> float:
+        return self._located.trial[0] / max(self._file.stat.size, 1)
+
+    def record(self, flattener: Flattener) -> CheckpointRecord:
+        if self._record is None:
+            try:
+                text = self._file.text(self._located.metadata)
+            except _FAILURES:
+                return NO_RECORD
+            at = text.find(b'\\"checkpoint_manager\\"')
+            start = _RECORD_START.search(text, at) if at >= 0 else None
+            digits = memoryview(text)[start.end() : text.find(b"\\", start.end())] if start else None
+            self._record = read_record(unpickled(digits), flattener)
+        return self._record
+
+    def config_and_last_result(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """For a trial that has no rows on disk."""
+        if self._result is None:
+            try:
+                trial = self._file.decoded(self._located.trial)
+                metadata = self._file.decoded(self._located.metadata) if self._file.paired else trial
+            except _FAILURES:
+                return {}, {}
+            result = _mapping(without_blobs(metadata.get("last_result") or metadata.get("_last_result")))
+            result.pop("config", None)
+            self._result = _mapping(without_blobs(trial.get("config"))), result
+        return self._result
+
+    def inherit(self, earlier: TrialState) -> None:
+        """Keep what was decoded from the last version of the file, if this entry cannot have changed."""
+        lengths = [end - start for start, end in (self._located.metadata, earlier._located.metadata)]
+        if lengths[0] == lengths[1] and self.facts == earlier.facts and not self.facts.status.unfinished:
+            self._record, self._result = earlier._record, earlier._result
+
+
+class State:
+    """One version of one state file."""
+
+    def __init__(self, storage: Storage, path: str, stat: Stat) -> None:
+        self.path = path
+        self.stat = stat
+        self.trials: dict[str, TrialState] = {}
+        self.runner: dict[str, Any] = {}
+        self.started: float | None = None
+        self.problem: Problem | None = None
+        self.scanned = False
+        self._unread: Iterator[TrialState] = iter(())
+        try:
+            file = StateFile(storage, path, stat)
+            self._unread = (TrialState(file, located) for located in file.trials())
+            ending = file.ending()
+        except _FAILURES as error:
+            self._note(error)
+            return
+        self.runner = _mapping(ending.get("runner_data"))
+        started = _mapping(ending.get("stats")).get("start_time")
+        self.started = started if isinstance(started, float) and math.isfinite(started) else None
+
+    @property
+    def beats_alone(self) -> bool:
+        """Whether this Ray rewrites its state on a timer, and not only when a result comes."""
+        return "_actor_cleanup_timeout" in self.runner
+
+    @property
+    def damaged_entries(self) -> Problem | None:
+        ids = [trial.id for trial in self.trials.values() if trial.damaged]
+        return Problem(self.path, f"Its entry for {', '.join(ids[:4])} is damaged.", _ADVICE) if ids else None
+
+    def scan(self) -> Iterator[TrialState]:
+        """The entries not yet seen."""
+        try:
+            for trial in self._unread:
+                self.trials[trial.id] = trial
+                yield trial
+        except _FAILURES as error:
+            self._note(error)
+        self.scanned = True
+
+    def find(self, trial_id: str) -> TrialState | None:
+        return self.trials.get(trial_id) or next((t for t in self.scan() if t.id == trial_id), None)
+
+    def _note(self, error: Exception) -> None:
+        cause = error.cause if isinstance(error, ReadError) else f"The state is damaged: {error}."
+        if isinstance(error, Rewritten) or not self.stat.size:
+            cause = "The state is empty or is being rewritten."
+        self.problem = Problem(self.path, cause, _ADVICE)
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def _numbers(value: Any) -> dict[str, float]:
+    return {str(name): v for name, v in _mapping(value).items() if isinstance(v, (int, float))}
+
+
+def _facts(trial: dict[str, Any]) -> TrialFacts:
+    folder = _text(trial.get("relative_logdir")) or _text(trial.get("logdir"))
+    group = trial.get("placement_group_factory")
+    group = group.get("value") if isinstance(group, dict) else group
+    return TrialFacts(
+        status=Status.__members__.get(str(trial.get("status")), Status.UNKNOWN),
+        folder=name_of(folder) if folder else None,
+        algorithm=_text(trial.get("trainable_name")),
+        params=_mapping(without_blobs(trial.get("evaluated_params"))),
+        stop=_numbers(trial.get("stopping_criterion")),
+        resources=(_bundles(group) if isinstance(group, str) else ()) or _old_bundles(trial.get("resources")),
+        kept_by=_text(trial.get("checkpoint_score_attr")),
+        error=_text(trial.get("error_msg")),
+    )
+
+
+@lru_cache(maxsize=64)
+def _bundles(digits: str) -> tuple[Mapping[str, float], ...]:
+    bundles = field(unpickled(digits), "_bundles")
+    return tuple(map(_numbers, bundles)) if isinstance(bundles, list) else ()
+
+
+def _old_bundles(resources: Any) -> tuple[Mapping[str, float], ...]:
+    asked = _numbers(resources)
+    names = {"CPU": "cpu", "GPU": "gpu", "memory": "memory"}
+    bundles = [
+        {name: asked[prefix + key] for name, key in names.items() if asked.get(prefix + key)}
+        for prefix in ("", "extra_")
+    ]
+    return tuple(filter(None, bundles))

@@ -1,0 +1,258 @@
+"""Evaluation results, kept by a checkpoint's content and the evaluation's settings.
+
+    evaluations/v1/results/<content digest>.json    every episode played, for each kind of settings
+    evaluations/v1/paths/<path digest>.json         which content a path held, and how its files looked
+
+The second kind only saves reading: a path with no such file was never evaluated, and one whose files
+look the same still holds that content.
+"""
+
+import functools
+import hashlib
+import json
+import math
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rltui.model.errors import ReadError, WriteError
+from rltui.storage import is_url, storage_for
+from rltui.userdata.files import WRITE_ADVICE, data_folder, place_for_damaged, write_atomically
+from rltui.userdata.records import Conditions, Episode, Record, decode, encode
+
+_CHUNK_BYTES = 8 << 20
+_LOCK_SECONDS = 30
+_BOUND_TO = "@"
+"""In a key, it comes before the digest of the one path that the results hold for."""
+
+
+class Identity(NamedTuple):
+    content: str
+    """A digest of the names and bytes of a checkpoint's files."""
+    look: str
+    """A digest of their sizes and times, which is cheap to take again."""
+
+
+@dataclass(frozen=True)
+class Played:
+    mean: float
+    episodes: int
+    low: float | None
+    high: float | None
+    score: float
+    """What to rank by. After a race, checkpoints have played different seeds, and a few easy ones would
+    flatter `mean`. This is the mean of the checkpoint that played most, plus this one's lead over it on
+    the seeds that both played."""
+    mode: str
+    """`min` where the user's command reports a loss."""
+    label: str
+    """The settings in a few words, such as "greedy"."""
+
+
+def played(paths: Iterable[str]) -> dict[str, Played]:
+    """The stored result of each checkpoint that has one, under the settings last used on any of them."""
+    try:
+        known = {name.removesuffix(".json") for name in os.listdir(_folder() / "paths")}
+    except OSError:
+        return {}
+    real_parent = functools.cache(os.path.realpath)
+    found: list[tuple[str, Record]] = []
+    for path in paths:
+        if (path_digest := _path_digest(path, real_parent)) in known:
+            found += [(path, record) for record in _current_records(path, path_digest)]
+    if not found:
+        return {}
+    found.sort(key=lambda pair: pair[1].updated)
+    latest = found[-1][1].conditions
+    records = {path: record for path, record in found if record.conditions.group == latest.group}
+    anchor = max(records.values(), key=lambda record: (len(record.episodes), record.updated))
+    return {path: _summary(record, anchor, latest) for path, record in records.items()}
+
+
+def any_stored() -> bool:
+    return os.path.isdir(_folder())
+
+
+def files_of(path: str) -> dict[str, str] | None:
+    """A mark of each file's size and times, by its name in the checkpoint. None if nothing is there."""
+    storage = storage_for(path)
+    storage.forget()
+    stat = storage.stat(path)
+    if stat is None:
+        return None
+    files = storage.files_under(path) if stat.is_folder else [("", stat)]
+    return {name: repr((found.size, found.version)) for name, found in files}
+
+
+def identify(path: str) -> Identity | None:
+    """None if nothing is there. Reads the checkpoint unless it looks as it did when last evaluated."""
+    files = files_of(path)
+    if files is None:
+        return None
+    look = digest(files)
+    pointer = _read_pointer(path)
+    if pointer.get("look") == look and isinstance(content := pointer.get("content"), str):
+        return Identity(content, look)
+    return Identity(_content_of(path, look), look)
+
+
+def stored_episodes(identity: Identity, conditions: Conditions) -> dict[int, Episode]:
+    """By seed."""
+    record = _read_records(identity.content).get(conditions.key)
+    return record.episodes if record else {}
+
+
+def add_episodes(
+    path: str,
+    identity: Identity,
+    conditions: Conditions,
+    episodes: Mapping[int, Episode],
+    interval: Callable[[Sequence[float]], tuple[float | None, float | None]],
+    *,
+    replayed: bool = False,
+) -> None:
+    """Merge into what any process has stored, and make these conditions the latest used.
+
+    A `replayed` episode that contradicts a stored one shows that something outside the conditions has
+    changed, such as the environment's code, so all the stored ones are dropped.
+    """
+    from filelock import FileLock
+
+    file, lock = _results_file(identity.content), _folder() / "lock"
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(lock, timeout=_LOCK_SECONDS):
+            records = _records_to_rewrite(file)
+            before = records[conditions.key].episodes if conditions.key in records else {}
+            if replayed and any(_contradict(before.get(seed), now) for seed, now in episodes.items()):
+                before = {}
+            merged = {**before, **episodes}
+            low, high = interval([episode.score for episode in merged.values()])
+            records[conditions.key] = Record(conditions, merged, low, high, time.time())
+            write_atomically(file, encode(records.values()))
+            if _read_pointer(path) != identity._asdict():
+                write_atomically(_pointer_file(path), json.dumps(identity._asdict()).encode())
+    except OSError as error:
+        raise WriteError(
+            f"Cannot keep evaluation results in {_folder()}: {error.strerror or error}.", WRITE_ADVICE
+        ) from None
+
+
+def bound_to(path: str, conditions: Conditions) -> Conditions:
+    """Conditions for this path only: a command is given the path, and may score a twin otherwise."""
+    return conditions._replace(key=conditions.key + _BOUND_TO + _path_digest(path))
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _folder() -> Path:
+    return data_folder() / "evaluations" / "v1"
+
+
+def _results_file(content: str) -> Path:
+    return _folder() / "results" / f"{content}.json"
+
+
+def _pointer_file(path: str) -> Path:
+    return _folder() / "paths" / f"{_path_digest(path)}.json"
+
+
+def _path_digest(path: str, real_parent: Callable[[str], str] = os.path.realpath) -> str:
+    if not is_url(path):
+        parent, name = os.path.split(path)
+        path = os.path.join(real_parent(parent), name)
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+
+
+@functools.lru_cache(maxsize=4096)
+def _content_of(path: str, look: str) -> str:
+    """`look` only keys the cache."""
+    storage = storage_for(path)
+    stat = storage.stat(path)
+    names = sorted(name for name, _ in storage.files_under(path)) if stat and stat.is_folder else [""]
+    files = []
+    for name in names:
+        content, start = hashlib.sha256(), 0
+        while True:
+            chunk = storage.read(f"{path}/{name}" if name else path, start, _CHUNK_BYTES)
+            content.update(chunk)
+            start += len(chunk)
+            if len(chunk) < _CHUNK_BYTES:
+                break
+        files.append((name, content.hexdigest()))
+    return digest(files)
+
+
+def _current_records(path: str, path_digest: str) -> list[Record]:
+    try:
+        identity = identify(path)
+    except ReadError:
+        return []
+    if identity is None:
+        return []
+    records = _read_records(identity.content).values()
+    return [
+        record for record in records if record.conditions.key.partition(_BOUND_TO)[2] in ("", path_digest)
+    ]
+
+
+def _contradict(stored: Episode | None, replayed: Episode) -> bool:
+    return stored is not None and not math.isclose(stored.score, replayed.score, rel_tol=1e-4)
+
+
+def _summary(record: Record, anchor: Record, latest: Conditions) -> Played:
+    mean = score = _mean(record, record.episodes)
+    shared = record.episodes.keys() & anchor.episodes.keys()
+    if shared and record is not anchor:
+        lead = _mean(record, shared) - _mean(anchor, shared)
+        score = _mean(anchor, anchor.episodes) + lead
+        if lead == 0:  # a tie goes to the one that has shown it over more episodes
+            score = math.nextafter(score, math.inf if latest.mode == "min" else -math.inf)
+    return Played(
+        mean=mean,
+        episodes=len(record.episodes),
+        low=record.low,
+        high=record.high,
+        score=score,
+        mode=latest.mode,
+        label=latest.label,
+    )
+
+
+def _mean(record: Record, seeds: Iterable[int]) -> float:
+    # Not `fmean`, whose sum overflows when a script reports failure by the largest float.
+    return statistics.mean(record.episodes[seed].score for seed in seeds)
+
+
+def _read_records(content: str) -> dict[str, Record]:
+    """What is damaged or unreadable counts as no result."""
+    try:
+        return decode(_results_file(content).read_bytes()).records
+    except OSError:
+        return {}
+
+
+def _records_to_rewrite(file: Path) -> dict[str, Record]:
+    """Rewriting must lose nothing, so an unreadable file raises `OSError`, and a damaged one is copied."""
+    try:
+        data = file.read_bytes()
+    except FileNotFoundError:
+        return {}
+    records, damaged = decode(data)
+    if damaged:
+        write_atomically(place_for_damaged(file), data)
+    return records
+
+
+def _read_pointer(path: str) -> dict[str, Any]:
+    try:
+        found = json.loads(_pointer_file(path).read_bytes())
+    except (OSError, RecursionError, ValueError):
+        return {}
+    return found if isinstance(found, dict) else {}

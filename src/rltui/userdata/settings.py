@@ -1,0 +1,118 @@
+"""How the TUI was left for one experiment: columns, sort, filter, marks, theme and the like."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rltui.formats.json_text import parse_object
+from rltui.userdata.files import data_folder, place_for_damaged, write_atomically
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    theme: str = ""
+    """`dark` or `light`; empty takes the one last chosen anywhere."""
+    added_columns: tuple[str, ...] = ()
+    """Names or expressions."""
+    dropped_columns: tuple[str, ...] = ()
+    sort: str = ""
+    """The key of the trial table's column; empty sorts by rank."""
+    descending: bool = False
+    filter: str = ""
+    marks: tuple[str, ...] = ()
+    """The keys of the marked trials, each at the slot of its colour. A free slot is empty."""
+    marked_checkpoints: tuple[str, ...] = ()
+    charted: tuple[str, ...] = ()
+    """The metrics in the side-by-side grid."""
+    group_by: tuple[str, ...] = ()
+    axis: str = "env steps"
+    smoothing: float = 0.0
+    log_scale: bool = False
+    python: str = ""
+    """The interpreter that evaluates."""
+    imports: tuple[str, ...] = ()
+    command: str = ""
+    """The user's own script that scores a checkpoint."""
+    command_mode: str = "max"
+    episodes: int = 20
+    explore: bool = False
+
+
+class SettingsFile:
+    """With no paths it holds what applies to every experiment."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._paths = sorted(paths)
+        name = hashlib.sha256(json.dumps(self._paths).encode()).hexdigest()[:24] if paths else "everywhere"
+        self.path = data_folder() / "settings" / f"{name}.json"
+        self.message = ""
+        """What the user should know about the file, after `load`."""
+        self._untouchable = False
+
+    def load(self) -> Settings:
+        return _settings(self._stored())
+
+    def save(self, changes: dict[str, Any]) -> None:
+        """Write only these fields, so that another rltui's changes stand. Raises `WriteError`."""
+        stored = self._stored()
+        if not self._untouchable:
+            content = {**stored, **changes, "version": VERSION, "paths": self._paths}
+            write_atomically(self.path, json.dumps(content, indent=1).encode())
+
+    def _stored(self) -> dict[str, Any]:
+        try:
+            stored = parse_object(self.path.read_bytes())
+            version = stored.get("version")
+            if not isinstance(version, int):
+                raise ValueError("it has no version")
+            if version > VERSION:
+                self._leave_alone("A newer rltui wrote it.")
+                return {}
+            _settings(stored)
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except OSError as error:
+            self._leave_alone(f"It cannot be read: {error.strerror}.")
+            return {}
+        except ValueError as error:
+            self._set_aside(str(error))
+            return {}
+        return stored
+
+    def _leave_alone(self, cause: str) -> None:
+        self._untouchable = True
+        self.message = f"{self.path} is left as it is, and changes will not be remembered. {cause}"
+
+    def _set_aside(self, cause: str) -> None:
+        aside = place_for_damaged(self.path)
+        try:
+            os.rename(self.path, aside)
+        except OSError:
+            self._leave_alone(f"It is damaged: {cause}.")
+        else:
+            self.message = f"The saved settings were damaged ({cause}), and are set aside as {aside}."
+
+
+def _settings(stored: dict[str, Any]) -> Settings:
+    values: dict[str, Any] = {}
+    for field in dataclasses.fields(Settings):
+        value = stored.get(field.name, field.default)
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            value = tuple(value)
+        elif isinstance(field.default, float) and type(value) is int:
+            value = float(value)
+        if type(value) is not type(field.default):
+            raise ValueError(f"`{field.name}` has the wrong type")
+        values[field.name] = value
+    settings = Settings(**values)
+    if not 0 <= settings.smoothing < 1 or settings.episodes < 1:
+        raise ValueError("a number is out of range")
+    return settings

@@ -1,0 +1,44 @@
+"""The trials' values against one parameter."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from rltui.analysis.compare.importance import sampled_on_log_scale
+from rltui.analysis.compare.seed_statistics import interquartile_mean
+from rltui.analysis.ranking.metric import Metric
+from rltui.analysis.ranking.parameters import identity, is_number
+from rltui.model import text
+from rltui.views.chart import ChartSpec, Curve
+
+_MOST_TICKED_VALUES = 8
+
+
+def parameter_chart(
+    label: str, points: Sequence[tuple[Any, float]], metric: Metric | None
+) -> ChartSpec | None:
+    """Each point is a trial's setting and its value. None unless the setting varies."""
+    choices = {identity(setting): setting for setting, _ in points}
+    if len(choices) < 2 or metric is None:
+        return None
+
+    def numbers_first(key: Hashable) -> tuple[int, float, str]:
+        return (0, choices[key], "") if is_number(choices[key]) else (1, 0, str(key))
+
+    order = sorted(choices, key=numbers_first)
+    numeric = all(map(is_number, choices.values()))
+    places = {key: float(choices[key] if numeric else at) for at, key in enumerate(order)}
+    x, y = [places[identity(setting)] for setting, _ in points], [value for _, value in points]
+    ticks = tuple(places.values()) if numeric and len(choices) <= _MOST_TICKED_VALUES else ()
+    curves = [Curve(f"a trial's {metric.label}", x, y, scatter=True)]
+    if ticks and len(points) >= 2 * len(ticks):
+        at_ticks = [[value for at, value in zip(x, y, strict=True) if at == tick] for tick in ticks]
+        curves.append(Curve("IQM", ticks, list(map(interquartile_mean, at_ticks)), colour=1))
+    return ChartSpec(
+        tuple(curves),
+        x_label=label,
+        log_x=numeric and sampled_on_log_scale(x),
+        categories=() if numeric else tuple(text.setting(choices[key]) for key in order),
+        x_ticks=ticks,
+    )

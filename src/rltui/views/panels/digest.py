@@ -1,0 +1,203 @@
+"""Picks what matters out of a result's 150 or more keys, as a few labelled groups of figures."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rltui.analysis.pick.trust import LOGGED_EVALUATION
+from rltui.analysis.ranking.metric import Metric, family, named
+from rltui.analysis.ranking.rank import Ranking
+from rltui.model import metrics, text
+from rltui.model.config import lookup
+from rltui.model.experiment import Trial
+from rltui.model.row import Row
+from rltui.views.glyphs import level
+from rltui.views.tables.layout import Tone
+
+_LEARNER = re.compile(r"(?:learners|info/learner)/([^/]+)/(?:learner_stats/)?([^/]+)")
+_LOSSES = {"policy_loss": "policy", "vf_loss": "value", "qf_loss": "Q", "actor_loss": "actor"}
+_LOSSES |= {"critic_loss": "critic", "alpha_loss": "alpha", "td_error_mean": "TD", "mean_td_error": "TD"}
+_LOSSES |= {"total_loss": "total"}
+_HEALTH = {"entropy": "entropy", "mean_kl_loss": "kl", "kl": "kl", "vf_explained_var": "explained"}
+_HEALTH |= {"qf_mean": "mean Q", "mean_q": "mean Q", "alpha_value": "alpha"}
+_POLICY_RETURNS = (
+    "env_runners/module_episode_returns_mean/",
+    "env_runners/policy_reward_mean/",
+    "policy_reward_mean/",
+)
+_GPU = re.compile(r"perf/gpu_util_percent(\d+)")
+_DI_ENGINE_FIRST = ("reward_mean", "reward_std", "reward_min", "reward_max", "total_envstep_count")
+_DI_ENGINE_LABELS = {
+    "total_envstep_count": "steps",
+    "avg_envstep_per_sec": "steps/s",
+    "total_episode_count": "episodes",
+}
+_CUSTOM = re.compile(r"(env_runners/)?custom_metrics/[^/]*(?<!_min)(?<!_max)")
+_POLICY_LIMIT = 4
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    tone: Tone = ""
+
+
+class Group(NamedTuple):
+    label: str
+    figures: list[Figure]
+    gap: int = 2
+
+
+def digest(trial: Trial, ranking: Ranking) -> list[Group]:
+    row = trial.history.last
+    if row is None:
+        return []
+    if trial.experiment.producer == "di-engine":
+        groups = list(_di_engine(trial))
+    elif any(name.startswith(("env_runners/", "learners/", "info/", "episode_reward_")) for name in row):
+        groups = [*_episodes(trial, ranking), *_learning(row), *_custom(row), _buffer(trial)]
+    else:
+        groups = list(_own_metrics(trial, ranking))
+    return [group for group in (*groups, _speed(trial, row), _node(trial)) if group.figures]
+
+
+def _figure(name: str, value: float) -> Figure:
+    return Figure(name, text.number(value), "" if math.isfinite(value) else "bad")
+
+
+def _headline(trial: Trial, metric: Metric, mode: str | None = None) -> list[Figure]:
+    """The newest value, its change, and its iteration if that is not the last."""
+    row = metric.newest(trial.history)
+    if row is None or (value := metric.of(row)) is None:
+        return []
+    figures = [Figure("", text.number(value), "bold" if math.isfinite(value) else "bad")]
+    recent = metric.series(trial.history).values[-2:]
+    if len(recent) == 2 and math.isfinite(change := recent[1] - recent[0]) and change:
+        tone: Tone = "muted" if mode is None else "good" if (change > 0) == (mode == "max") else "bad"
+        figures.append(Figure("", f"{'▲' if change > 0 else '▼'}{text.count(abs(change))}", tone))
+    if row.iteration is not None and row.iteration != trial.iteration:
+        figures.append(Figure("at iter", str(row.iteration), "muted"))
+    return figures
+
+
+def _episodes(trial: Trial, ranking: Ranking) -> Iterator[Group]:
+    known = trial.history.names
+    returns = family(metrics.RETURN, known)
+    if returns is None or (row := returns.newest(trial.history)) is None:
+        yield Group("return", [Figure("", "no episode has ended yet", "muted")])
+    else:
+        spread = (("min", row.finite(*metrics.RETURN_MIN)), ("max", row.finite(*metrics.RETURN_MAX)))
+        figures = [*_headline(trial, returns, "max"), *(_figure(n, v) for n, v in spread if v is not None)]
+        yield Group("return", figures)
+    yield Group("eval", _headline(trial, LOGGED_EVALUATION, "max"))
+    lengths = family(metrics.LENGTH, known)
+    episodes = returns.episodes(returns.newest(trial.history)) if returns else None
+    counted = [] if episodes is None else [Figure("episodes", str(episodes))]
+    yield Group("length", [*(_headline(trial, lengths)[:1] if lengths else ()), *counted])
+    metric = ranking.metric
+    if metric and metric.name not in (*metrics.RETURN, *metrics.EVAL_RETURN, *metrics.LENGTH):
+        yield Group(metric.label, _headline(trial, metric, ranking.mode))
+
+
+def _learning(row: Row) -> Iterator[Group]:
+    policies: dict[str, dict[str, float]] = {}
+    for name in row:
+        if (found := _LEARNER.fullmatch(name)) and found[1] not in ("__all_modules__", "__all__"):
+            policies.setdefault(found[1], {})[found[2]] = row[name]
+    prefix = next((p for p in _POLICY_RETURNS if any(name.startswith(p) for name in row)), None)
+    returns = {name.removeprefix(prefix): row[name] for name in row if prefix and name.startswith(prefix)}
+
+    def pick(values: dict[str, float], wanted: dict[str, str]) -> list[Figure]:
+        return [_figure(label, values[name]) for name, label in wanted.items() if name in values]
+
+    names = sorted({*policies, *returns})
+    if len(names) == 1:
+        values = policies.get(names[0], {})
+        own = {name: name.removesuffix("_loss") for name in values if name.endswith("_loss")}
+        yield Group("loss", pick(values, _LOSSES) or pick(values, own))
+        yield Group("policy", pick(values, _HEALTH))
+        return
+    for name in names[:_POLICY_LIMIT]:
+        values = policies.get(name, {})
+        earned = [_figure("return", returns[name])] if name in returns else []
+        yield Group(name, [*earned, *pick(values, _LOSSES)[:2], *pick(values, _HEALTH)[:1]])
+    if len(names) > _POLICY_LIMIT:
+        yield Group("", [Figure("", f"and {len(names) - _POLICY_LIMIT} more policies", "muted")])
+
+
+def _custom(row: Row) -> Iterator[Group]:
+    names = filter(_CUSTOM.fullmatch, row)
+    by_ending = {name.rpartition("/")[2].removesuffix("_mean"): row[name] for name in names}
+    yield Group("custom", [_figure(name, value) for name, value in by_ending.items()][:6])
+
+
+def _buffer(trial: Trial) -> Group:
+    stored = trial.latest("replay_buffer/num_env_steps_stored")
+    capacity = lookup(trial.config, "replay_buffer_config/capacity")
+    room = [Figure("of", text.count(capacity))] if isinstance(capacity, (int, float)) else []
+    return Group("buffer", [] if stored is None else [Figure("", text.count(stored)), *room])
+
+
+def _own_metrics(trial: Trial, ranking: Ranking) -> Iterator[Group]:
+    names = [n for n in trial.history.names if n not in metrics.BOOKKEEPING and not n.startswith("perf/")]
+    ranked = ranking.metric
+    if ranked is not None:
+        yield Group(ranked.label, _headline(trial, ranked, ranking.mode))
+        names = [name for name in names if name != ranked.name]
+    for name in names[:5]:
+        yield Group(name, _headline(trial, named(name)))
+    yield Group("also", [_figure(name, v) for name in names[5:11] if (v := trial.latest(name)) is not None])
+
+
+def _di_engine(trial: Trial) -> Iterator[Group]:
+    for part in ("evaluator", "collector", "learner", "buffer"):
+        endings = [name.partition("/")[2] for name in trial.history.names if name.startswith(f"{part}/")]
+        chosen = [name for name in _DI_ENGINE_FIRST if name in endings] or endings[:4]
+        rates = [name for name in ("avg_envstep_per_sec", "total_episode_count") if name in endings]
+        values = {name: trial.latest(f"{part}/{name}") for name in (*chosen, *rates)}
+        figures = [
+            _figure(_DI_ENGINE_LABELS.get(name) or name.removeprefix("reward_").removesuffix("_avg"), value)
+            for name, value in values.items()
+            if value is not None
+        ]
+        yield Group(part, figures)
+
+
+def _speed(trial: Trial, row: Row) -> Group:
+    figures = []
+    seconds = row.finite(metrics.TIME_THIS_ITERATION)
+    steps = row.finite("env_runners/num_env_steps_sampled", "num_env_steps_sampled_this_iter")
+    if steps is None and len(curve := trial.history.curve) > 1:
+        now, before = (trial.history.row(at).finite(*metrics.ENV_STEPS) for at in (curve[-1], curve[-2]))
+        steps = now - before if now is not None and before is not None else None
+    if seconds and steps:
+        figures.append(Figure("", f"{text.count(steps / seconds)} steps/s"))
+    sampling = row.finite("timers/env_runner_sampling_timer", "timers/sample_time_ms")
+    learning = row.finite("timers/learner_update_timer", "timers/learn_time_ms")
+    if sampling is not None and learning is not None and sampling + learning > 0:
+        whole = row.finite("timers/training_step", "timers/training_iteration_time_ms") or 0
+        whole = max(whole, sampling + learning)
+        figures += [Figure("sample", f"{sampling / whole:.0%}"), Figure("learn", f"{learning / whole:.0%}")]
+    if seconds is not None:
+        figures.append(Figure("", f"{text.count(seconds)} s/iter"))
+    return Group("speed", figures)
+
+
+def _node(trial: Trial) -> Group:
+    """These are the whole machine's, not the trial's own."""
+    used = {"cpu": trial.latest("perf/cpu_util_percent"), "ram": trial.latest("perf/ram_util_percent")}
+    figures = [Figure(name, f"{value:.0f}%") for name, value in used.items() if value is not None]
+    gpus = sorted(
+        (int(m[1]), trial.latest(name) or 0) for name in trial.history.names if (m := _GPU.fullmatch(name))
+    )
+    if gpus:
+        # GPUtil reports a share of 1, despite the name.
+        scale = 100 if max(load for _, load in gpus) > 1 else 1
+        loads = [load / scale for _, load in gpus]
+        percents = " ".join(f"{load:.0%}" for load in loads)
+        figures.append(Figure("gpu", "".join(map(level, loads))))
+        figures.append(Figure("", percents))
+    return Group("node", figures)

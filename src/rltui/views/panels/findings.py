@@ -1,0 +1,91 @@
+"""The doctor's findings, as wrapped lines."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from rltui.analysis.doctor import Finding, Severity
+from rltui.model import text
+from rltui.views.palette import Palette
+from rltui.views.tables.layout import Cell, style_of
+
+BADGES: dict[Severity, Cell] = {
+    "error": Cell("✗", "bad"),
+    "warning": Cell("!", "warning"),
+    "info": Cell("i", "accent"),
+}
+READABLE_WIDTH = 110
+_TRIALS_NAMED = 3
+_CODE = re.compile(r"`[^`]+`")
+
+
+def badges(findings: Sequence[Finding]) -> dict[str, Severity]:
+    """Each concerned trial's gravest severity, by `Trial.key`. `findings` is in the doctor's order."""
+    return {key: finding.severity for finding in reversed(findings) for key in finding.keys}
+
+
+def heading(finding: Finding, palette: Palette) -> Text:
+    symbol, tone = BADGES[finding.severity]
+    style = style_of(tone, palette)
+    trials = ", ".join(finding.trials[:_TRIALS_NAMED])
+    if len(finding.trials) > _TRIALS_NAMED:
+        trials += f" and {len(finding.trials) - _TRIALS_NAMED} more"
+    return Text.assemble(
+        (f"{symbol} {finding.code}", f"bold {style}"), "  ", (text.printable(trials), palette.muted)
+    )
+
+
+def finding_lines(finding: Finding, width: int, palette: Palette) -> list[Text]:
+    advice = Text(text.printable(finding.advice))
+    advice.highlight_regex(_CODE, palette.accent)
+    lines = [
+        *wrapped(heading(finding, palette), width, ""),
+        *wrapped(Text(text.printable(finding.message)), width, "  "),
+    ]
+    if evidence := _evidence(finding.evidence):
+        lines += wrapped(Text(text.printable(evidence), palette.muted), width, "  ")
+    return lines + wrapped(advice, width, "  → ")
+
+
+def findings_lines(findings: Sequence[Finding], trials: int, width: int, palette: Palette) -> list[Text]:
+    lines = [line for finding in findings for line in (*finding_lines(finding, width, palette), Text())]
+    return [*lines, Text(summary(findings, trials), "bold")]
+
+
+def summary(findings: Sequence[Finding], trials: int) -> str:
+    nouns = {"error": "error", "warning": "warning", "info": "note"}
+    counts = {noun: sum(found.severity == severity for found in findings) for severity, noun in nouns.items()}
+    counted = ", ".join(text.plural(count, noun) for noun, count in counts.items() if count)
+    return f"{counted or 'Nothing found'} in {text.plural(trials, 'trial')}."
+
+
+def wrapped(content: Text, width: int, lead: str = "") -> list[Text]:
+    """With a hanging indent as wide as `lead`. A long path or name stays whole, so that it can be copied."""
+    indent = max(len(lead), 2)
+    room = max(min(width, READABLE_WIDTH) - indent, 10)
+    lines, end = [], 0
+    for part in textwrap.wrap(content.plain, room, break_long_words=False, break_on_hyphens=False):
+        start = content.plain.index(part, end)
+        end = start + len(part)
+        lines.append(content[start:end])
+    return [Text.assemble(" " * indent if at else lead, line) for at, line in enumerate(lines)]
+
+
+def _evidence(evidence: Mapping[str, Any]) -> str:
+    shown = {name: value for name, value in evidence.items() if name != "trial" and value not in (None, {})}
+    return " · ".join(f"{name.replace('_', ' ')}: {_value(name, value)}" for name, value in shown.items())
+
+
+def _value(name: str, value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {_value(key, inner)}" for key, inner in value.items())
+    if isinstance(value, list):
+        return ", ".join(_value(name, inner) for inner in value)
+    if isinstance(value, (int, float)) and (name == "memory" or name.endswith("_bytes")):
+        return text.size(value)
+    return text.setting(value)

@@ -1,0 +1,122 @@
+"""The compact panel: one trial's latest result in about ten lines."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len, chop_cells
+from rich.text import Text
+
+from rltui.analysis.activity.failure import exception_line
+from rltui.analysis.activity.stalls import start_by_our_clock
+from rltui.analysis.ranking.parameters import short_names
+from rltui.analysis.ranking.rank import Ranking
+from rltui.model import text
+from rltui.model.config import Config, lookup
+from rltui.model.experiment import Status, Trial
+from rltui.views.palette import Palette
+from rltui.views.panels.digest import Figure, Group, digest
+from rltui.views.tables.layout import Tone, style_of
+from rltui.views.tables.trials import age
+
+_LABEL_LIMIT = 16
+_EXCEPTION_LIMIT = 240
+
+
+def panel_title(trial: Trial, name: str) -> str:
+    parts = [name]
+    if trial.iteration is not None:
+        parts.append(f"iteration {trial.iteration}")
+    if trial.updated is not None:
+        parts.append(f"{text.duration(age(trial))} ago")
+    return " · ".join(parts)
+
+
+def panel_lines(
+    trial: Trial,
+    ranking: Ranking,
+    palette: Palette,
+    width: int,
+    height: int = 100,
+    extra: Sequence[Group] = (),
+) -> list[Text]:
+    """The `extra` groups show as far as there is room."""
+    groups = [*_circumstances(trial), *digest(trial, ranking)]
+    return group_lines([*groups, *extra[: max(height - len(groups) - 1, 0)]], palette, width, height)
+
+
+def group_lines(groups: Sequence[Group], palette: Palette, width: int, height: int = 1000) -> list[Text]:
+    """Groups wrap where there is room, and are cut to a line each where there is not."""
+    indent = min(max((cell_len(group.label) for group in groups), default=0), _LABEL_LIMIT, width // 3) + 1
+    wrapped = [list(_wrapped(group, indent, width, palette)) for group in groups]
+    spare = max(height - len(wrapped), 0)
+    lines = []
+    for group, own in zip(groups, wrapped, strict=True):
+        kept = own[: 1 + spare]
+        spare -= len(kept) - 1
+        if len(kept) < len(own) and group.gap == 1:
+            kept[-1].truncate(width - 1)
+            kept[-1].append("…", palette.muted)
+        lines += kept
+    return lines
+
+
+def sentence(label: str, words: str, tone: Tone = "") -> Group:
+    """A group that wraps like prose."""
+    return Group(label, [Figure("", word, tone) for word in text.printable(words).split()], gap=1)
+
+
+def params_group(trial: Trial, config: Config | None = None) -> Group:
+    """With `config`, the values in it, for a trial whose parameters have changed since."""
+    values = {n: lookup(config, n, v) if config and trial.configs else v for n, v in trial.params.items()}
+    labels = short_names(list(values))
+    return Group("params", [Figure(labels[name], text.setting(value)[:40]) for name, value in values.items()])
+
+
+def _circumstances(trial: Trial) -> Iterator[Group]:
+    if exception := exception_line(trial):
+        failed = trial.status is Status.ERROR
+        yield sentence(
+            "error" if failed else "retried", exception[:_EXCEPTION_LIMIT], "bad" if failed else "warning"
+        )
+    if trial.problems:
+        problem = trial.problems[0]
+        yield sentence("unread", f"{problem.path.rpartition('/')[2]}: {problem.cause}", "warning")
+    if trial.status is Status.INTERRUPTED:
+        yield sentence("stopped", "The driver went away before this trial finished.", "warning")
+    if not len(trial.history):
+        started = start_by_our_clock(trial.experiment, [trial])
+        waited = f" for up to {text.duration(time.time() - started)}" if started else ""
+        waiting = f": pending{waited}" if trial.status is Status.PENDING else ""
+        yield sentence("result", f"Nothing reported{waiting}.", "muted")
+        asked: Counter[str] = Counter()
+        for bundle in trial.resources:
+            asked.update(bundle)
+        amounts = (
+            f"{text.size(v) if 'memory' in name else text.number(float(v))} {name}"
+            for name, v in asked.items()
+        )
+        if asked:
+            yield sentence("asks", ", ".join(amounts))
+
+
+def _wrapped(group: Group, indent: int, width: int, palette: Palette) -> Iterator[Text]:
+    line = Text(text.printable(group.label), no_wrap=True)
+    line.truncate(indent - 1, overflow="ellipsis", pad=True)
+    line.stylize(palette.muted)
+    line.append(" ")
+    for figure in group.figures:
+        name = f"{text.printable(figure.name)} " if figure.name else ""
+        piece = Text.assemble((name, palette.muted), (figure.value, style_of(figure.tone, palette)))
+        gap = 0 if line.cell_len <= indent else 1 if figure.value[:1] in "▲▼" else group.gap
+        if gap and line.cell_len + gap + piece.cell_len > width:
+            yield line
+            line, gap = Text(" " * indent, no_wrap=True), 0
+        line.append(" " * gap).append(piece)
+        while line.cell_len > width > indent + 1:  # a path, say
+            cut = len(chop_cells(line.plain, width)[0])
+            yield line[:cut]
+            line = Text(" " * indent, no_wrap=True) + line[cut:]
+    yield line

@@ -1,0 +1,166 @@
+"""The columns of the checkpoint table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from rltui.analysis.pick.trust import LOGGED_EVALUATION
+from rltui.analysis.ranking.metric import Metric
+from rltui.analysis.ranking.parameters import short_names
+from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
+from rltui.model import text
+from rltui.model.config import lookup
+from rltui.model.experiment import Trial
+from rltui.views.panels.digest import Figure, Group
+from rltui.views.panels.trial import params_group, sentence
+from rltui.views.tables.layout import ESSENTIAL, Cell, Column, plain_cell
+
+CheckpointColumn = Column[RankedCheckpoint]
+
+_PARAMS_SHOWN = 4
+_EVIDENCE = {
+    "row": "a result names this folder",
+    "record": "Tune's checkpoint record says so",
+    "metadata": "the checkpoint's own metadata says so",
+    "number": "its name gives the iteration",
+    "guess": "no file records it",
+}
+
+
+def checkpoint_columns(
+    entries: Sequence[RankedCheckpoint],
+    ranking: Ranking,
+    size_of: Callable[[str], int | None],
+    name: Callable[[Trial], str] = lambda trial: text.printable(trial.id),
+    prefix: str = "",
+) -> list[CheckpointColumn]:
+    """`prefix` is left off the checkpoints' names, where there is little room."""
+
+    def folder(entry: RankedCheckpoint) -> Cell:
+        return Cell(text.printable(entry.checkpoint.name.removeprefix(prefix)))
+
+    def trial(entry: RankedCheckpoint) -> Cell:
+        return Cell(name(entry.trial))
+
+    def size(entry: RankedCheckpoint) -> Cell:
+        return Cell(text.size(size_of(entry.path)), "muted")
+
+    titles = short_names(list(entries[0].trial.params) if entries else [])
+    columns: list[CheckpointColumn] = []
+    if len({entry.trial.experiment.path for entry in entries}) > 1:
+        columns.append(
+            Column("experiment", "experiment", lambda e: e.trial.experiment.name, priority=75, widest=22)
+        )
+    return [
+        *columns,
+        Column("trial", "trial", lambda e: e.trial.id, trial, priority=ESSENTIAL, widest=24, keeps_end=True),
+        Column("checkpoint", "checkpoint", _name, folder, priority=90, widest=38, keeps_end=True),
+        Column("iteration", "iter", lambda e: e.checkpoint.iteration, _iteration, numeric=True, priority=95),
+        *_score_columns(entries, ranking),
+        Column("size", "size", lambda e: size_of(e.path), size, numeric=True, priority=60),
+        Column("evidence", "evidence", lambda e: e.checkpoint.evidence, _evidence, priority=65),
+        *(_param_column(param, title) for param, title in list(titles.items())[:_PARAMS_SHOWN]),
+    ]
+
+
+def checkpoint_groups(
+    entry: RankedCheckpoint, ranking: Ranking, training: Ranking, doubts: Sequence[str]
+) -> list[Group]:
+    """What to know about one checkpoint. `training` ranks by a metric of the rows."""
+    checkpoint, groups = entry.checkpoint, []
+    value = training.metric.of(checkpoint.row) if training.metric else None
+    if training.metric is not None and value is not None:
+        episodes = training.metric.episodes(checkpoint.row)
+        behind = [] if episodes is None else [Figure("", f"over {text.plural(episodes, 'episode')}", "muted")]
+        groups.append(Group(training.metric.label, [Figure("", text.number(value), "bold"), *behind]))
+    elif not (ranking.by_play and entry.played):
+        why = (
+            "No result is known to belong to it."
+            if checkpoint.row is None
+            else "Its result lacks this metric."
+        )
+        groups.append(sentence("unscored", why, "muted"))
+    if played := entry.played:
+        interval = (
+            f", 95% from {text.number(played.low)} to {text.number(played.high)}"
+            if played.low is not None
+            else ""
+        )
+        episodes_played = text.plural(played.episodes, "episode")
+        words = f"{text.number(played.mean)} over {episodes_played}{interval} ({played.label})"
+        groups.append(sentence("played", words, "good"))
+    if checkpoint.iteration is not None:
+        groups.append(sentence("iter", f"{checkpoint.iteration}: {_EVIDENCE[checkpoint.evidence]}"))
+    groups += [sentence("note", doubt, "warning") for doubt in doubts]
+    if entry.trial.params:
+        groups.append(params_group(entry.trial, entry.trial.config_at(checkpoint)))
+    return [*groups, Group("path", [Figure("", text.printable(entry.path), "muted")])]
+
+
+def _score_columns(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Iterator[CheckpointColumn]:
+    metric = ranking.metric
+    if metric is not None and not ranking.by_play:
+        title, value, episodes = (
+            text.printable(metric.label),
+            partial(_value, metric),
+            partial(_episodes, metric),
+        )
+        cell = partial(_value_cell, metric)
+        yield Column("value", title, value, cell, numeric=True, priority=ESSENTIAL, widest=20)
+        if any(episodes(entry) is not None for entry in entries):
+            yield Column("episodes", "episodes", episodes, numeric=True, priority=80)
+    if not (metric and metric.is_evaluation) and any(_logged(entry) is not None for entry in entries):
+        yield Column("eval", "eval", _logged, numeric=True, priority=70)
+    if ranking.by_play or any(entry.played for entry in entries):
+        yield Column(
+            "played", "played", lambda e: e.played and e.played.mean, _played, numeric=True, priority=98
+        )
+
+
+def _param_column(name: str, title: str) -> CheckpointColumn:
+    def value(entry: RankedCheckpoint) -> object:
+        now = entry.trial.params.get(name)
+        return lookup(entry.trial.config_at(entry.checkpoint), name, now) if entry.trial.configs else now
+
+    return Column(f"config/{name}", title, value, numeric=True, priority=20, widest=16)
+
+
+def _name(entry: RankedCheckpoint) -> str:
+    return entry.checkpoint.name
+
+
+def _iteration(entry: RankedCheckpoint) -> Cell:
+    checkpoint = entry.checkpoint
+    if checkpoint.iteration is not None and checkpoint.evidence == "guess":
+        return Cell(f"{checkpoint.iteration}?", "warning")
+    return plain_cell(checkpoint.iteration)
+
+
+def _value(metric: Metric, entry: RankedCheckpoint) -> float | None:
+    value = metric.of(entry.checkpoint.row)
+    return value if value is not None and math.isfinite(value) else None
+
+
+def _episodes(metric: Metric, entry: RankedCheckpoint) -> int | None:
+    return metric.episodes(entry.checkpoint.row)
+
+
+def _value_cell(metric: Metric, entry: RankedCheckpoint) -> Cell:
+    value = _value(metric, entry)
+    return Cell("unscored", "muted") if value is None else Cell(text.number(value), "bold")
+
+
+def _logged(entry: RankedCheckpoint) -> float | None:
+    return _value(LOGGED_EVALUATION, entry)
+
+
+def _played(entry: RankedCheckpoint) -> Cell:
+    played = entry.played
+    return Cell(f"{text.number(played.mean)} ×{played.episodes}", "good") if played else plain_cell(None)
+
+
+def _evidence(entry: RankedCheckpoint) -> Cell:
+    evidence = entry.checkpoint.evidence
+    return Cell(evidence, "warning" if evidence == "guess" else "muted")

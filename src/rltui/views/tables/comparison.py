@@ -1,0 +1,168 @@
+"""A comparison's columns and bars, and the whole of it as a page for the command line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import RenderableType
+from rich.segment import Segment, SegmentLines
+from rich.text import Text
+
+from rltui.analysis.compare.seeds import Group, Seed
+from rltui.analysis.ranking.parameters import is_number, short_names
+from rltui.model import text
+from rltui.views.chart import draw
+from rltui.views.chart.legend import keys_of, shortened
+from rltui.views.palette import Palette
+from rltui.views.panels.comparison import Comparison
+from rltui.views.tables.layout import ESSENTIAL, GAP, Cell, Column, plain_cell, table_lines
+
+GroupColumn = Column[Group]
+
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+_LONGEST_BAR = 40
+_MOST_PARAMETER_CHARTS = 6
+_WIDEST_CHART = 120
+_CHART_HEIGHT = 18
+_PARAMETER_CHART_WIDTHS = (38, 60)
+_PARAMETER_CHART_HEIGHT = 12
+
+
+def group_columns(comparison: Comparison) -> list[GroupColumn]:
+    """For the rows `comparison.groups`. Columns that no group fills are left out."""
+    groups = comparison.groups
+    names = short_names(list(groups[0].params) if groups else [])
+    by_weight = sorted(names, key=lambda name: -comparison.importance.shares.get(name, 0))
+    params = [_param(groups, name, title, by_weight.index(name)) for name, title in names.items()]
+    failed = Column("failed", "failed", lambda group: group.failed, _failed, numeric=True, priority=95)
+    failures: list[GroupColumn] = [failed] if any(group.failed for group in groups) else []
+    value: GroupColumn = Column("iqm", "IQM", lambda g: g.iqm, _iqm, numeric=True, priority=ESSENTIAL)
+    if not comparison.has_repeats:
+        trial: GroupColumn = Column("trial", "trial", lambda g: g.seeds[0].trial.id, priority=ESSENTIAL)
+        return [_swatch(comparison), trial, *params, *failures, replace(value, title="value")]
+    intervals: list[GroupColumn] = [
+        Column("low", "95% low", lambda g: g.interval and g.interval[0], numeric=True, priority=80),
+        Column("high", "high", lambda g: g.interval and g.interval[1], numeric=True, priority=80),
+    ]
+    return [
+        _swatch(comparison),
+        *params,
+        Column("n", "n", lambda group: len(group.values), numeric=True, priority=96),
+        *failures,
+        value,
+        *(intervals if any(group.interval for group in groups) else []),
+        Column("mean", "mean", lambda group: group.mean, numeric=True, priority=30),
+        Column("seeds", "seeds", _seed_values, _seeds, priority=40, widest=80, fills=True),
+    ]
+
+
+def importance_bars(comparison: Comparison, width: int, palette: Palette) -> list[Text]:
+    shares = comparison.importance.shares
+    names = {name: shortened(short, max(width // 2, 1)) for name, short in short_names(list(shares)).items()}
+    room = max(map(cell_len, names.values()), default=0)
+    length = min(max(width - room - 7, 0), _LONGEST_BAR)
+    lines = []
+    for name, share in shares.items():
+        whole, part = divmod(round(share * length * 8), 8)
+        bar = "█" * whole + _EIGHTHS[part].strip()
+        lines.append(
+            Text.assemble(set_cell_size(names[name], room), f" {share:4.0%}  ", (bar, palette.accent))
+        )
+    return lines
+
+
+def page(
+    comparison: Comparison, width: int, palette: Palette, *, limit: int | None, charts: bool, colour: bool
+) -> Iterator[RenderableType]:
+    groups, found = comparison.groups, comparison.importance
+    trials = text.plural(sum(len(group.seeds) for group in groups), "trial")
+    grouped = f" in {text.plural(len(groups), 'group')}" if comparison.has_repeats else ""
+    yield from (_title(trials + grouped, comparison.basis, palette), Text())
+    columns = [column for column in group_columns(comparison) if charts or column.title]
+    yield from table_lines(columns, groups[:limit], width, palette)
+    if limit is not None and len(groups) > limit:
+        yield Text(f"and {len(groups) - limit} more", palette.muted)
+    if comparison.verdict:
+        yield from (Text(), Text(comparison.verdict))
+    # Without colour, a band's edges would pass for curves.
+    curves = [curve if colour else replace(curve, band=None) for curve in comparison.curves.curves]
+    if charts and curves:
+        banded = ", with the lowest and highest seed" if any(curve.band for curve in curves) else ""
+        yield from (Text(), _title("Curves", f"IQM{banded}" if comparison.has_repeats else "", palette))
+        yield draw(
+            replace(comparison.curves, curves=tuple(curves)),
+            min(width, _WIDEST_CHART),
+            _CHART_HEIGHT,
+            palette,
+        )
+    if found.shares:
+        note = f"they predict {found.explained:.0%} of the variance in rank"
+        yield from (Text(), _title("Which parameters matter", note, palette))
+        yield from importance_bars(comparison, width, palette)
+    if charts:
+        yield from _parameter_charts(comparison, width, palette)
+
+
+def _title(title: str, note: str, palette: Palette) -> Text:
+    return Text.assemble((title, "bold"), (f"  {note}" if note else "", palette.muted))
+
+
+def _parameter_charts(comparison: Comparison, width: int, palette: Palette) -> Iterator[RenderableType]:
+    specs = list(comparison.parameter_charts.values())[:_MOST_PARAMETER_CHARTS]
+    narrowest, widest = _PARAMETER_CHART_WIDTHS
+    across = max(min((width + GAP) // (narrowest + GAP), len(specs), 3), 1)
+    each = min((width + GAP) // across - GAP, widest)
+    for first in range(0, len(specs), across):
+        charts = [
+            draw(spec, each, _PARAMETER_CHART_HEIGHT, palette).lines for spec in specs[first : first + across]
+        ]
+        lines = [_side_by_side(parts) for parts in zip(*charts, strict=True)]
+        yield from (Text(), SegmentLines(lines, new_lines=True))
+
+
+def _side_by_side(parts: Sequence[list[Segment]]) -> list[Segment]:
+    line = list(parts[0])
+    for part in parts[1:]:
+        line += [Segment(" " * GAP), *part]
+    return line
+
+
+def _swatch(comparison: Comparison) -> GroupColumn:
+    """As in the chart's legend."""
+    curves = comparison.curves.curves
+    keys = {curve.colour: key for curve, key in zip(curves, keys_of(curves), strict=True)}
+    cells = {
+        id(group): Cell(f"━{keys[slot] or '━'}", slot)
+        for group, slot in zip(comparison.groups, comparison.colours, strict=True)
+        if slot is not None and slot in keys
+    }
+    return Column("curve", "", lambda _: None, lambda group: cells.get(id(group), Cell("")), priority=90)
+
+
+def _param(groups: tuple[Group, ...], name: str, title: str, place: int) -> GroupColumn:
+    numeric = all(is_number(group.params[name]) for group in groups)
+    priority = max(99 - 10 * place, 45)
+    return Column(
+        f"param:{name}", title, lambda group: group.params[name], numeric=numeric, priority=priority
+    )
+
+
+def _failed(group: Group) -> Cell:
+    return Cell(str(group.failed or ""), "bad")
+
+
+def _iqm(group: Group) -> Cell:
+    return plain_cell(None) if group.iqm is None else Cell(text.number(group.iqm), "bold")
+
+
+def _seed_values(group: Group) -> list[float | None]:
+    return [seed.value for seed in group.seeds]
+
+
+def _seeds(group: Group) -> Cell:
+    def shown(seed: Seed) -> str:
+        return seed.outcome if seed.failed and seed.value is None else text.number(seed.value)
+
+    return Cell("  ".join(map(shown, group.seeds)), "muted")

@@ -1,0 +1,222 @@
+"""The columns of the trial table."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
+
+from rltui.analysis.activity.failure import exception_line
+from rltui.analysis.activity.progress import is_stalled, progress
+from rltui.analysis.ranking.environments import environment_names
+from rltui.analysis.ranking.parameters import short_names
+from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
+from rltui.analysis.ranking.selection import Getter
+from rltui.model import text
+from rltui.model.experiment import Status, Trial
+from rltui.model.history import History
+from rltui.views.glyphs import STATUS_CELLS, meter, sparkline
+from rltui.views.tables.layout import ESSENTIAL, Cell, Column, Tone, plain_cell
+
+TrialColumn = Column[RankedTrial]
+
+Value = TypeVar("Value")
+
+_BY_HISTORY: WeakKeyDictionary[History, dict[Hashable, object]] = WeakKeyDictionary()
+_TREND_WIDTH = 12
+_STATUS_ORDER = list(STATUS_CELLS)
+
+
+def shortener(trials: Sequence[Trial]) -> Callable[[Trial], str]:
+    """Names a trial without the prefix that all the ids of one sweep share."""
+    prefix = trials[0].id[:6] if trials and len(trials[0].id) == 11 and trials[0].id[5] == "_" else ""
+    shared = len(prefix) if all(trial.id.startswith(prefix) for trial in trials) else 0
+    return lambda trial: text.printable(trial.id[shared:])
+
+
+def trial_columns(
+    trials: Sequence[Trial],
+    ranking: Ranking,
+    name: Callable[[Trial], str] | None = None,
+    *,
+    curves: bool = True,
+) -> list[TrialColumn]:
+    """Those worth showing for these trials. `curves` allows the ones that need every row."""
+    name = name or (lambda trial: text.printable(trial.id))
+    columns: list[TrialColumn] = []
+    if len({trial.experiment.path for trial in trials}) > 1:
+        columns.append(
+            Column("experiment", "experiment", lambda e: e.trial.experiment.name, priority=75, widest=22)
+        )
+    columns += [
+        Column(
+            "trial", "trial", lambda e: e.trial.id, lambda e: Cell(name(e.trial)), False, ESSENTIAL, 32, True
+        ),
+        Column("status", "status", lambda e: e.trial.status.value, _status, priority=95),
+        *_param_columns(trials),
+        Column("iteration", "iter", lambda e: e.trial.iteration, numeric=True, priority=85),
+    ]
+    if any(trial.env_steps is not None for trial in trials[:50]):
+        columns.append(Column("env_steps", "steps", lambda e: e.trial.env_steps, _steps, True, 60))
+    if ranking.metric is not None:
+        columns.append(
+            Column(
+                "value", text.printable(ranking.metric.label), lambda e: e.value, _value, True, ESSENTIAL, 20
+            )
+        )
+        columns += _curve_columns(ranking) if curves else []
+    columns.append(Column("checkpoints", "ckpts", lambda e: e.trial.checkpoint_count, _checkpoints, True, 45))
+    live = any(trial.status.unfinished for trial in trials)
+    if any(trial.stop for trial in trials):
+        columns.append(
+            Column(
+                "progress", "progress", lambda e: progress(e.trial), _progress, priority=55 if live else 25
+            )
+        )
+    columns.append(Column("age", "age", lambda e: age(e.trial), _age, True, 72 if live else 20))
+    if any(trial.status is Status.ERROR for trial in trials):
+        columns.append(Column("error", "error", _error, _error_cell, priority=10, widest=80, fills=True))
+    return columns
+
+
+def added_column(name: str, getter: Getter, all_added: Sequence[str]) -> TrialColumn:
+    title = text.printable(name) if len(name) <= 20 or " " in name else short_names(all_added)[name]
+    return Column(name, title, lambda entry: getter(entry.trial), numeric=True, priority=90)
+
+
+def by_environment(ranked: Sequence[RankedTrial]) -> list[RankedTrial]:
+    """Returns of different environments do not compare, so each one's trials stand together."""
+    names = environment_names(entry.trial for entry in ranked)
+    if len(set(names.values())) < 2:
+        return list(ranked)
+    together: dict[str | None, list[RankedTrial]] = {}
+    for entry in ranked:
+        together.setdefault(names.get(entry.trial.env), []).append(entry)
+    return [entry for entries in together.values() for entry in entries]
+
+
+def status_counts(trials: Sequence[Trial]) -> list[Cell]:
+    counts = Counter(trial.status for trial in trials)
+    cells = ((STATUS_CELLS[status], counts[status]) for status in _STATUS_ORDER if counts[status])
+    return [Cell(f"{cell.text[0]} {amount}{cell.text[1:]}", cell.tone) for cell, amount in cells]
+
+
+def ranking_label(ranking: Ranking, *, scope: bool = True, full: bool = False) -> str:
+    if ranking.metric is None:
+        return "no metric"
+    direction = {"max": "↑ max", "min": "↓ min", None: "(no mode)"}[ranking.mode]
+    name = text.printable(ranking.metric.name if full else ranking.metric.label)
+    return f"{name} {direction}" + (
+        f" · {'best ever' if ranking.scope == 'all' else ranking.scope}" if scope else ""
+    )
+
+
+def age(trial: Trial) -> float | None:
+    return None if trial.updated is None else round(max(time.time() - trial.updated, 0))
+
+
+def _param_columns(trials: Sequence[Trial]) -> list[TrialColumn]:
+    names = list(dict.fromkeys(name for trial in trials for name in trial.params))
+    titles = short_names(names)
+    columns = []
+    if "env" not in names and len({trial.env for trial in trials} - {None}) > 1:
+        columns.append(Column[RankedTrial]("env", "env", lambda e: e.trial.env, priority=88, widest=20))
+    for at, name in enumerate(names):
+        sample = [trial.params[name] for trial in trials[:50] if name in trial.params]
+        numeric = all(isinstance(value, (int, float)) for value in sample)
+        title = titles[name]
+        columns.append(_param_column(name, title, numeric, priority=max(80 - 6 * at, 30)))
+    return columns
+
+
+def _param_column(name: str, title: str, numeric: bool, priority: int) -> TrialColumn:
+    def value(entry: RankedTrial) -> Any:
+        return entry.trial.params.get(name)
+
+    def cell(entry: RankedTrial) -> Cell:
+        if name in entry.trial.first_params:
+            return Cell(f"{text.setting(entry.trial.first_params[name])}→{text.setting(value(entry))}")
+        return plain_cell(value(entry))
+
+    return Column(f"config/{name}", title, value, cell, numeric, priority, 20)
+
+
+def _curve_columns(ranking: Ranking) -> list[TrialColumn]:
+    metric = ranking.metric
+    assert metric is not None
+    # Beside a trial's last value stands its best, and the other way round.
+    other = dataclasses.replace(ranking, scope="last" if ranking.scope == "all" else "all")
+
+    def other_value(entry: RankedTrial) -> float | None:
+        return _kept(entry.trial, other, lambda: value_of(entry.trial, other).value)
+
+    def trend(entry: RankedTrial) -> Cell:
+        history = entry.trial.history
+        bars = _kept(entry.trial, metric, lambda: sparkline(metric.series(history).values, _TREND_WIDTH))
+        return Cell(bars or "", "accent")
+
+    def recent_change(entry: RankedTrial) -> float | None:
+        values = metric.series(entry.trial.history).values[-_TREND_WIDTH:]
+        return values[-1] - values[0] if values else None
+
+    title = "last" if other.scope == "last" else "best"
+    return [
+        Column("best", title, other_value, lambda e: Cell(text.number(other_value(e)), "muted"), True, 58),
+        Column("trend", "trend", recent_change, trend, priority=70),
+    ]
+
+
+def _kept(trial: Trial, key: Hashable, work: Callable[[], Value]) -> Value | None:
+    """What takes a pass over every row is worked out once for each state of a whole history."""
+    if not trial.history.complete:
+        return None
+    known = _BY_HISTORY.setdefault(trial.history, {})
+    if key not in known:
+        known[key] = work()
+    return cast("Value", known[key])
+
+
+def _status(entry: RankedTrial) -> Cell:
+    if is_stalled(entry.trial, time.time()):
+        return Cell("● stalled", "warning")
+    return STATUS_CELLS[entry.trial.status]
+
+
+def _steps(entry: RankedTrial) -> Cell:
+    return Cell(text.count(entry.trial.env_steps), "" if entry.trial.env_steps is not None else "muted")
+
+
+def _value(entry: RankedTrial) -> Cell:
+    if entry.value is None:
+        return plain_cell(None)
+    return Cell(text.number(entry.value), "bold" if entry.value - entry.value == 0 else "bad")
+
+
+def _checkpoints(entry: RankedTrial) -> Cell:
+    return plain_cell(entry.trial.checkpoint_count or None)
+
+
+def _progress(entry: RankedTrial) -> Cell:
+    share = progress(entry.trial)
+    if share is None:
+        return plain_cell(None)
+    return Cell(
+        f"{meter(share, 5)} {share:4.0%}", "accent" if entry.trial.status is Status.RUNNING else "muted"
+    )
+
+
+def _age(entry: RankedTrial) -> Cell:
+    running = entry.trial.status is Status.RUNNING
+    tone: Tone = "warning" if is_stalled(entry.trial, time.time()) else "" if running else "muted"
+    return Cell(text.duration(age(entry.trial)), tone)
+
+
+def _error(entry: RankedTrial) -> str | None:
+    return exception_line(entry.trial) if entry.trial.status is Status.ERROR else None
+
+
+def _error_cell(entry: RankedTrial) -> Cell:
+    return Cell(text.printable(_error(entry) or ""), "bad")

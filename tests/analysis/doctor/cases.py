@@ -1,0 +1,30 @@
+"""Real runs (see tests/fixtures/doctor/make.py), and trials made from a few numbers."""
+
+from pathlib import Path
+
+from rltui.analysis.doctor import Context, diagnose
+from rltui.model.experiment import Experiment, Snapshot, Status, Trial
+from rltui.model.history import history_of
+from rltui.model.row import Row
+
+RUNS = Path(__file__).parents[2] / "fixtures" / "doctor"
+RETURN = "env_runners/episode_return_mean"
+EXPERIMENT = Experiment("exp", "/runs/exp")
+
+
+def trial(columns=None, id="a", experiment=EXPERIMENT, status=Status.TERMINATED, **fields):
+    columns = columns or {}
+    rows = [
+        Row.of({"training_iteration": at + 1, "timestamp": at, **dict(zip(columns, values, strict=True))})
+        for at, values in enumerate(zip(*columns.values(), strict=True))
+    ]
+    return Trial(id, experiment, status=status, history=history_of(rows), **fields)
+
+
+def snapshot(*trials):
+    return Snapshot((trials[0].experiment,), trials)
+
+
+def found(*trials, now=0.0, cluster=None, observations=None):
+    context = Context(now, {trials[0].experiment.path: cluster or {}}, observations or {})
+    return {finding.code: finding for finding in diagnose(snapshot(*trials), context)}

@@ -1,0 +1,192 @@
+"""Large console and DI-engine logs are first read in steps. Here every log counts as large."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from rltui.model.errors import ReadError
+from rltui.sources.base import Detail, Options
+from rltui.sources.console import ConsoleSource
+from rltui.sources.di_engine import DiEngineSource
+from rltui.storage import storage_for
+from tests.console.logs import NAMES, text_of, write_old
+from tests.support import LONG_AGO, ask, set_times
+
+RUNS = Path(__file__).parents[1] / "fixtures" / "di_engine"
+RUN_NAMES = sorted(path.name for path in RUNS.iterdir() if path.is_dir())
+SWEEP = "ray-2.2-verbose3"
+
+
+@pytest.fixture(autouse=True)
+def small_steps(monkeypatch):
+    monkeypatch.setattr("rltui.sources.log_source.READ_AT_ONCE", 0)
+    monkeypatch.setattr("rltui.formats.growing_file.LOCAL_CHUNK", 1000)
+    monkeypatch.setattr("rltui.sources.console.source._LINES_PER_STEP", 3)
+    monkeypatch.setattr("rltui.sources.di_engine.text_log._LINES_PER_STEP", 7)
+    monkeypatch.setattr("rltui.sources.di_engine.event_log._SCALARS_PER_STEP", 7)
+
+
+def laid_out(name, folder):
+    """A console log, one DI-engine run, or with `runs` all of them."""
+    if name in NAMES:
+        write_old(folder / "job.out", text_of(name))
+        return folder / "job.out"
+    path = shutil.copytree(RUNS if name == "runs" else RUNS / name, folder / name)
+    set_times(path, LONG_AGO)
+    return path
+
+
+def opened(path, *, follow=True):
+    options = Options(follow=follow)
+    if path.is_file():
+        source = ConsoleSource(str(path), options)
+    else:
+        runs = [path / name for name in RUN_NAMES] if path.name == "runs" else [path]
+        source = DiEngineSource(str(path), options, list(map(str, runs)))
+    source.refresh()
+    return source
+
+
+def contents(snapshot):
+    """Every field, with the rows spelled out, since histories compare by identity."""
+
+    def trial_fields(trial):
+        history = trial.history
+        return {
+            **{name: getattr(trial, name) for name in trial.__dataclass_fields__},
+            "experiment": trial.experiment.path,
+            "history": ([dict(row) for row in history], list(history.curve), history.restarts),
+            "checkpoints": [
+                (c.path, c.iteration, c.evidence, c.row and dict(c.row), c.caveat) for c in trial.checkpoints
+            ],
+        }
+
+    return repr((snapshot.experiments, snapshot.problems, list(map(trial_fields, snapshot.trials))))
+
+
+def at_once(path):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rltui.sources.log_source.READ_AT_ONCE", 1 << 40)
+        patch.setattr("rltui.formats.growing_file.LOCAL_CHUNK", 1 << 24)
+        snapshot = opened(path).snapshot()
+    assert snapshot.trials
+    return contents(snapshot)
+
+
+def halfway(source):
+    assert next(share for share in source.load(Detail.ALL) if share > 0.4) < 0.9
+    return source
+
+
+def finished(source):
+    list(source.load(Detail.ALL))
+    return contents(source.snapshot())
+
+
+@pytest.mark.parametrize("name", [*NAMES, *RUN_NAMES, "runs"])
+def test_steps_show_no_trial_until_they_show_all(tmp_path, name):
+    path = laid_out(name, tmp_path)
+    source, shares = opened(path), []
+    # As the follower does, it takes the steps up anew after each refresh.
+    while (share := next(source.load(Detail.ALL), None)) is not None:
+        shares.append(share)
+        source.refresh(thorough=False)
+        assert (source.snapshot().trials, source.snapshot().problems) == ((), ())
+    assert contents(source.snapshot()) == at_once(path)
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+    assert any(0 < share < 1 for share in shares)
+
+
+@pytest.mark.parametrize("name", [SWEEP, "runs"])
+def test_a_single_look_finishes_the_read_for_its_snapshot(tmp_path, name):
+    path = laid_out(name, tmp_path)
+    assert contents(opened(path, follow=False).snapshot()) == at_once(path)
+    assert contents(halfway(opened(path, follow=False)).snapshot()) == at_once(path)
+
+
+@pytest.mark.parametrize(("name", "command"), [(SWEEP, "ls"), ("runs", "checkpoints"), ("runs", "best")])
+def test_commands_answer_as_they_do_for_a_small_log(tmp_path, monkeypatch, name, command):
+    path = laid_out(name, tmp_path)
+    stepwise = ask(command, path)
+    monkeypatch.setattr("rltui.sources.log_source.READ_AT_ONCE", 1 << 40)
+    assert stepwise == ask(command, path)
+
+
+@pytest.mark.parametrize(
+    ("name", "log"),
+    [
+        (SWEEP, ""),
+        ("middleware-rich", "console.log"),
+        ("serial-rerun", "log/evaluator/evaluator_logger.txt"),
+    ],
+)
+def test_what_a_log_gains_during_the_first_read_is_read_once(tmp_path, name, log):
+    path = laid_out(name, tmp_path)
+    whole = (path / log).read_bytes()
+    write_old(path / log, whole[: len(whole) * 2 // 3])
+    source = halfway(opened(path))
+    write_old(path / log, whole)
+    list(source.load(Detail.ALL))
+    source.refresh()
+    assert contents(source.snapshot()) == at_once(path)
+
+
+def test_a_single_look_at_a_growing_log_ends_where_the_log_once_ended(tmp_path):
+    def reported(score):
+        return f"Result for toy_3541d_00000:\n  training_iteration: {score}\n  score: {score}\n\n"
+
+    path = tmp_path / "job.out"
+    for count in range(100, 120):
+        write_old(path, "".join(map(reported, range(100, 100 + count))))
+        source = halfway(opened(path, follow=False))
+        write_old(path, "".join(map(reported, range(100, 900))))
+        (trial,) = source.snapshot().trials
+        assert [row.get("score") for row in trial.history] == list(range(100, 100 + count))
+
+
+@pytest.mark.parametrize("follow", [True, False])
+def test_a_log_that_a_new_job_overwrites_during_the_first_read_is_read_anew(tmp_path, follow):
+    path = laid_out(SWEEP, tmp_path)
+    source = halfway(opened(path, follow=follow))
+    write_old(path, text_of("ray-2.61-toy"))
+    assert finished(source) == at_once(path)
+
+
+def failing_once_halfway(monkeypatch, log):
+    storage, failed = storage_for(str(log)), []
+    read = storage.read
+
+    def reading(path, start=0, length=None):
+        if path == str(log) and start > os.path.getsize(log) // 2 and not failed:
+            failed.append(path)
+            raise ReadError("The disk failed.")
+        return read(path, start, length)
+
+    monkeypatch.setattr(storage, "read", reading)
+
+
+def test_a_console_log_that_fails_halfway_gives_no_trials_until_the_rest_is_read(tmp_path, monkeypatch):
+    path = laid_out(SWEEP, tmp_path)
+    failing_once_halfway(monkeypatch, path)
+    source = opened(path)
+    list(source.load(Detail.ALL))
+    assert source.snapshot().trials == ()
+    assert [problem.cause for problem in source.snapshot().problems] == ["The disk failed."]
+    source.refresh()
+    assert contents(source.snapshot()) == at_once(path)
+
+
+def test_an_event_file_that_fails_halfway_scores_no_checkpoint(tmp_path, monkeypatch):
+    path = laid_out("middleware-rich", tmp_path)
+    (path / "console.log").unlink()
+    failing_once_halfway(monkeypatch, next(path.glob("events.*")))
+    source = opened(path)
+    list(source.load(Detail.ALL))
+    (trial,) = source.snapshot().trials
+    assert (len(trial.history), {checkpoint.row is None for checkpoint in trial.checkpoints}) == (0, {True})
+    assert [problem.cause for problem in trial.problems] == ["The disk failed."]
+    source.refresh()
+    assert contents(source.snapshot()) == at_once(path)
