@@ -15,7 +15,8 @@ OLD_RAYS = Path(os.environ.get("RLTUI_OLD_RAYS", HERE.parents[1] / ".venvs"))
 VERSIONS = os.environ.get("RLTUI_RAY_VERSIONS", "2.9 2.37").split()
 
 
-@pytest.mark.parametrize("version", [pytest.param("installed", marks=pytest.mark.ray), *VERSIONS])
+@pytest.mark.ray
+@pytest.mark.parametrize("version", ["installed", *VERSIONS])
 def test_returns_are_those_of_that_rays_own_evaluation(evaluator, tmp_path, version):
     python = sys.executable if version == "installed" else str(OLD_RAYS / f"ray-{version}" / "bin" / "python")
     if not os.path.exists(python):
