@@ -8,6 +8,8 @@ from rltui.model.config import Config
 RUNNERS = ("num_env_runners", "num_rollout_workers", "num_workers")
 EVALUATION_RUNNERS = ("evaluation_num_env_runners", "evaluation_num_workers")
 LEARNERS = ("num_learners", "num_learner_workers")
+TUNE_PRODUCERS = frozenset({"ray", "console"})
+"""The producers whose trials Ray Tune ran, whether they are read from its folder or from its console log."""
 
 
 def positive(value: Any) -> float | None:

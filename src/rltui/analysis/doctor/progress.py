@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from rltui.analysis.activity.stalls import is_console_log, stalls
 from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.finding import Context, Symptom
+from rltui.analysis.rllib_config import TUNE_PRODUCERS
 from rltui.model import text
 from rltui.model.experiment import Experiment, Status, Trial
 
@@ -18,7 +19,7 @@ def interrupted(
         return
     saved = sum(bool(trial.checkpoint_count or trial.checkpoints) for trial in left)
     message = f"The run stopped with {text.plural(len(left), 'trial')} unfinished; Ray does not record why."
-    if experiment.producer != "ray":
+    if experiment.producer not in TUNE_PRODUCERS:
         message, advice = "The run stopped before it finished.", "Consider starting again from a checkpoint."
     else:
         advice = f"To resume, use {_resume_call(left[0], is_console_log(experiment, trials))}."

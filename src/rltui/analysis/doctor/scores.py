@@ -8,6 +8,7 @@ from rltui.analysis.doctor import spelling
 from rltui.analysis.doctor.curves import Curve, curve, first_of, iteration_at, noise
 from rltui.analysis.doctor.finding import Context, Symptom
 from rltui.analysis.ranking.environments import environment_names
+from rltui.analysis.rllib_config import TUNE_PRODUCERS
 from rltui.model import metrics, text
 from rltui.model.experiment import Experiment, Trial
 
@@ -116,7 +117,7 @@ def best_not_saved(trial: Trial) -> Symptom | None:
 
 def _keep_the_best(trial: Trial, name: str, mode: str) -> str:
     experiment = trial.experiment
-    if experiment.producer != "ray":
+    if experiment.producer not in TUNE_PRODUCERS:
         return "Consider saving a checkpoint at each new best."
     old = spelling.before_ray_2(trial)
     if experiment.num_to_keep and experiment.kept_by != (name, mode):

@@ -2,6 +2,7 @@
 
 import re
 
+from rltui.analysis.rllib_config import TUNE_PRODUCERS
 from rltui.model.experiment import Experiment, Trial
 
 Version = tuple[int, int]
@@ -36,7 +37,7 @@ def ray_version(trial: Trial) -> Version | None:
 
 
 def is_rllib(trial: Trial) -> bool:
-    return trial.experiment.producer == "ray" and "env" in trial.config
+    return trial.experiment.producer in TUNE_PRODUCERS and "env" in trial.config
 
 
 def before_ray_2(trial: Trial) -> bool:

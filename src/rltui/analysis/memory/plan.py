@@ -16,7 +16,7 @@ from rltui.analysis.memory.buffer import (
     fitting_at_once,
 )
 from rltui.analysis.memory.trend import Trend, filling_spans, is_shared, stored_steps, trend_of
-from rltui.analysis.rllib_config import process_count
+from rltui.analysis.rllib_config import TUNE_PRODUCERS, process_count
 from rltui.model import metrics, text
 from rltui.model.config import lookup
 from rltui.model.experiment import Trial
@@ -118,8 +118,8 @@ def replay_of(trial: Trial) -> Replay | None:
 
 
 def _read_replay(trial: Trial) -> Replay | None:
-    buffer = buffer_of(trial.config, trial.algorithm) if trial.experiment.producer == "ray" else None
-    if buffer is None:
+    buffer = buffer_of(trial.config, trial.algorithm)
+    if buffer is None or trial.experiment.producer not in TUNE_PRODUCERS:
         return None
     return Replay(
         buffer,
