@@ -27,7 +27,7 @@ LOG_ENDINGS = (".log", ".out", ".txt")
 def read(path: Path) -> Snapshot:
     sources = open_sources(Question((str(path),)), follow=False)
     sources.refresh()
-    list(sources.load(Detail.ALL))
+    sources.load(Detail.ALL)
     return sources.snapshot()
 
 

@@ -46,7 +46,7 @@ def opened(staging):
     """With everything loaded. Ray's staging folder is out of reach, as it is from another machine."""
     sources = SourceSet([URL], Options(follow=True, staging=staging))
     sources.refresh()
-    list(sources.load(Detail.ALL))
+    sources.load(Detail.ALL)
     return sources
 
 

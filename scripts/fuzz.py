@@ -144,7 +144,7 @@ def source(kind, name, beside=None, encode=bytes):
         path = str(folder / name if kind == "console" else folder)
         opened = Target(kind, path, runs=(path,)).open(Options(follow=True))
         opened.refresh()
-        list(opened.load(Detail.ALL))
+        opened.load(Detail.ALL)
         for trial in opened.snapshot().trials:
             _ = trial.iteration, trial.env_steps, list(trial.history)
 

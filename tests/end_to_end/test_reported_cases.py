@@ -200,7 +200,7 @@ def test_24_a_file_replaced_by_a_longer_copy_that_ends_mid_line(tmp_path):
     trial = write_rows(tmp_path / "a", rows[:2])
     sources = open_sources(Question((str(tmp_path),)), follow=True)
     sources.refresh()
-    list(sources.load(Detail.ALL))
+    sources.load(Detail.ALL)
     for text, scores in [(lines(rows)[:-9], [1, 2, 3]), ("", [1, 2, 3]), (lines(rows), [1, 2, 3, 4])]:
         (tmp_path / "copy").write_text(text)
         (tmp_path / "copy").replace(trial / "result.json")

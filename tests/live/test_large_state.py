@@ -24,7 +24,7 @@ def test_a_large_state_is_read_again_only_once_a_trial_falls_silent(tmp_path, mo
         return sources.snapshot().trials[0].status
 
     assert status() == "RUNNING"
-    list(sources.load(Detail.ALL))
+    sources.load(Detail.ALL)
     monkeypatch.setattr("rltui.sources.ray_tune.source._REPORTING", 3600)
     write_state(experiment, {"a": "PAUSED"}, live=True)
     set_times(experiment, time.time() + 2)
@@ -39,7 +39,7 @@ def test_glancing_at_finished_trials_first_ends_with_the_same_trials(name, monke
         sources = open_sources(Question((str(real(name)),)), follow=True)
         sources.refresh()
         sources.refresh(thorough=False)
-        list(sources.load(Detail.ALL))
+        sources.load(Detail.ALL)
         return [(t.id, t.status, t.error, len(t.history), t.checkpoints) for t in sources.snapshot().trials]
 
     plain = loaded()

@@ -33,7 +33,7 @@ class Run:
         self.upload()
         self.sources = open_sources(Question((self.url,)), follow=True)
         self.sources.refresh()
-        list(self.sources.load(detail))
+        self.sources.load(detail)
         self.state_reads = 0
 
     def upload(self, status="RUNNING", **fields):

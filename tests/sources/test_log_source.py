@@ -75,13 +75,31 @@ def at_once(path):
     return contents(snapshot)
 
 
+class Stopped(Exception):
+    pass
+
+
+def load_past(source, goal):
+    """The share at which the load was stopped; None if it ended."""
+
+    def stop(share):
+        if share > goal:
+            raise Stopped(share)
+
+    try:
+        source.load(Detail.ALL, progress=stop)
+    except Stopped as stopped:
+        return stopped.args[0]
+    return None
+
+
 def halfway(source):
-    assert next(share for share in source.load(Detail.ALL) if share > 0.4) < 0.9
+    assert load_past(source, 0.4) < 0.9
     return source
 
 
 def finished(source):
-    list(source.load(Detail.ALL))
+    source.load(Detail.ALL)
     return contents(source.snapshot())
 
 
@@ -90,7 +108,7 @@ def test_steps_show_no_trial_until_they_show_all(tmp_path, name):
     path = laid_out(name, tmp_path)
     source, shares = opened(path), []
     # As the follower does, it takes the steps up anew after each refresh.
-    while (share := next(source.load(Detail.ALL), None)) is not None:
+    while (share := load_past(source, -1)) is not None:
         shares.append(share)
         source.refresh(thorough=False)
         assert (source.snapshot().trials, source.snapshot().problems) == ((), ())
@@ -129,7 +147,7 @@ def test_what_a_log_gains_during_the_first_read_is_read_once(tmp_path, name, log
     write_old(path / log, whole[: len(whole) * 2 // 3])
     source = halfway(opened(path))
     write_old(path / log, whole)
-    list(source.load(Detail.ALL))
+    source.load(Detail.ALL)
     source.refresh()
     assert contents(source.snapshot()) == at_once(path)
 
@@ -172,7 +190,7 @@ def test_a_console_log_that_fails_halfway_gives_no_trials_until_the_rest_is_read
     path = laid_out(SWEEP, tmp_path)
     failing_once_halfway(monkeypatch, path)
     source = opened(path)
-    list(source.load(Detail.ALL))
+    source.load(Detail.ALL)
     assert source.snapshot().trials == ()
     assert [problem.cause for problem in source.snapshot().problems] == ["The disk failed."]
     source.refresh()
@@ -184,7 +202,7 @@ def test_an_event_file_that_fails_halfway_scores_no_checkpoint(tmp_path, monkeyp
     (path / "console.log").unlink()
     failing_once_halfway(monkeypatch, next(path.glob("events.*")))
     source = opened(path)
-    list(source.load(Detail.ALL))
+    source.load(Detail.ALL)
     (trial,) = source.snapshot().trials
     assert (len(trial.history), {checkpoint.row is None for checkpoint in trial.checkpoints}) == (0, {True})
     assert [problem.cause for problem in trial.problems] == ["The disk failed."]

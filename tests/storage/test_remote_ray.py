@@ -45,7 +45,7 @@ def test_a_live_run_is_followed_and_its_best_checkpoint_evaluated(s3_endpoint, w
 
     def trial_at(iteration):
         sources.refresh()
-        list(sources.load(Detail.ALL))
+        sources.load(Detail.ALL)
         assert sources.snapshot().all_problems == []
         trials = sources.snapshot().trials
         return next((t for t in trials if len(t.history) == len(t.checkpoints or ()) == iteration), None)

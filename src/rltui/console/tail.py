@@ -73,8 +73,7 @@ class Tail:
     def _look(self, *, thorough: bool) -> Snapshot:
         self._sources.refresh(thorough=thorough)
         if thorough:
-            for share in self._sources.load(Detail.ALL):
-                self._progress(share)
+            self._sources.load(Detail.ALL, progress=self._progress)
             self._progress(None)
         snapshot = self._sources.snapshot()
         if not snapshot.trials and (snapshot.live or not (snapshot.experiments or snapshot.problems)):

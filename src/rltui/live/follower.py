@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from rltui.live.watcher import Watcher
@@ -27,6 +28,10 @@ _PROGRESS_EVERY = 0.2
 _KEY_TIME = 0.03
 _ROWS_SHARE = 0.9
 """Of a load; the state has the rest."""
+
+
+class _Interrupted(Exception):
+    """Raised by a progress callback to stop a load."""
 
 
 @dataclass(frozen=True)
@@ -103,25 +108,33 @@ class Follower:
 
     def _load_stage(self, detail: Detail, start: float, weight: float) -> None:
         """A new snapshot costs a pass over every trial, so in between only the progress is sent."""
-        steps = self._sources.load(detail)
         next_progress = next_snapshot = time.monotonic() + _PROGRESS_EVERY
-        while (share := next(steps, None)) is not None and not self._stopped.is_set():
+        reached = start
+
+        def report(share: float) -> None:
+            nonlocal next_progress, reached
             reached = start + weight * share
             if (pause := self._busy_until - time.monotonic()) > 0:
                 time.sleep(pause)
+            if self._stopped.is_set():
+                raise _Interrupted
             if (now := time.monotonic()) < next_progress:
-                continue
-            worked, live = time.thread_time(), self._last.snapshot.live
-            if now > next_snapshot and (live or self._wants_focus()):
-                self._load_focus()
-                if live and not self._sources.remote:
-                    self._sources.refresh(thorough=False)
-                # The steps were suspended in a trial that may have been read further since.
-                steps = self._sources.load(detail)
-                self._send(reached)
-                next_snapshot = time.monotonic() + (time.thread_time() - worked) * _LOADING_REST
-            else:
-                self._send(reached, snapshot=self._last.snapshot)
+                return
+            if now > next_snapshot and (self._last.snapshot.live or self._wants_focus()):
+                raise _Interrupted
+            self._send(reached, snapshot=self._last.snapshot)
+            next_progress = time.monotonic() + _PROGRESS_EVERY
+
+        while not self._stopped.is_set():
+            with suppress(_Interrupted):
+                self._sources.load(detail, progress=report)
+                return
+            worked = time.thread_time()
+            self._load_focus()
+            if self._last.snapshot.live and not self._sources.remote:
+                self._sources.refresh(thorough=False)
+            self._send(reached)
+            next_snapshot = time.monotonic() + (time.thread_time() - worked) * _LOADING_REST
             next_progress = time.monotonic() + _PROGRESS_EVERY
 
     def _wants_focus(self) -> bool:
@@ -131,11 +144,15 @@ class Follower:
         wanted = [trial for trial in self._focus if trial.key not in self._focused]
         start, next_progress = self._last.loading or 0.0, time.monotonic() + _PROGRESS_EVERY
         weight = (1 - start) * _ROWS_SHARE * len(wanted) / max(len(self._last.snapshot.trials), 1)
-        for share in self._sources.load(Detail.HISTORY, wanted):
+
+        def report(share: float) -> None:
+            nonlocal next_progress
             time.sleep(0)
             if time.monotonic() > next_progress:
                 self._send(start + weight * share, snapshot=self._last.snapshot)
                 next_progress = time.monotonic() + _PROGRESS_EVERY
+
+        self._sources.load(Detail.HISTORY, wanted, report)
         self._focused.update(trial.key for trial in wanted)
 
     def _poll(self) -> None:

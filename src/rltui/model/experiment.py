@@ -15,7 +15,7 @@ from rltui.model.row import Row
 
 Mode = Literal["max", "min"]
 Evidence = Literal["row", "record", "metadata", "number", "guess"]
-Producer = Literal["ray", "ray-train", "di-engine"]
+Producer = Literal["ray", "ray-train", "di-engine", "console"]
 
 
 class Status(str, Enum):
@@ -129,6 +129,11 @@ class Trial:
     checkpoint_count: int = 0
     lost_checkpoints: tuple[Checkpoint, ...] = ()
     """Checkpoints that were recorded, but are gone or incomplete."""
+    restore_checkpoint: str | None = None
+    """The path of the checkpoint that `Tuner.restore` would load: the latest that Ray's state names.
+
+    After a crash that is not the newest on disk. It is set once the state and the checkpoints are read.
+    """
     algorithm: str | None = None
     stop: Mapping[str, float] = field(default_factory=dict)
     resources: tuple[Mapping[str, float], ...] = ()

@@ -23,7 +23,7 @@ from rltui.model.errors import NothingQualifies, ReadError, UsageError
 from rltui.model.experiment import Mode, Snapshot, Trial
 from rltui.model.gc_tuning import collector_paused
 from rltui.query.question import Question
-from rltui.sources.base import Detail, Options
+from rltui.sources.base import Detail, Options, no_progress
 from rltui.sources.discovery import Target
 from rltui.sources.source_set import SourceSet
 from rltui.storage import absolute, join, parent_of, storage_for
@@ -72,9 +72,7 @@ class Reader:
     def read(self, detail: Detail, trials: Collection[Trial] | None = None) -> None:
         """Trials taken before this call do not change; take them again."""
         with collector_paused():
-            for share in self._sources.load(detail, trials):
-                if self._progress:
-                    self._progress(share)
+            self._sources.load(detail, trials, self._progress or no_progress)
         if self._progress:
             self._progress(None)
 

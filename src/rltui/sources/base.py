@@ -1,11 +1,23 @@
 """What every source offers to the commands and to the live thread."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Flag, auto
 
 from rltui.model.experiment import Snapshot
+
+Progress = Callable[[float], None]
+"""Called often during a load with the share done. It may raise to stop the load; the next load resumes it."""
+
+
+def no_progress(share: float) -> None:
+    """Ignore the progress of a load."""
+
+
+def part_of(progress: Progress, index: int, count: int) -> Progress:
+    """Return the callback for one of `count` equal parts of a load."""
+    return lambda share: progress((index + share) / count)
 
 
 class Detail(Flag):
@@ -44,12 +56,10 @@ class Source(ABC):
         Without `thorough` it may pass over what is unlikely to have changed, such as finished trials.
         """
 
-    def load(self, detail: Detail, trial_ids: Collection[str] | None = None) -> Iterator[float]:
-        """Read more of these trials, or of all, and keep that current from now on.
-
-        Works in short steps and yields the share done after each. It is safe to stop early.
-        """
-        return iter(())
+    def load(  # noqa: B027 (a source that reads everything in `refresh` has nothing to do here)
+        self, detail: Detail, trial_ids: Collection[str] | None = None, progress: Progress = no_progress
+    ) -> None:
+        """Read more of these trials, or of all, and keep it current in later refreshes."""
 
     @abstractmethod
     def snapshot(self) -> Snapshot:

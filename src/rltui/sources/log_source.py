@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import accumulate, chain
 
 from rltui.model.experiment import Experiment, Producer, Snapshot
-from rltui.sources.base import Detail, Options, Source
+from rltui.sources.base import Detail, Options, Progress, Source, no_progress
 from rltui.storage import name_of
 
 READ_AT_ONCE = 1 << 20
@@ -45,15 +45,17 @@ class LogSource(Source):
             list(self._catch_up(thorough=thorough))
         self._refreshed = True
 
-    def load(self, detail: Detail, trial_ids: Collection[str] | None = None) -> Iterator[float]:
+    def load(
+        self, detail: Detail, trial_ids: Collection[str] | None = None, progress: Progress = no_progress
+    ) -> None:
         # A follower asks for the state first, and expects that to be a small part of the load.
         if self._first_read is None or (self.options.follow and detail == Detail.STATE):
             return
-        for share in self._first_read:  # noqa: UP028 (`yield from` would end the read if the caller stops)
-            yield share
+        for share in self._first_read:
+            progress(share)
         self._first_read = None
 
     def snapshot(self) -> Snapshot:
         if self._first_read is not None and not self.options.follow:
-            list(self.load(Detail.ALL))
+            self.load(Detail.ALL)
         return self._whole_snapshot() if self._first_read is None else self._while_reading

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Problem, Snapshot, Trial
-from rltui.sources.base import Detail, Options, Source
+from rltui.sources.base import Detail, Options, Progress, Source, no_progress, part_of
 from rltui.sources.discovery import Discovery, Target
 from rltui.storage import absolute, storage_for
 
@@ -49,13 +49,15 @@ class SourceSet:
             self._discover()
         self._opened = True
 
-    def load(self, detail: Detail, trials: Collection[Trial] | None = None) -> Iterator[float]:
+    def load(
+        self, detail: Detail, trials: Collection[Trial] | None = None, progress: Progress = no_progress
+    ) -> None:
         """As `Source.load`."""
         sources = list(self._sources.values())
         for done, source in enumerate(sources):
             ids = None if trials is None else {t.id for t in trials if t.experiment.path == source.path}
             if ids is None or ids:
-                yield from ((done + share) / len(sources) for share in source.load(detail, ids))
+                source.load(detail, ids, part_of(progress, done, len(sources)))
         if trials is None:
             self._for_all |= detail
 
@@ -117,7 +119,7 @@ class SourceSet:
         source = target.open(self._options)
         source.refresh()
         if self._for_all:
-            list(source.load(self._for_all))
+            source.load(self._for_all)
         return source
 
 

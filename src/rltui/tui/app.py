@@ -116,7 +116,7 @@ def _experiment_screen(request: Request, targets: Sequence[Target] | None = None
         _check(question, sources)
     except Error:
         # The last rows may not know every name.
-        list(sources.load(Detail.STATE | Detail.HISTORY))
+        sources.load(Detail.STATE | Detail.HISTORY)
         _check(question, sources)
     return partial(MainScreen, request, sources)
 

@@ -45,7 +45,7 @@ def following(path):
 
     def look():
         sources.refresh()
-        list(sources.load(Detail.ALL))
+        sources.load(Detail.ALL)
         return [c.row.get("score") if c.row else None for c in sources.snapshot().trials[0].checkpoints]
 
     return look

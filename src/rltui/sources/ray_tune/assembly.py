@@ -91,6 +91,7 @@ class Assembler:
             swept, config, facts.params or {}, configs, changing=experiment.population_based
         )
         last = history.last
+        latest = member.state.record(self._flattener).latest if member.state and shelf else None
         log_folders = [folder.path] if folder else []
         if folder and staging and staging.session:
             log_folders.append(join(join(parent_of(staging.folder), "working_dirs"), folder.name))
@@ -108,6 +109,7 @@ class Assembler:
             checkpoints=shelf.checkpoints if shelf else None if folder and folder.checkpoint_names else (),
             checkpoint_count=len(shelf.checkpoints if shelf else folder.checkpoint_names if folder else ()),
             lost_checkpoints=shelf.lost if shelf else (),
+            restore_checkpoint=join(folder.path, latest) if folder and latest else None,
             algorithm=facts.algorithm,
             stop=facts.stop or {},
             resources=facts.resources,

@@ -10,7 +10,7 @@ from itertools import chain
 from rltui.formats.flatten import Flattener
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Exploit, Problem, Snapshot, Status
-from rltui.sources.base import Detail, Options, Source
+from rltui.sources.base import Detail, Options, Progress, Source, no_progress
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.assembly import Assembler, status_of
 from rltui.sources.ray_tune.checkpoints.folder import SETTLING_TIME
@@ -64,7 +64,13 @@ class RayTuneSource(Source):
         if not self.options.follow and self._caught_in_rewrite():
             self._look_again(_REWRITE_TIME)
 
-    def load(self, detail: Detail, trial_ids: Collection[str] | None = None) -> Iterator[float]:
+    def load(
+        self, detail: Detail, trial_ids: Collection[str] | None = None, progress: Progress = no_progress
+    ) -> None:
+        for share in self._load(detail, trial_ids):
+            progress(share)
+
+    def _load(self, detail: Detail, trial_ids: Collection[str] | None) -> Iterator[float]:
         if self._glanced:
             self._look(True)
         if Detail.STATE in detail and Detail.STATE not in self._for_all:

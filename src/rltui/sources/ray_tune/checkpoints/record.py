@@ -19,6 +19,8 @@ class CheckpointRecord:
     holds_values: bool = False
     """Before Ray 2.7 an entry can describe a save that did not overwrite the folder, so only its
     iteration is sure."""
+    latest: str | None = None
+    """The name of the folder that a restore would load."""
 
 
 NO_RECORD = CheckpointRecord()
@@ -38,7 +40,13 @@ def read_record(manager: Any, flattener: Flattener) -> CheckpointRecord:
         name = _folder_name(path)
         if name not in rows or (row.finite(TIMESTAMP) or 0) >= (rows[name].finite(TIMESTAMP) or 0):
             rows[name] = row
-    return CheckpointRecord(rows, holds_values=field(manager, "_checkpoint_results") is not None)
+    paths = (
+        field(manager, "_latest_checkpoint_result", "checkpoint", "path"),
+        field(manager, "_latest_persisted_checkpoint", "dir_or_data"),
+        field(manager, "newest_persistent_checkpoint", "value"),
+    )
+    latest = next((_folder_name(path) for path in paths if isinstance(path, str)), None)
+    return CheckpointRecord(rows, field(manager, "_checkpoint_results") is not None, latest)
 
 
 def _entries(manager: Any) -> Iterator[tuple[Any, Any]]:
