@@ -1,5 +1,6 @@
 import os
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -83,7 +84,7 @@ def test_a_copy_never_overwrites(checkpoint, out):
     for source in (checkpoint, checkpoint / "state.pkl"):
         with pytest.raises(WriteError, match="already exists"):
             place.copy(str(source), out)
-    with pytest.raises(UsageError, match="within the checkpoint"):
+    with pytest.raises(WriteError, match="within the checkpoint"):
         place.copy(str(checkpoint), checkpoint / "copy")
     assert (contents(out), contents(checkpoint)) == ({"state.pkl": b"earlier"}, FILES)
 
@@ -120,3 +121,24 @@ def test_a_bad_link_inside_is_no_silent_hole(checkpoint, out, target, cause):
 
 def test_a_url_is_downloaded(url, out):
     assert contents(place.copy(url, out / "copy")) == FILES
+
+
+def test_cancelling_stops_inside_a_file_and_leaves_nothing(checkpoint, out, monkeypatch):
+    cancel, read, reads = threading.Event(), LocalStorage.read, []
+
+    def read_then_cancel(storage, path, *span):
+        if path.endswith("weights"):
+            reads.append(span)
+            cancel.set()
+        return read(storage, path, *span)
+
+    monkeypatch.setattr(LocalStorage, "read", read_then_cancel)
+    os.truncate(checkpoint / "module/weights", 2**30)
+    with pytest.raises(place.CopyCancelled, match="cancelled"):
+        place.copy(str(checkpoint), out / "new/copy", cancel)
+    assert (len(reads), os.listdir(out)) == (1, [])
+
+
+def test_a_link_to_a_checkpoint_can_be_pointed_at_another(checkpoint, out):
+    for source in (checkpoint / "state.pkl", checkpoint, checkpoint / "state.pkl"):
+        assert os.readlink(place.link(str(source), out / "best")) == str(source)

@@ -11,10 +11,10 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from rltui.analysis.ranking.parameters import setting_of
-from rltui.export.place import destination, written_aside
+from rltui.export.destination import check_destination, writing
 from rltui.export.tables import csv_cell, csv_text, strict_json
 from rltui.model.config import lookup
-from rltui.model.errors import UsageError
+from rltui.model.errors import UsageError, WriteError
 from rltui.model.experiment import Trial
 
 if TYPE_CHECKING:
@@ -84,17 +84,16 @@ def write_history(
 ) -> int:
     """Write the format that the file's ending names, and return the number of rows."""
     target = history_destination(file)
-    _refuse_own_file(trials, target)
+    _refuse_input_file(trials, target)
     frame = history_frame(trials, params=True)
-    with written_aside(target) as aside:
-        _WRITERS[os.path.splitext(target)[1].lower()](frame, aside, progress)
-        os.replace(aside, target)
+    with writing(target) as temporary:
+        _WRITERS[os.path.splitext(target)[1].lower()](frame, str(temporary), progress)
     return len(frame)
 
 
 def history_destination(file: str | os.PathLike[str]) -> str:
     """The file's absolute path. Call it before a long read, to refuse early what cannot be written."""
-    target = destination(file)
+    target = check_destination(file)
     ending = os.path.splitext(target)[1].lower()
     if ending not in _WRITERS:
         raise UsageError(f"Cannot tell the format of {target}.", "End its name in .csv, .jsonl or .parquet.")
@@ -103,15 +102,11 @@ def history_destination(file: str | os.PathLike[str]) -> str:
     return target
 
 
-def _refuse_own_file(trials: Sequence[Trial], target: str) -> None:
-    places = {place for trial in trials for place in (trial.path, trial.experiment.path) if place}
-    real = os.path.realpath(target)
-    folder, name = os.path.split(real)
-    own = set(map(os.path.realpath, places))
-    if real in own or (name == "progress.csv" and folder in own):
-        raise UsageError(
-            f"{target} belongs to the experiment, which rltui never changes.", "Name another file."
-        )
+def _refuse_input_file(trials: Sequence[Trial], target: str) -> None:
+    """Refuse to replace a file that was opened directly, which may have any name."""
+    inputs = {path for trial in trials for path in (trial.path, trial.experiment.path) if path}
+    if os.path.realpath(target) in map(os.path.realpath, inputs):
+        raise WriteError(f"{target} is the file being read, which rltui never changes.", "Name another file.")
 
 
 def _places(shape: Shape, names: list[str], text_names: list[str]) -> tuple[NDArray[Any], NDArray[Any]]:

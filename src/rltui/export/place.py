@@ -1,12 +1,10 @@
 """Put a checkpoint where the user wants it: as a link or as a copy."""
 
 import os
-import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import threading
 from pathlib import Path
 
+from rltui.export.destination import check_destination, writing
 from rltui.model.errors import ReadError, UsageError, WriteError
 from rltui.storage import Stat, Storage, absolute, is_url, join, name_of, storage_for
 from rltui.storage.base import DEPTH_LIMIT
@@ -15,33 +13,37 @@ _CHUNK = 16 * 1024 * 1024
 _PICK_AGAIN = "Ray may have pruned or rewritten it. Pick the checkpoint again."
 
 Contents = dict[tuple[str, ...], Stat | None]
-"""Everything at or under a path, parents first, by the parts of its name. A folder has no `Stat`."""
+"""Every file and folder of a checkpoint by its relative path, parents first. A folder maps to None."""
 
 
-def link(checkpoint_path: str, link: str | os.PathLike[str]) -> str:
+class CopyCancelled(WriteError):
+    """The copy was cancelled, and its partial files were removed."""
+
+
+def link(checkpoint: str, destination: str | os.PathLike[str]) -> str:
     """Point a symlink at the checkpoint, and return the link's absolute path."""
-    source, target = absolute(checkpoint_path), destination(link)
+    source, target = absolute(checkpoint), check_destination(destination, follow_link=False)
     if is_url(source):
         raise UsageError(f"A symlink cannot point to {source}.", "Copy it instead.")
     if storage_for(source).stat(source) is None:
         raise ReadError(f"{source} is gone.", _PICK_AGAIN)
     if os.path.lexists(target) and not os.path.islink(target):
         raise WriteError(f"{target} exists and is not a symlink.", "Name another place, or remove it first.")
-    if Path(source).is_relative_to(target):  # reached through this very link, which would then loop
+    if Path(source).is_relative_to(target):  # the new link would point to itself
         source = os.path.realpath(source)
     _refuse_inside(source, os.path.dirname(target))
-    with written_aside(target) as aside:
-        os.symlink(source, aside, target_is_directory=os.path.isdir(source))
-        os.replace(aside, target)
+    with writing(target, follow_link=False) as temporary:
+        os.symlink(source, temporary, target_is_directory=os.path.isdir(source))
     return target
 
 
-def copy(checkpoint_path: str, folder: str | os.PathLike[str]) -> str:
+def copy(checkpoint: str, destination: str | os.PathLike[str], cancel: threading.Event | None = None) -> str:
     """Copy a checkpoint, and return the copy's absolute path.
 
-    A checkpoint folder becomes `folder`, which must be new or empty. A single file goes into it.
+    A checkpoint folder becomes `destination`, which must be new or empty. A single file goes into it.
+    Setting `cancel` from another thread raises `CopyCancelled` here, and leaves nothing behind.
     """
-    source, target = absolute(checkpoint_path), os.path.realpath(destination(folder))
+    source, target = absolute(checkpoint), os.path.realpath(check_destination(destination))
     storage = storage_for(source)
     contents = _contents(storage, source)
     single_file = contents[()] is not None
@@ -49,49 +51,19 @@ def copy(checkpoint_path: str, folder: str | os.PathLike[str]) -> str:
         target = os.path.join(target, name_of(source))
     _refuse_inside(source, target)
     _refuse_taken(target, single_file)
-    with written_aside(target) as aside:
-        _transfer(storage, source, contents, aside)
+    with writing(target) as temporary:
+        _transfer(storage, source, contents, temporary, cancel or threading.Event())
         if _contents(storage, source) != contents:
             raise _changed(source)
         _refuse_taken(target, single_file)
-        if os.name == "nt" and os.path.isdir(target):  # elsewhere, a rename replaces an empty folder
+        if os.name == "nt" and os.path.isdir(target):  # Windows cannot rename over an empty folder
             os.rmdir(target)
-        os.rename(aside, target)
     return target
-
-
-def destination(path: str | os.PathLike[str]) -> str:
-    """The absolute form of a place that the user named to write to."""
-    if not os.fspath(path):
-        raise UsageError("The place to write to is empty.", "Name a path.")
-    if is_url(target := absolute(path)):
-        raise UsageError(f"Cannot write to {target}.", "Name a place on this machine.")
-    return target
-
-
-@contextmanager
-def written_aside(target: str) -> Iterator[str]:
-    """A free name beside the target, for the block to fill and rename. Whatever it leaves is removed."""
-    aside = os.path.join(os.path.dirname(target), f".rltui-{secrets.token_hex(6)}.partial")
-    try:
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        yield aside
-    except OSError as error:
-        raise WriteError(
-            f"Cannot write {target}: {error.strerror or error}.",
-            "Check that place's permissions and free space, or name another.",
-        ) from None
-    finally:
-        if os.path.isdir(aside) and not os.path.islink(aside):
-            shutil.rmtree(aside, ignore_errors=True)
-        else:
-            with suppress(OSError):
-                os.unlink(aside)
 
 
 def _refuse_inside(source: str, target: str) -> None:
-    if not is_url(source) and Path(target).resolve().is_relative_to(Path(source).resolve()):
-        raise UsageError(f"{target} is within the checkpoint itself.", "Name a place outside it.")
+    if not is_url(source) and Path(os.path.realpath(target)).is_relative_to(os.path.realpath(source)):
+        raise WriteError(f"{target} is within the checkpoint itself.", "Name a place outside it.")
 
 
 def _refuse_taken(target: str, single_file: bool) -> None:
@@ -139,19 +111,33 @@ def _contents(storage: Storage, source: str) -> Contents:
     return found
 
 
-def _transfer(storage: Storage, source: str, contents: Contents, target: str) -> None:
+def _transfer(
+    storage: Storage, source: str, contents: Contents, target: Path, cancel: threading.Event
+) -> None:
+    failed = threading.Event()
+
     def copy_file(item: tuple[tuple[str, ...], Stat]) -> None:
         parts, stat = item
-        with open(os.path.join(target, *parts), "xb") as file:
+        with target.joinpath(*parts).open("r+b") as file:
             while (done := file.tell()) < stat.size:
+                if cancel.is_set() or failed.is_set():
+                    raise CopyCancelled(f"The copy of {source} was cancelled.", "Nothing was written.")
                 chunk = storage.read("/".join((source, *parts)), done, min(_CHUNK, stat.size - done))
                 if not chunk:
                     raise _changed(source)
                 file.write(chunk)
-            file.flush()
-            os.fsync(file.fileno())
+                # One sync at the end of a large file would take long, and could not be cancelled.
+                file.flush()
+                os.fsync(file.fileno())
 
+    # Only this thread creates files, so a download thread cannot add one during the clean-up.
     for parts, stat in contents.items():
         if stat is None:
-            os.mkdir(os.path.join(target, *parts))
-    list(storage.each(copy_file, [(parts, stat) for parts, stat in contents.items() if stat is not None]))
+            target.joinpath(*parts).mkdir()
+        else:
+            target.joinpath(*parts).touch(exist_ok=False)
+    try:
+        list(storage.each(copy_file, [(parts, stat) for parts, stat in contents.items() if stat is not None]))
+    except BaseException:
+        failed.set()
+        raise
