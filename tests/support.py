@@ -165,3 +165,22 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return result
+
+
+def store_episodes(checkpoint, scores, *, mode="max", group="greedy"):
+    """Store results as if the checkpoint had played seeds 0, 1, 2… with these scores."""
+    from rltui.userdata import evaluations
+    from rltui.userdata.records import Conditions, Episode
+
+    path, episodes = str(checkpoint), {seed: Episode(score) for seed, score in enumerate(scores)}
+    conditions = Conditions(group, group, group, mode)
+    evaluations.add_episodes(path, evaluations.identify(path), conditions, episodes, lambda _: (None, None))
+
+
+def played(paths):
+    """Return the stored result of each of these checkpoints, as the picker sees it."""
+    from rltui.userdata.evaluations import stored_results
+    from rltui.userdata.played import played_among
+
+    paths = list(paths)
+    return played_among(stored_results(paths), paths)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from warnings import warn
 
-from rltui.analysis.pick.trust import mixed_environments
+from rltui.analysis.pick.warnings import mixed_environments
 from rltui.analysis.ranking.rank import Scope
 from rltui.model.errors import EvaluationError
 from rltui.model.experiment import Mode
@@ -117,9 +117,10 @@ class Experiment:
         """One row per complete checkpoint, best first; the unscored come last."""
         two_step = {"trial_metric": trial_metric, "trial_mode": trial_mode, "trial_scope": trial_scope}
         reader = self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step)
-        rows = list(map(checkpoint_fields, candidates_of(reader)))
+        candidates = candidates_of(reader)
+        rows = list(map(checkpoint_fields, candidates.ranked))
         _warn([*reader.warnings(), *mixed_environments(reader.trials(), reader.ranking)])
-        return _frame(rows, _CHECKPOINT_COLUMNS, ranking_fields(reader.ranking))
+        return _frame(rows, _CHECKPOINT_COLUMNS, ranking_fields(candidates.ranking))
 
     def history(self, *, trial: str | None = None, where: str | None = None) -> pd.DataFrame:
         """One row per result and a column per metric. `superseded` marks rows that a restart replaced."""

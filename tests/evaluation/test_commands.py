@@ -11,7 +11,6 @@ from rltui.evaluation import Candidate, Evaluator, Settings
 from rltui.evaluation.race.candidates import recorded_algorithm
 from rltui.evaluation.settings import Setup, conditions_of
 from rltui.model.errors import UsageError
-from rltui.userdata.evaluations import played
 from tests.evaluation import support
 from tests.evaluation.support import (
     SCORE_COMMAND,
@@ -22,7 +21,7 @@ from tests.evaluation.support import (
     rltui_eval,
     running,
 )
-from tests.support import real_experiments
+from tests.support import played, real_experiments
 
 
 def play(evaluator, *paths, **settings):

@@ -12,9 +12,9 @@ from PIL import Image
 
 from rltui.evaluation import Candidate, Failure, Settings
 from rltui.evaluation.worker.layout import layout_of
-from rltui.userdata.evaluations import played
 from tests.evaluation import support
 from tests.evaluation.support import HERE, TEST_ENVS
+from tests.support import played
 
 pytestmark = pytest.mark.ray
 

@@ -12,10 +12,10 @@ import rltui
 from rltui.evaluation.race.statistics import interval
 from rltui.evaluation.settings import Settings, Setup, conditions_of
 from rltui.model.errors import WriteError
-from rltui.userdata.evaluations import add_episodes, identify, played, stored_episodes
+from rltui.userdata.evaluations import add_episodes, identify, stored_episodes
 from rltui.userdata.records import Conditions, Episode
 from tests.evaluation.support import HERE, model
-from tests.support import write_trial
+from tests.support import played, write_trial
 
 GREEDY = Conditions("greedy key", "greedy group", "greedy", "max")
 EXPLORING = Conditions("exploring key", "exploring group", "exploring", "max")

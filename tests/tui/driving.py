@@ -39,18 +39,24 @@ class Driver:
     async def enter(self, typed):
         await self.press(*typed, "enter")
 
-    async def until(self, condition, seconds=60):
+    async def until(self, condition, seconds=15):
         deadline = time.monotonic() + seconds
         while not (result := condition()):
             assert time.monotonic() < deadline, f"It never came true:\n{self.text()}\n{self.toasts()}"
             await asyncio.sleep(0.02)
         return result
 
-    async def sees(self, text, seconds=60):
+    async def sees(self, text, seconds=15):
         await self.until(lambda: text in self.text() or text in self.toasts(), seconds)
 
     async def loaded(self):
         await self.until(lambda: self.main.session.loading is None and self.main.painted)
+        await self.until(lambda: self.main.session.findings is not None)
+
+    async def refused(self):
+        """Return whether the last key gave an error."""
+        await self.pilot.pause()
+        return any(note.severity != "information" for note in self.app._notifications)
 
     async def answer(self):
         return await self.until(lambda: self.app.return_value)

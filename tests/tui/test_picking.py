@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import shutil
@@ -6,11 +7,11 @@ import threading
 import pytest
 
 import rltui
+from rltui.analysis.ranking.rank import Criterion
 from rltui.live.follower import Follower
 from rltui.sources.base import Detail
 from rltui.sources.source_set import SourceSet
 from rltui.tui.state.session import Session
-from rltui.tui.state.view import Criterion
 from tests.support import copy_of, real, write_trial
 from tests.tui.driving import opened
 
@@ -71,7 +72,7 @@ async def test_a_ranking_chosen_while_the_view_is_prepared_wins(tmp_path, monkey
     def overtaken(self, update):
         prepared = prepare(self, update)
         if update.loading is None:
-            self.checkpoint_criterion = Criterion("score", "min")
+            self.rule = dataclasses.replace(self.rule, checkpoints=Criterion("score", "min"))
         return prepared
 
     monkeypatch.setattr(Session, "prepare", overtaken)
@@ -97,7 +98,7 @@ async def test_unscored_checkpoints_are_counted_and_never_the_best():
         await tui.sees("10 of 14 checkpoints scored, 4 unscored")
     async with opened(real("algo_loop"), picking=True) as tui:
         await tui.press("b")
-        await tui.sees("Nothing ranks the checkpoints")
+        await tui.sees("There is no scored checkpoint")
         assert tui.main.tab_name == "trials"
 
 
@@ -182,7 +183,9 @@ async def test_a_checkpoint_as_the_path_opens_on_it(tmp_path):
 async def test_a_filter_that_narrows_the_pick_is_mentioned(tmp_path):
     write_trial(tmp_path, "a", [9], config={"lr": 1})
     write_trial(tmp_path, "b", [5], config={"lr": 2})
-    async with opened(tmp_path, picking=True, where="lr == 2") as tui:
+    async with opened(tmp_path, picking=True) as tui:
+        await tui.press("slash")
+        await tui.enter("lr == 2")
         await tui.press("b", "enter")
         answer = await tui.answer()
     assert answer == (str(tmp_path / "b" / "checkpoint_000000"), ("The filter hides 1 of the 2 trials.",))

@@ -33,7 +33,9 @@ def command(
 ) -> None:
     """Print the path of the best checkpoint of all trials."""
     reader = output.open_reader(question)
-    if form == "python":
+    if strict:
+        reader.read(Detail.ALL)  # damage in any row is a warning
+    elif form == "python":
         reader.read(Detail.STATE)
     pick = pick_best(reader, latest=latest)
     output.note(*pick.notes, pick.summary)

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 
 import click
 
-from rltui.analysis.pick import trust
-from rltui.analysis.ranking.rank import RankedCheckpoint, newest_checkpoint
+from rltui.analysis.pick.picker import scored_count
+from rltui.analysis.pick.warnings import missing_rows, mixed_environments
+from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note, newest_checkpoint, undecided
 from rltui.cli import output
 from rltui.cli.options import asking, json_option
 from rltui.model import text
 from rltui.query.answers import checkpoint_fields, ranking_fields
-from rltui.query.best import candidates_of, mode_note, undecided
+from rltui.query.best import candidates_of
 from rltui.query.question import Question
 from rltui.query.sizes import size_on_disk
 from rltui.views.tables.checkpoints import checkpoint_columns
@@ -35,19 +36,17 @@ from rltui.views.tables.trials import ranking_label
 def command(question: Question, limit: int | None, beyond: int | None, as_json: bool) -> None:
     """List the checkpoints, best first."""
     reader = output.open_reader(question)
-    ranked = candidates_of(reader, played=True)
-    ranking, trials = reader.ranking, reader.trials()
-    warnings = [*reader.warnings(), *reader.notes(), *trust.mixed_environments(trials, ranking)]
-    warnings += trust.without_rows(
-        [trial for trial in trials if len(trial.history) or trial.experiment.metric]
-    )
+    candidates = candidates_of(reader)
+    ranked, ranking, trials = candidates.ranked, candidates.ranking, reader.trials()
+    warnings = [*reader.warnings(), *reader.notes(), *mixed_environments(trials, ranking)]
+    warnings += missing_rows([trial for trial in trials if len(trial.history) or trial.experiment.metric])
     unclear = undecided(ranking, reader.snapshot)
     if unclear and beyond is not None:
         raise unclear
     if unclear and any(len(trial.history) for trial in trials):
         warnings.append(f"The checkpoints are not ranked. {unclear}")
     output.note(*mode_note(ranking))
-    output.note(f"Ranked by {ranking_label(ranking, scope=False, full=True)}; {trust.scored_count(ranked)}")
+    output.note(f"Ranked by {ranking_label(ranking, scope=False, full=True)}; {scored_count(ranked)}")
     listed = (ranked if beyond is None else _beyond(ranked, beyond))[:limit]
     size_of = functools.cache(size_on_disk)
     if as_json:

@@ -7,10 +7,10 @@ import sys
 
 import click
 
+from rltui.analysis.ranking.rank import mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import asking, json_option, refuse_two_forms
 from rltui.model.errors import NothingQualifies, UsageError
-from rltui.query.best import mode_note, undecided
 from rltui.query.question import Question
 from rltui.sources.base import Detail
 from rltui.views.panels.comparison import Comparison, compare, comparison_fields

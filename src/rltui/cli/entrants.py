@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from rltui.analysis.ranking.rank import RankedCheckpoint
+from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note
 from rltui.cli import output
 from rltui.evaluation import Settings, mixed_environments, spread
 from rltui.evaluation.worker.layout import resembles_rllib
 from rltui.model.errors import ReadError, UsageError
 from rltui.model.experiment import Checkpoint, Experiment, Trial
 from rltui.model.text import is_count
-from rltui.query.best import mode_note, pick_best
+from rltui.query.best import candidates_of, pick_best
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
@@ -76,19 +76,18 @@ def _reader(question: Question, settings: Settings) -> Reader:
 def _chosen(reader: Reader, paths: Sequence[str], top: str | None) -> Entrants:
     question = reader.question
     reader.read(Detail.STATE)
-    ranked = reader.ranked_checkpoints()
-    if len(reader.named_checkpoints) == len(set(paths)):
+    candidates, named = candidates_of(reader), reader.rule.given.checkpoints
+    ranked = candidates.ranked
+    if len(named) == len(set(paths)):
         top = top or _ALL
-        if not (question.trial or question.where):
+        if not (question.trial or question.where or reader.rule.trial_first):
             # An incomplete one is not ranked, but playing it tells the user what it lacks.
-            unranked = set(reader.named_checkpoints) - {entry.path for entry in ranked}
-            ranked += map(_outside_an_experiment, sorted(unranked))
-    if not ranked or (top is None and len(ranked) > 1) or question.two_step:
-        pick = pick_best(reader, if_unscored="Name one")  # with none to pick, it raises the reason
-        if top is None:
-            output.note(*pick.notes, pick.summary)
-            return Entrants([pick.entry], list(pick.warnings))
-        ranked = [entry for entry in ranked if entry.trial.key == pick.entry.trial.key]
+            unranked = set(named) - {entry.path for entry in ranked}
+            ranked = [*ranked, *map(_outside_an_experiment, sorted(unranked))]
+    if not ranked or (top is None and (len(ranked) > 1 or reader.rule.trial_first)):
+        pick = pick_best(reader)  # with none to pick, it raises the reason
+        output.note(*pick.notes, pick.summary)
+        return Entrants([pick.entry], list(pick.warnings))
     chosen = ranked if top is None or top == _ALL else spread(ranked, int(top))
     warnings = reader.warnings()
     if len(chosen) < len(ranked):

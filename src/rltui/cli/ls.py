@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import click
 
-from rltui.analysis.pick.trust import mixed_environments
-from rltui.analysis.ranking.rank import RankedTrial
+from rltui.analysis.pick.warnings import mixed_environments
+from rltui.analysis.ranking.rank import RankedTrial, mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import asking, json_option, refuse_two_forms
 from rltui.query.answers import ranking_fields, trial_fields
-from rltui.query.best import mode_note, undecided
 from rltui.query.question import Question
 from rltui.sources.base import Detail
 from rltui.views.tables.layout import exported, table_lines

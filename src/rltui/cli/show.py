@@ -7,7 +7,7 @@ import math
 import click
 from rich.text import Text
 
-from rltui.analysis.ranking.rank import leader
+from rltui.analysis.ranking.rank import leader, mode_note
 from rltui.cli import output
 from rltui.cli.options import asking, json_option
 from rltui.export.tables import strict_json
@@ -15,7 +15,6 @@ from rltui.model import text
 from rltui.model.errors import NothingQualifies
 from rltui.model.experiment import Trial
 from rltui.query.answers import last_values, trial_fields
-from rltui.query.best import mode_note
 from rltui.query.question import Question
 from rltui.sources.base import Detail
 from rltui.views.glyphs import STATUS_CELLS

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Controls, lone surrogates, line separators and the marks that reorder text on screen.
@@ -81,3 +82,8 @@ def plural(amount: int, noun: str) -> str:
 def is_count(typed: str) -> bool:
     """Whether it is a whole number from 1 up, in at most nine plain digits."""
     return typed.isascii() and typed.isdigit() and len(typed) <= 9 and int(typed) > 0
+
+
+def listing(names: Sequence[str], limit: int) -> str:
+    """Return the first `limit` names, and a count of the rest: "a, b and 3 more"."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from rltui.analysis.ranking.rank import SCOPES, Scope
+from rltui.analysis.pick.rule import GivenPaths, Rule
+from rltui.analysis.ranking.rank import SCOPES, Criterion, Scope
+from rltui.model import metrics
 from rltui.model.errors import UsageError
-from rltui.model.experiment import Mode
+from rltui.model.experiment import Mode, Snapshot
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,18 @@ class Question:
                 raise UsageError(f"`{scope}` is not a scope.", f"Use one of {', '.join(SCOPES)}.")
 
     @property
-    def two_step(self) -> bool:
-        """Whether a trial is picked first, and then a checkpoint within it."""
-        return any((self.trial_metric, self.trial_mode, self.trial_scope))
+    def criterion(self) -> Criterion:
+        """The ranking that `--metric`, `--mode` and `--scope` ask for."""
+        return Criterion(self.metric, self.mode, self.scope or "last")
+
+    def rule(self, snapshot: Snapshot, given: GivenPaths) -> Rule:
+        """Return the rule for picking a checkpoint. Trials rank as checkpoints do, unless told otherwise."""
+        # Only checkpoints are played, so with that metric the trials keep their default ranking.
+        by_play = self.metric == metrics.PLAYED and self.metric not in snapshot.metric_names
+        metric, mode = (self.trial_metric, None) if self.trial_metric or by_play else (self.metric, self.mode)
+        return Rule(
+            checkpoints=Criterion(self.metric, self.mode),
+            trials=Criterion(metric, self.trial_mode or mode, self.trial_scope or self.scope or "last"),
+            trial_first=any((self.trial_metric, self.trial_mode, self.trial_scope)),
+            given=given,
+        )

@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
+from rltui.analysis.pick.rule import GivenPaths, Rule
+from rltui.analysis.pick.warnings import source_notes, unreadable
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.rank import (
-    RankedCheckpoint,
+    Criterion,
     RankedTrial,
     Ranking,
-    Scope,
     choose_ranking,
     needs_history,
-    rank_checkpoints,
     rank_trials,
+    require_trial_metric,
 )
 from rltui.analysis.ranking.selection import Fields, Getter, find_trial
 from rltui.model import metrics
 from rltui.model.errors import NothingQualifies, ReadError, UsageError
-from rltui.model.experiment import Mode, Snapshot, Trial
+from rltui.model.experiment import Snapshot, Trial
 from rltui.model.gc_tuning import collector_paused
 from rltui.query.question import Question
 from rltui.sources.base import Detail, Options, no_progress
 from rltui.sources.discovery import Target
 from rltui.sources.source_set import SourceSet
-from rltui.storage import absolute, join, parent_of, storage_for
+from rltui.storage import absolute, storage_for
 
 READ_WHOLE = 16 << 20
 """Up to this many bytes of rows are read whatever the question, which also finds damaged lines."""
@@ -64,11 +64,6 @@ class Reader:
         """All that has been read so far, whichever trials the question chose."""
         return self._sources.snapshot()
 
-    @property
-    def named_checkpoints(self) -> list[str]:
-        """The question's paths that are checkpoints themselves."""
-        return self._sources.named_checkpoints
-
     def read(self, detail: Detail, trials: Collection[Trial] | None = None) -> None:
         """Trials taken before this call do not change; take them again."""
         with collector_paused():
@@ -92,47 +87,31 @@ class Reader:
 
     @cached_property
     def ranking(self) -> Ranking:
-        """By `--metric`, `--mode` and `--scope`."""
-        return self._ranking(self.question.metric, self.question.mode, self.question.scope)
+        """The ranking by `--metric`, `--mode` and `--scope`."""
+        return self.ranking_by(self.question.criterion)
 
     @cached_property
-    def trial_ranking(self) -> Ranking:
-        """The first step of a two-step choice."""
-        question = self.question
-        if question.trial_metric is None:
-            return self._ranking(question.metric, question.trial_mode or question.mode, question.trial_scope)
-        return self._ranking(question.trial_metric, question.trial_mode, question.trial_scope)
+    def rule(self) -> Rule:
+        """The question's rule for picking a checkpoint."""
+        self.ranking_by(self.question.criterion)  # the rule depends on the metrics' names
+        given = GivenPaths(tuple(self._sources.paths), tuple(self._sources.named_checkpoints))
+        return self.question.rule(self.snapshot, given)
 
-    def ranked_trials(self, ranking: Ranking | None = None) -> list[RankedTrial]:
-        ranking = ranking or self.ranking
-        if ranking.by_play:
-            raise UsageError(
-                "`played` scores checkpoints, not trials.", "Use it with `best` or `checkpoints`."
-            )
-        if doubtful := [trial for trial in self.trials() if needs_history(trial, ranking)]:
-            self.read(Detail.HISTORY, doubtful)
-        return rank_trials(self.trials(), ranking)
+    def ranking_by(self, criterion: Criterion) -> Ranking:
+        """Return the ranking, after reading all rows if the last ones leave its metric in doubt."""
+        if self._sources.unread_bytes() and not self._last_rows_settle(criterion.metric):
+            self.read(Detail.HISTORY)
+        return criterion.ranking(self.snapshot)
 
-    def ranked_checkpoints(
-        self, trial: Trial | None = None, *, played: bool = False
-    ) -> list[RankedCheckpoint]:
-        """Of one trial, or of all that the question chose. `played` adds stored evaluations to each."""
-        metric = self.ranking.metric
-        detail = Detail.CHECKPOINTS | (Detail.HISTORY if metric and metric.is_evaluation else Detail.NONE)
-        trials = self.trials(detail) if trial is None else [self.again(trial, detail)]
-        results = None
-        if played or self.ranking.by_play:
-            from rltui.userdata import evaluations
+    def read_values(self, ranking: Ranking) -> None:
+        """Read all rows of each chosen trial whose last row does not give its value."""
+        if incomplete := [trial for trial in self.trials() if needs_history(trial, ranking)]:
+            self.read(Detail.HISTORY, incomplete)
 
-            results = evaluations.played(c.path for trial in trials for c in trial.checkpoints or ())
-            if (
-                self.ranking.by_play
-                and self.question.mode is None
-                and any(r.mode == "min" for r in results.values())
-            ):
-                self.ranking = dataclasses.replace(self.ranking, mode="min")
-        ranked = rank_checkpoints(trials, self.ranking, results)
-        return self._without_siblings(ranked) if self.named_checkpoints else ranked
+    def ranked_trials(self) -> list[RankedTrial]:
+        """Return the chosen trials, best first."""
+        self.read_values(require_trial_metric(self.ranking))
+        return rank_trials(self.trials(), self.ranking)
 
     def field(self, text: str) -> Getter:
         """A name or an expression, as a function of a trial. Take the trials after this call."""
@@ -155,34 +134,11 @@ class Reader:
 
     def warnings(self, trials: Sequence[Trial] | None = None) -> list[str]:
         """What could not be read."""
-        chosen = self.trials() if trials is None else trials
-        problems = [*self.snapshot.problems, *(problem for trial in chosen for problem in trial.problems)]
-        found = list(dict.fromkeys(map(str, problems)))
-        return found if len(found) <= 10 else [*found[:9], f"{len(found) - 9} more files have such problems."]
+        return unreadable(self.snapshot, self.trials() if trials is None else trials)
 
     def notes(self) -> list[str]:
-        """What these sources cannot show."""
-        return list(
-            dict.fromkeys(note for experiment in self.snapshot.experiments for note in experiment.notes)
-        )
-
-    def _without_siblings(self, ranked: list[RankedCheckpoint]) -> list[RankedCheckpoint]:
-        """A checkpoint's path stands for itself, and not for the others of its trial."""
-        named = set(self.named_checkpoints)
-        trials = {parent_of(path) for path in named}
-        folders = tuple(join(path, "") for path in self._sources.paths)
-        return [
-            entry
-            for entry in ranked
-            if entry.path in named
-            or entry.path.startswith(folders)
-            or (len(named) < len(folders) and parent_of(entry.path) not in trials)
-        ]
-
-    def _ranking(self, metric: str | None, mode: Mode | None, scope: Scope | None) -> Ranking:
-        if self._sources.unread_bytes() and not self._last_rows_settle(metric):
-            self.read(Detail.HISTORY)
-        return choose_ranking(self.snapshot, metric, mode, scope or "last")
+        """Return what these sources cannot show."""
+        return source_notes(self.snapshot)
 
     def _last_rows_settle(self, metric: str | None) -> bool:
         """An ending or a default could mean another metric once earlier rows' names are known."""

@@ -7,13 +7,14 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from rltui.model.experiment import Snapshot
+from rltui.query.best import stored_results_of
 from rltui.tui.screens.base import ActingScreen
 from rltui.tui.state.session import Session
 
 if TYPE_CHECKING:
     from rltui.analysis.doctor.finding import Finding
     from rltui.analysis.memory.plan import Plan
-    from rltui.userdata.evaluations import Played
+    from rltui.userdata.played import StoredResults
 
 _SHORTEST_REST = 2.0
 _REST = 40
@@ -42,14 +43,14 @@ class Examiner:
             self._screen.in_background(lambda: self._examine(snapshot), self._take)
 
     def read_played(self, then: Callable[[], object] = lambda: None) -> None:
-        def take(played: Mapping[str, Played]) -> object:
-            if played != self._session.played:
-                self._session.played = played
+        def take(stored: StoredResults) -> object:
+            if stored != self._session.stored:
+                self._session.stored = stored
                 self._session.changed()
             return then()
 
         snapshot = self._session.snapshot
-        self._screen.in_background(lambda: _played(snapshot), take)
+        self._screen.in_background(lambda: stored_results_of(snapshot.trials), take)
 
     def _examine(self, snapshot: Snapshot) -> tuple[list[Finding], Plan]:
         from rltui.query.diagnosis import findings_for
@@ -64,9 +65,3 @@ class Examiner:
         self._working, self._repeat = False, time.monotonic() + _LIVE_REPEAT
         self._session.findings, self._session.memory = found
         self._session.changed()
-
-
-def _played(snapshot: Snapshot) -> dict[str, Played]:
-    from rltui.userdata.evaluations import played
-
-    return played(checkpoint.path for trial in snapshot.trials for checkpoint in trial.checkpoints or ())

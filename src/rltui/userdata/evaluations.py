@@ -12,10 +12,8 @@ import hashlib
 import json
 import math
 import os
-import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,40 +35,15 @@ class Identity(NamedTuple):
     """A digest of their sizes and times, which is cheap to take again."""
 
 
-@dataclass(frozen=True)
-class Played:
-    mean: float
-    episodes: int
-    low: float | None
-    high: float | None
-    score: float
-    """What to rank by. After a race, checkpoints have played different seeds, and a few easy ones would
-    flatter `mean`. This is the mean of the checkpoint that played most, plus this one's lead over it on
-    the seeds that both played."""
-    mode: str
-    """`min` where the user's command reports a loss."""
-    label: str
-    """The settings in a few words, such as "greedy"."""
-
-
-def played(paths: Iterable[str]) -> dict[str, Played]:
-    """The stored result of each checkpoint that has one, under the settings last used on any of them."""
+def stored_results(paths: Iterable[str]) -> dict[str, list[Record]]:
+    """Return the stored results of each checkpoint that has any for its present content."""
     try:
         known = {name.removesuffix(".json") for name in os.listdir(_folder() / "paths")}
     except OSError:
         return {}
     real_parent = functools.cache(os.path.realpath)
-    found: list[tuple[str, Record]] = []
-    for path in paths:
-        if (path_digest := _path_digest(path, real_parent)) in known:
-            found += [(path, record) for record in _current_records(path, path_digest)]
-    if not found:
-        return {}
-    found.sort(key=lambda pair: pair[1].updated)
-    latest = found[-1][1].conditions
-    records = {path: record for path, record in found if record.conditions.group == latest.group}
-    anchor = max(records.values(), key=lambda record: (len(record.episodes), record.updated))
-    return {path: _summary(record, anchor, latest) for path, record in records.items()}
+    digests = ((path, _path_digest(path, real_parent)) for path in paths)
+    return {path: _current_records(path, found) for path, found in digests if found in known}
 
 
 def any_stored() -> bool:
@@ -204,30 +177,6 @@ def _current_records(path: str, path_digest: str) -> list[Record]:
 
 def _contradict(stored: Episode | None, replayed: Episode) -> bool:
     return stored is not None and not math.isclose(stored.score, replayed.score, rel_tol=1e-4)
-
-
-def _summary(record: Record, anchor: Record, latest: Conditions) -> Played:
-    mean = score = _mean(record, record.episodes)
-    shared = record.episodes.keys() & anchor.episodes.keys()
-    if shared and record is not anchor:
-        lead = _mean(record, shared) - _mean(anchor, shared)
-        score = _mean(anchor, anchor.episodes) + lead
-        if lead == 0:  # a tie goes to the one that has shown it over more episodes
-            score = math.nextafter(score, math.inf if latest.mode == "min" else -math.inf)
-    return Played(
-        mean=mean,
-        episodes=len(record.episodes),
-        low=record.low,
-        high=record.high,
-        score=score,
-        mode=latest.mode,
-        label=latest.label,
-    )
-
-
-def _mean(record: Record, seeds: Iterable[int]) -> float:
-    # Not `fmean`, whose sum overflows when a script reports failure by the largest float.
-    return statistics.mean(record.episodes[seed].score for seed in seeds)
 
 
 def _read_records(content: str) -> dict[str, Record]:

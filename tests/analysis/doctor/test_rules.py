@@ -11,7 +11,7 @@ from rltui import evaluation
 from rltui.analysis import doctor
 from rltui.analysis.activity.progress import is_stalled
 from rltui.analysis.cluster import Supply
-from rltui.analysis.pick.trust import mixed_environments
+from rltui.analysis.pick.warnings import mixed_environments
 from rltui.analysis.ranking.metric import named
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
 from rltui.model.experiment import Checkpoint, Status

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from rltui.model.errors import NothingQualifies
-from rltui.query.best import confirm, pick_best
+from rltui.query.best import candidates_of, confirm, pick_best
 from rltui.query.question import Question
 from rltui.query.reader import Reader, open_sources
 from rltui.sources.base import Detail
@@ -153,7 +153,7 @@ def test_confirm_refuses_a_folder_whose_iteration_was_run_again(tmp_path):
 
 @pytest.mark.parametrize("name", ["ppo_cartpole", "pbt", "train_v2", "algo_loop", "ray-1.2/ppo-cartpole"])
 def test_confirm_passes_what_is_unchanged(name):
-    ranked = Reader(Question((str(real(name)),))).ranked_checkpoints()
+    ranked = candidates_of(Reader(Question((str(real(name)),)))).ranked
     assert [confirm(entry) for entry in (ranked[0], ranked[-1])] == [None, None]
 
 

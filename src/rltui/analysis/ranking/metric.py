@@ -13,6 +13,7 @@ from rltui.model.errors import UsageError
 from rltui.model.experiment import Mode
 from rltui.model.history import History, Series
 from rltui.model.row import Row
+from rltui.model.text import listing
 
 if TYPE_CHECKING:
     from rltui.analysis.ranking.expression import Expression
@@ -99,6 +100,10 @@ class Metric:
         return Series(list(kept), list(kept.values()))
 
 
+LOGGED_EVALUATION = Metric(metrics.EVAL_RETURN[0], metrics.EVAL_RETURN[:-1])
+"""The return of the evaluation that RLlib ran during training."""
+
+
 def named(name: str) -> Metric:
     return Metric(name, (name,))
 
@@ -130,7 +135,7 @@ def resolve(text: str, known: Sequence[str]) -> Metric:
         return named(found[0])
     elif found:
         raise UsageError(
-            f"`{text}` is the ending of {len(found)} metrics.", f"Choose one: {_some(found, 8)}."
+            f"`{text}` is the ending of {len(found)} metrics.", f"Choose one: {listing(found, 8)}."
         )
     elif re.search(r"[-+*/%()`<>\s]", text):
         return _derived(text, known)
@@ -148,7 +153,7 @@ def suggestion(text: str, known: Sequence[str]) -> str:
     near += [name for close in get_close_matches(ending, endings, n=3, cutoff=0.7) for name in endings[close]]
     near += [name for name in known if ending and ending.lower() in name.lower()]
     if near:
-        return f"Did you mean {_some(list(dict.fromkeys(near))[:5], 5)}?"
+        return f"Did you mean {listing(list(dict.fromkeys(near))[:5], 5)}?"
     return "`rltui show --all` lists the metrics."
 
 
@@ -194,7 +199,3 @@ def _aliases(known: Sequence[str]) -> list[str]:
 
 def _words(name: str) -> set[str]:
     return set(re.findall(r"[a-z]+\d*", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
-
-
-def _some(names: Sequence[str], limit: int) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

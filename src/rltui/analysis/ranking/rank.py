@@ -1,19 +1,17 @@
-"""Ranks trials and checkpoints. The TUI, the commands and the API all come through here."""
+"""Ranks trials and checkpoints, for the TUI, the commands and the API alike."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from rltui.analysis.ranking.metric import Metric, UnknownMetric, family, implied_mode, named, obvious, resolve
 from rltui.model import metrics
 from rltui.model.errors import UsageError
 from rltui.model.experiment import Checkpoint, Mode, Snapshot, Trial
-
-if TYPE_CHECKING:
-    from rltui.userdata.evaluations import Played
+from rltui.userdata.played import Played
 
 Scope = Literal["last", "all", "avg", "last-5-avg", "last-10-avg"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
@@ -39,7 +37,7 @@ class Ranking:
         return self.metric is not None and self.metric.name == metrics.PLAYED and not self.metric.spellings
 
     def goodness(self, value: float | None) -> float:
-        """Greater is better; what cannot win is minus infinity."""
+        """Return a sort key in which greater is better. A missing or non-finite value is minus infinity."""
         if value is None or not math.isfinite(value) or self.mode is None:
             return -math.inf
         return value if self.mode == "max" else -value
@@ -54,7 +52,7 @@ class RankedTrial:
     value: float | None
     """It may be NaN or infinite, and then never wins."""
     iteration: int | None
-    """Where the value comes from."""
+    """The iteration that the value comes from."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +68,25 @@ class RankedCheckpoint:
         return self.checkpoint.path
 
 
+class Criterion(NamedTuple):
+    """A ranking as the user asked for it. What it means can change as rows arrive."""
+
+    metric: str | None = None
+    mode: Mode | None = None
+    scope: Scope = "last"
+
+    def ranking(self, snapshot: Snapshot) -> Ranking:
+        return choose_ranking(snapshot, *self)
+
+
+class Undecided(UsageError):
+    """The user has to name a metric or a mode before anything can be ranked."""
+
+
 def choose_ranking(
     snapshot: Snapshot, metric: str | None = None, mode: Mode | None = None, scope: Scope = "last"
 ) -> Ranking:
-    """Fill in what the user left open. Raises `UsageError` for an unknown or ambiguous metric."""
+    """Return the ranking, with defaults for what is not given. Raises `UsageError` for a bad metric."""
     known = snapshot.metric_names
     if metric is None:
         chosen = _default_metric(snapshot)
@@ -101,8 +114,34 @@ def choose_ranking(
     return Ranking(chosen, implied, scope, mode_is_implied=implied is not None)
 
 
+def undecided(ranking: Ranking, snapshot: Snapshot, prefix: str = "--") -> Undecided | None:
+    """Return the error that says which option is missing, or None if the ranking is complete."""
+    if ranking.metric is None:
+        own = [name for name in snapshot.metric_names if name not in metrics.BOOKKEEPING]
+        advice = f"Add {prefix}metric" + (f", such as {', '.join(own[:5])}." if own else ".")
+        return Undecided("No metric is recorded, and none is the obvious one.", advice)
+    if ranking.mode is None:
+        cause = f"It is not clear whether more {ranking.metric.name} is better."
+        return Undecided(cause, f"Add {prefix}mode max or {prefix}mode min.")
+    return None
+
+
+def mode_note(ranking: Ranking) -> list[str]:
+    """Return a note for the user if the mode was taken from the metric's name."""
+    if not ranking.mode_is_implied or ranking.metric is None or ranking.by_play:
+        return []
+    return [f"No mode is recorded for {ranking.metric.label}; its name implies --mode {ranking.mode}."]
+
+
+def require_trial_metric(ranking: Ranking) -> Ranking:
+    """Return the ranking, or raise `UsageError` if it cannot rank trials."""
+    if ranking.by_play:
+        raise UsageError("`played` scores checkpoints, not trials.", "Use it with `best` or `checkpoints`.")
+    return ranking
+
+
 def _reported_as_text(snapshot: Snapshot, name: str) -> UnknownMetric | None:
-    """Ray writes a tensor as its repr."""
+    """Return an error if the metric was logged as text, which is how Ray writes a tensor."""
     texts = (row.text(name) for trial in snapshot.trials if (row := trial.history.last) is not None)
     if (text := next(filter(None, texts), None)) is None:
         return None
@@ -121,6 +160,7 @@ def _default_metric(snapshot: Snapshot) -> Metric | None:
 
 
 def value_of(trial: Trial, ranking: Ranking) -> RankedTrial:
+    """Return the trial with its value under the ranking's metric and scope."""
     metric, history = ranking.metric, trial.history
     if metric is None:
         return RankedTrial(trial, None, None)
@@ -134,7 +174,7 @@ def value_of(trial: Trial, ranking: Ranking) -> RankedTrial:
     if not finite or (ranking.scope == "all" and ranking.mode is None):
         return RankedTrial(trial, None, None)
     if ranking.scope != "all":
-        # A window that holds a diverged value has no honest mean.
+        # Leaving a NaN out would rank a trial that diverged by its good values alone.
         mean = sum(v / len(values) for v in values) if len(finite) == len(values) else math.nan
         return RankedTrial(trial, mean, history.row(rows[-1]).iteration)
     best = max(finite) if ranking.mode == "max" else min(finite)
@@ -143,15 +183,20 @@ def value_of(trial: Trial, ranking: Ranking) -> RankedTrial:
 
 
 def needs_history(trial: Trial, ranking: Ranking) -> bool:
-    """Whether its value could differ once every row is read."""
+    """Return whether the trial's value could change once all its rows are read."""
     if trial.history.complete or ranking.metric is None:
         return False
     value = ranking.metric.of(trial.history.last)
     return ranking.scope != "last" or ranking.metric.is_evaluation or value is None or value != value
 
 
+def rank_trials(trials: Iterable[Trial], ranking: Ranking) -> list[RankedTrial]:
+    """Return the trials with their values, best first."""
+    return in_order((value_of(trial, ranking) for trial in trials), ranking)
+
+
 def in_order(entries: Iterable[RankedTrial], ranking: Ranking) -> list[RankedTrial]:
-    """Best first. Ties go to the later iteration, then the smaller id; the unranked follow by id."""
+    """Sort best first. Ties go to the later iteration, then the smaller id; the unranked follow by id."""
 
     def key(entry: RankedTrial) -> tuple[float, int, str, str]:
         goodness = ranking.goodness(entry.value)
@@ -161,17 +206,15 @@ def in_order(entries: Iterable[RankedTrial], ranking: Ranking) -> list[RankedTri
     return sorted(entries, key=key)
 
 
-def rank_trials(trials: Iterable[Trial], ranking: Ranking) -> list[RankedTrial]:
-    return in_order((value_of(trial, ranking) for trial in trials), ranking)
-
-
 def leader(ranked: Sequence[RankedTrial], ranking: Ranking) -> RankedTrial | None:
+    """Return the first of the ranked trials, unless it has no finite value."""
     return ranked[0] if ranked and ranking.goodness(ranked[0].value) > -math.inf else None
 
 
 def scored(
     trial: Trial, checkpoint: Checkpoint, ranking: Ranking, played: Played | None = None
 ) -> RankedCheckpoint:
+    """Return the checkpoint with its value under this ranking."""
     if ranking.by_play:
         value = played.mean if played else None
     else:
@@ -183,16 +226,23 @@ def scored(
 def rank_checkpoints(
     trials: Iterable[Trial], ranking: Ranking, played: Mapping[str, Played] | None = None
 ) -> list[RankedCheckpoint]:
-    """Best first, with ties as for trials; the unscored follow, newest first.
+    """Return the checkpoints best first, with ties as for trials. The unscored follow, newest first.
 
     `played` gives the results of rltui's own evaluations by path.
     """
     results = played or {}
     entries = (scored(t, c, ranking, results.get(c.path)) for t in trials for c in t.checkpoints or ())
-    return checkpoints_in_order(entries, ranking)
+    return _checkpoints_in_order(entries, ranking)
 
 
-def checkpoints_in_order(entries: Iterable[RankedCheckpoint], ranking: Ranking) -> list[RankedCheckpoint]:
+def best_by_play(entries: Iterable[RankedCheckpoint]) -> RankedCheckpoint | None:
+    """Return the checkpoint that `--metric played` would pick, or None if none has played."""
+    played = [entry for entry in entries if entry.played]
+    lower_wins = any(entry.played and entry.played.mode == "min" for entry in played)
+    return next(iter(_checkpoints_in_order(played, Ranking(BY_PLAY, "min" if lower_wins else "max"))), None)
+
+
+def _checkpoints_in_order(entries: Iterable[RankedCheckpoint], ranking: Ranking) -> list[RankedCheckpoint]:
     by_play = ranking.by_play
 
     def key(entry: RankedCheckpoint) -> tuple[float, int, int, str, float, str]:
@@ -210,5 +260,5 @@ def checkpoints_in_order(entries: Iterable[RankedCheckpoint], ranking: Ranking) 
 
 
 def newest_checkpoint(trial: Trial) -> Checkpoint | None:
-    """The last one saved. Numbers count up, even where the iteration goes back."""
+    """Return the last one saved, which after a restart need not have the highest iteration."""
     return trial.checkpoints[-1] if trial.checkpoints else None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from rltui.analysis.ranking.rank import RankedCheckpoint
+from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint
 from rltui.evaluation import (
     Candidate,
     Evaluator,
@@ -23,7 +23,6 @@ from rltui.tui.flows import evaluation_settings, exports
 from rltui.tui.flows.evaluation_settings import MENDED_BY
 from rltui.tui.screens.evaluation import EvaluationDialog, WatchDialog
 from rltui.tui.screens.prompt import name_prompt
-from rltui.tui.state.view import Criterion
 
 if TYPE_CHECKING:
     from rltui.tui.screens.main import MainScreen

@@ -39,7 +39,7 @@ async def choose(main: MainScreen, entry: RankedCheckpoint) -> None:
         _print(main, entry)
         return
     view, palette = main.session.view, palette_of(main.app)
-    groups = checkpoint_groups(entry, view.checkpoint_ranking, view.curve_ranking, view.doubts(entry))
+    groups = checkpoint_groups(entry, view.checkpoint_ranking, view.curve_ranking, view.warnings_for(entry))
 
     def layout(width: int, _height: int) -> list[Text]:
         menu = [
@@ -68,7 +68,7 @@ def copy_path(main: MainScreen, entry: RankedCheckpoint) -> None:
 
 
 def _print(main: MainScreen, entry: RankedCheckpoint) -> None:
-    answer = Answer(entry.path, tuple(main.session.view.doubts(entry)))
+    answer = Answer(entry.path, tuple(main.session.view.warnings_for(entry)))
     main.in_background(partial(_confirm, main, entry), lambda _: main.app.exit(answer))
 
 

@@ -6,11 +6,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from rltui.analysis.ranking.metric import named
-from rltui.analysis.ranking.rank import SCOPES, choose_ranking
+from rltui.analysis.ranking.rank import SCOPES, Criterion, choose_ranking
 from rltui.model import metrics, text
 from rltui.tui.screens.chooser import Choice, Chooser
 from rltui.tui.screens.prompt import Prompt
-from rltui.tui.state.view import Criterion
 
 if TYPE_CHECKING:
     from rltui.tui.screens.main import MainScreen
@@ -39,7 +38,7 @@ async def choose_metric(main: MainScreen, *, of_checkpoints: bool) -> None:
 
     choices = [choice(name) for name in metrics.by_interest(known)]
     choices.sort(key=lambda one: current is None or one.value not in (current.name, current.label))
-    if of_checkpoints and session.played:
+    if of_checkpoints and session.stored:
         choices.insert(
             1, Choice(metrics.PLAYED, metrics.PLAYED, "the mean return in rltui's own evaluations")
         )

@@ -13,10 +13,12 @@ from textual.app import ComposeResult
 from textual.geometry import Size
 from textual.widget import Widget
 
-from rltui.analysis.ranking.rank import RankedCheckpoint
+from rltui.analysis.pick.picker import NoneScored
+from rltui.analysis.pick.rule import GivenPaths
+from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint, Undecided
 from rltui.live.follower import Update
 from rltui.model import gc_tuning
-from rltui.model.errors import NothingQualifies, UsageError, WriteError
+from rltui.model.errors import Error, WriteError
 from rltui.model.experiment import Trial
 from rltui.sources.source_set import SourceSet
 from rltui.tui.examiner import Examiner
@@ -24,7 +26,6 @@ from rltui.tui.following import Following
 from rltui.tui.screens.base import ActingScreen
 from rltui.tui.state.request import Request
 from rltui.tui.state.session import Session
-from rltui.tui.state.view import Criterion
 from rltui.tui.tabs.base import Tab
 from rltui.tui.tabs.trials import TrialsTab
 from rltui.tui.themes import THEMES, palette_of
@@ -45,6 +46,10 @@ _TAKE_TYPING = ("filter", "metric", "sort", "columns", "save", "palette", "evalu
 _FIRST_PAINT = 0.03
 _TICK = 1.0
 _IDLE_TICKS = 30
+_ADVICE_IN_KEYS: dict[type[Error], str] = {
+    Undecided: "Press m to choose a metric and a mode.",
+    NoneScored: "Press 2 to list them, or E to race them.",
+}
 
 
 def _import_charts() -> None:
@@ -63,7 +68,8 @@ class MainScreen(ActingScreen):
         self.painted = False
         """Charts wait for the first paint, because they load numpy."""
         self._file = SettingsFile(sources.paths)
-        self.session = Session(request, self._file, Update(sources.snapshot(), loading=0.0))
+        given = GivenPaths(tuple(sources.paths), tuple(sources.named_checkpoints))
+        self.session = Session(request, self._file, Update(sources.snapshot(), loading=0.0), given)
         self.session.on_change = self.redraw
         self.session.on_unsaved = partial(self.call_after_refresh, self.attempt, self.session.save)
         self.examiner = Examiner(self, self.session, request.cluster)
@@ -199,17 +205,15 @@ class MainScreen(ActingScreen):
         self.session.remember(filter=expression)
 
     def rank_trials(self, criterion: Criterion) -> None:
-        self.session.trial_criterion = criterion
         self._trials_tab.table.order = ("", False)
         self._trials_tab.table.follow(None)
-        self.session.remember(sort="", descending=False)
+        self.session.rank_trials(criterion)
 
     def rank_checkpoints(self, criterion: Criterion) -> None:
-        self.session.checkpoint_criterion = criterion
         if tab := self._tabs.get("checkpoints"):
             tab.table.order = ("", False)
             tab.table.follow(None)
-        self.session.changed()
+        self.session.rank_checkpoints(criterion)
 
     @cached_property
     def evaluations(self) -> Evaluations:
@@ -235,31 +239,20 @@ class MainScreen(ActingScreen):
         )
 
     async def do_best(self) -> None:
-        await self.following.when_loaded(partial(self._go_to_best, self.session.question.two_step))
+        await self.following.when_loaded(partial(self._go_to_best, False))
 
     async def do_leader_best(self) -> None:
         await self.following.when_loaded(partial(self._go_to_best, True))
 
-    async def _go_to_best(self, within_leader: bool) -> None:
-        view = self.session.view
-        trial = view.leader.trial if within_leader and view.leader else None
-        best = view.best
-        if within_leader:
-            best = next(
-                (entry for entry in (view.checkpoints_of(trial) if trial else ()) if entry.value is not None),
-                None,
-            )
-        if best is None or not view.checkpoint_ranking.decided:
+    async def _go_to_best(self, trial_first: bool) -> None:
+        try:
+            entry = self.session.view.pick(trial_first=trial_first).entry
+        except Error as error:
             self.following.held_back.clear()  # an Enter typed ahead must not pick something else
-            if not view.checkpoint_ranking.decided:
-                raise UsageError(
-                    "Nothing ranks the checkpoints yet.", "Press m to choose a metric and a mode."
-                )
-            whose = "The leading trial has" if within_leader else "There is"
-            raise NothingQualifies(
-                f"{whose} no scored checkpoint.", "Press 2 to list them, or E to race them."
-            )
-        await self.open_checkpoints(trial, best.path)
+            advice = _ADVICE_IN_KEYS.get(type(error), error.advice)
+            raise Error(error.cause, advice) from None
+        within_trial = trial_first or self.session.rule.trial_first
+        await self.open_checkpoints(entry.trial if within_trial else None, entry.path)
 
     async def do_copy(self) -> None:
         from rltui.tui.flows import exports

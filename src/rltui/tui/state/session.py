@@ -3,36 +3,35 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from rltui.analysis.pick.rule import GivenPaths
+from rltui.analysis.ranking.rank import Criterion
 from rltui.live.follower import Update
 from rltui.model.experiment import Snapshot, Trial
 from rltui.tui.state.request import Request
-from rltui.tui.state.view import Basis, Criterion, Memo, View
+from rltui.tui.state.view import Basis, Memo, View
 from rltui.userdata.settings import SettingsFile
 
 if TYPE_CHECKING:
     from rltui.analysis.doctor.finding import Finding
     from rltui.analysis.memory.plan import Plan
-    from rltui.userdata.evaluations import Played
+    from rltui.userdata.played import StoredResults
 
 
 class Session:
-    def __init__(self, request: Request, file: SettingsFile, update: Update) -> None:
+    def __init__(self, request: Request, file: SettingsFile, update: Update, given: GivenPaths) -> None:
         self.question = question = request.question
         self.settings = file.load()
         # A script that captures the pick should not depend on how the table was last left.
         self.filter = question.where or ("" if request.picking else self.settings.filter)
-        self.checkpoint_criterion = Criterion(question.metric, question.mode)
-        self.trial_criterion = Criterion(
-            question.trial_metric or question.metric,
-            question.trial_mode or (None if question.trial_metric else question.mode),
-            question.trial_scope or question.scope or "last",
-        )
+        self.rule = question.rule(update.snapshot, given)
+        self._filter_criterion = question.criterion
+        self._checkpoints_follow_trials = False
         self.trial_key: str | None = None
         """The trial under the cursor."""
-        self.played: Mapping[str, Played] = {}
+        self.stored: StoredResults = {}
         self.findings: Sequence[Finding] | None = None
         self.memory: Plan | None = None
         self.on_change: Callable[[], None] = lambda: None
@@ -75,6 +74,20 @@ class Session:
         self.view = View.of(self._basis(self._update), self.memo)
         self.on_change()
 
+    def rank_trials(self, criterion: Criterion) -> None:
+        """Rank the trials this way, and the checkpoints too if nothing else ranks them."""
+        self._checkpoints_follow_trials |= not self.view.checkpoint_ranking.decided
+        self._filter_criterion = criterion
+        self.rule = dataclasses.replace(self.rule, trials=criterion)
+        if self._checkpoints_follow_trials:
+            self.rule = dataclasses.replace(self.rule, checkpoints=criterion._replace(scope="last"))
+        self.remember(sort="", descending=False)
+
+    def rank_checkpoints(self, criterion: Criterion) -> None:
+        self._checkpoints_follow_trials = False
+        self.rule = dataclasses.replace(self.rule, checkpoints=criterion)
+        self.changed()
+
     def remember(self, **changes: Any) -> None:
         """They are written by the next `save`."""
         self.settings = dataclasses.replace(self.settings, **changes)
@@ -94,9 +107,10 @@ class Session:
             loaded=update.loading is None,
             only_trial=self.question.trial,
             filter=self.filter,
-            trial_criterion=self.trial_criterion,
-            checkpoint_criterion=self.checkpoint_criterion,
-            played=self.played,
+            filter_was_given=self.filter == (self.question.where or ""),
+            filter_criterion=self._filter_criterion,
+            rule=self.rule,
+            stored=self.stored,
             marks=self.settings.marks,
         )
 

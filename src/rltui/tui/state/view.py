@@ -6,45 +6,35 @@ It knows no widget. Work is kept per trial for as long as the trial is the same 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import compress
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from rltui.analysis.pick import trust
+from rltui.analysis.pick.candidates import Candidates, find_candidates
+from rltui.analysis.pick.picker import Pick, pick_checkpoint
+from rltui.analysis.pick.rule import Rule
+from rltui.analysis.pick.warnings import about_checkpoint
 from rltui.analysis.ranking.rank import (
+    Criterion,
     RankedCheckpoint,
     RankedTrial,
     Ranking,
-    Scope,
-    checkpoints_in_order,
-    choose_ranking,
     in_order,
     leader,
     needs_history,
     rank_checkpoints,
-    rank_trials,
     value_of,
 )
 from rltui.analysis.ranking.selection import Fields, find_trial
 from rltui.model.errors import Error
-from rltui.model.experiment import Mode, Snapshot, Trial
+from rltui.model.experiment import Snapshot, Trial
+from rltui.userdata.played import StoredResults
 from rltui.views.tables.trials import TrialColumn, by_environment, shortener, trial_columns
 
-if TYPE_CHECKING:
-    from rltui.userdata.evaluations import Played
-
 Result = TypeVar("Result")
-
-
-@dataclasses.dataclass(frozen=True)
-class Criterion:
-    """A ranking as the user asked for it. What it means can change as rows arrive."""
-
-    metric: str | None = None
-    mode: Mode | None = None
-    scope: Scope = "last"
 
 
 class Basis(NamedTuple):
@@ -54,9 +44,12 @@ class Basis(NamedTuple):
     loaded: bool
     only_trial: str | None
     filter: str
-    trial_criterion: Criterion
-    checkpoint_criterion: Criterion
-    played: Mapping[str, Played]
+    filter_was_given: bool
+    """Whether the filter is the command line's `--where`, which needs no reminder."""
+    filter_criterion: Criterion
+    """What `value` and `best` mean in the filter."""
+    rule: Rule
+    stored: StoredResults
     marks: tuple[str, ...]
 
 
@@ -82,6 +75,7 @@ class View:
         self._basis = basis
         self._memo = memo
         self._snapshot = basis.snapshot
+        self._picks: dict[bool, Pick] = {}
 
     @classmethod
     def of(cls, basis: Basis, memo: Memo) -> View:
@@ -93,15 +87,12 @@ class View:
 
     @cached_property
     def trial_ranking(self) -> Ranking:
-        return self._ranking("trials", self._basis.trial_criterion)
+        return self._ranking("trials", self._basis.rule.trials)
 
     @cached_property
     def checkpoint_ranking(self) -> Ranking:
-        criterion = self._basis.checkpoint_criterion
-        ranking = self._ranking("checkpoints", criterion)
-        if criterion == Criterion() and not ranking.decided:
-            return dataclasses.replace(self.trial_ranking, scope="last")
-        return ranking
+        ranking = self._ranking("checkpoints", self._basis.rule.checkpoints)
+        return self._candidates.ranking if ranking.by_play else ranking  # stored results give its mode
 
     @cached_property
     def curve_ranking(self) -> Ranking:
@@ -110,7 +101,7 @@ class View:
 
     @cached_property
     def fields(self) -> Fields:
-        return Fields(self._snapshot, self.trial_ranking)
+        return Fields(self._snapshot, self._ranking("filter values", self._basis.filter_criterion))
 
     @cached_property
     def trials(self) -> Sequence[Trial]:
@@ -199,72 +190,68 @@ class View:
         first = next((entry for entry in self._everyone if entry.trial in self._shown), None)
         return leader([first] if first else [], self.trial_ranking)
 
-    def checkpoints_of(self, trial: Trial) -> list[RankedCheckpoint]:
-        """Best first."""
-        known = self._known_checkpoints
-        if trial not in known:
-            known[trial] = rank_checkpoints([trial], self.checkpoint_ranking, self._basis.played)
-        return known[trial]
-
     @cached_property
     def ranked_checkpoints(self) -> list[RankedCheckpoint]:
-        entries = (entry for trial in self.trials for entry in self.checkpoints_of(trial))
-        return checkpoints_in_order(entries, self.checkpoint_ranking)
+        """The checkpoints of all shown trials, best first."""
+        return self._candidates.ranked
+
+    def checkpoints_of(self, trial: Trial) -> list[RankedCheckpoint]:
+        """Return one trial's checkpoints, best first."""
+        return self._ranked([trial], self._basis.rule.checkpoints).ranked
+
+    def by_training(self, trials: Sequence[Trial]) -> list[RankedCheckpoint]:
+        """Rank by a metric of the rows even after a race, which says nothing of those that did not play."""
+        rule = self._basis.rule
+        criterion = rule.trials if self.checkpoint_ranking.by_play else rule.checkpoints
+        return self._ranked(trials, criterion).ranked
+
+    def pick(self, *, trial_first: bool = False) -> Pick:
+        """Return what `rltui best` picks with the same options. Raises `Error` if that is nothing."""
+        if not self.trials and "filter" in self.errors:
+            raise self.errors["filter"]
+        if trial_first not in self._picks:
+            rule = self._basis.rule
+            rule = dataclasses.replace(rule, trial_first=trial_first or rule.trial_first)
+            self._picks[trial_first] = pick_checkpoint(self._snapshot, self.trials, rule, self._basis.stored)
+        return self._picks[trial_first]
 
     @cached_property
     def best(self) -> RankedCheckpoint | None:
-        """None until every checkpoint has been read, since any of them could be better."""
-        if not self._basis.loaded or not self.checkpoint_ranking.decided:
-            return None
-        basis = (self._snapshot, self.checkpoint_ranking, self._basis.played)
-        heads = self._memo.kept("heads", basis, self._rank_each_trials_best)
-        return next(
-            (entry for entry in heads if entry.trial in self._shown and entry.value is not None), None
-        )
+        """The pick, or None until every checkpoint has been read, since any of them could be better."""
+        with suppress(Error):
+            return self.pick().entry if self._basis.loaded else None
+        return None
 
-    def _rank_each_trials_best(self) -> list[RankedCheckpoint]:
-        heads = (self.checkpoints_of(trial)[0] for trial in self._snapshot.trials if trial.checkpoints)
-        return checkpoints_in_order(heads, self.checkpoint_ranking)
+    def warnings_for(self, entry: RankedCheckpoint) -> list[str]:
+        """Return the picker's warnings if it picked this checkpoint, else those about it alone."""
+        if not self._basis.loaded:
+            return ["Not every checkpoint has been read yet.", *about_checkpoint(entry)]
+        for trial_first in (False, True):
+            with suppress(Error):
+                if (pick := self.pick(trial_first=trial_first)).entry.path == entry.path:
+                    return [*self._filter_reminder(), *pick.warnings]
+        return about_checkpoint(entry)
 
-    def by_training(self, trials: Sequence[Trial]) -> list[RankedCheckpoint]:
-        """Ranked by a metric of the rows even after a race, which says nothing of those that did not play."""
-        return rank_checkpoints(trials, self.curve_ranking, self._basis.played)
-
-    def doubts(self, entry: RankedCheckpoint) -> list[str]:
-        """The warnings that `rltui best` would give, if it is the best; else those about it alone."""
-        ranking = self.checkpoint_ranking
-        if self.best is None or entry.path != self.best.path:
-            unread = [] if self._basis.loaded else ["Not every checkpoint has been read yet."]
-            return [*unread, *trust.doubts(entry, [entry], [], ranking, None)]
-        return self._doubts_about_best
+    def _filter_reminder(self) -> list[str]:
+        total = len(self._snapshot.trials)
+        hidden = total - len(self.trials)
+        needed = hidden and not self._basis.filter_was_given
+        return [f"The filter hides {hidden} of the {total} trials."] if needed else []
 
     @cached_property
-    def _doubts_about_best(self) -> list[str]:
-        assert self.best is not None
-        ranking, trials = self.checkpoint_ranking, self.trials
-        hidden = len(self._snapshot.trials) - len(trials)
-        return [
-            *([f"The filter hides {hidden} of the {len(self._snapshot.trials)} trials."] if hidden else []),
-            *trust.mixed_environments(trials, ranking),
-            *trust.doubts(self.best, self.ranked_checkpoints, trials, ranking, self._leader_by(ranking)),
-        ]
+    def _candidates(self) -> Candidates:
+        return self._ranked(self.trials, self._basis.rule.checkpoints)
 
-    def _leader_by(self, ranking: Ranking) -> RankedTrial | None:
-        if ranking == self.trial_ranking:
-            return self.leader
-        return None if ranking.by_play else leader(rank_trials(self.trials, ranking), ranking)
-
-    @cached_property
-    def _known_checkpoints(self) -> dict[Trial, list[RankedCheckpoint]]:
-        basis = (self.checkpoint_ranking, self._basis.played)
-        known: dict[Trial, list[RankedCheckpoint]] = self._memo.kept("checkpoints", basis, dict)
-        for outdated in known.keys() - set(self._snapshot.trials):
-            del known[outdated]
-        return known
+    def _ranked(self, trials: Sequence[Trial], criterion: Criterion) -> Candidates:
+        try:
+            return find_candidates(self._snapshot, trials, Rule(criterion), self._basis.stored)
+        except Error:  # the metric has no row yet, so the checkpoints are listed unscored
+            unranked = Ranking(None, None)
+            return Candidates(rank_checkpoints(trials, unranked), unranked, trials)
 
     def _ranking(self, of: str, criterion: Criterion) -> Ranking:
         try:
-            return choose_ranking(self._snapshot, criterion.metric, criterion.mode, criterion.scope)
+            return criterion.ranking(self._snapshot)
         except Error as error:
             self.errors[of] = error
             return Ranking(None, None, criterion.scope)

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from rltui.analysis.pick import trust
+from rltui.analysis.pick.picker import scored_count
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.model import text
 from rltui.model.errors import NothingQualifies
@@ -76,7 +76,7 @@ class CheckpointsTab(ChartTab):
         whose = f"Trial {view.name(trial)}" if trial else "All trials"
         whose += f" where {text.printable(session.filter)}" if session.filter and not trial else ""
         unscored = sum(entry.value is None for entry in entries)
-        counted = trust.scored_count(entries) + (f", {unscored} unscored" if unscored else "")
+        counted = scored_count(entries) + (f", {unscored} unscored" if unscored else "")
         if (
             entries
             and (top := entries[0].value) is not None
@@ -145,7 +145,9 @@ class CheckpointsTab(ChartTab):
         if entry is None:
             return []
         view = self.session.view
-        groups = checkpoint_groups(entry, view.checkpoint_ranking, view.curve_ranking, view.doubts(entry))
+        groups = checkpoint_groups(
+            entry, view.checkpoint_ranking, view.curve_ranking, view.warnings_for(entry)
+        )
         return group_lines(groups, self.palette, width)
 
     def _size_of(self, path: str) -> int | None:

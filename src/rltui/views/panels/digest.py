@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rltui.analysis.pick.trust import LOGGED_EVALUATION
-from rltui.analysis.ranking.metric import Metric, family, named
+from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric, family, named
 from rltui.analysis.ranking.rank import Ranking
 from rltui.model import metrics, text
 from rltui.model.config import lookup

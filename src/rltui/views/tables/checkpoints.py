@@ -6,8 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from rltui.analysis.pick.trust import LOGGED_EVALUATION
-from rltui.analysis.ranking.metric import Metric
+from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
 from rltui.model import text

@@ -1,0 +1,114 @@
+"""Picks the checkpoint to ship. The commands, the Python API and the TUI all call `pick_checkpoint`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rltui.analysis.pick import warnings
+from rltui.analysis.pick.candidates import Candidates, find_candidates
+from rltui.analysis.pick.rule import Rule
+from rltui.analysis.ranking.metric import suggestion
+from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, mode_note, undecided
+from rltui.model.errors import NothingQualifies
+from rltui.model.experiment import Snapshot, Trial
+from rltui.model.text import number, plural
+from rltui.userdata.played import StoredResults
+
+
+class NoneScored(NothingQualifies):
+    """There are checkpoints, but none has a value to rank it by."""
+
+
+@dataclass(frozen=True)
+class Pick:
+    entry: RankedCheckpoint
+    ranking: Ranking
+    summary: str
+    """One line: the trial, the iteration, the value, and how many checkpoints were scored."""
+    warnings: tuple[str, ...]
+    """Reasons not to trust the pick."""
+    notes: tuple[str, ...]
+    """How it was chosen, and what the sources cannot show."""
+
+
+def pick_checkpoint(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule, stored: StoredResults) -> Pick:
+    """Return the checkpoint of these trials that the rule picks, or raise an `Error` that says why none.
+
+    `trials` are those of the snapshot that the user selected. It reads no file.
+    """
+    candidates = find_candidates(snapshot, trials, rule, stored)
+    if rule.latest:
+        entry = _newest(candidates)
+        about_pick = warnings.about_checkpoint(entry)
+    else:
+        entry = _best_scored(snapshot, candidates, rule)
+        about_pick = warnings.warnings_for(entry, candidates, rule)
+    ranking = candidates.ranking
+    about_input = [*warnings.unreadable(snapshot, trials), *warnings.mixed_environments(trials, ranking)]
+    notes = (*candidates.notes, *mode_note(ranking), *warnings.source_notes(snapshot))
+    return Pick(entry, ranking, _summary(entry, candidates), (*about_input, *about_pick), notes)
+
+
+def scored_count(ranked: Sequence[RankedCheckpoint]) -> str:
+    """Return "3 of 5 checkpoints scored"."""
+    with_value = sum(entry.value is not None for entry in ranked)
+    return f"{with_value} of {plural(len(ranked), 'checkpoint')} scored"
+
+
+def _newest(candidates: Candidates) -> RankedCheckpoint:
+    (trial,) = candidates.trials
+    by_path = {entry.path: entry for entry in candidates.ranked}
+    for checkpoint in reversed(trial.checkpoints or ()):
+        if checkpoint.path in by_path:
+            return by_path[checkpoint.path]
+    raise NothingQualifies(f"The best trial, {trial.id}, has no complete checkpoint.")
+
+
+def _best_scored(snapshot: Snapshot, candidates: Candidates, rule: Rule) -> RankedCheckpoint:
+    ranked, ranking, trials = candidates.ranked, candidates.ranking, candidates.trials
+    has_rows = any(len(trial.history) for trial in trials)
+    if has_rows and (error := undecided(ranking, snapshot)):
+        raise error
+    if ranked and ranked[0].value is not None and ranking.decided:
+        return ranked[0]
+    has_no = f"The best trial, {trials[0].id}, has no" if rule.trial_first else "There is no"
+    unreadable = " ".join(warnings.unreadable(snapshot, trials)[:2])
+    if not ranked:
+        raise NothingQualifies(f"{has_no} complete checkpoint.", unreadable or _why_none(snapshot, trials))
+    name = ranking.metric.name if ranking.metric else "any metric"
+    cause = f"none of the {len(ranked)} was saved at a finite value of {name}"
+    advice = "Take the newest with `rltui best --latest`, or race them with `rltui eval --top all`."
+    if ranking.by_play:
+        cause = f"none of the {len(ranked)} has been played"
+    elif has_rows and ranking.metric and name not in snapshot.metric_names:
+        advice = suggestion(name, snapshot.metric_names)
+    missing_rows = warnings.missing_rows(trials) if has_rows else []
+    advice = " ".join(filter(None, [unreadable, *missing_rows, advice]))
+    raise NoneScored(f"{has_no} scored checkpoint: {cause}.", advice)
+
+
+def _why_none(snapshot: Snapshot, trials: Sequence[Trial]) -> str:
+    if lost := sum(len(trial.lost_checkpoints) for trial in trials):
+        return f"{plural(lost, 'checkpoint')} that Ray recorded cannot be found here."
+    if not any(len(trial.history) for trial in trials):
+        return "No trial has reported a result; `rltui doctor` may say why."
+    if all(trial.path is None for trial in trials) or warnings.source_notes(snapshot):
+        return "If the run saved some, give the experiment's own folder."
+    return "Save some with CheckpointConfig(checkpoint_frequency=...) or tune.report(checkpoint=...)."
+
+
+def _summary(pick: RankedCheckpoint, candidates: Candidates) -> str:
+    checkpoint, ranking, metric = pick.checkpoint, candidates.ranking, candidates.ranking.metric
+    parts = [f"trial {pick.trial.id}"]
+    if checkpoint.iteration is not None:
+        guessed = " (a guess)" if checkpoint.evidence == "guess" else ""
+        parts.append(f"iteration {checkpoint.iteration}{guessed}")
+    if metric is None or pick.value is None:
+        return f"{', '.join(parts)}, unscored; {scored_count(candidates.ranked)}"
+    episodes = pick.played.episodes if ranking.by_play and pick.played else metric.episodes(checkpoint.row)
+    behind = "" if episodes is None else f" over {plural(episodes, 'episode')}"
+    parts.append(f"{metric.name} {number(pick.value)} ({ranking.mode}){behind}")
+    ties = sum(other.value == pick.value for other in candidates.ranked) - 1
+    tied = f"; tied with {plural(ties, 'other')}" if ties else ""
+    return f"{', '.join(parts)}; {scored_count(candidates.ranked)}{tied}"

@@ -1,0 +1,171 @@
+"""Reasons not to trust a pick or a ranking. Each function returns whole sentences, or none."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import shlex
+from collections.abc import Iterator, Sequence
+
+from rltui.analysis.pick.candidates import Candidates
+from rltui.analysis.pick.rule import Rule
+from rltui.analysis.ranking.environments import distinct_environments
+from rltui.analysis.ranking.metric import LOGGED_EVALUATION
+from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, best_by_play, leader, rank_trials, scored
+from rltui.analysis.rllib_config import TUNE_PRODUCERS
+from rltui.model import metrics
+from rltui.model.experiment import Snapshot, Trial
+from rltui.model.text import listing, number, plural
+
+_MOST_PROBLEMS = 10
+
+
+def warnings_for(pick: RankedCheckpoint, candidates: Candidates, rule: Rule) -> list[str]:
+    """Return the reasons why another checkpoint may be better than the best-scored one."""
+    ranked, ranking = candidates.ranked, candidates.ranking
+    found = about_checkpoint(pick)
+    if ranking.by_play:
+        return [*found, *_played_less(pick, ranked)]
+    # Someone who names checkpoints has no use for warnings about the trial's other ones.
+    if not rule.given.checkpoints:
+        if not rule.trial_first:
+            found += _leader_differs(pick, candidates)
+        found += [*missing_rows(candidates.trials), *_better_but_gone(pick, candidates)]
+    return [*found, *_logged_evaluation_differs(pick, candidates), *_lost_a_race(pick, ranked)]
+
+
+def about_checkpoint(entry: RankedCheckpoint) -> list[str]:
+    """Return the warnings that hold for this checkpoint, whether or not it is the best."""
+    checkpoint, experiment, found = entry.checkpoint, entry.trial.experiment, []
+    if checkpoint.evidence == "guess" and checkpoint.row is not None:
+        found.append(f"No file records the iteration of {checkpoint.name}, so its score is a guess.")
+    if checkpoint.caveat:
+        found.append(checkpoint.caveat)
+    if experiment.num_to_keep and experiment.live and entry.trial.status.unfinished:
+        found.append(
+            f"The trial is still running with num_to_keep={experiment.num_to_keep}, "
+            "so Ray may delete this checkpoint. Copy it to keep it."
+        )
+    return found
+
+
+def unreadable(snapshot: Snapshot, trials: Sequence[Trial]) -> list[str]:
+    """Return what could not be read, of the experiments and of these trials."""
+    problems = [*snapshot.problems, *(problem for trial in trials for problem in trial.problems)]
+    found = list(dict.fromkeys(map(str, problems)))
+    if len(found) <= _MOST_PROBLEMS:
+        return found
+    shown = found[: _MOST_PROBLEMS - 1]
+    return [*shown, f"{len(found) - len(shown)} more files have such problems."]
+
+
+def source_notes(snapshot: Snapshot) -> list[str]:
+    """Return what these sources cannot show, such as that a console log rounds its values."""
+    return list(dict.fromkeys(note for experiment in snapshot.experiments for note in experiment.notes))
+
+
+def mixed_environments(trials: Sequence[Trial], ranking: Ranking) -> list[str]:
+    """Warn if the trials are ranked together although they ran on different environments."""
+    envs = distinct_environments(trial for trial in trials if len(trial.history))
+    if len(envs) < 2 or ranking.metric is None:
+        return []
+    return [
+        f"These trials ran on different environments ({listing(envs, 4)}), whose values do not compare. "
+        f"Choose one with --where {shlex.quote(f'env == {json.dumps(envs[0])}')}."
+    ]
+
+
+def missing_rows(trials: Sequence[Trial]) -> list[str]:
+    """Warn of checkpoints that are newer than the rows. Ray copies those at once, and rows every 10 s."""
+    counts = {t: _newer_than_rows(t) for t in trials if t.experiment.producer in TUNE_PRODUCERS}
+    behind, total = [trial for trial, count in counts.items() if count], sum(counts.values())
+    if not behind:
+        return []
+    advice = (
+        "Their rows are still on their way."
+        if any(trial.status.unfinished for trial in behind)
+        else "If the driver was killed, Ray's temporary folder may have them; see --staging."
+    )
+    return [
+        f"{plural(total, 'newer checkpoint')} {'has' if total == 1 else 'have'} no rows "
+        f"and may be better ({listing([trial.id for trial in behind], 4)}). {advice}"
+    ]
+
+
+def _newer_than_rows(trial: Trial) -> int:
+    count = 0
+    for checkpoint in reversed(trial.checkpoints or ()):
+        within_rows = checkpoint.iteration is not None and checkpoint.iteration <= (trial.iteration or 0)
+        if checkpoint.row is not None or within_rows:
+            break
+        count += 1
+    return count
+
+
+def _leader_differs(pick: RankedCheckpoint, candidates: Candidates) -> Iterator[str]:
+    """Explain why the pick is not as good as, or not in, the trial with the best last value."""
+    ranking = dataclasses.replace(candidates.ranking, scope="last")
+    leading = leader(rank_trials(candidates.trials, ranking), ranking)
+    if leading is None:
+        return
+    own = next((entry for entry in candidates.ranked if entry.trial is leading.trial), None)
+    lead = f"The leading trial, {leading.trial.id} ({number(leading.value)}),"
+    if own is None:
+        yield f"{lead} has no checkpoint."
+    elif own.value is None:
+        yield f"{lead} has no scored checkpoint."
+    elif ranking.goodness(leading.value) > ranking.goodness(pick.value):
+        yield f"{lead} has no checkpoint as good: its best scores {number(own.value)}."
+    elif own.value != pick.value:
+        yield (
+            f"{lead} has no checkpoint as good: its best scores {number(own.value)}, "
+            f"and {pick.trial.id} peaked at {number(pick.value)} before falling back."
+        )
+
+
+def _better_but_gone(pick: RankedCheckpoint, candidates: Candidates) -> Iterator[str]:
+    ranking = candidates.ranking
+    lost = [scored(trial, gone, ranking) for trial in candidates.trials for gone in trial.lost_checkpoints]
+    best = max(lost, key=lambda entry: ranking.goodness(entry.value), default=None)
+    if best and ranking.goodness(best.value) > ranking.goodness(pick.value):
+        yield f"A better checkpoint is gone or incomplete: {_name(best)} scored {number(best.value)}."
+
+
+def _logged_evaluation_differs(pick: RankedCheckpoint, candidates: Candidates) -> Iterator[str]:
+    ranking = candidates.ranking
+    if ranking.metric is None or ranking.metric.name not in metrics.RETURN or ranking.mode != "max":
+        return
+    logged = Ranking(LOGGED_EVALUATION, "max")
+    best = max(candidates.ranked, key=lambda one: logged.goodness(LOGGED_EVALUATION.of(one.checkpoint.row)))
+    own, value = (scored(entry.trial, entry.checkpoint, logged).value for entry in (pick, best))
+    already_raced = pick.played and best.played
+    if logged.goodness(value) > logged.goodness(own) and not already_raced:
+        against = "the pick was not evaluated" if own is None else f"the pick's is {number(own)}"
+        yield (
+            f"Logged evaluation prefers {_name(best)} ({number(value)}; {against}). "
+            "Rank by eval_return, or race them."
+        )
+
+
+def _lost_a_race(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> Iterator[str]:
+    winner = best_by_play(ranked) if pick.played else None
+    if pick.played and winner and winner.played and not math.isclose(winner.played.score, pick.played.score):
+        yield (
+            f"When they were played, {_name(winner)} beat this checkpoint. It scored "
+            f"{number(winner.played.mean)} over {plural(winner.played.episodes, 'episode')}, and this one "
+            f"{number(pick.played.mean)} over {pick.played.episodes}. To pick the winner, use -m played."
+        )
+
+
+def _played_less(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> Iterator[str]:
+    most = max((entry.played.episodes for entry in ranked if entry.played), default=0)
+    if pick.played and pick.played.episodes < most:
+        yield (
+            f"It has played {plural(pick.played.episodes, 'episode')}, and another checkpoint {most}. "
+            "It may have failed or dropped out, so race them again before you rely on its lead."
+        )
+
+
+def _name(entry: RankedCheckpoint) -> str:
+    return f"{entry.checkpoint.name} of {entry.trial.id}"
