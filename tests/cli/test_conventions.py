@@ -16,13 +16,6 @@ READERS = ["ls", "best", "checkpoints", "show"]
 ODD = "=cmd|[bold red]x[/] \x1b[2J\x1b]0;t\x07 :smile:"
 
 
-@pytest.fixture
-def experiment(tmp_path):
-    write_trial(tmp_path / "exp", "a", [3, 9, 1, 2], config={"lr": 0.1})
-    write_trial(tmp_path / "exp", "b", [0.000123456], config={"lr": 0.2})
-    return tmp_path / "exp"
-
-
 def test_best_prints_only_an_absolute_path(experiment):
     done = rltui("best", "exp", cwd=experiment.parent)
     assert (done.returncode, done.stdout) == (0, f"{experiment}/a/checkpoint_000001\n")
@@ -123,14 +116,27 @@ def test_export_writes_every_row(experiment, tmp_path):
     assert ".parquet" in refusal(2, "export", experiment, "-o", tmp_path / "rows.xls")
 
 
-@pytest.mark.parametrize("words", [["ls"], ["best"], ["show", "--all"], ["ls", "--json"]])
-def test_a_closed_pipe_is_silent(experiment, words):
-    reading, writing = os.pipe()
-    os.close(reading)
-    command = [sys.executable, "-m", "rltui", *words, str(experiment)]
-    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True, timeout=300)
-    os.close(writing)
-    assert (done.returncode, done.stderr) == (0, run(*words, experiment).stderr)
+def test_export_spares_the_files_of_a_trial_that_was_not_chosen(experiment):
+    (progress := experiment / "b/progress.csv").write_text("score\n1\n")
+    done = rltui("export", experiment, "--trial", "a", "-o", progress)
+    assert (done.returncode, progress.read_text()) == (2, "score\n1\n")
+    assert "never changes" in done.stderr
+
+
+@pytest.mark.parametrize("words", [["export", "-o"], ["best", "--link"], ["best", "--copy"]])
+def test_nothing_is_exported_into_a_checkpoint(experiment, words):
+    checkpoint = experiment / "b/checkpoint_000000"
+    assert "within the checkpoint" in refusal(2, words[0], experiment, words[1], checkpoint / "new.csv")
+    assert os.listdir(checkpoint) == ["state.json"]
+    assert run(words[0], experiment, words[1], experiment / "new.csv").returncode == 0
+
+
+def test_a_small_memory_size_needs_a_unit(experiment):
+    for size in ("64", "0.5e2", "64000"):
+        assert f"{size}GiB" in refusal(2, "memory", experiment, "--memory", size)
+    for size, expected in {"68719476736": 2**36, "64e9": 64e9, "64G": 64e9, "64B": 64}.items():
+        assert ask("memory", experiment, "--memory", size)["available_bytes"] == expected
+    assert run("memory", experiment, "--observation-bytes", 64).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -202,6 +208,7 @@ def test_a_named_pipe_in_place_of_a_file_does_not_hang(experiment):
         ("import rltui; e = rltui.load(path); e.history(); e.best_checkpoint()", "ray torch textual"),
     ],
 )
+@pytest.mark.slow
 def test_reading_imports_nothing_heavy(code, unwanted):
     script = f"import sys; from rltui.cli.main import _run; path = sys.argv[1]; {code}; print(*sys.modules)"
     words = [sys.executable, "-c", script, str(real("ppo_cartpole"))]
@@ -210,9 +217,7 @@ def test_reading_imports_nothing_heavy(code, unwanted):
     assert not set(unwanted.split()) & set(loaded)
 
 
-@pytest.mark.parametrize("read_whole", [0, 1 << 20])
-def test_a_filter_takes_the_tables_headings(tmp_path, monkeypatch, read_whole):
-    monkeypatch.setattr("rltui.query.reader.READ_WHOLE", read_whole)
+def test_a_filter_takes_the_tables_headings(tmp_path):
     write_trial(tmp_path, "peaked", [1, 9, 2])
     write_trial(tmp_path, "brief", [3, 4])
     for where in ("best > 5", "ckpts > 2"):

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from rltui.analysis.activity.events import Kind
 from rltui.cli.tail import command
 from rltui.console.narration import Narrator
-from rltui.console.tail import Tail
+from rltui.console.tail import ExperimentTail
 from rltui.model.errors import ReadError, UsageError
 from rltui.query.question import Question
 from tests.console.logs import FOLDER, text_of, write_old
@@ -24,7 +24,7 @@ def tail(*arguments):
     return result.stdout.splitlines()
 
 
-def test_a_finished_run_is_told_whole():
+def test_a_finished_run_is_printed_from_start_to_end():
     lines = tail(TOY)
     assert sum("  iter " in line for line in lines) == 10
     assert lines[-1] == "ended  4 trials: 2 done, 2 failed"
@@ -71,11 +71,12 @@ def test_di_engine(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_growing_log_gives_each_line_once(tmp_path):
     path, text, warnings = tmp_path / "job.out", text_of("ray-2.2-verbose3"), []
     path.touch()
     narrator = Narrator(set(Kind) - {Kind.STALLED})
-    batches = Tail(Question((str(path),)), narrator, warnings.append, lambda _: None).batches()
+    batches = ExperimentTail(Question((str(path),)), narrator, warnings.append, lambda _: None).batches()
     lines = next(batches)
     for end in range(0, len(text), 9000):
         with path.open("a", encoding="utf-8") as log:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import click
 
 from rltui.cli import INTERRUPTED, output
 from rltui.cli.cluster_options import cluster_options
 from rltui.cli.options import asking
-from rltui.model.gc_tuning import collector_paused
+from rltui.model.errors import UsageError
 from rltui.query.question import Question
 
 
@@ -20,26 +20,27 @@ from rltui.query.question import Question
 @cluster_options
 def command(question: Question, stated: Mapping[str, float]) -> None:
     """Open the TUI; `rltui PATH` is short for this. The default PATH is ~/ray_results."""
-    _open(question, stated)
+    browse(question, stated)
 
 
-def browse(paths: Sequence[str]) -> None:
-    _open(Question(tuple(paths)), {})
-
-
-def _open(question: Question, cluster: Mapping[str, float]) -> None:
+def browse(question: Question, cluster: Mapping[str, float]) -> None:
+    """Run the TUI and print the checkpoint that the user picks. Without a terminal, list the trials."""
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         from rltui.cli.ls import list_trials
 
         list_trials(question)
         return
-    # At Textual's 60, a key would wait up to 17 ms for its repaint. An idle screen draws no frames.
-    os.environ.setdefault("TEXTUAL_FPS", "240")
-    with collector_paused():
-        from rltui.tui.app import run
-        from rltui.tui.state.request import Request
-
     picking = not sys.stdout.isatty()
+    if picking and sys.platform == "win32":
+        raise UsageError(
+            "On Windows the TUI draws on stdout, so its output cannot be captured.",
+            "Use `rltui best` in scripts, or run the TUI without redirecting it.",
+        )
+    # At Textual's default of 60 frames a second, a key would wait up to 17 ms for its repaint.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
+    from rltui.tui.app import run
+    from rltui.tui.state.request import Request
+
     answer = run(Request(question, picking, cluster))
     if answer is None:
         if picking:

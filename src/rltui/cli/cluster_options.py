@@ -14,23 +14,23 @@ _SIZE = re.compile(r"(\d+\.?\d*(?:e\+?\d{1,2})?) ?(?:([kmgtp])(i)?)?b?", re.I)
 
 
 class Bytes(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    """A size such as 64GiB. A number without a unit is in bytes, and is refused below `bare_minimum`."""
+
     name = "size"
 
+    def __init__(self, bare_minimum: int = 0) -> None:
+        self._bare_minimum = bare_minimum
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        size = _bytes_in(str(value))
+        found = _SIZE.fullmatch(text := str(value).strip().replace("_", ""))
+        amount, prefix, binary = found.groups() if found else ("0", None, None)
+        power = "kmgtp".index(prefix.lower()) + 1 if prefix else 0
+        size = float(amount) * math.pow(1024 if binary else 1000, power)
         if not 1 <= size < 1e18:
-            self.fail(f"{value!r} is not a size. Write it like 64GiB, 500MB or 28224.", param, ctx)
+            self.fail(f"{value!r} is not a size. Write it like 64GiB or 500MB.", param, ctx)
+        if text == amount and size < self._bare_minimum:
+            self.fail(f"{text} needs a unit, such as {text}GiB or {text}MiB.", param, ctx)
         return int(size)
-
-
-def _bytes_in(text: str) -> float:
-    """0 if it is no size."""
-    found = _SIZE.fullmatch(text.strip().replace("_", ""))
-    if found is None:
-        return 0
-    amount, prefix, binary = found.groups()
-    power = "kmgtp".index(prefix.lower()) + 1 if prefix else 0
-    return float(amount) * math.pow(1024 if binary else 1000, power)
 
 
 def _count(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
@@ -40,11 +40,11 @@ def _count(_context: click.Context, _option: click.Parameter, value: float | Non
 
 
 def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Passes the command `stated`, by Ray's resource names."""
+    """Add the three options, and pass those given to the command as `stated`, keyed by Ray's names."""
 
     @click.option("--cpus", type=float, callback=_count, metavar="N", help="The cluster's CPUs.")
     @click.option("--gpus", type=float, callback=_count, metavar="N", help="The cluster's GPUs.")
-    @click.option("--memory", type=Bytes(), help="The memory that trials may use, as in 64GiB.")
+    @click.option("--memory", type=Bytes(1_000_000), help="The memory that trials may use, as in 64GiB.")
     @functools.wraps(command)
     def with_stated(cpus: float | None, gpus: float | None, memory: int | None, **others: Any) -> Any:
         given = {"CPU": cpus, "GPU": gpus, "memory": memory}

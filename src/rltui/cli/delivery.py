@@ -1,4 +1,4 @@
-"""`--link`, `--copy` and `--format`: handing over the checkpoint that `best` or `eval` chose."""
+"""`--link`, `--copy` and `--format`: export the checkpoint that `best` or `eval` chose."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ def deliver(entry: RankedCheckpoint, link: str | None, copy: str | None) -> None
 
 
 def print_as(entry: RankedCheckpoint, form: str) -> None:
-    if form == "path":
-        output.print_path(entry.path)
-        return
+    """Print the checkpoint in one of `FORMATS`."""
     from rltui.export import snippets
 
-    text = snippets.shell(entry.path) if form == "shell" else snippets.python(entry.trial, entry.checkpoint)
-    print(text.rstrip("\n"))
+    if form == "python":
+        output.print_data(snippets.python(entry.trial, entry.checkpoint))
+    else:
+        output.print_path(snippets.shell(entry.path) if form == "shell" else entry.path)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import importlib
+import logging
 import os
 import sys
+import threading
 
 import click
 
 from rltui import __version__
 from rltui.cli import INTERRUPTED
+from rltui.cli.signals import Terminated, raise_on_termination
+from rltui.cli.streams import install_streams, stdout_failure
 from rltui.model.errors import Error
-from rltui.model.gc_tuning import collector_paused
 from rltui.model.text import printable_lines
 
 _MODULES = {
@@ -32,6 +36,8 @@ _MODULES = {
     "completion": "completion",
 }
 _OWN_OPTIONS = ("--help", "-h", "--version")
+_START_UP_OBJECTS = 300_000
+"""The garbage collector first runs once this many objects exist, which is after the TUI has opened."""
 
 
 class _Commands(click.Group):
@@ -41,8 +47,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        with collector_paused():
-            command: click.Command = importlib.import_module(f"rltui.cli.{_MODULES[cmd_name]}").command
+        command: click.Command = importlib.import_module(f"rltui.cli.{_MODULES[cmd_name]}").command
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -84,42 +89,86 @@ def commands() -> None:
 
 
 def main() -> None:
+    """Set up the process, run the command, and exit. The Python API does none of this set-up."""
     # numpy would start a thread for each core, which costs more than rltui's small arrays gain.
     os.environ.setdefault("OPENBLAS_DEFAULT_NUM_THREADS", "1")
-    for stream in (sys.stdout, sys.stderr):
-        if reconfigure := getattr(stream, "reconfigure", None):
-            utf8 = (stream.encoding or "").lower().replace("-", "") == "utf8"
-            reconfigure(errors="surrogateescape" if utf8 and stream is sys.stdout else "backslashreplace")
-    try:
-        code = _run()
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 0
-    except OSError as error:  # such as a full disk under `> file`
-        click.echo(f"rltui: {printable_lines(str(error))}. Check the disk and where output goes.", err=True)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 2
-    gc.freeze()  # spares the collector's last pass over all that was read
+    gc.set_threshold(_START_UP_OBJECTS)
+    gc.callbacks.append(_freeze_start_up_objects)
+    install_streams()
+    raise_on_termination()
+    threading.excepthook = _report_thread_fault
+    code = _run()
+    # A broken pipe means that the reader has all it wants, as with `rltui ls | head`.
+    if (failure := stdout_failure()) and not isinstance(failure, BrokenPipeError):
+        _show(f"Cannot write to stdout: {failure.strerror}. Check where the output goes, and its disk.")
+        code = code or 2
+    gc.freeze()  # skips the collection at exit, which would visit everything that was read
     sys.exit(code)
 
 
+def _freeze_start_up_objects(_phase: str, _info: object) -> None:
+    """Exclude the modules and the first data from garbage collection, as its first pass is about to start.
+
+    They live until exit, and visiting them would delay keys. Later passes are frequent, because each
+    line that Textual draws is a reference cycle.
+    """
+    gc.callbacks.remove(_freeze_start_up_objects)
+    gc.freeze()
+    gc.set_threshold(5_000, 5, 5)
+
+
 def _run() -> int:
-    stdout = sys.stdout
+    """Run the command, show any failure as one message, and return the exit code."""
     try:
+        if os.environ.get("RLTUI_LOG"):
+            _start_log()
         code = commands.main(prog_name="rltui", standalone_mode=False)
-    except Error as error:
-        click.echo(f"rltui: {printable_lines(str(error))}", err=True)
-        return error.exit_code
     except click.ClickException as error:
-        error.show()
+        error.show(sys.stderr)
         return 2
-    except (click.Abort, KeyboardInterrupt):
-        return INTERRUPTED
-    except SystemExit:
-        # click turns a closed pipe into exit 1, after putting a wrapper in stdout's place.
-        if sys.stdout is not stdout:
-            raise BrokenPipeError from None
-        raise
+    except (Exception, KeyboardInterrupt) as error:
+        # click wraps an interrupt in Abort.
+        return _report((isinstance(error, click.Abort) and error.__cause__) or error)
     return code if isinstance(code, int) else 0
+
+
+def _report(error: BaseException) -> int:
+    if isinstance(error, KeyboardInterrupt):
+        _show(str(error) or "Interrupted.")
+        return error.exit_code if isinstance(error, Terminated) else INTERRUPTED
+    if isinstance(error, OSError):  # such as a working folder that has been deleted
+        logging.getLogger(__name__).debug("The system refused a call", exc_info=error)
+        error = Error(f"{error}.", "Check the disk, and that the current folder still exists.")
+    elif not isinstance(error, Error):
+        from rltui.userdata.debug_log import report_fault
+
+        error = report_fault(error, "running the command")
+    _show(str(error))
+    return error.exit_code
+
+
+def _report_thread_fault(fault: threading.ExceptHookArgs) -> None:
+    from rltui.userdata.debug_log import report_fault
+
+    if isinstance(fault.exc_value, Exception):
+        message = str(report_fault(fault.exc_value, f"running the thread {threading.current_thread().name}"))
+        if sys.stderr is sys.__stderr__:
+            _show(message)
+        else:  # the TUI has the terminal
+            atexit.register(_show, message)
+
+
+def _start_log() -> None:
+    from rltui.export.destination import check_destination
+    from rltui.userdata import debug_log
+
+    try:
+        check_destination(debug_log.log_path())
+        debug_log.start_log(__version__)
+    except Error as error:
+        del os.environ[debug_log.LOG_VARIABLE]  # faults then go to the default file
+        _show(f"{debug_log.LOG_VARIABLE} is ignored. {error}")
+
+
+def _show(message: str) -> None:
+    print(f"rltui: {printable_lines(message)}", file=sys.stderr)

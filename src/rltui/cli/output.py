@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rltui.model.gc_tuning import expect_growth
+from rltui.cli.streams import stdout_failure
 from rltui.model.text import printable
 from rltui.query.question import Question
 from rltui.query.reader import Reader
@@ -36,8 +36,7 @@ _PROGRESS_DELAY = 0.4
 
 
 def open_reader(question: Question) -> Reader:
-    """A reader that shows the progress of long reads."""
-    expect_growth()
+    """Return a reader that shows the progress of long reads."""
     return Reader(question, ProgressLine())
 
 
@@ -52,7 +51,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def print_json(fields: Mapping[str, Any], warnings: Iterable[str] = ()) -> None:
-    """The warnings go into the object, and to stderr as well."""
+    """Print one JSON object that includes the warnings, and repeat the warnings on stderr."""
     from rltui.export.tables import strict_json
 
     listed = list(warnings)
@@ -61,47 +60,58 @@ def print_json(fields: Mapping[str, Any], warnings: Iterable[str] = ()) -> None:
 
 
 def print_path(path: str) -> None:
-    """A script gets the exact path; a terminal never gets a control character."""
-    print(printable(path) if sys.stdout.isatty() else path)
+    """Print a path's exact bytes for a script, whatever the locale. A terminal gets no control character."""
+    if sys.stdout.isatty():
+        print(printable(path))
+    else:
+        print(os.fsencode(path).decode(sys.stdout.encoding or "utf-8", "surrogateescape"))
+
+
+def print_data(text: str) -> None:
+    """Print CSV or code. A character that stdout's encoding lacks is escaped, so that it is not lost."""
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def print_table(form: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """As `csv` or `markdown`."""
+    """Print a table as `csv` or `markdown`."""
     from rltui.export.tables import csv_text, markdown_text
 
-    sys.stdout.write(csv_text(header, rows) if form == "csv" else markdown_text(header, rows))
+    if form == "csv":
+        print_data(csv_text(header, rows))
+    else:
+        sys.stdout.write(markdown_text(header, rows))
 
 
 def console(*, piped_width: int = 100) -> Console:
-    """For stdout. It reads no markup, so users' text stays text."""
+    """Return a Rich console on stdout. Markup is off, so users' text is printed as it is."""
     from rich.console import Console
 
-    class ClosedPipeRaises(Console):
-        def on_broken_pipe(self) -> None:
-            raise BrokenPipeError
-
     width = None if sys.stdout.isatty() or "COLUMNS" in os.environ else piped_width
-    return ClosedPipeRaises(width=width, markup=False, emoji=False, highlight=False)
+    return Console(width=width, markup=False, emoji=False, highlight=False)
 
 
 def table_width() -> int:
-    """On a terminal columns give way; a pipe gets them all."""
+    """Return the width that a table must fit: the terminal's, or no limit in a pipe."""
     return console().width if sys.stdout.isatty() else _UNLIMITED_WIDTH
 
 
 def print_lines(lines: Iterable[RenderableType]) -> None:
-    """Each as it is, never wrapped."""
+    """Print styled lines without wrapping them."""
     out = console(piped_width=_UNLIMITED_WIDTH)
     for line in lines:
         out.print(line, soft_wrap=True)
+        if stdout_failure():
+            break
 
 
 def _to_stderr(text: str, **style: Any) -> None:
-    click.echo(text if os.environ.get("NO_COLOR") else click.style(text, **style), err=True)
+    # With err=True, click would bypass an ASCII stream and write UTF-8.
+    click.echo(text if os.environ.get("NO_COLOR") else click.style(text, **style), sys.stderr)
 
 
 class ProgressLine:
-    """Shows on a terminal, once the work has taken a while."""
+    """A progress callback that draws a bar on a terminal once the work has taken a while. None clears it."""
 
     def __init__(self, doing: str = "Reading") -> None:
         self._doing = doing
@@ -112,12 +122,12 @@ class ProgressLine:
     def __call__(self, share: float | None) -> None:
         if share is None:
             if self._shown:
-                click.echo("\r\x1b[K", nl=False, err=True)
+                click.echo("\r\x1b[K", sys.stderr, nl=False)
             self._due, self._shown = None, False
         elif self._due is None:
             self._due = time.monotonic() + _PROGRESS_DELAY
         elif self._on_terminal and time.monotonic() >= self._due:
             filled = round(share * 24)
             bar = ("━" * filled).ljust(24, "·")
-            click.echo(f"\r{self._doing} {bar} {share:4.0%}", nl=False, err=True)
+            click.echo(f"\r{self._doing} {bar} {share:4.0%}", sys.stderr, nl=False)
             self._due, self._shown = time.monotonic() + 0.1, True

@@ -10,6 +10,7 @@ import click
 from rltui.analysis.activity.events import Kind
 from rltui.cli import output
 from rltui.cli.options import MODES, asking
+from rltui.cli.streams import stdout_failure
 from rltui.query.question import Question
 
 _KINDS = ",".join(kind.value for kind in Kind)
@@ -23,22 +24,24 @@ def _kinds(_: click.Context, __: click.Parameter, text: str | None) -> set[Kind]
 
 
 @click.command("tail")
-@click.option("--every", type=click.IntRange(1), metavar="N", help="Sum up every N iterations in one line.")
-@click.option("--only", callback=_kinds, metavar="EVENTS", help=f"Keep just these of {_KINDS}.")
+@click.option("--every", type=click.IntRange(1), metavar="N", help="Print one summary per N iterations.")
+@click.option("--only", callback=_kinds, metavar="EVENTS", help=f"Print only these events: {_KINDS}.")
 @click.option(
     "-n", "--lines", type=click.IntRange(0), metavar="N", help="Start with only the last N lines so far."
 )
-@click.option("-m", "--metric", metavar="NAME", help="The metric that leads each line and sets the best.")
-@click.option("--mode", type=MODES, help="Whether more or less of it is better.")
+@click.option("-m", "--metric", metavar="NAME", help="The metric to show first and to mark the best by.")
+@click.option("--mode", type=MODES, help="Whether higher or lower is better.")
 @asking(ranks=False)
 def command(question: Question, every: int | None, only: set[Kind] | None, lines: int | None) -> None:
     """Follow an experiment, one short line per result, until it ends."""
     from rltui.console.narration import Narrator
-    from rltui.console.tail import Tail
+    from rltui.console.tail import ExperimentTail
 
     narrator = Narrator(only, every, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
-    tail = Tail(question, narrator, output.note, output.ProgressLine())
+    tail = ExperimentTail(question, narrator, output.note, output.ProgressLine())
     for at, batch in enumerate(tail.batches()):
         shown = batch if at or lines is None else batch[max(len(batch) - lines, 0) :]
         if shown:
-            click.echo("\n".join(shown))
+            print("\n".join(shown))
+        if stdout_failure():
+            break

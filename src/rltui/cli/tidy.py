@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
 import queue
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import BinaryIO
 
 import click
 
-from rltui.formats.encoding import wide_encoding
+from rltui.cli.streams import stdout_failure
+from rltui.formats.text import decode_stream
 from rltui.model.errors import ReadError
 
 _CHUNK = 1 << 16
@@ -37,29 +37,35 @@ def command(file: BinaryIO) -> None:
             "Name a log file, or pipe Ray's output in: python -u train.py 2>&1 | rltui tidy"
         )
     if not file.seekable():
-        _outlive_first_interrupt()
-    out = sys.stdout.buffer
+        _ignore_first_interrupt()
+    # Other programs' lines must pass through byte for byte, whatever the locale.
+    sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")  # type: ignore[union-attr]
     for text in tidied(_reader(file)):
-        out.write(text.encode("utf-8", "surrogateescape"))
-        out.flush()
+        sys.stdout.write(text)
+        if stdout_failure():
+            break
 
 
-def _outlive_first_interrupt() -> None:
-    """Ctrl-C reaches the whole pipeline, and Ray then saves its state and says how to resume."""
+def _ignore_first_interrupt() -> None:
+    """Keep printing after one Ctrl-C, which also reaches Ray and makes it save and say how to resume."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
 
 
 def _reader(file: BinaryIO) -> Callable[[float | None], str | None]:
-    """A read that can time out. It takes a thread, because Windows cannot `select` on a pipe."""
-    chunks: queue.Queue[str | OSError] = queue.Queue(maxsize=16)
+    """Return a read function with a timeout. It uses a thread, because Windows cannot `select` on a pipe."""
+    chunks: queue.Queue[str | Exception] = queue.Queue(maxsize=16)
+    # An unbuffered read returns what has arrived so far, and holds no lock that would block the exit.
+    unbuffered = getattr(file, "raw", file)
 
-    def pump() -> None:
+    def fill_queue() -> None:
         try:
-            for text in _texts(file):
+            for text in decode_stream(iter(lambda: unbuffered.read(_CHUNK), b"")):
                 chunks.put(text)
             chunks.put("")
         except OSError as error:
+            chunks.put(ReadError(f"Cannot read the input: {error.strerror}.", "Check the file or the pipe."))
+        except Exception as error:
             chunks.put(error)
 
     def read(timeout: float | None) -> str | None:
@@ -67,23 +73,9 @@ def _reader(file: BinaryIO) -> Callable[[float | None], str | None]:
             chunk = chunks.get(timeout=timeout)
         except queue.Empty:
             return None
-        if isinstance(chunk, OSError):
-            raise ReadError(f"Cannot read {file.name}: {chunk.strerror}.", "Check the path and the disk.")
+        if isinstance(chunk, Exception):
+            raise chunk
         return chunk
 
-    threading.Thread(target=pump, daemon=True).start()
+    threading.Thread(target=fill_queue, daemon=True).start()
     return read
-
-
-def _texts(file: BinaryIO) -> Iterator[str]:
-    # Reading beneath the buffer returns what has come so far, and leaves no lock held at exit.
-    read = getattr(file, "raw", file).read
-    data = read(_CHUNK)
-    wide = wide_encoding(data[:4])
-    # Bytes that are not UTF-8 pass through as they are.
-    decoder = codecs.getincrementaldecoder(wide or "utf-8")("replace" if wide else "surrogateescape")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    while data:
-        yield from filter(None, [decoder.decode(data)])
-        data = read(_CHUNK)
-    yield from filter(None, [decoder.decode(b"", True)])

@@ -1,30 +1,28 @@
-"""The lines of an experiment from its start, and then as they come, until it ends."""
+"""Follows an experiment from its start to its end, and turns its events into lines."""
 
 from __future__ import annotations
 
+import queue
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import count
 
 from rltui.analysis.activity.events import Event, Kind, Stalls, changes
 from rltui.analysis.ranking.metric import UnknownMetric
 from rltui.analysis.ranking.rank import Ranking, choose_ranking
 from rltui.analysis.ranking.selection import Fields, find_trial
 from rltui.console.narration import Narrator
+from rltui.live.follower import Follower, Update
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Snapshot, Trial
 from rltui.query.question import Question
 from rltui.query.reader import Progress, open_sources
-from rltui.sources.base import Detail
 
-_POLL_SECONDS = 0.25
-_REMOTE_POLL_SECONDS = 5.0
-_POLLS_PER_THOROUGH_ONE = 8
+_STALL_CHECK_SECONDS = 0.25
 
 
-class Tail:
+class ExperimentTail:
     def __init__(
         self, question: Question, narrator: Narrator, warn: Callable[[str], None], progress: Progress
     ) -> None:
@@ -38,13 +36,13 @@ class Tail:
         self._warned: set[str] = set()
 
     def batches(self) -> Iterator[list[str]]:
-        """The first batch is all that has happened so far."""
+        """Yield lists of lines until the experiment ends. The first has all that has happened so far."""
         before, stalls = Snapshot(), Stalls()
         for snapshot in self._snapshots():
             events = []
             if snapshot is not before:
-                self._examine(snapshot)
-                # The end is told below, also for an experiment that was never seen alive.
+                self._apply_question(snapshot)
+                # The experiment's end is reported below, even if it was never seen running.
                 events = [event for event in changes(before, snapshot) if event.trial is not None]
             if Kind.STALLED in self._narrator.kinds:
                 events += stalls.new(snapshot, time.time())
@@ -55,43 +53,50 @@ class Tail:
         yield self._narrator.event(Event(Kind.DONE, None), replace(before, trials=chosen))
 
     def _snapshots(self) -> Iterator[Snapshot]:
-        remote = self._sources.remote
-        for poll in count():
-            snapshot = self._look(thorough=remote or not poll % _POLLS_PER_THOROUGH_ONE)
-            if poll and not snapshot.live:
-                # A quick look may have passed over the last rows and checkpoints, or a trial just begun.
-                snapshot = self._look(thorough=True)
-            if not snapshot.trials and not snapshot.live and snapshot.problems:
-                raise ReadError(
-                    f"{snapshot.problems[0].path}: {snapshot.problems[0].cause}", snapshot.problems[0].advice
-                )
-            yield snapshot
-            if snapshot.experiments and not snapshot.live:
-                return
-            time.sleep(_REMOTE_POLL_SECONDS if remote else _POLL_SECONDS)
+        """Yield each fully loaded snapshot, and repeat the last while nothing changes, to detect stalls."""
+        self._sources.refresh()
+        was_running = not _has_ended(self._sources.snapshot())
+        updates: queue.Queue[Update] = queue.Queue(maxsize=1)  # a blocked stdout also pauses the follower
 
-    def _look(self, *, thorough: bool) -> Snapshot:
-        self._sources.refresh(thorough=thorough)
-        if thorough:
-            self._sources.load(Detail.ALL, progress=self._progress)
-            self._progress(None)
-        snapshot = self._sources.snapshot()
-        if not snapshot.trials and (snapshot.live or not (snapshot.experiments or snapshot.problems)):
-            self._warn_once(f"Waiting for a trial in {', '.join(self._sources.paths)}.")
-        return snapshot
+        def publish(update: Update) -> None:
+            if was_running and update.loading is None and not update.error and _has_ended(update.snapshot):
+                # A quick poll may have missed the last rows and checkpoints, or a trial that just began.
+                self._sources.refresh(thorough=True)
+                update = replace(update, snapshot=self._sources.snapshot())
+            updates.put(update)
 
-    def _examine(self, snapshot: Snapshot) -> None:
+        follower, update = Follower(self._sources, publish), Update(Snapshot(), loading=0.0)
+        follower.start()
+        try:
+            while update.loading is not None or not _has_ended(update.snapshot):
+                with suppress(queue.Empty):
+                    update = updates.get(timeout=_STALL_CHECK_SECONDS)
+                self._progress(update.loading)
+                if update.error:
+                    raise update.error
+                if update.loading is None:
+                    yield update.snapshot
+        finally:
+            follower.stop()
+
+    def _apply_question(self, snapshot: Snapshot) -> None:
+        """Resolve the trial, metric and filter against a new snapshot, and report its problems."""
         if not snapshot.trials:
+            if snapshot.problems and not snapshot.live:
+                problem = snapshot.problems[0]
+                raise ReadError(f"{problem.path}: {problem.cause}", problem.advice)
+            if not _has_ended(snapshot):
+                self._warn_once(f"Waiting for a trial in {', '.join(self._sources.paths)}.")
             return
         question = self._question
         if question.trial is not None and self._trial_key is None:
             self._trial_key = find_trial(snapshot.trials, question.trial).key
         ranking = Ranking(None, None)
-        with self._allowing_late_names(snapshot):
+        with self._tolerating_unknown_metric(snapshot):
             ranking = choose_ranking(snapshot, question.metric, question.mode)
             self._narrator.rank_by(ranking)
         if question.where is not None:
-            with self._allowing_late_names(snapshot):
+            with self._tolerating_unknown_metric(snapshot):
                 self._matches = Fields(snapshot, ranking).expression(question.where)
         for problem in snapshot.all_problems:
             self._warn_once(str(problem))
@@ -100,16 +105,20 @@ class Tail:
         return self._trial_key in (None, trial.key) and bool(self._matches(trial))
 
     @contextmanager
-    def _allowing_late_names(self, snapshot: Snapshot) -> Iterator[None]:
+    def _tolerating_unknown_metric(self, snapshot: Snapshot) -> Iterator[None]:
         try:
             yield
         except UnknownMetric as error:
             if not snapshot.live:
                 raise
-            # An evaluation or a loss may first come in a later result.
-            self._warn_once(f"{error.cause} It counts once a result has it.")
+            # An evaluation or a loss may first appear in a later result.
+            self._warn_once(f"{error.cause} It will be used once a result reports it.")
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
             self._warn(message)
+
+
+def _has_ended(snapshot: Snapshot) -> bool:
+    return bool(snapshot.experiments) and not snapshot.live
