@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import sys
+from typing import Any
 
 from rltui.cli.plain_symbols import replace_symbol
 
@@ -34,7 +35,7 @@ def install_streams() -> None:
         # A closed descriptor is filled, or the next file to be opened would get its number. It is opened
         # in the wrong direction, so that using it still fails.
         flags = os.O_RDONLY if mode == "w" else os.O_WRONLY
-        stream = getattr(sys, name) or os.fdopen(os.open(os.devnull, flags), mode)
+        stream: Any = getattr(sys, name) or os.fdopen(os.open(os.devnull, flags), mode)
         if mode == "w":
             encoding, by_line = stream.encoding, stream.line_buffering or stream.write_through
             stream = _OutputStream(stream.detach(), encoding, "rltui.plain", line_buffering=by_line)
