@@ -155,7 +155,10 @@ class Reader:
         if question.trial is None and question.where is None:
             return None
         self.read(Detail.STATE)
-        matches = self.field(question.where) if question.where is not None else None
+        matches = None
+        if question.where is not None:
+            self.field(question.where)  # reads the rows that the filter needs
+            matches = Fields(self.snapshot, self.ranking).condition(question.where)
         trials = list(self.snapshot.trials)
         if question.trial is not None:
             trials = [find_trial(trials, question.trial)]

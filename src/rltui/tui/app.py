@@ -132,7 +132,7 @@ def _check(question: Question, sources: SourceSet) -> None:
     if question.trial_metric is not None:
         choose_ranking(snapshot, question.trial_metric, question.trial_mode)
     if question.where is not None:
-        Fields(snapshot, ranking).expression(question.where)
+        Fields(snapshot, ranking).condition(question.where)
     if question.trial is not None:
         find_trial(snapshot.trials, question.trial)
 

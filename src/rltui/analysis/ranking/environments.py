@@ -12,7 +12,7 @@ _DECORATION = re.compile(r"(?:[-_]?env)?(?:-v\d+)?$|[-_]")
 
 
 def environment_names(trials: Iterable[Trial]) -> dict[str | None, str]:
-    """One name for each `Trial.env` that is known, the same for all spellings of one environment.
+    """Map each `Trial.env` to a name that is the same for all spellings of one environment.
 
     No file records what a name was registered as. A class counts as the one name that resembles it, as
     `envs.GridWorldEnv` does `grid_world` or `GridWorld-v0`.

@@ -53,11 +53,19 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
     ast.NotIn: lambda item, within: item not in within,
 }
 _HELP = "Use names, numbers, quoted text, + - * /, comparisons, and, or, not, in; odd names go in backticks."
+_MISTAKES = {
+    r"(?<![=!<>])=(?!=)": "To compare, write == and not =.",
+    r"[&|;]": "Join conditions with `and` or `or`.",
+    r"\bin\s+[^\s(\[{]+\s*,": "Put the choices in brackets: seed in (1, 2).",
+    r"\d,\d": "Write numbers without commas: 1000000, 1e6 or 0.05.",
+}
+"""Advice by a pattern in the text, for an expression that is refused."""
 
 
 class Expression:
-    """A missing value is None: arithmetic on it gives None, and it is neither less nor greater.
+    """A parsed expression. Call it with a function that gives each name's value.
 
+    A missing value is None: arithmetic on it gives None, and it is neither less nor greater.
     `is_name` tells a slash path such as `learners/loss` from the division `return/length`.
     """
 
@@ -74,21 +82,48 @@ class Expression:
                 tree = ast.parse(_TOKEN.sub(self._placeholder, self.text).strip(), mode="eval").body
             self._tree, self._evaluate = tree, self._compile(tree)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            lone_equals = re.search(r"(?<![=!<>])=(?!=)", self.text)
-            advice = "To compare, write == and not =." if lone_equals else _HELP
-            raise UsageError(f"`{self.text}` is not a valid expression.", advice) from None
+            raise UsageError(f"`{self.text}` is not a valid expression.", self._advice(_HELP)) from None
 
     def __call__(self, lookup: Lookup) -> Any:
         return self._evaluate(lookup)
 
     def bound(self, getters: Mapping[str, Callable[[Any], Any]]) -> Callable[[Any], Any]:
-        """As a function of the item that the getters take, which is quicker over many items."""
+        """Return it as a function of the item that the getters take, which is quicker over many items."""
         bound = copy.copy(self)
         bound._getters = getters
         return bound._compile(self._tree)
 
+    def require_condition(self) -> list[str]:
+        """Raise `UsageError` unless it is true or false. Return the names that it tests with no comparison.
+
+        Python would count a list, a text or a number as true, and the filter would match every trial.
+        """
+        return self._tested_names(self._tree)
+
+    def _tested_names(self, node: ast.expr) -> list[str]:
+        if isinstance(node, ast.BoolOp):
+            return [name for part in node.values for name in self._tested_names(part)]
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return self._tested_names(node.operand)
+        if isinstance(node, ast.Name):
+            return [self.names[int(node.id[1:])]]
+        if isinstance(node, ast.Compare) or isinstance(getattr(node, "value", None), bool):
+            return []
+        if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
+            advice = self._advice("Join conditions with `and` or `or`, not with a comma.")
+        elif isinstance(node, ast.Constant) and node is not self._tree:
+            advice = "Each side of `and` or `or` needs its own comparison. Or list choices: seed in (1, 2)."
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            advice = f"It is quoted text. Leave out the quotes around it: {node.value}"
+        else:
+            advice = "Compare a name with a value, as in lr < 0.01."
+        raise UsageError(f"The filter `{self.text}` is not a condition.", advice)
+
+    def _advice(self, otherwise: str) -> str:
+        return next((tip for pattern, tip in _MISTAKES.items() if re.search(pattern, self.text)), otherwise)
+
     def _placeholder(self, token: re.Match[str]) -> str:
-        """Names such as `return` are Python's keywords, so each name is swapped for a safe one."""
+        """Return the token with each name replaced by `_0`, `_1`…, since some names are Python keywords."""
         word = token["word"]
         if token["quoted"]:
             return self._slot(token["quoted"])
@@ -174,7 +209,7 @@ class Expression:
 
 
 def _against_constant(left: _Compiled, test: Callable[[Any, Any], Any], constant: Any) -> _Compiled:
-    """The usual filter, which runs on every trial at each key."""
+    """Compile the most common filter on its own, since the TUI runs it on every trial at each key press."""
 
     def evaluate(lookup: Lookup) -> Any:
         try:

@@ -1,4 +1,4 @@
-"""From what a user typed to a metric: a full name, a unique ending, an alias or an expression."""
+"""Resolves what a user typed to a metric: a full name, a unique ending, an alias or an expression."""
 
 from __future__ import annotations
 
@@ -6,17 +6,14 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from rltui.analysis.ranking.expression import Expression
 from rltui.model import metrics
 from rltui.model.errors import UsageError
 from rltui.model.experiment import Mode
 from rltui.model.history import History, Series
 from rltui.model.row import Row
 from rltui.model.text import listing
-
-if TYPE_CHECKING:
-    from rltui.analysis.ranking.expression import Expression
 
 _LOWER_IS_BETTER = {"loss", "error", "err", "mse", "rmse", "mae", "mape", "nll", "perplexity", "ppl", "wer"}
 _LOWER_IS_BETTER |= {"cost", "regret", "latency", "logloss"}
@@ -27,7 +24,7 @@ _HELD_OUT = {"val", "valid", "validation", "eval", "test"}
 
 
 class UnknownMetric(UsageError):
-    """No row read so far has it."""
+    """No row that has been read holds this metric."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class Metric:
         return self.name.startswith(metrics.EVALUATION_PREFIX) or any(p.is_evaluation for p in self.parts)
 
     def of(self, row: Row | None) -> float | None:
-        """None where the row lacks it."""
+        """Return its value in this row, or None if the row lacks it."""
         if row is None:
             return None
         if self.expression is None:
@@ -67,7 +64,7 @@ class Metric:
         return float(value) if isinstance(value, (int, float)) else None
 
     def series(self, history: History) -> Series:
-        """Along the curve, without the NaNs that only mean that no episode ended."""
+        """Return its values along the curve, without the NaNs that only mean that no episode ended."""
         found = self._series(history)
         if not self.skips_nan or math.isfinite(sum(found.values)):
             return found
@@ -75,7 +72,7 @@ class Metric:
         return Series([found.rows[at] for at in kept], [found.values[at] for at in kept])
 
     def newest(self, history: History) -> Row | None:
-        """The last row of the curve that counts."""
+        """Return the last row of the curve that has a value for it."""
         value = self.of(history.last)
         if value is not None and (value == value or not self.skips_nan):
             return history.last
@@ -83,7 +80,7 @@ class Metric:
         return history.row(rows[-1]) if rows else None
 
     def episodes(self, row: Row | None) -> int | None:
-        """How many episodes the value is a mean of."""
+        """Return how many episodes its value in this row is a mean of."""
         if row is None:
             return None
         name = next((name for name in self.spellings if name in row), "")
@@ -109,14 +106,14 @@ def named(name: str) -> Metric:
 
 
 def family(spellings: Sequence[str], known: Iterable[str]) -> Metric | None:
-    """One metric under whichever of these names each trial uses."""
+    """Return one metric that reads whichever of these names a trial uses, or None if none is known."""
     present = set(known).intersection(spellings)
     first = next((name for name in spellings if name in present), None)
     return None if first is None else Metric(first, tuple(spellings))
 
 
 def matches(text: str, known: Sequence[str]) -> list[str]:
-    """The names that end so. Training's are preferred to evaluation's copies of them."""
+    """Return the names with this ending, without evaluation's copies of training metrics."""
     ending = "/" + text.lstrip("/")
     found = [name for name in known if name.endswith(ending)]
     training = [name for name in found if not name.startswith(metrics.EVALUATION_PREFIX)]
@@ -125,6 +122,7 @@ def matches(text: str, known: Sequence[str]) -> list[str]:
 
 
 def resolve(text: str, known: Sequence[str]) -> Metric:
+    """Return the metric that the user means. Raises `UsageError` if it is unknown or ambiguous."""
     text = text.strip()
     if text in known:
         return named(text)
@@ -143,6 +141,7 @@ def resolve(text: str, known: Sequence[str]) -> Metric:
 
 
 def suggestion(text: str, known: Sequence[str]) -> str:
+    """Return advice for an unknown name, with the known names that resemble it."""
     from difflib import get_close_matches
 
     endings: dict[str, list[str]] = {}
@@ -158,7 +157,7 @@ def suggestion(text: str, known: Sequence[str]) -> str:
 
 
 def implied_mode(name: str) -> Mode | None:
-    """What the words of the name say, if they agree."""
+    """Return the direction that the words of the name imply, or None if they conflict or imply none."""
     for part in reversed(name.split("/")[-2:]):
         words = _words(part)
         lower, higher = bool(words & _LOWER_IS_BETTER), bool(words & _HIGHER_IS_BETTER)
@@ -170,7 +169,7 @@ def implied_mode(name: str) -> Mode | None:
 
 
 def obvious(known: Sequence[str]) -> Metric | None:
-    """The episode return, else the one loss, accuracy or score; held-out data's, if there are several."""
+    """Return the episode return, or else the only loss, accuracy or score, preferring validation data."""
     if (metric := family(metrics.RETURN, known)) is not None:
         return metric
     if any(name.startswith(("env_runners/", "learners/", "info/learner/")) for name in known):
@@ -182,8 +181,6 @@ def obvious(known: Sequence[str]) -> Metric | None:
 
 
 def _derived(text: str, known: Sequence[str]) -> Metric:
-    from rltui.analysis.ranking.expression import Expression
-
     expression = Expression(
         text, lambda name: name in known or name in metrics.ALIASES or bool(matches(name, known))
     )

@@ -1,4 +1,4 @@
-"""What tells trials apart, once their seeds are set aside."""
+"""Finds the settings that differ between trials, other than their seeds."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _SEED = re.compile(
     r"(?:.*[\W_])?seed(?:_?(?:id|idx|index|value))?|.*[a-z]Seed|random_state|__trial_index__"
     r"|repeat|repetition|replicate|run_(?:id|idx|index)"
 )
-# Where a run writes, and Tune's own keys, change no result.
+# Output folders, run names and Tune's own keys do not affect results.
 _INCIDENTAL = re.compile(
     r"(?:.*/)?(?:__.*|exp_name|experiment_name|run_name|output|(?:log|output|save)_?dir)"
 )
@@ -29,7 +29,7 @@ def is_seed(name: str) -> bool:
 
 
 def identity(value: Any) -> Hashable:
-    """Equal for equal settings, be they lists, mappings or NaN."""
+    """Return a hashable key that is equal for equal settings, including lists, mappings and NaN."""
     if isinstance(value, (str, int, float)) and value == value:
         return isinstance(value, bool), value
     return json.dumps(value, sort_keys=True, default=str)
@@ -44,7 +44,7 @@ def setting_of(trial: Trial, name: str) -> Any:
 
 
 def short_names(names: Sequence[str]) -> dict[str, str]:
-    """Each name's ending, where that is enough to tell it from the others."""
+    """Map each name to its last part, if that is enough to tell it from the others."""
     endings = {name: name.rpartition("/")[2] for name in names}
     uses = Counter(endings.values())
     return {
@@ -54,7 +54,7 @@ def short_names(names: Sequence[str]) -> dict[str, str]:
 
 
 def real_differences(configs: Sequence[Any]) -> list[str]:
-    """The names that differ, other than by the address in an object's repr."""
+    """Return the names whose values differ, other than by the address in an object's repr."""
 
     def values(name: str) -> set[str]:
         return {re.sub(r" at 0x[0-9a-fA-F]+", "", repr(lookup(config, name))) for config in configs}
@@ -63,7 +63,7 @@ def real_differences(configs: Sequence[Any]) -> list[str]:
 
 
 def settings_of(trials: Sequence[Trial]) -> list[dict[str, Any]]:
-    """For each trial, its value of everything but the seed that differs among these trials."""
+    """Return each trial's values of the settings that differ among these trials, without the seed."""
     names = [name for name in dict.fromkeys(n for trial in trials for n in trial.params) if not is_seed(name)]
     unswept, by_experiment = _between_experiments(trials, names)
     columns = {name: [setting_of(trial, name) for trial in trials] for name in (*names, *unswept)}
@@ -79,7 +79,7 @@ def settings_of(trials: Sequence[Trial]) -> list[dict[str, Any]]:
 
 
 def _between_experiments(trials: Sequence[Trial], swept: Sequence[str]) -> tuple[list[str], bool]:
-    """The settings that differ only from one experiment to the next, or that its name must stand for them."""
+    """Return the settings that differ only between experiments, and whether to show its name instead."""
     samples = {trial.experiment.path: trial.config for trial in trials if trial.config}
     experiments = {trial.experiment.path for trial in trials}
     if len(experiments) < 2:

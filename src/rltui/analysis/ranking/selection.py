@@ -1,4 +1,4 @@
-"""Narrows the trials: `--trial`, `--where`, and the names that filters and added columns may use."""
+"""Selects trials by `--trial` and `--where`, and resolves the names in filters and added columns."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from rltui.analysis.ranking.expression import Expression
 from rltui.analysis.ranking.metric import Metric, UnknownMetric, matches, resolve, suggestion
 from rltui.analysis.ranking.parameters import setting_of
 from rltui.analysis.ranking.rank import Ranking, value_of
@@ -14,13 +15,14 @@ from rltui.model import metrics
 from rltui.model.config import flattened, lookup
 from rltui.model.errors import NothingQualifies, UsageError
 from rltui.model.experiment import Snapshot, Trial
+from rltui.model.text import listing
 from rltui.storage import name_of
 
 Getter = Callable[[Trial], Any]
 
 
 class _AnyCase(str):
-    """Lets `status == "running"` match too."""
+    """Text that compares without regard to case, so that `status == "running"` matches."""
 
     __hash__ = str.__hash__
 
@@ -43,12 +45,14 @@ _FACTS: dict[str, Getter] = {
     "algorithm": lambda trial: trial.algorithm,
     "error": lambda trial: trial.error,
 }
+_PRESENT_OR_NOT = ("error", "checkpoints", "ckpts")
+"""As a filter, each of these matches the trials that have one."""
 _HEADINGS = {"ckpts": "checkpoints", "steps": "env_steps"}
-"""As the table abbreviates them. A name of the user's own comes first."""
+"""The table's short headings. A parameter or metric of the same name takes precedence."""
 
 
 class Fields:
-    """A trial's facts, swept parameters, metrics and config, by name and in that order."""
+    """Resolves a name to a trial's fact, swept parameter, metric or config key, tried in that order."""
 
     def __init__(self, snapshot: Snapshot, ranking: Ranking) -> None:
         self.metrics_used: list[Metric] = []
@@ -62,10 +66,11 @@ class Fields:
         except UnknownMetric:
             return False
         except UsageError:
-            pass  # ambiguous, which is said when it is used
+            pass  # an ambiguous name is reported when it is used
         return True
 
     def getter(self, name: str) -> Getter:
+        """Return the function that gives a trial's value for this name."""
         known, swept = self._snapshot.metric_names, self._snapshot.param_names
         if name in _FACTS and (name not in (*known, *swept) or name in ("status", "env_steps")):
             return _FACTS[name]
@@ -100,14 +105,29 @@ class Fields:
         raise UnknownMetric(f"No trial has a parameter or metric `{name}`.", advice)
 
     def expression(self, text: str) -> Getter:
-        """A name, or an expression over names."""
-        from rltui.analysis.ranking.expression import Expression
-
-        odd_name = text in self._snapshot.metric_names or text in self._snapshot.param_names
-        if odd_name or (not re.search(r"[\s<>=()]", text) and self.knows(text)):
+        """Return the function that gives a trial's value for a name or an expression."""
+        if self._is_one_name(text):
             return self.getter(text)
         expression = Expression(text, self.knows)
         return expression.bound({name: self.getter(name) for name in expression.names})
+
+    def condition(self, text: str) -> Getter:
+        """Return the function that says whether a trial matches a filter. Raises `UsageError`."""
+        matches_filter = self.expression(text)
+        tested = [text] if self._is_one_name(text) else Expression(text, self.knows).require_condition()
+        for name in tested:
+            values = map(self.getter(name), self._snapshot.trials)
+            example = next((value for value in values if value not in (None, False, True)), None)
+            if example is not None and name not in _PRESENT_OR_NOT:
+                raise UsageError(
+                    f"The filter `{text}` is not a condition: `{name}` is not true or false.",
+                    f"Compare it with a value, as in {name} == {example!r:.40}.",
+                )
+        return matches_filter
+
+    def _is_one_name(self, text: str) -> bool:
+        known = text in self._snapshot.metric_names or text in self._snapshot.param_names
+        return known or (not re.search(r"[\s<>=()]", text) and self.knows(text))
 
     def _metric(self, metric: Metric) -> Getter:
         self.metrics_used.append(metric)
@@ -119,13 +139,13 @@ def _setting(name: str) -> Getter:
 
 
 def config_names(snapshot: Snapshot) -> list[str]:
-    """From a few trials of each experiment, since the rest have the same keys."""
+    """Return the config keys. A few trials of each experiment are enough, since the rest have the same."""
     samples = {(trial.experiment.path, len(trial.config)): trial for trial in snapshot.trials}
     return list(dict.fromkeys(name for trial in samples.values() for name, _ in flattened(trial.config)))
 
 
 def find_trial(trials: Sequence[Trial], text: str) -> Trial:
-    """By its id, its folder's name or path, or a unique ending of either."""
+    """Return the trial with this id, folder name or path, or a unique ending of one of those."""
     text = text.rstrip("/")
 
     def names(trial: Trial) -> tuple[str, ...]:
@@ -145,7 +165,8 @@ def find_trial(trials: Sequence[Trial], text: str) -> Trial:
         return found[0]
     several = len({trial.experiment.path for trial in trials}) > 1
     ids = [f"{t.experiment.name}/{t.id}" if several else t.id for t in found or trials]
-    listing = ", ".join(ids[:8]) + (f" and {len(ids) - 8} more" if len(ids) > 8 else "")
     if found:
-        raise UsageError(f"`{text}` fits {len(found)} trials.", f"Choose one: {listing}.")
-    raise NothingQualifies(f"No trial is called `{text}`.", f"The trials are {listing}." if ids else "")
+        raise UsageError(f"`{text}` fits {len(found)} trials.", f"Choose one: {listing(ids, 8)}.")
+    raise NothingQualifies(
+        f"No trial is called `{text}`.", f"The trials are {listing(ids, 8)}." if ids else ""
+    )

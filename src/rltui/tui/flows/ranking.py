@@ -80,7 +80,7 @@ async def edit_filter(main: MainScreen) -> None:
 
     def preview(expression: str) -> str | None:
         if expression:
-            session.view.fields.expression(expression)
+            session.view.fields.condition(expression)
         session.filter = expression
         session.changed()
         total = text.plural(len(session.snapshot.trials), "trial")

@@ -111,7 +111,7 @@ class View:
             if basis.only_trial is not None and trials:
                 trials = (find_trial(trials, basis.only_trial),)
             if basis.filter and trials:
-                return list(filter(self.fields.expression(basis.filter), trials))
+                return list(filter(self.fields.condition(basis.filter), trials))
         except Error as error:
             self.errors["filter"] = error
             return ()
