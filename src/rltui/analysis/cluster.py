@@ -1,4 +1,4 @@
-"""How much a cluster has, and how that is known. Ray records neither in an experiment's folder."""
+"""A cluster's size and where each figure came from. Ray does not record it in an experiment's folder."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -7,7 +7,7 @@ Origin = Literal["flag", "console log", "this machine", "this machine, if the ru
 
 FLAGS = {"CPU": "--cpus", "GPU": "--gpus", "memory": "--memory"}
 USABLE_SHARE = 0.9
-"""Of this machine's RAM. The system needs some, and Ray stops trials at 95%."""
+"""The share of this machine's RAM that trials can use. The system needs some, and Ray stops trials at 95%."""
 
 
 class Supply(NamedTuple):
@@ -15,7 +15,7 @@ class Supply(NamedTuple):
     origin: Origin
 
     def source(self, resource: str) -> str:
-        """Completes "from ..."."""
+        """Return the words that follow "from" in a message."""
         if self.origin == "flag":
             return FLAGS.get(resource, "a flag")
         if self.origin == "console log":

@@ -1,4 +1,4 @@
-"""The numbers in an RLlib config. Each tuple holds one setting's names, the newest first."""
+"""Reads numbers from an RLlib config. Each tuple holds one setting's names, the newest first."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ TUNE_PRODUCERS = frozenset({"ray", "console"})
 
 
 def positive(value: Any) -> float | None:
-    """A config's number, if it is one. RLlib marks retired settings with -1."""
+    """Return the value if it is a positive number. RLlib marks deprecated settings with -1."""
     return value if is_number(value) and 0 < value < 1e18 else None
 
 
@@ -22,5 +22,5 @@ def count_of(config: Config, names: tuple[str, ...]) -> int:
 
 
 def process_count(config: Config) -> int:
-    """The trial's own process, and its env runners and learners."""
+    """Count the trial's main process, env runners and learners."""
     return 1 + sum(count_of(config, names) for names in (RUNNERS, EVALUATION_RUNNERS, LEARNERS))

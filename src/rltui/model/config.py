@@ -27,12 +27,12 @@ def lookup(config: Config, name: str, default: Any = None) -> Any:
 
 
 def differing(configs: Sequence[Config]) -> list[str]:
-    """The names whose values are not the same in all of these configs."""
+    """Return the names whose values are not the same in all of these configs."""
     names: dict[str, None] = {}
     first = configs[0] if configs else {}
     known: dict[str, Any] = {}
     for config in configs[1:]:
-        # Most differ only where earlier ones did, which one comparison of whole dicts shows.
+        # Most configs differ only in keys that are already known to, which one dict comparison confirms.
         if {**config, **known} == first:
             _collect_differences(known, {key: config.get(key) for key in known}, "", names)
         else:
@@ -47,5 +47,5 @@ def _collect_differences(first: Config, other: Config, prefix: str, names: dict[
         ours, theirs = first.get(key), other.get(key)
         if isinstance(ours or {}, dict) and isinstance(theirs or {}, dict) and (ours or theirs):
             _collect_differences(ours or {}, theirs or {}, f"{prefix}{key}/", names)
-        elif ours == ours or theirs == theirs:  # NaN differs from itself, but is no swept value
+        elif ours == ours or theirs == theirs:  # two NaNs count as equal
             names[f"{prefix}{key}"] = None

@@ -1,16 +1,14 @@
-"""A trial's rows, kept as float64 columns with every value.
+"""A trial's rows, with every value kept as a float64.
 
 One thread appends through a `HistoryBuilder`. A `History` is a view of the rows so far: later
 appends never change it, so any thread may read it.
 """
 
-from __future__ import annotations
-
 import math
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from rltui.model.row import ITERATION, Row, Shape
@@ -44,6 +42,8 @@ class Block:
 
 
 class _Window(Sequence[float]):
+    """A slice of a block's numbers that does not copy them."""
+
     __slots__ = ("_length", "_numbers", "_start")
 
     def __init__(self, numbers: Sequence[float], start: int, length: int) -> None:
@@ -58,8 +58,18 @@ class _Window(Sequence[float]):
         return self._numbers[self._start : self._start + self._length][at]
 
 
+@lru_cache(maxsize=32)
+def _index_of(shapes: tuple[Shape, ...]) -> dict[str, list[int]]:
+    """Map each metric to the positions of the shapes that have it. Trials with equal shapes share this."""
+    index: dict[str, list[int]] = {}
+    for at, shape in enumerate(shapes):
+        for name in shape.index:
+            index.setdefault(name, []).append(at)
+    return index
+
+
 class History:
-    """Every row in the order written. The *curve* leaves out those that a restart superseded."""
+    """All rows, in the order written. The *curve* is the rows that no restart has superseded."""
 
     def __init__(
         self,
@@ -73,7 +83,7 @@ class History:
         self._block_at = block_at
         self._length = len(block_at)
         self.curve: Sequence[int] = range(self._length) if curve is None else curve
-        """The positions of the rows that stand."""
+        """The positions of the rows on the curve."""
         self.restarts = tuple(restarts)
         """The positions of the rows at which the iteration went back."""
         self.complete = complete
@@ -91,7 +101,7 @@ class History:
         return block.row(bisect_left(block.positions, position))
 
     def lasting_row(self, position: int) -> Row:
-        """For a row that is kept for long: it shares the history's numbers, and is slower to read."""
+        """Return a row that shares the history's numbers. It takes less memory, but is slower to read."""
         block = self._block_at[position]
         slot, width = bisect_left(block.positions, position), len(block.shape.names)
         return Row(block.shape, _Window(block.numbers, slot * width, width), block.row(slot).texts)
@@ -104,22 +114,26 @@ class History:
     def shapes(self) -> tuple[Shape, ...]:
         return tuple(block.shape for block in self._blocks)
 
+    @cached_property
+    def _index(self) -> dict[str, list[int]]:
+        return _index_of(self.shapes)
+
     @property
     def names(self) -> list[str]:
         """Every numeric metric in any row."""
-        return list(dict.fromkeys(name for shape in self.shapes for name in shape.index))
+        return list(self._index)
 
     def has(self, name: str) -> bool:
-        return any(name in shape.index for shape in self.shapes)
+        return name in self._index
 
     def blocks(self) -> Iterator[tuple[Block, int]]:
-        """Each block with the number of its rows that belong to this view."""
+        """Yield each block with the number of its rows that belong to this view."""
         for block in self._blocks:
             yield block, bisect_left(block.positions, self._length)
 
     def column(self, name: str) -> Sequence[float]:
-        """A value for every row, superseded ones too; NaN where the row lacks the metric."""
-        found = self._everywhere(name)
+        """Return a value for every row, including superseded ones. It is NaN where a row lacks the metric."""
+        found = self._in_all_rows(name)
         if len(found.rows) == self._length:
             return found.values
         dense = array("d", [math.nan]) * self._length
@@ -128,7 +142,7 @@ class History:
         return dense
 
     def texts(self, name: str) -> dict[int, str]:
-        """A string field by position, for the rows in which it is set."""
+        """Return a string field by position, for the rows in which it is set."""
         found: dict[int, str] = {}
         for block, rows in self.blocks():
             if (at := block.shape.text_index.get(name)) is not None:
@@ -138,18 +152,17 @@ class History:
         return dict(sorted(found.items()))
 
     def series(self, name: str) -> Series:
-        """The metric along the curve."""
+        """Return the metric's values on the curve."""
         if name not in self._series:
-            found = self._everywhere(name)
+            found = self._in_all_rows(name)
             if self.restarts:
-                standing = set(self.curve)
-                kept = [at for at, position in enumerate(found.rows) if position in standing]
+                kept = [at for at, position in enumerate(found.rows) if self._is_on_curve(position)]
                 found = Series([found.rows[at] for at in kept], [found.values[at] for at in kept])
             self._series[name] = found
         return self._series[name]
 
     def newest(self, name: str, *, skip_nan: bool = False) -> Row | None:
-        """The last row of the curve that has the metric."""
+        """Return the last row of the curve that has the metric."""
         last = self.last
         if last is not None and name in last and not (skip_nan and math.isnan(last[name])):
             return last
@@ -159,12 +172,15 @@ class History:
                 return self.row(rows[at])
         return None
 
-    def _everywhere(self, name: str) -> Series:
+    def _is_on_curve(self, position: int) -> bool:
+        return self.curve[bisect_left(self.curve, position)] == position  # the last row is always on it
+
+    def _in_all_rows(self, name: str) -> Series:
         parts = []
-        for block, rows in self.blocks():
-            if (at := block.shape.index.get(name)) is not None:
-                width = len(block.shape.names)
-                parts.append(Series(block.positions[:rows], block.numbers[at : rows * width : width]))
+        for block in map(self._blocks.__getitem__, self._index.get(name, ())):
+            rows, width = bisect_left(block.positions, self._length), len(block.shape.names)
+            values = block.numbers[block.shape.index[name] : rows * width : width]
+            parts.append(Series(block.positions[:rows], values))
         if len(parts) <= 1:
             return parts[0] if parts else Series((), ())
         by_position: dict[int, float] = {}

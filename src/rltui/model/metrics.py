@@ -1,4 +1,4 @@
-"""What metrics are called, across Ray's versions and DI-engine. Each tuple is in order of preference."""
+"""The names of metrics across Ray's versions and DI-engine. Each tuple is in order of preference."""
 
 import re
 from collections.abc import Iterable
@@ -53,22 +53,22 @@ BOOKKEEPING = frozenset(
         "warmup_time",
     }
 )
-"""What Tune adds to every result."""
+"""The metrics that Tune adds to every result."""
 
-_TELLING = re.compile(r"loss|entropy$|kl$|explained|accuracy|score")
-_PLUMBING = re.compile(
+_INTERESTING = re.compile(r"loss|entropy$|kl$|explained|accuracy|score")
+_INTERNAL = re.compile(
     r"timer|env_to_module|connector|__all_modules__|fault_tolerance|actor_manager|seq_no|throughput"
 )
 _EPISODE_STATISTIC = re.compile(r"episode_(return|reward|len|duration)|policy_reward_|custom_metrics/")
 
 
 def is_episode_statistic(name: str) -> bool:
-    """NaN in such a metric only means that no episode ended."""
+    """Return whether NaN in this metric means only that no episode ended."""
     return name.startswith(EVALUATION_PREFIX) or _EPISODE_STATISTIC.search(name) is not None
 
 
 def short_name(name: str) -> str:
-    """The alias of a metric, or else the end of its name."""
+    """Return the metric's alias, or else the last part of its name."""
     for alias, names in ALIASES.items():
         if name in names:
             return alias
@@ -77,7 +77,7 @@ def short_name(name: str) -> str:
 
 
 def episodes_behind(name: str) -> tuple[str, ...]:
-    """The metrics that count the episodes averaged into this one."""
+    """Return the names of the metrics that count the episodes averaged into this one."""
     folder, slash, ending = name.rpartition("/")
     if not ending.startswith(("episode_", "reward_")):
         return ()
@@ -87,16 +87,16 @@ def episodes_behind(name: str) -> tuple[str, ...]:
 
 
 def by_interest(names: Iterable[str]) -> list[str]:
-    """What people look for first comes first; timers and Tune's bookkeeping come last."""
+    """Sort metric names with returns and losses first, and timers and Tune's bookkeeping last."""
     favourites = [name for spellings in ALIASES.values() for name in spellings]
 
     def rank(name: str) -> tuple[int, int, str]:
         if name in favourites:
             return 0, favourites.index(name), name
-        if name in BOOKKEEPING or _PLUMBING.search(name):
+        if name in BOOKKEEPING or _INTERNAL.search(name):
             return 4, 0, name
         if name.startswith(EVALUATION_PREFIX) or "num_" in name:
             return 3, 0, name
-        return 1 if _TELLING.search(name) else 2, 0, name
+        return 1 if _INTERESTING.search(name) else 2, 0, name
 
     return sorted(names, key=rank)

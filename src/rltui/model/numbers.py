@@ -2,6 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Floats: TypeAlias = "NDArray[np.float64]"
+"""Quoted so that this module does not import numpy, which takes about 0.15 s."""
 
 
 def mean(values: Sequence[float]) -> float:

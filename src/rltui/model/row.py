@@ -19,7 +19,7 @@ class Shape:
     def __init__(self, names: tuple[str, ...], text_names: tuple[str, ...], stale: bool) -> None:
         self.names = names
         self.text_names = text_names
-        # A stale row repeats an older evaluation: exports keep it, and nothing else sees it.
+        # A stale row repeats an older evaluation. `index` leaves those values out, but exports keep them.
         self.stale = stale
         self.index = {
             name: at for at, name in enumerate(names) if not (stale and name.startswith(EVALUATION_PREFIX))
@@ -34,7 +34,7 @@ def shape_of(names: tuple[str, ...], text_names: tuple[str, ...] = (), stale: bo
 
 
 class Row(Mapping[str, float]):
-    """A mapping of a result's numbers; its few strings are behind `text`."""
+    """A mapping of a result's numbers. Read its strings with `text`."""
 
     __slots__ = ("numbers", "shape", "texts")
 
@@ -65,7 +65,7 @@ class Row(Mapping[str, float]):
         return f"Row({dict(self)})"
 
     def finite(self, *names: str) -> float | None:
-        """The value of the first of these names that has a finite one."""
+        """Return the first finite value among these metrics."""
         for name in names:
             at = self.shape.index.get(name)
             if at is not None and math.isfinite(self.numbers[at]):
@@ -82,5 +82,5 @@ class Row(Mapping[str, float]):
         return None if value is None else int(value)
 
     def as_stale(self) -> Row:
-        """This row with its evaluation hidden."""
+        """Return this row with its evaluation hidden."""
         return Row(shape_of(self.shape.names, self.shape.text_names, True), self.numbers, self.texts)

@@ -1,4 +1,4 @@
-"""Users' text and numbers, made safe and short for a terminal."""
+"""Formats users' text and numbers so that they are short, and safe to print in a terminal."""
 
 import math
 import re
@@ -11,25 +11,25 @@ MISSING = "–"
 
 
 def printable(text: str) -> str:
-    """One line in which control characters are spelt out, so that none reaches the terminal."""
+    """Return the text as one line with its control characters escaped."""
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], text)
 
 
 def without_escapes(text: str) -> str:
-    """A log's text without its colour and cursor codes."""
+    """Remove ANSI colour and cursor codes."""
     return _ESCAPE_SEQUENCE.sub("", text) if "\x1b" in text else text
 
 
 def printable_lines(text: str) -> str:
-    """A log or traceback, safe to show, with its lines kept."""
+    """Make a log or traceback safe to print, and keep its line breaks."""
     lines = without_escapes(text).replace("\r\n", "\n").expandtabs(4).split("\n")
     return "\n".join(map(printable, lines))
 
 
 def number(value: float | None) -> str:
-    """At least four significant digits."""
+    """Format a number with at least four significant digits."""
     if value is None:
         return MISSING
     if not math.isfinite(value):
@@ -40,7 +40,7 @@ def number(value: float | None) -> str:
 
 
 def count(value: float | None) -> str:
-    """A counter in little room: 12.3k."""
+    """Format a count briefly, as in 12.3k."""
     if value is None or not math.isfinite(value):
         return MISSING
     for unit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
@@ -50,7 +50,7 @@ def count(value: float | None) -> str:
 
 
 def size(value: float | None) -> str:
-    """A number of bytes, in binary units."""
+    """Format a number of bytes in binary units."""
     if value is None:
         return MISSING
     for unit in ("B", "KiB", "MiB", "GiB"):
@@ -71,7 +71,7 @@ def duration(seconds: float | None) -> str:
 
 
 def setting(value: object) -> str:
-    """A config value in one short line."""
+    """Format a config value on one line."""
     return number(value) if isinstance(value, float) else printable(str(value))
 
 
@@ -80,7 +80,7 @@ def plural(amount: int, noun: str) -> str:
 
 
 def is_count(typed: str) -> bool:
-    """Whether it is a whole number from 1 up, in at most nine plain digits."""
+    """Return whether the text is a positive integer of at most nine ASCII digits."""
     return typed.isascii() and typed.isdigit() and len(typed) <= 9 and int(typed) > 0
 
 

@@ -1,10 +1,8 @@
-"""Answers as plain fields: the JSON of the commands, and the columns of the API's tables."""
-
-from __future__ import annotations
+"""Turns trials and checkpoints into plain dicts, for the commands' JSON and the API's tables."""
 
 from typing import Any
 
-from rltui.analysis.activity.failure import exception_line
+from rltui.analysis.activity.tracebacks import exception_line
 from rltui.analysis.ranking.metric import named
 from rltui.analysis.ranking.rank import RankedCheckpoint, RankedTrial, Ranking
 from rltui.model.experiment import Status, Trial
@@ -42,9 +40,7 @@ def checkpoint_fields(entry: RankedCheckpoint) -> dict[str, Any]:
 
 
 def last_values(trial: Trial) -> dict[str, float]:
-    """Each metric's newest value; for an episode statistic, the newest in which an episode ended."""
-    rows = (
-        (name, named(name).newest(trial.history) or trial.history.newest(name))
-        for name in trial.history.names
-    )
-    return {name: row[name] for name, row in sorted(rows, key=lambda pair: pair[0]) if row is not None}
+    """Return each metric's newest value. Episode statistics skip the iterations where no episode ended."""
+    history = trial.history
+    rows = {name: named(name).newest(history) or history.newest(name) for name in sorted(history.names)}
+    return {name: row[name] for name, row in rows.items() if row is not None}

@@ -1,4 +1,4 @@
-"""Each experiment's cluster size: from the user, a console log, or this machine if the run is local."""
+"""Finds each experiment's cluster size: from the user, a console log, or this machine for a local run."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from rltui.storage import is_url
 
 
 def clusters_of(snapshot: Snapshot, stated: Mapping[str, float]) -> dict[str, Cluster]:
-    """By `Experiment.path`."""
+    """Return each experiment's cluster by `Experiment.path`. `stated` is the size that the user gave."""
     hosts: dict[str, set[str | None]] = {experiment.path: set() for experiment in snapshot.experiments}
     for trial in snapshot.trials:
         if (row := trial.history.last) is not None:
@@ -34,7 +34,7 @@ def clusters_of(snapshot: Snapshot, stated: Mapping[str, float]) -> dict[str, Cl
 
 
 def _logged_clusters(snapshot: Snapshot) -> dict[str, Mapping[str, float]]:
-    """A console log speaks for the experiment whose trials it names."""
+    """Apply each console log's cluster size to the experiments that have the same trial ids."""
     by_id = {trial.id: trial.experiment.cluster for trial in snapshot.trials if trial.experiment.cluster}
     return {trial.experiment.path: by_id[trial.id] for trial in snapshot.trials if trial.id in by_id}
 
@@ -42,7 +42,7 @@ def _logged_clusters(snapshot: Snapshot) -> dict[str, Mapping[str, float]]:
 def _local_origin(experiment: Experiment, hosts: set[str | None]) -> Origin | None:
     if hosts:
         return "this machine" if hosts == {socket.gethostname()} else None
-    # Before the first result nothing names a host, and that is just when trials wait.
+    # Only results name a host, and an experiment whose trials are all waiting has none yet.
     on_this_disk = not is_url(experiment.path) and os.path.isdir(experiment.path)
     return "this machine, if the run is local" if on_this_disk else None
 

@@ -1,4 +1,4 @@
-"""The memory plan, with each observation's size read from a checkpoint that is never run."""
+"""Builds the memory plan. Observation sizes come from checkpoints' pickles, which are read but not run."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from rltui.analysis.doctor.demand import demand
+from rltui.analysis.doctor.resources import requested
 from rltui.analysis.memory.buffer import Observation
 from rltui.analysis.memory.plan import Plan, needs_of, replay_of
 from rltui.formats.pickles import SIZE_LIMIT, Inert, Unreadable, field, load_inert
@@ -19,8 +19,8 @@ from rltui.storage import join, name_of, storage_for
 
 _CONSTRUCTOR = "class_and_ctor_args.pkl"
 _ATTEMPTS = 4
-"""How many trials of a kind, and checkpoints of each, are tried."""
-_SHAPING = (
+"""How many similar trials, and how many checkpoints of each, are tried."""
+_SPACE_SETTINGS = (
     *("env", "env_config", "observation_space", "preprocessor_pref"),
     *("model/dim", "model/framestack", "model/grayscale"),
 )
@@ -32,10 +32,7 @@ def plan_memory(
     observation_bytes: int | None = None,
     only: Container[str] | None = None,
 ) -> Plan:
-    """`stated` is the cluster's size by Ray's resource names, as far as the user gave it.
-
-    `only` holds the keys of the trials to plan for.
-    """
+    """Plan for the trials whose keys are in `only`. `stated` is the cluster size that the user gave."""
     needs = needs_of(snapshot.trials, observations_of(snapshot.trials, observation_bytes))
     needs = [need for need in needs if only is None or need.trial.key in only]
     clusters = clusters_of(snapshot, stated or {})
@@ -45,7 +42,7 @@ def plan_memory(
     room = [
         int(round(stated[name] / asked, 6))
         for need in needs
-        for name, asked in demand(need.trial).items()
+        for name, asked in requested(need.trial).items()
         if stated and name in stated and name != "memory"
     ]
     available = min(known) if known and len(known) == len(supplies) else None
@@ -53,34 +50,38 @@ def plan_memory(
 
 
 def observations_of(trials: Sequence[Trial], observation_bytes: int | None = None) -> dict[str, Observation]:
-    """By `Trial.key`, for off-policy trials. Those with the same env and settings share one checkpoint's."""
+    """Return off-policy trials' observation sizes by `Trial.key`. Trials with the same env share one."""
     off_policy = [trial for trial in trials if replay_of(trial)]
     if observation_bytes is not None:
         given = Observation(observation_bytes, "--observation-bytes")
         return {trial.key: given for trial in off_policy}
     kinds: dict[str, list[Trial]] = {}
     for trial in off_policy:
-        kinds.setdefault(repr(_shaping(trial)), []).append(trial)
+        kinds.setdefault(repr(_space_settings(trial)), []).append(trial)
     found: dict[str, Observation] = {}
     for alike in kinds.values():
         saved = [trial for trial in alike if trial.checkpoint_count or trial.checkpoints][:_ATTEMPTS]
         if observation := next(filter(None, map(_observation_of, saved)), None):
             found.update((trial.key, observation) for trial in alike)
-    sized = [(_shaping(alike[0]), found[alike[0].key]) for alike in kinds.values() if alike[0].key in found]
+    sized = [
+        (_space_settings(alike[0]), found[alike[0].key]) for alike in kinds.values() if alike[0].key in found
+    ]
     for trial in off_policy:
-        # Until its first result a trial's config lacks RLlib's defaults, so only what it states must agree.
+        # Until its first result a trial's config lacks RLlib's defaults, so compare only the keys it has.
         if trial.key not in found and not len(trial.history):
-            stated = {name: value for name, value in _shaping(trial).items() if value is not None}
-            fitting = [seen for shaping, seen in sized if all(shaping.get(n) == v for n, v in stated.items())]
+            stated = {name: value for name, value in _space_settings(trial).items() if value is not None}
+            fitting = [
+                seen for settings, seen in sized if all(settings.get(n) == v for n, v in stated.items())
+            ]
             if len({seen.size for seen in fitting}) == 1:
                 found[trial.key] = fitting[0]
     return found
 
 
-def _shaping(trial: Trial) -> dict[str, Any]:
-    """What decides the size of its observations."""
+def _space_settings(trial: Trial) -> dict[str, Any]:
+    """Return the settings that decide the size of the trial's observations."""
     connectors = {name: value for name, value in trial.params.items() if "connector" in name}
-    settings = {name: lookup(trial.config, name) for name in _SHAPING}
+    settings = {name: lookup(trial.config, name) for name in _SPACE_SETTINGS}
     return {"experiment": trial.experiment.path, **settings, **connectors}
 
 
@@ -90,7 +91,7 @@ def _observation_of(trial: Trial) -> Observation | None:
 
 
 @lru_cache(maxsize=16_384)
-def _first_observation(folder: str, trial_id: str, _until_changed: object) -> Observation | None:
+def _first_observation(folder: str, trial_id: str, _cache_key: object) -> Observation | None:
     try:
         names = [name for name in _folders(folder) if name.startswith("checkpoint")]
     except ReadError:
@@ -102,7 +103,7 @@ def _first_observation(folder: str, trial_id: str, _until_changed: object) -> Ob
 
 
 def observation_in(checkpoint: str) -> Observation | None:
-    """None if the checkpoint is damaged, or holds no space of a fixed size."""
+    """Return a checkpoint's observation size, or None if it is damaged or has no space of a fixed size."""
     try:
         sizes = [_space_bytes(space) for space in _spaces(checkpoint)]
     except (ReadError, Unreadable, ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
@@ -113,13 +114,13 @@ def observation_in(checkpoint: str) -> Observation | None:
 
 
 def _spaces(checkpoint: str) -> Iterator[Any]:
-    """The space of what the buffer stores, for each agent or policy."""
+    """Yield the observation space that the buffer stores, for each agent or policy."""
     modules = f"{checkpoint}/learner_group/learner/rl_module"
     if names := _folders(modules):
         pipeline = _read(f"{checkpoint}/env_runner/env_to_module_connector/{_CONSTRUCTOR}")
         multi_agent = b"AgentToModuleMapping" in pipeline
-        # Connectors rewrite an episode's observations, so the module's space is what is stored. But frames
-        # are stacked only on the way to the module, and many agents may share one.
+        # The buffer stores observations as connectors rewrote them, which is the module's space. Two cases
+        # need the env's space: frames are stacked after they are stored, and agents may share a module.
         if multi_agent or b"FrameStacking" in pipeline:
             space = load_inert(pipeline)["ctor_args_and_kwargs"][0][0]
             yield from dict(field(space, "spaces")).values() if multi_agent else [space]
@@ -140,7 +141,7 @@ def _spaces(checkpoint: str) -> Iterator[Any]:
 
 
 def _space_bytes(space: Any) -> int:
-    """Of a pickled gym space, or of the dict that the old API stack makes of one."""
+    """Return the bytes of one observation, from a pickled gym space or the old API stack's dict of one."""
     if (parts := field(space, "spaces")) is not None:
         return sum(map(_space_bytes, parts.values() if isinstance(parts, dict) else parts))
     shape, dtype = field(space, "_shape"), field(space, "dtype")

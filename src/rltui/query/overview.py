@@ -1,6 +1,4 @@
-"""The experiments under a results root, from their listings alone."""
-
-from __future__ import annotations
+"""Lists the experiments under a results folder, without reading any of their files."""
 
 import os
 from collections.abc import Container
@@ -17,12 +15,12 @@ class Listed:
     target: Target
     name: str
     trials: int | None
-    """None where only the state file would tell."""
+    """None if the trials cannot be counted without reading the state file."""
     modified: float | None
 
 
 def experiments_under(root: str, at_least: int = 1) -> list[Listed]:
-    """Newest first; none if there are fewer than `at_least`. Raises `ReadError` if the root is missing."""
+    """Return the experiments, newest first, or none if there are under `at_least`. May raise ReadError."""
     targets = Discovery().targets(root)
     if len(targets) < at_least:
         return []
@@ -36,14 +34,14 @@ def _listed(root: str, target: Target, taken: Container[str]) -> Listed:
     storage = storage_for(target.path)
     try:
         entries = storage.entries(target.path) if target.kind in ("ray", "di-engine") else []
-        # The newest state file is the heartbeat; the folder's own time only says when a trial was added.
+        # A live run keeps rewriting its state file, but the folder's time changes only with a new trial.
         state = max((entry.name for entry in entries if layout.is_state_file(entry.name)), default=None)
         stat = storage.stat(join(target.path, state) if state else target.path)
     except ReadError:
         entries, stat = [], None
     own = [name for name, is_folder in entries if is_folder and join(target.path, name) not in taken]
     if target.path == root or target.runs:
-        # Runs that lie loose in a folder are one row, which their own names help to find.
+        # Runs that are directly in a folder share one row. It lists their names, so that a search finds them.
         loose = list(map(name_of, target.runs)) or [name for name in own if _is_trial(join(root, name))]
         name = ", ".join(loose) if target.path == root and loose else name
         own = loose

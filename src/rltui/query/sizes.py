@@ -1,4 +1,4 @@
-"""Checkpoints' sizes on disk."""
+"""Measures the size of a checkpoint on disk."""
 
 from rltui.model.errors import ReadError
 from rltui.storage import storage_for

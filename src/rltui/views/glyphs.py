@@ -1,6 +1,4 @@
-"""Small drawings and symbols. Each colour is paired with one, so that none is needed."""
-
-from __future__ import annotations
+"""Status symbols, sparklines and meters. Each status has a symbol, so it can be read without colour."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +21,7 @@ STATUS_CELLS = {
 
 
 def sparkline(values: Sequence[float], width: int) -> str:
-    """Each bar is the mean of its stretch, between the lowest and the highest of them."""
+    """Draw values as bars. Each bar is the mean of a run of values, scaled from the lowest to the highest."""
     bars = min(width, len(values))
     stretches = [values[at * len(values) // bars : (at + 1) * len(values) // bars] for at in range(bars)]
     means = [sum(stretch) / len(stretch) for stretch in stretches]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Palette:
     background: str
-    """What faint colours are mixed with. Nothing paints it."""
+    """The colour that faded colours are mixed with. It is never painted."""
     muted: str
     axis: str
     good: str
@@ -14,20 +14,20 @@ class Palette:
     bad: str
     accent: str
     curves: tuple[str, ...]
-    """After Okabe and Ito's colours for colour-blind readers, made to contrast with the background."""
+    """Based on Okabe and Ito's palette for colour-blind readers, adjusted to contrast with the background."""
     few_colours: bool = False
-    """Whether the terminal has only sixteen, none of which is a faint version of another."""
+    """Whether the terminal has only sixteen colours, which is too few for fading."""
 
     def blends(self, colour: str) -> bool:
-        """A named colour is the terminal's own, on a background that we cannot know."""
+        """Return whether a colour can be faded. A named one cannot, since the terminal defines it."""
         return colour.startswith("#") and not self.few_colours
 
     def curve(self, colour: int | str) -> str:
-        """The colour in a numbered slot, which has the same hue in both palettes. A string stays as it is."""
+        """Return the curve colour with this index, which has the same hue in both palettes, or a string."""
         return colour if isinstance(colour, str) else self.curves[colour % len(self.curves)]
 
     def faded(self, colour: str, strength: float, onto: str | None = None) -> str:
-        """The colour at a strength from 0 to 1, over the background or another colour."""
+        """Return the colour at a strength from 0 to 1, over the background or another colour."""
         if not self.blends(colour):
             return f"dim {colour}"
         pairs = zip(_channels(colour), _channels(onto or self.background), strict=True)

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from rltui.analysis.activity.events import Kind, Record, Stalls, alarms, changes
+from rltui.analysis.activity.events import BestSoFar, Kind, Stalls, alarms, changes
 from rltui.model.experiment import Checkpoint, Experiment, Snapshot, Status, Trial
 from rltui.model.history import history_of
 from rltui.model.row import Row
@@ -87,6 +87,6 @@ def test_a_stall_is_told_once():
 
 
 def test_each_environment_has_its_own_record():
-    record = Record("min")
+    record = BestSoFar("min")
     values = [(5, "a"), (4, "a"), (4, "a"), (None, "a"), (9, "b"), (8, "b")]
     assert [record.beaten_by(*value) for value in values] == [False, True, False, False, False, True]

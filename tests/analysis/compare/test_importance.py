@@ -48,7 +48,7 @@ def test_a_parameter_that_makes_trials_diverge_matters():
 @pytest.mark.parametrize("seed", range(5))
 def test_noise_is_called_noise(seed):
     comparison = compare(searched(lambda **_: 0, seed=seed), HIGHEST)
-    assert any("predict little" in warning for warning in comparison.warnings)
+    assert any("No parameter explains much" in warning for warning in comparison.warnings)
 
 
 @pytest.mark.parametrize("amount", [2, 6])

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rltui.analysis.compare.seed_statistics import chance_to_beat, interquartile_mean, interval, mean
+from rltui.analysis.compare.seed_statistics import chance_to_beat, interquartile_mean, interval
+from rltui.model.numbers import mean
 
 samples = st.lists(st.floats(-1e6, 1e6) | st.integers(0, 3).map(float), min_size=1, max_size=20)
 

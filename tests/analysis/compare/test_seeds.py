@@ -74,7 +74,7 @@ def test_training_longer_is_no_advantage(scope, value):
     ]
     grouping = group_seeds(trials, replace(HIGHEST, scope=scope))
     assert values(grouping) == {"brief": 5, "long": value}
-    assert (grouping.budget.amount, grouping.budget.cuts) == (200, True)
+    assert (grouping.budget.amount, grouping.budget.exceeded) == (200, True)
     assert values(group_seeds(trials, HIGHEST, budget=350)) == {"long": 55, "brief": None}
 
 
@@ -87,7 +87,7 @@ def test_a_large_batch_is_no_handicap():
         [on_one_line(1000, 10_000), on_one_line(4000, 12_000), on_one_line(7000, 14_000)], HIGHEST
     )
     assert [group.iqm for group in found.groups] == pytest.approx([100, 100, 100])
-    assert "Interpolated: 2 trials with no result at 10k env steps." in found.warnings
+    assert "Interpolated the value of 2 trials with no result at 10k env steps." in found.warnings
 
 
 @pytest.mark.parametrize(("scope", "value"), [("last", 90), ("all", 100), ("avg", 190 / 3)])
@@ -117,7 +117,7 @@ def test_a_few_steps_of_overshoot_cost_no_iteration():
     ]
     grouping = group_seeds(trials, HIGHEST)
     assert values(grouping) == {"a": 2, "b": 4}
-    assert not grouping.budget.cuts
+    assert not grouping.budget.exceeded
 
 
 def test_failed_and_unfinished_seeds_are_counted_but_set_no_budget():
@@ -134,8 +134,8 @@ def test_failed_and_unfinished_seeds_are_counted_but_set_no_budget():
     (group,) = comparison.groups
     assert [s.outcome for s in group.seeds] == ["counted", "failed", "diverged", "counted", "short", "short"]
     assert (group.values, group.failed) == ([3, 5], 3)
-    assert "Left out: 2 trials short of iteration 3." in comparison.warnings
-    assert any(warning.startswith("2 of the leader's 6 seeds failed") for warning in comparison.warnings)
+    assert "Left out 2 trials that did not reach iteration 3." in comparison.warnings
+    assert any(warning.startswith("2 of the best group's 6 seeds failed") for warning in comparison.warnings)
 
 
 def test_pbt_trials_get_no_groups_intervals_or_importance():

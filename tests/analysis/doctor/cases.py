@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from rltui.analysis.doctor import Context, diagnose
+from rltui.analysis.doctor.finding import Context
+from rltui.analysis.doctor.rules import diagnose
 from rltui.model.experiment import Experiment, Snapshot, Status, Trial
 from rltui.model.history import history_of
 from rltui.model.row import Row
@@ -25,6 +26,15 @@ def snapshot(*trials):
     return Snapshot((trials[0].experiment,), trials)
 
 
+def context_at(now, clusters=None, observations=None):
+    """Return a context in which a rule's exception fails the test."""
+
+    def reraise(error, _):
+        raise error
+
+    return Context(now, reraise, lambda: clusters or {}, lambda: observations or {})
+
+
 def found(*trials, now=0.0, cluster=None, observations=None):
-    context = Context(now, {trials[0].experiment.path: cluster or {}}, observations or {})
+    context = context_at(now, {trials[0].experiment.path: cluster or {}}, observations)
     return {finding.code: finding for finding in diagnose(snapshot(*trials), context)}

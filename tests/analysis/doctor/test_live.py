@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from rltui.analysis.doctor import diagnose
+from rltui.analysis.doctor.rules import diagnose
 from rltui.query.diagnosis import context_for
 from rltui.query.question import Question
 from rltui.query.reader import Reader

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltui import evaluation
-from rltui.analysis import doctor
 from rltui.analysis.activity.progress import is_stalled
 from rltui.analysis.cluster import Supply
+from rltui.analysis.doctor import rules
 from rltui.analysis.pick.warnings import mixed_environments
 from rltui.analysis.ranking.metric import named
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
@@ -232,7 +232,7 @@ def test_only_the_last_failure_counts_and_a_retry_is_a_note():
 
 def test_a_trial_is_examined_once(monkeypatch):
     seen = []
-    monkeypatch.setattr(doctor, "TRIAL_RULES", (seen.append,))
+    monkeypatch.setattr(rules, "TRIAL_RULES", (seen.append,))
     run = trial()
     found(run), found(run), found(replace(run))
     assert len(seen) == 2

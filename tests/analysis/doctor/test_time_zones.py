@@ -7,9 +7,10 @@ import pytest
 
 from rltui.analysis.activity.events import Stalls
 from rltui.analysis.activity.progress import is_stalled
-from rltui.analysis.doctor import Context, diagnose
+from rltui.analysis.doctor.rules import diagnose
 from rltui.sources.base import Options
 from rltui.sources.console import ConsoleSource
+from tests.analysis.doctor.cases import context_at
 
 HOUR = 3600
 pytestmark = pytest.mark.parametrize("zone", [-9 * HOUR, 0, 5.5 * HOUR])
@@ -31,7 +32,7 @@ def examined(folder, log):
     source.refresh()
     snapshot = source.snapshot()
     assert snapshot.live
-    return snapshot, {finding.code: finding for finding in diagnose(snapshot, Context(time.time()))}
+    return snapshot, {finding.code: finding for finding in diagnose(snapshot, context_at(time.time()))}
 
 
 def test_a_healthy_run_is_not_stalled_and_no_wait_is_made_up(tmp_path, zone):

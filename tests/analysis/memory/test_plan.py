@@ -103,7 +103,7 @@ def test_an_unknown_observation_is_never_guessed():
 def test_zero_is_never_offered_to_paste():
     done = rltui("memory", RUNS / "diverged", "--memory", "1GiB", "--observation-bytes", "10MB")
     assert "max_concurrent_trials" not in done.stdout
-    assert "does not fit even alone" in done.stderr
+    assert "does not fit even by itself" in done.stderr
 
 
 def test_a_checkpoint_is_not_run_and_may_be_damaged(tmp_path):

@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from rich.color import Color
 from rich.segment import Segment
 
-from rltui.views.chart import ChartSpec, Curve, Mark, Marker, draw
+from rltui.views.chart import canvas
+from rltui.views.chart.drawing import draw
 from rltui.views.chart.scale import Scale, labelled, ticks, vertical
+from rltui.views.chart.spec import ChartSpec, Curve, Mark, Marker
 from rltui.views.chart.trace import smoothed
 from rltui.views.palette import DARK, LIGHT
 
@@ -64,7 +66,7 @@ def test_the_shortcut_for_long_curves_changes_no_dot(log_x, monkeypatch):
     y[5000:7000] = np.nan
     curve = Curve("walk", random.uniform(1, 2, 20_000).cumsum(), y)
     quick = shown(curve, log_x=log_x)
-    monkeypatch.setattr("rltui.views.chart.canvas._MANY_POINTS", math.inf)
+    monkeypatch.setattr(canvas, "_MANY_POINTS", math.inf)
     assert shown(curve, log_x=log_x) == quick
 
 
@@ -98,7 +100,7 @@ def test_a_log_axis_says_what_it_hides():
     lines = shown(Curve("loss", range(6), [1000, 100, 10, 1, 0.1, 0]), log_y=True)
     assert [line.split()[0] for line in lines if "┤" in line] == ["1000", "100", "10", "1", "0.1"]
     assert "1 ≤ 0 hidden" in lines[-1]
-    assert "so linear" in shown(Curve("loss", [1, 2], [-1, -2]), log_y=True)[-1]
+    assert "linear: no values > 0" in shown(Curve("loss", [1, 2], [-1, -2]), log_y=True)[-1]
 
 
 def test_the_cursor_reads_each_curve_at_the_nearest_point():

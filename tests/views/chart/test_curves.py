@@ -3,8 +3,8 @@ import math
 from rltui.model.experiment import Checkpoint, Experiment, Exploit, Trial
 from rltui.model.history import history_of
 from rltui.model.row import Row
-from rltui.views.chart import Mark
 from rltui.views.chart.curves import trial_curve
+from rltui.views.chart.spec import Mark
 
 
 def trial(rows, **fields):

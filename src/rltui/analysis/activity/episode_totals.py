@@ -1,6 +1,4 @@
-"""What a trial collected over several iterations: episodes, steps, rates and returns."""
-
-from __future__ import annotations
+"""Sums a trial's episodes, steps, time and returns over several iterations."""
 
 import math
 from dataclasses import dataclass
@@ -11,25 +9,25 @@ from rltui.model.row import Row
 
 COLLECTED_RETURN = "collector/reward_mean"
 STEPS_PER_SECOND = "collector/avg_envstep_per_sec"
-# DI-engine writes these in rows of their own.
+# DI-engine writes these in separate rows.
 _NOT_COLLECTED = ("evaluator/", "learner/", "buffer/")
 _EPISODES = ("env_runners/num_episodes", "episodes_this_iter", "collector/episode_count")
 _TOTAL_EPISODES = ("env_runners/num_episodes_lifetime", "episodes_total", "collector/total_episode_count")
 _TOTAL_STEPS = ("collector/total_envstep_count", *metrics.ENV_STEPS)
 
 
-def _while_training(names: tuple[str, ...], statistic: str) -> tuple[str, ...]:
+def _training_names(names: tuple[str, ...], statistic: str) -> tuple[str, ...]:
     return (*(name for name in names if not name.startswith(_NOT_COLLECTED)), f"collector/reward_{statistic}")
 
 
-_MEAN = _while_training(metrics.RETURN, "mean")
-_MIN = _while_training(metrics.RETURN_MIN, "min")
-_MAX = _while_training(metrics.RETURN_MAX, "max")
+_MEAN = _training_names(metrics.RETURN, "mean")
+_MIN = _training_names(metrics.RETURN_MIN, "min")
+_MAX = _training_names(metrics.RETURN_MAX, "max")
 
 
 @dataclass(frozen=True)
 class Summary:
-    """None stands for whatever the rows do not say."""
+    """The totals of iterations `first` to `last`. A field is None if the rows do not report it."""
 
     first: int | None
     last: int | None
@@ -39,7 +37,7 @@ class Summary:
     metric: str | None
     mean: float | None
     spread: float | None
-    """A standard deviation: of the episodes where rows give theirs, else of the iterations' means."""
+    """The standard deviation of the episodes if the rows report it, or else of the iterations' means."""
     low: float | None
     high: float | None
     total_episodes: float | None
@@ -65,7 +63,7 @@ class _Totals(NamedTuple):
 
 
 class Tally:
-    """Sums one trial's rows, every so many iterations."""
+    """Collects one trial's rows, and returns a summary after every `every` iterations."""
 
     def __init__(self, every: int) -> None:
         self._every = every
@@ -74,7 +72,7 @@ class Tally:
         self._before = _Totals()
 
     def add(self, row: Row, metric: str | None = None) -> list[Summary]:
-        """`metric` is summed where there are no episodes."""
+        """Add a row, and return any summaries that are due. `metric` is used if there is no return."""
         if COLLECTED_RETURN not in row and any(name.startswith(_NOT_COLLECTED) for name in row):
             return []
         self._metric = metric or self._metric
@@ -89,7 +87,7 @@ class Tally:
         return summaries + self.finish() if done >= self._every else summaries
 
     def finish(self) -> list[Summary]:
-        """Sum the rows that are waiting."""
+        """Summarise the rows added since the last summary."""
         rows, self._rows = self._rows, []
         if not rows:
             return []
@@ -100,10 +98,10 @@ class Tally:
             last.finite(*_TOTAL_STEPS),
             last.finite(metrics.TIME_TOTAL),
         )
-        steps, seconds = _gain(before.steps, now.steps), _gain(before.seconds, now.seconds)
+        steps, seconds = _increase(before.steps, now.steps), _increase(before.seconds, now.seconds)
         if seconds is None and steps is not None and (rate := last.finite(STEPS_PER_SECOND)):
             seconds = steps / rate
-        episodes = _gain(before.episodes, now.episodes)
+        episodes = _increase(before.episodes, now.episodes)
         if episodes is None and any(row.finite(*_EPISODES) is not None for row in rows):
             episodes = sum(row.finite(*_EPISODES) or 0 for row in rows)
         names = (*_MEAN, self._metric) if self._metric else _MEAN
@@ -122,7 +120,7 @@ class Tally:
         return [summary]
 
 
-def _gain(before: float | None, now: float | None) -> float | None:
+def _increase(before: float | None, now: float | None) -> float | None:
     return None if before is None or now is None or now < before else now - before
 
 
@@ -134,10 +132,10 @@ def _scores(rows: list[Row], metric: str | None) -> _Scores:
     weights = [max(row.finite(*_EPISODES) or 0, 0) if episodic else 1 for row, _ in scored]
     weights = weights if any(weights) else [1] * len(scored)
     mean = sum(weight * value for weight, (_, value) in zip(weights, scored, strict=True)) / sum(weights)
-    own = [row.finite("collector/reward_std") for row, _ in scored]
-    distances = [math.hypot(value - mean, sd or 0) for (_, value), sd in zip(scored, own, strict=True)]
+    deviations = [row.finite("collector/reward_std") for row, _ in scored]
+    distances = [math.hypot(value - mean, sd or 0) for (_, value), sd in zip(scored, deviations, strict=True)]
     variance = sum(w * d * d for w, d in zip(weights, distances, strict=True)) / sum(weights)
-    spread = math.sqrt(variance) if len(scored) > 1 or own[0] is not None else None
+    spread = math.sqrt(variance) if len(scored) > 1 or deviations[0] is not None else None
     lows = [row.finite(*_MIN) if episodic else value for row, value in scored]
     highs = [row.finite(*_MAX) if episodic else value for row, value in scored]
     low = min((value for value in lows if value is not None), default=None)

@@ -1,6 +1,4 @@
-"""What happened between two snapshots. A trial that is the same object in both costs one comparison."""
-
-from __future__ import annotations
+"""Finds the events between two snapshots. Unchanged trials are the same object in both, and are skipped."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -29,7 +27,7 @@ class Kind(str, Enum):
 class Event:
     kind: Kind
     trial: Trial | None
-    """None when the event is the end of every experiment."""
+    """None for the event that all experiments have finished."""
     row: Row | None = None
     checkpoint: Checkpoint | None = None
     silence: float | None = None
@@ -37,13 +35,13 @@ class Event:
 
 
 def changes(before: Snapshot, after: Snapshot, kinds: Collection[Kind] = frozenset(Kind)) -> list[Event]:
-    """Results, checkpoints, failures and endings, oldest first."""
+    """Return the new results, checkpoints, failures and finishes, oldest first."""
     if before is after:
         return []
     unchanged = set(before.trials)
     changed = [trial for trial in after.trials if trial not in unchanged]
     earlier = {trial.key: trial for trial in before.trials} if changed else {}
-    timed = [pair for trial in changed for pair in _timed(earlier.get(trial.key), trial, kinds)]
+    timed = [pair for trial in changed for pair in _timed_events(earlier.get(trial.key), trial, kinds)]
     events = [event for _, event in sorted(timed, key=lambda pair: pair[0])]
     if Kind.DONE in kinds and before.live and not after.live:
         events.append(Event(Kind.DONE, None))
@@ -51,26 +49,26 @@ def changes(before: Snapshot, after: Snapshot, kinds: Collection[Kind] = frozens
 
 
 def alarms(before: Snapshot, after: Snapshot) -> list[Event]:
-    """What deserves the bell: a failure seen as it happens, and the end of the experiment."""
+    """Return the events that ring the bell: a running trial's failure, and the end of the experiment."""
     if not before.live:
         return []
     events = changes(before, after, (Kind.ERROR, Kind.DONE))
     if not events:
         return []
-    # A status that is only now being read, or an old trial only now found, is no news.
-    at_work = {trial.key for trial in before.trials if trial.status.unfinished}
-    return [e for e in events if e.trial is None or (e.kind is Kind.ERROR and e.trial.key in at_work)]
+    # An old failure that has only just been read must not ring the bell.
+    unfinished = {trial.key for trial in before.trials if trial.status.unfinished}
+    return [e for e in events if e.trial is None or (e.kind is Kind.ERROR and e.trial.key in unfinished)]
 
 
-class Record:
-    """The best value so far. Each environment has its own, because their returns do not compare."""
+class BestSoFar:
+    """Tracks the best value for each env, because returns from different envs are not comparable."""
 
     def __init__(self, mode: Mode) -> None:
         self._sign = 1 if mode == "max" else -1
         self._best: dict[str | None, float] = {}
 
     def beaten_by(self, value: float | None, env: str | None) -> bool:
-        """Take note of a value. The first one beats nothing."""
+        """Record a value, and return whether it beats the best so far. The first value does not."""
         if value is None:
             return False
         best = self._best.get(env)
@@ -80,8 +78,11 @@ class Record:
         return False
 
 
+Record = BestSoFar
+
+
 class Stalls:
-    """Reports each silence once."""
+    """Reports each stall once."""
 
     def __init__(self) -> None:
         self._reported: set[tuple[str, float | None]] = set()
@@ -97,8 +98,8 @@ class Stalls:
         return events
 
 
-def _timed(old: Trial | None, new: Trial, kinds: Collection[Kind]) -> Iterator[tuple[float, Event]]:
-    """A trial's events with times that never go back, so that sorting keeps their order."""
+def _timed_events(old: Trial | None, new: Trial, kinds: Collection[Kind]) -> Iterator[tuple[float, Event]]:
+    """Yield a trial's events with times that never decrease, so that sorting by time keeps their order."""
     time = 0.0
     saved = _new_checkpoints(old, new) if Kind.CHECKPOINT in kinds else []
     if Kind.RESULT in kinds:
@@ -121,13 +122,13 @@ def _new_rows(old: History, trial: Trial) -> Iterable[Row]:
     if trial.experiment.producer != "di-engine":
         return map(new.row, range(_first_new_row(old, new), len(new)))
 
-    def mark(row: Row) -> tuple[str, float | None, float | None]:
+    def fingerprint(row: Row) -> tuple[str, float | None, float | None]:
         name = next(iter(row), "")
         return name, row.finite(name), row.finite(TIMESTAMP)
 
     start = max(min(len(old), len(new)) - _REORDERED_ROWS, 0)
-    known = {mark(old.row(at)) for at in range(max(start - _REORDERED_ROWS, 0), len(old))}
-    return [row for row in map(new.row, range(start, len(new))) if mark(row) not in known]
+    known = {fingerprint(old.row(at)) for at in range(max(start - _REORDERED_ROWS, 0), len(old))}
+    return [row for row in map(new.row, range(start, len(new))) if fingerprint(row) not in known]
 
 
 def _first_new_row(old: History, new: History) -> int:
@@ -136,7 +137,7 @@ def _first_new_row(old: History, new: History) -> int:
     iteration, seen = old.last.iteration, len(old)
     if old.complete and seen <= len(new) and (iteration is None or new.row(seen - 1).iteration == iteration):
         return seen
-    # Positions no longer compare: only the last row had been read, or the file was replaced.
+    # The positions do not match: only the last row had been read, or the file was replaced.
     first = len(new)
     while first and (new.row(first - 1).iteration or 0) > (iteration or 0):
         first -= 1
@@ -151,7 +152,7 @@ def _new_checkpoints(old: Trial | None, new: Trial) -> list[Checkpoint]:
 
 
 def _failed(old: Trial | None, new: Trial) -> bool:
-    """A failure counts once, whether its text or its status comes first, and even if Ray retries."""
+    """Return whether there is a new failure. Its text and its status may arrive apart, but it counts once."""
     if old is None:
         return new.status is Status.ERROR or bool(new.error)
     if old.status is Status.ERROR:

@@ -1,6 +1,4 @@
-"""How far trials are toward their stop criteria, and whether they still move."""
-
-from __future__ import annotations
+"""How close trials are to their stop criteria, and whether they have stalled."""
 
 from rltui.analysis.activity.stalls import may_have_waited, stalls
 from rltui.model import metrics
@@ -10,7 +8,7 @@ _COUNTERS = frozenset({metrics.ITERATION, metrics.TIME_TOTAL, "episodes_total", 
 
 
 def progress(trial: Trial) -> float | None:
-    """The share done of the nearest criterion. Only counters tell; a score may never be reached."""
+    """Return the fraction done of the nearest stop criterion. Scores are ignored: they may never be met."""
     last = trial.history.last
     shares = [
         ((last.finite(name) if last is not None else None) or 0) / limit
@@ -21,14 +19,11 @@ def progress(trial: Trial) -> float | None:
 
 
 def overall_progress(snapshot: Snapshot) -> tuple[float, float | None] | None:
-    """The share of the live experiments that is done, and the seconds left at the pace so far."""
+    """Return the fraction of the live experiments that is done, and an estimate of the seconds left."""
     live = [experiment for experiment in snapshot.experiments if experiment.live]
     trials = [trial for trial in snapshot.trials if trial.experiment.live]
     shares = [progress(trial) if trial.status.unfinished else 1.0 for trial in trials]
-    measurable = any(
-        t.status.unfinished and share is not None for t, share in zip(trials, shares, strict=True)
-    )
-    if not measurable:
+    if not any(trial.status.unfinished and progress(trial) is not None for trial in trials):
         return None
     planned = max(len(trials), sum(experiment.planned_trials or 0 for experiment in live))
     done = sum(share or 0 for share in shares)
@@ -41,7 +36,7 @@ def overall_progress(snapshot: Snapshot) -> tuple[float, float | None] | None:
 
 
 def is_stalled(trial: Trial, now: float) -> bool:
-    """As far as the trial alone shows."""
+    """Return whether the trial has stalled, or False if only the other trials could tell."""
     if trial.status is not Status.RUNNING or may_have_waited(trial):
         return False
     return any(stalls(trial.experiment, [trial], now))

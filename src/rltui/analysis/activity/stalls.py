@@ -1,6 +1,4 @@
-"""Running trials that have been silent for too long. The doctor, `tail` and the trial table share this."""
-
-from __future__ import annotations
+"""Finds running trials that have not reported for too long, for the doctor, `tail` and the trial table."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,8 +10,8 @@ from rltui.model.experiment import Experiment, Status, Trial
 MIN_SILENCE = 90.0
 """Seconds. Ray's files lag by 10 s or more, and saving or restoring takes time too."""
 SILENT_ITERATIONS = 5
-FIRST_RESULT = 1800.0
-"""With no iteration to compare with, only a long silence counts."""
+FIRST_RESULT_SILENCE = 1800.0
+"""Seconds. Before its first result a trial has no iteration time to compare with, so the limit is long."""
 _RECENT_ITERATIONS = 20
 _PAUSING_SCHEDULERS = ("Population", "PB2", "HyperBand", "MedianStopping", "ResourceChanging")
 
@@ -27,12 +25,12 @@ class Stall(NamedTuple):
 
 
 def stalls(experiment: Experiment, trials: Sequence[Trial], now: float) -> Iterator[Stall]:
-    """`trials` are all of the experiment's."""
-    if not is_console_log(experiment, trials):
+    """Yield the stalled trials. `trials` must be all the trials of the experiment."""
+    if not is_read_from_log(experiment, trials):
         yield from _silent(trials, experiment.started, now)
         return
-    # A log's dates are in its writer's time zone, which it does not name. So they compare only with each
-    # other, and only a result's own timestamp compares with our clock.
+    # A log's dates are in an unknown time zone, so they can be compared only with each other.
+    # Only a result's `timestamp` can be compared with the clock.
     stamped = [trial for trial in trials if _has_timestamp(trial) and not may_have_waited(trial)]
     dated = [trial for trial in trials if not _has_timestamp(trial)]
     yield from _silent(stamped, None, now)
@@ -40,17 +38,17 @@ def stalls(experiment: Experiment, trials: Sequence[Trial], now: float) -> Itera
 
 
 def may_have_waited(trial: Trial) -> bool:
-    """Whether it may have been queued or paused since its last result, so that only others can date that."""
+    """Return whether the trial may have been queued or paused since its last result."""
     return trial.updated is None or (trial.experiment.scheduler or "").startswith(_PAUSING_SCHEDULERS)
 
 
-def is_console_log(experiment: Experiment, trials: Sequence[Trial]) -> bool:
+def is_read_from_log(experiment: Experiment, trials: Sequence[Trial]) -> bool:
     return bool(experiment.notes) and all(trial.path is None for trial in trials)
 
 
-def start_by_our_clock(experiment: Experiment, trials: Sequence[Trial]) -> float | None:
-    """None for a console log, which dates its start in a time zone that it does not name."""
-    return None if is_console_log(experiment, trials) else experiment.started
+def start_time(experiment: Experiment, trials: Sequence[Trial]) -> float | None:
+    """Return when the experiment started, or None for a log, whose dates are in an unknown time zone."""
+    return None if is_read_from_log(experiment, trials) else experiment.started
 
 
 def _silent(trials: Sequence[Trial], started: float | None, now: float) -> Iterator[Stall]:
@@ -58,12 +56,12 @@ def _silent(trials: Sequence[Trial], started: float | None, now: float) -> Itera
     for trial in trials:
         if trial.status is not Status.RUNNING:
             continue
-        # A restored or unpaused trial's last result is older than its silence.
+        # Time before a restore, or spent paused, does not count as silence.
         since = max(started or 0.0, newest if may_have_waited(trial) else trial.updated or 0.0)
         if not since or now - since < MIN_SILENCE:
             continue
         slowest = _slowest_recent_iteration(trial)
-        if now - since >= (FIRST_RESULT if slowest is None else SILENT_ITERATIONS * slowest):
+        if now - since >= (FIRST_RESULT_SILENCE if slowest is None else SILENT_ITERATIONS * slowest):
             yield Stall(trial, now - (trial.updated or since), slowest)
 
 

@@ -1,33 +1,27 @@
-"""Which parameters matter: how much each helps to predict the rank of a trial that is held out.
+"""Estimates which parameters matter, by how much each helps to predict the rank of a held-out trial.
 
-Each parameter gets a free-form curve, so a peak in mid-range counts as much as a trend. Ranks keep
-one exploded loss from deciding everything, and give a diverged trial a place: the last.
+Each parameter gets a free-form curve, so a peak in mid-range counts as much as a trend. Using ranks
+keeps one exploded loss from deciding everything, and lets a diverged trial count, in last place.
 """
-
-from __future__ import annotations
 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from itertools import accumulate, pairwise
+from typing import Any
 
 from rltui.analysis.compare.seeds import Seed
 from rltui.analysis.ranking.parameters import identity, is_number
 from rltui.analysis.ranking.rank import Ranking
+from rltui.model.numbers import Floats
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    Floats = NDArray[np.float64]
-
-_LEAST_TRIALS = 4
+_MIN_TRIALS = 4
 _TRIALS_PER_PARAMETER = 5
 _TRIALS_TO_TRUST = 10
-_MOST_KNOTS = 7
-_MOST_CATEGORIES = 24
-_NOTHING = 0.005
+_MAX_KNOTS = 7
+_MAX_CATEGORIES = 24
+_NEGLIGIBLE = 0.005
 """A share of the variance that shows as 0%, and may be only rounding error."""
 _PENALTIES = (0.03, 0.3, 3.0)
 
@@ -40,7 +34,7 @@ class Importance:
     """The share of the variance in rank that the parameters predict."""
     trials: int = 0
     trials_needed: int = 0
-    """Roughly how many it takes to trust the shares."""
+    """Roughly how many trials are needed for the shares to be reliable."""
 
 
 def importance(seeds: Sequence[Seed], ranking: Ranking) -> Importance:
@@ -50,7 +44,7 @@ def importance(seeds: Sequence[Seed], ranking: Ranking) -> Importance:
     columns = {name: [seed.settings[name] for seed in seeds] for name in (seeds[0].settings if seeds else ())}
     bases = {name: _basis(values) for name, values in columns.items() if len(set(map(identity, values))) > 1}
     needed = max(_TRIALS_PER_PARAMETER * len(bases), _TRIALS_TO_TRUST) if bases else 0
-    if len(seeds) < _LEAST_TRIALS or not bases:
+    if len(seeds) < _MIN_TRIALS or not bases:
         return Importance(trials=len(seeds), trials_needed=needed)
     worst = math.inf if ranking.mode == "min" else -math.inf
     ranks = _ranks(np.array([worst if seed.value is None else seed.value for seed in seeds]))
@@ -58,16 +52,13 @@ def importance(seeds: Sequence[Seed], ranking: Ranking) -> Importance:
     if not ranks.any():
         return Importance(dict.fromkeys(bases, 0.0), 0.0, len(seeds), needed)
 
-    def predicted(names: Sequence[str]) -> float:
-        return _held_out_fit(np.hstack([bases[name] for name in names]), ranks) if names else 0.0
-
-    # Alone, a parameter gets credit for those it goes along with; added last, for none. Take the mean.
-    together = predicted(list(bases))
-    alone = {name: predicted([name]) for name in bases}
-    last = {name: together - predicted([other for other in bases if other != name]) for name in bases}
-    gains = {name: max(alone[name] + last[name], 0.0) for name in bases}
-    explained = max(together, *alone.values())
-    if explained < _NOTHING:
+    # A parameter's fit alone includes the effect of correlated parameters. What it adds to all the others
+    # includes none of that. Its share is proportional to the mean of the two.
+    together, *without = _held_out_fits(list(bases.values()), ranks)
+    alone = [_held_out_fits([basis], ranks)[0] for basis in bases.values()]
+    gains = {name: max(alone[at] + (together - without[at]), 0.0) for at, name in enumerate(bases)}
+    explained = max(together, *alone)
+    if explained < _NEGLIGIBLE:
         return Importance(dict.fromkeys(bases, 0.0), 0.0, len(seeds), needed)
     total = sum(gains.values()) or 1.0
     shares = {name: gains[name] / total for name in sorted(gains, key=lambda name: -gains[name])}
@@ -75,7 +66,7 @@ def importance(seeds: Sequence[Seed], ranking: Ranking) -> Importance:
 
 
 def sampled_on_log_scale(values: Sequence[float]) -> bool:
-    """Whether their logarithms are spread more evenly than they are. Ray does not record the sampler."""
+    """Guess from whether the logarithms are spread more evenly, since Ray does not record the sampler."""
     distinct = sorted(set(values))
     if len(distinct) < 3 or distinct[0] <= 0 or distinct[-1] < 4 * distinct[0]:
         return False
@@ -88,7 +79,7 @@ def sampled_on_log_scale(values: Sequence[float]) -> bool:
 
 
 def _ranks(values: Floats) -> Floats:
-    """From 0 to 1; equal values share theirs."""
+    """Return ranks scaled from 0 to 1. Equal values get their mean rank."""
     import numpy as np
 
     _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -96,13 +87,13 @@ def _ranks(values: Floats) -> Floats:
 
 
 def _basis(values: Sequence[Any]) -> Floats:
-    """Columns whose weighted sum is any curve of the parameter: joined lines, or a level for each choice."""
+    """Return a parameter's regression features: piecewise linear for a number, and one-hot for a choice."""
     import numpy as np
 
     keys = [identity(value) for value in values]
-    choices = [key for key, _ in Counter(keys).most_common(_MOST_CATEGORIES)]
-    if all(map(is_number, values)) and (len(choices) > _MOST_KNOTS or 2 * len(choices) > len(values)):
-        knots = min(max(round(math.sqrt(len(values)) / 1.5), 3), _MOST_KNOTS)
+    choices = [key for key, _ in Counter(keys).most_common(_MAX_CATEGORIES)]
+    if all(map(is_number, values)) and (len(choices) > _MAX_KNOTS or 2 * len(choices) > len(values)):
+        knots = min(max(round(math.sqrt(len(values)) / 1.5), 3), _MAX_KNOTS)
         places = _ranks(np.array(values, dtype=np.float64))[:, None] * (knots - 1)
         columns = np.maximum(1 - np.abs(places - np.arange(knots)), 0)
     else:
@@ -110,17 +101,28 @@ def _basis(values: Sequence[Any]) -> Floats:
     return np.asarray(columns - columns.mean(axis=0))
 
 
-def _held_out_fit(columns: Floats, target: Floats) -> float:
-    """The share of variance that ridge regression predicts, leaving out one trial at a time."""
+def _held_out_fits(bases: Sequence[Floats], target: Floats) -> list[float]:
+    """Return the variance that ridge regression predicts with all the bases, then without each in turn.
+
+    Errors are leave-one-out, at the best penalty. Only one model is fitted. With A = (X'X + penalty)^-1 and
+    W = XA, dropping the columns b subtracts W[:, b] A[b, b]^-1 W[:, b]' from the hat matrix.
+    """
     import numpy as np
 
-    amount = len(target)
-    strengths, directions = np.linalg.eigh(columns.T @ columns)
-    turned = columns @ directions
-    errors = []
-    for penalty in _PENALTIES:
-        weighted = turned / (strengths + penalty)
-        leverage = (weighted * turned).sum(axis=1) + 1 / amount
-        errors.append(float((((target - weighted @ (turned.T @ target)) / (1 - leverage)) ** 2).sum()))
-    without = float((target**2).sum()) * (amount / (amount - 1)) ** 2
-    return max(1 - min(errors) / without, 0.0)
+    size = len(target)
+    left, singular, right = np.linalg.svd(np.hstack(bases), full_matrices=False)
+    errors = np.empty((len(_PENALTIES), len(bases) + 1))
+    for row, penalty in enumerate(_PENALTIES):
+        shrinkage = singular**2 / (singular**2 + penalty)
+        residual = target - left @ (shrinkage * (target @ left))
+        slack = 1 - left**2 @ shrinkage - 1 / size  # one minus each trial's leverage
+        errors[row, 0] = ((residual / slack) ** 2).sum()
+        weights = (left * (singular / (singular**2 + penalty))) @ right
+        for at, (start, end) in enumerate(pairwise(accumulate((b.shape[1] for b in bases), initial=0)), 1):
+            block, w = right[:, start:end], weights[:, start:end]
+            inverse = (np.eye(end - start) - (block.T * shrinkage) @ block) / penalty
+            solved = w @ np.linalg.inv(inverse)
+            held_out = (residual + solved @ (target @ w)) / (slack + (solved * w).sum(axis=1))
+            errors[row, at] = (held_out**2).sum()
+    baseline = float((target**2).sum()) * (size / (size - 1)) ** 2
+    return [max(1 - float(error) / baseline, 0.0) for error in errors.min(axis=0)]

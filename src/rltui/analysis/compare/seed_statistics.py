@@ -1,29 +1,24 @@
-"""The statistics over seeds that Agarwal et al. (2021) recommend, as their rliable defines them."""
+"""The statistics over seeds that Agarwal et al. (2021) recommend, as their rliable library defines them.
 
-from __future__ import annotations
+This package does not use scipy.stats, because importing it takes 1.1 s and all of `rltui compare` takes
+0.5 s on a small sweep. The tests check the trimmed mean, ranks and bootstrap against SciPy's.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+from rltui.model.numbers import mean
 
-LEAST_FOR_INTERVAL = 3
+MIN_SEEDS_FOR_INTERVAL = 3
 _RESAMPLES = 10_000
-_FEWEST_RESAMPLES = 1000
-_MOST_DRAWS = 1_000_000
-
-
-def mean(values: Sequence[float]) -> float:
-    # Dividing first cannot overflow, and the clamp undoes its rounding when all are equal.
-    return min(max(sum(value / len(values) for value in values), min(values)), max(values))
+_MIN_RESAMPLES = 1000
+_MAX_DRAWS = 1_000_000
 
 
 def middle_half(amount: int) -> slice:
-    """Which of this many sorted values the interquartile mean keeps. Below four, that is all."""
+    """Return the slice of sorted values that the interquartile mean keeps. With under four, it keeps all."""
     return slice(amount // 4, amount - amount // 4)
 
 
@@ -32,10 +27,10 @@ def interquartile_mean(values: Sequence[float]) -> float:
 
 
 def interval(values: Sequence[float]) -> tuple[float, float] | None:
-    """A 95% percentile bootstrap interval of the interquartile mean. The same values give the same one."""
+    """Return a 95% percentile bootstrap interval of the interquartile mean, from a fixed random seed."""
     import numpy as np
 
-    if len(values) < LEAST_FOR_INTERVAL:
+    if len(values) < MIN_SEEDS_FOR_INTERVAL:
         return None
     kept = _kept_by_resamples(len(values))
     estimates = (np.sort(np.array(values, dtype=np.float64)) / kept.shape[1])[kept].sum(axis=1)
@@ -45,16 +40,17 @@ def interval(values: Sequence[float]) -> tuple[float, float] | None:
 
 
 def chance_to_beat(ours: Sequence[float], theirs: Sequence[float]) -> float:
-    """The share of pairs of seeds in which ours is greater. A tie counts half."""
+    """Return the fraction of pairs of seeds in which ours is greater. A tie counts half."""
     ordered = sorted(theirs)
     doubled = sum(bisect_left(ordered, value) + bisect_right(ordered, value) for value in ours)
     return doubled / (2 * len(ours) * len(theirs))
 
 
 @lru_cache(maxsize=8)
-def _kept_by_resamples(amount: int) -> NDArray[np.int64]:
+def _kept_by_resamples(amount: int) -> Any:
+    """Return an array with a row for each resample: the indices of the sorted values in its middle half."""
     import numpy as np
 
-    resamples = min(max(_MOST_DRAWS // amount, _FEWEST_RESAMPLES), _RESAMPLES)
+    resamples = min(max(_MAX_DRAWS // amount, _MIN_RESAMPLES), _RESAMPLES)
     draws = np.random.default_rng(0).integers(amount, size=(resamples, amount))
     return np.sort(draws, axis=1)[:, middle_half(amount)]

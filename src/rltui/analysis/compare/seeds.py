@@ -1,11 +1,9 @@
-"""Trials grouped over their seeds, and the groups ranked at a common budget."""
-
-from __future__ import annotations
+"""Groups the trials that differ only in seed, and ranks the groups at a common budget."""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rltui.analysis.compare import seed_statistics as statistics
 from rltui.analysis.compare.budget import SLACK, Axis, Budget, common_budget, positions, value_at
@@ -15,26 +13,21 @@ from rltui.analysis.ranking.parameters import identity, settings_of
 from rltui.analysis.ranking.rank import Ranking
 from rltui.analysis.ranking.selection import Fields
 from rltui.model.experiment import Snapshot, Status, Trial
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    Floats = NDArray[np.float64]
+from rltui.model.numbers import Floats, mean
 
 Outcome = Literal["counted", "failed", "diverged", "short", "no value"]
-"""Why a seed has a value at the budget, or has none. `short` has not come that far."""
+"""Whether a seed has a value at the budget, or why not. `short` means that it has not trained that long."""
 
-_MOST_BAND_POINTS = 2000
+_MAX_BAND_POINTS = 2000
 
 
 @dataclass(frozen=True)
 class Seed:
     trial: Trial
     settings: Mapping[str, Any]
-    """What tells it from other trials, its seed aside."""
+    """The settings that vary between the trials, apart from the seed."""
     value: float | None
-    """Finite, or None unless it is counted."""
+    """Finite if the outcome is `counted`, and otherwise None."""
     outcome: Outcome
     interpolated: bool = False
 
@@ -45,15 +38,15 @@ class Seed:
 
 
 @dataclass(frozen=True)
-class Group:
+class SeedGroup:
     params: Mapping[str, Any]
     seeds: tuple[Seed, ...]
     env: str | None
-    """None unless its seeds have just one."""
+    """None unless all its seeds ran in the same env."""
     mean: float | None
     iqm: float | None
     interval: tuple[float, float] | None
-    """95%, of the interquartile mean."""
+    """The 95% interval of the interquartile mean."""
 
     @property
     def values(self) -> list[float]:
@@ -64,20 +57,23 @@ class Group:
         return sum(seed.failed for seed in self.seeds)
 
 
+Group = SeedGroup
+
+
 @dataclass(frozen=True)
 class Grouping:
-    groups: tuple[Group, ...]
+    groups: tuple[SeedGroup, ...]
     """Best first, within each environment."""
     budget: Budget | None
     chance: float | None
-    """That a seed of the first group beats one of the second; None without two seeds in each."""
+    """The chance that a seed of the first group beats one of the second. It needs two seeds in each."""
     independent: bool
     """False under PBT, whose trials copy each other."""
     mixed_envs: bool
 
 
 class Band(NamedTuple):
-    """The interquartile mean of a group's seeds along x, between the lowest and the highest of them."""
+    """A group's interquartile mean along x, with its lowest and highest seed."""
 
     x: Floats
     middle: Floats
@@ -88,7 +84,7 @@ class Band(NamedTuple):
 def group_seeds(
     trials: Sequence[Trial], ranking: Ranking, group_by: Sequence[str] = (), budget: float | None = None
 ) -> Grouping:
-    """The trials need their whole histories. Raises `UsageError` for an unknown name in `group_by`."""
+    """Group and rank trials that have whole histories. Raise UsageError for an unknown `group_by` name."""
     trials = sorted(trials, key=lambda trial: (trial.experiment.path, trial.id))
     fields = Fields(Snapshot(trials=tuple(trials)), ranking)
     getters = {name: fields.expression(name) for name in group_by}
@@ -98,19 +94,19 @@ def group_seeds(
     members: dict[Hashable, tuple[Mapping[str, Any], list[Seed]]] = {}
     for trial, settings in zip(trials, settings_of(trials), strict=True):
         params = {name: getter(trial) for name, getter in getters.items()} or settings
-        alone = _depends_on_others(trial) and not getters
+        alone = _is_pbt(trial) and not getters
         key = trial.key if alone else tuple(map(identity, params.values()))
         members.setdefault(key, (params, []))[1].append(_seed(trial, settings, ranking, common))
     envs = environment_names(trials)
     groups = [_group(params, seeds, envs) for params, seeds in members.values()]
-    # Returns from different environments do not compare. A group without a value goes last in any case.
+    # Returns from different envs are not comparable, so rank within each. Groups with no value go last.
     groups.sort(key=lambda group: (group.iqm is None, group.env or "", -ranking.goodness(group.iqm)))
-    independent = not any(map(_depends_on_others, trials))
+    independent = not any(map(_is_pbt, trials))
     return Grouping(tuple(groups), common, _chance(groups, ranking), independent, len(set(envs.values())) > 1)
 
 
-def band(group: Group, metric: Metric, axis: Axis) -> Band | None:
-    """Over the seeds that the table counts, and only where all of them have values."""
+def band(group: SeedGroup, metric: Metric, axis: Axis) -> Band | None:
+    """Return the band of the seeds that the table counts, over the range of x that all of them cover."""
     import numpy as np
 
     curves = []
@@ -129,7 +125,7 @@ def band(group: Group, metric: Metric, axis: Axis) -> Band | None:
 
 
 def _aligned(curves: Sequence[tuple[Floats, Floats]], slack: float) -> tuple[Floats, list[Floats]]:
-    """Interpolated onto one x. Results that are only a few steps apart count as made at the same x."""
+    """Interpolate the curves onto one grid. Results within `slack` of each other count as at the same x."""
     import numpy as np
 
     longest = max((x for x, _ in curves), key=len)
@@ -141,11 +137,11 @@ def _aligned(curves: Sequence[tuple[Floats, Floats]], slack: float) -> tuple[Flo
     curves = [(snapped(x), y) for x, y in curves]
     start, end = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
     densest = max((x[(x > start) & (x < end)] for x, _ in curves), key=len)
-    grid = np.unique([start, *densest[:: len(densest) // _MOST_BAND_POINTS + 1], max(start, end)])
+    grid = np.unique([start, *densest[:: len(densest) // _MAX_BAND_POINTS + 1], max(start, end)])
     return grid, [np.interp(grid, x, y) for x, y in curves]
 
 
-def _depends_on_others(trial: Trial) -> bool:
+def _is_pbt(trial: Trial) -> bool:
     return trial.experiment.population_based or bool(trial.exploits)
 
 
@@ -161,22 +157,21 @@ def _seed(trial: Trial, settings: Mapping[str, Any], ranking: Ranking, budget: B
     return Seed(trial, settings, None, "short" if short else "no value")
 
 
-def _group(params: Mapping[str, Any], seeds: Sequence[Seed], envs: Mapping[str | None, str]) -> Group:
+def _group(params: Mapping[str, Any], seeds: Sequence[Seed], envs: Mapping[str | None, str]) -> SeedGroup:
     own = {envs[seed.trial.env] for seed in seeds if seed.trial.env}
     env = own.pop() if len(own) == 1 else None
     values = [seed.value for seed in seeds if seed.value is not None]
     if not values:
-        return Group(params, tuple(seeds), env, None, None, None)
-    mean, iqm = statistics.mean(values), statistics.interquartile_mean(values)
-    spread = None if any(_depends_on_others(seed.trial) for seed in seeds) else statistics.interval(values)
-    return Group(params, tuple(seeds), env, mean, iqm, spread)
+        return SeedGroup(params, tuple(seeds), env, None, None, None)
+    spread = None if any(_is_pbt(seed.trial) for seed in seeds) else statistics.interval(values)
+    return SeedGroup(params, tuple(seeds), env, mean(values), statistics.interquartile_mean(values), spread)
 
 
-def _chance(groups: Sequence[Group], ranking: Ranking) -> float | None:
+def _chance(groups: Sequence[SeedGroup], ranking: Ranking) -> float | None:
     pair = groups[:2]
     if len(pair) < 2 or not ranking.decided or pair[0].env != pair[1].env:
         return None
-    if any(len(g.values) < 2 or any(_depends_on_others(seed.trial) for seed in g.seeds) for g in pair):
+    if any(len(g.values) < 2 or any(_is_pbt(seed.trial) for seed in g.seeds) for g in pair):
         return None
     first, second = ([ranking.goodness(value) for value in group.values] for group in pair)
     return statistics.chance_to_beat(first, second)

@@ -1,11 +1,11 @@
-"""Why a trial failed, by the text of its error."""
+"""The rule that explains a trial's failure from the text of its error."""
 
 import re
 
 from rltui.analysis.activity.tracebacks import Cause, last_failure, root_cause
-from rltui.analysis.doctor import scheduling, spelling
+from rltui.analysis.doctor import ray_versions, scheduling
 from rltui.analysis.doctor.finding import Symptom
-from rltui.analysis.doctor.learning import steadier_updates
+from rltui.analysis.doctor.learning import divergence_advice
 from rltui.analysis.memory.plan import replay_of
 from rltui.model.experiment import Status, Trial
 
@@ -37,7 +37,7 @@ def failed(trial: Trial) -> Symptom | None:
     if trial.error is None and trial.status is not Status.ERROR:
         return None
     failure = last_failure(trial.error or "")
-    if scheduling.is_about_resources(failure):
+    if scheduling.resource_error(failure):
         return None
     cause = root_cause(failure)
     if trial.status is not Status.ERROR:
@@ -46,7 +46,7 @@ def failed(trial: Trial) -> Symptom | None:
         _out_of_memory(trial, cause, failure)
         or _env_not_found(trial, cause)
         or _invalid_numbers(trial, cause)
-        or _any_error(trial, cause, failure)
+        or _other_error(trial, cause, failure)
     )
 
 
@@ -58,8 +58,8 @@ def _evidence(cause: Cause) -> dict[str, str]:
 def _retried(cause: Cause) -> Symptom:
     return Symptom(
         "retried",
-        f"It failed, and Tune retried it. {cause}",
-        "Consider fixing the cause all the same, because a retry loses what came after the last checkpoint.",
+        f"The trial failed, and Tune retried it. {cause}",
+        "The cause is still worth fixing, because each retry loses the training since the last checkpoint.",
         _evidence(cause),
         cause.kind,
     )
@@ -67,9 +67,9 @@ def _retried(cause: Cause) -> Symptom:
 
 def _out_of_memory(trial: Trial, cause: Cause, failure: str) -> Symptom | None:
     # TensorFlow gives the reason many lines below the exception's name.
-    said = failure if cause.exception == "ResourceExhaustedError" else str(cause)
-    if _GPU_MEMORY.search(said):
-        advice = "Consider a smaller batch or model, or a larger share of a GPU so that fewer trials use one."
+    message_text = failure if cause.exception == "ResourceExhaustedError" else str(cause)
+    if _GPU_MEMORY.search(message_text):
+        advice = "Consider a smaller batch or model, or a larger GPU fraction so that fewer trials share one."
         return Symptom(
             "out-of-memory", f"The GPU ran out of memory. {cause}", advice, _evidence(cause), "GPU"
         )
@@ -77,11 +77,11 @@ def _out_of_memory(trial: Trial, cause: Cause, failure: str) -> Symptom | None:
         kind, message = "monitor", "Ray stopped the trial because its node was running out of memory."
         usage = re.search(r"[\d.]{1,9} ?GB(?: used)? ?/ ?[\d.]{1,9} ?GB", failure)
         evidence = {"node_memory": usage[0]} if usage else {}
-    elif _MEMORY.search(said):
-        kind, message, evidence = "allocation", f"It ran out of memory. {cause}", _evidence(cause)
+    elif _MEMORY.search(message_text):
+        kind, message, evidence = "allocation", f"RAM ran out. {cause}", _evidence(cause)
     else:
         return None
-    advice = f"Consider fewer trials at once, with {spelling.concurrency(trial, 'N')}"
+    advice = f"Consider fewer trials at once, with {ray_versions.concurrency_setting(trial, 'N')}"
     if replay := replay_of(trial):
         kind += " replay"
         advice = (
@@ -100,10 +100,10 @@ def _env_not_found(trial: Trial, cause: Cause) -> Symptom | None:
     return Symptom(
         "env-not-found",
         f"RLlib cannot find {env}. {cause}",
-        'There are three ways to name one: a Gymnasium id with its version, like `"CartPole-v1"`; '
+        'Set `env` to one of these: a Gymnasium id with its version, like `"CartPole-v1"`; '
         'a name that you gave to `tune.register_env("name", lambda config: MyEnv(config))`; '
-        "or the class `MyEnv` itself, not a string. Consider `register_env`, because `gymnasium.register` "
-        "in your script does not reach Ray's workers.",
+        "or the class `MyEnv` itself, not a string. Use `register_env` for your own env, because "
+        "`gymnasium.register` in your script does not reach Ray's workers.",
         {"env": trial.env, **_evidence(cause)},
         env,
     )
@@ -112,27 +112,27 @@ def _env_not_found(trial: Trial, cause: Cause) -> Symptom | None:
 def _invalid_numbers(trial: Trial, cause: Cause) -> Symptom | None:
     if not _NAN.search(str(cause)):
         return None
-    message = f"It failed on a model output that is no valid number. {cause}"
-    return Symptom("diverged", message, steadier_updates(trial), _evidence(cause), "error")
+    message = f"The trial failed because the model's output was NaN or otherwise invalid. {cause}"
+    return Symptom("diverged", message, divergence_advice(trial), _evidence(cause), "error")
 
 
-def _any_error(trial: Trial, cause: Cause, failure: str) -> Symptom:
+def _other_error(trial: Trial, cause: Cause, failure: str) -> Symptom:
     if _DIED.search(str(cause)):
         return Symptom(
             "trial-error",
-            "Its process died without a Python exception.",
-            "Ray does not know why: a signal, a crash in native code and the kernel's out-of-memory killer "
-            "look alike. Consider checking `dmesg` on that node, and the trial's stderr.",
+            "The trial's process died without a Python exception.",
+            "Ray cannot tell whether the cause was a signal, a crash in native code or the kernel's "
+            "out-of-memory killer. Check `dmesg` on that node, and the trial's stderr.",
             {"exit_type": found[1]} if (found := re.search(r"exit type: (\w+)", failure)) else {},
             "died",
         )
     if not failure:
         advice = "Look for the traceback in the console output, or in error.txt in the trial's folder."
-        return Symptom("trial-error", "It failed, and the error's text is not here.", advice, {}, "silent")
+        return Symptom("trial-error", "The trial failed, but no error text was found.", advice, {}, "silent")
     rerun = "Tuner.restore(path, trainable, restart_errored=True)"
-    if spelling.before_ray_2(trial):
+    if ray_versions.before_ray_2(trial):
         rerun = 'tune.run(..., resume="ERRORED_ONLY")'
     advice = f"Once that is fixed, `{rerun}` runs the failed trials again."
     if not len(trial.history):
-        advice = "It failed before its first result. Consider checking its config and its set-up code first."
+        advice = "The trial failed before its first result, so check its config and setup code first."
     return Symptom("trial-error", str(cause), advice, _evidence(cause), cause.kind)

@@ -1,58 +1,64 @@
-"""What the doctor is given, what a rule sees, and what the user is told."""
+"""The doctor's input, the symptoms that its rules return, and the findings that the user sees."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from rltui.analysis.cluster import Cluster
 from rltui.analysis.memory.buffer import Observation
+from rltui.model.errors import Error
+from rltui.model.experiment import Trial
 
 Severity = Literal["error", "warning", "info"]
 
-CODES: dict[str, Severity] = {
-    "unschedulable": "error",
-    "out-of-memory": "error",
-    "env-not-found": "error",
-    "trial-error": "error",
-    "diverged": "error",
-    "stalled": "warning",
-    "interrupted": "warning",
-    "replay-memory": "warning",
-    "collapsed": "warning",
-    "mixed-envs": "warning",
-    "pending": "info",
-    "retried": "info",
-    "memory-growth": "info",
-    "best-not-saved": "info",
-    "few-episodes": "info",
-    "kl-spike": "info",
-    "entropy-collapse": "info",
-    "value-function": "info",
-    "plateau": "info",
-    "idle-gpu": "info",
-    "eager-tracing": "info",
-    "static-graph": "info",
-    "time-split": "info",
-    "verbose-output": "info",
+_KINDS: dict[str, tuple[Severity, str]] = {
+    "unschedulable": ("error", "The trial cannot be scheduled"),
+    "out-of-memory": ("error", "The trial ran out of memory"),
+    "env-not-found": ("error", "RLlib cannot find the env"),
+    "trial-error": ("error", "The trial failed"),
+    "diverged": ("error", "Training diverged"),
+    "check-failed": ("error", "One of the doctor's checks failed"),
+    "stalled": ("warning", "The trial has stopped reporting"),
+    "interrupted": ("warning", "The run was interrupted"),
+    "replay-memory": ("warning", "Memory may run out"),
+    "collapsed": ("warning", "The return collapsed"),
+    "mixed-envs": ("warning", "The trials use different envs"),
+    "pending": ("info", "The trial has not started"),
+    "retried": ("info", "The trial failed and was retried"),
+    "memory-growth": ("info", "RAM use is still growing slowly"),
+    "best-not-saved": ("info", "The best iteration was not saved"),
+    "few-episodes": ("info", "The score comes from few episodes"),
+    "kl-spike": ("info", "KL divergence spiked"),
+    "entropy-collapse": ("info", "The policy has stopped exploring"),
+    "value-function": ("info", "The value function explains little"),
+    "plateau": ("info", "The return has stopped improving"),
+    "idle-gpu": ("info", "A GPU is idle"),
+    "eager-tracing": ("info", "TensorFlow runs without tracing"),
+    "static-graph": ("info", "TensorFlow runs as a static graph"),
+    "time-split": ("info", "Sampling and learning times are uneven"),
+    "verbose-output": ("info", "The console log is very verbose"),
 }
-"""In the order shown."""
+"""Each code's severity and title, in the order that findings are shown."""
+CODES: dict[str, Severity] = {code: severity for code, (severity, _) in _KINDS.items()}
 
 
 @dataclass(frozen=True)
 class Context:
-    """All that the doctor needs from outside a snapshot."""
+    """What the rules need from outside a snapshot. Lookups are callbacks, so a bug in one fails one rule."""
 
     now: float
-    clusters: Mapping[str, Cluster] = field(default_factory=dict)
+    report_fault: Callable[[Exception, str], Error]
+    """Called with a rule's exception and what was being done. It returns the error to show."""
+    clusters: Callable[[], Mapping[str, Cluster]]
     """By `Experiment.path`."""
-    observations: Mapping[str, Observation] = field(default_factory=dict)
+    observations: Callable[[], Mapping[str, Observation]]
     """By `Trial.key`."""
 
 
 @dataclass(frozen=True)
 class Symptom:
-    """What one rule saw. Symptoms of one code and `kind` fold, and the one of most `weight` is shown."""
+    """One rule's result. Those with the same code and `kind` are merged, and the highest `weight` shows."""
 
     code: str
     message: str
@@ -62,9 +68,13 @@ class Symptom:
     weight: float = 0.0
 
 
+Symptoms = Iterator[tuple[Symptom, Sequence[Trial]]]
+"""Symptoms, each with the trials that it is about."""
+
+
 @dataclass(frozen=True)
 class Finding:
-    """Its texts may hold the user's own, such as an exception's message. Code in them is in backticks."""
+    """A problem and its advice. The texts may quote user data, and have code in backticks."""
 
     code: str
     severity: Severity
@@ -74,6 +84,10 @@ class Finding:
     advice: str
     keys: tuple[str, ...]
     """The `Trial.key` of each of `trials`."""
+
+    @property
+    def title(self) -> str:
+        return _KINDS[self.code][1]
 
     def as_json(self) -> dict[str, Any]:
         return {

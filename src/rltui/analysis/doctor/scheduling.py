@@ -1,21 +1,21 @@
-"""Trials that have not started: what they ask for, against what there is."""
+"""The rule for trials that have not started. It compares their requests with the cluster's size."""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from rltui.analysis.activity.stalls import start_by_our_clock
+from rltui.analysis.activity.stalls import start_time
 from rltui.analysis.cluster import FLAGS, Cluster, Supply
-from rltui.analysis.doctor import spelling
-from rltui.analysis.doctor.demand import Term, amount, breakdown, demand, terms
-from rltui.analysis.doctor.finding import Context, Symptom
+from rltui.analysis.doctor import ray_versions
+from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
+from rltui.analysis.doctor.resources import ProcessGroup, amount_text, breakdown, process_groups, requested
 from rltui.model import text
 from rltui.model.experiment import Experiment, Status, Trial
 
-START_UP = 30.0
-"""Seconds for which trials are PENDING in any run, while their processes start."""
+STARTUP_SECONDS = 30.0
+"""Trials are PENDING for up to this long in a healthy run, while their processes start."""
 
 _REFUSED = "have been automatically set to"
 _INSUFFICIENT = "Insufficient cluster resources"
@@ -26,18 +26,14 @@ _UNPLACED = re.compile(
 
 class _Request(NamedTuple):
     totals: tuple[tuple[str, float], ...]
-    ray_says: str
-    """Which of Ray's own complaints the trial's error holds, if any."""
+    ray_error: str
+    """Which of Ray's errors about resources the trial has, if any."""
 
 
 _requests: WeakKeyDictionary[Trial, _Request] = WeakKeyDictionary()
 
 
-def is_about_resources(error: str) -> bool:
-    return bool(_complaint(error))
-
-
-def _complaint(error: str) -> str:
+def resource_error(error: str) -> str:
     for phrase in (_REFUSED, _INSUFFICIENT):
         if phrase in error:
             return phrase
@@ -46,38 +42,38 @@ def _complaint(error: str) -> str:
 
 def _request(trial: Trial) -> _Request:
     if (found := _requests.get(trial)) is None:
-        found = _requests[trial] = _Request(tuple(demand(trial).items()), _complaint(trial.error or ""))
+        found = _requests[trial] = _Request(
+            tuple(requested(trial).items()), resource_error(trial.error or "")
+        )
     return found
 
 
-def waiting(
-    experiment: Experiment, trials: Sequence[Trial], context: Context
-) -> Iterator[tuple[Symptom, Sequence[Trial]]]:
+def waiting(experiment: Experiment, trials: Sequence[Trial], context: Context) -> Symptoms:
     groups: dict[_Request, list[Trial]] = {}
     totals_that_ran = set()
     for trial in trials:
         request = _request(trial)
         unstarted = not len(trial.history) and trial.status in (Status.PENDING, Status.INTERRUPTED)
-        if unstarted or request.ray_says:
+        if unstarted or request.ray_error:
             groups.setdefault(request, []).append(trial)
         elif len(trial.history) or trial.status in (Status.RUNNING, Status.ERROR):
             totals_that_ran.add(request.totals)
-    cluster = context.clusters.get(experiment.path, {})
+    cluster = context.clusters().get(experiment.path, {})
     running = sum(trial.status is Status.RUNNING for trial in trials)
-    started = start_by_our_clock(experiment, trials)
+    started = start_time(experiment, trials)
     wait = context.now - started if experiment.live and started else None
     for request, group in groups.items():
-        # Ray may have been told of more than the machine has. An equal trial that ran is proof of that.
+        # Ray can be started with more than the machine has. If an equal request ran, this one fits too.
         known = {
             name: supply
             for name, supply in cluster.items()
             if supply.origin == "flag" or request.totals not in totals_that_ran
         }
-        if request.ray_says == _REFUSED:
+        if request.ray_error == _REFUSED:
             yield _refused(group[0]), group
         elif symptom := _too_large(group[0], request, known, wait):
             yield symptom, group
-        elif request.ray_says == _INSUFFICIENT:
+        elif request.ray_error == _INSUFFICIENT:
             yield _insufficient(request), group
         elif _is_worth_explaining(experiment, group[0], wait, bool(totals_that_ran)):
             yield _pending(group, request, cluster, wait, running), group
@@ -85,7 +81,7 @@ def waiting(
 
 def _is_worth_explaining(experiment: Experiment, trial: Trial, wait: float | None, any_ran: bool) -> bool:
     if experiment.live:
-        return wait is None or wait >= START_UP
+        return wait is None or wait >= STARTUP_SECONDS
     return trial.status is Status.PENDING or not any_ran
 
 
@@ -100,8 +96,8 @@ def _evidence(request: _Request, cluster: Cluster, wait: float | None) -> dict[s
     return evidence
 
 
-def _asks(request: _Request) -> str:
-    return " and ".join(amount(*total) for total in request.totals)
+def _request_text(request: _Request) -> str:
+    return " and ".join(amount_text(*total) for total in request.totals)
 
 
 def _too_large(trial: Trial, request: _Request, cluster: Cluster, wait: float | None) -> Symptom | None:
@@ -117,20 +113,20 @@ def _too_large(trial: Trial, request: _Request, cluster: Cluster, wait: float | 
     for name, asked, supply in short:
         has = text.size(supply.amount) if name == "memory" else f"{supply.amount:g}"
         sentences.append(
-            f"{'It also' if sentences else 'Each trial'} asks for {amount(name, asked)}; "
+            f"{'It also' if sentences else 'Each trial'} asks for {amount_text(name, asked)}; "
             f"the cluster has {has} (from {supply.source(name)})."
         )
         if parts := breakdown(trial, name, asked):
             sentences.append(f"That is {parts}.")
-        if change := _lower(trial, name, asked, supply):
+        if change := _advice_to_fit(trial, name, asked, supply):
             advice.append(change)
         else:
-            limits.append(amount(name, supply.amount))
+            limits.append(amount_text(name, supply.amount))
     if limits:
-        where = "its env runners and learners" if spelling.is_rllib(trial) else "`tune.with_resources`"
+        where = "its env runners and learners" if ray_versions.is_rllib(trial) else "`tune.with_resources`"
         advice.append(f"Consider asking for at most {' and '.join(limits)}, through {where}.")
-    if request.ray_says == _INSUFFICIENT:
-        sentences.append(f'Ray\'s "{_INSUFFICIENT}" means just that.')
+    if request.ray_error == _INSUFFICIENT:
+        sentences.append(f'That is why Ray reported "{_INSUFFICIENT}".')
     advice.append("Ray starts a trial only when all of its processes fit at once.")
     if elsewhere := [FLAGS[name] for name, _, supply in short if "if the run" in supply.origin]:
         advice.append(f"If it ran on another cluster, pass {' and '.join(elsewhere)}.")
@@ -138,48 +134,52 @@ def _too_large(trial: Trial, request: _Request, cluster: Cluster, wait: float | 
     return Symptom("unschedulable", message, " ".join(advice), _evidence(request, cluster, wait), message)
 
 
-def _lower(trial: Trial, resource: str, asked: float, supply: Supply) -> str | None:
+def _advice_to_fit(trial: Trial, resource: str, asked: float, supply: Supply) -> str | None:
     excess = asked - supply.amount
-    found = terms(trial, resource, asked)
-    for term in sorted(found, key=lambda term: term.role != "runners"):
-        if term.total >= excess:
-            change = _shrunk(trial, term, resource, excess, supply)
-            return f"You are using {term}. Consider {change}, which fits."
+    found = process_groups(trial, resource, asked)
+    for group in sorted(found, key=lambda group: group.role != "runners"):
+        if group.total >= excess:
+            change = _reduced_setting(trial, group, resource, excess, supply)
+            return f"You are using {group}. Consider {change}, which fits."
     if found:
-        names = dict.fromkeys(f"`{(term.processes or term.each).name}`" for term in found)
-        return f"Consider lowering {' and '.join(names)}, to {amount(resource, supply.amount)} in all."
+        names = dict.fromkeys(f"`{(group.processes or group.each).name}`" for group in found)
+        return f"Consider lowering {' and '.join(names)}, to {amount_text(resource, supply.amount)} in all."
     if resource == "memory":
         return "Consider a smaller replay buffer or memory request, or a larger node."
     return None
 
 
-def _shrunk(trial: Trial, term: Term, resource: str, excess: float, supply: Supply) -> str:
-    """The setting that makes this group of processes give up the excess."""
-    _, processes, each = term
+def _reduced_setting(trial: Trial, group: ProcessGroup, resource: str, excess: float, supply: Supply) -> str:
+    """Return the setting that lowers this group's request by `excess`."""
+    _, processes, each = group
     if processes is None and resource == "GPU":
-        return spelling.gpus(trial, round(each.value - excess, 4) or 0)
+        return ray_versions.gpus_setting(trial, round(each.value - excess, 4) or 0)
     if processes is None:
         return f"`{each.name}={each.value - excess:g}`"
     if resource == "GPU" and not supply.amount:
         return f"`{each.name}={each.value - excess / processes.value:g}`"
     count = math.floor(processes.value - excess / each.value)
-    return spelling.runners(trial, count) if term.role == "runners" else f"`{processes.name}={count}`"
+    return (
+        ray_versions.runners_setting(trial, count)
+        if group.role == "runners"
+        else f"`{processes.name}={count}`"
+    )
 
 
 def _insufficient(request: _Request) -> Symptom:
-    asks = f" Each asks for {_asks(request)}." if request.totals else ""
+    asks = f" Each asks for {_request_text(request)}." if request.totals else ""
     return Symptom(
         "unschedulable",
-        f'Ray stopped with "{_INSUFFICIENT}": one trial asked for more than the cluster had then.{asks}',
+        f'Ray stopped with "{_INSUFFICIENT}": one trial asked for more than the cluster had.{asks}',
         "Consider fewer `num_workers` or `num_gpus`, because an RLlib trial takes a CPU for each worker and "
-        "one for itself. If the cluster autoscales, `tune.run(..., queue_trials=True)` waits for it.",
+        "one for itself. If the cluster autoscales, `tune.run(..., queue_trials=True)` waits for new nodes.",
         _evidence(request, {}, None),
         _INSUFFICIENT + asks,
     )
 
 
 def _refused(trial: Trial) -> Symptom:
-    noun = "num_env_runners" if spelling.has_env_runners(trial) else "num_workers"
+    noun = "num_env_runners" if ray_versions.has_env_runners(trial) else "num_workers"
     return Symptom(
         "unschedulable",
         "Ray refused `resources_per_trial`, because an RLlib algorithm works out its own resources.",
@@ -199,25 +199,23 @@ def _pending(
     message = f"{text.plural(len(group), 'trial')} {state}{since}."
     if asked:
         parts = breakdown(group[0], "CPU", asked["CPU"]) if "CPU" in asked else ""
-        message += f" Each asks for {_asks(request)}{f' ({parts})' if ' + ' in parts else ''}."
+        message += f" Each asks for {_request_text(request)}{f' ({parts})' if ' + ' in parts else ''}."
     limits = [(cluster[name].amount // value, name) for name, value in asked.items() if name in cluster]
     unknown = [FLAGS.get(name, name) for name in asked if name not in cluster]
     if limits and min(limits)[0] >= 1:
         fitting, name = min(limits)
         supply = cluster[name]
         message += (
-            f" The cluster has {amount(name, supply.amount)} (from {supply.source(name)}), "
+            f" The cluster has {amount_text(name, supply.amount)} (from {supply.source(name)}), "
             f"enough for {fitting:g} at a time."
         )
     if running:
-        advice = (
-            f"They are queued behind {running} running. Consider asking for less, if more should run at once."
-        )
+        advice = f"They are queued behind {running} running. To run more at once, request less per trial."
     elif flags := [flag for flag in unknown if flag.startswith("--")]:
         advice = f"Ray does not record the cluster's size. Pass {' and '.join(flags)} to check the request."
     else:
         advice = (
-            "The files do not show why. Consider `ray status`, because Ray may have been started with less, "
-            "other jobs may hold it, or no single node may have enough."
+            "The files do not show why, so check `ray status`. Ray may have been started with fewer "
+            "resources, other jobs may be using them, or no single node may have enough."
         )
     return Symptom("pending", message, advice, _evidence(request, cluster, wait), message)

@@ -1,16 +1,17 @@
-"""What a trial's returns say, and how far its scores can be trusted."""
+"""Rules about a trial's returns, and about how far its scores can be trusted."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import median
 
-from rltui.analysis.doctor import spelling
-from rltui.analysis.doctor.curves import Curve, curve, first_of, iteration_at, noise
-from rltui.analysis.doctor.finding import Context, Symptom
+from rltui.analysis.doctor import ray_versions
+from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
+from rltui.analysis.doctor.series import finite_series, first_reported, iteration_at, noise
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
 from rltui.model import metrics, text
 from rltui.model.experiment import Experiment, Trial
+from rltui.model.history import Series
 
 COLLAPSE_ITERATIONS = 8
 GAIN_LOST = 0.6
@@ -20,34 +21,34 @@ UNSAVED_SHARE = 0.1
 
 
 def collapsed_or_flat(trial: Trial) -> Symptom | None:
-    name = first_of(trial, metrics.RETURN) if len(trial.history) >= COLLAPSE_ITERATIONS else None
-    if name is None or len((returns := curve(trial, name)).values) < COLLAPSE_ITERATIONS:
+    name = first_reported(trial, metrics.RETURN) if len(trial.history) >= COLLAPSE_ITERATIONS else None
+    if name is None or len((returns := finite_series(trial, name)).values) < COLLAPSE_ITERATIONS:
         return None
-    levels = _levels(returns)
+    levels = _rolling_medians(returns)
     return _collapsed(trial, name, returns, levels) or _plateau(trial, name, returns, levels)
 
 
-def _levels(returns: Curve) -> Curve:
-    """Medians of overlapping stretches, so that no single iteration makes a peak or a fall."""
+def _rolling_medians(returns: Series) -> Series:
+    """Return the medians of overlapping windows, so that one iteration cannot make a peak or a fall."""
     size = len(returns.values)
     width = max(3, size // 20)
     starts = [*range(0, size - width, max(width // 2, 1)), size - width]
-    return Curve(
+    return Series(
         [returns.rows[start + width // 2] for start in starts],
         [median(returns.values[start : start + width]) for start in starts],
     )
 
 
-def _collapsed(trial: Trial, name: str, returns: Curve, levels: Curve) -> Symptom | None:
+def _collapsed(trial: Trial, name: str, returns: Series, levels: Series) -> Symptom | None:
     peak, now = max(levels.values), levels.values[-1]
     at = levels.values.index(peak)
     gain, fall = peak - min(returns.values[0], *levels.values[: at + 1]), peak - now
-    clear = max(5 * noise(returns.values), 0.3 * max(abs(peak), abs(now)))
-    if fall <= max(GAIN_LOST * gain, clear):
+    least_fall = max(5 * noise(returns.values), 0.3 * max(abs(peak), abs(now)))
+    if fall <= max(GAIN_LOST * gain, least_fall):
         return None
-    # A run that began at its peak, as a fine-tuned one does, must have held it. Short episodes end first,
-    # so where each step costs, a healthy run's first returns are its highest.
-    if gain <= clear / 2 and not (peak > 0 and _held(returns, peak - fall / 10)):
+    # A run that starts at its peak, as in fine-tuning, counts only if it stayed there for a while. Short
+    # episodes finish first, so with a penalty per step even a healthy run starts with its highest returns.
+    if gain <= least_fall / 2 and not (peak > 0 and _started_above(returns, peak - fall / 10)):
         return None
     iteration = iteration_at(trial, levels.rows[at])
     return Symptom(
@@ -56,29 +57,28 @@ def _collapsed(trial: Trial, name: str, returns: Curve, levels: Curve) -> Sympto
         "Take the checkpoint from `rltui best`, not the latest. Consider a lower or decaying learning rate, "
         "because large late updates are a common cause.",
         {"metric": name, "peak": peak, "peak_iteration": iteration, "now": now},
-        weight=fall / max(gain, clear),
+        weight=fall / max(gain, least_fall),
     )
 
 
-def _held(returns: Curve, level: float) -> bool:
-    """Whether the return began with a long stretch above this level."""
+def _started_above(returns: Series, level: float) -> bool:
     return min(returns.values[: max(len(returns.values) // 5, 5)]) >= level
 
 
-def _plateau(trial: Trial, name: str, returns: Curve, levels: Curve) -> Symptom | None:
+def _plateau(trial: Trial, name: str, returns: Series, levels: Series) -> Symptom | None:
     if len(returns.values) < PLATEAU_ITERATIONS:
         return None
     half = len(levels.values) // 2
     before, since = max(levels.values[:half]), max(levels.values[half:])
-    jitter = noise(returns.values)
-    if since - before > max(0.02 * (before - min(levels.values)), jitter / 2):
+    typical_change = noise(returns.values)
+    if since - before > max(0.02 * (before - min(levels.values)), typical_change / 2):
         return None
     iteration, level = iteration_at(trial, levels.rows[half]), median(levels.values[half:])
     return Symptom(
         "plateau",
         f"The return has not improved since iteration {iteration}; its median since is {text.number(level)}.",
-        "If that is as good as the env allows, consider stopping sooner. If not, consider another learning "
-        "rate or more exploration, because more of the same has not helped.",
+        "If that is the best that the env allows, you can stop sooner. If not, consider another learning "
+        "rate or more exploration, because longer training has not helped.",
         {"metric": name, "since_iteration": iteration, "level": level},
         weight=len(returns.values),
     )
@@ -88,77 +88,73 @@ def best_not_saved(trial: Trial) -> Symptom | None:
     experiment, saved = trial.experiment, trial.checkpoints
     name, mode = experiment.metric, experiment.mode
     if name is None or mode is None:
-        name, mode = first_of(trial, metrics.RETURN), "max"
+        name, mode = first_reported(trial, metrics.RETURN), "max"
     if name is None or saved is None or not trial.history.complete or not (saved or trial.lost_checkpoints):
         return None
-    # A checkpoint without a row may be the very peak.
+    # A checkpoint without a row may have been saved at the peak.
     if any(checkpoint.row is None for checkpoint in saved):
         return None
     sign = 1 if mode == "max" else -1
-    held = [sign * value for found in saved if found.row and (value := found.row.finite(name)) is not None]
-    rows, values = curve(trial, name)
-    if not held or len(values) < 2:
+    scores = [sign * value for found in saved if found.row and (value := found.row.finite(name)) is not None]
+    rows, values = finite_series(trial, name)
+    if not scores or len(values) < 2:
         return None
     peak = max(values) if sign > 0 else min(values)
-    gap, spread = sign * peak - max(held), max(values) - min(values)
+    gap, spread = sign * peak - max(scores), max(values) - min(values)
     iteration = iteration_at(trial, rows[values.index(peak)])
     may_yet_be_saved = trial.status.unfinished and iteration >= max(found.iteration or 0 for found in saved)
     if gap <= max(UNSAVED_SHARE * spread, 0) or may_yet_be_saved:
         return None
     return Symptom(
         "best-not-saved",
-        f"Its best {metrics.short_name(name)} was {text.number(peak)}, at iteration {iteration}, "
-        f"but its best checkpoint has {text.number(sign * max(held))}.",
-        _keep_the_best(trial, name, mode),
-        {"metric": name, "peak": peak, "peak_iteration": iteration, "best_saved": sign * max(held)},
+        f"The best {metrics.short_name(name)} was {text.number(peak)}, at iteration {iteration}, "
+        f"but the best checkpoint has only {text.number(sign * max(scores))}.",
+        _advice_to_save_best(trial, name, mode),
+        {"metric": name, "peak": peak, "peak_iteration": iteration, "best_saved": sign * max(scores)},
         weight=gap,
     )
 
 
-def _keep_the_best(trial: Trial, name: str, mode: str) -> str:
+def _advice_to_save_best(trial: Trial, name: str, mode: str) -> str:
     experiment = trial.experiment
     if experiment.producer not in TUNE_PRODUCERS:
         return "Consider saving a checkpoint at each new best."
-    old = spelling.before_ray_2(trial)
+    old = ray_versions.before_ray_2(trial)
     if experiment.num_to_keep and experiment.kept_by != (name, mode):
         change = f'CheckpointConfig(checkpoint_score_attribute="{name}", checkpoint_score_order="{mode}")'
         if old:
             change = f'checkpoint_score_attr="{"min-" if mode == "min" else ""}{name}"'
-        kept = f"the best by {experiment.kept_by[0]}" if experiment.kept_by else "the newest"
-        return (
-            f"You are keeping {experiment.num_to_keep}, {kept}. Consider `{change}`, so that the best stays."
-        )
-    if not spelling.is_rllib(trial):
+        kept = f"with the best {experiment.kept_by[0]}" if experiment.kept_by else "saved last"
+        checkpoints = text.plural(experiment.num_to_keep, "checkpoint")
+        return f"Tune keeps only the {checkpoints} {kept}. Consider `{change}` to keep the best."
+    if not ray_versions.is_rllib(trial):
         return "Consider saving more often, because only a saved iteration can be restored."
     change = "checkpoint_freq=1" if old else "CheckpointConfig(checkpoint_frequency=1)"
     return f"Consider `{change}`, because only a saved iteration can be restored."
 
 
 def few_episodes(trial: Trial) -> Symptom | None:
-    name = trial.experiment.metric or first_of(trial, metrics.RETURN)
+    name = trial.experiment.metric or first_reported(trial, metrics.RETURN)
     row = trial.history.newest(name, skip_nan=True) if name else None
     if name is None or row is None:
         return None
-    # The old API stack averages over more episodes than an iteration's own, and only its list says how many.
-    new_stack = trial.config.get("enable_rl_module_and_learner") or not spelling.is_rllib(trial)
+    # The old API stack averages over a window of episodes, and only `hist_stats` gives the window's size.
+    new_stack = trial.config.get("enable_rl_module_and_learner") or not ray_versions.is_rllib(trial)
     counters = [c for c in metrics.episodes_behind(name) if new_stack or "hist_stats" in c]
     episodes = row.finite(*(counter for counter in counters if not counter.endswith("_this_iter")))
     if episodes is None or not 0 < episodes < FEW_EPISODES:
         return None
+    remedy = "Run `rltui eval --top 5`" if ray_versions.is_rllib(trial) else "Evaluate on more episodes"
     return Symptom(
         "few-episodes",
-        f"Its last {metrics.short_name(name)} is the mean of only {text.plural(round(episodes), 'episode')}.",
-        "Consider `rltui eval --top 5` before choosing a checkpoint, because so few episodes rank by luck."
-        if spelling.is_rllib(trial)
-        else "Consider evaluating on more episodes, because so few rank checkpoints by luck.",
+        f"The last {metrics.short_name(name)} is the mean of only {text.plural(round(episodes), 'episode')}.",
+        f"With so few episodes, luck can decide which checkpoint ranks first. {remedy} before you choose.",
         {"metric": name, "episodes": round(episodes)},
         weight=-episodes,
     )
 
 
-def mixed_envs(
-    experiment: Experiment, trials: Sequence[Trial], _: Context
-) -> Iterator[tuple[Symptom, Sequence[Trial]]]:
+def mixed_envs(experiment: Experiment, trials: Sequence[Trial], _: Context) -> Symptoms:
     ranked = [trial for trial in trials if trial.env and len(trial.history)]
     names = environment_names(ranked)
     envs = Counter(names[trial.env] for trial in ranked)
@@ -168,7 +164,7 @@ def mixed_envs(
             "mixed-envs",
             f"Trials on {len(envs)} different envs are ranked together: {listed}.",
             f"""Consider `--where 'env == "{next(iter(envs))}"'`, """
-            "because returns of different envs do not compare.",
+            "because returns from different envs are not comparable.",
             {"trials_by_env": dict(envs)},
             experiment.path,
         )

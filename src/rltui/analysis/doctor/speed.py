@@ -1,13 +1,13 @@
-"""Settings that cost time, and where the time goes."""
+"""Rules about slow settings, idle GPUs and where the time goes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
-from rltui.analysis.doctor import spelling
-from rltui.analysis.doctor.curves import curve, names_like
-from rltui.analysis.doctor.demand import amount, demand
-from rltui.analysis.doctor.finding import Context, Symptom
+from rltui.analysis.doctor import ray_versions
+from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
+from rltui.analysis.doctor.resources import amount_text, requested
+from rltui.analysis.doctor.series import finite_series, matching_metrics
 from rltui.analysis.rllib_config import RUNNERS, count_of, positive
 from rltui.model import metrics, text
 from rltui.model.experiment import Experiment, Trial
@@ -29,17 +29,17 @@ _TIMERS = (
 
 def framework(trial: Trial) -> Symptom | None:
     name = trial.config.get("framework")
-    if name not in ("tf", "tf2", "tfe") or not spelling.is_rllib(trial):
+    if name not in ("tf", "tf2", "tfe") or not ray_versions.is_rllib(trial):
         return None
     traced = '`config.framework("tf2", eager_tracing=True)`'
-    if spelling.before_ray_2(trial):
+    if ray_versions.before_ray_2(trial):
         traced = '`"framework": "tf2", "eager_tracing": True`'
     if name == "tf":
         return Symptom(
             "static-graph",
-            'It runs TensorFlow as a static graph (framework="tf").',
-            f'You are using framework="tf". Consider {traced}, because it is about as fast, and '
-            "turning tracing off then lets you debug line by line. The new API stack runs only torch.",
+            'The trial runs TensorFlow as a static graph (framework="tf").',
+            f'You are using framework="tf". Consider {traced}: it is about as fast, and you can turn '
+            "tracing off to debug line by line. The new API stack supports only torch.",
             {"framework": name},
             traced,
         )
@@ -48,7 +48,7 @@ def framework(trial: Trial) -> Symptom | None:
         return None
     return Symptom(
         "eager-tracing",
-        f'It runs TensorFlow eagerly (framework="{name}") without tracing.',
+        f'The trial runs TensorFlow eagerly (framework="{name}") without tracing.',
         f"You are using eager_tracing=False. Consider {traced}, because untraced eager mode is several times "
         "slower and is meant for debugging.",
         {"framework": name, "eager_tracing": False},
@@ -57,32 +57,32 @@ def framework(trial: Trial) -> Symptom | None:
 
 
 def _is_untraced_by_default(trial: Trial) -> bool:
-    if version := spelling.stated_version(trial.experiment):
+    if version := ray_versions.recorded_version(trial.experiment):
         return version < _TRACING_BY_DEFAULT
     ran = trial.latest(metrics.TIMESTAMP) or trial.experiment.started
     return ran is not None and ran < _TRACING_RELEASED
 
 
 def idle_gpu(trial: Trial) -> Symptom | None:
-    curves = [curve(trial, name).values for name in names_like(trial, _GPU_LOAD)]
+    curves = [finite_series(trial, name).values for name in matching_metrics(trial, _GPU_LOAD)]
     # Despite its name the metric is a fraction.
     loads = [fmean(values[len(values) // 2 :]) for values in curves if len(values) >= MIN_ITERATIONS]
-    if not loads or not spelling.is_rllib(trial):
+    if not loads or not ray_versions.is_rllib(trial):
         return None
-    asked = demand(trial).get("GPU", positive(trial.config.get("num_gpus")) or 0)
+    asked = requested(trial).get("GPU", positive(trial.config.get("num_gpus")) or 0)
     busy = sum(load >= IDLE for load in loads)
     evidence = {"gpus_asked": asked, "node_gpu_load": [round(load, 3) for load in loads]}
     if not asked and not busy:
         message = f"The node has {text.plural(len(loads), 'idle GPU')}, and the trial asks for none."
-        advice = f"Consider {spelling.gpus(trial, 1)} if learning takes most of the time."
+        advice = f"Consider {ray_versions.gpus_setting(trial, 1)} if learning takes most of the time."
         return Symptom("idle-gpu", message, advice, evidence, "unused")
     if busy >= min(asked, len(loads)):
         return None
     return Symptom(
         "idle-gpu",
-        f"It holds {amount('GPU', asked)}, but {len(loads) - busy} of the node's {len(loads)} "
-        f"{'is' if len(loads) - busy == 1 else 'are'} under {IDLE:.0%} busy.",
-        f"Consider {spelling.gpus(trial, busy or round(min(asked, 1) / 2, 3))}, "
+        f"The trial reserves {amount_text('GPU', asked)}, but {len(loads) - busy} of the node's {len(loads)} "
+        f"{'is' if len(loads) - busy == 1 else 'are'} less than {IDLE:.0%} busy.",
+        f"Consider {ray_versions.gpus_setting(trial, busy or round(min(asked, 1) / 2, 3))}, "
         "because more trials could then share the GPUs.",
         evidence,
         "held",
@@ -91,9 +91,9 @@ def idle_gpu(trial: Trial) -> Symptom | None:
 
 def time_split(trial: Trial) -> Symptom | None:
     row, config = trial.history.last, trial.config
-    # The timers are per call. They compare only where each sampling is followed by one update.
-    in_turn = not config.get("training_intensity") and "learner_queue_size" not in config
-    if row is None or not in_turn or (row.iteration or 0) < MIN_ITERATIONS:
+    # The timers are per call, so they are comparable only if sampling and updates alternate one for one.
+    alternates = not config.get("training_intensity") and "learner_queue_size" not in config
+    if row is None or not alternates or (row.iteration or 0) < MIN_ITERATIONS:
         return None
     for names in _TIMERS:
         sampling, learning = (positive(row.get(name)) for name in names)
@@ -107,30 +107,30 @@ def _time_split(trial: Trial, share: float) -> Symptom:
     if share > 0.5:
         kind, message = "sampling", f"Sampling takes {share:.0%} of the time, and learning {1 - share:.0%}."
         count = count_of(trial.config, RUNNERS)
-        envs = "num_envs_per_env_runner" if spelling.has_env_runners(trial) else "num_envs_per_worker"
+        envs = "num_envs_per_env_runner" if ray_versions.has_env_runners(trial) else "num_envs_per_worker"
         advice = (
-            f"Consider {spelling.runners(trial, max(2 * count, 2))} if CPUs are free, "
+            f"Consider {ray_versions.runners_setting(trial, max(2 * count, 2))} if CPUs are free, "
             f"or a higher `{envs}`, because a faster learner would change little."
         )
     else:
         kind, message = "learning", f"Learning takes {1 - share:.0%} of the time, and sampling {share:.0%}."
-        gpu = "" if demand(trial).get("GPU") else f"{spelling.gpus(trial, 1)}, "
+        gpu = "" if requested(trial).get("GPU") else f"{ray_versions.gpus_setting(trial, 1)}, "
         advice = (
             f"Consider {gpu}fewer epochs or a smaller model, because faster sampling would change little."
         )
     return Symptom("time-split", message, advice, {"sampling_share": round(share, 3)}, kind, abs(share - 0.5))
 
 
-def verbose_output(
-    experiment: Experiment, trials: Sequence[Trial], _: Context
-) -> Iterator[tuple[Symptom, Sequence[Trial]]]:
+def verbose_output(experiment: Experiment, trials: Sequence[Trial], _: Context) -> Symptoms:
     if experiment.verbose_dumps < MANY_DUMPS:
         return
-    option = spelling.run_option(spelling.stated_version(experiment) or _hinted(trials), "verbose=1")
+    option = ray_versions.run_option(
+        ray_versions.recorded_version(experiment) or _inferred_version(trials), "verbose=1"
+    )
     symptom = Symptom(
         "verbose-output",
-        f"{experiment.name} holds {experiment.verbose_dumps} dumps of whole results.",
-        f"Consider {option}, which prints only status updates; the results are in result.json all the same. "
+        f"{experiment.name} contains {experiment.verbose_dumps} full result dicts.",
+        f"Consider {option}, which prints only status updates. Every result is still saved in result.json. "
         "`rltui tidy` shortens a log that you already have.",
         {"dumps": experiment.verbose_dumps},
         experiment.path,
@@ -138,7 +138,7 @@ def verbose_output(
     yield symptom, ()
 
 
-def _hinted(trials: Sequence[Trial]) -> spelling.Version | None:
-    """A lower bound settles the spelling only when it is past the last change."""
-    version = spelling.ray_version(trials[0]) if trials else None
+def _inferred_version(trials: Sequence[Trial]) -> ray_versions.Version | None:
+    """Return the inferred version if it is past the last change of syntax, since it is only a lower bound."""
+    version = ray_versions.ray_version(trials[0]) if trials else None
     return version if version and version >= (2, 43) else None

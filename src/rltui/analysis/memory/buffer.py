@@ -1,4 +1,4 @@
-"""What a replay buffer takes when it is full, and how many trials fit in memory at once.
+"""Estimates the size of a full replay buffer, and how many trials fit in memory at once.
 
 The constants come from benchmarks/buffer_memory.py.
 """
@@ -13,9 +13,9 @@ from rltui.model.config import Config
 PROCESS_BYTES = 400_000_000
 """The private memory of a Ray worker that has loaded RLlib and torch, with a small model."""
 SHORT_EPISODE = 20
-"""Assumed where no episode has ended. Short episodes cost the most, so this errs upwards."""
+"""The length assumed until an episode has ended. Short episodes cost the most, so this overestimates."""
 WRAPPER_SUFFIX = "WithMemory"
-"""Ends the name of an algorithm that `with_memory` wrapped."""
+"""The suffix that `with_memory` adds to an algorithm's name."""
 
 _EPISODE_BYTES = 6800
 _EPISODE_STEP_BYTES = 210
@@ -27,7 +27,7 @@ _BATCH_STEP_BYTES = 3600
 _BATCH_PRIORITY_LEAF_BYTES = 32
 
 _DEFAULT_CAPACITIES = {"DQN": 50_000, "SAC": 1_000_000}
-_READ_DATASETS = ("BC", "CQL", "IQL", "MARWIL")
+_OFFLINE_ALGORITHMS = ("BC", "CQL", "IQL", "MARWIL")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Buffer:
     capacity: int
     prioritised: bool
     episodic: bool
-    """The new API stack stores episodes; the old one a batch for each step, with both of its observations."""
+    """True on the new API stack, which stores episodes. The old one stores two observations per step."""
     setting: str = 'replay_buffer_config["capacity"]'
     caveats: tuple[str, ...] = ()
 
@@ -49,12 +49,12 @@ class Observation:
 
 
 def buffer_of(config: Config, algorithm: str | None = None) -> Buffer | None:
-    """The replay buffer of an RLlib config; None if it has none."""
+    """Return the replay buffer of an RLlib config, or None if it has none."""
     algorithm = (algorithm or "").removesuffix(WRAPPER_SUFFIX)
     settings = config.get("replay_buffer_config")
     settings = settings if isinstance(settings, dict) else {}
     new_stack = config.get("enable_rl_module_and_learner")
-    if new_stack and algorithm in _READ_DATASETS:
+    if new_stack and algorithm in _OFFLINE_ALGORITHMS:
         return None
     kind = str(settings.get("type", ""))
     if kind:
@@ -66,7 +66,7 @@ def buffer_of(config: Config, algorithm: str | None = None) -> Buffer | None:
     if config.get("compress_observations") is True:
         caveats.append("compress_observations makes it smaller")
     if settings.get("storage_unit", "timesteps") != "timesteps":
-        caveats.append("storage_unit is not timesteps, which the estimate assumes")
+        caveats.append("the estimate assumes storage_unit=timesteps, but the config has another")
     if "env" in config and (capacity := positive(config.get("buffer_size"))):
         return Buffer(math.ceil(capacity), prioritised, False, "buffer_size", tuple(caveats))
     capacity = positive(settings.get("capacity"))
@@ -96,7 +96,7 @@ def buffer_bytes(
 
 
 def fitting_at_once(needs: Sequence[int], available: float) -> int:
-    """How many trials fit, whichever of them Tune runs together. Further ones count as the largest."""
+    """Return how many trials fit in any combination. Trials beyond these count as large as the largest."""
     largest_first = sorted(needs, reverse=True)
     for fitted, need in enumerate(largest_first):
         if need > available:

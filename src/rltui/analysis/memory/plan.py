@@ -22,8 +22,8 @@ from rltui.model.config import lookup
 from rltui.model.experiment import Trial
 
 
-class Replay(NamedTuple):
-    """What a trial's config and rows say about its buffer."""
+class ReplayUsage(NamedTuple):
+    """A trial's replay buffer, and what its results show about it."""
 
     buffer: Buffer
     stored: int | None
@@ -35,12 +35,12 @@ class Replay(NamedTuple):
 @dataclass(frozen=True)
 class Need:
     trial: Trial
-    replay: Replay
+    replay: ReplayUsage
     observation: Observation | None
     buffer_bytes: int | None
-    """When full. None where the observation's size is unknown."""
+    """The size of the full buffer, or None if the observation size is unknown."""
     trend: Trend
-    """The replay's own, judged again beside the other trials'."""
+    """`replay.trend`, corrected for the buffers of other trials that were filling at the same time."""
 
     @property
     def total_bytes(self) -> int | None:
@@ -52,18 +52,15 @@ class Need:
     def basis(self) -> str:
         buffer, length = self.replay.buffer, self.replay.episode_length
         if self.observation is None:
-            return "unknown: no checkpoint gives the observation's size; pass --observation-bytes"
+            return "unknown: no checkpoint records the observation size; pass --observation-bytes"
         kind = "prioritised" if buffer.prioritised else "uniform"
         parts = [
             f"{buffer.capacity:,} steps in a {kind} {'episode' if buffer.episodic else 'old-stack'} buffer",
-            f"{self.observation.size:,} B an observation, from {self.observation.origin}",
+            f"{self.observation.size:,} B per observation, from {self.observation.origin}",
         ]
         if buffer.episodic:
-            parts.append(
-                f"episodes of {length:.0f} steps"
-                if length
-                else f"episodes assumed to last {SHORT_EPISODE} steps"
-            )
+            assumed = f"episodes assumed to last {SHORT_EPISODE} steps"
+            parts.append(f"episodes of {length:.0f} steps" if length else assumed)
         parts.append(f"{self.replay.processes} × {text.size(PROCESS_BYTES)} for processes")
         return "; ".join([*parts, *buffer.caveats])
 
@@ -73,11 +70,11 @@ class Plan:
     needs: tuple[Need, ...]
     available: Supply | None
     room: int | None = None
-    """How many trials the CPUs and GPUs that the user stated have room for."""
+    """How many trials fit in the CPUs and GPUs that the user gave."""
 
     @property
     def max_concurrent_trials(self) -> int | None:
-        """None unless every need and the memory are known; 0 if the largest trial does not fit alone."""
+        """None if any size is unknown, and 0 if the largest trial does not fit by itself."""
         totals = [total for need in self.needs if (total := need.total_bytes) is not None]
         if self.available is None or not totals or len(totals) < len(self.needs):
             return None
@@ -91,37 +88,35 @@ class Plan:
         found = []
         if unknown := sum(need.observation is None for need in self.needs):
             found.append(
-                f"No checkpoint gives the observation's size for {text.plural(unknown, 'trial')}. "
+                f"No checkpoint records the observation size for {text.plural(unknown, 'trial')}. "
                 "Pass --observation-bytes N; an 84×84×4 uint8 image is 28224."
             )
         if self.available is None:
-            found.append(
-                "The run's memory is not recorded, and it is not this machine's. Pass --memory 64GiB."
-            )
+            found.append("The memory of the machine that ran these trials is unknown. Pass --memory 64GiB.")
         if self.max_concurrent_trials == 0:
-            remedy = "`rltui doctor` says what to lower" if self.room == 0 else "lower its capacity"
+            remedy = "`rltui doctor` says what to lower" if self.room == 0 else "use a smaller buffer"
             found.append(
-                f"The largest trial does not fit even alone: {remedy}. "
-                "Do not pass 0 to Tune, which reads it as no limit."
+                f"The largest trial does not fit even by itself: {remedy}. "
+                "Do not pass max_concurrent_trials=0 to Tune, because it means no limit."
             )
         return found
 
 
-_replays: WeakKeyDictionary[Trial, Replay | None] = WeakKeyDictionary()
+_replays: WeakKeyDictionary[Trial, ReplayUsage | None] = WeakKeyDictionary()
 
 
-def replay_of(trial: Trial) -> Replay | None:
-    """None for a trial that has no RLlib replay buffer."""
+def replay_of(trial: Trial) -> ReplayUsage | None:
+    """Return the trial's RLlib replay buffer and its use, or None if it has none. The result is cached."""
     if trial not in _replays:
         _replays[trial] = _read_replay(trial)
     return _replays[trial]
 
 
-def _read_replay(trial: Trial) -> Replay | None:
+def _read_replay(trial: Trial) -> ReplayUsage | None:
     buffer = buffer_of(trial.config, trial.algorithm)
     if buffer is None or trial.experiment.producer not in TUNE_PRODUCERS:
         return None
-    return Replay(
+    return ReplayUsage(
         buffer,
         stored_steps(trial, buffer.capacity),
         trial.latest(*metrics.LENGTH),
@@ -131,14 +126,14 @@ def _read_replay(trial: Trial) -> Replay | None:
 
 
 def _lacks_defaults(trial: Trial) -> bool:
-    """Until its first result, a trial's config is only what the user wrote."""
+    """Return whether the config is only what the user wrote. RLlib's defaults come with the first result."""
     kinds = ("replay_buffer_config/type", "prioritized_replay")
     stated = any(lookup(trial.config, name) is not None for name in kinds)
     return not (len(trial.history) or stated or "enable_rl_module_and_learner" in trial.params)
 
 
 def needs_of(trials: Sequence[Trial], observations: Mapping[str, Observation]) -> list[Need]:
-    """`observations` is by `Trial.key`."""
+    """Return the memory that each trial with a replay buffer needs. `observations` is by `Trial.key`."""
     replays = [(trial, replay) for trial in trials if (replay := replay_of(trial))]
     spans = filling_spans([replay.trend for _, replay in replays])
     started = {(t.experiment.path, t.algorithm): replay.buffer for t, replay in replays if len(t.history)}

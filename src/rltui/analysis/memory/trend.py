@@ -1,4 +1,4 @@
-"""A buffer's fill beside the node's RAM, to tell a filling buffer from a leak."""
+"""Compares the node's RAM use with the replay buffer's fill, to tell a filling buffer from a leak."""
 
 import math
 from bisect import bisect_left
@@ -12,10 +12,10 @@ from rltui.model import metrics
 from rltui.model.experiment import Trial
 
 RAM = "perf/ram_util_percent"
-"""Of the whole node, in percent: RLlib logs nothing finer."""
+"""The whole node's RAM use, in percent. RLlib does not log a trial's own."""
 MIN_ROWS = 8
 MIN_RISE = 3.0
-"""Points of the node's RAM. Less is within what other programs do."""
+"""Percentage points of the node's RAM. A smaller rise could come from other programs."""
 LARGE_RISE = 10.0
 
 Verdict = Literal["unknown", "level", "filling", "shared", "slowed", "leak"]
@@ -24,15 +24,12 @@ Verdict = Literal["unknown", "level", "filling", "shared", "slowed", "leak"]
 @dataclass(frozen=True)
 class Trend:
     verdict: Verdict = "unknown"
-    """`shared` is a rise after the buffer was full, while other trials' buffers were filling.
-
-    `slowed` is a small rise after it was full, at under half the pace of before.
-    """
+    """docs/memory.md explains each verdict."""
     first: float | None = None
     last: float | None = None
-    """The node's RAM at each end of the stretch judged: since the buffer was full, or else all of it."""
+    """The node's RAM when the buffer became full (or at the start, if it has not), and now."""
     when_full: float | None = None
-    """Where the node's RAM is heading, while the buffer fills."""
+    """The node's RAM predicted for when the buffer is full."""
     filling: tuple[float, float] | None = None
     full: tuple[float, float] | None = None
     """The spans of time in which the buffer was filling, and was full."""
@@ -48,7 +45,7 @@ def trend_of(trial: Trial, capacity: int) -> Trend:
     steps_name = next(filter(history.has, metrics.ENV_STEPS), None)
     if steps_name is None or not history.has(RAM):
         return Trend()
-    # A restart empties the buffer, and the step count goes on.
+    # A restart empties the buffer, but does not reset the step count.
     start = history.restarts[-1] if history.restarts else 0
     columns = (history.column(name)[start:] for name in (steps_name, RAM, metrics.TIMESTAMP))
     rows = [row for row in zip(*columns, strict=True) if math.isfinite(row[0] + row[1])]
@@ -81,7 +78,7 @@ def _after_full(before: Sequence[float], after: Sequence[float]) -> Verdict:
 
 
 def _rises_steadily(values: Sequence[float]) -> bool:
-    """Each quarter is clearly above the one before. One step up is another program starting."""
+    """Return whether each quarter is clearly above the one before. A single jump is another program."""
     size = len(values)
     quarters = [median(values[size * at // 4 : size * (at + 1) // 4]) for at in range(4)]
     rise = quarters[-1] - quarters[0]
@@ -89,13 +86,13 @@ def _rises_steadily(values: Sequence[float]) -> bool:
 
 
 def filling_spans(trends: Sequence[Trend]) -> list[tuple[float, float]]:
-    """The longest first."""
+    """Return the time spans in which buffers were filling, the longest first."""
     spans = {trend.filling for trend in trends if trend.filling and math.isfinite(sum(trend.filling))}
     return sorted(spans, key=lambda span: span[0] - span[1])
 
 
 def is_shared(trend: Trend, spans: Sequence[tuple[float, float]]) -> bool:
-    """Whether one of the `filling_spans` covers over half of the time that this buffer was full."""
+    """Return whether one of the `filling_spans` covers over half of the time that this buffer was full."""
     if trend.full is None:
         return False
     start, end = trend.full

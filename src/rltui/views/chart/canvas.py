@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from rich.segment import Segment
 from rich.style import Style
 
+from rltui.model.numbers import Floats
 from rltui.views.chart.scale import Scale
-from rltui.views.chart.spec import Floats
 from rltui.views.palette import Palette
 
-Whole = NDArray[np.intp]
+Indices = NDArray[np.intp]
 
 _BRAILLE = 0x2800
 _DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]], dtype=np.uint8)
 _BAND_STRENGTH = 0.13
 _NUDGE = 1e-6
-"""A round value lies exactly between two dots, and rounding errors must not choose."""
+"""A round value can lie exactly between two dots. This keeps rounding errors from deciding which."""
 _MANY_POINTS = 5000
 _MANY_SEGMENTS = 4000
 
@@ -36,16 +36,16 @@ class Canvas:
         self._faint = np.zeros((rows, columns), dtype=bool)
         self._symbols = np.zeros((rows, columns), dtype=np.uint32)
         self._colours: NDArray[Any] = np.full((rows, columns), "", dtype=object)
-        self._grounds: NDArray[Any] = np.full((rows, columns), "", dtype=object)
+        self._backgrounds: NDArray[Any] = np.full((rows, columns), "", dtype=object)
 
-    def column_of(self, x: Floats | float) -> Whole:
+    def column_of(self, x: Floats | float) -> Indices:
         return self._across(np.atleast_1d(x)) // 2
 
-    def row_of(self, y: Floats | float) -> Whole:
+    def row_of(self, y: Floats | float) -> Indices:
         return self._down(np.atleast_1d(y)) // 4
 
     def line(self, x: Floats, y: Floats, colour: str, *, faint: bool = False) -> None:
-        """Faint lines go first. They give up every cell that a strong one enters."""
+        """Draw a line. Draw faint lines first, because a normal line clears them from its cells."""
         lit = np.zeros((self.rows * 4, self.columns * 2), dtype=np.uint8)
         lit[_points_along(self._segments(x, y))] = 1
         dots = np.zeros_like(self._dots)
@@ -59,18 +59,18 @@ class Canvas:
         self._colours[entered] = colour
 
     def band(self, x: Floats, low: Floats, high: Floats, colour: str) -> None:
-        """Tint the ground of the cells between two lines."""
+        """Tint the background of the cells between two lines."""
         rows = np.arange(self.rows)[:, None] * 4 + 1.5
         top, bottom = np.full(self.columns, np.inf), np.full(self.columns, -np.inf)
         for edge, extreme, ends in ((high, np.minimum, top), (low, np.maximum, bottom)):
             down, across = _points_along(self._segments(x, edge))
             extreme.at(ends, across // 2, down)
         inside = (rows >= top - 0.5) & (rows <= bottom + 0.5)
-        for ground in set(self._grounds[inside]):
-            tint = self._palette.faded(colour, _BAND_STRENGTH, ground or None)
-            self._grounds[inside & (self._grounds == ground)] = tint
+        for background in set(self._backgrounds[inside]):
+            tint = self._palette.faded(colour, _BAND_STRENGTH, background or None)
+            self._backgrounds[inside & (self._backgrounds == background)] = tint
 
-    def put(self, rows: Whole | int, columns: Whole | int, symbol: str, colour: str) -> None:
+    def put(self, rows: Indices | int, columns: Indices | int, symbol: str, colour: str) -> None:
         self._symbols[rows, columns] = ord(symbol)
         self._colours[rows, columns] = colour
 
@@ -85,25 +85,29 @@ class Canvas:
         # A blank cell takes the colour on its left, which makes for fewer segments.
         source = np.maximum.accumulate(np.where(codes == ord(" "), 0, np.arange(self.columns)), axis=1)
         carried = np.take_along_axis(self._colours, source, axis=1)
-        for row, colours, grounds in zip(codes, carried.tolist(), self._grounds.tolist(), strict=True):
+        for row, colours, backgrounds in zip(
+            codes, carried.tolist(), self._backgrounds.tolist(), strict=True
+        ):
             text, line, at = row.tobytes().decode("utf-32-le"), [], 0
-            for look, run in groupby(zip(colours, grounds, strict=True)):
-                if look not in styles:
-                    styles[look] = Style.parse(look[0] or "none") + Style(bgcolor=look[1] or None)
+            for colour_pair, run in groupby(zip(colours, backgrounds, strict=True)):
+                if colour_pair not in styles:
+                    styles[colour_pair] = Style.parse(colour_pair[0] or "none") + Style(
+                        bgcolor=colour_pair[1] or None
+                    )
                 start, at = at, at + len(list(run))
-                line.append(Segment(text[start:at], styles[look]))
+                line.append(Segment(text[start:at], styles[colour_pair]))
             lines.append(line)
         return lines
 
-    def _across(self, x: Floats) -> Whole:
+    def _across(self, x: Floats) -> Indices:
         return _dots_along(x, self.x, 1, self.columns * 2 - 2, self.columns * 2)
 
-    def _down(self, y: Floats) -> Whole:
+    def _down(self, y: Floats) -> Indices:
         margin = 2 if self.rows > 2 else 0.5
         return _dots_along(y, self.y, self.rows * 4 - margin, 2 * margin - self.rows * 4, self.rows * 4)
 
-    def _column_starts(self, x: Floats) -> Whole:
-        """The points at which the line enters another column of dots."""
+    def _column_starts(self, x: Floats) -> Indices:
+        """Return the indices of the points at which the line enters another column of dots."""
         if len(x) < _MANY_POINTS or (x[1:] < x[:-1]).any():
             return np.flatnonzero(np.diff(self._across(x), prepend=-1))
         # Placing every point of a long curve would take most of the time of drawing it.
@@ -115,8 +119,8 @@ class Canvas:
         dots = self.columns * 2 - 2
         return np.array([self.x.value_at((at - _NUDGE) / max(dots, 1)) for at in range(dots + 1)])
 
-    def _segments(self, x: Floats, y: Floats) -> Whole:
-        """Rows of (down, across, down, across). Points in one column become a stroke from min to max."""
+    def _segments(self, x: Floats, y: Floats) -> Indices:
+        """Return segments as (y0, x0, y1, x1) in dots. A column's points become one, from min to max."""
         if not len(x):
             return np.empty((0, 4), dtype=np.intp)
         gap = np.isnan(y)
@@ -135,7 +139,7 @@ class Canvas:
         return segments
 
 
-def _dots_along(values: Floats, scale: Scale, start: float, length: float, dots: int) -> Whole:
+def _dots_along(values: Floats, scale: Scale, start: float, length: float, dots: int) -> Indices:
     low, high = scale.ends
     places = (np.log10(values) if scale.log else values) - low
     places *= length / (high - low)
@@ -143,7 +147,7 @@ def _dots_along(values: Floats, scale: Scale, start: float, length: float, dots:
     return np.clip(places, 0, dots - 1, out=places).astype(np.intp)
 
 
-def _points_along(segments: Whole) -> tuple[Whole, Whole]:
+def _points_along(segments: Indices) -> tuple[Indices, Indices]:
     starts, moves = segments[:, :2], segments[:, 2:] - segments[:, :2]
     counts = np.abs(moves).max(axis=1, initial=0) + 1
     owner = np.repeat(np.arange(len(segments)), counts)

@@ -1,13 +1,12 @@
-"""A trial's metric as a curve, with its checkpoints, restarts and exploits marked."""
-
-from __future__ import annotations
+"""Turns a trial's metric into a curve, with its checkpoints, restarts and PBT exploits marked."""
 
 from collections.abc import Iterator
 
 from rltui.analysis.compare.budget import Axis, positions
 from rltui.model.experiment import Trial
 from rltui.model.history import Series
-from rltui.views.chart.spec import Curve, Floats, Mark, Marker
+from rltui.model.numbers import Floats
+from rltui.views.chart.spec import Curve, Mark, Marker
 
 
 def trial_curve(
@@ -20,13 +19,13 @@ def trial_curve(
     best: str | None = None,
     checkpoints: bool = True,
 ) -> Curve:
-    """`best` is the path of the checkpoint to star. The curve's `x_label` names the axis that it got."""
+    """Return the curve, whose `x_label` names the axis used. `best` is the path of the checkpoint to star."""
     import numpy as np
 
     x, x_label = positions(trial, axis)
     at, y = np.array(series.rows, dtype=np.intp), np.array(series.values, dtype=np.float64)
     known = ~np.isnan(y)
-    # Where most values stand alone, NaN only means that nothing was measured, as between two evaluations.
+    # If most values are isolated, as with occasional evaluations, NaN means "not measured": join them up.
     if 2 * np.count_nonzero(known[1:] & known[:-1]) < np.count_nonzero(known) - 1:
         at, y = at[known], y[known]
     markers = tuple(_markers(trial, x, best, checkpoints))
@@ -43,21 +42,20 @@ def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> It
     history = trial.history
     if not len(x) or not (saved or exploits or history.restarts):
         return
-    standing = np.array(history.curve, dtype=np.intp) if history.restarts else np.arange(len(x))
-    iterations = positions(trial, "iteration")[0][standing]
+    on_curve = np.array(history.curve, dtype=np.intp) if history.restarts else np.arange(len(x))
+    iterations = positions(trial, "iteration")[0][on_curve]
 
     def row_of(iteration: int) -> int:
-        """The first row of the curve from that iteration on; -1 if the curve ends before it."""
+        """Return the curve's first row at or after this iteration, or -1 if the curve ends before it."""
         at = int(np.searchsorted(iterations, iteration))
-        return int(standing[at]) if at < len(standing) else -1
+        return int(on_curve[at]) if at < len(on_curve) else -1
 
     for checkpoint in saved:
         if checkpoint.iteration is not None and (row := row_of(checkpoint.iteration)) >= 0:
             yield Marker(float(x[row]), Mark.BEST if checkpoint.path == best else Mark.CHECKPOINT)
     # The rows' own configs say exactly where an exploit took effect; PBT's log is the fallback.
-    changes = (
-        [at for at, _ in trial.configs[1:]] if trial.exploits or trial.experiment.population_based else []
-    )
+    is_pbt = trial.exploits or trial.experiment.population_based
+    changes = [at for at, _ in trial.configs[1:]] if is_pbt else []
     exploited = {row for row in changes or map(row_of, exploits) if 0 <= row < len(x)}
-    for row in sorted(exploited.union(history.restarts).intersection(standing.tolist())):
+    for row in sorted(exploited.union(history.restarts).intersection(on_curve.tolist())):
         yield Marker(float(x[row]), Mark.EXPLOIT if row in exploited else Mark.RESTART)

@@ -1,6 +1,4 @@
-"""Share a chart's cells out between the plot, its axes and its legend."""
-
-from __future__ import annotations
+"""Divides a chart's cells between the plot, its axes and its legend."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -15,16 +13,16 @@ from rich.text import Text
 from rltui.model import text as words
 from rltui.views.chart import painting, scale
 from rltui.views.chart.canvas import Canvas
-from rltui.views.chart.legend import Entry, keys_of, legend, legend_height, shortened
+from rltui.views.chart.legend import LegendEntry, keys_of, legend, legend_height, shortened
 from rltui.views.chart.scale import Scale, Ticks
 from rltui.views.chart.spec import Chart, ChartSpec
 from rltui.views.chart.trace import Trace, bounds, joined, trace_of
 from rltui.views.palette import Palette
 
-_LEAST_FOR_AXES = (20, 5)
+_MIN_SIZE_FOR_AXES = (20, 5)
 """Columns and rows."""
 _X_AXIS_ROWS = 2
-_LEAST_FOR_LEGEND = 7
+_MIN_ROWS_FOR_LEGEND = 7
 _ROWS_PER_LEGEND_LINE = 6
 _COLUMNS_PER_TICK = 9
 _VALUE_WIDTH = 6
@@ -37,26 +35,28 @@ def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart
         reported = any(len(trace.x) for trace in traces)
         return _blank("no finite values" if reported else spec.empty, width, height, palette)
     extent = joined(trace.extent for trace in traces) or (0.0, 0.0)
-    across = _x_scale(spec, extent)
+    x_scale = _x_scale(spec, extent)
     plotted, log_y, notes = _on_y_axis(spec, traces)
-    in_view = [trace.within(across.low, across.high) for trace in plotted] if spec.x_range else plotted
+    in_view = [trace.within(x_scale.low, x_scale.high) for trace in plotted] if spec.x_range else plotted
 
-    framed = width >= _LEAST_FOR_AXES[0] and height >= _LEAST_FOR_AXES[1]
+    framed = width >= _MIN_SIZE_FOR_AXES[0] and height >= _MIN_SIZE_FOR_AXES[1]
     x_label = spec.x_label or next(trace.curve.x_label for trace in traces if len(trace.x))
-    cursor = _snapped(spec.cursor, traces, across)
+    cursor = _snapped(spec.cursor, traces, x_scale)
     keys = keys_of(spec.curves)
-    picked = [_picked(trace, cursor, (across.high - across.low) / width) for trace in traces]
+    picked = [_picked(trace, cursor, (x_scale.high - x_scale.low) / width) for trace in traces]
     entries = [_entry(*each, x_label, palette) for each in zip(traces, picked, keys, strict=True)]
     value_width = _value_width(spec, traces)
-    most = max(height // _ROWS_PER_LEGEND_LINE, 1) if framed and height >= _LEAST_FOR_LEGEND else 0
-    legend_rows = legend_height(entries, value_width, width - 1, most)
+    max_legend_rows = (
+        max(height // _ROWS_PER_LEGEND_LINE, 1) if framed and height >= _MIN_ROWS_FOR_LEGEND else 0
+    )
+    legend_rows = legend_height(entries, value_width, width - 1, max_legend_rows)
     rows = height - legend_rows - (_X_AXIS_ROWS if framed else 0)
 
-    y_range = joined(trace.reach for trace in in_view) or joined(trace.reach for trace in plotted)
-    up, y_ticks = scale.vertical(*(y_range or (1.0, 1.0)), rows, log_y)
+    y_range = joined(trace.y_range for trace in in_view) or joined(trace.y_range for trace in plotted)
+    y_scale, y_ticks = scale.vertical(*(y_range or (1.0, 1.0)), rows, log_y)
     left = min(max(len(label) for _, label in y_ticks), width // 2) + 2 if framed else 0
     margin = min(sum(key.isalpha() for key in keys), _WIDEST_MARGIN, width // 10) if framed else 0
-    canvas = Canvas(width - left - margin, rows, across, up, palette)
+    canvas = Canvas(width - left - margin, rows, x_scale, y_scale, palette)
     painting.paint_curves(canvas, in_view, keys, palette)
     marks, notches = painting.paint_markers(canvas, plotted, palette)
     beside = painting.paint_keys(canvas, in_view, keys, margin, palette) if framed else {}
@@ -78,7 +78,7 @@ def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart
         named = legend(entries, value_width, notes, (width - 1, legend_rows), palette)
         lines += map(_segments, [*below, *(Text(" ") + line for line in named)])
     exact = [Segment.adjust_line_length(line, width, Style.null()) for line in lines]
-    return Chart(exact, across, left, canvas.columns, extent, _stops(traces, canvas))
+    return Chart(exact, x_scale, left, canvas.columns, extent, _stops(traces, canvas))
 
 
 def _blank(message: str, width: int, height: int, palette: Palette) -> Chart:
@@ -89,7 +89,7 @@ def _blank(message: str, width: int, height: int, palette: Palette) -> Chart:
 
 
 def _segments(text: Text) -> list[Segment]:
-    """The spans never overlap, so no console is needed to resolve them."""
+    """Convert text to segments. Its spans never overlap, so no console is needed to resolve them."""
     segments, at = [], 0
     for start, end, style in sorted(text.spans):
         segments += [Segment(text.plain[at:start], Style.null())]
@@ -112,48 +112,48 @@ def _x_scale(spec: ChartSpec, extent: tuple[float, float]) -> Scale:
 
 
 def _on_y_axis(spec: ChartSpec, traces: list[Trace]) -> tuple[list[Trace], bool, list[str]]:
-    """What the y axis can show, whether it is logarithmic, and what to say about it."""
+    """Return the traces that the y axis can show, whether it is logarithmic, and notes for the legend."""
     if not spec.log_y:
         return traces, False, []
     positive = [trace.positive() for trace in traces]
     if bounds(trace.y for trace in positive) is None:
-        return traces, False, ["all ≤ 0, so linear"]
+        return traces, False, ["linear: no values > 0"]
     hidden = sum(np.count_nonzero(trace.reported <= 0) for trace in traces)
     return positive, True, [f"log, {hidden} ≤ 0 hidden" if hidden else "log"]
 
 
-def _snapped(cursor: float | None, traces: Sequence[Trace], across: Scale) -> float | None:
-    """The nearest x in view that has a point. None for a cursor that is out of view."""
-    if cursor is None or not -1e-9 <= across.share(cursor) <= 1 + 1e-9:
+def _snapped(cursor: float | None, traces: Sequence[Trace], x_scale: Scale) -> float | None:
+    """Return the nearest x in view that has a point, or None if the cursor is out of view."""
+    if cursor is None or not -1e-9 <= x_scale.share(cursor) <= 1 + 1e-9:
         return None
     near = [float(t.x[at]) for t in traces if (at := t.nearest(cursor, np.inf)) is not None]
     return min(
-        (x for x in near if across.low <= x <= across.high), key=lambda x: abs(x - cursor), default=cursor
+        (x for x in near if x_scale.low <= x <= x_scale.high), key=lambda x: abs(x - cursor), default=cursor
     )
 
 
 def _picked(trace: Trace, cursor: float | None, reach: float) -> int | None:
-    """The point whose value the legend gives."""
+    """Return the index of the point whose value the legend shows."""
     if cursor is not None:
         return trace.nearest(cursor, reach)
     return len(trace.x) - 1 if len(trace.x) else None
 
 
-def _entry(trace: Trace, at: int | None, key: str, x_label: str, palette: Palette) -> Entry:
+def _entry(trace: Trace, at: int | None, key: str, x_label: str, palette: Palette) -> LegendEntry:
     curve = trace.curve
     value = words.MISSING if at is None else words.number(float(trace.reported[at]))
     if at is not None and trace.raw is not None and not np.isnan(trace.y[at]):
         value += f" ~{words.number(float(trace.y[at]))}"
     differs = curve.x_label not in ("", x_label) and len(trace.x)
     label = f"{curve.label} (by {curve.x_label})" if differs else curve.label
-    return Entry(key if curve.scatter else f"━{key or '━'}", palette.curve(curve.colour), label, value)
+    return LegendEntry(key if curve.scatter else f"━{key or '━'}", palette.curve(curve.colour), label, value)
 
 
 def _value_width(spec: ChartSpec, traces: Sequence[Trace]) -> int:
-    """Room for any value of these curves. A scatter has no one value at an x."""
+    """Return the legend width that fits any of the values. A scatter shows none, as an x may have several."""
     if any(curve.scatter for curve in spec.curves):
         return 0
-    low, high = joined(trace.reach for trace in traces) or (0.0, 0.0)
+    low, high = joined(trace.y_range for trace in traces) or (0.0, 0.0)
     size = min(max(abs(low), abs(high)), scale.LIMIT)
     width = max(len(words.number(size * share)) for share in (0.9876, 0.012345)) + (low < 0)
     width = max(width, _VALUE_WIDTH)
@@ -211,7 +211,7 @@ def _x_axis(
     span: tuple[int, int],
     palette: Palette,
 ) -> list[Text]:
-    """The rule, and the labels under it. The cursor's label comes first, and others give way to it."""
+    """Return the axis line and the labels under it. Labels that would overlap the cursor's are dropped."""
     left, width = span
     wanted = [(*reading, f"bold {palette.accent}")] if reading else []
     wanted += [(value, label, palette.muted) for value, label in ticks]
@@ -228,7 +228,7 @@ def _x_axis(
     labels = Text()
     for start, _, label, style in sorted(placed):
         labels.append(" " * (start - labels.cell_len)).append(label, style)
-    # The title is set into the rule, at the last stretch that it hides nothing of.
+    # The title goes in the axis line, at the rightmost place where it hides no tick or marker.
     title = f" {shortened(words.printable(title), canvas.columns // 2)} " if title else ""
     size, plain = cell_len(title), "".join(symbol for symbol, _ in cells)
     start = plain.rfind("─" * (size + 1)) if "─" * (size + 1) in plain else canvas.columns - size - 1

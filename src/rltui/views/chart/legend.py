@@ -17,7 +17,7 @@ _GAP = 2
 _SHORTEST_LABEL = 10
 
 
-class Entry(NamedTuple):
+class LegendEntry(NamedTuple):
     sample: str
     colour: str
     label: str
@@ -25,22 +25,26 @@ class Entry(NamedTuple):
 
 
 def keys_of(curves: Sequence[Curve]) -> list[str]:
-    """What tells each curve apart without colour: a scatter's symbol, or a letter at a line's end."""
+    """Return what identifies each curve without colour: a scatter's symbol, or a letter at a line's end."""
     lines = sum(not curve.scatter for curve in curves)
     letters, symbols = iter(ascii_lowercase if lines > 1 else ""), iter(POINT_SYMBOLS)
     return [next(symbols, POINT_SYMBOLS[0]) if curve.scatter else next(letters, "") for curve in curves]
 
 
-def legend_height(entries: Sequence[Entry], value_width: int, width: int, most: int) -> int:
-    """It does not depend on the values, so that the plot holds still while the cursor moves."""
-    across, _ = _grid(entries, value_width, width, most)
-    return min(-(-len(entries) // across), most)
+def legend_height(entries: Sequence[LegendEntry], value_width: int, width: int, max_rows: int) -> int:
+    """Return the legend's height. It ignores the values, so the plot stays still while the cursor moves."""
+    across, _ = _grid(entries, value_width, width, max_rows)
+    return min(-(-len(entries) // across), max_rows)
 
 
 def legend(
-    entries: Sequence[Entry], value_width: int, notes: Sequence[str], size: tuple[int, int], palette: Palette
+    entries: Sequence[LegendEntry],
+    value_width: int,
+    notes: Sequence[str],
+    size: tuple[int, int],
+    palette: Palette,
 ) -> list[Text]:
-    """Entries in aligned columns, then as many notes as there is room for."""
+    """Return the entries in aligned columns, followed by as many notes as fit."""
     width, height = size
     if not height:
         return []
@@ -65,7 +69,7 @@ def legend(
 
 
 def shortened(label: str, width: int) -> str:
-    """Cut in the middle, since names of trials and metrics differ at their ends."""
+    """Cut a long label in the middle, since names of trials and metrics differ at their ends."""
     if cell_len(label) <= width:
         return label
     head, tail = label[: width // 2], label[len(label) - (width - 1) // 2 :]
@@ -74,8 +78,8 @@ def shortened(label: str, width: int) -> str:
     return f"{head}…{tail}"
 
 
-def _grid(entries: Sequence[Entry], value_width: int, width: int, height: int) -> tuple[int, int]:
-    """How many entries go side by side, and the room for each label."""
+def _grid(entries: Sequence[LegendEntry], value_width: int, width: int, height: int) -> tuple[int, int]:
+    """Return how many entries go side by side, and the width for each label."""
     longest = max(cell_len(printable(entry.label)) for entry in entries)
     fixed = max(len(entry.sample) for entry in entries) + 1 + (value_width and value_width + 1) + _GAP
     whole, cut = ((width + _GAP) // (fixed + label) for label in (longest, min(longest, _SHORTEST_LABEL)))

@@ -1,12 +1,13 @@
-"""Curves, their markers and the cursor, painted onto a canvas from back to front."""
+"""Paints curves, their markers and the cursor onto a canvas, from back to front."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from rltui.model.numbers import Floats
 from rltui.views.chart.canvas import Canvas
 from rltui.views.chart.legend import POINT_SYMBOLS
-from rltui.views.chart.spec import Floats, Mark
+from rltui.views.chart.spec import Mark
 from rltui.views.chart.trace import Trace
 from rltui.views.palette import Palette
 
@@ -41,7 +42,7 @@ def paint_curves(canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], p
 
 
 def paint_markers(canvas: Canvas, traces: Sequence[Trace], palette: Palette) -> tuple[list[Mark], Notches]:
-    """Return the kinds shown, and those markers that go on the axis: off their line, or too many for it."""
+    """Paint markers. Return the kinds shown, and the markers for the x axis: crowded or off their line."""
     shown: list[Mark] = []
     notches: Notches = {}
     for mark in Mark:
@@ -76,7 +77,7 @@ def paint_cursor(
 def paint_keys(
     canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], margin: int, palette: Palette
 ) -> Margin:
-    """Put each line's letter by its end, or leave it out. Return those that go in the right margin."""
+    """Put each line's letter by its end if there is room. Return those that go in the right margin."""
     beside: Margin = {}
     for trace, key in zip(traces, keys, strict=True):
         if trace.curve.scatter or not key or not len(shown := np.flatnonzero(~np.isnan(trace.y))):

@@ -1,6 +1,4 @@
-"""The trials' values against one parameter."""
-
-from __future__ import annotations
+"""A scatter chart of the trials' values against one parameter."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -10,15 +8,15 @@ from rltui.analysis.compare.seed_statistics import interquartile_mean
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.parameters import identity, is_number
 from rltui.model import text
-from rltui.views.chart import ChartSpec, Curve
+from rltui.views.chart.spec import ChartSpec, Curve
 
-_MOST_TICKED_VALUES = 8
+_MAX_TICKS = 8
 
 
 def parameter_chart(
     label: str, points: Sequence[tuple[Any, float]], metric: Metric | None
 ) -> ChartSpec | None:
-    """Each point is a trial's setting and its value. None unless the setting varies."""
+    """Chart (setting, value) points, one for each trial. Return None if the setting does not vary."""
     choices = {identity(setting): setting for setting, _ in points}
     if len(choices) < 2 or metric is None:
         return None
@@ -30,7 +28,7 @@ def parameter_chart(
     numeric = all(map(is_number, choices.values()))
     places = {key: float(choices[key] if numeric else at) for at, key in enumerate(order)}
     x, y = [places[identity(setting)] for setting, _ in points], [value for _, value in points]
-    ticks = tuple(places.values()) if numeric and len(choices) <= _MOST_TICKED_VALUES else ()
+    ticks = tuple(places.values()) if numeric and len(choices) <= _MAX_TICKS else ()
     curves = [Curve(f"a trial's {metric.label}", x, y, scatter=True)]
     if ticks and len(points) >= 2 * len(ticks):
         at_ticks = [[value for at, value in zip(x, y, strict=True) if at == tick] for tick in ticks]

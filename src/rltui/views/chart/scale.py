@@ -1,4 +1,4 @@
-"""Axes: the range of values that one spans, and its round ticks."""
+"""The range of an axis, and round values for its ticks."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,8 @@ from itertools import count
 Ticks = list[tuple[float, str]]
 
 LIMIT = 1e300
-"""Values are held within this and its inverse, so that no arithmetic on them overflows."""
-_LEAST_FILL = 0.8
+"""Values are clipped to this size (and on a log axis to its inverse), so that arithmetic cannot overflow."""
+_MIN_FILL = 0.8
 _OVERHANG = 0.4
 """How much of a row the dots reach beyond its middle."""
 
@@ -21,7 +21,7 @@ class Scale:
     log: bool = False
 
     def share(self, value: float) -> float:
-        """How far along the axis the value lies: 0 at its start and 1 at its end."""
+        """Return where a value lies on the axis: 0 at its start and 1 at its end."""
         low, high = self.ends
         return ((math.log10(max(value, 1 / LIMIT)) if self.log else value) - low) / (high - low)
 
@@ -39,7 +39,7 @@ class Scale:
 
 
 def spanning(low: float, high: float, log: bool = False) -> Scale:
-    """A single value gets some room on both sides."""
+    """Return a scale from low to high, widened if they are nearly equal."""
     if high - low > max(abs(low), abs(high)) * 1e-11 and (log or high - low > 1e3 / LIMIT):
         return Scale(low, high, log)
     if log:
@@ -49,7 +49,7 @@ def spanning(low: float, high: float, log: bool = False) -> Scale:
 
 
 def vertical(low: float, high: float, rows: int, log: bool) -> tuple[Scale, Ticks]:
-    """A scale from the middle of the bottom row to that of the top one, with ticks squarely on rows."""
+    """Return a y scale from the middle of the bottom row to that of the top row, with ticks on exact rows."""
     data = spanning(low, high, log)
     if log or rows < 3:
         found = ticks(data, max(rows // 2, 2))
@@ -67,7 +67,7 @@ def vertical(low: float, high: float, rows: int, log: bool) -> tuple[Scale, Tick
                 break
     row, apart, first, step = min(choices)
     # Round ticks on exact rows are not worth a curve squeezed into part of the height.
-    if low != high and data.high - data.low < _LEAST_FILL * row * gaps:
+    if low != high and data.high - data.low < _MIN_FILL * row * gaps:
         found = ticks(data, max(gaps // apart + 1, 2))
         if len(found) > 1:
             return data, found
@@ -75,18 +75,18 @@ def vertical(low: float, high: float, rows: int, log: bool) -> tuple[Scale, Tick
     return Scale(first * row, (first + gaps) * row), labelled(values)
 
 
-def ticks(scale: Scale, most: int, *, whole: bool = False) -> Ticks:
-    """At most about this many round values. With `whole`, none is a fraction."""
-    if scale.log and len(values := _log_ticks(scale, most)) >= 2:
+def ticks(scale: Scale, max_ticks: int, *, whole: bool = False) -> Ticks:
+    """Return up to about `max_ticks` round values. With `whole`, they are all integers."""
+    if scale.log and len(values := _log_ticks(scale, max_ticks)) >= 2:
         return labelled(values)
-    least = (scale.high - scale.low) / max(most, 1)
+    least = (scale.high - scale.low) / max(max_ticks, 1)
     step = next(_round_steps(max(least, 1) if whole else least))
     first, last = math.ceil(scale.low / step - 1e-6), math.floor(scale.high / step + 1e-6)
     return labelled([at * step for at in range(max(first, 1) if scale.log else first, last + 1)])
 
 
 def labelled(values: Sequence[float], digits: int = 13) -> Ticks:
-    """Short labels in one notation: 2.5k, 0.02, 1e-5."""
+    """Give the values short labels in one notation, as in 2.5k, 0.02, 1e-5."""
     sizes = [abs(value) for value in values if value] or [1.0]
     scientific = max(sizes) >= 1e12 or min(sizes) < 1e-4
 
@@ -111,12 +111,12 @@ def _round_steps(least: float, *, quarters: bool = False) -> Iterator[float]:
                 yield step
 
 
-def _log_ticks(scale: Scale, most: int) -> list[float]:
+def _log_ticks(scale: Scale, max_ticks: int) -> list[float]:
     low, high = scale.ends
     decades = range(math.floor(low), math.ceil(high) + 1)
     for leading in ((1, 2, 5), (1, 3), (1,)):
         values = [digit * 10.0**decade for decade in decades for digit in leading]
         values = [value for value in values if -1e-9 <= scale.share(value) <= 1 + 1e-9]
-        if len(values) <= most:
+        if len(values) <= max_ticks:
             return values
-    return values[:: math.ceil(len(values) / max(most, 1))]
+    return values[:: math.ceil(len(values) / max(max_ticks, 1))]

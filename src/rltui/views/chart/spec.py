@@ -1,28 +1,22 @@
-"""What to draw, and what was drawn."""
-
-from __future__ import annotations
+"""The description of a chart to draw, and the drawn chart."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from rich.console import Console, ConsoleOptions
 from rich.segment import Segment
 
+from rltui.model.numbers import Floats
 from rltui.views.chart.scale import Scale
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-Floats: TypeAlias = "NDArray[np.float64]"
 Numbers: TypeAlias = "Sequence[float] | Floats"
 
 
 class Mark(Enum):
-    """An event along a curve. Where two share a cell, the later one here shows."""
+    """An event along a curve. If two share a cell, the one listed later is drawn."""
 
     CHECKPOINT = "◆"
     RESTART = "↺"
@@ -37,20 +31,20 @@ class Marker(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Points joined in the order given. One that is not finite leaves a gap."""
+    """Points joined in the order given. A value that is not finite leaves a gap."""
 
     label: str
     x: Numbers
     y: Numbers
     colour: int | str = 0
-    """A slot of the palette, or a Rich colour."""
+    """An index into the palette's curve colours, or a Rich colour."""
     band: tuple[Numbers, Numbers] | None = None
     """A low and a high value for each x."""
     markers: tuple[Marker, ...] = ()
     scatter: bool = False
     """Draw the points alone, unjoined and unsmoothed."""
     x_label: str = ""
-    """What x counts. The legend says so where that is not the chart's own label."""
+    """The unit of x. The legend shows it if it differs from the chart's."""
 
 
 @dataclass(frozen=True)
@@ -81,9 +75,9 @@ class Chart:
     left: int = 0
     columns: int = 0
     extent: tuple[float, float] = (0.0, 0.0)
-    """The x of all the data, in view or not."""
+    """The x range of all the data, including what is out of view."""
     stops: Sequence[float] = ()
-    """The x of one point in each column that has any."""
+    """The x values that the cursor can stop at, one for each column that has a point."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
         for line in self.lines:
@@ -91,27 +85,27 @@ class Chart:
             yield Segment.line()
 
     def x_at(self, column: int) -> float | None:
-        """None outside the plot."""
+        """Return the x at a screen column, or None outside the plot."""
         if self.scale is None or not 0 <= column - self.left < self.columns:
             return None
         return self.scale.value_at((column - self.left) / max(self.columns - 1, 1))
 
     def moved(self, cursor: float | None, steps: int) -> float | None:
-        """The cursor this many points to the right, or to the left if negative. It starts at the last."""
+        """Return the cursor moved right by this many points. A new cursor starts at the last point."""
         if cursor is None or not self.stops:
             return self.stops[-1] if self.stops else None
         start = bisect_right(self.stops, cursor) - 1 if steps > 0 else bisect_left(self.stops, cursor)
         return self.stops[min(max(start + steps, 0), len(self.stops) - 1)]
 
     def zoomed(self, factor: float, around: float | None = None) -> tuple[float, float] | None:
-        """The `x_range` that magnifies by this factor, about an x or the right edge; None for everything."""
+        """Return the `x_range` zoomed in around an x or the right edge, or None if it covers all data."""
         if self.scale is None:
             return None
         fixed = 1.0 if around is None else min(max(self.scale.share(around), 0.0), 1.0)
         return self._window(fixed - fixed / factor, 1 / factor)
 
     def panned(self, share: float) -> tuple[float, float] | None:
-        """The `x_range` moved right by this share of its width."""
+        """Return the `x_range` moved right by this fraction of its width."""
         return self._window(share, 1.0)
 
     def _window(self, start: float, width: float) -> tuple[float, float] | None:

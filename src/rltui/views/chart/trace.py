@@ -1,4 +1,4 @@
-"""A curve's numbers made ready to draw: cleaned, smoothed and cut to the view."""
+"""Prepares a curve's numbers for drawing: cleans them, smooths them and clips them to the view."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
+from rltui.model.numbers import Floats
 from rltui.views.chart.scale import LIMIT
-from rltui.views.chart.spec import Curve, Floats, Numbers
+from rltui.views.chart.spec import Curve, Numbers
 
-_MOST_SMOOTHING = 0.9999
+_MAX_SMOOTHING = 0.9999
 _STRIDE = 16
 _STRIDES_AT_ONCE = 512
 """Few enough that BLAS does not wake its threads."""
@@ -20,7 +21,7 @@ _STRIDES_AT_ONCE = 512
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Every x is finite. A value that cannot be drawn is NaN."""
+    """A curve as arrays. Every x is finite. A value that cannot be drawn is NaN."""
 
     curve: Curve
     x: Floats
@@ -42,39 +43,40 @@ class Trace:
         return self.y if self.raw is None else self.raw
 
     @cached_property
-    def reach(self) -> tuple[float, float] | None:
-        """What the y axis must make room for."""
+    def y_range(self) -> tuple[float, float] | None:
         return bounds([self.y, *([] if self.raw is None else [self.raw]), *(self.band or ())])
 
-    def _each(self, x: Floats, change: Callable[[Floats], Floats]) -> Trace:
+    def _mapped(self, x: Floats, change: Callable[[Floats], Floats]) -> Trace:
         raw = None if self.raw is None else change(self.raw)
         band = self.band and (change(self.band[0]), change(self.band[1]))
         return replace(self, x=x, y=change(self.y), raw=raw, band=band)
 
     def positive(self) -> Trace:
-        """For a log axis. A band that dips to zero or below ends at the lowest value left."""
-        kept = self._each(self.x, lambda y: np.where(y >= 1 / LIMIT, y, np.nan))
-        if self.band and kept.band and (found := kept.reach):
+        """Keep only what a log axis can show. A band that reaches zero ends at the lowest value left."""
+        kept = self._mapped(self.x, lambda y: np.where(y >= 1 / LIMIT, y, np.nan))
+        if self.band and kept.band and (found := kept.y_range):
             low = np.where(self.band[0] < 1 / LIMIT, found[0], self.band[0])
             return replace(kept, band=(low, kept.band[1]))
         return kept
 
     def within(self, low: float, high: float) -> Trace:
-        """The part in view, with lines carried to its edges."""
+        """Return the part between these x values, with lines interpolated up to the edges."""
         if self.curve.scatter or not self.in_order or not len(self.x):
             inside = (self.x >= low) & (self.x <= high)
-            return self._each(np.clip(self.x, low, high), lambda y: np.where(inside, y, np.nan))
+            return self._mapped(np.clip(self.x, low, high), lambda y: np.where(inside, y, np.nan))
         start, stop = np.searchsorted(self.x, low, "left"), np.searchsorted(self.x, high, "right")
         before = [low] if 0 < start < len(self.x) else []
         after = [high] if 0 < stop < len(self.x) else []
 
         def cut(y: Floats) -> Floats:
-            return np.concatenate([_between(before, self.x, y), y[start:stop], _between(after, self.x, y)])
+            return np.concatenate(
+                [_interpolate(before, self.x, y), y[start:stop], _interpolate(after, self.x, y)]
+            )
 
-        return self._each(np.concatenate([before, self.x[start:stop], after]), cut)
+        return self._mapped(np.concatenate([before, self.x[start:stop], after]), cut)
 
     def nearest(self, x: float, reach: float = 0.0) -> int | None:
-        """The point closest to this x, unless the curve ends further than `reach` from it."""
+        """Return the index of the point closest to x, unless the curve ends further than `reach` from it."""
         if self.extent is None or not self.extent[0] - reach <= x <= self.extent[1] + reach:
             return None
         end = int(np.searchsorted(self.x, x, "right")) + 1 if self.in_order else len(self.x)
@@ -83,11 +85,11 @@ class Trace:
         return start + len(distances) - 1 - int(distances[::-1].argmin())
 
     def heights(self, x: Floats) -> Floats:
-        """The line's values at these x; NaN where it does not pass."""
+        """Return the line's y at each x, or NaN where the line does not pass."""
         order = slice(None) if self.in_order else np.argsort(self.x, kind="stable")
         if not len(self.x):
             return np.full(len(x), np.nan)
-        return _between(x, self.x[order], self.y[order])
+        return _interpolate(x, self.x[order], self.y[order])
 
 
 def trace_of(curve: Curve, smoothing: float, log_x: bool) -> Trace:
@@ -103,10 +105,9 @@ def trace_of(curve: Curve, smoothing: float, log_x: bool) -> Trace:
 
 
 def bounds(arrays: Iterable[Floats]) -> tuple[float, float] | None:
-    """The least and greatest number in any of them."""
+    """Return the lowest and highest number in any of the arrays."""
     ends = [float(end.reduce(values)) for values in arrays if len(values) for end in (np.fmin, np.fmax)]
-    ends = [end for end in ends if not math.isnan(end)]
-    return (min(ends), max(ends)) if ends else None
+    return joined((end, end) for end in ends if not math.isnan(end))
 
 
 def joined(spans: Iterable[tuple[float, float] | None]) -> tuple[float, float] | None:
@@ -115,12 +116,12 @@ def joined(spans: Iterable[tuple[float, float] | None]) -> tuple[float, float] |
 
 
 def smoothed(values: Floats, weight: float) -> Floats:
-    """TensorBoard's exponential moving average, which does not lean toward zero at its start."""
+    """Return TensorBoard's exponential moving average, with its correction for the bias at the start."""
     if (gaps := np.isnan(values)).any():
         result = values.copy()
         result[~gaps] = smoothed(values[~gaps], weight)
         return result
-    weight = min(weight, _MOST_SMOOTHING)
+    weight = min(weight, _MAX_SMOOTHING)
     result = _decayed_sums(values, weight)
     result *= 1 - weight
     early = min(len(values), math.ceil(-37 / math.log(weight)))  # later, the correction rounds to 1
@@ -129,7 +130,7 @@ def smoothed(values: Floats, weight: float) -> Floats:
 
 
 def _decayed_sums(values: Floats, weight: float) -> Floats:
-    """sums[i] = values[i] + weight * sums[i - 1], a stride at a time; scipy.signal loads too slowly."""
+    """Compute sums[i] = values[i] + weight * sums[i - 1] in strides. scipy.signal is too slow to import."""
     strides = np.zeros((-(-len(values) // _STRIDE), _STRIDE))
     strides.ravel()[: len(values)] = values
     steps = np.arange(_STRIDE)
@@ -144,8 +145,8 @@ def _decayed_sums(values: Floats, weight: float) -> Floats:
     return strides.ravel()[: len(values)]
 
 
-def _between(places: Numbers, x: Floats, y: Floats) -> Floats:
-    """Like `np.interp`, whose slopes overflow, and can carry a diverged loss's neighbour below zero."""
+def _interpolate(places: Numbers, x: Floats, y: Floats) -> Floats:
+    """Interpolate without slopes. Those of `np.interp` overflow or lose the sign beside a diverged loss."""
     at = np.asarray(places, dtype=np.float64)
     right = np.minimum(np.searchsorted(x, at, "right"), len(x) - 1)
     left = np.maximum(np.searchsorted(x, at, "right") - 1, 0)

@@ -1,6 +1,4 @@
-"""The comparison of a sweep: seeds as one row and one curve, and the parameters that matter."""
-
-from __future__ import annotations
+"""Compares a sweep: one row and one curve for each group of seeds, and the parameters that matter."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,17 +6,17 @@ from typing import Any
 
 from rltui.analysis.compare.budget import Axis, positions, shared_axis
 from rltui.analysis.compare.importance import Importance, importance
-from rltui.analysis.compare.seed_statistics import LEAST_FOR_INTERVAL
-from rltui.analysis.compare.seeds import Group, Grouping, Seed, band, group_seeds
+from rltui.analysis.compare.seed_statistics import MIN_SEEDS_FOR_INTERVAL
+from rltui.analysis.compare.seeds import Grouping, Seed, SeedGroup, band, group_seeds
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import Ranking
 from rltui.model import text
 from rltui.model.experiment import Trial
-from rltui.views.chart import ChartSpec, Curve
 from rltui.views.chart.parameter import parameter_chart
+from rltui.views.chart.spec import ChartSpec, Curve
 
-_MOST_CURVES = 8
-_MOST_NAMED = 2
+_MAX_CURVES = 8
+_MAX_PARAMS_IN_LABEL = 2
 _LITTLE_EXPLAINED = 0.3
 _FEW_SEEDS = 5
 
@@ -37,7 +35,7 @@ class Comparison:
     """The metric against each parameter, the most important first."""
 
     @property
-    def groups(self) -> tuple[Group, ...]:
+    def groups(self) -> tuple[SeedGroup, ...]:
         return self.grouping.groups
 
     @property
@@ -46,7 +44,7 @@ class Comparison:
 
     @property
     def basis(self) -> str:
-        """What the values are: `return ↑ last, at 24.6k env steps`."""
+        """Says what the values are, as in `return ↑ last, at 24.6k env steps`."""
         metric, budget = self.ranking.metric, self.grouping.budget
         arrow = {"max": " ↑", "min": " ↓", None: ""}[self.ranking.mode]
         what = f"{text.printable(metric.label)}{arrow} {self.ranking.scope}" if metric else "no metric"
@@ -54,20 +52,20 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        """How sure the lead is; empty where seeds cannot say."""
+        """Says how sure the lead is. Empty unless both of the best groups have at least two seeds."""
         if (chance := self.grouping.chance) is None:
             return ""
         first, second = self.groups[:2]
-        pairs = len(first.values) * len(second.values)
-        said = f"A seed of {self.labels[0]} beats one of {self.labels[1]} in {chance:.0%} of {pairs} pairs"
-        if first.interval and second.interval:
-            overlap = first.interval[0] <= second.interval[1] and second.interval[0] <= first.interval[1]
-            said += "; their intervals overlap" if overlap else ""
-        return said + "."
+        lead = f"{self.labels[0]} {'ties with' if first.iqm == second.iqm else 'leads'} {self.labels[1]}"
+        if (seeds := min(len(first.values), len(second.values))) < _FEW_SEEDS:
+            return f"{lead}, but {seeds} seeds are too few to be sure."
+        (low, high), (other_low, other_high) = first.interval or (0, 0), second.interval or (0, 0)
+        overlap = "overlap" if low <= other_high and other_low <= high else "do not overlap"
+        return f"{lead}. It wins {chance:.0%} of seed-to-seed comparisons, and the 95% intervals {overlap}."
 
     @property
     def warnings(self) -> list[str]:
-        return [*self._about_groups(), *self._about_importance()]
+        return [*self._group_warnings(), *self._importance_warnings()]
 
     @property
     def _budget(self) -> str:
@@ -78,36 +76,36 @@ class Comparison:
             return f"{text.count(budget.amount)} env steps"
         return f"iteration {budget.amount:.0f}"
 
-    def _about_groups(self) -> Iterator[str]:
-        groups, budget = self.groups, self.grouping.budget
+    def _group_warnings(self) -> Iterator[str]:
+        groups, budget, at = self.groups, self.grouping.budget, self._budget
         seeds = [seed for group in groups for seed in group.seeds]
         if not self.grouping.independent:
-            yield "PBT trials copy each other, so they get no automatic groups, intervals or importance."
+            yield "PBT trials copy each other, so each is listed alone, without intervals or importance."
         if self.grouping.mixed_envs:
-            yield "These trials ran in different environments, whose values do not compare."
-        if budget and budget.cuts:
-            yield f"Some trials went further, but all are compared at {self._budget}."
+            yield "These trials ran in different environments, so their values are not comparable."
+        if budget and budget.exceeded:
+            yield f"Some trials trained for longer, but all are compared at {at}."
         if between := sum(seed.interpolated for seed in seeds):
-            yield f"Interpolated: {text.plural(between, 'trial')} with no result at {self._budget}."
+            yield f"Interpolated the value of {text.plural(between, 'trial')} with no result at {at}."
         if budget and (short := sum(seed.outcome == "short" for seed in seeds)):
-            yield f"Left out: {text.plural(short, 'trial')} short of {self._budget}."
+            yield f"Left out {text.plural(short, 'trial')} that did not reach {at}."
         if budget and (empty := sum(seed.outcome == "no value" for seed in seeds)):
-            yield f"Left out: {text.plural(empty, 'trial')} with no value by {self._budget}."
+            yield f"Left out {text.plural(empty, 'trial')} that had not reported the metric by {at}."
         leaders = groups[0].seeds if groups and groups[0].values else ()
         if lost := sum(seed.failed and seed.value is None for seed in leaders):
-            yield f"{lost} of the leader's {len(leaders)} seeds failed, and its value omits them."
+            yield f"{lost} of the best group's {len(leaders)} seeds failed. Its value uses only the others."
         if groups and groups[0].interval and len(groups[0].values) < _FEW_SEEDS:
-            yield f"With fewer than {_FEW_SEEDS} seeds, an interval is well short of its nominal 95%."
+            yield f"With fewer than {_FEW_SEEDS} seeds, the 95% intervals are too narrow."
         elif self.grouping.independent and self.has_repeats and not any(g.interval for g in groups):
-            yield f"An interval takes {LEAST_FOR_INTERVAL} seeds."
+            yield f"A 95% interval needs at least {MIN_SEEDS_FOR_INTERVAL} seeds in a group."
 
-    def _about_importance(self) -> Iterator[str]:
+    def _importance_warnings(self) -> Iterator[str]:
         found = self.importance
         if found.trials < found.trials_needed:
-            needed = f"{found.trials}, of about {found.trials_needed} needed"
+            needed = f"it takes about {found.trials_needed}, not {found.trials}"
             yield f"Too few trials to say which parameters matter: {needed}."
         elif found.shares and found.explained < _LITTLE_EXPLAINED:
-            yield "The parameters predict little one by one; chance or their interplay decides more."
+            yield "No parameter explains much by itself. Noise or combinations of parameters matter more."
 
 
 def compare(
@@ -118,7 +116,7 @@ def compare(
     budget: float | None = None,
     axis: Axis = "env steps",
 ) -> Comparison:
-    """All of the work, for any thread, from trials with whole histories. What is left to draw is quick."""
+    """Compare trials that have whole histories. This does all the slow work, and any thread may call it."""
     grouping = group_seeds(trials, ranking, group_by, budget)
     seeds = [seed for group in grouping.groups for seed in group.seeds]
     comparable = grouping.independent and not grouping.mixed_envs
@@ -130,7 +128,7 @@ def compare(
 
 
 def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[str, Any]:
-    """What `compare --json` prints."""
+    """Return the fields that `compare --json` prints."""
     ranking, budget = comparison.ranking, comparison.grouping.budget
     return {
         "metric": ranking.metric.name if ranking.metric else None,
@@ -166,34 +164,34 @@ def _parameter_charts(seeds: Sequence[Seed], found: Importance, ranking: Ranking
     return charts
 
 
-def _labels(groups: Sequence[Group]) -> tuple[str, ...]:
+def _labels(groups: Sequence[SeedGroup]) -> tuple[str, ...]:
     names = short_names(list(groups[0].params) if groups else [])
     labels = [" ".join(f"{names[k]}={text.setting(v)}" for k, v in group.params.items()) for group in groups]
     ambiguous = len(set(labels)) < len(labels)
 
-    def label_of(group: Group, label: str) -> str:
+    def label_of(group: SeedGroup, label: str) -> str:
         first, others = text.printable(group.seeds[0].trial.id), len(group.seeds) - 1
         # An id is shorter than a random search's many parameters.
-        if ambiguous or len(names) > (_MOST_NAMED + 1 if others else _MOST_NAMED):
+        if ambiguous or len(names) > (_MAX_PARAMS_IN_LABEL + 1 if others else _MAX_PARAMS_IN_LABEL):
             return f"{first} +{others}" if others else first
         return label or ("all trials" if others else first)
 
     return tuple(map(label_of, groups, labels))
 
 
-def _colours(groups: Sequence[Group]) -> tuple[int | None, ...]:
-    """Slots follow the order of the trials, not of the ranks, so that overtaking changes no colour."""
+def _colours(groups: Sequence[SeedGroup]) -> tuple[int | None, ...]:
+    """Assign colours in trial order, not rank order, so that a group keeps its colour when ranks change."""
     by_age = sorted(range(len(groups)), key=lambda at: groups[at].seeds[0].trial.key)
-    free, slots = list(range(_MOST_CURVES)), {}
+    free, slots = list(range(_MAX_CURVES)), {}
     for age, at in enumerate(by_age):
-        if at < _MOST_CURVES:
-            slots[at] = age % _MOST_CURVES if age % _MOST_CURVES in free else free[0]
+        if at < _MAX_CURVES:
+            slots[at] = age % _MAX_CURVES if age % _MAX_CURVES in free else free[0]
             free.remove(slots[at])
     return tuple(slots.get(at) for at in range(len(groups)))
 
 
 def _curves(
-    groups: Sequence[Group],
+    groups: Sequence[SeedGroup],
     labels: Sequence[str],
     colours: Sequence[int | None],
     ranking: Ranking,

@@ -1,6 +1,4 @@
-"""Picks what matters out of a result's 150 or more keys, as a few labelled groups of figures."""
-
-from __future__ import annotations
+"""Picks the key figures out of a result's 150 or more metrics, and groups them under labels."""
 
 import math
 import re
@@ -20,7 +18,7 @@ _LEARNER = re.compile(r"(?:learners|info/learner)/([^/]+)/(?:learner_stats/)?([^
 _LOSSES = {"policy_loss": "policy", "vf_loss": "value", "qf_loss": "Q", "actor_loss": "actor"}
 _LOSSES |= {"critic_loss": "critic", "alpha_loss": "alpha", "td_error_mean": "TD", "mean_td_error": "TD"}
 _LOSSES |= {"total_loss": "total"}
-_HEALTH = {"entropy": "entropy", "mean_kl_loss": "kl", "kl": "kl", "vf_explained_var": "explained"}
+_HEALTH = {"entropy": "entropy", "mean_kl_loss": "kl", "kl": "kl", "vf_explained_var": "explained var"}
 _HEALTH |= {"qf_mean": "mean Q", "mean_q": "mean Q", "alpha_value": "alpha"}
 _POLICY_RETURNS = (
     "env_runners/module_episode_returns_mean/",
@@ -44,13 +42,16 @@ class Figure(NamedTuple):
     tone: Tone = ""
 
 
-class Group(NamedTuple):
+class FigureGroup(NamedTuple):
     label: str
     figures: list[Figure]
     gap: int = 2
 
 
-def digest(trial: Trial, ranking: Ranking) -> list[Group]:
+Group = FigureGroup
+
+
+def digest(trial: Trial, ranking: Ranking) -> list[FigureGroup]:
     row = trial.history.last
     if row is None:
         return []
@@ -68,7 +69,7 @@ def _figure(name: str, value: float) -> Figure:
 
 
 def _headline(trial: Trial, metric: Metric, mode: str | None = None) -> list[Figure]:
-    """The newest value, its change, and its iteration if that is not the last."""
+    """Return the newest value, its change, and its iteration if that is not the last."""
     row = metric.newest(trial.history)
     if row is None or (value := metric.of(row)) is None:
         return []
@@ -82,26 +83,26 @@ def _headline(trial: Trial, metric: Metric, mode: str | None = None) -> list[Fig
     return figures
 
 
-def _episodes(trial: Trial, ranking: Ranking) -> Iterator[Group]:
+def _episodes(trial: Trial, ranking: Ranking) -> Iterator[FigureGroup]:
     known = trial.history.names
     returns = family(metrics.RETURN, known)
     if returns is None or (row := returns.newest(trial.history)) is None:
-        yield Group("return", [Figure("", "no episode has ended yet", "muted")])
+        yield FigureGroup("return", [Figure("", "no episode has ended yet", "muted")])
     else:
         spread = (("min", row.finite(*metrics.RETURN_MIN)), ("max", row.finite(*metrics.RETURN_MAX)))
         figures = [*_headline(trial, returns, "max"), *(_figure(n, v) for n, v in spread if v is not None)]
-        yield Group("return", figures)
-    yield Group("eval", _headline(trial, LOGGED_EVALUATION, "max"))
+        yield FigureGroup("return", figures)
+    yield FigureGroup("eval", _headline(trial, LOGGED_EVALUATION, "max"))
     lengths = family(metrics.LENGTH, known)
     episodes = returns.episodes(returns.newest(trial.history)) if returns else None
     counted = [] if episodes is None else [Figure("episodes", str(episodes))]
-    yield Group("length", [*(_headline(trial, lengths)[:1] if lengths else ()), *counted])
+    yield FigureGroup("length", [*(_headline(trial, lengths)[:1] if lengths else ()), *counted])
     metric = ranking.metric
     if metric and metric.name not in (*metrics.RETURN, *metrics.EVAL_RETURN, *metrics.LENGTH):
-        yield Group(metric.label, _headline(trial, metric, ranking.mode))
+        yield FigureGroup(metric.label, _headline(trial, metric, ranking.mode))
 
 
-def _learning(row: Row) -> Iterator[Group]:
+def _learning(row: Row) -> Iterator[FigureGroup]:
     policies: dict[str, dict[str, float]] = {}
     for name in row:
         if (found := _LEARNER.fullmatch(name)) and found[1] not in ("__all_modules__", "__all__"):
@@ -116,42 +117,44 @@ def _learning(row: Row) -> Iterator[Group]:
     if len(names) == 1:
         values = policies.get(names[0], {})
         own = {name: name.removesuffix("_loss") for name in values if name.endswith("_loss")}
-        yield Group("loss", pick(values, _LOSSES) or pick(values, own))
-        yield Group("policy", pick(values, _HEALTH))
+        yield FigureGroup("loss", pick(values, _LOSSES) or pick(values, own))
+        yield FigureGroup("policy", pick(values, _HEALTH))
         return
     for name in names[:_POLICY_LIMIT]:
         values = policies.get(name, {})
         earned = [_figure("return", returns[name])] if name in returns else []
-        yield Group(name, [*earned, *pick(values, _LOSSES)[:2], *pick(values, _HEALTH)[:1]])
+        yield FigureGroup(name, [*earned, *pick(values, _LOSSES)[:2], *pick(values, _HEALTH)[:1]])
     if len(names) > _POLICY_LIMIT:
-        yield Group("", [Figure("", f"and {len(names) - _POLICY_LIMIT} more policies", "muted")])
+        yield FigureGroup("", [Figure("", f"and {len(names) - _POLICY_LIMIT} more policies", "muted")])
 
 
-def _custom(row: Row) -> Iterator[Group]:
+def _custom(row: Row) -> Iterator[FigureGroup]:
     names = filter(_CUSTOM.fullmatch, row)
     by_ending = {name.rpartition("/")[2].removesuffix("_mean"): row[name] for name in names}
-    yield Group("custom", [_figure(name, value) for name, value in by_ending.items()][:6])
+    yield FigureGroup("custom", [_figure(name, value) for name, value in by_ending.items()][:6])
 
 
-def _buffer(trial: Trial) -> Group:
+def _buffer(trial: Trial) -> FigureGroup:
     stored = trial.latest("replay_buffer/num_env_steps_stored")
     capacity = lookup(trial.config, "replay_buffer_config/capacity")
     room = [Figure("of", text.count(capacity))] if isinstance(capacity, (int, float)) else []
-    return Group("buffer", [] if stored is None else [Figure("", text.count(stored)), *room])
+    return FigureGroup("buffer", [] if stored is None else [Figure("", text.count(stored)), *room])
 
 
-def _own_metrics(trial: Trial, ranking: Ranking) -> Iterator[Group]:
+def _own_metrics(trial: Trial, ranking: Ranking) -> Iterator[FigureGroup]:
     names = [n for n in trial.history.names if n not in metrics.BOOKKEEPING and not n.startswith("perf/")]
     ranked = ranking.metric
     if ranked is not None:
-        yield Group(ranked.label, _headline(trial, ranked, ranking.mode))
+        yield FigureGroup(ranked.label, _headline(trial, ranked, ranking.mode))
         names = [name for name in names if name != ranked.name]
     for name in names[:5]:
-        yield Group(name, _headline(trial, named(name)))
-    yield Group("also", [_figure(name, v) for name in names[5:11] if (v := trial.latest(name)) is not None])
+        yield FigureGroup(name, _headline(trial, named(name)))
+    yield FigureGroup(
+        "other", [_figure(name, v) for name in names[5:11] if (v := trial.latest(name)) is not None]
+    )
 
 
-def _di_engine(trial: Trial) -> Iterator[Group]:
+def _di_engine(trial: Trial) -> Iterator[FigureGroup]:
     for part in ("evaluator", "collector", "learner", "buffer"):
         endings = [name.partition("/")[2] for name in trial.history.names if name.startswith(f"{part}/")]
         chosen = [name for name in _DI_ENGINE_FIRST if name in endings] or endings[:4]
@@ -162,10 +165,10 @@ def _di_engine(trial: Trial) -> Iterator[Group]:
             for name, value in values.items()
             if value is not None
         ]
-        yield Group(part, figures)
+        yield FigureGroup(part, figures)
 
 
-def _speed(trial: Trial, row: Row) -> Group:
+def _speed(trial: Trial, row: Row) -> FigureGroup:
     figures = []
     seconds = row.finite(metrics.TIME_THIS_ITERATION)
     steps = row.finite("env_runners/num_env_steps_sampled", "num_env_steps_sampled_this_iter")
@@ -182,21 +185,20 @@ def _speed(trial: Trial, row: Row) -> Group:
         figures += [Figure("sample", f"{sampling / whole:.0%}"), Figure("learn", f"{learning / whole:.0%}")]
     if seconds is not None:
         figures.append(Figure("", f"{text.count(seconds)} s/iter"))
-    return Group("speed", figures)
+    return FigureGroup("speed", figures)
 
 
-def _node(trial: Trial) -> Group:
-    """These are the whole machine's, not the trial's own."""
+def _node(trial: Trial) -> FigureGroup:
+    """Return the CPU, RAM and GPU use of the whole node. RLlib does not log the trial's own."""
     used = {"cpu": trial.latest("perf/cpu_util_percent"), "ram": trial.latest("perf/ram_util_percent")}
     figures = [Figure(name, f"{value:.0f}%") for name, value in used.items() if value is not None]
     gpus = sorted(
         (int(m[1]), trial.latest(name) or 0) for name in trial.history.names if (m := _GPU.fullmatch(name))
     )
     if gpus:
-        # GPUtil reports a share of 1, despite the name.
+        # GPUtil reports a fraction, although the metric is called a percent.
         scale = 100 if max(load for _, load in gpus) > 1 else 1
         loads = [load / scale for _, load in gpus]
         percents = " ".join(f"{load:.0%}" for load in loads)
-        figures.append(Figure("gpu", "".join(map(level, loads))))
-        figures.append(Figure("", percents))
-    return Group("node", figures)
+        figures += [Figure("gpu", "".join(map(level, loads))), Figure("", percents)]
+    return FigureGroup("node", figures)

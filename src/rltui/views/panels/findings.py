@@ -1,6 +1,4 @@
-"""The doctor's findings, as wrapped lines."""
-
-from __future__ import annotations
+"""Formats the doctor's findings as wrapped lines."""
 
 import re
 import textwrap
@@ -9,9 +7,11 @@ from typing import Any
 
 from rich.text import Text
 
-from rltui.analysis.doctor import Finding, Severity
+from rltui.analysis.doctor.finding import Finding, Severity
 from rltui.model import text
 from rltui.views.palette import Palette
+from rltui.views.panels.digest import FigureGroup
+from rltui.views.panels.trial import sentence
 from rltui.views.tables.layout import Cell, style_of
 
 BADGES: dict[Severity, Cell] = {
@@ -21,12 +21,27 @@ BADGES: dict[Severity, Cell] = {
 }
 READABLE_WIDTH = 110
 _TRIALS_NAMED = 3
+_SHOWN_BY_TRIAL_PANEL = ("trial-error", "interrupted")
 _CODE = re.compile(r"`[^`]+`")
 
 
 def badges(findings: Sequence[Finding]) -> dict[str, Severity]:
-    """Each concerned trial's gravest severity, by `Trial.key`. `findings` is in the doctor's order."""
+    """Return each trial's highest severity, by `Trial.key`. `findings` must be in the doctor's order."""
     return {key: finding.severity for finding in reversed(findings) for key in finding.keys}
+
+
+def doctor_groups(findings: Sequence[Finding], trial_key: str, details_key: str) -> list[FigureGroup]:
+    """Return the trial panel's lines about a trial's findings. `details_key` opens the doctor's tab."""
+    own = [found for found in findings if trial_key in found.keys and found.code not in _SHOWN_BY_TRIAL_PANEL]
+    hint, groups = f"{details_key}: details", []
+    for found in (found for found in own if found.severity != "info"):
+        # A merged finding quotes the numbers of its worst trial, which may be another one.
+        words = f"{found.title} ({hint})" if "trial" in found.evidence else found.message
+        groups.append(sentence("doctor", words, "warning"))
+    if notes := [found.title for found in own if found.severity == "info"]:
+        more = f", {text.plural(len(notes) - 1, 'more note')}" if notes[1:] else ""
+        groups.append(sentence("note", f"{notes[0]} ({hint}{more})", "muted"))
+    return groups
 
 
 def heading(finding: Finding, palette: Palette) -> Text:
@@ -65,7 +80,7 @@ def summary(findings: Sequence[Finding], trials: int) -> str:
 
 
 def wrapped(content: Text, width: int, lead: str = "") -> list[Text]:
-    """With a hanging indent as wide as `lead`. A long path or name stays whole, so that it can be copied."""
+    """Wrap text with a hanging indent as wide as `lead`. Long paths stay whole, so they can be copied."""
     indent = max(len(lead), 2)
     room = max(min(width, READABLE_WIDTH) - indent, 10)
     lines, end = [], 0

@@ -1,4 +1,4 @@
-"""A rendered frame in the terminal: a picture as half-blocks, two pixels to a cell, or the text as it is."""
+"""Shows an env's rendered frame: an image as half-blocks with two pixels per cell, or text as it is."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -14,7 +14,7 @@ from rltui.model.text import number, printable
 
 @dataclass(frozen=True)
 class FrameView:
-    """As large as fits the width and `height`, which defaults to the room it is given."""
+    """Scales a frame to fit the width and `height`, which defaults to the height available."""
 
     frame: Frame
     height: int | None = None
@@ -59,7 +59,7 @@ def _half_blocks(frame: Frame, width: int, height: int) -> list[Text]:
 
 
 def _safe(line: Text, width: int) -> Text:
-    """Its colours stay; links and any other control codes go."""
+    """Keep a line's colours, and remove its links and other control codes."""
     line.expand_tabs(4)
     spans = [
         span._replace(style=s.update_link(None)) for span in line.spans if isinstance(s := span.style, Style)

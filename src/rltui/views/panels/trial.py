@@ -1,6 +1,4 @@
-"""The compact panel: one trial's latest result in about ten lines."""
-
-from __future__ import annotations
+"""The trial panel, which shows one trial's latest result in about ten lines."""
 
 import time
 from collections import Counter
@@ -9,15 +7,15 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
-from rltui.analysis.activity.failure import exception_line
-from rltui.analysis.activity.stalls import start_by_our_clock
+from rltui.analysis.activity.stalls import start_time
+from rltui.analysis.activity.tracebacks import exception_line
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import Ranking
 from rltui.model import text
 from rltui.model.config import Config, lookup
 from rltui.model.experiment import Status, Trial
 from rltui.views.palette import Palette
-from rltui.views.panels.digest import Figure, Group, digest
+from rltui.views.panels.digest import Figure, FigureGroup, digest
 from rltui.views.tables.layout import Tone, style_of
 from rltui.views.tables.trials import age
 
@@ -40,15 +38,17 @@ def panel_lines(
     palette: Palette,
     width: int,
     height: int = 100,
-    extra: Sequence[Group] = (),
+    extra: Sequence[FigureGroup] = (),
 ) -> list[Text]:
-    """The `extra` groups show as far as there is room."""
-    groups = [*_circumstances(trial), *digest(trial, ranking)]
+    """Return the panel's lines, followed by as many of the `extra` groups as fit."""
+    groups = [*_status_groups(trial), *digest(trial, ranking)]
     return group_lines([*groups, *extra[: max(height - len(groups) - 1, 0)]], palette, width, height)
 
 
-def group_lines(groups: Sequence[Group], palette: Palette, width: int, height: int = 1000) -> list[Text]:
-    """Groups wrap where there is room, and are cut to a line each where there is not."""
+def group_lines(
+    groups: Sequence[FigureGroup], palette: Palette, width: int, height: int = 1000
+) -> list[Text]:
+    """Lay out groups under their labels. They wrap if the height allows, and are otherwise cut to a line."""
     indent = min(max((cell_len(group.label) for group in groups), default=0), _LABEL_LIMIT, width // 3) + 1
     wrapped = [list(_wrapped(group, indent, width, palette)) for group in groups]
     spare = max(height - len(wrapped), 0)
@@ -63,19 +63,21 @@ def group_lines(groups: Sequence[Group], palette: Palette, width: int, height: i
     return lines
 
 
-def sentence(label: str, words: str, tone: Tone = "") -> Group:
-    """A group that wraps like prose."""
-    return Group(label, [Figure("", word, tone) for word in text.printable(words).split()], gap=1)
+def sentence(label: str, words: str, tone: Tone = "") -> FigureGroup:
+    """Return a group that wraps between words."""
+    return FigureGroup(label, [Figure("", word, tone) for word in text.printable(words).split()], gap=1)
 
 
-def params_group(trial: Trial, config: Config | None = None) -> Group:
-    """With `config`, the values in it, for a trial whose parameters have changed since."""
+def params_group(trial: Trial, config: Config | None = None) -> FigureGroup:
+    """Return the trial's parameters. If PBT has changed them, take their values from `config`."""
     values = {n: lookup(config, n, v) if config and trial.configs else v for n, v in trial.params.items()}
     labels = short_names(list(values))
-    return Group("params", [Figure(labels[name], text.setting(value)[:40]) for name, value in values.items()])
+    return FigureGroup(
+        "params", [Figure(labels[name], text.setting(value)[:40]) for name, value in values.items()]
+    )
 
 
-def _circumstances(trial: Trial) -> Iterator[Group]:
+def _status_groups(trial: Trial) -> Iterator[FigureGroup]:
     if exception := exception_line(trial):
         failed = trial.status is Status.ERROR
         yield sentence(
@@ -83,14 +85,14 @@ def _circumstances(trial: Trial) -> Iterator[Group]:
         )
     if trial.problems:
         problem = trial.problems[0]
-        yield sentence("unread", f"{problem.path.rpartition('/')[2]}: {problem.cause}", "warning")
+        yield sentence("file", f"{problem.path.rpartition('/')[2]}: {problem.cause}", "warning")
     if trial.status is Status.INTERRUPTED:
-        yield sentence("stopped", "The driver went away before this trial finished.", "warning")
+        yield sentence("stopped", "The training script exited before this trial finished.", "warning")
     if not len(trial.history):
-        started = start_by_our_clock(trial.experiment, [trial])
+        started = start_time(trial.experiment, [trial])
         waited = f" for up to {text.duration(time.time() - started)}" if started else ""
-        waiting = f": pending{waited}" if trial.status is Status.PENDING else ""
-        yield sentence("result", f"Nothing reported{waiting}.", "muted")
+        pending = f" Pending{waited}." if trial.status is Status.PENDING else ""
+        yield sentence("result", f"Nothing reported.{pending}", "muted")
         asked: Counter[str] = Counter()
         for bundle in trial.resources:
             asked.update(bundle)
@@ -99,10 +101,10 @@ def _circumstances(trial: Trial) -> Iterator[Group]:
             for name, v in asked.items()
         )
         if asked:
-            yield sentence("asks", ", ".join(amounts))
+            yield sentence("needs", ", ".join(amounts))
 
 
-def _wrapped(group: Group, indent: int, width: int, palette: Palette) -> Iterator[Text]:
+def _wrapped(group: FigureGroup, indent: int, width: int, palette: Palette) -> Iterator[Text]:
     line = Text(text.printable(group.label), no_wrap=True)
     line.truncate(indent - 1, overflow="ellipsis", pad=True)
     line.stylize(palette.muted)
@@ -115,7 +117,7 @@ def _wrapped(group: Group, indent: int, width: int, palette: Palette) -> Iterato
             yield line
             line, gap = Text(" " * indent, no_wrap=True), 0
         line.append(" " * gap).append(piece)
-        while line.cell_len > width > indent + 1:  # a path, say
+        while line.cell_len > width > indent + 1:  # one long word, such as a path
             cut = len(chop_cells(line.plain, width)[0])
             yield line[:cut]
             line = Text(" " * indent, no_wrap=True) + line[cut:]

@@ -1,6 +1,4 @@
-"""The columns of the checkpoint table."""
-
-from __future__ import annotations
+"""The columns of the checkpoint table, and the panel that describes one checkpoint."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -12,19 +10,20 @@ from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
 from rltui.model import text
 from rltui.model.config import lookup
 from rltui.model.experiment import Trial
-from rltui.views.panels.digest import Figure, Group
+from rltui.views.panels.digest import Figure, FigureGroup
 from rltui.views.panels.trial import params_group, sentence
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column, plain_cell
+from rltui.views.tables.trials import experiment_column
 
 CheckpointColumn = Column[RankedCheckpoint]
 
 _PARAMS_SHOWN = 4
 _EVIDENCE = {
-    "row": "a result names this folder",
-    "record": "Tune's checkpoint record says so",
-    "metadata": "the checkpoint's own metadata says so",
-    "number": "its name gives the iteration",
-    "guess": "no file records it",
+    "row": "from the result that names this checkpoint",
+    "record": "from Tune's record of its checkpoints",
+    "metadata": "from the checkpoint's metadata",
+    "number": "from the checkpoint's name",
+    "guess": "a guess, since no file records it",
 }
 
 
@@ -35,7 +34,7 @@ def checkpoint_columns(
     name: Callable[[Trial], str] = lambda trial: text.printable(trial.id),
     prefix: str = "",
 ) -> list[CheckpointColumn]:
-    """`prefix` is left off the checkpoints' names, where there is little room."""
+    """Return the columns for these checkpoints. `prefix` is removed from their names to save width."""
 
     def folder(entry: RankedCheckpoint) -> Cell:
         return Cell(text.printable(entry.checkpoint.name.removeprefix(prefix)))
@@ -47,13 +46,8 @@ def checkpoint_columns(
         return Cell(text.size(size_of(entry.path)), "muted")
 
     titles = short_names(list(entries[0].trial.params) if entries else [])
-    columns: list[CheckpointColumn] = []
-    if len({entry.trial.experiment.path for entry in entries}) > 1:
-        columns.append(
-            Column("experiment", "experiment", lambda e: e.trial.experiment.name, priority=75, widest=22)
-        )
     return [
-        *columns,
+        *experiment_column(entry.trial for entry in entries),
         Column("trial", "trial", lambda e: e.trial.id, trial, priority=ESSENTIAL, widest=24, keeps_end=True),
         Column("checkpoint", "checkpoint", _name, folder, priority=90, widest=38, keeps_end=True),
         Column("iteration", "iter", lambda e: e.checkpoint.iteration, _iteration, numeric=True, priority=95),
@@ -65,53 +59,43 @@ def checkpoint_columns(
 
 
 def checkpoint_groups(
-    entry: RankedCheckpoint, ranking: Ranking, training: Ranking, doubts: Sequence[str]
-) -> list[Group]:
-    """What to know about one checkpoint. `training` ranks by a metric of the rows."""
+    entry: RankedCheckpoint, ranking: Ranking, training: Ranking, warnings: Sequence[str]
+) -> list[FigureGroup]:
+    """Return the panel for one checkpoint. `training` is a ranking by a logged metric, never by `played`."""
     checkpoint, groups = entry.checkpoint, []
     value = training.metric.of(checkpoint.row) if training.metric else None
     if training.metric is not None and value is not None:
         episodes = training.metric.episodes(checkpoint.row)
         behind = [] if episodes is None else [Figure("", f"over {text.plural(episodes, 'episode')}", "muted")]
-        groups.append(Group(training.metric.label, [Figure("", text.number(value), "bold"), *behind]))
+        groups.append(FigureGroup(training.metric.label, [Figure("", text.number(value), "bold"), *behind]))
     elif not (ranking.by_play and entry.played):
-        why = (
-            "No result is known to belong to it."
-            if checkpoint.row is None
-            else "Its result lacks this metric."
-        )
+        why = "No result matches it." if checkpoint.row is None else "Its result lacks this metric."
         groups.append(sentence("unscored", why, "muted"))
     if played := entry.played:
-        interval = (
-            f", 95% from {text.number(played.low)} to {text.number(played.high)}"
-            if played.low is not None
-            else ""
-        )
-        episodes_played = text.plural(played.episodes, "episode")
-        words = f"{text.number(played.mean)} over {episodes_played}{interval} ({played.label})"
-        groups.append(sentence("played", words, "good"))
+        words = f"{text.number(played.mean)} over {text.plural(played.episodes, 'episode')}"
+        if played.low is not None:
+            words += f", 95% interval {text.number(played.low)} to {text.number(played.high)}"
+        groups.append(sentence("played", f"{words} ({played.label})", "good"))
     if checkpoint.iteration is not None:
-        groups.append(sentence("iter", f"{checkpoint.iteration}: {_EVIDENCE[checkpoint.evidence]}"))
-    groups += [sentence("note", doubt, "warning") for doubt in doubts]
+        groups.append(sentence("iter", f"{checkpoint.iteration} ({_EVIDENCE[checkpoint.evidence]})"))
+    groups += [sentence("note", warning, "warning") for warning in warnings]
     if entry.trial.params:
         groups.append(params_group(entry.trial, entry.trial.config_at(checkpoint)))
-    return [*groups, Group("path", [Figure("", text.printable(entry.path), "muted")])]
+    return [*groups, FigureGroup("path", [Figure("", text.printable(entry.path), "muted")])]
 
 
 def _score_columns(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Iterator[CheckpointColumn]:
     metric = ranking.metric
     if metric is not None and not ranking.by_play:
-        title, value, episodes = (
-            text.printable(metric.label),
-            partial(_value, metric),
-            partial(_episodes, metric),
-        )
-        cell = partial(_value_cell, metric)
+        title, episodes = text.printable(metric.label), partial(_episodes, metric)
+        value, cell = partial(_value, metric), partial(_value_cell, metric)
         yield Column("value", title, value, cell, numeric=True, priority=ESSENTIAL, widest=20)
         if any(episodes(entry) is not None for entry in entries):
             yield Column("episodes", "episodes", episodes, numeric=True, priority=80)
-    if not (metric and metric.is_evaluation) and any(_logged(entry) is not None for entry in entries):
-        yield Column("eval", "eval", _logged, numeric=True, priority=70)
+    if not (metric and metric.is_evaluation) and any(
+        _logged_evaluation(entry) is not None for entry in entries
+    ):
+        yield Column("eval", "eval", _logged_evaluation, numeric=True, priority=70)
     if ranking.by_play or any(entry.played for entry in entries):
         yield Column(
             "played", "played", lambda e: e.played and e.played.mean, _played, numeric=True, priority=98
@@ -151,7 +135,7 @@ def _value_cell(metric: Metric, entry: RankedCheckpoint) -> Cell:
     return Cell("unscored", "muted") if value is None else Cell(text.number(value), "bold")
 
 
-def _logged(entry: RankedCheckpoint) -> float | None:
+def _logged_evaluation(entry: RankedCheckpoint) -> float | None:
     return _value(LOGGED_EVALUATION, entry)
 
 

@@ -1,6 +1,4 @@
-"""A comparison's columns and bars, and the whole of it as a page for the command line."""
-
-from __future__ import annotations
+"""A comparison's table columns and importance bars, and the page that `rltui compare` prints."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,20 +8,20 @@ from rich.console import RenderableType
 from rich.segment import Segment, SegmentLines
 from rich.text import Text
 
-from rltui.analysis.compare.seeds import Group, Seed
+from rltui.analysis.compare.seeds import Seed, SeedGroup
 from rltui.analysis.ranking.parameters import is_number, short_names
 from rltui.model import text
-from rltui.views.chart import draw
+from rltui.views.chart.drawing import draw
 from rltui.views.chart.legend import keys_of, shortened
 from rltui.views.palette import Palette
 from rltui.views.panels.comparison import Comparison
 from rltui.views.tables.layout import ESSENTIAL, GAP, Cell, Column, plain_cell, table_lines
 
-GroupColumn = Column[Group]
+GroupColumn = Column[SeedGroup]
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _LONGEST_BAR = 40
-_MOST_PARAMETER_CHARTS = 6
+_MAX_PARAMETER_CHARTS = 6
 _WIDEST_CHART = 120
 _CHART_HEIGHT = 18
 _PARAMETER_CHART_WIDTHS = (38, 60)
@@ -31,7 +29,7 @@ _PARAMETER_CHART_HEIGHT = 12
 
 
 def group_columns(comparison: Comparison) -> list[GroupColumn]:
-    """For the rows `comparison.groups`. Columns that no group fills are left out."""
+    """Return the columns for `comparison.groups`, without those that would be empty."""
     groups = comparison.groups
     names = short_names(list(groups[0].params) if groups else [])
     by_weight = sorted(names, key=lambda name: -comparison.importance.shares.get(name, 0))
@@ -86,19 +84,18 @@ def page(
         yield Text(f"and {len(groups) - limit} more", palette.muted)
     if comparison.verdict:
         yield from (Text(), Text(comparison.verdict))
-    # Without colour, a band's edges would pass for curves.
+    # Without colour, a band's edges would look like curves.
     curves = [curve if colour else replace(curve, band=None) for curve in comparison.curves.curves]
     if charts and curves:
         banded = ", with the lowest and highest seed" if any(curve.band for curve in curves) else ""
-        yield from (Text(), _title("Curves", f"IQM{banded}" if comparison.has_repeats else "", palette))
-        yield draw(
-            replace(comparison.curves, curves=tuple(curves)),
-            min(width, _WIDEST_CHART),
-            _CHART_HEIGHT,
-            palette,
+        yield from (
+            Text(),
+            _title("Curves", f"interquartile mean{banded}" if comparison.has_repeats else "", palette),
         )
+        spec = replace(comparison.curves, curves=tuple(curves))
+        yield draw(spec, min(width, _WIDEST_CHART), _CHART_HEIGHT, palette)
     if found.shares:
-        note = f"they predict {found.explained:.0%} of the variance in rank"
+        note = f"together they explain {found.explained:.0%} of the variance in rank"
         yield from (Text(), _title("Which parameters matter", note, palette))
         yield from importance_bars(comparison, width, palette)
     if charts:
@@ -110,7 +107,7 @@ def _title(title: str, note: str, palette: Palette) -> Text:
 
 
 def _parameter_charts(comparison: Comparison, width: int, palette: Palette) -> Iterator[RenderableType]:
-    specs = list(comparison.parameter_charts.values())[:_MOST_PARAMETER_CHARTS]
+    specs = list(comparison.parameter_charts.values())[:_MAX_PARAMETER_CHARTS]
     narrowest, widest = _PARAMETER_CHART_WIDTHS
     across = max(min((width + GAP) // (narrowest + GAP), len(specs), 3), 1)
     each = min((width + GAP) // across - GAP, widest)
@@ -130,7 +127,7 @@ def _side_by_side(parts: Sequence[list[Segment]]) -> list[Segment]:
 
 
 def _swatch(comparison: Comparison) -> GroupColumn:
-    """As in the chart's legend."""
+    """Return the column that shows each group's colour and letter, as the chart's legend does."""
     curves = comparison.curves.curves
     keys = {curve.colour: key for curve, key in zip(curves, keys_of(curves), strict=True)}
     cells = {
@@ -141,7 +138,7 @@ def _swatch(comparison: Comparison) -> GroupColumn:
     return Column("curve", "", lambda _: None, lambda group: cells.get(id(group), Cell("")), priority=90)
 
 
-def _param(groups: tuple[Group, ...], name: str, title: str, place: int) -> GroupColumn:
+def _param(groups: tuple[SeedGroup, ...], name: str, title: str, place: int) -> GroupColumn:
     numeric = all(is_number(group.params[name]) for group in groups)
     priority = max(99 - 10 * place, 45)
     return Column(
@@ -149,19 +146,19 @@ def _param(groups: tuple[Group, ...], name: str, title: str, place: int) -> Grou
     )
 
 
-def _failed(group: Group) -> Cell:
+def _failed(group: SeedGroup) -> Cell:
     return Cell(str(group.failed or ""), "bad")
 
 
-def _iqm(group: Group) -> Cell:
+def _iqm(group: SeedGroup) -> Cell:
     return plain_cell(None) if group.iqm is None else Cell(text.number(group.iqm), "bold")
 
 
-def _seed_values(group: Group) -> list[float | None]:
+def _seed_values(group: SeedGroup) -> list[float | None]:
     return [seed.value for seed in group.seeds]
 
 
-def _seeds(group: Group) -> Cell:
+def _seeds(group: SeedGroup) -> Cell:
     def shown(seed: Seed) -> str:
         return seed.outcome if seed.failed and seed.value is None else text.number(seed.value)
 

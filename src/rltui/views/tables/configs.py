@@ -1,6 +1,4 @@
-"""Configs side by side, and one trial's config over time."""
-
-from __future__ import annotations
+"""Tables that show configs side by side, and how PBT changed one trial's config over time."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,7 +9,7 @@ from rltui.analysis.ranking.parameters import identity, is_number, real_differen
 from rltui.model import text
 from rltui.model.config import Config, lookup
 from rltui.model.experiment import Trial
-from rltui.views.chart import ChartSpec, Curve, Mark, Marker
+from rltui.views.chart.spec import ChartSpec, Curve, Mark, Marker
 
 Rows = tuple[list[str], list[list[str]]]
 """A header and its rows, as plain text that is safe to show."""
@@ -24,7 +22,7 @@ class _Stage(NamedTuple):
 
 
 def config_diff(trials: Sequence[Trial]) -> Rows:
-    """A row for each setting that differs, swept ones first, and a column for each trial."""
+    """Return a row for each setting that differs, swept ones first, and a column for each trial."""
     swept = [name for trial in trials for name in trial.params]
     names = dict.fromkeys([*swept, *real_differences([trial.config for trial in trials])])
     rows = [[text.printable(name), *_cells([setting_of(trial, name) for trial in trials])] for name in names]
@@ -34,7 +32,7 @@ def config_diff(trials: Sequence[Trial]) -> Rows:
 
 
 def schedule(trial: Trial) -> Rows:
-    """A row for each config that PBT gave the trial, with its donor. No rows if it kept its first."""
+    """Return a row for each config that PBT gave the trial, and its source. Empty if it never changed."""
     stages = _stages(trial)
     if len(stages) < 2:
         return [], []
@@ -48,7 +46,7 @@ def schedule(trial: Trial) -> Rows:
 
 
 def schedule_charts(trial: Trial, axis: Axis = "iteration") -> dict[str, ChartSpec]:
-    """Each numeric parameter that changed, as steps along the trial's curve."""
+    """Return a step chart for each numeric parameter that changed."""
     import numpy as np
 
     history, configs = trial.history, [config for _, config in trial.configs]
@@ -69,7 +67,7 @@ def schedule_charts(trial: Trial, axis: Axis = "iteration") -> dict[str, ChartSp
 
 
 def _stages(trial: Trial) -> list[_Stage]:
-    """By the rows, which say when each config took effect, and then by PBT's log for the rest."""
+    """Return the trial's configs in order: those in its rows, and then the later ones in PBT's log."""
     waiting = list(trial.exploits)
     stages: list[_Stage] = []
     for at, config in trial.configs:
@@ -89,7 +87,7 @@ def _swept(trial: Trial, config: Config) -> Config:
 
 
 def _first_config(trial: Trial) -> Config:
-    """Of a trial whose rows show no change. Empty where only its last exploit's config is left."""
+    """Return the first config of a trial whose rows show no change, or {} if only its last is known."""
     if trial.first_params:
         return {**trial.params, **trial.first_params}
     has_rows = trial.path is not None and len(trial.history) > 0
@@ -99,8 +97,8 @@ def _first_config(trial: Trial) -> Config:
 
 
 def _mutated(trial: Trial, stages: Sequence[_Stage]) -> list[str]:
-    """Swept names first. Others change too, since an exploit copies the donor's whole config."""
-    # Rows hold RLlib's defaults and PBT's log does not, so each is compared only with its own kind.
+    """Return the names that changed, swept ones first. An exploit copies the donor's other settings too."""
+    # Rows hold RLlib's defaults and PBT's log does not, so the two are compared separately.
     in_rows = real_differences([config for _, config in trial.configs])
     in_log = real_differences([exploit.config for exploit in trial.exploits])
     names = dict.fromkeys([*trial.params, *in_rows, *in_log])
@@ -108,7 +106,7 @@ def _mutated(trial: Trial, stages: Sequence[_Stage]) -> list[str]:
 
 
 def _cells(values: Sequence[Any]) -> list[str]:
-    """Short, unless that would make different values look the same."""
+    """Format values briefly, unless that would make different ones look the same."""
     short = [text.MISSING if value is None else text.setting(value) for value in values]
     if len(set(short)) == len({value if is_number(value) else repr(value) for value in values}):
         return short

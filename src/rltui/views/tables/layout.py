@@ -1,6 +1,4 @@
-"""Columns, and how they share the width. Nothing wraps: columns give way by priority."""
-
-from __future__ import annotations
+"""Fits a table's columns to a width. Nothing wraps: the columns of lowest priority are dropped."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -19,13 +17,13 @@ Tone = Literal["", "muted", "good", "warning", "bad", "accent", "bold"]
 
 GAP = 2
 ESSENTIAL = 100
-"""A column of this priority shrinks, but never goes."""
+"""A column of this priority may shrink, but is never dropped."""
 
 
 class Cell(NamedTuple):
     text: str
     tone: str | int = ""
-    """A `Tone`, a Rich style, or a slot among the curves' colours."""
+    """A `Tone`, a Rich style, or an index into the palette's curve colours."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +31,15 @@ class Column(Generic[Item]):
     key: str
     title: str
     value: Callable[[Item], Any]
-    """What it sorts by and exports."""
+    """Returns the raw value, for sorting and export."""
     cell: Callable[[Item], Cell] | None = None
     numeric: bool = False
     priority: int = 50
     widest: int = 28
     keeps_end: bool = False
-    """Whether a cell that is too long loses its start, as suits a path."""
+    """Whether a long cell is cut at its start, which suits a path."""
     fills: bool = False
-    """Whether it takes the room that is left."""
+    """Whether the column takes the remaining width."""
 
     def cell_of(self, item: Item) -> Cell:
         return self.cell(item) if self.cell else plain_cell(self.value(item))
@@ -69,7 +67,7 @@ def natural_widths(columns: Sequence[Column[Item]], items: Iterable[Item], title
 
 
 def fit(columns: Sequence[Column[Item]], widths: Sequence[int], room: int) -> list[tuple[Column[Item], int]]:
-    """The columns that fit, with their widths."""
+    """Return the columns that fit, with their widths."""
     given: dict[int, int] = {}
     left = room + GAP
     for at in sorted(range(len(columns)), key=lambda at: -columns[at].priority):
@@ -97,7 +95,7 @@ def aligned(content: str, width: int, column: Column[Any]) -> str:
 
 
 def sorted_by(items: Iterable[Item], column: Column[Item], *, descending: bool) -> list[Item]:
-    """Missing and non-finite values go last in both directions. Ties keep their order."""
+    """Sort by a column. Missing and non-finite values go last in both directions, and ties keep order."""
     rows = list(items)
     values = list(map(column.value, rows))
     numbers = _finite_positions(values)
@@ -133,6 +131,6 @@ def table_lines(
 
 
 def exported(columns: Sequence[Column[Item]], items: Iterable[Item]) -> tuple[list[str], list[list[Any]]]:
-    """A header and rows of raw values, without the columns that are only drawings."""
+    """Return a header and rows of raw values, without the columns that are only drawings."""
     kept = [column for column in columns if column.title and column.key != "trend"]
     return [column.title for column in kept], [[column.value(item) for column in kept] for item in items]

@@ -1,11 +1,11 @@
-"""The memory plan as a table, and one trial's share of it as a line."""
+"""Formats the memory plan as a table, and one trial's part of it as a line."""
 
-from __future__ import annotations
+from operator import attrgetter
 
 from rich.text import Text
 
 from rltui.analysis.memory.plan import Need, Plan
-from rltui.analysis.memory.trend import Trend, Verdict
+from rltui.analysis.memory.trend import Verdict
 from rltui.model import text
 from rltui.views.glyphs import meter
 from rltui.views.palette import Palette
@@ -14,29 +14,29 @@ from rltui.views.tables.layout import ESSENTIAL, Cell, Column, Tone, style_of, t
 
 _BASES_SHOWN = 6
 _UNEVEN = 2
-"""From this ratio between trials on, one limit for all wastes much of the memory."""
+"""If trials' needs differ by this factor or more, one limit for all of them wastes a lot of memory."""
 _VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "unknown": ("", "muted"),
-    "level": ("level", ""),
+    "level": ("steady", ""),
     "filling": ("filling", ""),
-    "shared": ("others fill", ""),
+    "shared": ("other trials", ""),
     "slowed": ("slowed", ""),
     "leak": ("leak?", "warning"),
 }
 _MEANINGS: dict[Verdict, str] = {
-    "filling": "it rises as the buffer fills, and should stop when that is full.",
-    "shared": "it rose after this buffer was full, but other trials' were filling.",
-    "slowed": "it grew mostly while the buffer filled, and only a little since.",
-    "leak": "it kept rising after the buffer was full.",
+    "filling": "RAM use rises as the buffer fills, and should stop rising when it is full.",
+    "shared": "RAM use rose after this buffer was full, while other trials' buffers were filling.",
+    "slowed": "RAM use grew mostly while the buffer filled, and only a little since.",
+    "leak": "RAM use kept rising after the buffer was full.",
 }
 
 
 def summary_line(need: Need, palette: Palette) -> Text:
-    """For the trial panel: `1.41k/50k 3% · 44 MiB when full · node RAM 7→9% level`."""
+    """Return the trial panel's line, as in `1.41k/50k 3% · 44 MiB when full · node RAM 7→9% steady`."""
     full = "size unknown" if need.buffer_bytes is None else f"{text.size(need.buffer_bytes)} when full"
     line = Text(f"{_steps(need)} {_share(need):.0%} · {full}")
     if need.trend.last is not None:
-        trend = _trend_cell(need.trend)
+        trend = _trend_cell(need)
         line.append(" · node RAM ").append(trend.text, style_of(trend.tone, palette))
     return line
 
@@ -48,19 +48,13 @@ def plan_lines(plan: Plan, width: int, palette: Palette) -> list[Text]:
     lines = [*table_lines(_columns(), needs, width, palette), Text()]
     for note in _notes(needs):
         lines += wrapped(Text(text.printable(note), palette.muted), width)
-    return lines + _answer(plan, width, palette)
+    return lines + _concurrency_lines(plan, width, palette)
 
 
 def _columns() -> list[Column[Need]]:
     def size_column(key: str, title: str) -> Column[Need]:
-        return Column(
-            key,
-            title,
-            lambda need: getattr(need, key),
-            lambda need: Cell(text.size(getattr(need, key))),
-            numeric=True,
-            priority=90,
-        )
+        size = attrgetter(key)
+        return Column(key, title, size, lambda need: Cell(text.size(size(need))), numeric=True, priority=90)
 
     return [
         Column("trial", "trial", lambda need: need.trial.id, priority=ESSENTIAL, keeps_end=True),
@@ -68,9 +62,7 @@ def _columns() -> list[Column[Need]]:
         Column("fill", "fill", _share, _fill_cell, priority=40),
         size_column("buffer_bytes", "full buffer"),
         size_column("total_bytes", "total"),
-        Column(
-            "ram", "node RAM", lambda need: need.trend.last, lambda need: _trend_cell(need.trend), priority=70
-        ),
+        Column("ram", "node RAM", lambda need: need.trend.last, _trend_cell, priority=70),
     ]
 
 
@@ -86,7 +78,8 @@ def _fill_cell(need: Need) -> Cell:
     return Cell(f"{meter(_share(need), 8)} {_share(need):4.0%}")
 
 
-def _trend_cell(trend: Trend) -> Cell:
+def _trend_cell(need: Need) -> Cell:
+    trend = need.trend
     if trend.first is None or trend.last is None:
         return Cell(text.MISSING, "muted")
     word, tone = _VERDICTS[trend.verdict]
@@ -103,14 +96,14 @@ def _notes(needs: list[Need]) -> list[str]:
         for basis, ids in list(bases.items())[:_BASES_SHOWN]
     ]
     if len(bases) > _BASES_SHOWN:
-        notes.append("--json gives every trial's basis.")
+        notes.append("--json shows how every trial's size was estimated.")
     if any(need.trend.last is not None for need in needs):
-        notes.append("RAM is the whole node's: at the start, or when the buffer became full, and now.")
+        notes.append("Node RAM covers the whole machine, from the start (or from a full buffer) until now.")
     verdicts = {need.trend.verdict for need in needs}
     return notes + [f'"{_VERDICTS[v][0]}": {meaning}' for v, meaning in _MEANINGS.items() if v in verdicts]
 
 
-def _answer(plan: Plan, width: int, palette: Palette) -> list[Text]:
+def _concurrency_lines(plan: Plan, width: int, palette: Palette) -> list[Text]:
     fitting = plan.max_concurrent_trials
     if plan.available is None or not fitting:
         return []
@@ -125,6 +118,6 @@ def _answer(plan: Plan, width: int, palette: Palette) -> list[Text]:
     ]
     totals = [need.total_bytes or 0 for need in plan.needs]
     if fitting < len(totals) and max(totals) >= _UNEVEN * min(totals):
-        advice = "That allows for the largest. With rltui.tune.with_memory, Ray runs more of the small ones."
+        advice = "This assumes the largest trials. Use rltui.tune.with_memory to run more small ones at once."
         lines += wrapped(Text(advice), width)
     return lines

@@ -1,16 +1,14 @@
 """The columns of the trial table."""
 
-from __future__ import annotations
-
 import dataclasses
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from rltui.analysis.activity.failure import exception_line
 from rltui.analysis.activity.progress import is_stalled, progress
+from rltui.analysis.activity.tracebacks import exception_line
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
@@ -25,13 +23,12 @@ TrialColumn = Column[RankedTrial]
 
 Value = TypeVar("Value")
 
-_BY_HISTORY: WeakKeyDictionary[History, dict[Hashable, object]] = WeakKeyDictionary()
+_CACHE: WeakKeyDictionary[History, dict[Hashable, object]] = WeakKeyDictionary()
 _TREND_WIDTH = 12
-_STATUS_ORDER = list(STATUS_CELLS)
 
 
 def shortener(trials: Sequence[Trial]) -> Callable[[Trial], str]:
-    """Names a trial without the prefix that all the ids of one sweep share."""
+    """Return a function that names a trial without the id prefix that all the trials share."""
     prefix = trials[0].id[:6] if trials and len(trials[0].id) == 11 and trials[0].id[5] == "_" else ""
     shared = len(prefix) if all(trial.id.startswith(prefix) for trial in trials) else 0
     return lambda trial: text.printable(trial.id[shared:])
@@ -44,14 +41,10 @@ def trial_columns(
     *,
     curves: bool = True,
 ) -> list[TrialColumn]:
-    """Those worth showing for these trials. `curves` allows the ones that need every row."""
+    """Return the columns worth showing for these trials. `curves` adds those that need whole histories."""
     name = name or (lambda trial: text.printable(trial.id))
-    columns: list[TrialColumn] = []
-    if len({trial.experiment.path for trial in trials}) > 1:
-        columns.append(
-            Column("experiment", "experiment", lambda e: e.trial.experiment.name, priority=75, widest=22)
-        )
-    columns += [
+    columns: list[TrialColumn] = [
+        *experiment_column(trials),
         Column(
             "trial", "trial", lambda e: e.trial.id, lambda e: Cell(name(e.trial)), False, ESSENTIAL, 32, True
         ),
@@ -62,24 +55,25 @@ def trial_columns(
     if any(trial.env_steps is not None for trial in trials[:50]):
         columns.append(Column("env_steps", "steps", lambda e: e.trial.env_steps, _steps, True, 60))
     if ranking.metric is not None:
-        columns.append(
-            Column(
-                "value", text.printable(ranking.metric.label), lambda e: e.value, _value, True, ESSENTIAL, 20
-            )
-        )
+        title = text.printable(ranking.metric.label)
+        columns.append(Column("value", title, lambda e: e.value, _value, True, ESSENTIAL, 20))
         columns += _curve_columns(ranking) if curves else []
     columns.append(Column("checkpoints", "ckpts", lambda e: e.trial.checkpoint_count, _checkpoints, True, 45))
     live = any(trial.status.unfinished for trial in trials)
     if any(trial.stop for trial in trials):
-        columns.append(
-            Column(
-                "progress", "progress", lambda e: progress(e.trial), _progress, priority=55 if live else 25
-            )
-        )
+        done: TrialColumn = Column("progress", "progress", lambda e: progress(e.trial), _progress)
+        columns.append(dataclasses.replace(done, priority=55 if live else 25))
     columns.append(Column("age", "age", lambda e: age(e.trial), _age, True, 72 if live else 20))
     if any(trial.status is Status.ERROR for trial in trials):
         columns.append(Column("error", "error", _error, _error_cell, priority=10, widest=80, fills=True))
     return columns
+
+
+def experiment_column(trials: Iterable[Trial]) -> list[Column[Any]]:
+    """Return a column of experiment names if the trials come from several, for rows that have a `trial`."""
+    if len({trial.experiment.path for trial in trials}) < 2:
+        return []
+    return [Column("experiment", "experiment", lambda e: e.trial.experiment.name, priority=75, widest=22)]
 
 
 def added_column(name: str, getter: Getter, all_added: Sequence[str]) -> TrialColumn:
@@ -88,7 +82,7 @@ def added_column(name: str, getter: Getter, all_added: Sequence[str]) -> TrialCo
 
 
 def by_environment(ranked: Sequence[RankedTrial]) -> list[RankedTrial]:
-    """Returns of different environments do not compare, so each one's trials stand together."""
+    """Group ranked trials by env, because returns from different envs are not comparable."""
     names = environment_names(entry.trial for entry in ranked)
     if len(set(names.values())) < 2:
         return list(ranked)
@@ -100,7 +94,7 @@ def by_environment(ranked: Sequence[RankedTrial]) -> list[RankedTrial]:
 
 def status_counts(trials: Sequence[Trial]) -> list[Cell]:
     counts = Counter(trial.status for trial in trials)
-    cells = ((STATUS_CELLS[status], counts[status]) for status in _STATUS_ORDER if counts[status])
+    cells = ((STATUS_CELLS[status], counts[status]) for status in STATUS_CELLS if counts[status])
     return [Cell(f"{cell.text[0]} {amount}{cell.text[1:]}", cell.tone) for cell, amount in cells]
 
 
@@ -109,9 +103,8 @@ def ranking_label(ranking: Ranking, *, scope: bool = True, full: bool = False) -
         return "no metric"
     direction = {"max": "↑ max", "min": "↓ min", None: "(no mode)"}[ranking.mode]
     name = text.printable(ranking.metric.name if full else ranking.metric.label)
-    return f"{name} {direction}" + (
-        f" · {'best ever' if ranking.scope == 'all' else ranking.scope}" if scope else ""
-    )
+    scope_name = "best ever" if ranking.scope == "all" else ranking.scope
+    return f"{name} {direction} · {scope_name}" if scope else f"{name} {direction}"
 
 
 def age(trial: Trial) -> float | None:
@@ -127,8 +120,7 @@ def _param_columns(trials: Sequence[Trial]) -> list[TrialColumn]:
     for at, name in enumerate(names):
         sample = [trial.params[name] for trial in trials[:50] if name in trial.params]
         numeric = all(isinstance(value, (int, float)) for value in sample)
-        title = titles[name]
-        columns.append(_param_column(name, title, numeric, priority=max(80 - 6 * at, 30)))
+        columns.append(_param_column(name, titles[name], numeric, priority=max(80 - 6 * at, 30)))
     return columns
 
 
@@ -147,15 +139,15 @@ def _param_column(name: str, title: str, numeric: bool, priority: int) -> TrialC
 def _curve_columns(ranking: Ranking) -> list[TrialColumn]:
     metric = ranking.metric
     assert metric is not None
-    # Beside a trial's last value stands its best, and the other way round.
+    # When ranking by the last value, also show the best one, and the other way round.
     other = dataclasses.replace(ranking, scope="last" if ranking.scope == "all" else "all")
 
     def other_value(entry: RankedTrial) -> float | None:
-        return _kept(entry.trial, other, lambda: value_of(entry.trial, other).value)
+        return _cached(entry.trial, other, lambda: value_of(entry.trial, other).value)
 
     def trend(entry: RankedTrial) -> Cell:
         history = entry.trial.history
-        bars = _kept(entry.trial, metric, lambda: sparkline(metric.series(history).values, _TREND_WIDTH))
+        bars = _cached(entry.trial, metric, lambda: sparkline(metric.series(history).values, _TREND_WIDTH))
         return Cell(bars or "", "accent")
 
     def recent_change(entry: RankedTrial) -> float | None:
@@ -169,11 +161,11 @@ def _curve_columns(ranking: Ranking) -> list[TrialColumn]:
     ]
 
 
-def _kept(trial: Trial, key: Hashable, work: Callable[[], Value]) -> Value | None:
-    """What takes a pass over every row is worked out once for each state of a whole history."""
+def _cached(trial: Trial, key: Hashable, work: Callable[[], Value]) -> Value | None:
+    """Cache a value that scans the whole history. Return None if the history has not been read yet."""
     if not trial.history.complete:
         return None
-    known = _BY_HISTORY.setdefault(trial.history, {})
+    known = _CACHE.setdefault(trial.history, {})
     if key not in known:
         known[key] = work()
     return cast("Value", known[key])
@@ -200,12 +192,10 @@ def _checkpoints(entry: RankedTrial) -> Cell:
 
 
 def _progress(entry: RankedTrial) -> Cell:
-    share = progress(entry.trial)
-    if share is None:
+    if (share := progress(entry.trial)) is None:
         return plain_cell(None)
-    return Cell(
-        f"{meter(share, 5)} {share:4.0%}", "accent" if entry.trial.status is Status.RUNNING else "muted"
-    )
+    tone = "accent" if entry.trial.status is Status.RUNNING else "muted"
+    return Cell(f"{meter(share, 5)} {share:4.0%}", tone)
 
 
 def _age(entry: RankedTrial) -> Cell:

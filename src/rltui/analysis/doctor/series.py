@@ -1,21 +1,14 @@
-"""Finding a trial's metrics, and reading their curves."""
+"""Helpers that the rules use to find a trial's metrics and read their values."""
 
 import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 from statistics import median
-from typing import NamedTuple
 
 from rltui.model.experiment import Trial
+from rltui.model.history import Series
 from rltui.model.row import Shape
-
-
-class Curve(NamedTuple):
-    """A metric's finite values, and their rows' positions in the history."""
-
-    rows: Sequence[int]
-    values: Sequence[float]
 
 
 @lru_cache(maxsize=4096)
@@ -23,20 +16,20 @@ def _matching(shapes: tuple[Shape, ...], pattern: re.Pattern[str]) -> tuple[str,
     return tuple(dict.fromkeys(name for shape in shapes for name in shape.index if pattern.search(name)))
 
 
-def names_like(trial: Trial, pattern: re.Pattern[str]) -> tuple[str, ...]:
+def matching_metrics(trial: Trial, pattern: re.Pattern[str]) -> tuple[str, ...]:
     return _matching(trial.history.shapes, pattern)
 
 
-def first_of(trial: Trial, names: Sequence[str]) -> str | None:
+def first_reported(trial: Trial, names: Sequence[str]) -> str | None:
     return next(filter(trial.history.has, names), None)
 
 
-def curve(trial: Trial, name: str) -> Curve:
+def finite_series(trial: Trial, name: str) -> Series:
     rows, values = trial.history.series(name)
     if math.isfinite(sum(values)):
-        return Curve(rows, values)
+        return Series(rows, values)
     kept = [at for at, value in enumerate(values) if math.isfinite(value)]
-    return Curve([rows[at] for at in kept], [values[at] for at in kept])
+    return Series([rows[at] for at in kept], [values[at] for at in kept])
 
 
 def iteration_at(trial: Trial, position: int) -> int:
@@ -45,6 +38,6 @@ def iteration_at(trial: Trial, position: int) -> int:
 
 
 def noise(values: Sequence[float]) -> float:
-    """About the standard deviation from one value to the next; a trend or a jump does not add to it."""
+    """Return the median change between neighbouring values, which a trend or one jump hardly affects."""
     step = max(len(values) // 200, 1)
     return median(abs(values[at] - values[at - 1]) for at in range(1, len(values), step))

@@ -1,10 +1,10 @@
-"""What a trial asks Ray for, and which of RLlib's settings add up to that."""
+"""The resources that a trial requests from Ray, and the RLlib settings that add up to them."""
 
 import math
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from rltui.analysis.doctor import spelling
+from rltui.analysis.doctor import ray_versions
 from rltui.analysis.rllib_config import EVALUATION_RUNNERS, LEARNERS, RUNNERS, positive
 from rltui.model import text
 from rltui.model.experiment import Trial
@@ -18,12 +18,12 @@ class Setting(NamedTuple):
         return f"{self.name}={self.value:g}"
 
 
-class Term(NamedTuple):
-    """A group of processes that take the same amount each."""
+class ProcessGroup(NamedTuple):
+    """A group of processes that each request the same amount."""
 
     role: Literal["main", "runners", "evaluation", "learners"]
     processes: Setting | None
-    """None for the trial's own, of which there is one."""
+    """How many there are. None for the trial's single main process."""
     each: Setting
 
     @property
@@ -34,45 +34,49 @@ class Term(NamedTuple):
         return f"{self.processes} × {self.each}" if self.processes else str(self.each)
 
 
-def amount(resource: str, value: float) -> str:
+def amount_text(resource: str, value: float) -> str:
     if resource in ("CPU", "GPU"):
         return f"{value:g} {resource}{'' if value == 1 else 's'}"
     return f"{text.size(value)} of memory" if resource == "memory" else f"{value:g} {resource}"
 
 
-def demand(trial: Trial) -> dict[str, float]:
-    """As Ray recorded it, else as an RLlib config implies."""
+def requested(trial: Trial) -> dict[str, float]:
+    """Return the total of each resource as Ray recorded it, or else as the RLlib config implies."""
     totals: dict[str, float] = {}
     for bundle in trial.resources:
         for resource, value in bundle.items():
             totals[resource] = totals.get(resource, 0) + value
-    if not trial.resources and any(term.role == "runners" for term in _terms(trial, "CPU")):
-        totals = {name: sum(term.total for term in _terms(trial, name)) for name in ("CPU", "GPU")}
+    if not trial.resources and any(group.role == "runners" for group in _groups_in_config(trial, "CPU")):
+        totals = {
+            name: sum(group.total for group in _groups_in_config(trial, name)) for name in ("CPU", "GPU")
+        }
     return {resource: round(value, 4) for resource, value in totals.items() if positive(value)}
 
 
-def terms(trial: Trial, resource: str, asked: float) -> list[Term]:
-    """Empty unless the settings really add up to what was asked."""
-    found = _terms(trial, resource)
-    return found if math.isclose(sum(term.total for term in found), asked, abs_tol=1e-3) else []
+def process_groups(trial: Trial, resource: str, asked: float) -> list[ProcessGroup]:
+    """Return the groups that request this resource, or none if they do not add up to `asked`."""
+    found = _groups_in_config(trial, resource)
+    return found if math.isclose(sum(group.total for group in found), asked, abs_tol=1e-3) else []
 
 
 def breakdown(trial: Trial, resource: str, asked: float) -> str:
-    if found := terms(trial, resource, asked):
+    if found := process_groups(trial, resource, asked):
         return " + ".join(map(str, found))
     sizes = Counter(bundle[resource] for bundle in trial.resources if bundle.get(resource))
     if sum(sizes.values()) < 2:
         return ""
-    return "bundles of " + " + ".join(f"{count} × {amount(resource, size)}" for size, count in sizes.items())
+    return "bundles of " + " + ".join(
+        f"{count} × {amount_text(resource, size)}" for size, count in sizes.items()
+    )
 
 
-def _terms(trial: Trial, resource: str) -> list[Term]:
-    if resource not in ("CPU", "GPU") or not spelling.is_rllib(trial):
+def _groups_in_config(trial: Trial, resource: str) -> list[ProcessGroup]:
+    if resource not in ("CPU", "GPU") or not ray_versions.is_rllib(trial):
         return []
-    config, unit, new = trial.config, resource.lower() + "s", spelling.has_env_runners(trial)
+    config, unit, new = trial.config, resource.lower() + "s", ray_versions.has_env_runners(trial)
 
     def read(default: float, *names: str) -> Setting:
-        """The first of these that the config has; else the default, under this Ray's name."""
+        """Return the first of these settings in the config, or the default under this Ray's name for it."""
         for name in names:
             if config.get(name) == 0 or positive(config.get(name)):
                 return Setting(name, config[name])
@@ -93,9 +97,9 @@ def _terms(trial: Trial, resource: str) -> list[Term]:
         if config.get("enable_rl_module_and_learner"):
             main = Setting(per_learner.name, 0 if learners.value else per_learner.value)
     found = [
-        Term("main", None, main),
-        Term("runners", read(0, *RUNNERS), per_runner),
-        Term("evaluation", read(0, *EVALUATION_RUNNERS), per_runner),
-        Term("learners", learners, per_learner),
+        ProcessGroup("main", None, main),
+        ProcessGroup("runners", read(0, *RUNNERS), per_runner),
+        ProcessGroup("evaluation", read(0, *EVALUATION_RUNNERS), per_runner),
+        ProcessGroup("learners", learners, per_learner),
     ]
-    return [term for term in found if term.total]
+    return [group for group in found if group.total]

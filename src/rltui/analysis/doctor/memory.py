@@ -1,9 +1,9 @@
-"""Replay buffers that will not fit, and memory that grows without them."""
+"""Rules for replay buffers that will not fit in memory, and for memory leaks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from rltui.analysis.doctor import spelling
-from rltui.analysis.doctor.finding import Context, Symptom
+from rltui.analysis.doctor import ray_versions
+from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.memory.buffer import fitting_at_once
 from rltui.analysis.memory.plan import Need, needs_of
 from rltui.model import text
@@ -14,12 +14,10 @@ RAY_KILLS_AT = 95.0
 _WHOLE_NODE = "That figure is for the whole node, so other programs count too."
 
 
-def memory(
-    experiment: Experiment, trials: Sequence[Trial], context: Context
-) -> Iterator[tuple[Symptom, Sequence[Trial]]]:
-    needs = needs_of(trials, context.observations)
+def replay_memory(experiment: Experiment, trials: Sequence[Trial], context: Context) -> Symptoms:
+    needs = needs_of(trials, context.observations())
     for need in needs:
-        if symptom := _leak(need) or _heading_over(need):
+        if symptom := _leak(need) or _will_run_out(need):
             yield symptom, (need.trial,)
     yield from _too_large(experiment, needs, context)
 
@@ -40,10 +38,10 @@ def _leak(need: Need) -> Symptom | None:
     if trend.verdict == "slowed":
         return Symptom(
             "memory-growth",
-            "RAM grew mostly while the replay buffer filled. Since that was full it has gone on more slowly, "
+            "RAM use grew mostly while the replay buffer filled. Since then it has kept growing more slowly, "
             f"from {trend.first:.0f}% to {trend.last:.0f}%. {_WHOLE_NODE}",
-            f"Consider a lower `{need.replay.buffer.setting}` for the first part. If the rest goes on, "
-            "RLlib's `MemoryTrackingCallbacks` shows where.",
+            f"A lower `{need.replay.buffer.setting}` would reduce the early growth. If the slow growth "
+            "continues, RLlib's `MemoryTrackingCallbacks` can show where it comes from.",
             _trend_evidence(need),
             weight=trend.last - trend.first,
         )
@@ -51,7 +49,7 @@ def _leak(need: Need) -> Symptom | None:
         "replay-memory",
         f"RAM rose steadily from {trend.first:.0f}% to {trend.last:.0f}% after the replay buffer was full, "
         f"which looks like a leak. {_WHOLE_NODE}",
-        "A smaller buffer would not stop it. Consider RLlib's `MemoryTrackingCallbacks`, and looking for "
+        "A smaller buffer would not stop it. Use RLlib's `MemoryTrackingCallbacks`, and look for "
         "lists that grow in your env or callbacks.",
         _trend_evidence(need),
         "leak",
@@ -59,14 +57,14 @@ def _leak(need: Need) -> Symptom | None:
     )
 
 
-def _heading_over(need: Need) -> Symptom | None:
+def _will_run_out(need: Need) -> Symptom | None:
     trend, buffer = need.trend, need.replay.buffer
     if (trend.when_full or 0) < RAY_KILLS_AT or need.trial.status is Status.TERMINATED:
         return None
     return Symptom(
         "replay-memory",
         f"RAM rose from {trend.first:.0f}% to {trend.last:.0f}% while the replay buffer filled to "
-        f"{(need.replay.stored or 0) / buffer.capacity:.0%}. At that rate it runs out before the buffer is "
+        f"{(need.replay.stored or 0) / buffer.capacity:.0%}. At that rate RAM runs out before the buffer is "
         f"full. {_WHOLE_NODE}",
         f"You are using a capacity of {buffer.capacity:,}. Consider a lower `{buffer.setting}`, or fewer "
         "trials at once; `rltui memory` says how many fit.",
@@ -76,13 +74,11 @@ def _heading_over(need: Need) -> Symptom | None:
     )
 
 
-def _too_large(
-    experiment: Experiment, needs: Sequence[Need], context: Context
-) -> Iterator[tuple[Symptom, Sequence[Trial]]]:
-    supply = context.clusters.get(experiment.path, {}).get("memory")
+def _too_large(experiment: Experiment, needs: Sequence[Need], context: Context) -> Symptoms:
+    supply = context.clusters().get(experiment.path, {}).get("memory")
     if supply is None:
         return
-    # A trial that finished has fitted here. Memory that the user states is a question about another run.
+    # A finished trial evidently fitted. It counts only with --memory, which asks about another machine.
     sized = [
         (need, total)
         for need in needs
@@ -98,15 +94,15 @@ def _too_large(
         message = f"With its replay buffer full, a trial needs about {text.size(needed)}; {has}."
         advice = (
             f"You are using a capacity of {buffer.capacity:,}. Consider a lower `{buffer.setting}` or "
-            "smaller observations, because the trial does not fit even alone."
+            "smaller observations, because the trial does not fit even by itself."
         )
     elif (needed := sum(total for _, total in together)) > supply.amount:
         concerned, largest = together, max(together, key=lambda pair: pair[1])[0]
         fitting = fitting_at_once([total for _, total in sized], supply.amount)
         message = f"With full replay buffers, the running trials need about {text.size(needed)}; {has}."
         advice = (
-            f"Consider {spelling.concurrency(largest.trial, fitting)} or `rltui.tune.with_memory`, "
-            "because Ray counts only the memory that a trial asks for."
+            f"Consider {ray_versions.concurrency_setting(largest.trial, fitting)} or "
+            "`rltui.tune.with_memory`, because Ray counts only the memory that a trial asks for."
         )
     else:
         return

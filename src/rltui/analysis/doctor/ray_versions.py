@@ -1,4 +1,4 @@
-"""Settings as the Ray that ran a trial spells them."""
+"""Works out which Ray version ran a trial, and writes settings in that version's syntax."""
 
 import re
 
@@ -24,16 +24,16 @@ _FIRST_WITH_METRIC: tuple[tuple[str, Version], ...] = (
 )
 
 
-def stated_version(experiment: Experiment) -> Version | None:
+def recorded_version(experiment: Experiment) -> Version | None:
     found = re.match(r"(\d{1,4})\.(\d{1,4})", experiment.version or "")
     return (int(found[1]), int(found[2])) if found else None
 
 
 def ray_version(trial: Trial) -> Version | None:
-    """The recorded version, else about the oldest that has the trial's settings and metrics."""
+    """Return the recorded version, or else about the oldest one that has the trial's settings and metrics."""
     hints = [version for key, version in _FIRST_WITH_KEY if key in trial.config and is_rllib(trial)]
     hints += [version for name, version in _FIRST_WITH_METRIC if trial.history.has(name)]
-    return stated_version(trial.experiment) or max(hints, default=None)
+    return recorded_version(trial.experiment) or max(hints, default=None)
 
 
 def is_rllib(trial: Trial) -> bool:
@@ -49,30 +49,30 @@ def has_env_runners(trial: Trial) -> bool:
     return (ray_version(trial) or (2, 22)) >= (2, 22)
 
 
-def setting(trial: Trial, method: str, name: str, value: object) -> str:
-    """A call on an AlgorithmConfig, or before Ray 2 an entry of the config dict."""
+def config_setting(trial: Trial, method: str, name: str, value: object) -> str:
+    """Return the code that sets a value: an AlgorithmConfig call, or a dict entry before Ray 2."""
     shown = f'"{value}"' if isinstance(value, str) else value
     if before_ray_2(trial):
         return f'`"{name}": {shown}`'
     return f"`config.{method}({name}={shown})`"
 
 
-def runners(trial: Trial, count: int) -> str:
+def runners_setting(trial: Trial, count: int) -> str:
     if has_env_runners(trial):
-        return setting(trial, "env_runners", "num_env_runners", count)
+        return config_setting(trial, "env_runners", "num_env_runners", count)
     if before_ray_2(trial):
-        return setting(trial, "", "num_workers", count)
-    return setting(trial, "rollouts", "num_rollout_workers", count)
+        return config_setting(trial, "", "num_workers", count)
+    return config_setting(trial, "rollouts", "num_rollout_workers", count)
 
 
-def gpus(trial: Trial, count: float) -> str:
+def gpus_setting(trial: Trial, count: float) -> str:
     if trial.config.get("enable_rl_module_and_learner"):
-        return setting(trial, "learners", "num_gpus_per_learner", count)
-    return setting(trial, "resources", "num_gpus", count)
+        return config_setting(trial, "learners", "num_gpus_per_learner", count)
+    return config_setting(trial, "resources", "num_gpus", count)
 
 
 def run_option(version: Version | None, option: str) -> str:
-    """An option that `tune.run` and `RunConfig` share."""
+    """Return the code that passes an option to `RunConfig`, or to `tune.run` before Ray 2."""
     if version is None:
         return f"`{option}` in `RunConfig` or `tune.run`"
     if version < (2, 0):
@@ -81,7 +81,7 @@ def run_option(version: Version | None, option: str) -> str:
     return f"`{module}.RunConfig({option})`"
 
 
-def concurrency(trial: Trial, count: int | str) -> str:
+def concurrency_setting(trial: Trial, count: int | str) -> str:
     if before_ray_2(trial):
         return f"`tune.run(..., max_concurrent_trials={count})`"
     return f"`tune.TuneConfig(max_concurrent_trials={count})`"
