@@ -76,7 +76,7 @@ class Evaluation:
 
 
 class Experiment:
-    """Get one from `load`. Each call looks at the disk again, and reads only what its answer needs."""
+    """What `load` returns. Each call looks at the disk again, and reads only what its answer needs."""
 
     def __init__(self, paths: tuple[str, ...], staging: str | None) -> None:
         self._paths = paths
@@ -94,7 +94,7 @@ class Experiment:
         trial: str | None = None,
         where: str | None = None,
     ) -> pd.DataFrame:
-        """One row per trial, best first, with a column for each swept parameter."""
+        """Return one row per trial, best first, with a column for each swept parameter."""
         reader = self._reader(metric=metric, mode=mode, scope=scope, trial=trial, where=where)
         trials = reader.trials(Detail.STATE | Detail.CHECKPOINTS)
         rows = list(map(trial_fields, reader.ranked_trials()))
@@ -114,7 +114,7 @@ class Experiment:
         trial_mode: Mode | None = None,
         trial_scope: Scope | None = None,
     ) -> pd.DataFrame:
-        """One row per complete checkpoint, best first; the unscored come last."""
+        """Return one row per complete checkpoint, best first; the unscored come last."""
         two_step = {"trial_metric": trial_metric, "trial_mode": trial_mode, "trial_scope": trial_scope}
         reader = self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step)
         candidates = candidates_of(reader)
@@ -123,7 +123,7 @@ class Experiment:
         return _frame(rows, _CHECKPOINT_COLUMNS, ranking_fields(candidates.ranking))
 
     def history(self, *, trial: str | None = None, where: str | None = None) -> pd.DataFrame:
-        """One row per result and a column per metric. `superseded` marks rows that a restart replaced."""
+        """Return a row per result and a column per metric. `superseded` marks rows a restart replaced."""
         from rltui.export.history import history_frame
 
         reader = self._reader(trial=trial, where=where)
@@ -143,7 +143,7 @@ class Experiment:
         trial_scope: Scope | None = None,
         latest: bool = False,
     ) -> Checkpoint:
-        """As `rltui best`. Raises `rltui.Error` if none qualifies; doubts are in its `warnings`."""
+        """Return the checkpoint that `rltui best` picks, with its warnings. Raises `rltui.Error` if none."""
         two_step = {"trial_metric": trial_metric, "trial_mode": trial_mode, "trial_scope": trial_scope}
         pick = pick_best(
             self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step), latest=latest

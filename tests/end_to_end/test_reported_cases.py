@@ -42,7 +42,7 @@ def only_trial(path):
 
 
 @pytest.mark.parametrize(("mode", "order"), [("max", [5, 3]), ("min", [3, 5])])
-def test_01_nan_never_wins(tmp_path, mode, order):
+def test_nan_never_wins(tmp_path, mode, order):
     write_trial(tmp_path, "a", [math.nan, 5, 3])
     hopeless = write_trial(tmp_path, "b", [math.nan] * 3)
     listed = ask("checkpoints", tmp_path, "--mode", mode)["checkpoints"]
@@ -52,14 +52,14 @@ def test_01_nan_never_wins(tmp_path, mode, order):
     assert "no scored checkpoint" in refusal(1, "best", hopeless, "--mode", mode)
 
 
-def test_02_nested_names_work_and_a_wrong_one_gets_the_near_ones(tmp_path):
+def test_nested_names_work_and_a_wrong_one_gets_the_near_ones(tmp_path):
     write_rows(tmp_path / "a", [row(1, env_runners={"episode_return_mean": 7})])
     assert values(tmp_path, "-m", "env_runners/episode_return_mean") == [("a", 7)]
     message = refusal(2, "ls", tmp_path, "-m", "env_runners/episode_retrun_mean")
     assert "Did you mean env_runners/episode_return_mean" in message
 
 
-def test_03_last_and_best_ever_are_both_offered_and_named(tmp_path):
+def test_last_and_best_ever_are_both_offered_and_named(tmp_path):
     write_trial(tmp_path, "a", [1, 9, 2])
     write_trial(tmp_path, "b", [3, 4, 5])
     assert values(tmp_path) == [("b", 5), ("a", 2)]
@@ -71,7 +71,7 @@ def test_03_last_and_best_ever_are_both_offered_and_named(tmp_path):
     assert re.search("Ranked by.*score.*max.*last", run("ls", tmp_path).stderr)
 
 
-def test_04_the_number_in_a_name_is_not_the_iteration(tmp_path):
+def test_the_number_in_a_name_is_not_the_iteration(tmp_path):
     trial = write_rows(tmp_path / "a", [row(i, score=i, done=i == 10) for i in range(1, 11)], [0, 1])
 
     def links():
@@ -84,7 +84,7 @@ def test_04_the_number_in_a_name_is_not_the_iteration(tmp_path):
     assert links() == [(10, 10, "metadata"), (5, 5, "metadata")]
 
 
-def test_05_a_pruned_checkpoint_is_not_offered_or_exported(tmp_path):
+def test_a_pruned_checkpoint_is_not_offered_or_exported(tmp_path):
     write_trial(tmp_path, "a", [1, 9, 2])
     picked = pick_best(Reader(Question((str(tmp_path),)))).entry
     confirm(picked)
@@ -97,18 +97,18 @@ def test_05_a_pruned_checkpoint_is_not_offered_or_exported(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["ray-1.13/ppo-cartpole", "ray-2.6/ppo-cartpole", "ppo_cartpole"])
-def test_06_paths_come_from_where_the_folder_is_now(tmp_path, name):
+def test_paths_come_from_where_the_folder_is_now(tmp_path, name):
     before, moved = ask("best", real(name)), copy_of(name, tmp_path)
     assert ask("best", moved)["path"] == before["path"].replace(str(real(name)), str(moved))
 
 
-def test_07_a_renamed_folder_gives_the_same_answer(tmp_path):
+def test_a_renamed_folder_gives_the_same_answer(tmp_path):
     renamed = copy_of("pbt", tmp_path).rename(tmp_path / "another name")
     assert values(renamed) == values(real("pbt"))
     assert ask("best", renamed)["experiment"] == "another name"
 
 
-def test_08_a_damaged_blob_costs_only_its_fact(tmp_path):
+def test_a_damaged_blob_costs_only_its_fact(tmp_path):
     experiment = copy_of("ppo_cartpole", tmp_path)
     before = ask("best", experiment)
     (state,) = experiment.glob("experiment_state-*")
@@ -118,7 +118,7 @@ def test_08_a_damaged_blob_costs_only_its_fact(tmp_path):
     assert {trial["status"] for trial in ask("ls", experiment)["trials"]} == {"TERMINATED"}
 
 
-def test_09_any_level_of_folder_opens(tmp_path):
+def test_any_level_of_folder_opens(tmp_path):
     experiment = copy_of("pbt", tmp_path / "results" / "nested")
     everything = values(experiment)
     assert len(everything) == 4
@@ -128,14 +128,14 @@ def test_09_any_level_of_folder_opens(tmp_path):
         assert values(path) == [pair for pair in everything if pair[0].endswith("00001")]
 
 
-def test_10_the_panel_is_short_and_the_rest_is_one_flag_away():
+def test_the_panel_is_short_and_the_rest_is_one_flag_away():
     panel = run("show", real("ppo_cartpole")).stdout
     assert "return" in panel
     assert len(panel.splitlines()) <= 16
     assert len(run("show", real("ppo_cartpole"), "--all").stdout.splitlines()) > 80
 
 
-def test_11_the_return_is_found_under_every_name(tmp_path):
+def test_the_return_is_found_under_every_name(tmp_path):
     write_rows(tmp_path / "a", [row(1, "a", episode_reward_mean=1, num_healthy_workers=9)])
     write_rows(tmp_path / "b", [row(1, "b", env_runners={"episode_reward_mean": 2})])
     write_rows(tmp_path / "c", [row(1, "c", env_runners={"episode_return_mean": 3})])
@@ -144,14 +144,14 @@ def test_11_the_return_is_found_under_every_name(tmp_path):
     assert pinned[-1]["columns"] == {"num_healthy_workers": 9}
 
 
-def test_12_a_metric_that_starts_late_is_found_with_its_iteration(tmp_path):
+def test_a_metric_that_starts_late_is_found_with_its_iteration(tmp_path):
     trial = write_rows(tmp_path / "a", [row(1, score=1), row(2, score=2, late_loss=0.5), row(3, score=3)])
     (trial / "progress.csv").write_text("training_iteration,score\n1,1\n2,2\n3,3\n")
     assert values(trial, "-m", "late_loss") == [("a", 0.5)]
     assert "late_loss  (iteration 2)" in run("show", trial, "--all").stdout
 
 
-def test_13_a_csv_without_its_header_is_never_read_as_names(tmp_path):
+def test_a_csv_without_its_header_is_never_read_as_names(tmp_path):
     trial = write_trial(tmp_path, "a", [1, 2])
     (trial / "progress.csv").write_text("1,1,False\n2,2,False\n")
     assert (values(trial), ask("ls", trial)["warnings"]) == ([("a", 2)], [])
@@ -161,7 +161,7 @@ def test_13_a_csv_without_its_header_is_never_read_as_names(tmp_path):
     assert "no header" in listed["warnings"][0]
 
 
-def test_14_abandoned_rows_leave_the_curve(tmp_path):
+def test_abandoned_rows_leave_the_curve(tmp_path):
     scores = [(1, 1), (2, 50), (3, 99), (2, 2), (3, 3), (4, 4)]
     write_rows(tmp_path / "a", [row(iteration, score=score) for iteration, score in scores])
     history = only_trial(tmp_path).history
@@ -169,7 +169,7 @@ def test_14_abandoned_rows_leave_the_curve(tmp_path):
     assert values(tmp_path, "--scope", "all") == [("a", 4)]
 
 
-def test_15_infinity_is_read_and_exported_as_valid_json(tmp_path):
+def test_infinity_is_read_and_exported_as_valid_json(tmp_path):
     write_trial(tmp_path / "exp", "a", [2, math.inf, -math.inf, math.nan], metric="loss")
     assert ask("best", tmp_path / "exp")["value"] == 2
     assert run("export", tmp_path / "exp", "-o", tmp_path / "rows.jsonl").returncode == 0
@@ -177,7 +177,7 @@ def test_15_infinity_is_read_and_exported_as_valid_json(tmp_path):
     assert [json.loads(line).get("loss") for line in exported] == [2, None, None, None]
 
 
-def test_16_terminated_comes_with_the_iteration_reached(tmp_path):
+def test_terminated_comes_with_the_iteration_reached(tmp_path):
     write_trial(tmp_path, "a", range(100), saved=False)
     (tmp_path / "b").mkdir()
     write_state(tmp_path, {"a": "TERMINATED", "b": "TERMINATED"})
@@ -185,7 +185,7 @@ def test_16_terminated_comes_with_the_iteration_reached(tmp_path):
     assert found == [("TERMINATED", 100), ("TERMINATED", None)]
 
 
-def test_17_a_silent_trial_is_stale_and_an_error_overrides_running(tmp_path):
+def test_a_silent_trial_is_stale_and_an_error_overrides_running(tmp_path):
     quiet = write_rows(tmp_path / "a", [row(i, score=i, time_this_iter_s=1) for i in range(1, 9)])
     (tmp_path / "b").mkdir()
     (tmp_path / "b" / "error.txt").write_text("ValueError: no such env\n")
@@ -195,7 +195,7 @@ def test_17_a_silent_trial_is_stale_and_an_error_overrides_running(tmp_path):
     assert is_stalled(only_trial(quiet), time.time())
 
 
-def test_24_a_file_replaced_by_a_longer_copy_that_ends_mid_line(tmp_path):
+def test_a_file_replaced_by_a_longer_copy_that_ends_mid_line(tmp_path):
     rows = [row(i, score=i) for i in range(1, 5)]
     trial = write_rows(tmp_path / "a", rows[:2])
     sources = open_sources(Question((str(tmp_path),)), follow=True)
@@ -209,7 +209,7 @@ def test_24_a_file_replaced_by_a_longer_copy_that_ends_mid_line(tmp_path):
         assert (list(found.history.series("score").values), found.problems) == (scores, ())
 
 
-def test_25_long_odd_paths_are_quoted_and_missing_files_tolerated(tmp_path):
+def test_long_odd_paths_are_quoted_and_missing_files_tolerated(tmp_path):
     trial = write_trial(tmp_path / ("my runs " * 15), "PPO_lr=0.1,env=it's $HOME " * 6, [1, 2])
     wanted = str(trial / "checkpoint_000001")
     assert len(wanted) > 270

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
-from collections.abc import Sequence
 
 import click
 
 from rltui.analysis.pick.picker import scored_count
+from rltui.analysis.pick.spare import spare_checkpoints
 from rltui.analysis.pick.warnings import missing_rows, mixed_environments
-from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note, newest_checkpoint, undecided
+from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import asking, json_option
 from rltui.model import text
 from rltui.query.answers import checkpoint_fields, ranking_fields
-from rltui.query.best import candidates_of
+from rltui.query.best import candidates_of, stored_results_of
 from rltui.query.question import Question
 from rltui.query.sizes import size_on_disk
+from rltui.sources.base import Detail
 from rltui.views.tables.checkpoints import checkpoint_columns
 from rltui.views.tables.layout import Column, table_lines
 from rltui.views.tables.trials import ranking_label
@@ -30,12 +30,14 @@ from rltui.views.tables.trials import ranking_label
     "--beyond",
     type=click.IntRange(min=0),
     metavar="K",
-    help="Print the paths outside each trial's best K and its latest. It deletes nothing.",
+    help="Print the paths outside each trial's best K and its latest, except those in use. Deletes nothing.",
 )
 @json_option
 def command(question: Question, limit: int | None, beyond: int | None, as_json: bool) -> None:
     """List the checkpoints, best first."""
     reader = output.open_reader(question)
+    if beyond is not None:
+        reader.read(Detail.ALL)  # a path that is offered for deletion must rest on everything Ray recorded
     candidates = candidates_of(reader)
     ranked, ranking, trials = candidates.ranked, candidates.ranking, reader.trials()
     warnings = [*reader.warnings(), *reader.notes(), *mixed_environments(trials, ranking)]
@@ -47,7 +49,10 @@ def command(question: Question, limit: int | None, beyond: int | None, as_json: 
         warnings.append(f"The checkpoints are not ranked. {unclear}")
     output.note(*mode_note(ranking))
     output.note(f"Ranked by {ranking_label(ranking, scope=False, full=True)}; {scored_count(ranked)}")
-    listed = (ranked if beyond is None else _beyond(ranked, beyond))[:limit]
+    if beyond is not None:
+        ranked, held_back = spare_checkpoints(reader.snapshot, ranked, beyond, stored_results_of(trials))
+        output.note(*(f"Left out {text.plural(n, 'checkpoint')} that {why}." for why, n in held_back.items()))
+    listed = ranked[:limit]
     size_of = functools.cache(size_on_disk)
     if as_json:
         fields = [{**checkpoint_fields(entry), "size": size_of(entry.path)} for entry in listed]
@@ -56,23 +61,9 @@ def command(question: Question, limit: int | None, beyond: int | None, as_json: 
     if beyond is not None:
         for entry in listed:
             output.print_path(entry.path)
-        output.note(f"These take {text.size(sum(size_of(entry.path) or 0 for entry in listed))}.")
+        output.note(f"These checkpoints take {text.size(sum(size_of(entry.path) or 0 for entry in listed))}.")
     elif listed:
         path = Column[RankedCheckpoint]("path", "path", lambda entry: entry.path, priority=0, widest=4096)
         columns = [*checkpoint_columns(listed, ranking, size_of), path]
         output.print_lines(table_lines(columns, listed, output.table_width(), output.PALETTE))
     output.warn(warnings)
-
-
-def _beyond(ranked: Sequence[RankedCheckpoint], keep: int) -> list[RankedCheckpoint]:
-    """One that is unscored, or scored by a guess, may be the best, so it is never offered for deletion."""
-    seen: Counter[str] = Counter()
-    spare = []
-    for entry in ranked:
-        if entry.checkpoint.row is None or entry.checkpoint.evidence == "guess":
-            continue
-        seen[entry.trial.key] += 1
-        outside_best = seen[entry.trial.key] > keep and entry.value is not None
-        if outside_best and entry.checkpoint is not newest_checkpoint(entry.trial):
-            spare.append(entry)
-    return spare

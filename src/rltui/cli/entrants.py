@@ -26,10 +26,11 @@ _ALL = "all"
 class Entrants(NamedTuple):
     entries: list[RankedCheckpoint]
     warnings: list[str]
-    """About this choice."""
+    """Warnings about how they were chosen."""
 
 
 def entrants(question: Question, top: str | None, settings: Settings) -> Entrants:
+    """Return the checkpoints to play."""
     _check_top(top)
     entries, warnings = _found(question, top, settings)
     if len(entries) > 1 and settings.command is not None and question.mode is None:
@@ -45,7 +46,7 @@ def _check_top(top: str | None) -> None:
 
 
 def _found(question: Question, top: str | None, settings: Settings) -> Entrants:
-    """Those chosen from the experiments, then the loose checkpoints, which belong to none."""
+    """Return the checkpoints chosen from experiments, then those that belong to no experiment."""
     paths = [absolute(path) for path in question.paths]
     try:
         reader = _reader(question, settings)
@@ -59,7 +60,7 @@ def _found(question: Question, top: str | None, settings: Settings) -> Entrants:
     if rest := tuple(path for path in paths if path not in loose):
         found = _chosen(_reader(dataclasses.replace(question, paths=rest), settings), rest, top)
     elif top is not None and len(loose) == 1:
-        found.warnings.append(f"{loose[0]} is no experiment, so it is one checkpoint; name each one to race.")
+        found.warnings.append(f"{loose[0]} is not an experiment, so it counts as one checkpoint.")
     found.entries.extend(map(_outside_an_experiment, loose))
     return found
 
@@ -94,13 +95,13 @@ def _chosen(reader: Reader, paths: Sequence[str], top: str | None) -> Entrants:
         output.note(*mode_note(reader.ranking))
         if not reader.ranking.decided:
             warnings.append(
-                "Nothing ranks the checkpoints, so the newest race; --metric and --mode choose others."
+                "No metric ranks the checkpoints, so the newest are raced. Add --metric and --mode."
             )
     return Entrants(chosen, warnings)
 
 
 def _is_loose(path: str, question: Question, settings: Settings) -> bool:
-    """Whether the path could be played as it is, and belongs to no experiment."""
+    """Return whether the path belongs to no experiment, but could be played as it is."""
     with suppress(ReadError):
         Reader(dataclasses.replace(question, paths=(path,), staging=None))
         return False

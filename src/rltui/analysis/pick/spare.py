@@ -1,0 +1,68 @@
+"""Finds the checkpoints that can be deleted, for `checkpoints --beyond`."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+
+from rltui.analysis.ranking.rank import RankedCheckpoint, best_by_play, newest_checkpoint
+from rltui.model.experiment import Snapshot, Status, Trial
+from rltui.userdata.played import StoredResults, played_among
+
+
+def spare_checkpoints(
+    snapshot: Snapshot, ranked: Sequence[RankedCheckpoint], keep: int, stored: StoredResults
+) -> tuple[list[RankedCheckpoint], Counter[str]]:
+    """Return those outside each trial's best `keep` and its latest, and count by reason those held back.
+
+    One that is unscored, or scored by a guess, may be the best, so it is never returned.
+    """
+    winners = _race_winners(ranked, stored)
+    may_continue = {
+        trial.experiment.path
+        for trial in snapshot.trials
+        if trial.experiment.live or trial.status is Status.INTERRUPTED
+    }
+    places: Counter[str] = Counter()
+    held_back: Counter[str] = Counter()
+    spare = []
+    for entry in ranked:
+        trial, checkpoint = entry.trial, entry.checkpoint
+        if entry.value is None or checkpoint.row is None or checkpoint.evidence == "guess":
+            continue
+        places[trial.key] += 1
+        if places[trial.key] <= keep or checkpoint is newest_checkpoint(trial):
+            continue
+        if entry.path in winners:
+            held_back["scored best when played"] += 1
+        elif trial.experiment.population_based and trial.experiment.path in may_continue:
+            held_back["PBT may restore another trial from"] += 1
+        elif trial.experiment.live and trial.experiment.num_to_keep and trial.status is not Status.TERMINATED:
+            # Deleting one of these makes Ray's counter slip, and it then overwrites a kept checkpoint.
+            held_back["Ray is tracking for num_to_keep"] += 1
+        elif entry.path in _needed_to_restore(trial):
+            held_back["Tuner.restore may need"] += 1
+        else:
+            spare.append(entry)
+    return spare, held_back
+
+
+def _race_winners(ranked: Sequence[RankedCheckpoint], stored: StoredResults) -> set[str]:
+    """Return the path of the best checkpoint under each kind of evaluation settings."""
+    winners = set()
+    for group in {record.conditions.group for records in stored.values() for record in records}:
+        played = played_among(stored, (entry.path for entry in ranked), group)
+        if best := best_by_play(dataclasses.replace(e, played=played.get(e.path)) for e in ranked):
+            winners.add(best.path)
+    return winners
+
+
+def _needed_to_restore(trial: Trial) -> list[str]:
+    """Return the checkpoint that the state names, and the newer ones, which it may name at any moment."""
+    paths = [checkpoint.path for checkpoint in trial.checkpoints or ()]
+    if trial.restore_checkpoint not in paths:
+        # A running trial's first checkpoints come before the state names any.
+        return paths if trial.status.unfinished and trial.restore_checkpoint is None else []
+    first = paths.index(trial.restore_checkpoint)
+    return paths[first:] if trial.status.unfinished else [paths[first]]
