@@ -2,15 +2,19 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test lint install test-tools benchmark screenshots
+.PHONY: demo test test-fast lint install test-tools benchmark screenshots
 
 demo: install
 	$(BIN)/rltui demo
 
-test: lint
+test: install lint
 	$(BIN)/pytest
 
-lint: install
+# The tests that need no Ray, torch or S3 server, without the slow ones.
+test-fast: .venv/light
+	$(BIN)/pytest --quiet --numprocesses auto -m "not ray and not s3 and not slow"
+
+lint: .venv/light
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -18,8 +22,12 @@ lint: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv/light: pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[s3,parquet,test,lint]'
+	touch $@
+
+.venv/installed: .venv/light
 	$(BIN)/pip install --quiet '$(TORCH)'
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
