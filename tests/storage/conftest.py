@@ -20,13 +20,12 @@ def s3_endpoint():
 @pytest.fixture
 def fresh_storages(monkeypatch):
     monkeypatch.setattr(remote, "_storages", {})
-    monkeypatch.setattr(remote, "_PAUSES", (0, 0))
 
 
 @pytest.fixture
 def proxy(s3_endpoint, fresh_storages, monkeypatch):
     """Stands between rltui and the server, whatever the user's own AWS settings are."""
-    monkeypatch.setattr("fsspec.config.conf", {})
+    monkeypatch.setattr(pytest.importorskip("fsspec").config, "conf", {})
     for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
         monkeypatch.delenv(name)
     with Proxy(s3_endpoint) as proxy:

@@ -1,5 +1,6 @@
 """What holds without a server: URLs, other file systems, and listings under S3's ordering of keys."""
 
+import json
 import sys
 import threading
 from functools import partial
@@ -13,6 +14,7 @@ from rltui.model.errors import ReadError
 from rltui.storage import Stat, storage_for
 from rltui.storage.remote import RemoteStorage
 from rltui.storage.remote_clients import Listing, Page
+from tests.support import ask, copy_of
 
 pytestmark = pytest.mark.usefixtures("fresh_storages")
 
@@ -98,6 +100,37 @@ def test_any_fsspec_file_system_is_read(tmp_path):
     assert (storage.read(path, 4, 100), storage.total_size(top)) == (b"two\n", 8)
 
 
+@pytest.fixture
+def hdfs():
+    """Serves hdfs:// from the local disk, through the wrapper that fsspec uses for Hadoop."""
+    fsspec, arrow = pytest.importorskip("fsspec"), pytest.importorskip("pyarrow.fs")
+    from fsspec.implementations.arrow import ArrowFSWrapper, HadoopFileSystem
+
+    class LocalHadoop(HadoopFileSystem):
+        def __init__(self, **_):
+            ArrowFSWrapper.__init__(self, arrow.LocalFileSystem())
+
+    fsspec.register_implementation("hdfs", LocalHadoop, clobber=True)
+    yield "hdfs://namenode:8020"
+    fsspec.register_implementation("hdfs", HadoopFileSystem, clobber=True)
+
+
+def test_hdfs_reads_any_range(hdfs, tmp_path):
+    (tmp_path / "file").write_bytes(b"0123456789")
+    storage, url = storage_for(hdfs), f"{hdfs}{tmp_path}/file"
+    ranges = [(0, None), (0, 2), (2, 3), (8, 100), (4, None), (10, 5), (99, None)]
+    expected = [b"0123456789", b"01", b"234", b"89", b"456789", b"", b""]
+    assert [storage.read(url, *span) for span in ranges] == expected
+    assert (storage.read(f"{url}.gone"), storage.stat(f"{url}.gone"), storage.entries(url)) == (b"", None, [])
+
+
+def test_an_experiment_on_hdfs_gives_the_same_pick_as_on_disk(hdfs, tmp_path):
+    folder = copy_of("asha_function", tmp_path)
+    local, remote = ask("best", folder), ask("best", f"{hdfs}{folder}")
+    assert json.dumps(remote).replace(hdfs, "") == json.dumps(local)
+    assert remote != local
+
+
 def test_a_web_server_that_ignores_ranges_gives_the_right_bytes(tmp_path):
     pytest.importorskip("aiohttp")
     pytest.importorskip("fsspec")
@@ -123,7 +156,7 @@ def test_a_missing_package_names_its_extra(url, extra, monkeypatch):
 
 def test_an_unknown_scheme_is_named():
     pytest.importorskip("fsspec")
-    with pytest.raises(ReadError, match="s4:// is no known kind of storage"):
+    with pytest.raises(ReadError, match="s4:// is not a known kind of storage"):
         storage_for("s4://bucket/exp")
 
 

@@ -4,10 +4,10 @@ import pytest
 
 from rltui.formats.growing import GrowingLines
 from rltui.model.errors import ReadError
-from rltui.storage import remote_clients, storage_for
+from rltui.storage import storage_for
 from tests.storage.s3_server import KEY, SECRET, free_ports
 
-pytestmark = pytest.mark.s3
+pytestmark = [pytest.mark.s3, pytest.mark.slow]
 
 
 def put(writer, url, files):
@@ -126,7 +126,8 @@ def test_a_busy_server_is_asked_three_times(writer, url, proxy):
 
 
 def test_a_silent_server_is_given_up_until_the_next_look(url, proxy, monkeypatch):
-    monkeypatch.setattr(remote_clients, "READ_TIMEOUT", 1)
+    settings = {"config_kwargs": {"read_timeout": 1}}
+    monkeypatch.setitem(pytest.importorskip("fsspec").config.conf, "s3", settings)
     over, storage = threading.Event(), storage_for(url)
     proxy.interfere = lambda _: over.wait(60) and None
     with pytest.raises(ReadError, match="does not answer"):
@@ -155,7 +156,7 @@ def test_a_silent_server_is_given_up_until_the_next_look(url, proxy, monkeypatch
             "Cannot reach s3://runs at http://127.0.0.1",
         ),
         ({}, "absent", "There is no bucket s3://absent at http://127.0.0.1"),
-        ({}, "no bucket", "no valid bucket name"),
+        ({}, "no bucket", "not a valid bucket name"),
     ],
 )
 def test_a_failure_names_its_cause_and_no_secret(proxy, monkeypatch, settings, bucket, message):

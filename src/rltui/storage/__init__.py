@@ -34,7 +34,7 @@ def join(folder: str, name: str) -> str:
 
 
 def parent_of(path: str) -> str:
-    """The folder above; a root is its own parent."""
+    """Return the parent folder. A root is its own parent."""
     if not is_url(path):
         return os.path.dirname(path)
     above = path.rpartition("/")[0]
@@ -42,5 +42,5 @@ def parent_of(path: str) -> str:
 
 
 def name_of(path: str) -> str:
-    """The last part of a path, even of one that another system wrote."""
+    """Return the last part of a path, with either kind of slash."""
     return path.replace("\\", "/").rstrip("/").rpartition("/")[2]

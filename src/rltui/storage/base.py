@@ -1,4 +1,4 @@
-"""What every kind of storage offers. Reading raises `ReadError` only."""
+"""The interface of all storages. Their methods raise only `ReadError`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -26,32 +26,34 @@ class Entry(NamedTuple):
 
 class Storage(ABC):
     remote = False
+    chunk_bytes = 1 << 18
+    """How much of a large file to read at a time."""
 
     @abstractmethod
     def stat(self, path: str) -> Stat | None:
-        """None if nothing is there."""
+        """Return None if the path does not exist."""
 
     @abstractmethod
     def entries(self, folder: str) -> list[Entry]:
-        """In order of name; empty if the folder is gone."""
+        """Return the folder's entries sorted by name, or none if it does not exist."""
 
     @abstractmethod
     def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
-        """Fewer bytes than asked for if the file ends first, and none if it is gone."""
+        """Return a range of bytes, fewer if the file ends first, and none if it does not exist."""
 
     def identity(self, folder: str) -> str:
-        """The same for every path that leads to this folder."""
+        """Return a string that is the same for every path to this folder."""
         return folder
 
     def forget(self) -> None:  # noqa: B027
-        """Drop remembered listings, so that the next look is current."""
+        """Clear cached listings, so that the next call sees the current files."""
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
-        """Map in order, side by side where requests are slow."""
+        """Map `work` over the items in order, using threads where requests are slow."""
         return map(work, items)
 
     def files_under(self, folder: str) -> Iterator[tuple[str, Stat]]:
-        """Every file at any depth, by its slash-joined name within the folder."""
+        """Yield every file at any depth, with its slash-joined path within the folder."""
         seen = {self.identity(folder)}
         waiting = [""]
         while waiting:

@@ -38,7 +38,7 @@ class LocalStorage(Storage):
             try:
                 found = os.fstat(descriptor)
                 if not S_ISREG(found.st_mode):
-                    raise ReadError(f"{path} is not a regular file.", "Check what stands at that path.")
+                    raise ReadError(f"{path} is not a regular file.", "Check what is at that path.")
                 available = max(found.st_size - start, 0)
                 os.lseek(descriptor, start, os.SEEK_SET)
                 return _read_fully(descriptor, available if length is None else min(length, available))

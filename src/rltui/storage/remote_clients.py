@@ -1,4 +1,4 @@
-"""Single requests to S3 and to other fsspec file systems, and what their failures mean."""
+"""Send single requests to S3 and other fsspec file systems, and explain their failures."""
 
 from __future__ import annotations
 
@@ -16,8 +16,12 @@ from rltui.model.errors import ReadError
 from rltui.storage.base import Stat
 
 CONNECTIONS = 16
-CONNECT_TIMEOUT = 5.0
-READ_TIMEOUT = 15.0
+_S3_SETTINGS = {
+    "connect_timeout": 5.0,
+    "read_timeout": 15.0,
+    "max_pool_connections": CONNECTIONS,
+    "retries": {"mode": "standard", "total_max_attempts": 3},
+}
 _REQUEST_TIMEOUT = 120.0
 _S3_SCHEMES = ("s3", "s3a")
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
@@ -27,18 +31,18 @@ _SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|_KEY|CONNECTION_STRING")
 _NO_NAMES = ("", ".", "..")
 """A key may hold these, but a download must never follow them."""
 
-Kind = Literal["denied", "lasting", "passing", "outage"]
+Kind = Literal["denied", "outage", "other"]
 
 
-class Failure(ReadError):
-    """A request failed. One that is `passing`, or an `outage` of the whole server, is worth a retry."""
+class RequestError(ReadError):
+    """A request failed. An `outage` means that the whole server is out of reach."""
 
-    def __init__(self, cause: str, advice: str = "", kind: Kind = "lasting") -> None:
+    def __init__(self, cause: str, advice: str = "", kind: Kind = "other") -> None:
         super().__init__(cause, advice)
         self.kind = kind
 
-    def again(self) -> Failure:
-        return Failure(self.cause, self.advice, self.kind)
+    def copy(self) -> RequestError:
+        return RequestError(self.cause, self.advice, self.kind)
 
 
 @dataclass
@@ -57,18 +61,18 @@ class Listing:
 
 class Page(NamedTuple):
     objects: list[tuple[str, Stat]]
-    """By their keys within the folder, those of each subfolder together."""
+    """Each with its key within the folder. The keys of one subfolder are adjacent."""
     cut_short: bool
 
 
 class Content(NamedTuple):
     data: bytes
     stat: Stat | None = None
-    """Of the version that it came from, where the server tells."""
+    """Of the version that was read, if the server reports it."""
 
 
 def root_of(url: str) -> str:
-    """The scheme with the bucket or host. Paths are shown and saved, so none may hold a secret."""
+    """Return the scheme with the bucket or host. Refuse a URL with a secret: paths are shown and saved."""
     scheme, _, rest = url.partition("://")
     host = rest.partition("/")[0]
     if _PASSWORD.match(rest) or _QUERY.search(rest) or (scheme in _S3_SCHEMES and "@" in host):
@@ -90,7 +94,9 @@ def client_for(url: str) -> Client:
         import fsspec
 
         if scheme not in fsspec.available_protocols() and scheme not in fsspec.registry:
-            raise ReadError(f"{scheme}:// is no known kind of storage.", "Use s3://, gs:// or a local path.")
+            raise ReadError(
+                f"{scheme}:// is not a known kind of storage.", "Use s3://, gs:// or a local path."
+            )
         return S3Client(url) if scheme in _S3_SCHEMES else Client(fsspec.core.url_to_fs(url)[0])
     except ImportError as error:
         extra = _EXTRAS.get(scheme, "remote" if error.name == "fsspec" else None)
@@ -104,7 +110,7 @@ def client_for(url: str) -> Client:
 
 
 class Client:
-    """Any fsspec file system. Its methods raise `Failure` only."""
+    """Any fsspec file system. Its methods raise only `RequestError`."""
 
     lists_trees = False
 
@@ -112,7 +118,7 @@ class Client:
         self._files = files
         # The others, such as FTP, talk over a single connection.
         self.concurrent: bool = files.async_impl
-        self._turn = nullcontext() if self.concurrent else threading.Lock()
+        self._lock = nullcontext() if self.concurrent else threading.Lock()
         self._limits = {"timeout": _REQUEST_TIMEOUT} if self.concurrent else {}
         self._ignores_ranges: bool | None = None
 
@@ -120,8 +126,8 @@ class Client:
         self._files.invalidate_cache()
 
     def listing(self, folder: str) -> Listing | None:
-        with self._explained(folder), self._turn:
-            path = self._files._strip_protocol(folder if folder.count("/") > 1 else f"{folder}//")
+        with self._explained(folder), self._lock:
+            path = _path_in(folder if folder.count("/") > 1 else f"{folder}//")
             try:
                 found = self._files.ls(path, detail=True, **self._limits)
             except (FileNotFoundError, NotADirectoryError):
@@ -141,11 +147,11 @@ class Client:
             return listing
 
     def tree(self, folder: str, page_from: str | None = None) -> Page:
-        """Every object at any depth, or one page of them that starts at a subfolder."""
+        """Return every object at any depth, or one page of them that starts at a subfolder."""
         raise NotImplementedError
 
     def read(self, url: str, start: int, length: int | None) -> Content:
-        with self._explained(url), self._turn:
+        with self._explained(url), self._lock:
             try:
                 return self._fetch(url, start, None if length is None else start + length)
             except FileNotFoundError:
@@ -156,7 +162,14 @@ class Client:
                 raise
 
     def _fetch(self, url: str, start: int, end: int | None) -> Content:
-        cat = partial(self._files.cat_file, self._files._strip_protocol(url), **self._limits)
+        from fsspec.implementations.arrow import ArrowFSWrapper
+
+        cat = partial(self._files.cat_file, _path_in(url), **self._limits)
+        if isinstance(self._files, ArrowFSWrapper):
+            # On hdfs:// a read from byte 0 would open a stream that cannot seek, and one past the end fails.
+            if start >= self._files.size(_path_in(url)):
+                return Content(b"")
+            cat = partial(cat, seekable=True)
         # A web server may answer a range with the whole file, and fsspec passes that on.
         if self._ignores_ranges is None and start and url.startswith(("http://", "https://")):
             self._ignores_ranges = len(cat(start=0, end=1)) > 1
@@ -170,13 +183,13 @@ class Client:
         except Exception as error:  # each file system has errors of its own
             raise self._failure(url, error) from None
 
-    def _failure(self, url: str, error: Exception) -> Failure:
+    def _failure(self, url: str, error: Exception) -> RequestError:
         cause = f"Cannot read {url}: {_without_secrets(error)}."
         if isinstance(error, PermissionError) or _code_of(error) in (401, 403):
-            return Failure(cause, "Check your credentials and what they allow.", "denied")
+            return RequestError(cause, "Check your credentials and what they allow.", "denied")
         if isinstance(error, (ConnectionError, TimeoutError)) or "Timeout" in type(error).__name__:
-            return Failure(cause, "Check the network and the server.", "outage")
-        return Failure(cause, "Check the URL, or try again.", "passing")
+            return RequestError(cause, "Check the network and the server.", "outage")
+        return RequestError(cause, "Check the URL, or try again.")
 
 
 class S3Client(Client):
@@ -187,17 +200,9 @@ class S3Client(Client):
 
         if root_of(url).endswith("://"):
             raise ReadError(f"{url} names no bucket.", "Give s3://BUCKET/FOLDER.")
-        settings = {
-            "connect_timeout": CONNECT_TIMEOUT,
-            "read_timeout": READ_TIMEOUT,
-            "max_pool_connections": CONNECTIONS,
-            # s3fs and botocore would each multiply our own retries.
-            "retries": {"total_max_attempts": 1},
-            **fsspec.config.conf.get("s3", {}).get("config_kwargs", {}),
-        }
+        settings = _S3_SETTINGS | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
         super().__init__(fsspec.filesystem("s3", config_kwargs=settings, skip_instance_cache=True))
-        self._files.retries = 1
-        self._limits = {}
+        self._files.retries = 1  # botocore retries, and s3fs would multiply its attempts
 
     def listing(self, folder: str) -> Listing | None:
         listing, exists = Listing(), folder == root_of(folder)
@@ -221,23 +226,18 @@ class S3Client(Client):
         return Page(objects, False)
 
     def _fetch(self, url: str, start: int, end: int | None) -> Content:
-        """`cat_file` would not tell which version of the object it read."""
+        """Read with `get_object`, because `cat_file` does not report which version it read."""
         from fsspec.asyn import sync
 
         bucket, _, key = url.partition("://")[2].partition("/")
         span = f"bytes={start}-{'' if end is None else end - 1}"
-
-        async def fetch() -> Content:
-            answer = await self._files._call_s3("get_object", Bucket=bucket, Key=key, Range=span)
-            try:
-                data = await answer["Body"].read()
-            finally:
-                answer["Body"].close()
-            size = answer.get("ContentRange", "").rpartition("/")[2]
-            return Content(data, _stat_from({**answer, "size": size}) if size.isdigit() else None)
-
-        content: Content = sync(self._files.loop, fetch)
-        return content
+        answer = self._files.call_s3("get_object", Bucket=bucket, Key=key, Range=span)
+        try:
+            data = sync(self._files.loop, answer["Body"].read)
+        finally:
+            self._files.loop.call_soon_threadsafe(answer["Body"].close)
+        size = answer.get("ContentRange", "").rpartition("/")[2]
+        return Content(data, _stat_from({**answer, "size": size}) if size.isdigit() else None)
 
     def _pages(self, folder: str, after: str | None = None, **query: str) -> Iterator[tuple[str, Any]]:
         bucket, _, prefix = f"{folder}/".partition("://")[2].partition("/")
@@ -252,36 +252,36 @@ class S3Client(Client):
                 raise ValueError("the server repeats a page of the listing")
             query["ContinuationToken"] = page["NextContinuationToken"]
 
-    def _failure(self, url: str, error: Exception) -> Failure:
+    def _failure(self, url: str, error: Exception) -> RequestError:
         code, bucket = _code_of(error), root_of(url)
         kinds = {kind.__name__ for kind in type(error).__mro__}
         if kinds & {"NoCredentialsError", "PartialCredentialsError"}:
-            return Failure(
+            return RequestError(
                 f"No credentials were found for {bucket}.",
                 "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; "
                 "for a public bucket, FSSPEC_S3_ANON=true.",
             )
         if kinds & {"ConnectionError", "HTTPClientError", "TimeoutError", "ClientConnectionError"}:
-            return Failure(
+            return RequestError(
                 f"Cannot reach {bucket} at {self._endpoint()}: {_connection_fault(kinds)}.",
                 "Check the network, and AWS_ENDPOINT_URL if the server is your own.",
                 "outage",
             )
         if code == "NoSuchBucket":
             cause = f"There is no bucket {bucket} at {self._endpoint()}."
-            return Failure(cause, "Check its name, and AWS_ENDPOINT_URL if the server is your own.")
+            return RequestError(cause, "Check its name, and AWS_ENDPOINT_URL if the server is your own.")
         if code in _REFUSALS:
-            return Failure(f"{self._endpoint()} refuses {_REFUSALS[code][0]}.", _REFUSALS[code][1])
+            return RequestError(f"{self._endpoint()} refuses {_REFUSALS[code][0]}.", _REFUSALS[code][1])
         if isinstance(error, PermissionError):
             advice = "Check that your credentials allow s3:ListBucket and s3:GetObject there."
-            return Failure(f"Access to {url} is denied ({code}).", advice, "denied")
+            return RequestError(f"Access to {url} is denied ({code}).", advice, "denied")
         if "ParamValidationError" in kinds:
-            return Failure(f"{bucket} is no valid bucket name.", "Give s3://BUCKET/FOLDER.")
+            return RequestError(f"{bucket} is not a valid bucket name.", "Give s3://BUCKET/FOLDER.")
         if code is None and kinds & {"BotoCoreError", "ValueError"} and "IncompleteReadError" not in kinds:
-            return Failure(f"Cannot read {url}: {_without_secrets(error)}.", "Check your AWS settings.")
+            return RequestError(f"Cannot read {url}: {_without_secrets(error)}.", "Check your AWS settings.")
         # A server's own message may quote the request, so only its code is shown.
         reason = _without_secrets(error) if code is None else f"the server answers {code}"
-        return Failure(f"Cannot read {url}: {reason}.", "Check the server, or try again.", "passing")
+        return RequestError(f"Cannot read {url}: {reason}.", "Check the server, or try again.")
 
     def _endpoint(self) -> str:
         try:
@@ -300,9 +300,19 @@ _REFUSALS = {
 }
 
 
+def _path_in(url: str) -> str:
+    """Return the path that a URL has within its file system."""
+    from fsspec.core import strip_protocol
+
+    return str(strip_protocol(url))
+
+
 def _just_before(name: str) -> str:
-    """Asked to start after a folder's bare name, Amazon includes that folder and SeaweedFS does not."""
-    # It must hold no slash, or the page could start in the middle of another folder.
+    """Return a key that sorts just before a folder, to start a listing after.
+
+    Given the folder's own name, Amazon includes that folder and SeaweedFS does not. The key must hold no
+    slash, or the page could start in the middle of another folder.
+    """
     return name[:-1] + (f"{chr(ord(name[-1]) - 1)}~" if "0" < name[-1] <= "~" else "")
 
 
@@ -313,7 +323,7 @@ def _connection_fault(kinds: set[str]) -> str:
 
 
 def _code_of(error: Exception) -> Any:
-    """S3's name for an error, or another server's HTTP status."""
+    """Return S3's name for an error, or another server's HTTP status."""
     response = getattr(error.__cause__, "response", None)
     if isinstance(response, dict):
         return response.get("Error", {}).get("Code")
