@@ -16,8 +16,8 @@ from rltui.storage import Stat, Storage, storage_for
 
 
 class OneFile(Storage):
-    def __init__(self, content=b""):
-        self.content = content
+    def __init__(self, content=b"", chunk_bytes=Storage.chunk_bytes):
+        self.content, self.chunk_bytes = content, chunk_bytes
 
     def stat(self, path):
         return Stat(len(self.content), 0.0, self.content, False)
@@ -55,9 +55,9 @@ ENCODINGS = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 SHARES = st.lists(st.floats(0, 1), max_size=8)
 
 
-def seen(written, versions):
+def seen(written, versions, chunk_bytes=Storage.chunk_bytes):
     """The rows after each version of the file."""
-    file = OneFile()
+    file = OneFile(chunk_bytes=chunk_bytes)
     if written is as_json:
         feed = ResultFeed(file, "file", Flattener(), follow=True)
     else:
@@ -107,7 +107,7 @@ def test_rewritten_in_place_with_other_rows(written, before, after, shared, shar
 
 
 def test_an_encoding_is_not_decided_from_the_first_bytes_alone():
-    file = OneFile(b"\x00\n")
+    file = OneFile(b"\x00\n\x00")
     lines = GrowingLines(file, "file")
     assert lines.poll()
     assert list(lines.lines()) == [b"\x00"]
@@ -115,6 +115,25 @@ def test_an_encoding_is_not_decided_from_the_first_bytes_alone():
     assert lines.poll()
     assert lines.restarted
     assert list(lines.lines()) == [b"", b"row"]
+
+
+@pytest.mark.parametrize("count", [3, 3000])
+def test_a_rewrite_that_keeps_the_last_line_is_noticed_at_any_size(count):
+    file = OneFile(b"old\n" * count + b"end\n", chunk_bytes=100)
+    lines = GrowingLines(file, "file")
+    lines.poll()
+    assert len(list(lines.lines())) == count + 1
+    file.content = b"new\n" * count + b"end\n"
+    assert (lines.poll(), lines.restarted) == (True, True)
+
+
+def test_lines_after_a_long_progress_bar_are_followed_without_a_restart():
+    file = OneFile(b"50%\r" * 60 + b"done\n", chunk_bytes=100)
+    lines = GrowingLines(file, "file")
+    lines.poll()
+    assert list(lines.lines())[-1].endswith(b"done")
+    file.content += b"next\n"
+    assert (lines.poll(), lines.restarted, list(lines.lines())) == (True, False, [b"next"])
 
 
 @given(st.lists(st.integers(0, 70_000), max_size=6))
@@ -135,19 +154,16 @@ def test_a_read_that_another_overtook_gives_no_line_twice(tmp_path):
 
 @KINDS
 @pytest.mark.parametrize("chunk", [16, 200, 1 << 18])
-def test_lines_that_end_in_a_bare_carriage_return(written, chunk, monkeypatch):
-    monkeypatch.setattr("rltui.formats.growing_file.LOCAL_CHUNK", chunk)
-    monkeypatch.setattr("rltui.formats.growing_file._COMPARE_WHOLE", chunk)
+def test_lines_that_end_in_a_bare_carriage_return(written, chunk):
     usual = written([{"training_iteration": i, "note": "n", "score": i / 8} for i in range(1, 9)]).encode()
     content = usual.replace(b"\r", b"").replace(b"\n", b"\r")
     (whole,) = seen(written, [usual])
     for end in range(len(content)):
-        assert [*seen(written, [content[:end], content])][-1] == whole, end
-        assert [*seen(written, [usual[:end], usual])][-1] == whole, end
+        assert [*seen(written, [content[:end], content], chunk)][-1] == whole, end
+        assert [*seen(written, [usual[:end], usual], chunk)][-1] == whole, end
 
 
-def test_a_file_of_bare_carriage_returns_may_be_longer_than_a_line(monkeypatch):
-    monkeypatch.setattr("rltui.formats.growing.LINE_LIMIT", 1 << 20)
+def test_a_file_of_bare_carriage_returns_is_read_in_chunks():
     file = OneFile((b"x" * 999 + b"\r") * 3000)
     lines = GrowingLines(file, "file")
     lines.poll()

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rltui.formats.pickle_check import is_modest
+from rltui.formats.pickle_check import is_within_bounds
 from rltui.formats.pickles import Unreadable, load_inert
 from tests.support import real, real_experiments
 
@@ -49,7 +49,7 @@ def test_nothing_that_a_pickle_names_is_run(tmp_path):
     "data", [b"Nr\x00\x00\x00\x04.", b"Np99999999\n.", b"\x96\xff\xff\xff\xff\0\0\0\0.", b"", b"N", b"\xff."]
 )
 def test_a_wild_index_or_length_is_refused_before_it_is_used(data):
-    assert not is_modest(data)
+    assert not is_within_bounds(data)
     with pytest.raises(Unreadable):
         load_inert(data)
 
@@ -57,7 +57,7 @@ def test_a_wild_index_or_length_is_refused_before_it_is_used(data):
 def test_every_real_pickle_passes_the_check():
     found = [path.read_bytes() for path in real_experiments().rglob("*.pkl") if path.stat().st_size > 20]
     assert len(found) > 50
-    assert all(is_modest(data) for data in found if data.startswith(b"\x80") and data.endswith(b"."))
+    assert all(is_within_bounds(data) for data in found if data.startswith(b"\x80") and data.endswith(b"."))
 
 
 def test_a_damaged_opcode_takes_little_memory():

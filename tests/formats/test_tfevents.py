@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltui.formats import tfevents
-from rltui.formats.growing_file import LOCAL_CHUNK
 from rltui.formats.tfevents import GrowingEvents, Scalar, is_event_file, masked_checksum
 from rltui.storage import Stat, Storage, storage_for
 
@@ -219,7 +218,7 @@ def test_another_kind_of_file_is_named():
 
 
 def test_records_may_span_chunks():
-    image = event(0, field(1, b"image") + field(4, bytes(3 * LOCAL_CHUNK)))
+    image = event(0, field(1, b"image") + field(4, bytes(3 * Storage.chunk_bytes)))
     assert Follower(written(series(9000)) + image + written(series(2))).seen == series(9000) + series(2)
 
 
@@ -231,8 +230,8 @@ def test_an_oversized_record_is_skipped_unread():
     assert sum(follower.file.reads) < 1 << 20
 
 
-def test_following_a_remote_file_takes_one_read_of_what_is_new():
+def test_following_a_remote_file_reads_only_what_is_new():
     follower = Follower(written(series(100)), remote=True)
     follower.file.reads.clear()
     assert follower.show(written(series(101))) == series(101)
-    assert follower.file.reads == [len(written(series(1))) + 4]
+    assert follower.file.reads == [4, len(written(series(1))) + 4]

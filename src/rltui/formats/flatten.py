@@ -1,4 +1,4 @@
-"""Nested results to flat rows."""
+"""Flatten nested results into rows."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Flattener:
         self._plans: list[_Plan] = []
 
     def flatten(self, tree: Tree) -> Row:
-        """Raises ValueError beyond the limits."""
+        """Return the row for one result. Raise ValueError if it exceeds the limits."""
         plans = self._plans
         for plan in plans:
             if plan.size == len(tree) and (row := plan.apply(tree)) is not None:
@@ -66,16 +66,16 @@ def _getter(keys: list[Any]) -> _Getter | None:
 
 
 class _Plan:
-    """Where the values of one layout are. A branch is a nested dict, known by its place in the walk."""
+    """The positions of the values in one layout. A branch is a nested dict, numbered breadth first."""
 
     def __init__(self, tree: Tree) -> None:
         self.size = len(tree)
         self._branches: list[tuple[int, Any, int, _Getter | None]] = []
-        """Each one's parent, its key there, its size, and what picks its numbers."""
+        """For each branch: its parent, its key in the parent, its size, and a getter for its numbers."""
         self._texts: list[tuple[int, Any]] = []
         """The branch and key of each string."""
         self._rare: list[tuple[int, Any, _Kind]] = []
-        """The same, with the kind, of all that is no number, string or branch."""
+        """The branch, key and kind of every value that is not a number, a string or a branch."""
         names: list[str] = []
         rare_names: list[str] = []
         text_names: list[str] = []
@@ -106,7 +106,7 @@ class _Plan:
         self._pack = struct.Struct(f"{len(self._shape.names)}d").pack  # several times quicker than array()
 
     def apply(self, tree: Tree) -> Row | None:
-        """None if the tree has another layout."""
+        """Return the tree's row, or None if it has another layout."""
         branches: list[Any] = [(tree,)]
         values: list[Any] = []
         try:

@@ -1,18 +1,17 @@
-"""What the readers of lines and of events share: their place in a file that changes while it is read."""
+"""The read position in a file that grows, or is truncated and rewritten, while we read it."""
 
 from array import array
+from bisect import bisect_right
 
 from rltui.storage import Stat, Storage
 
 LOCAL_CHUNK = 1 << 18
-REMOTE_CHUNK = 8 << 20
-_COMPARE_WHOLE = 1 << 18
 
 
 class GrowingFile:
-    """Call a subclass's `poll`, and if it is true, start over if `restarted` is, then take its records.
+    """Base of the line and event readers. Call `poll`; if it returns true, check `restarted`, then read.
 
-    A file that is shorter than before but otherwise the same is being rewritten, so its records stand.
+    A file that only got shorter is being rewritten with the same content, so its records stay valid.
     """
 
     def __init__(self, storage: Storage, path: str) -> None:
@@ -20,13 +19,13 @@ class GrowingFile:
         self.path = path
         self.stat: Stat | None = None
         self.restarted = False
-        """Whether the last poll found that records already given no longer hold."""
+        """Whether the last poll found other content, so that the caller must discard what it has read."""
         self.size = 0
         self._offset = 0
         self._ends = array("Q")
-        """Where each record that was given ends."""
+        """The end offset of each record read."""
         self._behind = False
-        """Whether a poll found more than has been taken since."""
+        """Whether a poll found data that is still unread."""
 
     @property
     def share_read(self) -> float:
@@ -36,11 +35,12 @@ class GrowingFile:
     def partly_read(self) -> bool:
         return self._behind and self._offset > 0
 
-    @property
-    def _chunk(self) -> int:
-        return REMOTE_CHUNK if self.storage.remote else LOCAL_CHUNK
+    def _first_to_recheck(self) -> int:
+        """Return the index of the first record to compare with the file after a change.
 
-    @property
-    def _compared_whole(self) -> bool:
-        """Whether every record is compared at each change. Otherwise the last one read stands for all."""
-        return self.size <= _COMPARE_WHOLE and not self.storage.remote
+        Comparing all of them would read the whole file at each poll, so only the last chunk is compared,
+        or the last record where bytes cost a download.
+        """
+        last = max(bisect_right(self._ends, self.size) - 1, 0)
+        start = self._ends[last] - (0 if self.storage.remote else self.storage.chunk_bytes)
+        return min(bisect_right(self._ends, start) + 1, last) if start > 0 else 0

@@ -1,11 +1,11 @@
-"""JSON as Python writes it, with bare NaN and Infinity."""
+"""Parse JSON as Python writes it, with bare NaN and Infinity."""
 
 import json
 from typing import Any
 
 import jiter
 
-from rltui.formats.encoding import as_utf8, decoded
+from rltui.formats.text import decode
 
 # A config that holds a function's address differs in every row, and locating it costs more than parsing it.
 _MISSES_BEFORE_BACKING_OFF = 2
@@ -13,15 +13,15 @@ _MISSES_BETWEEN_TRIES = 32
 
 
 def parse_json(data: bytes) -> Any:
-    """Raises ValueError for anything else, and for nesting beyond jiter's 200 levels."""
+    """Parse a JSON file or line. Raise ValueError if it is invalid, or nested beyond jiter's 200 levels."""
     try:
         return jiter.from_json(data)
     except ValueError as error:
         if "recursion" in str(error):
             raise ValueError("it is nested too deeply") from None
-    # jiter refuses lone surrogates, which Python writes, and text that is not UTF-8.
+    # jiter is faster, but refuses lone surrogates, which Python writes, and takes only plain UTF-8.
     try:
-        return json.loads(decoded(as_utf8(data)))
+        return json.loads(decode(data))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     except json.JSONDecodeError as error:
@@ -36,7 +36,7 @@ def parse_object(data: bytes) -> dict[str, Any]:
 
 
 class RepeatedField:
-    """Parses objects that each repeat one large field, without parsing that field again."""
+    """Parses objects that all repeat one large field, such as a config, and skips it while it is the same."""
 
     def __init__(self, name: str) -> None:
         self.value: Any = None
@@ -46,10 +46,11 @@ class RepeatedField:
         self._text = b""
         """The key and the value as they were last written."""
         self._misses = 0
-        """How many objects in a row had other text."""
+        """How many consecutive objects had another text there."""
 
     def parse_without(self, line: bytes) -> dict[str, Any]:
-        # The field stands near the end, so the search starts at the last place that it could begin.
+        """Parse one object and return it without the field, which goes to `value`."""
+        # The field is near the end, so the search starts at the last place that it could begin.
         at = line.rfind(self._key, 0, len(line) - len(self._text) + len(self._key)) if self._text else -1
         if at >= 0 and line.startswith(self._text, at):
             parsed = parse_object(b"".join((line[:at], self._key, b"0", line[at + len(self._text) :])))
@@ -81,7 +82,7 @@ class RepeatedField:
         return line[start : start + len(self._key) + end]
 
     def _comes_first(self, line: bytes) -> bool:
-        """Whether the first use of the key is the field itself, not something nested."""
+        """Return whether the first occurrence of the key is the field itself and not a nested key."""
         try:
             return self._name in parse_object(line[: line.find(self._key)] + self._key + b"0}")
         except ValueError:

@@ -1,7 +1,7 @@
-"""Walks a pickle's opcodes for the few that would make the C unpickler ask for gigabytes.
+"""Check a pickle for the few opcodes that would make the C unpickler ask for gigabytes.
 
 Its memo is an array that grows to any index it is given, and one damaged byte can give billions.
-A regular expression passes over the harmless opcodes, so that the walk stays in C.
+A regular expression skips the harmless opcodes, because a loop in Python is too slow for large states.
 """
 
 import re
@@ -12,7 +12,7 @@ _PLAIN = b"\x94()012NQRabdelostu}]\x81\x85\x86\x87\x88\x89\x8f\x90\x91\x92\x93\x
 _FIXED = {1: b"hKq\x80\x82", 8: b"G\x95", 4: b"jJ\x84", 2: b"M\x83"}
 _SHORT_COUNTED = b"\x8cCU\x8a"
 _COUNTED = {**dict.fromkeys(b"XBT\x8b", 4), **dict.fromkeys(b"\x8d\x8e\x96", 8)}
-# Possessive repeats are a third quicker, and were unsound before this version.
+# Possessive repeats are a third quicker, and had bugs before this version.
 _ONCE = b"+" if sys.version_info >= (3, 11, 5) else b""
 _STOP, _PUT, _LONG_PUT = b".pr"
 
@@ -35,8 +35,8 @@ def _harmless() -> re.Pattern[bytes]:
     return re.compile(pattern, re.DOTALL)
 
 
-def is_modest(data: bytes) -> bool:
-    """Whether it reaches its end with no index or length beyond its own size."""
+def is_within_bounds(data: bytes) -> bool:
+    """Return whether the pickle is complete, and no index or length in it exceeds its own size."""
     skip, at = _harmless().match, 0
     while (passed := skip(data, at)) and passed.end() < len(data):
         if passed.end() > at:

@@ -1,4 +1,4 @@
-"""Pickles, read without importing or calling anything that they name."""
+"""Read pickles without importing or calling anything that they name."""
 
 from __future__ import annotations
 
@@ -10,32 +10,20 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from rltui.formats.pickle_check import is_modest
+from rltui.formats.pickle_check import is_within_bounds
 
 SIZE_LIMIT = 256 << 20
 
-_NUMPY_CODES = {
-    "f2": "e",
-    "f4": "f",
-    "f8": "d",
-    "b1": "?",
-    "i1": "b",
-    "i2": "h",
-    "i4": "i",
-    "i8": "q",
-    "u1": "B",
-    "u2": "H",
-    "u4": "I",
-    "u8": "Q",
-}
+_NUMPY_TYPES = ("f2", "f4", "f8", "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
+_STRUCT_CODES = dict(zip(_NUMPY_TYPES, "efd?bhiqBHIQ", strict=True))
 
 
 class Unreadable(ValueError):
-    """The bytes are no pickle, or one beyond our limits."""
+    """The bytes are not a pickle, or exceed our limits."""
 
 
 class Inert:
-    """Stands in for any object, and remembers what it would have been made from."""
+    """A placeholder for any pickled object. It keeps the object's arguments and state."""
 
     name = ""
     """The dotted name of the class or function."""
@@ -66,7 +54,7 @@ class Inert:
 
 
 def field(owner: Any, *names: str) -> Any:
-    """Follow attributes or keys through stand-ins and dicts; None where the trail ends."""
+    """Return a nested attribute or key of placeholders and dicts, or None if one is missing."""
     for name in names:
         if isinstance(owner, Inert):
             state = owner.state
@@ -76,10 +64,10 @@ def field(owner: Any, *names: str) -> Any:
 
 
 def load_inert(data: bytes) -> Any:
-    """Plain values come back as they are, numpy scalars as numbers, and all else as `Inert`."""
+    """Unpickle plain values as they are, numpy scalars as numbers, and everything else as `Inert`."""
     if len(data) > SIZE_LIMIT:
         raise Unreadable(f"the pickle is larger than {SIZE_LIMIT >> 20} MiB")
-    if not is_modest(data):
+    if not is_within_bounds(data):
         raise Unreadable("the pickle is damaged or cut short")
     try:
         return _InertUnpickler(io.BytesIO(data), encoding="latin1").load()
@@ -92,33 +80,33 @@ class _InertUnpickler(pickle.Unpickler):
         if module.startswith("numpy") and name == "scalar":
             return _numpy_scalars()
         if "cloudpickle" in module and name in ("_make_skeleton_class", "_make_skeleton_enum"):
-            return lambda *args: _stand_in(str(args[1]))
+            return lambda *args: _placeholder(str(args[1]))
         if (module, name) == ("collections", "OrderedDict"):
             return OrderedDict
         if (module, name) == ("collections", "defaultdict"):
             return lambda *_: {}
-        return _stand_in(f"{module}.{name}")
+        return _placeholder(f"{module}.{name}")
 
 
 class _Sealed(type):
-    """Pickles share their stand-in classes, so none may change one."""
+    """Pickles share their placeholder classes, so none may change one."""
 
     def __setattr__(cls, name: str, value: Any) -> None:
         raise AttributeError(name)
 
 
 @lru_cache(maxsize=1024)
-def _stand_in(name: str) -> type:
+def _placeholder(name: str) -> type:
     return _Sealed(name.rpartition(".")[2], (Inert,), {"name": name})
 
 
 def _numpy_scalars() -> Callable[..., Any]:
-    """A function of its own each time, since a pickle may change it. A record holds thousands of scalars."""
+    """Return a decoder of numpy scalars. Each pickle gets its own, since a pickle can modify a function."""
     unpackers: dict[Any, Callable[[bytes], tuple[Any, ...]]] = {}
 
     def scalar(dtype: Any, raw: Any = b"") -> Any:
         if dtype not in unpackers:
-            code = _NUMPY_CODES.get(dtype.args[0]) if isinstance(dtype, Inert) and dtype.args else None
+            code = _STRUCT_CODES.get(dtype.args[0]) if isinstance(dtype, Inert) and dtype.args else None
             if code is None or not isinstance(raw, bytes):
                 return Inert(dtype, raw)
             order = ">" if isinstance(dtype.state, tuple) and ">" in dtype.state[1:2] else "<"

@@ -21,9 +21,9 @@ def decode(content: bytes) -> str:
 
 def read_tail(storage: Storage, path: str, size: int, limit: int) -> str:
     """Return the lines in the last `limit` bytes of a file that holds `size` bytes."""
-    start = (size - limit) // HEAD_BYTES * HEAD_BYTES
-    if start <= 0:
+    if size <= limit:
         return decode(storage.read(path))
+    start = max((size - limit) // HEAD_BYTES, 1) * HEAD_BYTES  # a whole number of UTF-16 or UTF-32 units
     head = storage.read(path, 0, HEAD_BYTES)
     decoder = _decoder(head)
     decoder.decode(head)  # a byte order mark applies to the whole file
@@ -37,13 +37,13 @@ def decode_stream(chunks: Iterable[bytes]) -> Iterator[str]:
     """
     chunks = iter(chunks)
     head = next(chunks, b"")
-    errors = "surrogateescape" if is_utf8(head) else "replace"
+    errors = "surrogateescape" if is_plain_utf8(head) else "replace"
     return codecs.iterdecode(chain([head], chunks), _encoding(head), errors)
 
 
-def is_utf8(head: bytes) -> bool:
+def is_plain_utf8(head: bytes) -> bool:
     """Return whether a file that starts with these bytes can be split into lines before it is decoded."""
-    return _encoding(head).startswith("utf-8")
+    return _encoding(head) == "utf-8"
 
 
 def _decoder(head: bytes) -> codecs.IncrementalDecoder:

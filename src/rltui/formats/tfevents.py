@@ -1,4 +1,4 @@
-"""The scalars in a TensorBoard event file that grows, or is truncated and rewritten, while we read it.
+"""Read the scalars of a TensorBoard event file that grows, or is truncated and rewritten, while we read it.
 
 A record is a length, its checksum, an `Event` protocol buffer and its checksum.
 """
@@ -33,7 +33,7 @@ def is_event_file(name: str) -> bool:
 
 
 class GrowingEvents(GrowingFile):
-    """Damage is passed over and shows in `problems`. Only the storage raises, with `ReadError`."""
+    """Skips damaged records and lists them in `problems`. Only the storage raises errors."""
 
     def __init__(self, storage: Storage, path: str) -> None:
         super().__init__(storage, path)
@@ -46,28 +46,27 @@ class GrowingEvents(GrowingFile):
         """The four bytes before each of `_ends`: a record's checksum, unless it is damaged."""
         self._decoder = EventDecoder()
         self._waiting: list[Scalar] = []
-        """Decoded and not yet given, the next one last."""
-        self._read_ahead: bytes | None = None
+        """Decoded but not yet yielded, in reverse order."""
         self._replaced = False
-        """Whether a read found another file than the poll before it did."""
+        """Whether the file was replaced between a poll and the read after it."""
         self._searching = False
         """Whether the start of the next record is unknown, after damage."""
-        self._sound_records = 0
+        self._valid_records = 0
         self._damaged: list[int] = []
         self._oversized: set[int] = set()
         self._latest_damage: tuple[int, int, int] | None = None
-        """Its place, length and checksum: on NFS, zeros may turn into data."""
+        """Its offset, length and checksum, to check it again: on NFS, zeros may later turn into data."""
 
     def poll(self) -> bool:
-        """Whether there may be something new."""
+        """Return whether there may be new scalars."""
         self.restarted = False
         stat = self.storage.stat(self.path)
         if stat is None:
             return False
         if self.stat is not None and stat.version == self.stat.version and not self._replaced:
             return self._behind
-        self.size, self._read_ahead = stat.size, None
-        if self._replaced or not self._still_holds():
+        self.size = stat.size
+        if self._replaced or not self._records_unchanged():
             self.restarted = True
             self._start_over()
         self.stat, self._behind = stat, True
@@ -76,13 +75,13 @@ class GrowingEvents(GrowingFile):
     @property
     def problems(self) -> list[Problem]:
         found = []
-        if self._damaged and not self._sound_records:
+        if self._damaged and not self._valid_records:
             cause = "It holds no TensorBoard records."
             found.append(Problem(self.path, cause, "Copy it again, as a binary file."))
         elif self._damaged:
             places = text.plural(len(self._damaged), "place")
             cause = f"It is damaged in {places}, first at byte {self._damaged[0]}; the rest was read."
-            found.append(Problem(self.path, cause, "Copy it again if the original is sound."))
+            found.append(Problem(self.path, cause, "Copy it again if the original is intact."))
         if self._oversized:
             records = text.plural(len(self._oversized), "record")
             cause = (
@@ -93,7 +92,7 @@ class GrowingEvents(GrowingFile):
         return found
 
     def scalars(self) -> Iterator[Scalar]:
-        """Each new scalar in the order written. It is safe to stop early and call again."""
+        """Yield each new scalar in the order written. It is safe to stop early and call again."""
         more = True
         while True:
             while self._waiting:
@@ -104,12 +103,11 @@ class GrowingEvents(GrowingFile):
         self._behind = False
 
     def _read_more(self) -> bool:
-        """Decode the next stretch of records into `_waiting`; false if that reached the end."""
-        length = self._chunk
+        """Decode the next chunk of records into `_waiting`. Return False at the end of the file."""
+        length = self.storage.chunk_bytes
         while self._offset + _HEADER.size <= self.size:
             start = self._offset
-            data, self._read_ahead = self._read_ahead or self._read_on(length), None
-            if data is None:
+            if (data := self._read_next(length)) is None:
                 self._replaced = True
                 return False
             needed = self._decode(data)
@@ -123,15 +121,15 @@ class GrowingEvents(GrowingFile):
             length = needed
         return False
 
-    def _read_on(self, length: int) -> bytes | None:
-        """What follows the records given, or None if something else now stands before that place."""
+    def _read_next(self, length: int) -> bytes | None:
+        """Return the bytes after the records read, or None if the last of those has changed."""
         if not self._offset:
             return self.storage.read(self.path, 0, length)
         data = self.storage.read(self.path, self._offset - 4, length + 4)
         return data[4:] if _CHECKSUM.pack(self._endings[-1]).startswith(data[:4]) else None
 
     def _decode(self, data: bytes) -> int:
-        """Take the whole records in `data`, and return the size of the one that comes next."""
+        """Decode the complete records in `data`, and return the size of the next one."""
         start, at, needed = self._offset, 0, _HEADER.size
         found: list[Scalar] = []
         while at + _HEADER.size <= len(data):
@@ -156,7 +154,7 @@ class GrowingEvents(GrowingFile):
                 continue
             try:
                 found += self._decoder.scalars(event)
-                self._sound_records += 1
+                self._valid_records += 1
             except ValueError:
                 self._note_damage(start + at, data[at:end])
             at = end
@@ -184,8 +182,8 @@ class GrowingEvents(GrowingFile):
         self._endings.append(_CHECKSUM.unpack(ending)[0])
         return True
 
-    def _still_holds(self) -> bool:
-        """Whether the file still starts with the records given, as far as it reaches."""
+    def _records_unchanged(self) -> bool:
+        """Return whether the file still starts with the records read, as far as it reaches."""
         shared = bisect_right(self._ends, self.size)
         if not shared:
             return True
@@ -194,13 +192,8 @@ class GrowingEvents(GrowingFile):
             content = self.storage.read(self.path, offset, length)
             if len(content) == length and crc32c(content) != checksum:
                 return False
-        if self._compared_whole:
-            first, start = 0, 0
-        elif shared < len(self._ends):
-            first, start = shared - 1, self._ends[shared - 1] - 4
-        else:
-            self._read_ahead = self._read_on(self._chunk)  # one request both checks and reads
-            return self._read_ahead is not None
+        first = self._first_to_recheck()
+        start = self._ends[first] - 4
         data = self.storage.read(self.path, start, self._ends[shared - 1] - start)
         return all(
             _CHECKSUM.pack(ending).startswith(data[end - start - 4 : end - start])
@@ -214,7 +207,7 @@ def masked_checksum(content: bytes) -> int:
 
 
 def _next_header(data: bytes, start: int) -> tuple[int, bool]:
-    """Where the next record starts; or else where to search on, and True."""
+    """Return the offset of the next record and False, or the offset to continue searching from and True."""
     last = len(data) - _HEADER.size
     for ending in _LENGTH_ENDING.finditer(data, start):
         for at in range(max(ending.start() - 3, start), min(ending.start(), last) + 1):

@@ -1,8 +1,8 @@
-"""A trial's stdout and stderr files, where Ray kept them."""
+"""Find and read a trial's stdout and stderr files."""
 
 from __future__ import annotations
 
-from rltui.formats.encoding import as_utf8, decoded
+from rltui.formats.text import read_tail
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Trial
 from rltui.storage import join, storage_for
@@ -12,7 +12,7 @@ _LOG_ENDINGS = ("stdout", "stderr", ".log", ".out", ".err", "_logger.txt")
 
 
 def log_files(trial: Trial) -> dict[str, str]:
-    """Paths by name. `log_to_file` may choose any name, so the usual endings stand for it."""
+    """Return log paths by file name. `log_to_file` allows any name, so files are chosen by their endings."""
     found: dict[str, str] = {}
     for folder in trial.log_folders:
         try:
@@ -27,12 +27,12 @@ def log_files(trial: Trial) -> dict[str, str]:
     return found
 
 
-def end_of(path: str) -> str:
+def end_of(path: str, limit: int = _SHOWN_BYTES) -> str:
+    """Return the last lines of a log, or the reason why it cannot be read."""
     storage = storage_for(path)
     try:
-        stat = storage.stat(path)
-        start = max((stat.size if stat else 0) - _SHOWN_BYTES, 0) // 4 * 4
-        content = decoded(as_utf8(storage.read(path, start)))
+        size = stat.size if (stat := storage.stat(path)) else 0
+        text = read_tail(storage, path, size, limit)
     except ReadError as error:
         return str(error)
-    return f"(The start is left out; see {path})\n" + content.partition("\n")[2] if start else content
+    return f"(The start is left out; see {path})\n{text}" if size > limit else text

@@ -1,11 +1,10 @@
-"""`progress.csv`, for a trial that has no `result.json`."""
+"""Read `progress.csv`, for a trial that has no `result.json`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from rltui.formats.csv_rows import Cells, CsvRows
-from rltui.formats.encoding import decoded
 from rltui.model import metrics
 from rltui.model.experiment import Problem
 from rltui.model.row import Row
@@ -30,7 +29,7 @@ class ProgressFeed(LineFeed):
         if mixed is None:
             return super().problems
         line, text = self._first_text[mixed]
-        cause = f"Line {line} has `{text[:40]}` under {mixed}, which is no number and was skipped."
+        cause = f"Line {line} has `{text[:40]}` under {mixed}, which is not a number and was skipped."
         return (*super().problems, Problem(self.path, cause, "Put a plain number there, or nothing."))
 
     def update(self, *, whole: bool) -> Iterator[None]:
@@ -42,17 +41,17 @@ class ProgressFeed(LineFeed):
         super()._start_over()
         self._records = CsvRows(_USUAL_COLUMNS)
         self._first_text: dict[str, tuple[int, str]] = {}
-        """By column, the first cell that is no number, and its line."""
+        """By column, the first cell that is not a number, and its line."""
 
     def _take(self, line: bytes) -> None:
-        if cells := self._records.feed(decoded(line)):
+        if cells := self._records.feed(line.decode(errors="replace")):
             self._append(row := _row(cells))
             for name, text in zip(row.shape.text_names, row.texts, strict=True):
                 if text and text not in _NO_VALUE:
                     self._first_text.setdefault(name, (self._line_number, text))
 
     def _is_whole(self, last_line: bytes) -> bool:
-        return self._records.would_complete(decoded(last_line))
+        return self._records.would_complete(last_line.decode(errors="replace"))
 
 
 def _row(cells: Cells) -> Row:
