@@ -1,61 +1,72 @@
-"""Sources that cannot start from each trial's last row, because only all of a log tells what it holds."""
+"""Base of the sources that must read a whole log before they can show any trial."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator
-from itertools import accumulate, chain
+from collections.abc import Collection, Iterable, Iterator
+from typing import TypeVar
 
+from rltui.formats.growing_file import GrowingFile
 from rltui.model.experiment import Experiment, Producer, Snapshot
 from rltui.sources.base import Detail, Options, Progress, Source, no_progress
 from rltui.storage import name_of
 
-READ_AT_ONCE = 1 << 20
-"""Logs of up to this many bytes are read by the first refresh, in about a fifth of a second."""
+_Item = TypeVar("_Item")
+_ITEMS_PER_STEP = 200
 
 
 class LogSource(Source):
-    """Leaves the first read of large logs to `load`. No snapshot comes from a partly read log.
+    """Leaves the first read of large logs to `load`, which can show progress.
 
-    Until that read ends, a followed source shows no trials, and any other finishes it for its snapshot.
+    No snapshot comes from a partly read log. Until that read ends, a followed source shows no trials, and
+    any other finishes the read when it is asked for a snapshot.
     """
 
-    producer: Producer = "ray"
+    producer: Producer
+    read_at_once = 1 << 20
+    """The first refresh reads logs of up to this many bytes, which takes about a fifth of a second."""
 
     def __init__(self, path: str, options: Options) -> None:
         super().__init__(path, options)
-        self._refreshed = False
-        self._first_read: Iterator[float] | None = None
-        self._while_reading = Snapshot((Experiment(name_of(path), path, self.producer),))
+        self._loaded = False
+        self._deferred = False
+        """Whether the first read waits for `load`."""
+        self._placeholder = Snapshot((Experiment(name_of(path), path, self.producer),))
 
     @abstractmethod
     def _log_bytes(self) -> int:
-        """About how much the first read will take in."""
+        """Return the size of the logs."""
 
     @abstractmethod
-    def _catch_up(self, *, thorough: bool) -> Iterator[float]:
-        """Read all that is new, in short steps, and yield the share done after each."""
+    def _catch_up(self, progress: Progress, *, thorough: bool) -> None:
+        """Read everything new. If `progress` raises, the next call continues from there."""
 
     @abstractmethod
-    def _whole_snapshot(self) -> Snapshot:
-        """As `snapshot`, once `_catch_up` has ended."""
+    def _loaded_snapshot(self) -> Snapshot:
+        """Return the snapshot of the last complete `_catch_up`."""
 
     def refresh(self, *, thorough: bool = True) -> None:
-        if not self._refreshed and self._log_bytes() > READ_AT_ONCE:
-            self._first_read = chain(accumulate(self._catch_up(thorough=True), max), [1.0])
-        elif self._first_read is None:
-            list(self._catch_up(thorough=thorough))
-        self._refreshed = True
+        if not (self._loaded or self._deferred):
+            self._deferred = self._log_bytes() > self.read_at_once
+        if not self._deferred:
+            self._catch_up(no_progress, thorough=thorough)
+            self._loaded = True
 
     def load(
         self, detail: Detail, trial_ids: Collection[str] | None = None, progress: Progress = no_progress
     ) -> None:
         # A follower asks for the state first, and expects that to be a small part of the load.
-        if self._first_read is None or (self.options.follow and detail == Detail.STATE):
-            return
-        for share in self._first_read:
-            progress(share)
-        self._first_read = None
+        if self._deferred and not (self.options.follow and detail == Detail.STATE):
+            self._catch_up(progress, thorough=True)
+            self._loaded, self._deferred = True, False
 
     def snapshot(self) -> Snapshot:
-        if self._first_read is not None and not self.options.follow:
+        if not self.options.follow:
             self.load(Detail.ALL)
-        return self._whole_snapshot() if self._first_read is None else self._while_reading
+        return self._placeholder if self._deferred else self._loaded_snapshot()
+
+
+def with_progress(items: Iterable[_Item], file: GrowingFile, progress: Progress) -> Iterator[_Item]:
+    """Yield the lines or scalars of a file, and call `progress` every few milliseconds between two."""
+    for count, item in enumerate(items, 1):
+        yield item
+        if count % _ITEMS_PER_STEP == 0:
+            progress(file.share_read)

@@ -3,6 +3,7 @@ import os
 import shutil
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -286,7 +287,7 @@ def test_following_a_folder_of_runs(tmp_path):
     shutil.copy(FIXTURES / "middleware-plain/total_config.py", run)
     line = "[12-25 05:25:44][evaluator.py:288][INFO] Evaluation: Train Iter({}) Env Step(9) Episode Return({}"
     (run / "train.log").write_text(line.format(0, "9.000) \n") + line.format(5, "12"))
-    (run / "ckpt/eval.pth.tar").touch()
+    (run / "ckpt/eval.pth.tar").write_bytes(b"weights")
     os.utime(run / "ckpt/eval.pth.tar", (time.time() - 30,) * 2)
     source.refresh(thorough=False)
     old, new = source.snapshot().trials
@@ -341,7 +342,7 @@ def test_config_files_are_parsed_and_never_run(tmp_path):
     assert (formatted.config["policy"]["model"], formatted.algorithm) == (config["policy"]["model"], "DQN")
     (run / "formatted_total_config.py").unlink()
     broken = trial_of(run)
-    assert "line 1 is no valid Python" in broken.problems[0].cause
+    assert "line 1 is not valid Python" in broken.problems[0].cause
     assert len(curve(broken)) == 12
     code = f"open({str(tmp_path / 'ran')!r}, 'w')"
     assert config_in(f"{code}\nexp_config = dict(a={code}, b=-1)".encode()) == {"a": code, "b": -1}
@@ -352,7 +353,7 @@ def test_config_files_are_parsed_and_never_run(tmp_path):
     "content", [b"x" * (2 << 20), b"exp_config = " + b"[" * 99 + b"]" * 99, b"\0", b"-" * 9999]
 )
 def test_a_config_past_the_limits_is_refused(content):
-    with pytest.raises(ValueError, match=r"larger|nested|no valid|null"):
+    with pytest.raises(ValueError, match=r"larger|nested|not valid|null"):
         config_in(content)
 
 
@@ -364,3 +365,22 @@ def test_which_folders_are_runs(tmp_path):
     (only_events / "log/learner").mkdir(parents=True)
     assert not looks_like_run(only_events)
     assert not looks_like_run(FIXTURES)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_windows_path_in_a_config_is_read_without_a_warning():
+    config = config_in(rb"exp_config = dict(a='C:\data\logs', b=r'\d', c='x\ty\\z')")
+    assert config == {"a": r"C:\data\logs", "b": r"\d", "c": "x\ty\\z"}
+
+
+@pytest.mark.parametrize("clock_error", [-5, 5])
+def test_a_half_written_checkpoint_is_not_offered_when_the_clocks_differ(tmp_path, monkeypatch, clock_error):
+    run = aged(first_attempt(tmp_path), 1798180420)
+    monkeypatch.setattr(time, "time", lambda: 1798180421 + clock_error)
+    with zipfile.ZipFile(path := run / "ckpt" / "iteration_900.pth.tar", "w") as archive:
+        archive.writestr("data.pkl", "weights")
+    whole = path.read_bytes()
+    for size in (0, 2, 40, len(whole)):
+        path.write_bytes(whole[:size])
+        os.utime(path, (1798180421, 1798180421))
+        assert ("iteration_900" in scores(trial_of(run))) == (size == len(whole))

@@ -1,7 +1,7 @@
-"""Ray's console output as a source.
+"""Read Ray's console output as a source.
 
-`unwrap` joins wrapped lines, `scanner` groups them into records, `ledger` keeps what the records say
-about each trial, `trials` turns that into the model's, and `source` drives them all.
+`unwrap` joins wrapped lines, `scanner` groups them into records, `state` collects what the records say
+about each trial, `trials` builds `Trial` objects from that, and `source` runs these stages.
 """
 
 from rltui.sources.console.source import ConsoleSource

@@ -1,4 +1,4 @@
-"""What single lines of Ray's console say about the whole experiment."""
+"""Collect what single lines of Ray's console say about the whole experiment."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class Facts:
             if planned := _PLANNED.match(text):
                 self.planned_trials = int(planned[1])
             at_work = any(status in text for status in ("PENDING", "RUNNING", "PAUSED"))
-            # The newer output ends without a closing line, so the count of trials has to tell.
+            # The newer output ends without a closing line, so only the trial counts show the end.
             listed = sum(map(int, re.findall(r"(\d{1,15}) [A-Z]", text)))
             self.ended = not at_work and listed >= (self.planned_trials or 0)
         elif text.startswith(_SCHEDULER_LINES):
@@ -87,12 +87,12 @@ class Facts:
 
 
 def says_blocked(text: str) -> bool:
-    """Whether Ray says here that it cannot, or will not, give a trial its resources."""
+    """Return whether Ray says here that it cannot, or will not, give a trial its resources."""
     return _holds_any(text, _BLOCKAGES)
 
 
 def requested_bundles(text: str) -> tuple[Mapping[str, float], ...]:
-    """What such a line says that a trial asks for."""
+    """Return the resources that a line about a blocked trial says it asks for."""
     if shortage := _SHORTAGE.search(text):
         return ({name: amount for name, amount in _amounts(shortage[1]).items() if amount},)
     found = _BUNDLES.search(text)
@@ -105,7 +105,7 @@ def requested_bundles(text: str) -> tuple[Mapping[str, float], ...]:
 
 
 def _holds_any(text: str, phrases: tuple[str, ...]) -> bool:
-    """Several times quicker than a search for a pattern with alternatives, and every line is asked."""
+    """Return whether the text holds a phrase. It runs on every line, and is much faster than a regex."""
     for phrase in phrases:  # noqa: SIM110
         if phrase in text:
             return True

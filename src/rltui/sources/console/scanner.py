@@ -1,4 +1,4 @@
-"""Lines to records: a trial's result or config, a table, or any other line."""
+"""Group lines into records: a trial's result or config, a table, or any other line."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class Scanner:
         return self._take(self._unwrapper.feed(raw))
 
     def pause(self) -> list[Record]:
-        """Release what is complete, although the next line has not come."""
+        """Return the records that are complete, without waiting for the next line."""
         return self._take(self._unwrapper.pause())
 
     def flush(self) -> list[Record]:
@@ -102,7 +102,7 @@ class Scanner:
         return records
 
     def _is_foreign(self, line: Line) -> bool:
-        """Whether someone else printed it in the middle of the block, which then goes on."""
+        """Return whether other code printed this line in the middle of the block, which then continues."""
         if line.speaker != self._block[0].speaker:
             return True
         return WARNING.match(line.text) is not None and "Traceback" not in line.text
@@ -111,7 +111,7 @@ class Scanner:
         """Add the line to the block if it belongs there."""
         if not self._block[0].text.startswith("Result"):
             belongs = line.text.startswith(("|", "│", "+-", "├", "╰"))
-            # Ray's tables name a trial in their header. Anyone else's is not held back.
+            # Ray's tables name a trial in their header. Other tables are not buffered.
             if len(self._block) == 1:
                 belongs = belongs and line.text[1:].lstrip().startswith(("Trial ", "Configuration for"))
         elif entry := _YAML.match(line.text):
@@ -181,7 +181,7 @@ def _boxed_value(text: str) -> Any:
 
 
 def _yaml(lines: Iterable[str]) -> dict[str, Any]:
-    """The little of YAML that Ray prints. PyYAML would refuse its Python tags, and any block cut short."""
+    """Parse the YAML subset that Ray prints. PyYAML would refuse its Python tags, and any cut-off block."""
     values: dict[str, Any] = {}
     parents: list[tuple[int, str]] = []
     list_indent: int | None = None

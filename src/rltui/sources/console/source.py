@@ -1,33 +1,32 @@
-"""One console log, followed as it grows."""
+"""Read one console log, and follow it as it grows."""
 
 from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 
-from rltui.formats.encoding import decoded
 from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Problem, Snapshot, Trial
 from rltui.model.text import plural, size
-from rltui.sources.base import Options
+from rltui.sources.base import Options, Progress
 from rltui.sources.console.scanner import Dump, Record, Scanner
 from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.trials import trials_in
-from rltui.sources.log_source import LogSource
+from rltui.sources.log_source import LogSource, with_progress
 from rltui.storage import is_url, name_of, parent_of, storage_for
 
 # Ray prints every 30 s, but Python buffers a redirected stdout, which can hold back minutes of that.
 _SILENCE_SECONDS = 600
-_LINES_PER_STEP = 200
 _HEAD_BYTES = 4096
 _DROPS_RESULTS = "A console log drops results, rounds numbers and holds no checkpoints."
 
 
 class ConsoleSource(LogSource):
     """The trials that can be rebuilt from what Ray printed."""
+
+    producer = "console"
 
     def __init__(self, path: str, options: Options) -> None:
         super().__init__(path, options)
@@ -37,11 +36,13 @@ class ConsoleSource(LogSource):
         self._start_over()
 
     def _start_over(self) -> None:
-        self._scanner, self._ledger = Scanner(), ConsoleState()
-        self._shown = self._ledger
-        """The ledger with what the unfinished end of the log adds."""
+        self._scanner, self._state = Scanner(), ConsoleState()
+        self._shown = self._state
+        """A copy of the state that includes the unfinished end of the log."""
         self._trials: dict[str, Trial] = {}
         self._skipped_a_line = False
+        self._head: bytes | None = None
+        """The start of the log, kept until a read from the start has ended."""
 
     def watched_folders(self) -> list[str]:
         return [] if is_url(self.path) else [parent_of(self.path)]
@@ -53,67 +54,69 @@ class ConsoleSource(LogSource):
             return 0
         return stat.size if stat else 0
 
-    def _whole_snapshot(self) -> Snapshot:
+    def _loaded_snapshot(self) -> Snapshot:
         return self._snapshot
 
-    def _catch_up(self, *, thorough: bool) -> Iterator[float]:
+    def _catch_up(self, progress: Progress, *, thorough: bool) -> None:
         was_unreadable, self._unreadable = self._unreadable, None
         try:
-            if changed := self._file.poll():
-                first = self._file.restarted or not self._file.share_read
-                yield from self._read_from_start() if first else self._read()
-            elif self._file.stat is None:
-                raise ReadError("There is no such file.", "Check the path.")
+            changed = self._read(progress)
         except ReadError as error:
             changed, self._unreadable = True, Problem(self.path, error.cause, error.advice)
         if self._unreadable and self._file.partly_read:
-            # Half a log would rank the trials by where the read broke off.
+            # Half a log would rank the trials by wherever the read stopped.
             if self._unreadable != was_unreadable:
                 self._snapshot = replace(self._snapshot, problems=self._problems())
         elif changed or was_unreadable or self._snapshot.live != self._is_live(self._shown):
             self._publish()
 
-    def _read_from_start(self) -> Iterator[float]:
-        """That can take long enough for a new job to overwrite the log, and two logs must not mix."""
-        storage = self._file.storage
-        while True:
+    def _read(self, progress: Progress) -> bool:
+        """Read the new lines, and return whether the file changed."""
+        file = self._file
+        if not file.poll():
+            if file.stat is None:
+                raise ReadError("There is no such file.", "Check the path.")
+            return False
+        if file.restarted or not file.share_read:
             self._start_over()
-            head = storage.read(self.path, 0, _HEAD_BYTES)
-            yield from self._read()
-            before, now = self._file.stat, storage.stat(self.path)
-            shrank = before is not None and now is not None and now.size < before.size
-            if not shrank and storage.read(self.path, 0, len(head)) == head:
-                return
-            self._file = GrowingLines(storage, self.path, follow=self.options.follow)
-            self._file.poll()
-
-    def _read(self) -> Iterator[float]:
-        for count, line in enumerate(self._file.lines(), 1):
+            self._head = file.storage.read(self.path, 0, _HEAD_BYTES)
+        for line in with_progress(file.lines(), file, progress):
             if line is TOO_LONG:
                 self._skipped_a_line = True
                 continue
             for record in _records(self._scanner, line):
-                self._ledger.add(record)
-            if count % _LINES_PER_STEP == 0:
-                yield self._file.share_read
+                self._state.add(record)
+        # A read from the start can take long enough for a new job to overwrite the log.
+        if self._head is not None and self._was_overwritten(self._head):
+            self._file = GrowingLines(file.storage, self.path, follow=self.options.follow)
+            self._start_over()
+            return self._read(progress)
+        self._head = None
+        return True
 
-    def _is_live(self, ledger: ConsoleState) -> bool:
+    def _was_overwritten(self, head: bytes) -> bool:
+        storage = self._file.storage
+        before, now = self._file.stat, storage.stat(self.path)
+        shrank = before is not None and now is not None and now.size < before.size
+        return shrank or storage.read(self.path, 0, len(head)) != head
+
+    def _is_live(self, state: ConsoleState) -> bool:
         stat = self._file.stat
-        return stat is not None and not ledger.facts.ended and time.time() - stat.modified < _SILENCE_SECONDS
+        return stat is not None and not state.facts.ended and time.time() - stat.modified < _SILENCE_SECONDS
 
     def _with_unfinished_end(self) -> ConsoleState:
-        scanner, ledger = copy.deepcopy(self._scanner), self._ledger.fork()
+        scanner, state = copy.deepcopy(self._scanner), self._state.fork()
         unfinished = self._file.unfinished
-        more_to_come = self.options.follow and self._is_live(self._ledger)
+        more_to_come = self.options.follow and self._is_live(self._state)
         for record in (_records(scanner, unfinished) if unfinished else []) + scanner.flush():
-            # Half a result would be told as a whole one. Only a dump with parameters shows where it ends.
+            # Half a result would look complete. Only a dump with parameters has a recognisable end.
             if not (more_to_come and isinstance(record, Dump) and not record.config):
-                ledger.add(record)
-        return ledger
+                state.add(record)
+        return state
 
     def _publish(self) -> None:
-        touched = self._ledger.touched | self._shown.touched
-        self._ledger.touched = set()
+        touched = self._state.touched | self._shown.touched
+        self._state.touched = set()
         self._shown = self._with_unfinished_end()
         old, experiment = self._snapshot, self._experiment(self._shown)
         if experiment in old.experiments:
@@ -131,7 +134,7 @@ class ConsoleSource(LogSource):
             problems.append(Problem(self.path, f"A line longer than {size(LINE_LIMIT)} was skipped."))
         if self._unreadable:
             problems.append(self._unreadable)
-        if unread := self._ledger.unread_rows:
+        if unread := self._state.unread_rows:
             cause = f"{plural(unread, 'row')} of its status tables could not be read."
             problems.append(Problem(self.path, cause, "Open the experiment's folder, or the original log."))
         if not self._trials and not problems:
@@ -139,15 +142,16 @@ class ConsoleSource(LogSource):
             problems.append(Problem(self.path, "It holds no trials in Ray's console output.", advice))
         return tuple(problems)
 
-    def _experiment(self, ledger: ConsoleState) -> Experiment:
-        facts = ledger.facts
-        # Ray 2.10 and later name their staging folder in the legacy output, and that one does not last.
+    def _experiment(self, state: ConsoleState) -> Experiment:
+        facts = state.facts
+        # Ray 2.10 and later name their temporary staging folder in the legacy output.
         lasting = facts.folder and not facts.folder.endswith("driver_artifacts")
         where = facts.folder if lasting else "the experiment's folder"
         return Experiment(
             name=name_of(self.path),
             path=self.path,
-            live=self._is_live(ledger),
+            producer=self.producer,
+            live=self._is_live(state),
             metric=facts.metric,
             mode=facts.mode,
             scheduler=facts.scheduler,
@@ -155,11 +159,11 @@ class ConsoleSource(LogSource):
             started=facts.started,
             version=facts.version,
             cluster=facts.cluster,
-            verbose_dumps=ledger.dumps,
+            verbose_dumps=state.dumps,
             notes=(f"{_DROPS_RESULTS} Open {where} for all of them.",),
         )
 
 
 def _records(scanner: Scanner, line: bytes) -> list[Record]:
-    """A lone carriage return ends a line too: a progress bar's, or every line of some saved logs."""
-    return [record for part in decoded(line).split("\r") for record in scanner.feed(part)]
+    """Scan one line. A bare carriage return also ends a line, in progress bars and in some saved logs."""
+    return [record for part in line.decode(errors="replace").split("\r") for record in scanner.feed(part)]

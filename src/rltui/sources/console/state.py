@@ -1,4 +1,4 @@
-"""Records to what is known about each trial."""
+"""Collect what the records of a console log say about each trial."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from rltui.sources.console.unwrap import STAMP, Line, opens_record
 from rltui.sources.console.values import Rounded, assignments, literal, scalar
 
 UNNAMED = "unnamed"
-"""The trial that holds an error in which Ray names none."""
+"""The name of the placeholder trial for an error that names no trial."""
 _ERROR_LIMIT = 100_000
 
 _ID = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{5}_\d{5}|[0-9a-f]{8}$)")
@@ -37,7 +37,7 @@ _STATUSES = {status.value: status for status in Status}
 
 
 def id_in(name: str) -> str:
-    """Ray's trial id where the name holds one, as it does unless the user's name creator leaves it out."""
+    """Return the trial id in a trial's name, or the name itself if `trial_name_creator` left the id out."""
     found = _ID.search(name)
     return found[0] if found else name
 
@@ -49,10 +49,10 @@ class ConsoleState:
         self.swept: dict[str, None] = {}
         """The parameters that a table lists."""
         self.tagged: dict[str, None] = {}
-        """Those in a result's `experiment_tag`."""
+        """The parameters in a result's `experiment_tag`."""
         self.dumps = 0
         self.unread_rows = 0
-        """Lines that start as a row of a status table does, but stand in none."""
+        """The number of lines that look like rows of a status table but are outside any table."""
         self.touched: set[str] = set()
         """The trials that may have changed since this set was last cleared."""
         self._shared: set[str] = set()
@@ -67,7 +67,7 @@ class ConsoleState:
         """The trials whose error only says that they lack resources."""
 
     def fork(self) -> ConsoleState:
-        """A ledger that can be added to without changing this one."""
+        """Return a copy that can take more records without changing this state."""
         other = copy.copy(self)
         other.trials, other.swept, other.facts = dict(self.trials), dict(self.swept), copy.copy(self.facts)
         other._best_configs, other._blocked = dict(self._best_configs), set(self._blocked)
@@ -76,7 +76,7 @@ class ConsoleState:
         return other
 
     def add(self, record: Record) -> list[TrialLog]:
-        """Returns the trials that gained a row."""
+        """Apply a record, and return the trials that gained a row."""
         if isinstance(record, Line):
             self._add_line(record)
             return []
@@ -120,10 +120,10 @@ class ConsoleState:
             tagged = assignments(tag.partition("_")[2])
             trial.add_config({name: Rounded.of(value, decimals=4) for name, value in tagged.items()})
             self.tagged.update(dict.fromkeys(tagged))
-        # A box at a trial's end is all that the default verbosity prints, and is no flood.
+        # A box at a trial's end is all that the default verbosity prints, so it is not counted.
         if not dump.repeats and (not dump.boxed or trial.status is Status.RUNNING):
             self.dumps += 1
-        if dump.boxed:  # the line above it has told the status
+        if dump.boxed:  # the line above it has set the status
             self._set_status(trial, trial.status)
         else:
             self._set_status(trial, Status.TERMINATED if dump.final else Status.RUNNING)
@@ -164,7 +164,7 @@ class ConsoleState:
         return gained
 
     def _apply_best(self, listed: list[str]) -> None:
-        """The line above a table gives the leader's value unrounded, and so shows the mode."""
+        """Apply the line above a table, which gives the leader's unrounded value and reveals the mode."""
         best, self._best, metric = self._best, None, self.facts.metric
         if best is None or metric is None:
             return

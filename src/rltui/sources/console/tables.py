@@ -1,4 +1,4 @@
-"""The cells of Ray's tables, ruled with bars or aligned inside a box, and what their columns mean."""
+"""Split Ray's tables into cells, whether ruled with bars or aligned in a box, and name their columns."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def is_rule(text: str) -> bool:
 
 
 def cells(lines: Sequence[str]) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows of a table that starts with its top border."""
+    """Return the header and the rows of a table that starts with its top border."""
     rules = [at for at, line in enumerate(lines) if is_rule(line)]
     body = rules[1] if len(rules) > 1 else len(lines)
     heading, rows = lines[1:body], [line for line in lines[body:] if not is_rule(line)]
@@ -63,7 +63,7 @@ def _aligned(row: str, columns: Sequence[re.Match[str]]) -> list[str]:
 def column_names(
     header: Sequence[str], rows: Sequence[Sequence[str]], known_params: Collection[str]
 ) -> tuple[dict[int, str], dict[int, str]]:
-    """The parameters and the metrics of a trial table by column, under the names in result.json."""
+    """Return a trial table's parameter and metric names by column, spelled as in result.json."""
     start = 3 if header[2:3] == ["loc"] else 2
     names = list(header)
     shortened = [at for at in range(start, len(names)) if names[at] in _ALWAYS_SHORTENED]

@@ -12,7 +12,7 @@ from rltui.model.row import Row
 from rltui.sources.console.values import agree, uncertainty
 
 SHORTENED = "..."
-"""How Ray starts a name whose front it cut off."""
+"""The prefix of a name that Ray shortened."""
 
 
 class TrialLog:
@@ -27,7 +27,7 @@ class TrialLog:
         self.earlier_configs: list[tuple[int, dict[str, Any]]] = []
         """Each config that was replaced, with the number of rows written by then."""
         self.full_config: dict[str, Any] = {}
-        """With the defaults filled in, which Ray prints for the best trial alone."""
+        """The config with its defaults, which Ray prints only for the best trial."""
         self.error: str | None = None
         self.resources: tuple[Mapping[str, float], ...] = ()
         self.updated: float | None = None

@@ -1,4 +1,4 @@
-"""A ledger's trials as the model's. One that did not change stays the same object."""
+"""Build `Trial` objects from a `ConsoleState`. An unchanged trial stays the same object."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ _NESTING_LIMIT = 32
 
 
 def trials_in(
-    ledger: ConsoleState, experiment: Experiment, before: Mapping[str, Trial], touched: Collection[str]
+    state: ConsoleState, experiment: Experiment, before: Mapping[str, Trial], touched: Collection[str]
 ) -> dict[str, Trial]:
-    """By Ray's name for each. Only the rows of those `touched` may differ from `before`."""
-    logs = dict(ledger.trials)
+    """Return the trials by Ray's name. Only the `touched` ones may have other rows than in `before`."""
+    logs = dict(state.trials)
     if len(logs) > 1 and UNNAMED in logs and logs[UNNAMED].status is Status.PENDING:
         del logs[UNNAMED]  # the trials have been named since
-    swept = ledger.swept_names()
+    swept = state.swept_names()
     ids = Counter(map(id_in, logs))
     envs = {_rllib_names(name): env for name, log in logs.items() if (env := _env_of(log))}
     trials = {}
@@ -92,7 +92,7 @@ def _with_defaults(shown: Mapping[str, Any], full: Mapping[str, Any]) -> dict[st
 
 
 def _rllib_names(trial_name: str) -> tuple[str, str] | None:
-    """The algorithm and the environment in a name like PPO_CartPole-v1_386b8_00001."""
+    """Return the algorithm and the environment in a name like PPO_CartPole-v1_386b8_00001."""
     found = _RLLIB_NAME.match(trial_name)
     return (found[1], found[2]) if found else None
 

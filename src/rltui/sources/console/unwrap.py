@@ -1,4 +1,4 @@
-"""Physical lines to the lines that Ray printed, whatever width a terminal cut them at."""
+"""Join physical lines into the lines that Ray printed, at whatever width a terminal wrapped them."""
 
 from __future__ import annotations
 
@@ -44,13 +44,13 @@ class Line:
     text: str
     """Without colour codes or the worker's prefix."""
     speaker: str
-    """That prefix."""
+    """The worker's prefix, such as `(PPO pid=123)`."""
     raw: tuple[str, ...]
     """The physical lines, unchanged."""
 
 
 @dataclass(slots=True)
-class _Held:
+class _PendingLine:
     """A line that the next physical one may continue."""
 
     text: str
@@ -61,7 +61,7 @@ class _Held:
     cut: bool
     """Whether its last part is as wide as the widest line."""
     raw_width: int
-    """Of its last part, with colour codes."""
+    """The width of its last part, including colour codes."""
     parts: int = 1
     """How many physical lines it is known to take."""
 
@@ -70,7 +70,7 @@ class _Held:
         return len(self.text) > RECORD_LIMIT or len(self.raw) > _PARTS_LIMIT
 
     @property
-    def must_go_on(self) -> bool:
+    def is_incomplete(self) -> bool:
         if len(self.raw) < self.parts:
             return True
         if self.head.startswith("Current best trial"):
@@ -80,30 +80,30 @@ class _Held:
 
 
 class _Margin:
-    """The spaces that whatever saved the log added to the end of every line."""
+    """Measures the spaces that the program which saved the log added to the end of every line."""
 
     def __init__(self) -> None:
         self._width = 2
-        self._doubts = 0
-        """How many more lines must end in a space. None must at the start of a log."""
+        self._lines_to_confirm = 0
+        """How many more lines must end in a space before the margin counts; 0 at the start of a log."""
 
     def of(self, line: str) -> int:
         if line[-1:] != " ":
-            self._width, self._doubts = 2, _LINES_TO_SHOW_A_MARGIN
+            self._width, self._lines_to_confirm = 2, _LINES_TO_SHOW_A_MARGIN
             return 0
         spaces = len(line) - len(line.rstrip(" "))
-        self._width, self._doubts = min(self._width, spaces), max(self._doubts - 1, 0)
-        return 0 if self._doubts else self._width
+        self._width, self._lines_to_confirm = min(self._width, spaces), max(self._lines_to_confirm - 1, 0)
+        return 0 if self._lines_to_confirm else self._width
 
 
 class Unwrapper:
-    """Holds a line back only if it is Ray's and may go on, or if the log is known to be wrapped.
+    """Buffers a line only if it is Ray's and may continue, or if the log is known to be wrapped.
 
-    Dumps and tables show where they end. Any other line may go on if no line so far was wider.
+    Dumps and tables show where they end. Any other line may continue if no line so far was wider.
     """
 
     def __init__(self) -> None:
-        self._held: _Held | None = None
+        self._held: _PendingLine | None = None
         self._margin = _Margin()
         self._widest = self._widest_raw = 0
         self._widest_is_padded = False
@@ -125,13 +125,15 @@ class Unwrapper:
         else:
             if held is not None:
                 done = self.flush()
-            held = self._held = _Held(part, _body(part[:_HEAD_LENGTH]), [raw], [len(part)], cut, raw_width)
+            held = self._held = _PendingLine(
+                part, _body(part[:_HEAD_LENGTH]), [raw], [len(part)], cut, raw_width
+            )
             if held.head.startswith(("|", "│")):
                 held.parts = len(self._border_widths)
-        return done if held.must_go_on or (cut and self._may_go_on(held)) else done + self.flush()
+        return done if held.is_incomplete or (cut and self._may_continue(held)) else done + self.flush()
 
     def _measure(self, raw: str) -> tuple[str, int]:
-        """The text without colour codes or padding, and its width with those codes. Notes the widest."""
+        """Return the text without colour codes or padding, and its width with codes. Track the widest."""
         bare = raw.rstrip("\r\n")
         if margin := self._margin.of(bare):
             bare = bare[:-margin]
@@ -155,11 +157,11 @@ class Unwrapper:
 
     @property
     def midway(self) -> bool:
-        """Whether the held line is plainly incomplete."""
-        return self._held is not None and self._held.must_go_on
+        """Whether the held line is certainly incomplete."""
+        return self._held is not None and self._held.is_incomplete
 
     def pause(self) -> list[Line]:
-        """No more input is waiting: release the held line unless it is plainly incomplete."""
+        """Release the held line because no input is waiting, unless it is certainly incomplete."""
         return [] if self.midway else self.flush()
 
     def flush(self) -> list[Line]:
@@ -181,7 +183,7 @@ class Unwrapper:
             self._in_result = bool(line.text)
         return [line]
 
-    def _join(self, held: _Held, part: str, raw: str) -> None:
+    def _join(self, held: _PendingLine, part: str, raw: str) -> None:
         if len(held.raw) < held.parts:
             held.text = held.text.ljust(sum(self._border_widths[: len(held.raw)]))
         elif held.widths[-1] == self._widest - 1 and held.raw_width < self._widest_raw:
@@ -194,8 +196,8 @@ class Unwrapper:
         held.raw.append(raw)
         held.widths.append(len(part))
 
-    def _may_go_on(self, held: _Held) -> bool:
-        """Of a line whose last part is as wide as the widest."""
+    def _may_continue(self, held: _PendingLine) -> bool:
+        """Return whether a line that ends at the full width may continue on the next one."""
         if held.parts > 1 or held.too_long:
             return False
         if held.widths[0] > _WIDEST_TERMINAL and not self._wrapped and not _BORDER.match(held.text):
@@ -211,7 +213,7 @@ class Unwrapper:
             or head.startswith(("ray.tune.error", "TuneError", "Error: "))
         )
 
-    def _continues(self, held: _Held, part: str) -> bool:
+    def _continues(self, held: _PendingLine, part: str) -> bool:
         if len(held.raw) < held.parts:
             return not _SPEAKER.match(part) and not WARNING.match(part)
         head = held.head
@@ -219,7 +221,7 @@ class Unwrapper:
             return _BORDER_PART.match(part) is not None and not (
                 head[-1] in "╮┤╯" or head[-1] == part[0] == "+"
             )
-        if held.must_go_on:
+        if held.is_incomplete:
             if _SPEAKER.match(part) or _OPENING.match(part) or part.startswith("Traceback ("):
                 return False
             # A short line ends the dump, unless it is a row of an array or wrapped at a word.
@@ -243,10 +245,10 @@ class Unwrapper:
         return self._wrapped or not head.endswith((")", ":", ".")) or _OPENING.match(head) is None
 
 
-def _interrupts(held: _Held, part: str) -> bool:
-    """Whether this is someone else's line in the middle of a dump or a table's row."""
+def _interrupts(held: _PendingLine, part: str) -> bool:
+    """Return whether other code printed this line in the middle of a dump or a table row."""
     foreign = _SPEAKER.match(part) or (WARNING.match(part) and len(part) != held.widths[0])
-    if not foreign or not held.must_go_on:
+    if not foreign or not held.is_incomplete:
         return False
     return not _OPENING.match(_body(part)) and not _body(part).startswith("Traceback")
 
@@ -256,7 +258,7 @@ def opens_record(text: str) -> bool:
 
 
 def might_be_rays(start: str) -> bool:
-    """Whether a line that starts so is worth waiting for."""
+    """Return whether a line with this start may be Ray's, so that its end is worth waiting for."""
     text = _body(without_escapes(start))
     return opens_record(text) or text.startswith(("|", "│", "  "))
 

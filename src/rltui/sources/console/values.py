@@ -1,4 +1,4 @@
-"""Values as Ray prints them: Python literals mixed with object reprs, and rounded numbers."""
+"""Parse values as Ray prints them: Python literals mixed with object reprs, and rounded numbers."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Rounded(float):
 
     @classmethod
     def of(cls, value: Any, *, decimals: int | None = None) -> Any:
-        """Without `decimals`, it has a table's six significant digits. Only floats change."""
+        """Mark a float as rounded to `decimals`, or to a table's six digits. Other values pass through."""
         if not isinstance(value, float) or not math.isfinite(value):
             return value
         rounded = cls(value)
@@ -40,7 +40,7 @@ def uncertainty(value: Any) -> float:
 
 
 def agree(first: Any, second: Any) -> bool:
-    """Whether these may be two printings of one value."""
+    """Return whether these may be the same value, printed with different rounding."""
     error = uncertainty(first) + uncertainty(second)
     if isinstance(first, (int, float)) and isinstance(second, (int, float)):
         both_nan = first != first and second != second
@@ -50,7 +50,7 @@ def agree(first: Any, second: Any) -> bool:
 
 
 def scalar(text: str) -> Any:
-    """A number, truth value or None where the text is one, and else the text."""
+    """Return the number, boolean or None that the text spells, or else the text."""
     if _INTEGER.fullmatch(text):
         return int(text)
     if _FLOAT.fullmatch(text):
@@ -61,7 +61,7 @@ def scalar(text: str) -> Any:
 
 
 def literal(text: str) -> Any:
-    """A whole value, such as a table's cell. Text that is no literal stays as it is."""
+    """Parse a whole value, such as a table cell. Text that is not a literal is returned unchanged."""
     if text[:1] not in _CLOSERS:
         return scalar(text)
     try:
@@ -72,7 +72,7 @@ def literal(text: str) -> Any:
 
 
 def assignments(text: str) -> dict[str, Any]:
-    """`loss=0.5,info={'a': 1}`. Strings come unquoted here, so what does not parse is passed over."""
+    """Parse `loss=0.5,info={'a': 1}`. Strings are unquoted here, so what does not parse is skipped."""
     found, at = {}, 0
     while at < len(text):
         if name := _NAME.match(text, at):
@@ -118,7 +118,7 @@ def _collection(text: str, at: int, depth: int) -> tuple[Any, int]:
 
 
 def _end_of_repr(text: str, at: int, stops: str) -> int:
-    """Where something like `<class 'a.B'>` or `Box(-1.0, 1.0, (4,), float32)` ends."""
+    """Return where a repr like `<class 'a.B'>` or `Box(-1.0, 1.0, (4,), float32)` ends."""
     depth = angles = 0
     for mark in _PUNCTUATION.finditer(text, at):
         character = mark[0]

@@ -1,21 +1,21 @@
-"""Which evaluation, if any, each file in `ckpt/` was saved at."""
+"""Link each file in `ckpt/` to the evaluation at which it was saved, if there was one."""
 
 import math
 import re
 from itertools import pairwise
 
 from rltui.model.experiment import Checkpoint, Evidence
-from rltui.sources.di_engine.records import CONVERGED, REACHED_LIMIT, REWARD, SAVED, Record
+from rltui.sources.di_engine.records import CONVERGED, REACHED_LIMIT, REWARD, SAVED, RunRecord
 from rltui.sources.di_engine.timeline import Attempt
-from rltui.storage import name_of, parent_of
+from rltui.storage import Storage, name_of, parent_of
 
 FINAL, INTERRUPT = "ckpt/final.pth.tar", "ckpt/ckpt_interrupt.pth.tar"
 _SERIAL_BEST, _MIDDLEWARE_BEST = "ckpt/ckpt_best.pth.tar", "ckpt/eval.pth.tar"
 _NUMBERED = re.compile(r"(ckpt[^/]*)/iteration_(\d{1,18})\.pth\.tar")
-# Text tells whole seconds, so the evaluation behind a save is among those of this many seconds before.
+# Text logs have whole seconds, so the evaluation that caused a save is at most this much earlier.
 _SAVE_SECONDS = 2
 # A file written this long after the last event may be for an evaluation that was not flushed yet.
-# A still later time is that of a copy.
+# A later time than the second value means that the file is a copy.
 _UNFLUSHED_SECONDS = (5, 300)
 
 ONE_UPDATE_LATE = "DI-engine saved these weights one update after the evaluation that gives their value."
@@ -29,16 +29,23 @@ def short_name(path: str) -> str:
     return f"{name_of(parent_of(path))}/{name_of(path)}"
 
 
-def linked(files: dict[str, float], attempts: list[Attempt], *, true_times: bool) -> tuple[Checkpoint, ...]:
-    """Oldest first, from each file's path and modification time."""
-    linker = _Linker(attempts, list(map(short_name, files)), true_times)
+def is_cut_short(storage: Storage, path: str) -> bool:
+    """Return whether a file is empty, or is one of torch's zip archives and lacks its end record."""
+    size = stat.size if (stat := storage.stat(path)) else 0
+    is_zip = b"PK\3\4".startswith(storage.read(path, 0, 4))
+    return is_zip and b"PK\5\6" not in storage.read(path, max(size - 22, 0))
+
+
+def linked(files: dict[str, float], attempts: list[Attempt], *, zone_known: bool) -> tuple[Checkpoint, ...]:
+    """Return the checkpoints, oldest first. `files` maps paths to modification times."""
+    linker = _Linker(attempts, list(map(short_name, files)), zone_known)
     found = [linker.checkpoint(path, saved) for path, saved in files.items()]
     return tuple(sorted(found, key=lambda c: (math.inf if c.iteration is None else c.iteration, c.saved)))
 
 
 class _Linker:
-    def __init__(self, attempts: list[Attempt], names: list[str], true_times: bool) -> None:
-        self._true_times = true_times
+    def __init__(self, attempts: list[Attempt], names: list[str], zone_known: bool) -> None:
+        self._zone_known = zone_known
         self._attempts = attempts
         self._saves = {save.checkpoint: (at, save) for at in attempts for save in at.marks(SAVED)}
         self._evaluated = {id(at): {e.iteration: e for e in at.evaluations} for at in attempts}
@@ -60,7 +67,7 @@ class _Linker:
 
     def _numbered(self, path: str, saved: float, iteration: int) -> Checkpoint:
         unscored, name = Checkpoint(path, iteration, "number", saved=saved), short_name(path)
-        # Another learner's weights were not the ones evaluated; after a rerun, any attempt's may be.
+        # Only the main learner is evaluated. After a rerun, the log must say which attempt saved the file.
         if not name.startswith("ckpt/") or (name not in self._saves and len(self._attempts) != 1):
             return unscored
         attempt = self._saves[name][0] if name in self._saves else self._attempts[0]
@@ -73,7 +80,7 @@ class _Linker:
         return Checkpoint(path, iteration, "number", attempt.rows[id(evaluation)], saved, caveat)
 
     def _best(self, path: str, saved: float) -> Checkpoint:
-        """The file that is overwritten at each evaluation better than those before it."""
+        """Link the file that DI-engine overwrites at each new best evaluation."""
         name = short_name(path)
         attempt = next((attempt for attempt in reversed(self._attempts) if attempt.evaluations), None)
         if name in self._saves:
@@ -93,13 +100,13 @@ class _Linker:
         caveat = ONE_ROUND_LATE if evaluation.middleware else ""
         return Checkpoint(path, evaluation.iteration, evidence, attempt.rows[id(evaluation)], saved, caveat)
 
-    def _is_older(self, saved: float, evaluation: Record) -> bool:
-        """The save comes up to a round after its evaluation, or never if the run is killed meanwhile."""
+    def _is_older(self, saved: float, evaluation: RunRecord) -> bool:
+        """Return whether the file predates the evaluation. The save comes up to a round later, or never."""
         began = self._attempts[0].records[0].time
-        return self._true_times and began <= saved < evaluation.time - _SAVE_SECONDS
+        return self._zone_known and began <= saved < evaluation.time - _SAVE_SECONDS
 
     def _logs_end_early(self, saved: float) -> bool:
-        """Whether there may have been evaluations that the logs do not hold."""
+        """Return whether there may have been evaluations that the logs do not hold."""
         evaluations = [evaluation for attempt in self._attempts for evaluation in attempt.evaluations]
         if evaluations[-1].from_events:
             newest = max(record.time for record in self._attempts[-1].records)
@@ -114,13 +121,13 @@ class _Linker:
         return self._highest_file > max(iterations) + 2 * max(interval, 0)
 
 
-def _first_highest(evaluations: list[Record]) -> Record | None:
+def _first_highest(evaluations: list[RunRecord]) -> RunRecord | None:
     saving = [evaluation for evaluation in evaluations if evaluation.values[REWARD] > -math.inf]
     return max(saving, key=lambda evaluation: evaluation.values[REWARD], default=None)
 
 
-def _evaluation_saved(evaluations: list[Record], save: Record) -> Record | None:
-    """A script may make a second evaluator, which saves over the first one's best, so go by the time."""
+def _evaluation_saved(evaluations: list[RunRecord], save: RunRecord) -> RunRecord | None:
+    """Return the evaluation that caused a save, by time: a second evaluator may save over a better best."""
     # An event's time is exact, and the text's is rounded down.
     before = [e for e in evaluations if (math.floor(e.time) if e.from_events else e.time) <= save.time]
     just_before = [e for e in before if e.time >= save.time - _SAVE_SECONDS]

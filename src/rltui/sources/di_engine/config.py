@@ -1,39 +1,39 @@
-"""The config in `total_config.py` or `formatted_total_config.py`, parsed and never run."""
+"""Parse `total_config.py` or `formatted_total_config.py` without running it."""
 
 import ast
 import math
-import warnings
+import re
 from typing import Any
 
-from rltui.formats.encoding import as_utf8, decoded
+from rltui.formats.text import decode
 from rltui.model import text
 
 SIZE_LIMIT = 1 << 20
 _DEPTH_LIMIT = 50
 _FLOATS = {"inf": math.inf, "nan": math.nan}
+# Python warns of an unknown escape, as in a Windows path. Group 1 holds raw strings and known escapes.
+_BACKSLASH = re.compile(r"""(\br'[^'\n]*'|\br"[^"\n]*"|\\[\r\n\\'"abfnrtvxuUN0-7])|\\""")
 
 
 def config_in(content: bytes) -> dict[str, Any]:
-    """Raises `ValueError` with the cause. Whatever is no plain value stays as its source text."""
+    """Return the config, with anything but plain values as source text. Raise ValueError with the cause."""
     if len(content) > SIZE_LIMIT:
         raise ValueError(f"it is larger than {text.size(SIZE_LIMIT)}")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about escapes in Windows paths
-            module = ast.parse(decoded(as_utf8(content)))
+        module = ast.parse(_BACKSLASH.sub(lambda found: found[1] or "\\\\", decode(content)))
         assigned: dict[str, Any] = {}
         for statement in module.body:
             match statement:
                 case ast.Assign([ast.Name(name)], node) if isinstance(value := _value(node, 0), dict):
                     assigned.setdefault(name, value)
     except SyntaxError as error:
-        raise ValueError(f"line {error.lineno or 1} is no valid Python") from None
+        raise ValueError(f"line {error.lineno or 1} is not valid Python") from None
     except (RecursionError, MemoryError):
         raise ValueError("it is nested too deeply") from None
     config: dict[str, Any] | None = assigned.get("exp_config", assigned.get("main_config"))
     if config is None:
         raise ValueError("it sets neither exp_config nor main_config")
-    # The formatted file keeps the kinds of policy and environment apart.
+    # The formatted file has the types of the policy and the environment in a separate dict.
     for part, kind in assigned.get("create_config", {}).items():
         if isinstance(config.get(part), dict) and isinstance(kind, dict):
             config[part] = {**kind, **config[part]}

@@ -1,17 +1,17 @@
-"""Records from the TensorBoard files of either pipeline."""
+"""Read records from the TensorBoard files of either pipeline."""
 
 import math
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from rltui.formats.tfevents import GrowingEvents, Scalar
 from rltui.model.experiment import Problem
-from rltui.sources.di_engine.records import EVALUATOR, LEARNER, Record
+from rltui.sources.base import Progress
+from rltui.sources.di_engine.records import EVALUATOR, LEARNER, RunRecord
+from rltui.sources.log_source import with_progress
 from rltui.storage import Storage
 
-_SCALARS_PER_STEP = 2000
 _SERIAL_TAG = re.compile(r"([^/]+)_(iter|step|sec)/(.+)")
 _MIDDLEWARE_TAG = re.compile(r"basic/(eval|train)_(.+?)(-env_step|-train_iter)?")
 
@@ -20,12 +20,12 @@ class _Tag(NamedTuple):
     worker: str
     name: str
     axis: str
-    """What its step counts: `iter`, `step`, or with `sec` only the printouts."""
+    """What its step counts: `iter` iterations, `step` env steps, `sec` the reports themselves."""
     middleware: bool
 
 
 @lru_cache(maxsize=4096)
-def _meaning(tag: str) -> _Tag | None:
+def _parse_tag(tag: str) -> _Tag | None:
     if found := _SERIAL_TAG.fullmatch(tag):
         return _Tag(found[1], found[3], found[2], False)
     if found := _MIDDLEWARE_TAG.fullmatch(tag):
@@ -39,7 +39,7 @@ def _meaning(tag: str) -> _Tag | None:
 class _Group(NamedTuple):
     """The scalars of one report, each of which comes once by iteration and once by env steps."""
 
-    record: Record
+    record: RunRecord
     steps: dict[str, int]
     tags: set[str]
 
@@ -50,30 +50,28 @@ class EventLog:
     def __init__(self, storage: Storage, path: str) -> None:
         self.file = GrowingEvents(storage, path)
         self._groups: dict[tuple[str, bool], _Group] = {}
-        self._taken: list[Record] = []
-        self.records: list[Record] = []
+        self._taken: list[RunRecord] = []
+        self.records: list[RunRecord] = []
         """As of the last read that reached the file's end."""
 
     @property
     def problems(self) -> list[Problem]:
         return self.file.problems
 
-    def read(self) -> Iterator[None]:
-        """Take in what a poll of `file` found, in steps."""
+    def read(self, progress: Progress) -> None:
+        """Read what the last poll of `file` found."""
         if self.file.restarted:
             self._groups, self._taken = {}, []
-        for count, scalar in enumerate(self.file.scalars(), 1):
-            if (tag := _meaning(scalar.tag)) and math.isfinite(scalar.wall_time):
+        for scalar in with_progress(self.file.scalars(), self.file, progress):
+            if (tag := _parse_tag(scalar.tag)) and math.isfinite(scalar.wall_time):
                 self._add(tag, scalar)
-            if count % _SCALARS_PER_STEP == 0:
-                yield
         self.records = self._taken.copy()
 
     def _add(self, tag: _Tag, scalar: Scalar) -> None:
         key = (tag.worker, tag.axis == "sec")
         group = self._groups.get(key)
         if group is None or scalar.tag in group.tags or group.steps.get(tag.axis, scalar.step) != scalar.step:
-            record = Record(tag.worker, scalar.wall_time, middleware=tag.middleware, from_events=True)
+            record = RunRecord(tag.worker, scalar.wall_time, middleware=tag.middleware, from_events=True)
             group = self._groups[key] = _Group(record, {}, set())
             self._taken.append(record)
         group.tags.add(scalar.tag)

@@ -1,4 +1,4 @@
-"""Which files make up a run."""
+"""Find the files of a run."""
 
 import re
 from dataclasses import dataclass, field
@@ -10,11 +10,11 @@ from rltui.storage import Entry, Storage, join
 CONFIG_FILES = ("total_config.py", "formatted_total_config.py")
 _WORKER_LOG = "_logger.txt"
 _CONSOLE_ENDINGS = (".log", ".out", ".err", ".txt")
-_TELLING_CHECKPOINT = re.compile(r"(iteration_\d+|ckpt_best|ckpt_interrupt|eval)\.pth\.tar")
+_TYPICAL_CHECKPOINT = re.compile(r"(iteration_\d+|ckpt_best|ckpt_interrupt|eval)\.pth\.tar")
 
 
 def is_run(storage: Storage, folder: str, entries: list[Entry]) -> bool:
-    """Looks beyond `entries` only where they hold a `log` or a `ckpt` folder."""
+    """Return whether a folder is a DI-engine run. Only its `log` and `ckpt` subfolders are listed."""
     files = {name for name, is_folder in entries if not is_folder}
     if "result.json" in files and "params.json" in files:
         return False
@@ -28,24 +28,24 @@ def is_run(storage: Storage, folder: str, entries: list[Entry]) -> bool:
                 if name + _WORKER_LOG in inside or (name == "serial" and any(map(is_event_file, inside))):
                     return True
     return ("ckpt", True) in entries and any(
-        _TELLING_CHECKPOINT.fullmatch(entry.name) for entry in storage.entries(join(folder, "ckpt"))
+        _TYPICAL_CHECKPOINT.fullmatch(entry.name) for entry in storage.entries(join(folder, "ckpt"))
     )
 
 
 @dataclass
-class Files:
-    """Full paths."""
+class RunFiles:
+    """The full paths of a run's files."""
 
     texts: dict[str, str | None] = field(default_factory=dict)
-    """Each with the worker that it belongs to, unless it is a console's."""
+    """Each text log with the worker that wrote it, or None for a console log."""
     events: list[str] = field(default_factory=list)
     configs: list[str] = field(default_factory=list)
     checkpoints: list[str] = field(default_factory=list)
     result: str | None = None
 
 
-def files_of(storage: Storage, run: str) -> Files:
-    found, consoles = Files(), []
+def files_of(storage: Storage, run: str) -> RunFiles:
+    found, consoles = RunFiles(), []
     entries = storage.entries(run)
     for name, is_folder in entries:
         path = join(run, name)
@@ -72,7 +72,7 @@ def files_of(storage: Storage, run: str) -> Files:
     return found
 
 
-def _add_logs(storage: Storage, folder: str, found: Files, depth: int) -> None:
+def _add_logs(storage: Storage, folder: str, found: RunFiles, depth: int) -> None:
     for name, is_folder in storage.entries(folder):
         if is_folder:
             if depth:

@@ -1,7 +1,7 @@
-"""One list of records from the text and the event files, which report the same things.
+"""Merge the records of text logs and event files, which report the same things.
 
 Text is written at once, and events up to two minutes later. Text is rounded, lacks one of the two
-counters, and tells the time in an unknown zone.
+counters, and has times in an unknown zone.
 """
 
 import math
@@ -11,9 +11,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from heapq import merge
 from operator import attrgetter
-from typing import NamedTuple
 
-from rltui.sources.di_engine.records import COLLECTOR, EVALUATOR, REWARD, STARTED, Record
+from rltui.sources.di_engine.records import COLLECTOR, EVALUATOR, REWARD, STARTED, RunRecord
 
 # Time zones are whole quarters of an hour apart.
 _ZONE_STEP = 900
@@ -22,14 +21,10 @@ _CANDIDATES = 50
 _by_time = attrgetter("time")
 
 
-class Merged(NamedTuple):
-    records: list[Record]
-    """In order of time."""
-    true_times: bool
-    """Whether the times hold in any zone."""
-
-
-def merged(texts: Iterable[list[Record]], events: Iterable[list[Record]]) -> Merged:
+def merged(
+    texts: Iterable[list[RunRecord]], events: Iterable[list[RunRecord]]
+) -> tuple[list[RunRecord], bool]:
+    """Return the records in order of time, and whether their time zone is known."""
     written = _by_worker(
         record for log in sorted(filter(None, texts), key=lambda log: log[0].time) for record in log
     )
@@ -50,14 +45,14 @@ def merged(texts: Iterable[list[Record]], events: Iterable[list[Record]]) -> Mer
     # Within one second, a run's first evaluation must come before its other records.
     workers = sorted(written, key=lambda worker: (worker != STARTED, worker != EVALUATOR))
     streams = [_shifted(written[worker], offset) for worker in workers]
-    return Merged(list(merge(*streams, *logged.values(), key=_by_time)), bool(offsets) or not written)
+    return list(merge(*streams, *logged.values(), key=_by_time)), bool(offsets) or not written
 
 
-def _shifted(records: list[Record], seconds: int) -> list[Record]:
+def _shifted(records: list[RunRecord], seconds: int) -> list[RunRecord]:
     return [replace(record, time=record.time + seconds) for record in records] if seconds else records
 
 
-def _by_worker(records: Iterable[Record]) -> dict[str, list[Record]]:
+def _by_worker(records: Iterable[RunRecord]) -> dict[str, list[RunRecord]]:
     found = defaultdict(list)
     for record in records:
         found[record.worker].append(record)
@@ -65,9 +60,9 @@ def _by_worker(records: Iterable[Record]) -> dict[str, list[Record]]:
 
 
 def _completed(
-    written: list[Record], logged: list[Record], offsets: Counter[int]
-) -> tuple[list[Record], bool]:
-    """The text's records with what their events add, and whether the text reaches as far as the events.
+    written: list[RunRecord], logged: list[RunRecord], offsets: Counter[int]
+) -> tuple[list[RunRecord], bool]:
+    """Return the text's records completed from their events, and whether the text covers all events.
 
     Each event that matches a record votes in `offsets` for the text's time zone.
     """
@@ -81,7 +76,7 @@ def _completed(
     newest = next((r for r in reversed(logged) if position(r) is not None and _is_whole(r)), None)
     completed, covers_events = [], newest is None
     for record, following in zip(written, [*written[1:], None], strict=True):
-        twins = []
+        matches = []
         if (low := position(record)) is not None:
             # Middleware logs an evaluation's event a round later, but before the next evaluation.
             high = low
@@ -89,25 +84,25 @@ def _completed(
                 high = position(following) if following and (position(following) or 0) > low else math.inf
             start = bisect_left(places, low)
             nearby = placed[start : min(bisect_right(places, high), start + _CANDIDATES)]
-            twins = [event for event in nearby if _agree(record, event)]
+            matches = [event for event in nearby if _agree(record, event)]
             if record.middleware and high == math.inf:
                 first_later = next((position(e) for e in nearby if position(e) > low), low)
-                twins = [event for event in twins if position(event) <= first_later]
-        offsets.update(round((twin.time - record.time) / _ZONE_STEP) * _ZONE_STEP for twin in twins)
-        covers_events = covers_events or any(twin is newest for twin in twins)
-        completed.append(_with_event(record, twins[-1]) if twins else record)
+                matches = [event for event in matches if position(event) <= first_later]
+        offsets.update(round((event.time - record.time) / _ZONE_STEP) * _ZONE_STEP for event in matches)
+        covers_events = covers_events or any(event is newest for event in matches)
+        completed.append(_with_event(record, matches[-1]) if matches else record)
     return completed, covers_events and any(position(record) is not None for record in written)
 
 
-def _is_whole(event: Record) -> bool:
+def _is_whole(event: RunRecord) -> bool:
     return event.worker != EVALUATOR or REWARD in event.values
 
 
-def _rounding(record: Record) -> float:
+def _rounding(record: RunRecord) -> float:
     return 1e-3 if record.middleware else 1e-6
 
 
-def _agree(record: Record, event: Record) -> bool:
+def _agree(record: RunRecord, event: RunRecord) -> bool:
     shared = [(value, event.values[name]) for name, value in record.values.items() if name in event.values]
     return bool(shared) and all(
         math.isclose(ours, theirs, rel_tol=1e-6, abs_tol=_rounding(record))
@@ -116,7 +111,7 @@ def _agree(record: Record, event: Record) -> bool:
     )
 
 
-def _with_event(record: Record, event: Record) -> Record:
+def _with_event(record: RunRecord, event: RunRecord) -> RunRecord:
     # Rounding leaves little of a small number, such as a learning rate.
     small = 100 * _rounding(record)
     values = {

@@ -1,16 +1,16 @@
-"""What text logs and event files both reduce to."""
+"""The record that both text logs and event files are parsed into."""
 
 from dataclasses import dataclass, field
 
 EVALUATOR, COLLECTOR, LEARNER, BUFFER = "evaluator", "collector", "learner", "buffer"
 REWARD = "reward_mean"
 
-# These stand in a record's `worker` for things that happened.
+# A record that marks a moment in the run has one of these as its `worker`.
 STARTED, SAVED, CONVERGED, REACHED_LIMIT = "<started>", "<saved>", "<converged>", "<reached limit>"
 
 
 @dataclass(slots=True)
-class Record:
+class RunRecord:
     worker: str
     time: float
     values: dict[str, float] = field(default_factory=dict)

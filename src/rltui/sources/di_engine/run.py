@@ -1,9 +1,9 @@
-"""One run's folder, kept current."""
+"""Read one run's folder, and keep it current."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,9 +11,10 @@ from rltui.model.config import Config
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Checkpoint, Problem, Status
 from rltui.model.history import NO_ROWS
+from rltui.sources.base import Progress, part_of
 from rltui.sources.di_engine import checkpoints, config
 from rltui.sources.di_engine.event_log import EventLog
-from rltui.sources.di_engine.layout import Files, files_of
+from rltui.sources.di_engine.layout import RunFiles, files_of
 from rltui.sources.di_engine.merging import merged
 from rltui.sources.di_engine.records import CONVERGED, REACHED_LIMIT
 from rltui.sources.di_engine.text_log import TextLog
@@ -24,7 +25,7 @@ from rltui.storage import Storage
 _QUIET_SECONDS = 300
 # A fresh file whose last record is older than this is a copy.
 _COPY_SECONDS = 3600
-# Checkpoints are written in place.
+# Checkpoints are written in place, so a very new one may be incomplete.
 _SETTLE_SECONDS = 2
 # A file that marks the end, but is older than the logs by this much, is an earlier attempt's.
 _ENDING_SECONDS = 60
@@ -35,7 +36,7 @@ class Run:
         self._storage = storage
         self.path = path
         self.revision = 0
-        """Grows with each change of anything below."""
+        """Increases whenever one of the public attributes changes."""
         self.status = Status.UNKNOWN
         self.history = NO_ROWS
         self.config: Config = {}
@@ -43,7 +44,7 @@ class Run:
         self.problems: tuple[Problem, ...] = ()
         self.updated: float | None = None
         self.attempts: list[Attempt] = []
-        self._true_times = False
+        self._zone_known = False
         self._texts: dict[str, TextLog] = {}
         self._events: dict[str, EventLog] = {}
         self._config_versions: list[object] = []
@@ -58,38 +59,35 @@ class Run:
         except ReadError:  # the read will report it
             return 0
 
-    def catch_up(self) -> Iterator[float]:
-        """Read all that is new, in steps. Yields how many bytes of its logs it has passed."""
-        before = self._marks_of_change
+    def catch_up(self, progress: Progress) -> None:
+        """Read everything new. If `progress` raises, the next call continues from there."""
+        before = self._fingerprint
         self._failures, logs_changed = [], False
-        with self._noting(self.path):
+        with self._recording_errors(self.path):
             files = files_of(self._storage, self.path)
             # Checkpoints first: then the logs are at least as new as any file that they must explain.
             saved = self._times_of([*files.checkpoints, *filter(None, [files.result])])
-            logs_changed = yield from self._read_logs(files)
+            logs_changed = self._read_logs(files, progress)
             self._read_config(files.configs)
-            self._judge(saved, files.result)
-            settled = {
-                path: moment
-                for path, moment in saved.items()
-                if path != files.result
-                and not (self.status is Status.RUNNING and abs(time.time() - moment) < _SETTLE_SECONDS)
-            }
+            self._update_status(saved, files.result)
+            settled = {path: moment for path, moment in saved.items() if path != files.result}
+            if self.status is Status.RUNNING:
+                settled = self._finished_writing(settled)
             if logs_changed or settled != self._saved:
                 self._saved = settled
-                self.checkpoints = checkpoints.linked(settled, self.attempts, true_times=self._true_times)
+                self.checkpoints = checkpoints.linked(settled, self.attempts, zone_known=self._zone_known)
         found = [problem for log in self._logs for problem in log.problems]
         self.problems = tuple(dict.fromkeys([*self._failures, *found, *self._config_problems]))
-        if logs_changed or before != self._marks_of_change:
+        if logs_changed or before != self._fingerprint:
             self.revision += 1
 
     @property
-    def _marks_of_change(self) -> object:
+    def _fingerprint(self) -> object:
         return self.status, self.problems, self._saved, self._config_versions
 
     @property
     def _logs(self) -> list[EventLog | TextLog]:
-        """Event files first, so that the text is never behind them."""
+        """All logs in reading order: event files first, so that the text is never behind them."""
         return [*self._events.values(), *self._texts.values()]
 
     @property
@@ -99,7 +97,7 @@ class Run:
         )
 
     @contextmanager
-    def _noting(self, path: str) -> Iterator[None]:
+    def _recording_errors(self, path: str) -> Iterator[None]:
         try:
             yield
         except ReadError as error:
@@ -108,41 +106,49 @@ class Run:
     def _times_of(self, paths: list[str]) -> dict[str, float]:
         found = {}
         for path in paths:
-            with self._noting(path):
+            with self._recording_errors(path):
                 if (stat := self._storage.stat(path)) is not None and not stat.is_folder:
                     found[path] = stat.modified
         return found
 
-    def _read_logs(self, files: Files) -> Generator[float, None, bool]:
-        """Returns whether any changed."""
+    def _finished_writing(self, saved: dict[str, float]) -> dict[str, float]:
+        """Return the checkpoints of a running run that are completely written."""
+        finished = {path: at for path, at in saved.items() if abs(time.time() - at) >= _SETTLE_SECONDS}
+        # The file server's clock may differ from ours, so also look inside the newest file.
+        if newest := max(finished, key=finished.__getitem__, default=None):
+            with self._recording_errors(newest):
+                if checkpoints.is_cut_short(self._storage, newest):
+                    del finished[newest]
+        return finished
+
+    def _read_logs(self, files: RunFiles, progress: Progress) -> bool:
+        """Read what is new in each log, and return whether any changed."""
         changed = [*files.events, *files.texts] != [*self._events, *self._texts]
         self._events = {p: self._events.get(p) or EventLog(self._storage, p) for p in files.events}
         self._texts = {
             path: self._texts.get(path) or TextLog(self._storage, path, worker)
             for path, worker in files.texts.items()
         }
-        passed = 0
-        for log in self._logs:
-            with self._noting(log.file.path):
+        for index, log in enumerate(logs := self._logs):
+            with self._recording_errors(log.file.path):
                 if log.file.poll():
-                    yield from (passed + log.file.share_read * log.file.size for _ in log.read())
+                    log.read(part_of(progress, index, len(logs)))
                     changed = True
-            passed += log.file.size
         if changed:
             self._merge_logs()
         return changed
 
     def _merge_logs(self) -> None:
-        records, self._true_times = merged(
+        records, self._zone_known = merged(
             (log.records for log in self._texts.values()), (log.records for log in self._events.values())
         )
-        # A log that was last written when its last record says is in our own time zone.
-        self._true_times |= bool(records) and abs(self._written - records[-1].time) < _QUIET_SECONDS
+        # If the file's time matches its last record's, the log is in our own time zone.
+        self._zone_known |= bool(records) and abs(self._written - records[-1].time) < _QUIET_SECONDS
         self.attempts = attempts_in(records)
         self.history = history_in(self.attempts)
 
     def _read_config(self, paths: list[str]) -> None:
-        with self._noting(self.path):
+        with self._recording_errors(self.path):
             versions: list[object] = [(stat := self._storage.stat(path)) and stat.version for path in paths]
             if versions == self._config_versions:
                 return
@@ -158,12 +164,12 @@ class Run:
             self.config, self._config_versions = found, versions
             self._config_problems = [] if found else problems
 
-    def _judge(self, saved: dict[str, float], result: str | None) -> None:
+    def _update_status(self, saved: dict[str, float], result: str | None) -> None:
         written = self._written
         last = self.attempts[-1] if self.attempts else None
         self.updated = last.records[-1].time if last else None
         now = time.time()
-        copied = self._true_times and now - (self.updated or 0) > _COPY_SECONDS
+        copied = self._zone_known and now - (self.updated or 0) > _COPY_SECONDS
         fresh = now - written < _QUIET_SECONDS and not copied
         endings = [
             path
@@ -177,5 +183,5 @@ class Run:
             self.status = Status.INTERRUPTED
         else:
             self.status = Status.RUNNING if fresh else Status.UNKNOWN
-        if self.status is Status.RUNNING and not self._true_times:
+        if self.status is Status.RUNNING and not self._zone_known:
             self.updated = written

@@ -1,4 +1,4 @@
-"""A folder of DI-engine runs as one experiment."""
+"""Read a folder of DI-engine runs as one experiment."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rltui.model.config import Config, differing, lookup
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
-from rltui.sources.base import Options
+from rltui.sources.base import Options, Progress, no_progress, part_of
 from rltui.sources.di_engine.layout import is_run
 from rltui.sources.di_engine.records import COLLECTOR, EVALUATOR, REWARD
 from rltui.sources.di_engine.run import Run
@@ -29,38 +29,30 @@ class DiEngineSource(LogSource):
         self._storage = storage_for(path)
         self._runs = {run: Run(self._storage, run) for run in runs}
         self._notes: dict[str, tuple[int, list[str]]] = {}
-        """By run, a revision and the notes on it."""
+        """By run, the cached notes and the revision that they belong to."""
         self._problems: tuple[Problem, ...] = ()
         self._revisions: dict[str, int] = {}
         self._snapshot = Snapshot()
-        self._sizes: dict[Run, int] = {}
-        """Of each run's logs before the first read, to measure its progress by."""
-        self._read_before = False
+        self._due = list(self._runs.values())
+        """The runs that the current read has not finished."""
 
     def _log_bytes(self) -> int:
-        runs = list(self._runs.values())
-        self._sizes = dict(zip(runs, self._storage.each(Run.log_bytes, runs), strict=True))
-        return sum(self._sizes.values())
+        return sum(self._storage.each(Run.log_bytes, self._due))
 
-    def _catch_up(self, *, thorough: bool) -> Iterator[float]:
-        if self._read_before and self.path not in self._runs:
-            self._look_for_runs(thorough)
-        self._read_before = True
-        due = [
-            run
-            for run in self._runs.values()
-            if thorough or run.status is Status.RUNNING or not len(run.history)
-        ]
-        if self._storage.remote and len(due) > 1:
-            ended = self._storage.each(lambda run: list(run.catch_up()), due)
-            yield from (done / len(due) for done, _ in enumerate(ended, 1))
-            return
-        done, total = 0, sum(self._sizes.values()) or 1
-        for run in due:
-            size = self._sizes.get(run, 0)
-            yield from ((done + min(passed, size)) / total for passed in run.catch_up())
-            done += size
-            yield done / total
+    def _catch_up(self, progress: Progress, *, thorough: bool) -> None:
+        if self._loaded:
+            if self.path not in self._runs:
+                self._look_for_runs(thorough)
+            runs = self._runs.values()
+            self._due = [r for r in runs if thorough or r.status is Status.RUNNING or not len(r.history)]
+        count, in_threads = len(self._runs), self._storage.remote and len(self._due) > 1
+
+        def read(run: Run) -> None:
+            run.catch_up(no_progress if in_threads else part_of(progress, count - len(self._due), count))
+
+        for _ in (self._storage.each if in_threads else map)(read, list(self._due)):
+            del self._due[0]
+            progress((count - len(self._due)) / count)
 
     def _look_for_runs(self, thorough: bool) -> None:
         storage, problems = self._storage, []
@@ -81,7 +73,7 @@ class DiEngineSource(LogSource):
                 problems.append(Problem(folder, error.cause, error.advice))
         self._problems = tuple(problems)
 
-    def _whole_snapshot(self) -> Snapshot:
+    def _loaded_snapshot(self) -> Snapshot:
         revisions = {path: run.revision for path, run in self._runs.items()}
         same_problems = self._problems == self._snapshot.problems
         if self._snapshot.experiments and revisions == self._revisions and same_problems:
@@ -126,7 +118,7 @@ class DiEngineSource(LogSource):
 
 
 def _swept(configs: list[Config]) -> list[str]:
-    """Each policy has dozens of settings that the others lack, and those were not swept."""
+    """Return the settings that vary among the runs that have them. Each policy has dozens of its own."""
 
     def varies(name: str) -> bool:
         values = [value for config in configs if (value := lookup(config, name, _ABSENT)) is not _ABSENT]

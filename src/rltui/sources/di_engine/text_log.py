@@ -1,23 +1,22 @@
-"""Records from DI-engine's text: the workers' log files, and a console in its plain or Rich layout."""
+"""Read records from DI-engine's text: the workers' log files, and a console in its plain or Rich layout."""
 
 from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from rltui.formats.encoding import decoded
 from rltui.formats.growing import TOO_LONG, GrowingLines
 from rltui.model import text
 from rltui.model.experiment import Problem
+from rltui.sources.base import Progress
 from rltui.sources.di_engine import records
-from rltui.sources.di_engine.records import Record
+from rltui.sources.di_engine.records import RunRecord
+from rltui.sources.log_source import with_progress
 from rltui.storage import Storage
 
 LINE_LIMIT = 1 << 16
 _MESSAGE_LINES = 2000
-_LINES_PER_STEP = 1000
 _DAY = 86_400
 
 _LEVEL = "(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)"
@@ -52,12 +51,12 @@ class _Message:
 
 
 class TextParser:
-    """A message runs until the next header, so the last one is read afresh each time it is asked for."""
+    """Parses lines into records. A message ends at the next header, so the last one is never cached."""
 
     def __init__(self, worker: str | None, written: float) -> None:
         self._worker = worker
         self._written = written
-        self._closed: list[Record] = []
+        self._closed: list[RunRecord] = []
         self._open: _Message | None = None
         self._learner_iteration: int | None = None
 
@@ -76,7 +75,7 @@ class TextParser:
             if record := self._record(self._open):
                 self._closed.append(record)
             # The learner's table is the message after its title.
-            title = _LEARNER_TITLE.search(_squeezed(self._open.lines[:4]))
+            title = _LEARNER_TITLE.search(_without_spaces(self._open.lines[:4]))
             self._learner_iteration = int(title[1]) if title else None
         first = line[header.end() :].strip()
         start, _, end = first.rpartition(" ")
@@ -84,8 +83,8 @@ class TextParser:
             header, [start.strip() if header["rich"] and _RICH_PLACE.fullmatch(end) else first]
         )
 
-    def records(self, unfinished: str = "") -> list[Record]:
-        """All so far. A last line without a line break counts only if no number in it can be cut."""
+    def records(self, unfinished: str = "") -> list[RunRecord]:
+        """Return all records. An `unfinished` last line counts only if no number in it can be cut short."""
         ended, _, rest = unfinished.rpartition("\r")
         whole = rest.rstrip().endswith((")", "|", "terminated")) or _HEADER.match(rest)
         if taken := unfinished if whole else ended:
@@ -97,7 +96,7 @@ class TextParser:
         last = self._open and self._record(self._open)
         return [*self._closed, last] if last else self._closed[:]
 
-    def _record(self, message: _Message) -> Record | None:
+    def _record(self, message: _Message) -> RunRecord | None:
         record = _from_sentence(message) or self._from_table(message.lines)
         if record is not None:
             record.time = self._time_of(message.header)
@@ -105,19 +104,19 @@ class TextParser:
                 record.worker = self._worker
         return record
 
-    def _from_table(self, lines: list[str]) -> Record | None:
+    def _from_table(self, lines: list[str]) -> RunRecord | None:
         values = _table_in(lines)
         if "train_iter" in values:
             iteration = _counter(values.pop("train_iter"))
-            return Record(records.EVALUATOR, 0, values, iteration) if records.REWARD in values else None
+            return RunRecord(records.EVALUATOR, 0, values, iteration) if records.REWARD in values else None
         if values and self._learner_iteration is not None:
-            return Record(records.LEARNER, 0, values, self._learner_iteration)
+            return RunRecord(records.LEARNER, 0, values, self._learner_iteration)
         if "use_avg" in values or "pushed_in" in values:
-            return Record(records.BUFFER, 0, values)
+            return RunRecord(records.BUFFER, 0, values)
         return None
 
     def _time_of(self, header: re.Match[str]) -> float:
-        """As if it was written in our time zone. A missing year is the one that fits best."""
+        """Return a header's time, read in our time zone. A missing year is taken from nearby times."""
         month, day, hour, minute, second = map(int, header.groups()[1:6])
         fraction = float(f"0.{header[7] or 0}")
 
@@ -134,41 +133,41 @@ class TextParser:
             return self._closed[-1].time if self._closed else self._written
 
 
-def _squeezed(lines: list[str]) -> str:
+def _without_spaces(lines: list[str]) -> str:
     return "".join("".join(lines).split())
 
 
-def _from_sentence(message: _Message) -> Record | None:
+def _from_sentence(message: _Message) -> RunRecord | None:
     # Only Rich continues a sentence on the next line.
-    sentence = _squeezed(message.lines[: 24 if message.header["rich"] else 1])[:1000]
+    sentence = _without_spaces(message.lines[: 24 if message.header["rich"] else 1])[:1000]
     for pattern, worker, name in (
         (_EVALUATION, records.EVALUATOR, records.REWARD),
         (_TRAINING, records.LEARNER, "total_loss"),
     ):
         if found := pattern.match(sentence):
             env_steps = int(found[2]) if found[2] else None
-            return Record(worker, 0, {name: float(found[3])}, int(found[1]), env_steps, middleware=True)
+            return RunRecord(worker, 0, {name: float(found[3])}, int(found[1]), env_steps, middleware=True)
     if sentence.startswith("collectend:"):
         lines = message.lines if message.header["rich"] else filter(_STATISTIC_LINE.fullmatch, message.lines)
-        block = _squeezed(list(lines)).removeprefix("collectend:")
+        block = _without_spaces(list(lines)).removeprefix("collectend:")
         values = {name: float(value) for name, value in _STATISTIC.findall(block)}
         if "total_envstep_count" not in values:
             return None
-        return Record(records.COLLECTOR, 0, values, None, _counter(values["total_envstep_count"]))
+        return RunRecord(records.COLLECTOR, 0, values, None, _counter(values["total_envstep_count"]))
     if found := _LIMIT.match(sentence):
         iteration = int(found[2]) if found[1] == "train_iter" else None
-        return Record(records.REACHED_LIMIT, 0, iteration=iteration, middleware=True)
+        return RunRecord(records.REACHED_LIMIT, 0, iteration=iteration, middleware=True)
     if found := _SAVED.search(sentence):
-        return Record(records.SAVED, 0, checkpoint=f"{found[1]}/{found[2]}")
+        return RunRecord(records.SAVED, 0, checkpoint=f"{found[1]}/{found[2]}")
     if "DI-engineDRLPolicy" in sentence[:40]:
-        return Record(records.STARTED, 0)
+        return RunRecord(records.STARTED, 0)
     if sentence.startswith("[DI-engine") and "stop_value" in sentence:
-        return Record(records.CONVERGED, 0)
+        return RunRecord(records.CONVERGED, 0)
     return None
 
 
 def _table_in(lines: list[str]) -> dict[str, float]:
-    """The numbers of all its grids, each a row of names above a row of values."""
+    """Return the numbers in a message's tables, each a row of names above a row of values."""
     values: dict[str, float] = {}
     names: list[str] = []
     for line in lines:
@@ -195,29 +194,27 @@ class TextLog:
         self.file = GrowingLines(storage, path)
         self._worker = worker
         self._parser: TextParser | None = None
-        self.records: list[Record] = []
+        self.records: list[RunRecord] = []
         self.problems: list[Problem] = []
 
-    def read(self) -> Iterator[None]:
-        """Take in what a poll of `file` found, in steps."""
+    def read(self, progress: Progress) -> None:
+        """Read what the last poll of `file` found."""
         file = self.file
         if self._parser is None or file.restarted:
             self._parser = TextParser(self._worker, file.stat.modified if file.stat else time.time())
             self.problems = []
-        for count, line in enumerate(file.lines(), 1):
+        for line in with_progress(file.lines(), file, progress):
             kept = _without_long_lines(line)
             if line is not TOO_LONG and (kept or not line):
-                self._parser.feed(decoded(kept))
-            if self._worker and (line is TOO_LONG or kept != line):  # a console's are progress bars
+                self._parser.feed(kept.decode(errors="replace"))
+            if self._worker and (line is TOO_LONG or kept != line):  # in a console, they are progress bars
                 cause = f"Skipped a line longer than {text.size(LINE_LIMIT)}."
                 self.problems = [Problem(file.path, cause, "Check that the file is a DI-engine log.")]
-            if count % _LINES_PER_STEP == 0:
-                yield
-        self.records = self._parser.records(decoded(_without_long_lines(file.unfinished)))
+        self.records = self._parser.records(_without_long_lines(file.unfinished).decode(errors="replace"))
 
 
 def _without_long_lines(line: bytes) -> bytes:
-    """Where lines end in a bare carriage return, many come as one."""
+    """Drop the overlong parts of a line, which may be many lines that end in bare carriage returns."""
     if len(line) <= LINE_LIMIT:
         return line
     return b"\r".join(part for part in line.split(b"\r") if len(part) <= LINE_LIMIT)

@@ -1,4 +1,4 @@
-"""Records as rows. Older DI-engines append a rerun to the same files, so a folder holds *attempts*."""
+"""Turn records into rows. Older DI-engines append a rerun to the same files; each run is an *attempt*."""
 
 from __future__ import annotations
 
@@ -11,26 +11,26 @@ from operator import attrgetter
 
 from rltui.model.history import History, HistoryBuilder
 from rltui.model.row import ITERATION, TIMESTAMP, Row, shape_of
-from rltui.sources.di_engine.records import STARTED, Record
+from rltui.sources.di_engine.records import STARTED, RunRecord
 
 ENV_STEPS = "env_steps"
 
 
 @dataclass
 class Attempt:
-    records: list[Record]
+    records: list[RunRecord]
     """In order of time."""
 
     @cached_property
-    def evaluations(self) -> list[Record]:
+    def evaluations(self) -> list[RunRecord]:
         return [record for record in self.records if record.is_evaluation]
 
-    def marks(self, *kinds: str) -> list[Record]:
+    def marks(self, *kinds: str) -> list[RunRecord]:
         return [record for record in self.records if record.worker in kinds]
 
     @cached_property
     def rows(self) -> dict[int, Row]:
-        """In order of training, by the identity of their records."""
+        """The rows in order of training, keyed by the `id` of their records."""
         ordered = [record for record in self.records if record.values]
         # Times are too coarse to order the workers' logs, and a count that fell would read as a restart.
         for counter in map(attrgetter, ("env_steps", "iteration")):
@@ -50,8 +50,8 @@ class Attempt:
         return rows
 
 
-def _filled(records: list[Record], counter: str) -> Iterator[int | None]:
-    """A record that lacks the counter takes the last one before it, unless that log ended long ago."""
+def _filled(records: list[RunRecord], counter: str) -> Iterator[int | None]:
+    """Yield each record's counter. A missing one is the previous value, unless its log ended long before."""
     times = [record.time for record in records if getattr(record, counter) is not None]
     longest_gap = max((after - before for before, after in pairwise(times)), default=math.inf)
     until = max(times) + 2 * longest_gap + 1 if times else -math.inf
@@ -62,9 +62,9 @@ def _filled(records: list[Record], counter: str) -> Iterator[int | None]:
         yield last if own is not None or record.time <= until else None
 
 
-def attempts_in(records: list[Record]) -> list[Attempt]:
+def attempts_in(records: list[RunRecord]) -> list[Attempt]:
     attempts: list[Attempt] = []
-    latest: dict[tuple[str, bool], Record] = {}
+    latest: dict[tuple[str, bool], RunRecord] = {}
     for record in records:
         stream = (record.worker, record.from_events)
         if not attempts or (latest and (record.worker == STARTED or _goes_back(latest.get(stream), record))):
@@ -76,7 +76,7 @@ def attempts_in(records: list[Record]) -> list[Attempt]:
     return attempts
 
 
-def _goes_back(before: Record | None, record: Record) -> bool:
+def _goes_back(before: RunRecord | None, record: RunRecord) -> bool:
     if before is None:
         return False
     pairs = ((before.iteration, record.iteration), (before.env_steps, record.env_steps))
