@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection
 from functools import cache
 from types import ModuleType
+from unicodedata import normalize
 
 from rltui.formats.growing import LINE_LIMIT
 
@@ -103,8 +104,9 @@ class CsvRows:
         """Return the cell's number, or its text. A comma is decimal only if it is not the delimiter."""
         if "_" in cell or (self._delimiter != "," and _is_thousands(cell, record)):  # float() accepts 1_000
             return cell
+        number = cell if cell.isascii() else normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
         try:
-            return float(cell if self._delimiter == "," else cell.replace(",", "."))
+            return float(number if self._delimiter == "," else number.replace(",", "."))
         except ValueError:
             return _BOOLEANS.get(cell.lower(), cell)
 
