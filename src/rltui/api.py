@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from warnings import warn
 
-from rltui.analysis.ranking import Scope
-from rltui.analysis.trust import mixed_environments
+from rltui.analysis.pick.warnings import mixed_environments
+from rltui.analysis.ranking.rank import Scope
 from rltui.model.errors import EvaluationError
 from rltui.model.experiment import Mode
 from rltui.query.answers import checkpoint_fields, ranking_fields, trial_fields
@@ -17,8 +17,8 @@ from rltui.query.best import candidates_of, pick_best
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
-from rltui.sources.collection import no_experiment
 from rltui.sources.discovery import Discovery
+from rltui.sources.source_set import no_experiment
 from rltui.storage import absolute
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Evaluation:
 
 
 class Experiment:
-    """Get one from `load`. Each call looks at the disk again, and reads only what its answer needs."""
+    """What `load` returns. Each call looks at the disk again, and reads only what its answer needs."""
 
     def __init__(self, paths: tuple[str, ...], staging: str | None) -> None:
         self._paths = paths
@@ -94,7 +94,7 @@ class Experiment:
         trial: str | None = None,
         where: str | None = None,
     ) -> pd.DataFrame:
-        """One row per trial, best first, with a column for each swept parameter."""
+        """Return one row per trial, best first, with a column for each swept parameter."""
         reader = self._reader(metric=metric, mode=mode, scope=scope, trial=trial, where=where)
         trials = reader.trials(Detail.STATE | Detail.CHECKPOINTS)
         rows = list(map(trial_fields, reader.ranked_trials()))
@@ -114,15 +114,16 @@ class Experiment:
         trial_mode: Mode | None = None,
         trial_scope: Scope | None = None,
     ) -> pd.DataFrame:
-        """One row per complete checkpoint, best first; the unscored come last."""
+        """Return one row per complete checkpoint, best first; the unscored come last."""
         two_step = {"trial_metric": trial_metric, "trial_mode": trial_mode, "trial_scope": trial_scope}
         reader = self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step)
-        rows = list(map(checkpoint_fields, candidates_of(reader)))
+        candidates = candidates_of(reader)
+        rows = list(map(checkpoint_fields, candidates.ranked))
         _warn([*reader.warnings(), *mixed_environments(reader.trials(), reader.ranking)])
-        return _frame(rows, _CHECKPOINT_COLUMNS, ranking_fields(reader.ranking))
+        return _frame(rows, _CHECKPOINT_COLUMNS, ranking_fields(candidates.ranking))
 
     def history(self, *, trial: str | None = None, where: str | None = None) -> pd.DataFrame:
-        """One row per result and a column per metric. `superseded` marks rows that a restart replaced."""
+        """Return a row per result and a column per metric. `superseded` marks rows a restart replaced."""
         from rltui.export.history import history_frame
 
         reader = self._reader(trial=trial, where=where)
@@ -142,7 +143,7 @@ class Experiment:
         trial_scope: Scope | None = None,
         latest: bool = False,
     ) -> Checkpoint:
-        """As `rltui best`. Raises `rltui.Error` if none qualifies; doubts are in its `warnings`."""
+        """Return the checkpoint that `rltui best` picks, with its warnings. Raises `rltui.Error` if none."""
         two_step = {"trial_metric": trial_metric, "trial_mode": trial_mode, "trial_scope": trial_scope}
         pick = pick_best(
             self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step), latest=latest

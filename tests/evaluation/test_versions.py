@@ -10,7 +10,8 @@ from rltui.evaluation import Candidate, Settings
 from tests.evaluation.support import HERE, VERSIONS, python_with_ray
 
 
-@pytest.mark.parametrize("version", [pytest.param("installed", marks=pytest.mark.ray), *VERSIONS])
+@pytest.mark.ray
+@pytest.mark.parametrize("version", ["installed", *VERSIONS])
 def test_returns_are_those_of_that_rays_own_evaluation(evaluator, tmp_path, version):
     python = python_with_ray(version)
     script = str(HERE / "train.py")

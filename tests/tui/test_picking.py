@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import shutil
@@ -6,11 +7,11 @@ import threading
 import pytest
 
 import rltui
+from rltui.analysis.ranking.rank import Criterion
 from rltui.live.follower import Follower
 from rltui.sources.base import Detail
-from rltui.sources.collection import SourceCollection
-from rltui.tui.session import Session
-from rltui.tui.view import Criterion
+from rltui.sources.source_set import SourceSet
+from rltui.tui.state.session import Session
 from tests.support import copy_of, real, write_trial
 from tests.tui.driving import opened
 
@@ -46,15 +47,15 @@ async def test_keys_typed_during_the_load_wait_for_every_checkpoint(tmp_path, ma
 async def test_a_load_that_breaks_off_names_no_best(tmp_path, monkeypatch):
     write_trial(tmp_path, "peaked", [1, 9, 2])
     write_trial(tmp_path, "steady", [3, 4, 5])
-    deepen = SourceCollection.deepen
+    load = SourceSet.load
 
     def breaking(self, detail, trials=None):
         if Detail.CHECKPOINTS in detail:
-            yield from deepen(self, detail, [t for t in self.snapshot().trials if t.id == "steady"])
+            yield from load(self, detail, [t for t in self.snapshot().trials if t.id == "steady"])
             raise MemoryError
-        yield from deepen(self, detail, trials)
+        yield from load(self, detail, trials)
 
-    monkeypatch.setattr(SourceCollection, "deepen", breaking)
+    monkeypatch.setattr(SourceSet, "load", breaking)
     async with opened(tmp_path, picking=True, wait=False) as tui:
         await tui.sees("Following stopped: MemoryError")
         await tui.press("b")
@@ -71,7 +72,7 @@ async def test_a_ranking_chosen_while_the_view_is_prepared_wins(tmp_path, monkey
     def overtaken(self, update):
         prepared = prepare(self, update)
         if update.loading is None:
-            self.checkpoint_criterion = Criterion("score", "min")
+            self.rule = dataclasses.replace(self.rule, checkpoints=Criterion("score", "min"))
         return prepared
 
     monkeypatch.setattr(Session, "prepare", overtaken)
@@ -97,7 +98,7 @@ async def test_unscored_checkpoints_are_counted_and_never_the_best():
         await tui.sees("10 of 14 checkpoints scored, 4 unscored")
     async with opened(real("algo_loop"), picking=True) as tui:
         await tui.press("b")
-        await tui.sees("Nothing ranks the checkpoints")
+        await tui.sees("There is no scored checkpoint")
         assert tui.main.tab_name == "trials"
 
 
@@ -182,7 +183,9 @@ async def test_a_checkpoint_as_the_path_opens_on_it(tmp_path):
 async def test_a_filter_that_narrows_the_pick_is_mentioned(tmp_path):
     write_trial(tmp_path, "a", [9], config={"lr": 1})
     write_trial(tmp_path, "b", [5], config={"lr": 2})
-    async with opened(tmp_path, picking=True, where="lr == 2") as tui:
+    async with opened(tmp_path, picking=True) as tui:
+        await tui.press("slash")
+        await tui.enter("lr == 2")
         await tui.press("b", "enter")
         answer = await tui.answer()
     assert answer == (str(tmp_path / "b" / "checkpoint_000000"), ("The filter hides 1 of the 2 trials.",))

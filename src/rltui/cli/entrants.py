@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from rltui.analysis.ranking import RankedCheckpoint
+from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note
 from rltui.cli import output
 from rltui.evaluation import Settings, mixed_environments, spread
 from rltui.evaluation.worker.layout import resembles_rllib
 from rltui.model.errors import ReadError, UsageError
 from rltui.model.experiment import Checkpoint, Experiment, Trial
 from rltui.model.text import is_count
-from rltui.query.best import mode_note, pick_best
+from rltui.query.best import candidates_of, pick_best
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
@@ -26,10 +26,11 @@ _ALL = "all"
 class Entrants(NamedTuple):
     entries: list[RankedCheckpoint]
     warnings: list[str]
-    """About this choice."""
+    """Warnings about how they were chosen."""
 
 
 def entrants(question: Question, top: str | None, settings: Settings) -> Entrants:
+    """Return the checkpoints to play."""
     _check_top(top)
     entries, warnings = _found(question, top, settings)
     if len(entries) > 1 and settings.command is not None and question.mode is None:
@@ -45,7 +46,7 @@ def _check_top(top: str | None) -> None:
 
 
 def _found(question: Question, top: str | None, settings: Settings) -> Entrants:
-    """Those chosen from the experiments, then the loose checkpoints, which belong to none."""
+    """Return the checkpoints chosen from experiments, then those that belong to no experiment."""
     paths = [absolute(path) for path in question.paths]
     try:
         reader = _reader(question, settings)
@@ -59,7 +60,7 @@ def _found(question: Question, top: str | None, settings: Settings) -> Entrants:
     if rest := tuple(path for path in paths if path not in loose):
         found = _chosen(_reader(dataclasses.replace(question, paths=rest), settings), rest, top)
     elif top is not None and len(loose) == 1:
-        found.warnings.append(f"{loose[0]} is no experiment, so it is one checkpoint; name each one to race.")
+        found.warnings.append(f"{loose[0]} is not an experiment, so it counts as one checkpoint.")
     found.entries.extend(map(_outside_an_experiment, loose))
     return found
 
@@ -76,32 +77,31 @@ def _reader(question: Question, settings: Settings) -> Reader:
 def _chosen(reader: Reader, paths: Sequence[str], top: str | None) -> Entrants:
     question = reader.question
     reader.read(Detail.STATE)
-    ranked = reader.ranked_checkpoints()
-    if len(reader.named_checkpoints) == len(set(paths)):
+    candidates, named = candidates_of(reader), reader.rule.given.checkpoints
+    ranked = candidates.ranked
+    if len(named) == len(set(paths)):
         top = top or _ALL
-        if not (question.trial or question.where):
+        if not (question.trial or question.where or reader.rule.trial_first):
             # An incomplete one is not ranked, but playing it tells the user what it lacks.
-            unranked = set(reader.named_checkpoints) - {entry.path for entry in ranked}
-            ranked += map(_outside_an_experiment, sorted(unranked))
-    if not ranked or (top is None and len(ranked) > 1) or question.two_step:
-        pick = pick_best(reader, if_unscored="Name one")  # with none to pick, it raises the reason
-        if top is None:
-            output.note(*pick.notes, pick.summary)
-            return Entrants([pick.entry], list(pick.warnings))
-        ranked = [entry for entry in ranked if entry.trial.key == pick.entry.trial.key]
+            unranked = set(named) - {entry.path for entry in ranked}
+            ranked = [*ranked, *map(_outside_an_experiment, sorted(unranked))]
+    if not ranked or (top is None and (len(ranked) > 1 or reader.rule.trial_first)):
+        pick = pick_best(reader)  # with none to pick, it raises the reason
+        output.note(*pick.notes, pick.summary)
+        return Entrants([pick.entry], list(pick.warnings))
     chosen = ranked if top is None or top == _ALL else spread(ranked, int(top))
     warnings = reader.warnings()
     if len(chosen) < len(ranked):
         output.note(*mode_note(reader.ranking))
         if not reader.ranking.decided:
             warnings.append(
-                "Nothing ranks the checkpoints, so the newest race; --metric and --mode choose others."
+                "No metric ranks the checkpoints, so the newest are raced. Add --metric and --mode."
             )
     return Entrants(chosen, warnings)
 
 
 def _is_loose(path: str, question: Question, settings: Settings) -> bool:
-    """Whether the path could be played as it is, and belongs to no experiment."""
+    """Return whether the path belongs to no experiment, but could be played as it is."""
     with suppress(ReadError):
         Reader(dataclasses.replace(question, paths=(path,), staging=None))
         return False

@@ -11,9 +11,9 @@ from rltui.model.experiment import Experiment, Exploit, Status, Trial
 from rltui.model.history import NO_ROWS, History, history_of
 from rltui.model.metrics import TIMESTAMP
 from rltui.sources.ray_tune import status
-from rltui.sources.ray_tune.members import Member
-from rltui.sources.ray_tune.staging import Staging
-from rltui.sources.ray_tune.state import TrialFacts
+from rltui.sources.ray_tune.matching import Member
+from rltui.sources.ray_tune.session.staging import Staging
+from rltui.sources.ray_tune.state.experiment import TrialFacts
 from rltui.storage import join, parent_of
 
 _NO_FACTS = TrialFacts()
@@ -91,6 +91,7 @@ class Assembler:
             swept, config, facts.params or {}, configs, changing=experiment.population_based
         )
         last = history.last
+        latest = member.state.record(self._flattener).latest if member.state and shelf else None
         log_folders = [folder.path] if folder else []
         if folder and staging and staging.session:
             log_folders.append(join(join(parent_of(staging.folder), "working_dirs"), folder.name))
@@ -108,6 +109,7 @@ class Assembler:
             checkpoints=shelf.checkpoints if shelf else None if folder and folder.checkpoint_names else (),
             checkpoint_count=len(shelf.checkpoints if shelf else folder.checkpoint_names if folder else ()),
             lost_checkpoints=shelf.lost if shelf else (),
+            restore_checkpoint=join(folder.path, latest) if folder and latest else None,
             algorithm=facts.algorithm,
             stop=facts.stop or {},
             resources=facts.resources,

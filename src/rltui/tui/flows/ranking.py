@@ -5,12 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
-from rltui.analysis.metric import named
-from rltui.analysis.ranking import SCOPES, choose_ranking
+from rltui.analysis.ranking.metric import named
+from rltui.analysis.ranking.rank import SCOPES, Criterion, choose_ranking
 from rltui.model import metrics, text
 from rltui.tui.screens.chooser import Choice, Chooser
 from rltui.tui.screens.prompt import Prompt
-from rltui.tui.view import Criterion
 
 if TYPE_CHECKING:
     from rltui.tui.screens.main import MainScreen
@@ -39,7 +38,7 @@ async def choose_metric(main: MainScreen, *, of_checkpoints: bool) -> None:
 
     choices = [choice(name) for name in metrics.by_interest(known)]
     choices.sort(key=lambda one: current is None or one.value not in (current.name, current.label))
-    if of_checkpoints and session.played:
+    if of_checkpoints and session.stored:
         choices.insert(
             1, Choice(metrics.PLAYED, metrics.PLAYED, "the mean return in rltui's own evaluations")
         )
@@ -81,7 +80,7 @@ async def edit_filter(main: MainScreen) -> None:
 
     def preview(expression: str) -> str | None:
         if expression:
-            session.view.fields.expression(expression)
+            session.view.fields.condition(expression)
         session.filter = expression
         session.changed()
         total = text.plural(len(session.snapshot.trials), "trial")

@@ -9,21 +9,21 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from rltui.analysis import trust
-from rltui.analysis.ranking import RankedCheckpoint
+from rltui.analysis.pick.picker import scored_count
+from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.model import text
 from rltui.model.errors import NothingQualifies
 from rltui.model.experiment import Trial
 from rltui.query.sizes import size_on_disk
-from rltui.tui.session import Session
+from rltui.tui.state.session import Session
 from rltui.tui.tabs.base import ChartTab, Keys
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.checkpoint_table import checkpoint_columns, checkpoint_groups
-from rltui.views.panel import group_lines
-from rltui.views.table import Cell
-from rltui.views.trial_table import ranking_label
+from rltui.views.panels.trial import group_lines
+from rltui.views.tables.checkpoints import checkpoint_columns, checkpoint_groups
+from rltui.views.tables.layout import Cell
+from rltui.views.tables.trials import ranking_label
 
 
 class CheckpointsTab(ChartTab):
@@ -76,7 +76,7 @@ class CheckpointsTab(ChartTab):
         whose = f"Trial {view.name(trial)}" if trial else "All trials"
         whose += f" where {text.printable(session.filter)}" if session.filter and not trial else ""
         unscored = sum(entry.value is None for entry in entries)
-        counted = trust.scored_count(entries) + (f", {unscored} unscored" if unscored else "")
+        counted = scored_count(entries) + (f", {unscored} unscored" if unscored else "")
         if (
             entries
             and (top := entries[0].value) is not None
@@ -145,7 +145,9 @@ class CheckpointsTab(ChartTab):
         if entry is None:
             return []
         view = self.session.view
-        groups = checkpoint_groups(entry, view.checkpoint_ranking, view.curve_ranking, view.doubts(entry))
+        groups = checkpoint_groups(
+            entry, view.checkpoint_ranking, view.curve_ranking, view.warnings_for(entry)
+        )
         return group_lines(groups, self.palette, width)
 
     def _size_of(self, path: str) -> int | None:

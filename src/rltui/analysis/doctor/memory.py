@@ -1,0 +1,111 @@
+"""Rules for replay buffers that will not fit in memory, and for memory leaks."""
+
+from collections.abc import Sequence
+
+from rltui.analysis.doctor import ray_versions
+from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
+from rltui.analysis.memory.buffer import fitting_at_once
+from rltui.analysis.memory.plan import Need, needs_of
+from rltui.model import text
+from rltui.model.experiment import Experiment, Status, Trial
+
+RAY_KILLS_AT = 95.0
+"""Percent of a node's RAM."""
+_WHOLE_NODE = "That figure is for the whole node, so other programs count too."
+
+
+def replay_memory(experiment: Experiment, trials: Sequence[Trial], context: Context) -> Symptoms:
+    needs = needs_of(trials, context.observations())
+    for need in needs:
+        if symptom := _leak(need) or _will_run_out(need):
+            yield symptom, (need.trial,)
+    yield from _too_large(experiment, needs, context)
+
+
+def _trend_evidence(need: Need) -> dict[str, float | None]:
+    return {
+        "capacity": need.replay.buffer.capacity,
+        "stored_steps": need.replay.stored,
+        "node_ram_percent_from": need.trend.first,
+        "node_ram_percent_to": need.trend.last,
+    }
+
+
+def _leak(need: Need) -> Symptom | None:
+    trend = need.trend
+    if trend.verdict not in ("leak", "slowed") or trend.first is None or trend.last is None:
+        return None
+    if trend.verdict == "slowed":
+        return Symptom(
+            "memory-growth",
+            "RAM use grew mostly while the replay buffer filled. Since then it has kept growing more slowly, "
+            f"from {trend.first:.0f}% to {trend.last:.0f}%. {_WHOLE_NODE}",
+            f"A lower `{need.replay.buffer.setting}` would reduce the early growth. If the slow growth "
+            "continues, RLlib's `MemoryTrackingCallbacks` can show where it comes from.",
+            _trend_evidence(need),
+            weight=trend.last - trend.first,
+        )
+    return Symptom(
+        "replay-memory",
+        f"RAM rose steadily from {trend.first:.0f}% to {trend.last:.0f}% after the replay buffer was full, "
+        f"which looks like a leak. {_WHOLE_NODE}",
+        "A smaller buffer would not stop it. Use RLlib's `MemoryTrackingCallbacks`, and look for "
+        "lists that grow in your env or callbacks.",
+        _trend_evidence(need),
+        "leak",
+        trend.last - trend.first,
+    )
+
+
+def _will_run_out(need: Need) -> Symptom | None:
+    trend, buffer = need.trend, need.replay.buffer
+    if (trend.when_full or 0) < RAY_KILLS_AT or need.trial.status is Status.TERMINATED:
+        return None
+    return Symptom(
+        "replay-memory",
+        f"RAM rose from {trend.first:.0f}% to {trend.last:.0f}% while the replay buffer filled to "
+        f"{(need.replay.stored or 0) / buffer.capacity:.0%}. At that rate RAM runs out before the buffer is "
+        f"full. {_WHOLE_NODE}",
+        f"You are using a capacity of {buffer.capacity:,}. Consider a lower `{buffer.setting}`, or fewer "
+        "trials at once; `rltui memory` says how many fit.",
+        {**_trend_evidence(need), "node_ram_percent_when_full": trend.when_full},
+        "filling",
+        trend.when_full or 0,
+    )
+
+
+def _too_large(experiment: Experiment, needs: Sequence[Need], context: Context) -> Symptoms:
+    supply = context.clusters().get(experiment.path, {}).get("memory")
+    if supply is None:
+        return
+    # A finished trial evidently fitted. It counts only with --memory, which asks about another machine.
+    sized = [
+        (need, total)
+        for need in needs
+        if (total := need.total_bytes)
+        and (supply.origin == "flag" or need.trial.status is not Status.TERMINATED)
+    ]
+    together = [(need, total) for need, total in sized if need.trial.status is Status.RUNNING]
+    concerned = [(need, total) for need, total in sized if total > supply.amount]
+    has = f"the cluster has {text.size(supply.amount)} (from {supply.source('memory')})"
+    if concerned:
+        largest, needed = max(concerned, key=lambda pair: pair[1])
+        buffer = largest.replay.buffer
+        message = f"With its replay buffer full, a trial needs about {text.size(needed)}; {has}."
+        advice = (
+            f"You are using a capacity of {buffer.capacity:,}. Consider a lower `{buffer.setting}` or "
+            "smaller observations, because the trial does not fit even by itself."
+        )
+    elif (needed := sum(total for _, total in together)) > supply.amount:
+        concerned, largest = together, max(together, key=lambda pair: pair[1])[0]
+        fitting = fitting_at_once([total for _, total in sized], supply.amount)
+        message = f"With full replay buffers, the running trials need about {text.size(needed)}; {has}."
+        advice = (
+            f"Consider {ray_versions.concurrency_setting(largest.trial, fitting)} or "
+            "`rltui.tune.with_memory`, because Ray counts only the memory that a trial asks for."
+        )
+    else:
+        return
+    evidence = {"needed_bytes": needed, "available_bytes": supply.amount, "basis": largest.basis}
+    symptom = Symptom("replay-memory", message, advice, evidence, experiment.path)
+    yield symptom, [need.trial for need, _ in concerned]
