@@ -84,7 +84,7 @@ def test_users_text_stays_text(tmp_path):
     ("options", "code", "said"),
     [
         (("--group-by", "lrr"), 2, "Did you mean lr"),
-        (("--budget", "soon"), 2, "no budget"),
+        (("--budget", "soon"), 2, "not a valid budget"),
         (("--budget", "5M"), 1, "No trial has a value"),
         (("-m", "entropy"), 2, "--mode"),
     ],

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from rltui.demo.recording import ARCHIVE, recording
-from rltui.demo.replay import OPENING_SHARE, Replay, replaying, unpack
+from rltui.demo.replay import OPENING_SHARE, RunWriter, replaying, unpack
 from rltui.model.errors import WriteError
 from rltui.query.question import Question
 from rltui.query.reader import Reader
@@ -59,7 +59,7 @@ def test_playing_it_through_writes_what_unpacking_does(tmp_path):
         files = (file for file in Path(path).glob("*/**/*") if file.is_file())
         return {file.relative_to(path): file.stat().st_size for file in files}
 
-    replay = Replay(tmp_path / "played", 0)
+    replay = RunWriter(tmp_path / "played", 0)
     for seconds in range(0, int(recording().duration) + 8, 7):
         replay.advance_to(seconds)
     assert replay.finished

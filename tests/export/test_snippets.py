@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -68,7 +69,7 @@ def test_a_url_is_downloaded_first(tmp_path):
     memory.pipe({f"/{tmp_path.name}/c[1]/{name}": b"x" for name in (".is_checkpoint", "deep/model.pt")})
     scope = {}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tempfile.tempdir", str(tmp_path))
+        patch.setattr(tempfile, "tempdir", str(tmp_path))
         exec(snippet(f"memory://{tmp_path.name}/c[1]"), scope)
     assert (scope["checkpoint"] / "deep/model.pt").read_bytes() == b"x"
 

@@ -1,4 +1,4 @@
-"""The command line, a module for each command."""
+"""The command line. Each command has its own module."""
 
 INTERRUPTED = 130
-"""The exit code after Ctrl-C, and when the picker is left without a choice."""
+"""The exit code after Ctrl-C, and when the TUI is closed without a pick while stdout is captured."""

@@ -20,7 +20,7 @@ from rltui.views.tables.layout import exported
 _UNITS = {"k": 1e3, "m": 1e6, "g": 1e9}
 
 
-def _amount(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+def _parse_budget(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
     unit = _UNITS.get(text[-1:].lower())
@@ -29,17 +29,19 @@ def _amount(_context: click.Context, _option: click.Parameter, text: str | None)
     except ValueError:
         amount = math.nan
     if not 0 < amount < math.inf:
-        raise UsageError(f"`{text}` is no budget.", "Give a positive number, such as 50, 200k or 1.5M.")
+        raise UsageError(
+            f"`{text}` is not a valid budget.", "Give a positive number, such as 50, 200k or 1.5M."
+        )
     return amount
 
 
 @click.command("compare")
 @asking()
-@click.option("--group-by", metavar="A,B", multiple=True, help="Group by these parameters or settings alone.")
+@click.option("--group-by", metavar="A,B", multiple=True, help="Group by these parameters or settings only.")
 @click.option(
     "--budget",
     metavar="N",
-    callback=_amount,
+    callback=_parse_budget,
     help="Compare at this many env steps, or iterations if there are none. [the shortest finished trial's]",
 )
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N groups.")
@@ -63,8 +65,8 @@ def command(
     if not any(len(trial.history) for trial in trials):
         output.warn(reader.warnings())
         raise NothingQualifies("No trial has reported a result.", "`rltui ls` shows their statuses.")
-    if unclear := undecided(reader.ranking, reader.snapshot):
-        raise unclear
+    if error := undecided(reader.ranking, reader.snapshot):
+        raise error
     names = [name.strip() for given in group_by for name in given.split(",") if name.strip()]
     trials = [entry.trial for entry in reader.ranked_trials()]
     comparison = compare(trials, reader.ranking, group_by=names, budget=budget)

@@ -12,13 +12,15 @@ from rltui.query.question import Question
 from rltui.sources.base import Detail
 from rltui.views.panels.findings import findings_lines
 
-_FAILING = {None: (), "error": ("error",), "warning": ("error", "warning")}
+_FAILING_SEVERITIES = {None: (), "error": ("error",), "warning": ("error", "warning")}
 
 
 @click.command("doctor")
 @asking(ranks=False)
 @cluster_options
-@click.option("--fail-on", type=click.Choice(["warning", "error"]), help="Exit 1 on a finding this grave.")
+@click.option(
+    "--fail-on", type=click.Choice(["warning", "error"]), help="Exit 1 on a finding at least this severe."
+)
 @json_option
 def command(question: Question, stated: dict[str, float], fail_on: str | None, as_json: bool) -> int:
     """Explain what is wrong, and what to change."""
@@ -30,4 +32,4 @@ def command(question: Question, stated: dict[str, float], fail_on: str | None, a
     else:
         output.print_lines(findings_lines(findings, len(trials), output.console().width, output.PALETTE))
         output.warn(reader.warnings())
-    return int(any(finding.severity in _FAILING[fail_on] for finding in findings))
+    return int(any(finding.severity in _FAILING_SEVERITIES[fail_on] for finding in findings))

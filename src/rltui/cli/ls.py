@@ -37,9 +37,9 @@ def list_trials(
 ) -> None:
     reader = output.open_reader(question)
     reader.read(Detail.STATE)
-    names = _split(columns.removeprefix("+")) if columns else []
+    names = _split_columns(columns.removeprefix("+")) if columns else []
     extra = {name: added_column(name, reader.field(name), names) for name in names}
-    # The count of checkpoints is of complete ones, so each is looked at.
+    # The table counts only complete checkpoints, so their folders must be read.
     reader.trials(Detail.CHECKPOINTS)
     ranking, ranked = reader.ranking, reader.ranked_trials()
     trials = [entry.trial for entry in ranked]
@@ -66,8 +66,8 @@ def list_trials(
     output.warn(warnings)
 
 
-def _split(columns: str) -> list[str]:
-    """At the commas that are outside brackets, since `max(a, b)` is one column."""
+def _split_columns(columns: str) -> list[str]:
+    """Split at the commas outside brackets, since `max(a, b)` is one column."""
     names = [""]
     for part in columns.split(","):
         names[-1] += part

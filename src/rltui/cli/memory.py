@@ -21,7 +21,7 @@ from rltui.views.tables.memory import plan_lines
     "--observation-bytes",
     type=Bytes(),
     metavar="N",
-    help="One observation's size, in place of a checkpoint's.",
+    help="The size of one observation. [read from a checkpoint]",
 )
 @json_option
 def command(

@@ -30,9 +30,11 @@ _RANKING = [
         metavar="NAME",
         help="A full name, a unique ending, an expression, or return, eval_return, length or env_steps.",
     ),
-    click.option("--mode", type=MODES, help="Whether more or less is better."),
+    click.option("--mode", type=MODES, help="Whether higher or lower is better."),
 ]
-_SCOPE = click.option("--scope", type=click.Choice(SCOPES), help="A trial's value; all is its best. [last]")
+_SCOPE = click.option(
+    "--scope", type=click.Choice(SCOPES), help="Which results score a trial; all takes its best. [last]"
+)
 _SELECTION = [
     click.option("--trial", metavar="ID", help="Only this trial: its id, folder name or a unique ending."),
     click.option("--where", metavar="EXPR", help="Only matching trials, as in 'lr < 0.01'."),
@@ -41,20 +43,20 @@ _TWO_STEP = [
     click.option("--trial-metric", metavar="NAME", help="Pick the trial first, by this metric."),
     click.option("--trial-mode", type=MODES, help="Pick the trial first, in this direction."),
     click.option(
-        "--trial-scope", type=click.Choice(SCOPES), help="Pick the trial first; last is Ray's rule."
+        "--trial-scope", type=click.Choice(SCOPES), help="Pick the trial first; `last` is what Ray does."
     ),
 ]
 
 
 def refuse_two_forms(form: str | None, as_json: bool) -> None:
     if form and as_json:
-        raise UsageError(f"--{form} and --json do not go together.", "Choose one.")
+        raise UsageError(f"--{form} cannot be combined with --json.", "Choose one.")
 
 
 def _refuse_scope(_context: click.Context, _option: click.Parameter, value: str | None) -> None:
     if value is not None:
         raise UsageError(
-            "--scope does not apply here: a checkpoint's value is that of the row it was saved at.",
+            "--scope does not apply here: a checkpoint is scored by the result it was saved with.",
             f"To pick the trial first, use --trial-scope {value}.",
         )
 
@@ -86,9 +88,9 @@ def asking(*, ranks: bool = True, checkpoints: bool = False, browsing: bool = Fa
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
         def with_question(**given: Any) -> Any:
-            asked = {f.name: given.pop(f.name) for f in dataclasses.fields(Question) if f.name in given}
-            asked["paths"] = asked["paths"] or (DEFAULT_PATH,)
-            return command(question=Question(**asked), **given)
+            fields = {f.name: given.pop(f.name) for f in dataclasses.fields(Question) if f.name in given}
+            fields["paths"] = fields["paths"] or (DEFAULT_PATH,)
+            return command(question=Question(**fields), **given)
 
         decorated: Callable[..., Any] = with_question
         for option in reversed(options):

@@ -48,7 +48,7 @@ def command(question: Question, everything: bool, config: bool, as_json: bool) -
     if config:
         print(strict_json(dict(trial.config), indent=2))
     elif everything:
-        output.print_lines([*_heading(trial), *_every_metric(trial)])
+        output.print_lines([*_heading(trial), *_metric_lines(trial)])
     else:
         lines = panel_lines(trial, reader.ranking, output.PALETTE, min(output.console().width, 120))
         output.print_lines([*_heading(trial), *lines])
@@ -68,7 +68,7 @@ def _heading(trial: Trial) -> list[Text]:
     return [title, Text(params, output.PALETTE.muted)] if params else [title]
 
 
-def _every_metric(trial: Trial) -> list[Text]:
+def _metric_lines(trial: Trial) -> list[Text]:
     lines = []
     for name, value in last_values(trial).items():
         row = trial.history.newest(name, skip_nan=not math.isnan(value))

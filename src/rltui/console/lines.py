@@ -1,4 +1,4 @@
-"""The one-line format of `tail`, `tidy` and `CompactReporter`. It is plain text, and light to import."""
+"""The one-line format of `tail`, `tidy` and `CompactReporter`. It is plain text, and needs no Rich."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from rltui.model.row import Row, Shape
 from rltui.model.text import count, duration, number, plural, printable, setting
 
 _GAP = "  "
-_OWN_METRICS = 4
-_SETTINGS = 6
+_MAX_USER_METRICS = 4
+_MAX_SETTINGS = 6
 _LOSSES = {
     "policy_loss": "pi",
     "actor_loss": "pi",
@@ -29,33 +29,36 @@ _LOSSES = {
     "total_loss": "",
 }
 _LEARNER = re.compile(r"(?:learners?|info/learner)/(?!__all)")
-_NOT_OWN = re.compile(
+_FRAMEWORK_METRIC = re.compile(
     r"(?:perf|timers|buffer|learner|collector|evaluator|config)/|env_steps$|(?:timesteps|episodes)_total$|.*/count$"
 )
 
 
-class _Layout(NamedTuple):
+class _LineFields(NamedTuple):
     scores: tuple[tuple[str, str], ...]
-    """Each with its label; the first shows its change."""
+    """Pairs of a metric's name and its label. The first metric is shown with its change."""
     losses: tuple[tuple[str, tuple[str, ...]], ...]
-    """Each label with that loss of every policy."""
+    """Pairs of a label and the names of that loss, one name per policy."""
 
 
 class ResultLines:
-    """Writes one trial's results, remembering what a change or a speed is measured from."""
+    """Formats one trial's results. It keeps the previous values, to show changes and speed."""
 
     def __init__(self, trial: str, params: Mapping[str, Any] | None = None) -> None:
         self._trial = trial
         self._params = params
-        """What ends its first line."""
+        """The swept parameters, which are shown once, at the end of the first line."""
         self._values: dict[str, float] = {}
         self._steps_and_time = (0.0, 0.0)
 
     def line(
         self, row: Row, metric: str | None = None, *, best: bool = False, width: int | None = None
     ) -> str | None:
-        """`metric` leads. With a `width`, the last fields give way. None if there is nothing to say."""
-        layout = _layout(row.shape, metric)
+        """Return the row's line, or None if it has nothing to show.
+
+        `metric` comes first. Fields are dropped from the end until the line fits `width`.
+        """
+        layout = _line_fields(row.shape, metric)
         fields = [
             self._score(row, name, label, first=not at) for at, (name, label) in enumerate(layout.scores)
         ]
@@ -72,7 +75,8 @@ class ResultLines:
         head = [printable(self._trial)]
         if row.iteration is not None:
             head.append(f"iter {row.iteration:<2}")
-        if steps or (steps == 0 and not row.iteration):  # Ray 2.2 reports 0 for a trial that counts none
+        # Ray 2.2 reports 0 for a trial that does not count steps.
+        if steps or (steps == 0 and not row.iteration):
             head.append(f"steps {count(steps):<5}")
         mark = ["best"] if best else []
         while width and len(fields) > 1 and len(_GAP.join(head + fields + mark)) > width:
@@ -126,7 +130,7 @@ def done_line(trial: str, iteration: int | None) -> str:
 
 
 def end_line(statuses: Iterable[str]) -> str:
-    """How the trials stood when the experiment ended."""
+    """Return the experiment's last line, with the number of trials in each status."""
     names = {"TERMINATED": "done", "ERROR": "failed"}
     found = [names.get(status, status.lower()) for status in statuses]
     counts = ", ".join(f"{found.count(name)} {name}" for name in sorted(set(found)))
@@ -134,7 +138,7 @@ def end_line(statuses: Iterable[str]) -> str:
 
 
 def summary_line(trial: str, summary: Summary, width: int | None = None) -> str:
-    """With a `width`, it goes on in indented lines."""
+    """Return the summary of several iterations, wrapped to `width` with an indent."""
 
     def amount(label: str, value: float | None) -> str:
         if value is None:
@@ -169,8 +173,8 @@ def _line(*fields: str) -> str:
 
 def _settings(params: Mapping[str, Any]) -> str:
     shown = [f"{printable(name)}={setting(value)[:40]}" for name, value in params.items()]
-    more = [f"and {len(shown) - _SETTINGS} more"] if len(shown) > _SETTINGS else []
-    return " ".join(shown[:_SETTINGS] + more)
+    more = [f"and {len(shown) - _MAX_SETTINGS} more"] if len(shown) > _MAX_SETTINGS else []
+    return " ".join(shown[:_MAX_SETTINGS] + more)
 
 
 def _at(iteration: int | None) -> str:
@@ -190,7 +194,7 @@ def _mean(row: Row, names: tuple[str, ...]) -> float:
 
 
 @lru_cache(maxsize=256)
-def _layout(shape: Shape, metric: str | None) -> _Layout:
+def _line_fields(shape: Shape, metric: str | None) -> _LineFields:
     names = shape.index
     groups = (metrics.RETURN, (COLLECTED_RETURN,), metrics.EVAL_RETURN)
     returns = [found[0] for group in groups if (found := [name for name in group if name in names])]
@@ -201,13 +205,17 @@ def _layout(shape: Shape, metric: str | None) -> _Layout:
             losses.setdefault(label, []).append(name)
     if len(losses) > 1:
         losses.pop("", None)
-    reinforcement = returns or losses or any(name.startswith(("env_runners/", "info/")) for name in names)
-    if not reinforcement:
-        own = [name for name in names if name not in metrics.BOOKKEEPING and not _NOT_OWN.match(name)]
-        scores = list(dict.fromkeys([*scores, *own]))[:_OWN_METRICS]
+    is_rl = returns or losses or any(name.startswith(("env_runners/", "info/")) for name in names)
+    if not is_rl:
+        reported = [
+            name for name in names if name not in metrics.BOOKKEEPING and not _FRAMEWORK_METRIC.match(name)
+        ]
+        scores = list(dict.fromkeys([*scores, *reported]))[:_MAX_USER_METRICS]
     labels = [_label(name) for name in scores]
     labelled = [
         (name, label if labels.count(label) == 1 else name)
         for name, label in zip(scores, labels, strict=True)
     ]
-    return _Layout(tuple(labelled), tuple((label, tuple(found)) for label, found in sorted(losses.items())))
+    return _LineFields(
+        tuple(labelled), tuple((label, tuple(found)) for label, found in sorted(losses.items()))
+    )

@@ -1,4 +1,4 @@
-"""Which lines a stream of results gives, in `tail` and `CompactReporter` alike."""
+"""Decides which lines `tail` and `CompactReporter` print for each result and event."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from rltui.analysis.activity.episode_totals import Tally
-from rltui.analysis.activity.events import Event, Kind, Record
+from rltui.analysis.activity.events import BestSoFar, Event, Kind
 from rltui.analysis.ranking.rank import Ranking
 from rltui.console import lines
 from rltui.model.experiment import Snapshot, Status
@@ -14,7 +14,7 @@ from rltui.model.row import Row
 
 
 class Narrator:
-    """With `every`, summaries of that many iterations stand for results and checkpoints."""
+    """Turns events into lines. With `every`, a summary of that many iterations replaces their lines."""
 
     def __init__(
         self, kinds: Collection[Kind] | None = None, every: int | None = None, width: int | None = None
@@ -24,14 +24,14 @@ class Narrator:
         self._every = every
         self._width = width
         self._ranking = Ranking(None, None)
-        self._record: Record | None = None
+        self._best_so_far: BestSoFar | None = None
         self._results: dict[str, lines.ResultLines] = {}
         self._tallies: dict[str, Tally] = {}
 
     def rank_by(self, ranking: Ranking) -> None:
         if ranking != self._ranking:
             self._ranking = ranking
-            self._record = Record(ranking.mode) if ranking.mode else None
+            self._best_so_far = BestSoFar(ranking.mode) if ranking.mode else None
 
     def result(self, trial: str, row: Row, env: str | None, params: Mapping[str, Any]) -> list[str]:
         metric = self._ranking.metric
@@ -40,19 +40,23 @@ class Narrator:
         if metric is not None and value is not None:
             name = next((name for name in metric.spellings if name in row), metric.name)
             row = row if name in row else Row.of({**row, name: value})
-        best = name is not None and self._record is not None and self._record.beaten_by(row.finite(name), env)
+        best = (
+            name is not None
+            and self._best_so_far is not None
+            and self._best_so_far.beaten_by(row.finite(name), env)
+        )
         best = best and Kind.BEST in self.kinds
         if Kind.RESULT in self.kinds and self._every is None:
             writer = self._results.setdefault(trial, lines.ResultLines(trial, params))
             return list(filter(None, [writer.line(row, name, best=best, width=self._width)]))
-        said = [lines.best_line(trial, row, name)] if best and name else []
+        output = [lines.best_line(trial, row, name)] if best and name else []
         if Kind.RESULT in self.kinds and self._every is not None:
             summaries = self._tallies.setdefault(trial, Tally(self._every)).add(row, name)
-            said += [lines.summary_line(trial, summary, self._width) for summary in summaries]
-        return said
+            output += [lines.summary_line(trial, summary, self._width) for summary in summaries]
+        return output
 
-    def rest(self, trial: str | None = None) -> list[str]:
-        """The summaries of the last few iterations of a trial, or of all."""
+    def final_summaries(self, trial: str | None = None) -> list[str]:
+        """Return summaries of the iterations that no summary has covered yet, for one trial or for all."""
         names = list(self._tallies) if trial is None else [trial]
         return [
             lines.summary_line(name, summary, self._width)
@@ -64,20 +68,26 @@ class Narrator:
     def event(self, event: Event, snapshot: Snapshot) -> list[str]:
         trial = event.trial
         if trial is None:
-            return self.rest() + self._if(Kind.DONE, lines.end_line(t.status.value for t in snapshot.trials))
+            return self.final_summaries() + self._if_wanted(
+                Kind.DONE, lines.end_line(t.status.value for t in snapshot.trials)
+            )
         name = trial.id if len(snapshot.experiments) < 2 else f"{trial.experiment.name}/{trial.id}"
         if event.row is not None:
             return self.result(name, event.row, trial.env, trial.params)
         if (checkpoint := event.checkpoint) is not None:
-            return self._if(event.kind, lines.checkpoint_line(name, checkpoint.iteration, checkpoint.path))
+            return self._if_wanted(
+                event.kind, lines.checkpoint_line(name, checkpoint.iteration, checkpoint.path)
+            )
         if event.kind is Kind.STALLED:
-            return self._if(event.kind, lines.stalled_line(name, event.silence))
+            return self._if_wanted(event.kind, lines.stalled_line(name, event.silence))
         if event.kind is Kind.ERROR:
             # After a retry, the trial's iteration is no longer the one at which it failed.
             iteration = trial.iteration if trial.status is Status.ERROR else None
             line = lines.error_line(name, iteration, trial.error, retried=trial.status is Status.TERMINATED)
-            return self.rest(name) + self._if(event.kind, line)
-        return self.rest(name) + self._if(event.kind, lines.done_line(name, trial.iteration))
+            return self.final_summaries(name) + self._if_wanted(event.kind, line)
+        return self.final_summaries(name) + self._if_wanted(
+            event.kind, lines.done_line(name, trial.iteration)
+        )
 
-    def _if(self, kind: Kind, line: str) -> list[str]:
+    def _if_wanted(self, kind: Kind, line: str) -> list[str]:
         return [line] if kind in self.kinds else []

@@ -1,4 +1,4 @@
-"""Ray's console with each dump as one line, and status blocks only when a status changes."""
+"""Shortens Ray's console output: one line per result, and a status block only when a status changes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _STATUS_LINE = re.compile(
 )
 _MORE_TRIALS = re.compile(r"\.\.\. \d+ more trials not shown|\d+ more [A-Z]+(?:, \d+ more [A-Z]+)*$")
 _BEST_PARAMETERS = re.compile(r" and param(?:eter)?s=.*")
-# The box that follows says all that these do.
+# These captions only repeat the box that follows them.
 _CAPTION = re.compile(
     r"Trial .{1,300} (?:finished iteration \d+ at [-\d :]+\. Total running time: (?:\d+(?:d|hr|min|s) ?)+|"
     r"started with configuration:)$"
@@ -28,36 +28,36 @@ _CAPTION = re.compile(
 
 
 class Tidier:
-    """Takes physical lines with their line breaks, and gives the text to print.
+    """Takes input lines with their line breaks, and returns the text to print.
 
     Only what is recognised as Ray's own is ever left out.
     """
 
     def __init__(self) -> None:
         self._scanner = Scanner()
-        self._ledger = ConsoleState()
+        self._state = ConsoleState()
         self._writers: dict[str, ResultLines] = {}
         self._status: list[Line] = []
-        """The start of a status block, until it is known whether anything changed."""
+        """The first lines of a status block, held back until it is known whether any status changed."""
         self._shown_status: object = None
         self._status_was_shown = True
         self._failures: dict[type, str] = {}
         """The count and the table of failed trials, which Ray prints after each status block."""
-        self._after_ours = False
-        """Whether blank lines here only set off something that was left out."""
+        self._skip_blank_lines = False
+        """True after a block was replaced or left out, whose blank lines should go with it."""
 
     def waits_for(self, start: str) -> bool:
-        """Whether a line that starts so may be one to shorten."""
+        """Return whether an unfinished line may be Ray's, and so should be held until it is complete."""
         return self._scanner.midway or might_be_rays(start)
 
     def feed(self, raw: str) -> str:
-        # What stands before a carriage return is someone else's, such as a progress bar.
+        # Text before a carriage return comes from another writer, such as a progress bar.
         at = raw.rstrip("\r\n").rfind("\r") + 1
         parts = [raw[:at], raw[at:]] if at and opens_record(raw[at:]) else [raw]
         return self._take(record for part in parts for record in self._scanner.feed(part))
 
     def pause(self) -> str:
-        """No more input is waiting: release what is complete."""
+        """Return the text of the records that are complete. Call it when no more input is waiting."""
         return self._take(self._scanner.pause())
 
     def flush(self) -> str:
@@ -67,8 +67,8 @@ class Tidier:
         return "".join(map(self._text_of, records))
 
     def _text_of(self, record: Record) -> str:
-        gained = self._ledger.add(record)
-        self._ledger.touched.clear()
+        updated_trials = self._state.add(record)
+        self._state.touched.clear()
         if self._repeats_failures(record):
             return ""
         if isinstance(record, Line):
@@ -78,9 +78,9 @@ class Tidier:
         if self._status and record.lists_trials:
             block = self._end_status(record)
             # A block that is shown has these results in its table.
-            results = "".join(map(self._result, gained))
+            results = "".join(map(self._result, updated_trials))
             return block or results
-        self._after_ours = False
+        self._skip_blank_lines = False
         return self._end_status(None) + "".join(record.raw)
 
     def _repeats_failures(self, record: Record) -> bool:
@@ -104,9 +104,9 @@ class Tidier:
         if _STATUS_HEAD.match(line.text):
             self._status = [line]
         elif _CAPTION.match(line.text) or (_MORE_TRIALS.match(line.text) and not self._status_was_shown):
-            self._after_ours = True
-        elif line.text or not self._after_ours:
-            self._after_ours = False
+            self._skip_blank_lines = True
+        elif line.text or not self._skip_blank_lines:
+            self._skip_blank_lines = False
             text += raw
         return text
 
@@ -117,26 +117,26 @@ class Tidier:
         counts = [line.text for line in lines if line.text.startswith(("Number of trials", "Trial status"))]
         status = (counts, sorted(row[:2] for row in table.rows) if table else None)
         self._status_was_shown = status != self._shown_status
-        self._shown_status, self._after_ours = status, True
+        self._shown_status, self._skip_blank_lines = status, True
         if not self._status_was_shown:
             return ""
         return "".join(map(_without_best_config, lines)) + ("".join(table.raw) if table else "")
 
     def _dump(self, dump: Dump) -> str:
-        self._after_ours = True
-        trial = self._ledger.trials[dump.trial]
+        self._skip_blank_lines = True
+        trial = self._state.trials[dump.trial]
         if dump.result is None:
-            swept = self._ledger.swept_names() if self._ledger.swept else trial.config
+            swept = self._state.swept_names() if self._state.swept else trial.config
             params = {name: trial.config[name] for name in swept if name in trial.config}
             return started_line(id_in(trial.name), params) + "\n"
         if dump.repeats and id_in(trial.name) in self._writers:
             return done_line(id_in(trial.name), trial.rows[-1].iteration if trial.rows else None) + "\n"
         line = self._result(trial) or printable(f"{id_in(trial.name)}  reported") + "\n"
-        # Nothing else says that a trial which reports in one line has ended.
+        # For a trial that reports in one line, this is the only sign that it has ended.
         return f"{line[:-1]}  done\n" if dump.final and dump.config else line
 
     def _result(self, trial: TrialLog) -> str:
-        del trial.rows[:-1]  # a filter may run for weeks
+        del trial.rows[:-1]  # keeps memory flat, since a filter may run for weeks
         name = id_in(trial.name)
         writer = self._writers.setdefault(name, ResultLines(name))
         line = writer.line(trial.rows[-1]) if trial.rows else None

@@ -1,1 +1,1 @@
-"""The bundled run, its live replay, and the real sweep that made it."""
+"""`rltui demo`: a bundled run, its live replay, and the sweep that produced it."""

@@ -1,4 +1,4 @@
-"""The bundled run, which scripts/make_demo.py packs, with each trial given its place on a timeline."""
+"""Loads the bundled run, which scripts/make_demo.py packs, and gives each trial a start time."""
 
 from __future__ import annotations
 
@@ -18,36 +18,36 @@ NAME = "ppo_cartpole"
 STATE = "state.json"
 CHECKPOINT_EVERY = 4
 
-_AT_ONCE = 4
-_PAUSE_S = 1.0
-"""Between a trial's last result and its end."""
+_CONCURRENT_TRIALS = 4
+_END_DELAY_SECONDS = 1.0
+"""The time between a trial's last result and its end."""
 
 
 @dataclass(frozen=True)
 class RecordedTrial:
     state: Mapping[str, Any]
-    """Its entry in Tune's state file, as it stood at the end."""
+    """Its entry in Tune's state file, when the run ended."""
     files: Mapping[str, bytes]
     results: list[dict[str, Any]]
     start: float
-    """In seconds from the start of the run, like every time here."""
+    """In seconds from the start of the run, like all times in this module."""
 
     @property
     def end(self) -> float:
-        return self.time_of(self.results[-1]) + _PAUSE_S
+        return self.time_of(self.results[-1]) + _END_DELAY_SECONDS
 
     def time_of(self, result: Mapping[str, Any]) -> float:
         return self.start + float(result[TIME_TOTAL])
 
     def saved_with(self, result: Mapping[str, Any]) -> dict[str, bytes]:
-        """The files of the checkpoint that was saved at this result, if one was."""
+        """Return the files of the checkpoint that was saved with this result, if there is one."""
         saves, since = divmod(result[ITERATION], CHECKPOINT_EVERY)
         folder = f"checkpoint_{saves - 1:06d}/"
         return {} if since else {name: data for name, data in self.files.items() if name.startswith(folder)}
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordedRun:
     trials: tuple[RecordedTrial, ...]
     runner_data: Mapping[str, Any]
     tuner: bytes
@@ -58,23 +58,23 @@ class Recording:
 
 
 @cache
-def recording() -> Recording:
-    """Each trial keeps its real pace, and starts when one of four places is free."""
-    files = _archived()
+def recording() -> RecordedRun:
+    """Load the run. Each trial keeps its real pace, and starts when one of four slots is free."""
+    files = _read_archive()
     state = json.loads(files[STATE])
-    free_from = [0.0] * _AT_ONCE
+    free_from = [0.0] * _CONCURRENT_TRIALS
     trials = []
     for entry in state["trials"]:
         folder = entry["relative_logdir"] + "/"
         own = {name.removeprefix(folder): data for name, data in files.items() if name.startswith(folder)}
         results = [json.loads(line) for line in own["result.json"].splitlines()]
-        place = free_from.index(min(free_from))
-        trials.append(RecordedTrial(entry, own, results, free_from[place]))
-        free_from[place] = trials[-1].end
-    return Recording(tuple(trials), state["runner_data"], files["tuner.pkl"])
+        slot = free_from.index(min(free_from))
+        trials.append(RecordedTrial(entry, own, results, free_from[slot]))
+        free_from[slot] = trials[-1].end
+    return RecordedRun(tuple(trials), state["runner_data"], files["tuner.pkl"])
 
 
-def _archived() -> dict[str, bytes]:
+def _read_archive() -> dict[str, bytes]:
     try:
         with tarfile.open(ARCHIVE, "r:xz") as archive:
             return {entry.name: file.read() for entry in archive if (file := archive.extractfile(entry))}

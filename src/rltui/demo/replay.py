@@ -12,32 +12,33 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rltui.demo.recording import NAME, RecordedTrial, recording
+from rltui.export.destination import check_destination
 from rltui.model.errors import WriteError
 
 OPENING_SHARE = 0.42
 """A replay opens with finished, running and waiting trials, shortly before one fails."""
 
-_TICK_S = 0.1
-_SNAPSHOT_EVERY_S = 10.0
+_TICK_SECONDS = 0.1
+_STATE_INTERVAL_SECONDS = 10.0
 _DATE = re.compile(rb"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
 
 
 def unpack(folder: str | os.PathLike[str], share: float = 1.0) -> str:
-    """Write the run as it stood after this share of its time, as if that were now. Return its path.
+    """Write the run up to this share of its duration, dated as if that moment were now. Return its path.
 
-    An unfinished one counts as live for a minute or so, like any run whose driver has just written.
+    An unfinished run counts as live for a minute or so, like any run whose driver has just written.
     """
-    return str(Replay(folder, share).path)
+    return str(RunWriter(folder, share).path)
 
 
 @contextmanager
 def replaying(folder: str | os.PathLike[str], share: float = OPENING_SHARE) -> Iterator[str]:
-    """Yield the run's path, while a thread goes on writing it from that share of its time."""
-    replay, stopped = Replay(folder, share), threading.Event()
+    """Yield the run's path, while a thread writes the rest of it in real time."""
+    replay, stopped = RunWriter(folder, share), threading.Event()
 
     def play() -> None:
-        with suppress(OSError):  # the folder is gone or the disk is full: it then shows as interrupted
-            while not replay.finished and not stopped.wait(_TICK_S):
+        with suppress(OSError):  # with the folder gone or the disk full, the run shows as interrupted
+            while not replay.finished and not stopped.wait(_TICK_SECONDS):
                 replay.advance_to(time.time() - replay.began)
 
     thread = threading.Thread(target=play, name="demo replay", daemon=True)
@@ -51,8 +52,8 @@ def replaying(folder: str | os.PathLike[str], share: float = OPENING_SHARE) -> I
 
 @contextmanager
 def new_experiment(folder: str | os.PathLike[str]) -> Iterator[Path]:
-    """Make the demo's own folder within this one, for the block to fill."""
-    path = Path(folder).expanduser().absolute() / NAME
+    """Create the demo's experiment folder inside `folder`, and turn write failures into `WriteError`."""
+    path = Path(check_destination(Path(folder, NAME)))
     try:
         path.mkdir(parents=True)
         yield path
@@ -60,12 +61,14 @@ def new_experiment(folder: str | os.PathLike[str]) -> Iterator[Path]:
         raise WriteError(f"Cannot write {path}: {error.strerror or error}.", "Name another folder.") from None
 
 
-class Replay:
+class RunWriter:
+    """Writes the recorded run's files up to a given time."""
+
     def __init__(self, folder: str | os.PathLike[str], share: float) -> None:
         self._run = recording()
         self._written = {trial.state["trial_id"]: 0 for trial in self._run.trials}
         self._statuses = ["PENDING"] * len(self._run.trials)
-        self._snapshot_at = -_SNAPSHOT_EVERY_S
+        self._state_written_at = -_STATE_INTERVAL_SECONDS
         self.finished = False
         seconds = self._run.duration * min(max(share, 0.0), 1.0)
         self.began = time.time() - seconds
@@ -81,16 +84,16 @@ class Replay:
             folder = self.path / trial.state["relative_logdir"]
             if before == "PENDING" and status != "PENDING":
                 self._write(folder / "params.json", trial.files["params.json"], trial.start)
-            self._report(trial, folder, seconds)
+            self._write_results(trial, folder, seconds)
             if before != "ERROR" and status == "ERROR":
                 error = _DATE.sub(self._date(trial.end).encode(), trial.files["error.txt"], count=1)
                 self._write(folder / "error.txt", error, trial.end)
-        if statuses != self._statuses or seconds - self._snapshot_at >= _SNAPSHOT_EVERY_S:
-            self._statuses, self._snapshot_at = statuses, seconds
+        if statuses != self._statuses or seconds - self._state_written_at >= _STATE_INTERVAL_SECONDS:
+            self._statuses, self._state_written_at = statuses, seconds
             self._write_state(seconds)
         self.finished = seconds >= self._run.duration
 
-    def _report(self, trial: RecordedTrial, folder: Path, seconds: float) -> None:
+    def _write_results(self, trial: RecordedTrial, folder: Path, seconds: float) -> None:
         for result in trial.results[self._written[trial.state["trial_id"]] :]:
             if (at := trial.time_of(result)) > seconds:
                 return

@@ -26,7 +26,7 @@ def train(experiment: Path) -> None:
     from ray.rllib.algorithms.ppo import PPOConfig
 
     ray.init(address="local", include_dashboard=False, object_store_memory=200_000_000)
-    # Under Gymnasium's own name, so that the checkpoints restore without this file.
+    # Registered under Gymnasium's own name, so that the checkpoints restore without this file.
     tune.register_env(_ENV, _cartpole)
     config = (
         PPOConfig()
@@ -74,10 +74,10 @@ def _cartpole(_config: object) -> Any:
     )
 
 
-def _end_with_input() -> None:
+def _stop_when_stdin_closes() -> None:
     while os.read(0, 1024):
         pass
-    os.kill(os.getpid(), signal.SIGTERM)  # Ray answers it by stopping every process that it started
+    os.kill(os.getpid(), signal.SIGTERM)  # Ray then stops every process that it started
 
 
 if __name__ == "__main__":
@@ -86,5 +86,5 @@ if __name__ == "__main__":
     parser.add_argument("--until-input-ends", action="store_true", help="stop when standard input closes")
     arguments = parser.parse_args()
     if arguments.until_input_ends:
-        threading.Thread(target=_end_with_input, daemon=True).start()
+        threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
     train(arguments.experiment.absolute())

@@ -1,4 +1,4 @@
-"""Run the demo's real sweep in a child process, for as long as someone is watching."""
+"""Run the demo's real sweep in a child process, while the TUI is open."""
 
 import os
 import signal
@@ -17,25 +17,25 @@ from rltui.model.text import printable_lines
 LOG = "sweep.log"
 
 _INSTALL = "Install it with: pip install 'rltui[ray]'. Without --train, the demo needs nothing more."
-_SHUTDOWN_PATIENCE_S = 15
+_SHUTDOWN_TIMEOUT_SECONDS = 15
 _LOG_LINES_SHOWN = 6
 
 
 @contextmanager
 def training(folder: str | os.PathLike[str]) -> Iterator[str]:
-    """Yield the experiment's path once Tune has begun it. Leaving the block stops Ray."""
+    """Yield the experiment's path once Tune has started it. Leaving the block stops Ray."""
     for package in ("ray", "torch", "gymnasium"):
         if find_spec(package) is None:
             raise UsageError(f"Training needs {package}, which is not installed.", _INSTALL)
     with new_experiment(folder) as path, (path / LOG).open("wb") as log:
         child = subprocess.Popen(
             [sys.executable, "-m", "rltui.demo.sweep", "--until-input-ends", str(path)],
-            stdin=subprocess.PIPE,  # it closes even if we are killed
+            stdin=subprocess.PIPE,  # closes even if rltui is killed, which stops the sweep
             stdout=log,
             stderr=log,
             cwd=path,
             env={**os.environ, "RAY_USAGE_STATS_ENABLED": "0"},
-            start_new_session=True,  # off our terminal, and in a process group with all that Ray starts
+            start_new_session=True,  # detached from the terminal, in one process group with Ray's processes
         )
     try:
         _wait_for_tune(child, path)
@@ -58,7 +58,7 @@ def _wait_for_tune(child: subprocess.Popen[bytes], path: Path) -> None:
 def _stop(child: subprocess.Popen[bytes]) -> None:
     try:
         with suppress(subprocess.TimeoutExpired):
-            child.communicate(timeout=_SHUTDOWN_PATIENCE_S)  # closes its input
+            child.communicate(timeout=_SHUTDOWN_TIMEOUT_SECONDS)  # closes its input
     finally:
         if sys.platform == "win32":
             child.kill()

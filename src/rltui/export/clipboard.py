@@ -1,4 +1,4 @@
-"""Copy text to the clipboard of the machine that the user sits at."""
+"""Copy text to the clipboard of the user's own machine, even over SSH or inside tmux."""
 
 import base64
 import os
@@ -6,22 +6,26 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 
-_PATIENCE_S = 2
+_TIMEOUT_SECONDS = 2
 
 
 def copy(text: str, write_to_terminal: Callable[[str], None]) -> str:
-    """Return the way it went, to follow "Copied with": `tmux`, `xclip`, `OSC 52` and so on.
+    """Copy the text, and return the name of the method used, such as `tmux`, `xclip` or `OSC 52`.
 
-    A terminal never says whether it honoured OSC 52, so show the text as well.
+    A terminal does not report whether it accepted OSC 52, so callers should also show the text.
     """
     data = text.encode(errors="replace")
     over_ssh = any(os.environ.get(name) for name in ("SSH_CONNECTION", "SSH_TTY", "SSH_CLIENT"))
-    tool = None if over_ssh else next((command[0] for command in _local_tools() if _fed(command, data)), None)
+    tool = (
+        None
+        if over_ssh
+        else next((command[0] for command in _local_tools() if _pipe_to(command, data)), None)
+    )
     if os.environ.get("TMUX"):
-        # Stock tmux drops a program's OSC 52, but sends its own for -w, which came with tmux 3.2.
-        if _fed(["tmux", "load-buffer", "-w", "-"], data):
+        # By default tmux drops a program's OSC 52, but with -w (tmux 3.2 and later) it sends its own.
+        if _pipe_to(["tmux", "load-buffer", "-w", "-"], data):
             return tool or "tmux"
-        if tool is None and _fed(["tmux", "load-buffer", "-"], data):
+        if tool is None and _pipe_to(["tmux", "load-buffer", "-"], data):
             write_to_terminal(_osc_52(data))
             return "tmux (to its paste buffer only)"
     if tool is None:
@@ -43,11 +47,12 @@ def _local_tools() -> Iterator[list[str]]:
         yield ["xsel", "--clipboard", "--input"]
 
 
-def _fed(command: list[str], data: bytes) -> bool:
-    # No pipes for its output: xclip stays behind to serve the selection, and would hold them open.
+def _pipe_to(command: list[str], data: bytes) -> bool:
+    """Run a command with this input, and return whether it succeeded."""
+    # xclip keeps running to serve the selection, so capturing its output would block.
     quiet = subprocess.DEVNULL
     try:
-        subprocess.run(command, input=data, stdout=quiet, stderr=quiet, timeout=_PATIENCE_S, check=True)
+        subprocess.run(command, input=data, stdout=quiet, stderr=quiet, timeout=_TIMEOUT_SECONDS, check=True)
     except (OSError, subprocess.SubprocessError):
         return False
     return True

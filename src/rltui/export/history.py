@@ -1,4 +1,4 @@
-"""Every result of every trial, as a DataFrame or a file."""
+"""Exports every result of every trial, as a DataFrame or a file."""
 
 from __future__ import annotations
 
@@ -24,15 +24,18 @@ if TYPE_CHECKING:
     from rltui.model.row import Shape
     from rltui.query.reader import Progress
 
+    # For each shape, the frame's columns that its numbers go to, and those that its texts go to.
+    _Columns = dict[Shape, tuple[NDArray[Any], NDArray[Any]]]
+
 _PARAM_PREFIX = "config/"
-_ROWS_AT_ONCE = 2000
+_CHUNK_ROWS = 2000
 
 
 def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFrame:
-    """One row per result: `experiment`, `trial`, `superseded`, every metric, then the text fields.
+    """Return one row per result: `experiment`, `trial`, `superseded`, every metric, then the text fields.
 
     With `params`, a `config/<name>` column gives each swept parameter as it was at that result.
-    A user's field whose name is taken gets `result/` in front.
+    A reported field whose name is already taken gets the prefix `result/`.
     """
     import numpy as np
     import pandas as pd
@@ -41,15 +44,22 @@ def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFr
     names = list(dict.fromkeys(name for shape in shapes for name in shape.names))
     text_names = list(dict.fromkeys(name for shape in shapes for name in shape.text_names))
     lengths = [len(trial.history) for trial in trials]
-    numbers = np.empty((sum(lengths), len(names)))
+    numbers = np.full((sum(lengths), len(names)), np.nan)
     texts = np.full((sum(lengths), len(text_names)), None, dtype=object)
     superseded = np.zeros(sum(lengths), dtype=bool)
-    places = {shape: _places(shape, names, text_names) for shape in shapes}
+    number_at, text_at = ({name: at for at, name in enumerate(group)} for group in (names, text_names))
+    columns = {
+        shape: (
+            np.array([number_at[name] for name in shape.names], dtype=np.intp),
+            np.array([text_at[name] for name in shape.text_names], dtype=np.intp),
+        )
+        for shape in shapes
+    }
     start = 0
     for trial, length in zip(trials, lengths, strict=True):
         span = slice(start, start + length)
         start = span.stop
-        _fill(trial, places, numbers[span], texts[span])
+        _fill(trial, columns, numbers[span], texts[span])
         if trial.history.restarts:
             superseded[span] = True
             superseded[span][np.array(trial.history.curve, dtype=np.intp)] = False
@@ -64,16 +74,15 @@ def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFr
         **(_param_columns(trials) if params else {}),
     }
     taken = set(leading)
-    frame = pd.DataFrame(numbers, columns=[_free_name(name, taken) for name in names], copy=False)
-    numeric = set(names)
+    frame = pd.DataFrame(numbers, columns=[_unique_name(name, taken) for name in names], copy=False)
     trailing = {
-        _free_name(name, taken): texts[:, at]
+        _unique_name(name, taken): texts[:, at]
         for at, name in enumerate(text_names)
         # A null in some rows does not make a metric a text field too.
-        if name not in numeric or any(text is not None for text in texts[:, at])
+        if name not in number_at or any(text is not None for text in texts[:, at])
     }
     before, after = (pd.DataFrame({k: _series(v) for k, v in part.items()}) for part in (leading, trailing))
-    # Before pandas 3, concat copies unless told not to; since then, telling it is deprecated.
+    # Before pandas 3, concat needs copy=False to avoid a copy; pandas 3 deprecates that argument.
     options: dict[str, Any] = {"copy": False} if int(pd.__version__.partition(".")[0]) < 3 else {}
     joined: pd.DataFrame = pd.concat([before, frame, after], axis=1, **options)
     return joined
@@ -92,7 +101,7 @@ def write_history(
 
 
 def history_destination(file: str | os.PathLike[str]) -> str:
-    """The file's absolute path. Call it before a long read, to refuse early what cannot be written."""
+    """Check the file's place and format, and return its absolute path. Call it before a long read."""
     target = check_destination(file)
     ending = os.path.splitext(target)[1].lower()
     if ending not in _WRITERS:
@@ -109,40 +118,20 @@ def _refuse_input_file(trials: Sequence[Trial], target: str) -> None:
         raise WriteError(f"{target} is the file being read, which rltui never changes.", "Name another file.")
 
 
-def _places(shape: Shape, names: list[str], text_names: list[str]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """For each column of the frame, the shape's column that fills it; -1 where it has none."""
-    import numpy as np
-
-    own = {name: at for at, name in enumerate(shape.names)}
-    return (
-        np.array([own.get(name, -1) for name in names], dtype=np.intp),
-        np.array([shape.text_index.get(name, -1) for name in text_names], dtype=np.intp),
-    )
-
-
-def _fill(
-    trial: Trial,
-    places: dict[Shape, tuple[NDArray[Any], NDArray[Any]]],
-    numbers: NDArray[Any],
-    texts: NDArray[Any],
-) -> None:
+def _fill(trial: Trial, columns: _Columns, numbers: NDArray[Any], texts: NDArray[Any]) -> None:
+    """Copy the trial's results into its rows of the frame's two arrays."""
     import numpy as np
 
     for block, count in trial.history.blocks():
-        width, text_width = len(block.shape.names), len(block.shape.text_names)
-        number_places, text_places = places[block.shape]
-        for first in range(0, count, _ROWS_AT_ONCE):
-            last = min(first + _ROWS_AT_ONCE, count)
-            # Slices, never views: a view would stop the loader thread from growing these arrays.
-            rows = np.asarray(block.positions[first:last])
-            values = np.full((last - first, width + 1), np.nan)
-            values[:, :-1] = np.asarray(block.numbers[first * width : last * width]).reshape(len(rows), width)
-            numbers[rows] = values.take(number_places, axis=1)
-            if text_width:
-                words = np.full((last - first, text_width + 1), None, dtype=object)
-                flat = np.array(block.texts[first * text_width : last * text_width], dtype=object)
-                words[:, :-1] = flat.reshape(len(rows), text_width)
-                texts[rows] = words.take(text_places, axis=1)
+        sources: tuple[Sequence[Any], ...] = (block.numbers, block.texts)
+        for target, values, indexes in zip((numbers, texts), sources, columns[block.shape], strict=True):
+            width = len(indexes)
+            for first in range(0, count, _CHUNK_ROWS):
+                last = min(first + _CHUNK_ROWS, count)
+                # Slicing copies. A view would lock these arrays, and the loader thread could not grow them.
+                rows = np.asarray(block.positions[first:last])
+                chunk = np.asarray(values[first * width : last * width], dtype=target.dtype)
+                target[rows[:, None], indexes] = chunk.reshape(len(rows), width)
 
 
 def _param_columns(trials: Sequence[Trial]) -> dict[str, NDArray[Any]]:
@@ -157,11 +146,11 @@ def _param_columns(trials: Sequence[Trial]) -> dict[str, NDArray[Any]]:
             starts = [0, *(min(at, len(trial.history)) for at, _ in spans[1:]), len(trial.history)]
             values += [value for _, value in spans]
             lengths += np.diff(starts).tolist()
-        columns[_PARAM_PREFIX + name] = np.repeat(_of_one_type(values), lengths)
+        columns[_PARAM_PREFIX + name] = np.repeat(_typed_array(values), lengths)
     return columns
 
 
-def _of_one_type(values: list[Any]) -> NDArray[Any]:
+def _typed_array(values: list[Any]) -> NDArray[Any]:
     import numpy as np
 
     kinds = set(map(type, values))
@@ -176,12 +165,12 @@ def _of_one_type(values: list[Any]) -> NDArray[Any]:
 def _series(values: NDArray[Any]) -> pd.Series[Any]:
     import pandas as pd
 
-    # Left as objects, rows share their strings, and text that is not valid Unicode is no obstacle.
+    # With the object dtype, rows share their strings, and invalid Unicode is accepted.
     series: pd.Series[Any] = pd.Series(values, dtype=values.dtype, copy=False)
     return series
 
 
-def _free_name(name: str, taken: set[str]) -> str:
+def _unique_name(name: str, taken: set[str]) -> str:
     name = _encodable(name)
     while name in taken:
         name = f"result/{name}"
@@ -194,10 +183,10 @@ def _encodable(text: str) -> str:
 
 
 def _chunks(frame: pd.DataFrame, progress: Progress) -> Iterator[list[list[Any]]]:
-    """Rows of plain values, a few at a time, with whole numbers as integers."""
-    for first in range(0, len(frame), _ROWS_AT_ONCE):
+    """Yield chunks of rows as plain values, with whole numbers as integers."""
+    for first in range(0, len(frame), _CHUNK_ROWS):
         progress(first / len(frame))
-        rows = frame.iloc[first : first + _ROWS_AT_ONCE].to_numpy(dtype=object).tolist()
+        rows = frame.iloc[first : first + _CHUNK_ROWS].to_numpy(dtype=object).tolist()
         yield [
             [int(v) if type(v) is float and v.is_integer() and abs(v) < 1e15 else v for v in r] for r in rows
         ]

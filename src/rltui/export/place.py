@@ -1,4 +1,4 @@
-"""Put a checkpoint where the user wants it: as a link or as a copy."""
+"""Links or copies a checkpoint to a place that the user named."""
 
 import os
 import threading
@@ -81,6 +81,7 @@ def _changed(source: str) -> ReadError:
 
 
 def _contents(storage: Storage, source: str) -> Contents:
+    """List the checkpoint afresh. Raise `ReadError` for anything that would make a copy incomplete."""
     storage.forget()
     top = storage.stat(source)
     if top is None:

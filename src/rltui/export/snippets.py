@@ -11,21 +11,21 @@ _STATE_BEFORE_2_2 = re.compile(r"checkpoint-\d+")
 _MARKER_BEFORE_2_7 = ".is_checkpoint"
 _FILES_LISTED = 8
 
-# Each recipe is its imports and the lines that restore from `path`.
-Recipe = tuple[list[str], list[str]]
+Code = tuple[list[str], list[str]]
+"""Import lines, and the lines that use them."""
 
 
 def shell(path: str) -> str:
-    """An assignment for sh, bash and zsh."""
+    """Return a variable assignment for sh, bash and zsh."""
     if path.isprintable():
         return f"CHECKPOINT={shlex.quote(path)}"
-    # Control characters are spelt out, since they would act on the terminal that shows them.
+    # Control characters are written as escapes, because a terminal would act on them.
     octal = "".join(f"\\{byte:03o}" for byte in path.encode(errors="surrogateescape"))
     return f"CHECKPOINT=$(printf '{octal}x'); CHECKPOINT=${{CHECKPOINT%x}}"
 
 
 def python(trial: Trial, checkpoint: Checkpoint) -> str:
-    """A script that restores the checkpoint, in the version of Ray that wrote it."""
+    """Return a script that restores the checkpoint in the version of Ray that wrote it."""
     path = checkpoint.path
     origin = f"Trial {trial.id}"
     if checkpoint.iteration is not None:
@@ -36,12 +36,12 @@ def python(trial: Trial, checkpoint: Checkpoint) -> str:
         imports, lines = _ray(trial, path, [entry.name for entry in storage_for(path).entries(path)])
         if trial.experiment.version:
             origin += f", written by Ray {trial.experiment.version}"
-    source_imports, source = _located("path", path)
+    source_imports, source = _local_path("path", path)
     ordered = sorted({*imports, *source_imports}, key=lambda line: (line.startswith("from"), line))
     return "\n".join([_comment(origin), *ordered, "", *source, *lines]) + "\n"
 
 
-def _ray(trial: Trial, path: str, names: list[str]) -> Recipe:
+def _ray(trial: Trial, path: str, names: list[str]) -> Code:
     if any(name.startswith("algorithm_state.") for name in names):
         return ["from ray.rllib.algorithms.algorithm import Algorithm"], [
             *_env_reminder(trial),
@@ -60,8 +60,8 @@ def _ray(trial: Trial, path: str, names: list[str]) -> Recipe:
     return ["from pathlib import Path"], ["checkpoint = Path(path)", listing]
 
 
-def _rllib_before_2_2(trial: Trial, path: str, state: str) -> Recipe:
-    imports, params = _located("params", join(trial.path or parent_of(path), "params.pkl"))
+def _rllib_before_2_2(trial: Trial, path: str, state: str) -> Code:
+    imports, params = _local_path("params", join(trial.path or parent_of(path), "params.pkl"))
     imports += ["import os", "import pickle", "import ray"]
     return [*imports, "from ray.tune.registry import get_trainable_cls"], [
         *params,
@@ -74,7 +74,7 @@ def _rllib_before_2_2(trial: Trial, path: str, state: str) -> Recipe:
     ]
 
 
-def _di_engine() -> Recipe:
+def _di_engine() -> Code:
     return ["import torch"], [
         'state = torch.load(path, map_location="cpu", weights_only=False)',
         "# Then, with the policy built as in training: policy.eval_mode.load_state_dict(state)",
@@ -85,8 +85,8 @@ def _env_reminder(trial: Trial) -> list[str]:
     return [_comment(f"If {trial.env} is your own environment, register it first.")] if trial.env else []
 
 
-def _located(variable: str, path: str) -> Recipe:
-    """Lines that leave a local path in the variable."""
+def _local_path(variable: str, path: str) -> Code:
+    """Return code that assigns the path to the variable, downloading it first if it is a URL."""
     if not is_url(path):
         return [], [f"{variable} = {_literal(path)}"]
     return ["import fsspec", "import os", "import tempfile"], [

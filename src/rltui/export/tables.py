@@ -1,4 +1,4 @@
-"""Tables as CSV, Markdown and JSON, in which users' text stays text."""
+"""Writes CSV, Markdown and JSON. Users' text is escaped, so it cannot become a formula or markup."""
 
 import csv
 import io
@@ -14,12 +14,12 @@ from rltui.model.text import number, printable
 _FORMULA_START = ("=", "+", "-", "@")
 # Numbers as tables show them: -3, +1.5e-3, -12.3k, -4%.
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?[kMG%]?|inf)", re.ASCII)
-# An underscore within a word is no emphasis, and names are full of them.
+# An underscore inside a word does not start emphasis, so names such as `num_epochs` need no escape.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Numbers keep every digit; None and NaN are empty."""
+    """Return a table as CSV. Numbers keep every digit; None and NaN become empty cells."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(csv_cell, header))
@@ -28,7 +28,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def csv_cell(value: object) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Return a cell's text, with a leading apostrophe if a spreadsheet would run it as a formula."""
     if isinstance(value, float):
         return "" if math.isnan(value) else repr(float(value))
     text = _text(value)
@@ -36,7 +36,7 @@ def csv_cell(value: object) -> str:
 
 
 def markdown_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A pipe table that also lines up as plain text. Columns of numbers align right."""
+    """Return a Markdown table that also lines up as plain text. Columns of numbers align right."""
     from rich.cells import cell_len
 
     table = [[_markdown_cell(value) for value in row] for row in (header, *rows)]
@@ -54,7 +54,7 @@ def markdown_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> st
 
 
 def strict_json(value: object, *, indent: int | None = None) -> str:
-    """JSON that any parser reads: NaN and the infinities become null."""
+    """Return JSON that any parser accepts: NaN and the infinities become null."""
     return json.dumps(_plain(value), allow_nan=False, indent=indent)
 
 

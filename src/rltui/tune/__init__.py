@@ -1,4 +1,4 @@
-"""What a training script imports. Unlike the rest of rltui, it needs Ray."""
+"""Helpers for training scripts. Unlike the rest of rltui, they need Ray."""
 
 from rltui.tune.memory import with_memory
 from rltui.tune.reporter import CompactReporter

@@ -1,4 +1,4 @@
-"""Drops the notices that Ray repeats in every healthy run, and nothing else."""
+"""Hides four notices that Ray repeats in every healthy run."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _CHATTER = re.compile(
     r"Checkpoint successfully created at: |"
     r"You are running \w+ on the new API stack! This is the new default|"
     r"Install gputil for GPU system monitoring|"
-    # RLlib says this of its own default modules.
+    # RLlib's own default modules trigger this warning.
     r"`RLModule\(config=\[RLModuleConfig object\]\)` has been deprecated"
 )
 _DRIVER_LOGGER = "ray.rllib.algorithms.algorithm_config"
@@ -19,24 +19,25 @@ _DRIVER_LOGGER = "ray.rllib.algorithms.algorithm_config"
 
 @contextmanager
 def without_chatter() -> Iterator[None]:
-    def matters(record: logging.LogRecord) -> bool:
+    def should_keep(record: logging.LogRecord) -> bool:
         return _CHATTER.search(str(record.msg)) is None
 
     with ExitStack() as undo:
         logger = logging.getLogger(_DRIVER_LOGGER)
-        logger.addFilter(matters)
-        undo.callback(logger.removeFilter, matters)
+        logger.addFilter(should_keep)
+        undo.callback(logger.removeFilter, should_keep)
         _skip_in_workers(undo)
         yield
 
 
 def _skip_in_workers(undo: ExitStack) -> None:
-    """As RAY_DEDUP_LOGS_SKIP_REGEX would, which Ray reads only on import. The workers' log files keep all."""
+    """Hide the notices that workers forward to the driver. The workers' log files still have them."""
+    # RAY_DEDUP_LOGS_SKIP_REGEX does the same, but Ray reads it only on import.
     try:
         from ray._private.ray_logging import stderr_deduplicator as printer
 
-        own = printer.skip_re
-    except (ImportError, AttributeError):  # private, so another Ray may only be noisier
+        original = printer.skip_re
+    except (ImportError, AttributeError):  # a private API; without it, the notices stay
         return
-    printer.skip_re = re.compile(f"{own.pattern}|{_CHATTER.pattern}") if own else _CHATTER
-    undo.callback(setattr, printer, "skip_re", own)
+    printer.skip_re = re.compile(f"{original.pattern}|{_CHATTER.pattern}") if original else _CHATTER
+    undo.callback(setattr, printer, "skip_re", original)

@@ -13,15 +13,15 @@ from rltui.model.errors import UsageError
 
 Size = float | Callable[[dict[str, Any]], float] | None
 
-_sizes_seen: dict[str, tuple[int, int]] = {}
+_observation_size_cache: dict[str, tuple[int, int]] = {}
 
 
 def with_memory(algorithm: str | type, bytes_or_function: Size = None) -> type:
-    """A trainable for `tune.Tuner` that asks Ray for each trial's memory, besides its CPUs and GPUs.
+    """Return a trainable for `tune.Tuner` that requests memory for each trial, besides CPUs and GPUs.
 
-    `algorithm` is an RLlib algorithm or its name. `bytes_or_function` is a trial's need in bytes, or a
-    function from its config to that. Without it, the need is estimated from the config's replay buffer and
-    the env's observations; the driver makes each distinct env once to see them.
+    `algorithm` is an RLlib algorithm or its name. `bytes_or_function` is the bytes that a trial needs, or
+    a function that returns them for a config. By default they are estimated from the replay buffer's
+    settings and the observation size, for which the driver creates each distinct env once.
     """
     try:
         from ray import cloudpickle
@@ -32,23 +32,23 @@ def with_memory(algorithm: str | type, bytes_or_function: Size = None) -> type:
     if bytes_or_function is None:
         if not hasattr(base, "get_default_config"):
             raise UsageError(
-                f"{base.__name__} is no RLlib algorithm, so its memory cannot be estimated.",
+                f"{base.__name__} is not an RLlib algorithm, so its memory cannot be estimated.",
                 "Give with_memory a number of bytes, or a function of the config.",
             )
     elif not callable(bytes_or_function):
-        _checked(bytes_or_function)
+        _valid_bytes(bytes_or_function)
 
     # Ray pickles the class into every checkpoint and sends it to every node. Kept as bytes, rltui's code
     # and the user's function are loaded only by the driver, when it asks for a trial's resources.
-    sealed = cloudpickle.dumps((_request, bytes_or_function))
+    pickled = cloudpickle.dumps((_request, bytes_or_function))
 
     def default_resource_request(cls: type, config: Any) -> Any:
         import pickle
 
-        request, size = pickle.loads(sealed)
+        request, size = pickle.loads(pickled)
         return request(base, config, size)
 
-    # Under the base's own name it would replace the base in Ray's registry.
+    # The subclass needs its own name, or it would replace the base class in Ray's registry.
     members = {
         "default_resource_request": classmethod(default_resource_request),
         "__module__": base.__module__,
@@ -74,7 +74,7 @@ def _trainable_class(algorithm: str | type) -> Any:
     return found
 
 
-def _checked(size: Any) -> int:
+def _valid_bytes(size: Any) -> int:
     if isinstance(size, bool) or not isinstance(size, numbers.Real) or not 0 < float(size) < math.inf:
         raise UsageError(
             f"A trial's memory cannot be {size!r}.", "Give a positive number of bytes, like 10e9."
@@ -86,19 +86,19 @@ def _request(base: Any, config: Any, size: Size) -> Any:
     import ray
     from ray.tune import PlacementGroupFactory
 
-    usual = base.default_resource_request(config) or PlacementGroupFactory([{"CPU": 1}])
-    if isinstance(usual, dict):
+    base_request = base.default_resource_request(config) or PlacementGroupFactory([{"CPU": 1}])
+    if isinstance(base_request, dict):
         from ray.tune.execution.placement_groups import resource_dict_to_pg_factory
 
-        usual = resource_dict_to_pg_factory(usual)
-    bundles: list[dict[str, float]] = [dict(bundle) for bundle in usual.bundles]
-    if usual.head_bundle_is_empty:  # which Ray leaves out of `bundles`
+        base_request = resource_dict_to_pg_factory(base_request)
+    bundles: list[dict[str, float]] = [dict(bundle) for bundle in base_request.bundles]
+    if base_request.head_bundle_is_empty:  # which Ray leaves out of `bundles`
         bundles.insert(0, {})
     if size is None:
         needs = [PROCESS_BYTES] * len(bundles)
         needs[0] += _estimated_buffer(base, config)
     else:
-        needs = [_checked(size(config) if callable(size) else size)]
+        needs = [_valid_bytes(size(config) if callable(size) else size)]
     for bundle, need in zip(bundles, needs, strict=False):
         bundle["memory"] = bundle.get("memory", 0) + need
     if ray.is_initialized() and sum(needs) > (total := ray.cluster_resources().get("memory", math.inf)):
@@ -106,7 +106,7 @@ def _request(base: Any, config: Any, size: Size) -> Any:
             f"A trial needs {text.size(sum(needs))}, and the cluster has {text.size(total)}. "
             "It will stay PENDING until the cluster grows."
         )
-    return PlacementGroupFactory(bundles, strategy=usual.strategy)
+    return PlacementGroupFactory(bundles, strategy=base_request.strategy)
 
 
 @cache
@@ -130,7 +130,7 @@ def _estimated_buffer(base: Any, given: Any) -> int:
 
 
 def _observation_size(base: Any, config: Any) -> tuple[int, int]:
-    """The bytes of a step's observations as the buffer stores them, and the number of agents."""
+    """Return the bytes that the buffer stores for one step's observations, and the number of agents."""
     from ray import cloudpickle
     from ray.rllib.env.env_context import EnvContext
 
@@ -138,16 +138,16 @@ def _observation_size(base: Any, config: Any) -> tuple[int, int]:
     if config.observation_space is not None and connector is None:
         return _space_bytes(config.observation_space), 1
     _, create = base._get_env_id_and_creator(config.env, config)
-    # A registered name may stand for another env in a later sweep, so the creator is part of the key.
+    # A registered name may refer to another env in a later sweep, so the creator is part of the key.
     key = cloudpickle.dumps((create, config.env_config, connector)).hex()
-    if key not in _sizes_seen:
+    if key not in _observation_size_cache:
         env = create(EnvContext(config.env_config, worker_index=0, num_workers=0))
         try:
             spaces = _stored_spaces(config, env, connector is not None)
-            _sizes_seen[key] = sum(map(_space_bytes, spaces)), len(spaces)
+            _observation_size_cache[key] = sum(map(_space_bytes, spaces)), len(spaces)
         finally:
             env.close()
-    return _sizes_seen[key]
+    return _observation_size_cache[key]
 
 
 def _stored_spaces(config: Any, env: Any, has_connectors: bool) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Short lines from inside a Tuner. Ray ignores a custom `CLIReporter`, so this is a callback."""
+"""Prints short lines from inside a Tuner. Ray ignores a custom `CLIReporter`, so this is a callback."""
 
 from __future__ import annotations
 
@@ -23,12 +23,13 @@ from rltui.model.errors import UsageError
 from rltui.model.experiment import Mode
 from rltui.model.row import Row
 from rltui.tune.chatter import without_chatter
+from rltui.userdata.debug_log import report_fault
 
 Hook = TypeVar("Hook", bound=Callable[..., None])
 
 
-def _harmless(hook: Hook) -> Hook:
-    """An exception in a callback would end `fit()`."""
+def _never_raises(hook: Hook) -> Hook:
+    """Catch a hook's exceptions, which would otherwise end `fit()`, and print the first one."""
 
     @functools.wraps(hook)
     def guarded(self: CompactReporter, *args: Any, **kwargs: Any) -> None:
@@ -38,7 +39,8 @@ def _harmless(hook: Hook) -> Hook:
             if not self._warned:
                 self._warned = True
                 with contextlib.suppress(Exception):  # stderr may be closed too
-                    print(f"CompactReporter skipped a line, and training goes on: {error!r}", file=sys.stderr)
+                    fault = report_fault(error, "printing a line")
+                    print(f"CompactReporter skipped a line, and training goes on. {fault}", file=sys.stderr)
 
     return cast(Hook, guarded)
 
@@ -48,8 +50,8 @@ class CompactReporter(Callback):  # type: ignore[misc]
 
         tune.RunConfig(verbose=0, callbacks=[CompactReporter()])
 
-    `metric` leads each line, and a result that beats all earlier ones by `mode` is marked. Both default
-    as in `rltui best`. With `every`, a summary of that many iterations replaces their lines.
+    `metric` comes first in each line, and a result that beats all earlier ones by `mode` is marked. Both
+    default as in `rltui best`. With `every`, a summary of that many iterations replaces their lines.
     """
 
     def __init__(self, metric: str | None = None, mode: Mode | None = None, every: int | None = None) -> None:
@@ -57,18 +59,18 @@ class CompactReporter(Callback):  # type: ignore[misc]
             raise UsageError(f"{mode!r} is not a mode.", 'Pass mode="max" or mode="min".')
         if every is not None and every < 1:
             raise UsageError(f"every={every} is not a number of iterations.", "Pass 1 or more.")
-        self._wanted, self._mode, self._every = metric, mode, every
+        self._metric_name, self._mode, self._every = metric, mode, every
         self._narrator = Narrator(every=every)
         self._metric: Metric | None = None
-        self._unresolved: UsageError | None = None
-        self._told_done: set[str] = set()
+        self._metric_error: UsageError | None = None
+        self._reported_done: set[str] = set()
         self._warned = False
         self._quiet = contextlib.ExitStack()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Ray pickles callbacks into tuner.pkl. A local function is pickled by value, so that
         # `Tuner.restore` also works where rltui is not installed.
-        def revive(*settings: Any) -> Any:
+        def restore(*settings: Any) -> Any:
             try:
                 from rltui.tune import CompactReporter
             except ImportError:
@@ -77,13 +79,13 @@ class CompactReporter(Callback):  # type: ignore[misc]
                 return Callback()
             return CompactReporter(*settings)
 
-        return revive, (self._wanted, self._mode, self._every)
+        return restore, (self._metric_name, self._mode, self._every)
 
-    @_harmless
+    @_never_raises
     def setup(self, *args: Any, **info: Any) -> None:
         self._quiet.enter_context(without_chatter())
 
-    @_harmless
+    @_never_raises
     def on_trial_result(
         self, iteration: int, trials: list[Any], trial: Any, result: Mapping[str, Any], **info: Any
     ) -> None:
@@ -91,51 +93,54 @@ class CompactReporter(Callback):  # type: ignore[misc]
         if self._metric is None:
             self._choose_metric(list(row))
         env = str(trial.config.get("env"))
-        said = self._narrator.result(trial.trial_id, row, env, trial.evaluated_params)
-        if said and result.get("done") and self._every is None:
-            self._told_done.add(trial.trial_id)
-            said[-1] += "  done"
-        _say(*said)
+        output = self._narrator.result(trial.trial_id, row, env, trial.evaluated_params)
+        if output and result.get("done") and self._every is None:
+            self._reported_done.add(trial.trial_id)
+            output[-1] += "  done"
+        _print_lines(*output)
 
-    @_harmless
+    @_never_raises
     def on_checkpoint(
         self, iteration: int, trials: list[Any], trial: Any, checkpoint: Any, **info: Any
     ) -> None:
         if Kind.CHECKPOINT in self._narrator.kinds:
-            _say(lines.checkpoint_line(trial.trial_id, _iteration(trial), checkpoint.path))
+            _print_lines(lines.checkpoint_line(trial.trial_id, _iteration(trial), checkpoint.path))
 
-    @_harmless
+    @_never_raises
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        if trial.trial_id not in self._told_done:
-            _say(*self._narrator.rest(trial.trial_id), lines.done_line(trial.trial_id, _iteration(trial)))
+        if trial.trial_id not in self._reported_done:
+            _print_lines(
+                *self._narrator.final_summaries(trial.trial_id),
+                lines.done_line(trial.trial_id, _iteration(trial)),
+            )
 
-    @_harmless
+    @_never_raises
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        _say(*self._narrator.rest(trial.trial_id))
-        _say(lines.error_line(trial.trial_id, _iteration(trial), _error(trial)))
+        _print_lines(*self._narrator.final_summaries(trial.trial_id))
+        _print_lines(lines.error_line(trial.trial_id, _iteration(trial), _error(trial)))
 
-    @_harmless
+    @_never_raises
     def on_trial_recover(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        _say(lines.error_line(trial.trial_id, None, _error(trial), retried=True))
+        _print_lines(lines.error_line(trial.trial_id, None, _error(trial), retried=True))
 
-    @_harmless
+    @_never_raises
     def on_experiment_end(self, trials: list[Any], **info: Any) -> None:
         self._quiet.close()
-        _say(*self._narrator.rest(), lines.end_line(trial.status for trial in trials))
-        if self._metric is None and self._unresolved is not None:
-            print(f"CompactReporter: {self._unresolved}", file=sys.stderr)
+        _print_lines(*self._narrator.final_summaries(), lines.end_line(trial.status for trial in trials))
+        if self._metric is None and self._metric_error is not None:
+            print(f"CompactReporter: {self._metric_error}", file=sys.stderr)
 
     def _choose_metric(self, known: list[str]) -> None:
         try:
-            self._metric = resolve(self._wanted, known) if self._wanted else obvious(known)
+            self._metric = resolve(self._metric_name, known) if self._metric_name else obvious(known)
         except UsageError as error:
-            self._unresolved = error  # a later result may have it
+            self._metric_error = error  # a later result may have it
         if self._metric is not None:
             self._narrator.rank_by(Ranking(self._metric, self._mode or implied_mode(self._metric.name)))
 
 
-def _say(*said: str) -> None:
-    for line in said:
+def _print_lines(*output: str) -> None:
+    for line in output:
         print(line, flush=True)
 
 

@@ -1,7 +1,6 @@
-"""Where our own files live, and how they are written."""
+"""Where rltui keeps its own files, and how it writes them."""
 
 import os
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,34 +10,34 @@ import platformdirs
 from rltui.model.errors import WriteError
 
 HOME_VARIABLE = "RLTUI_HOME"
-"""Puts all of our files under one folder."""
-WRITE_ADVICE = f"Free that place, or set {HOME_VARIABLE} to another folder."
+"""The environment variable that overrides the data folder."""
+WRITE_ADVICE = f"Check its permissions and free space, or set {HOME_VARIABLE} to another folder."
 
 
 def data_folder() -> Path:
-    """For what cannot be made again: settings, marks and evaluation results."""
+    """Return the folder for settings, marks, evaluation results and the fault log."""
     home = os.environ.get(HOME_VARIABLE)
     return Path(home) if home else platformdirs.user_data_path("rltui", appauthor=False)
 
 
 def place_for_damaged(path: Path) -> Path:
-    """Where a damaged file is kept, for the user to rescue what it held."""
+    """Return a new name to move a damaged file to, so that the user can still recover its content."""
     return Path(f"{path}.damaged-{time.time_ns()}")
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """A reader sees the old content or the new, never a part."""
-    aside = None
+    """Replace a file so that a reader sees either the old content or the new, never a part."""
+    temporary = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, aside = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-        with os.fdopen(descriptor, "wb") as file:
+        temporary.touch(0o600, exist_ok=False)
+        with temporary.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(aside, path)
+        os.replace(temporary, path)
     except OSError as error:
-        if aside is not None:
-            with suppress(OSError):
-                os.unlink(aside)
         raise WriteError(f"Cannot write {path}: {error.strerror or error}.", WRITE_ADVICE) from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
