@@ -37,9 +37,20 @@ def test_a_decimal_comma_counts_where_the_delimiter_is_not_a_comma(delimiter, ce
     assert cell_value(delimiter, cell) == value
 
 
-@pytest.mark.parametrize(("cell", "beside"), [("4.000", "0,5"), ("4,000", "0.5")])
-def test_a_thousands_separator_is_never_read_as_a_decimal_mark(cell, beside):
-    assert cell_value(";", cell, beside) == cell
+@pytest.mark.parametrize(
+    ("cell", "beside", "value"),
+    [
+        ("4.000", "0,5", 4000),
+        ("4,000", "0.5", 4000),
+        ("4,000", "0,5", 4),
+        ("0.125", "0,5", 0.125),
+        ("1.234,5", "1", 1234.5),
+        ("1\N{NO-BREAK SPACE}234\N{NO-BREAK SPACE}567", "1", 1234567),
+        ("10.100.200.123", "0,5", "10.100.200.123"),
+    ],
+)
+def test_a_thousands_separator_is_not_read_as_a_decimal_mark(cell, beside, value):
+    assert cell_value(";", cell, beside) == value
 
 
 LOAD_AND_COMPARE = """

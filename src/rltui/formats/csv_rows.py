@@ -16,7 +16,8 @@ _TITLE_LINES = 20
 _TEXT_COLUMNS = frozenset({"trial_id", "experiment_tag", "node_ip", "hostname", "checkpoint_dir_name"})
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _DECIMAL = re.compile(r"[-+]?\d+([.,])\d+")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+# At most two separators, because an IP address has three.
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ '.,])\d{3}(?:\1\d{3})?(?:(?!\1)[.,]\d+)?")
 
 Cells = dict[str, float | str]
 
@@ -77,8 +78,9 @@ class CsvRows:
             return None
         if len(cells) < self._width or any(cells[len(self._header) :]):
             raise ValueError(f"it has {len(cells)} cells under {self._width} column names")
+        marks = None if self._delimiter == "," else _decimal_marks(cells)
         return {
-            name: cell if name in _TEXT_COLUMNS else self._value(cell, cells)
+            name: cell if name in _TEXT_COLUMNS else _value(cell, marks)
             for name, cell in zip(self._header, cells, strict=False)
             if name and cell
         }
@@ -100,23 +102,27 @@ class CsvRows:
         self._width = max(at for at, name in enumerate(names, 1) if name)
         return True
 
-    def _value(self, cell: str, record: list[str]) -> float | str:
-        """Return the cell's number, or its text. A comma is decimal only if it is not the delimiter."""
-        if "_" in cell or (self._delimiter != "," and _is_thousands(cell, record)):  # float() accepts 1_000
-            return cell
-        number = cell if cell.isascii() else normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
-        try:
-            return float(number if self._delimiter == "," else number.replace(",", "."))
-        except ValueError:
-            return _BOOLEANS.get(cell.lower(), cell)
+
+def _decimal_marks(cells: list[str]) -> set[str]:
+    """Return the marks in those cells that can only be decimals, such as 0,5 but not 4,000."""
+    return {
+        found[1] for cell in cells if (found := _DECIMAL.fullmatch(cell)) and not _GROUPED.fullmatch(cell)
+    }
 
 
-def _is_thousands(cell: str, record: list[str]) -> bool:
-    """Return whether the cell is like 4.000 beside 0,5. That stays text, so that it is never read as 4."""
-    if not (found := _MAYBE_THOUSANDS.fullmatch(cell)):
-        return False
-    decimals = (_DECIMAL.fullmatch(other) for other in record if not _MAYBE_THOUSANDS.fullmatch(other))
-    return {decimal[1] for decimal in decimals if decimal} == {".", ","} - {found[1]}
+def _value(cell: str, marks: set[str] | None) -> float | str:
+    """Return a cell's number, or its text. `marks` is None in a comma file, whose numbers hold no commas."""
+    number = cell if cell.isascii() else normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    if marks is not None:
+        # 4.000 is four thousand beside 0,5, and four otherwise.
+        grouped = _GROUPED.fullmatch(number)
+        if grouped and (marks == {".", ","} - {grouped[1]} or not _DECIMAL.fullmatch(number)):
+            number = number.replace(grouped[1], "")
+        number = number.replace(",", ".")
+    try:
+        return cell if "_" in cell else float(number)  # float() accepts 1_000
+    except ValueError:
+        return _BOOLEANS.get(cell.lower(), cell)
 
 
 def _split(record: str, delimiter: str) -> list[str]:
