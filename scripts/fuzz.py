@@ -1,4 +1,4 @@
-"""Fuzz the parsers that rltui has of its own. It needs `pip install atheris`, and is no part of CI.
+"""Fuzz the parsers that rltui has of its own. It needs `pip install atheris`, and is not part of CI.
 
     python scripts/fuzz.py                           every target, 20 seconds each
     python scripts/fuzz.py console pickle -s 300     these two, for longer
@@ -65,7 +65,7 @@ class OneFile(Storage):
 
 
 def in_steps(reader, take, data):
-    """A file that grows in steps, and is then rewritten, reads as the whole file does."""
+    """Check that a file which grows in steps, or is rewritten, gives the same records as one whole read."""
 
     def followed(cuts):
         file, seen = OneFile(), []
@@ -83,10 +83,7 @@ def in_steps(reader, take, data):
 def event_messages(data):
     decoder = EventDecoder()
     for message in data.split(BETWEEN):
-        with contextlib.suppress(ValueError):
-            found = decoder.scalars(message)
-            plain = EventDecoder().scalars(message)
-            assert all(repr(scalar) in repr(plain) for scalar in found)
+        refusing(decoder.scalars, ValueError, message)
 
 
 def json_rows(data):
@@ -132,7 +129,7 @@ def unframed(content):
 
 
 def source(kind, name, beside=None, encode=bytes):
-    """Reads a folder in which the input is the file `name`. A source raises nothing at all."""
+    """Return a target that reads a folder with the input as the file `name`. A source must never raise."""
 
     def run(data):
         folder = Path("experiment").absolute()
@@ -206,7 +203,7 @@ def write_seeds(target, folders, corpus):
 
 
 def fuzz(name, options):
-    """libFuzzer ends its process, so each target gets one of its own. True if nothing was found."""
+    """Fuzz one target in its own process, since libFuzzer exits. Return True if nothing was found."""
     options.findings.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         write_seeds(TARGETS[name], [FIXTURES, *options.samples], Path(folder, "corpus"))

@@ -91,6 +91,7 @@ SCALARS = st.lists(
 )
 
 
+@pytest.mark.slow
 def test_reads_what_tensorboardx_writes(tmp_path):
     tensorboardx = pytest.importorskip("tensorboardX")
     with tensorboardx.SummaryWriter(str(tmp_path)) as writer:

@@ -128,6 +128,8 @@ class Proxy(ThreadingHTTPServer):
         self.target = endpoint.removeprefix("http://")
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        self.body_limit = None
+        """The number of bytes after which each answer breaks off."""
         self.interfere = lambda path: None
         """May return a status and an S3 error code to answer with."""
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -157,7 +159,7 @@ class _Forwarder(BaseHTTPRequestHandler):
             if name.lower() != "transfer-encoding":
                 self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(body[: self.server.body_limit])
 
     do_HEAD = do_GET
 

@@ -125,6 +125,15 @@ def test_a_busy_server_is_asked_three_times(writer, url, proxy):
     assert len(proxy.requests) == 3
 
 
+def test_a_download_that_breaks_off_is_an_error_and_never_a_shorter_file(writer, url, proxy):
+    writer.pipe(f"{url}/file", b"content")
+    storage, proxy.body_limit = storage_for(url), 3
+    with pytest.raises(ReadError, match=r"Cannot read .*try again"):
+        storage.read(f"{url}/file")
+    proxy.body_limit = None
+    assert storage.read(f"{url}/file") == b"content"
+
+
 def test_a_silent_server_is_given_up_until_the_next_look(url, proxy, monkeypatch):
     settings = {"config_kwargs": {"read_timeout": 1}}
     monkeypatch.setitem(pytest.importorskip("fsspec").config.conf, "s3", settings)

@@ -28,27 +28,14 @@ class GrowingLines(GrowingFile):
         self.unfinished = b""
         """What follows the last line break, once `lines` is exhausted."""
         self._follow = follow
+
+    def _start_over(self) -> None:
+        super()._start_over()
         self._checksums = array("I")
         self._kept = b""
         """The unfinished line that the caller has already used."""
         self._transcoded: bytes | None = None
         """The whole file as plain UTF-8, if it is stored otherwise. Sizes and offsets then refer to this."""
-
-    def poll(self) -> bool:
-        """Return whether there may be new lines."""
-        self.restarted = False
-        stat = self.storage.stat(self.path)
-        if stat is None or (self.stat is not None and stat.version == self.stat.version):
-            return stat is not None and self._behind
-        self.size = stat.size
-        if self._transcoded is not None:
-            self._transcode()
-        if stat.size and not (self._lines_unchanged() and self._kept_line_unchanged()):
-            self.restarted, self._offset, self._kept = True, 0, b""
-            self.size, self._transcoded = stat.size, None
-            del self._ends[:], self._checksums[:]
-        self.stat, self._behind = stat, True
-        return True
 
     def switch_to(self, storage: Storage, path: str) -> None:
         """Continue in another copy of the file, keeping the lines that it shares with this one."""
@@ -122,8 +109,12 @@ class GrowingLines(GrowingFile):
             start += len(data)
         return False
 
+    def _records_unchanged(self) -> bool:
+        if self._transcoded is not None:
+            self._transcode()
+        return self._lines_unchanged() and self._kept_line_unchanged()
+
     def _lines_unchanged(self) -> bool:
-        """Return whether the file still starts with the lines read, as far as it reaches."""
         if not self._offset:
             return True
         if not self._follow:

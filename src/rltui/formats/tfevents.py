@@ -17,7 +17,6 @@ from rltui.formats.growing_file import GrowingFile
 from rltui.formats.tfevents_messages import EventDecoder, Scalar
 from rltui.model import text
 from rltui.model.experiment import Problem
-from rltui.storage import Storage
 
 __all__ = ["GrowingEvents", "Scalar", "is_event_file"]
 
@@ -35,13 +34,8 @@ def is_event_file(name: str) -> bool:
 class GrowingEvents(GrowingFile):
     """Skips damaged records and lists them in `problems`. Only the storage raises errors."""
 
-    def __init__(self, storage: Storage, path: str) -> None:
-        super().__init__(storage, path)
-        self._start_over()
-
     def _start_over(self) -> None:
-        self._offset = 0
-        del self._ends[:]
+        super()._start_over()
         self._endings = array("I")
         """The four bytes before each of `_ends`: a record's checksum, unless it is damaged."""
         self._decoder = EventDecoder()
@@ -56,21 +50,6 @@ class GrowingEvents(GrowingFile):
         self._oversized: set[int] = set()
         self._latest_damage: tuple[int, int, int] | None = None
         """Its offset, length and checksum, to check it again: on NFS, zeros may later turn into data."""
-
-    def poll(self) -> bool:
-        """Return whether there may be new scalars."""
-        self.restarted = False
-        stat = self.storage.stat(self.path)
-        if stat is None:
-            return False
-        if self.stat is not None and stat.version == self.stat.version and not self._replaced:
-            return self._behind
-        self.size = stat.size
-        if self._replaced or not self._records_unchanged():
-            self.restarted = True
-            self._start_over()
-        self.stat, self._behind = stat, True
-        return True
 
     @property
     def problems(self) -> list[Problem]:
@@ -108,7 +87,7 @@ class GrowingEvents(GrowingFile):
         while self._offset + _HEADER.size <= self.size:
             start = self._offset
             if (data := self._read_next(length)) is None:
-                self._replaced = True
+                self._replaced, self.stat = True, None  # the next poll restarts
                 return False
             needed = self._decode(data)
             at_end = len(data) < length or start + len(data) >= self.size
@@ -183,7 +162,8 @@ class GrowingEvents(GrowingFile):
         return True
 
     def _records_unchanged(self) -> bool:
-        """Return whether the file still starts with the records read, as far as it reaches."""
+        if self._replaced:
+            return False
         shared = bisect_right(self._ends, self.size)
         if not shared:
             return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import threading
@@ -181,7 +182,9 @@ class Client:
         try:
             yield
         except Exception as error:  # each file system has errors of its own
-            raise self._failure(url, error) from None
+            failure = self._failure(url, error)
+            logging.getLogger(__name__).debug("%s: %s", type(error).__name__, failure.cause)
+            raise failure from None
 
     def _failure(self, url: str, error: Exception) -> RequestError:
         cause = f"Cannot read {url}: {_without_secrets(error)}."

@@ -63,6 +63,7 @@ def test_a_driver_inside_a_ray_task(tmp_path, name):
 
 @settings(max_examples=40)
 @given(st.sampled_from(NAMES), st.lists(st.floats(0, 1), max_size=6), st.booleans())
+@pytest.mark.slow
 def test_growing_in_any_steps(tmp_path_factory, name, shares, wrap):
     folder = tmp_path_factory.mktemp("log")
     content = (wrapped(text_of(name), 80) if wrap else text_of(name)).encode()

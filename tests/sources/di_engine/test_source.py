@@ -256,6 +256,7 @@ def test_a_console_whose_lines_end_in_a_bare_cr(tmp_path, chatter, ending):
 
 @settings(max_examples=20)
 @given(st.sampled_from(["serial-rerun", "middleware-rich", "middleware-plain"]), st.randoms())
+@pytest.mark.slow
 def test_files_cut_anywhere_end_as_one_whole_read(name, random):
     with tempfile.TemporaryDirectory() as folder:
         run = copied(name, Path(folder))
