@@ -2,8 +2,9 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from rltui.analysis.compare.importance import importance, sampled_on_log_scale
+from rltui.analysis.compare.importance import _basis, _ranks, importance, sampled_on_log_scale
 from rltui.analysis.compare.seeds import group_seeds
 from rltui.views.panels.comparison import compare
 from tests.analysis.compare.sweeps import HIGHEST, LOWEST, seeded, trial
@@ -75,3 +76,39 @@ def test_a_parameter_that_predicts_nothing_gets_no_share():
         trials = [trial(at, {"name": f"n{at}"}, [at * 7 % size]) for at in range(size)]
         seeds = [seed for group in group_seeds(trials, HIGHEST).groups for seed in group.seeds]
         assert importance(seeds, HIGHEST).shares.get("name", 0) == 0
+
+
+def refitted(bases, target):
+    """Return the held-out fit by the definition: solve the ridge regression anew at each penalty."""
+    if not bases:
+        return 0.0
+    x, size, errors = np.hstack(bases), len(target), []
+    for penalty in (0.03, 0.3, 3.0):
+        hat = x @ np.linalg.solve(x.T @ x + penalty * np.eye(x.shape[1]), x.T) + 1 / size
+        errors.append((((target - hat @ target) / (1 - hat.diagonal())) ** 2).sum())
+    return max(1 - min(errors) / ((target**2).sum() * (size / (size - 1)) ** 2), 0.0)
+
+
+@pytest.mark.parametrize(("trials", "parameters"), [(4, 1), (12, 3), (15, 20), (200, 12)])
+def test_the_shares_equal_those_from_refitting_without_each_parameter(trials, parameters):
+    numbers = np.random.default_rng(trials)
+    settings = numbers.random((parameters, trials))
+    settings[1::2] = settings[1::2] > 0.5
+    settings[-1] = settings[0]
+    scores = settings[0] + numbers.normal(0, 0.01, trials)
+    sweep = [
+        trial(at, {f"p{n}": float(values[at]) for n, values in enumerate(settings)}, [scores[at]])
+        for at in range(trials)
+    ]
+    bases = [_basis(values.tolist()) for values in settings]
+    target = (stats.rankdata(scores) - (trials + 1) / 2) / (trials - 1)
+    without = [refitted(bases[:n] + bases[n + 1 :], target) for n in range(parameters)]
+    alone = [refitted([basis], target) for basis in bases]
+    gains = np.maximum(np.array(alone) + refitted(bases, target) - without, 0)
+    expected = {f"p{n}": gain / sum(gains) for n, gain in enumerate(gains)}
+    assert compare(sweep, HIGHEST).importance.shares == pytest.approx(expected, abs=1e-9)
+
+
+def test_ranks_agree_with_scipy():
+    values = np.array([3, 1, 3, -np.inf, 2, 3, 1])
+    assert _ranks(values) * 6 + 1 == pytest.approx(stats.rankdata(values))

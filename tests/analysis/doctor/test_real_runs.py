@@ -51,6 +51,7 @@ def test_each_provoked_fault_is_found_and_no_other(runs, name, grave, notes):
 
 
 @pytest.mark.parametrize("name", ["ppo_cartpole", "dqn_buffers", "multi_agent", "pbt", "resumed"])
+@pytest.mark.slow
 def test_healthy_experiments_raise_no_warning(name):
     assert real(name).is_dir()
     assert [finding.code for finding in examine(real(name)) if finding.severity != "info"] == []

@@ -1,5 +1,6 @@
 import json
 import random
+import socket
 from dataclasses import replace
 from math import inf, nan
 
@@ -14,6 +15,7 @@ from rltui.analysis.doctor import rules
 from rltui.analysis.pick.warnings import mixed_environments
 from rltui.analysis.ranking.metric import named
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
+from rltui.export.tables import strict_json
 from rltui.model.experiment import Checkpoint, Status
 from rltui.query.cluster import clusters_of
 from rltui.views.palette import DARK
@@ -70,9 +72,8 @@ def test_an_equal_trial_that_started_proves_that_the_request_fits(status):
     assert "unschedulable" not in found(waiting, started, cluster=cpus(2, "this machine"))
 
 
-def test_this_machine_stands_only_for_runs_made_on_it(monkeypatch):
-    monkeypatch.setattr("socket.gethostname", lambda: "here")
-    here, there = (snapshot(trial({"hostname": [host]})) for host in ("here", "there"))
+def test_this_machine_stands_only_for_runs_made_on_it():
+    here, there = (snapshot(trial({"hostname": [host]})) for host in (socket.gethostname(), "there"))
     assert clusters_of(here, {})[EXPERIMENT.path]["CPU"].origin == "this machine"
     assert clusters_of(there, {"GPU": 1})[EXPERIMENT.path] == {"GPU": Supply(1, "flag")}
 
@@ -173,7 +174,7 @@ def failing(exception):
 def test_a_gpu_out_of_memory(exception):
     finding = failing(exception)
     assert finding.code == "out-of-memory"
-    assert finding.message.startswith("The GPU ran out of memory.")
+    assert finding.message.startswith("GPU memory ran out.")
 
 
 @pytest.mark.parametrize(
@@ -254,5 +255,6 @@ NUMBERS = st.sampled_from([nan, inf, -inf, 0, -1, 1e308, -1e308]) | st.floats(-1
 def test_any_trial_gives_strict_json_and_printable_lines(columns, config, status, error):
     run = trial(columns, experiment=LIVE, status=status, config={"env": "E\x07", **config}, error=error)
     findings = list(found(run, now=1e6, cluster=cpus(1)).values())
-    json.dumps([finding.as_json() for finding in findings], allow_nan=False)
+    printed = json.loads(strict_json([finding.as_json() for finding in findings]))
+    assert [fields["code"] for fields in printed] == [finding.code for finding in findings]
     assert not any(set(line.plain) & set("\x1b\x07\n") for line in findings_lines(findings, 1, 60, DARK))

@@ -80,6 +80,7 @@ def test_the_doctor_warns_before_memory_runs_out():
     assert "max_concurrent_trials=2" in finding["replay-memory"].advice
 
 
+@pytest.mark.slow
 def test_a_real_leaking_run():
     plan = answer("memory", RUNS / "leak", "--memory", "2GiB")
     (need,) = plan["trials"]
@@ -120,9 +121,9 @@ def test_a_checkpoint_is_not_run_and_may_be_damaged(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_waiting_trial_with_a_plain_dict_config_is_sized_like_its_neighbour(monkeypatch):
-    monkeypatch.setattr("rltui.query.memory._observation_of", lambda _: Observation(16, "a checkpoint"))
-    started = dqn(1000, [5], checkpoint_count=1)
+def test_a_waiting_trial_with_a_plain_dict_config_is_sized_like_its_neighbour():
+    folder = next(RUNS.glob("leak/*/checkpoint_*")).parent
+    started = dqn(1000, [5], checkpoint_count=1, path=str(folder))
     started.config.update(env_config={}, model={"dim": 84})
     given = {"env": "E", "replay_buffer_config": {"capacity": 1000}}
     waiting = trial(id="b", status=Status.PENDING, config=given)

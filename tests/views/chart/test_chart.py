@@ -248,6 +248,7 @@ specs = st.builds(
 
 @settings(max_examples=400, phases=[Phase.generate])
 @given(specs, st.sampled_from([0, 1, 5, 20, 21, 44, 90]), st.sampled_from([0, 1, 2, 5, 6, 7, 12, 25]))
+@pytest.mark.slow
 def test_anything_draws_at_exactly_its_size(spec, width, height):
     chart = draw(spec, width, height, LIGHT)
     assert [Segment.get_line_length(line) for line in chart.lines] == [width] * height

@@ -39,7 +39,7 @@ def panel(name, trial=None, width=100):
         ("dqn_buffers", None, ["Q 0.01833", "of 50k"]),
         ("asha_function", None, ["accuracy   0.9855", "val/loss"]),
         ("custom_env", "00002", ["NameNotFound"]),
-        ("unschedulable", None, ["64 CPU, 1 GPU"]),
+        ("unschedulable", None, ["64 CPUs, 1 GPU"]),
         ("ray-1.2/ppo-cartpole", None, ["return ", "loss   policy", "entropy", "sample "]),
         ("ray-2.37/ppo-cartpole", None, ["return 69.8", "loss   policy", "steps/s"]),
     ],

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from rltui.model import metrics
 from rltui.model.row import Row
 
+_Number = float | None
+
 COLLECTED_RETURN = "collector/reward_mean"
 STEPS_PER_SECOND = "collector/avg_envstep_per_sec"
 # DI-engine writes these in separate rows.
@@ -46,13 +48,6 @@ class Summary:
     @property
     def spread_is_of_means(self) -> bool:
         return self.metric in _MEAN and self.metric != COLLECTED_RETURN
-
-
-class _Scores(NamedTuple):
-    mean: float | None = None
-    spread: float | None = None
-    low: float | None = None
-    high: float | None = None
 
 
 class _Totals(NamedTuple):
@@ -106,28 +101,20 @@ class Tally:
             episodes = sum(row.finite(*_EPISODES) or 0 for row in rows)
         names = (*_MEAN, self._metric) if self._metric else _MEAN
         metric = next((name for name in names if any(name in row for row in rows)), None)
-        summary = Summary(
-            first=rows[0].iteration,
-            last=last.iteration,
-            episodes=episodes,
-            steps=steps,
-            seconds=seconds,
-            metric=metric,
-            total_episodes=now.episodes,
-            total_steps=now.steps,
-            **_scores(rows, metric)._asdict(),
-        )
-        return [summary]
+        first, scores = rows[0].iteration, _scores(rows, metric)
+        totals = (now.episodes, now.steps)
+        return [Summary(first, last.iteration, episodes, steps, seconds, metric, *scores, *totals)]
 
 
-def _increase(before: float | None, now: float | None) -> float | None:
+def _increase(before: _Number, now: _Number) -> _Number:
     return None if before is None or now is None or now < before else now - before
 
 
-def _scores(rows: list[Row], metric: str | None) -> _Scores:
+def _scores(rows: list[Row], metric: str | None) -> tuple[_Number, _Number, _Number, _Number]:
+    """Return the mean, spread, lowest and highest value of the metric."""
     scored = [(row, value) for row in rows if metric and (value := row.finite(metric)) is not None]
     if not scored:
-        return _Scores()
+        return None, None, None, None
     episodic = metric in _MEAN
     weights = [max(row.finite(*_EPISODES) or 0, 0) if episodic else 1 for row, _ in scored]
     weights = weights if any(weights) else [1] * len(scored)
@@ -140,4 +127,4 @@ def _scores(rows: list[Row], metric: str | None) -> _Scores:
     highs = [row.finite(*_MAX) if episodic else value for row, value in scored]
     low = min((value for value in lows if value is not None), default=None)
     high = max((value for value in highs if value is not None), default=None)
-    return _Scores(mean, spread, low, high)
+    return mean, spread, low, high

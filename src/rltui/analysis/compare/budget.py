@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.rank import Ranking, value_of
@@ -78,23 +78,18 @@ def common_budget(trials: Sequence[Trial], amount: float | None = None) -> Budge
     return Budget(axis, amount, furthest > amount + _slack(axis, amount))
 
 
-class BudgetValue(NamedTuple):
-    value: float | None
-    interpolated: bool = False
-
-
-def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> BudgetValue:
-    """Return the trial's value as if it had stopped at the budget. It has none if it did not get there."""
+def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> tuple[float | None, bool]:
+    """Return the trial's value at the budget (None if it stopped earlier), and whether it is interpolated."""
     import numpy as np
 
     history = trial.history
     if ranking.metric is None or not len(history):
-        return BudgetValue(None)
+        return None, False
     x, slack = positions(trial, budget.axis)[0], _slack(budget.axis, budget.amount)
     x = x[np.array(history.curve, dtype=np.intp)] if history.restarts else x
     within = np.flatnonzero(x <= budget.amount + slack)
     if x[-1] < budget.amount - slack or not len(within):
-        return BudgetValue(None)
+        return None, False
     distances = np.abs(x[within] - budget.amount)
     last = int(within[distances == distances.min()][-1])
     metric, curve = ranking.metric, history.curve
@@ -106,13 +101,13 @@ def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> BudgetValue:
         if before is not None and after is not None and math.isfinite(after - before):
             between = before + (after - before) * float((budget.amount - x[last]) / (x[beyond] - x[last]))
     if between is not None and ranking.scope == "last":
-        return BudgetValue(between, interpolated=True)
+        return between, True
     if last < len(curve) - 1:
         cut = _TruncatedMetric(
             metric.name, metric.spellings, metric.expression, metric.parts, curve[last], between
         )
         ranking = replace(ranking, metric=cut)
-    return BudgetValue(value_of(trial, ranking).value, interpolated=between is not None)
+    return value_of(trial, ranking).value, between is not None
 
 
 def _slack(axis: Axis, amount: float) -> float:

@@ -41,7 +41,9 @@ def failed(trial: Trial) -> Symptom | None:
         return None
     cause = root_cause(failure)
     if trial.status is not Status.ERROR:
-        return _retried(cause)
+        message = f"The trial failed, and Tune retried it. {cause}"
+        advice = "The cause is still worth fixing: each retry loses the training since the last checkpoint."
+        return Symptom("retried", message, advice, _evidence(cause), cause.kind)
     return (
         _out_of_memory(trial, cause, failure)
         or _env_not_found(trial, cause)
@@ -55,24 +57,12 @@ def _evidence(cause: Cause) -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
-def _retried(cause: Cause) -> Symptom:
-    return Symptom(
-        "retried",
-        f"The trial failed, and Tune retried it. {cause}",
-        "The cause is still worth fixing, because each retry loses the training since the last checkpoint.",
-        _evidence(cause),
-        cause.kind,
-    )
-
-
 def _out_of_memory(trial: Trial, cause: Cause, failure: str) -> Symptom | None:
     # TensorFlow gives the reason many lines below the exception's name.
     message_text = failure if cause.exception == "ResourceExhaustedError" else str(cause)
     if _GPU_MEMORY.search(message_text):
         advice = "Consider a smaller batch or model, or a larger GPU fraction so that fewer trials share one."
-        return Symptom(
-            "out-of-memory", f"The GPU ran out of memory. {cause}", advice, _evidence(cause), "GPU"
-        )
+        return Symptom("out-of-memory", f"GPU memory ran out. {cause}", advice, _evidence(cause), "GPU")
     if _MEMORY_MONITOR.search(failure):
         kind, message = "monitor", "Ray stopped the trial because its node was running out of memory."
         usage = re.search(r"[\d.]{1,9} ?GB(?: used)? ?/ ?[\d.]{1,9} ?GB", failure)

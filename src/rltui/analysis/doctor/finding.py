@@ -1,6 +1,5 @@
 """The doctor's input, the symptoms that its rules return, and the findings that the user sees."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -95,9 +94,6 @@ class Finding:
             "severity": self.severity,
             "trials": list(self.trials),
             "message": self.message,
-            "evidence": {
-                name: None if isinstance(value, float) and not math.isfinite(value) else value
-                for name, value in self.evidence.items()
-            },
+            "evidence": dict(self.evidence),
             "advice": self.advice,
         }

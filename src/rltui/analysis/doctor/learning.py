@@ -91,14 +91,11 @@ def entropy_collapse(trial: Trial) -> Symptom | None:
         if (now := median(values[-5:])) < COLLAPSED_ENTROPY_SHARE * values[0]:
             bonus = max(2 * (positive(trial.config.get("entropy_coeff")) or 0), 0.01)
             change = ray_versions.config_setting(trial, "training", "entropy_coeff", bonus)
-            return Symptom(
-                "entropy-collapse",
-                f"Entropy fell from {text.number(values[0])} to {text.number(now)}: "
-                "the policy has stopped exploring.",
-                f"That is fine if the task is solved. If not, consider {change} or a lower learning rate.",
-                {"metric": name, "first": values[0], "now": now},
-                weight=-now,
-            )
+            fall = f"from {text.number(values[0])} to {text.number(now)}"
+            message = f"Entropy fell {fall}: the policy has stopped exploring."
+            advice = f"That is fine if the task is solved. If not, consider {change} or a lower `lr`."
+            evidence = {"metric": name, "first": values[0], "now": now}
+            return Symptom("entropy-collapse", message, advice, evidence, weight=-now)
     return None
 
 
@@ -128,10 +125,8 @@ def value_function(trial: Trial) -> Symptom | None:
         return None
     for name in matching_metrics(trial, _EXPLAINED):
         values = finite_series(trial, name).values
-        if (
-            len(values) < MIN_ITERATIONS
-            or (now := median(values[len(values) // 2 :])) >= LOW_EXPLAINED_VARIANCE
-        ):
+        later = values[len(values) // 2 :]
+        if len(values) < MIN_ITERATIONS or (now := median(later)) >= LOW_EXPLAINED_VARIANCE:
             continue
         clip, score = positive(trial.config.get("vf_clip_param")), trial.latest(*metrics.RETURN)
         advice = (

@@ -35,26 +35,20 @@ def _leak(need: Need) -> Symptom | None:
     trend = need.trend
     if trend.verdict not in ("leak", "slowed") or trend.first is None or trend.last is None:
         return None
+    rise, weight = f"from {trend.first:.0f}% to {trend.last:.0f}%", trend.last - trend.first
     if trend.verdict == "slowed":
-        return Symptom(
-            "memory-growth",
-            "RAM use grew mostly while the replay buffer filled. Since then it has kept growing more slowly, "
-            f"from {trend.first:.0f}% to {trend.last:.0f}%. {_WHOLE_NODE}",
+        message = f"RAM use grew mostly while the replay buffer filled, and more slowly since then, {rise}."
+        advice = (
             f"A lower `{need.replay.buffer.setting}` would reduce the early growth. If the slow growth "
-            "continues, RLlib's `MemoryTrackingCallbacks` can show where it comes from.",
-            _trend_evidence(need),
-            weight=trend.last - trend.first,
+            "continues, RLlib's `MemoryTrackingCallbacks` can show where it comes from."
         )
-    return Symptom(
-        "replay-memory",
-        f"RAM rose steadily from {trend.first:.0f}% to {trend.last:.0f}% after the replay buffer was full, "
-        f"which looks like a leak. {_WHOLE_NODE}",
+        return Symptom("memory-growth", f"{message} {_WHOLE_NODE}", advice, _trend_evidence(need), "", weight)
+    message = f"RAM use rose steadily {rise} after the replay buffer was full, which looks like a leak."
+    advice = (
         "A smaller buffer would not stop it. Use RLlib's `MemoryTrackingCallbacks`, and look for "
-        "lists that grow in your env or callbacks.",
-        _trend_evidence(need),
-        "leak",
-        trend.last - trend.first,
+        "lists that grow in your env or callbacks."
     )
+    return Symptom("replay-memory", f"{message} {_WHOLE_NODE}", advice, _trend_evidence(need), "leak", weight)
 
 
 def _will_run_out(need: Need) -> Symptom | None:
@@ -79,12 +73,8 @@ def _too_large(experiment: Experiment, needs: Sequence[Need], context: Context) 
     if supply is None:
         return
     # A finished trial evidently fitted. It counts only with --memory, which asks about another machine.
-    sized = [
-        (need, total)
-        for need in needs
-        if (total := need.total_bytes)
-        and (supply.origin == "flag" or need.trial.status is not Status.TERMINATED)
-    ]
+    counted = [n for n in needs if supply.origin == "flag" or n.trial.status is not Status.TERMINATED]
+    sized = [(need, total) for need in counted if (total := need.total_bytes)]
     together = [(need, total) for need, total in sized if need.trial.status is Status.RUNNING]
     concerned = [(need, total) for need, total in sized if total > supply.amount]
     has = f"the cluster has {text.size(supply.amount)} (from {supply.source('memory')})"

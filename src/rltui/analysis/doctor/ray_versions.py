@@ -49,20 +49,16 @@ def has_env_runners(trial: Trial) -> bool:
     return (ray_version(trial) or (2, 22)) >= (2, 22)
 
 
-def config_setting(trial: Trial, method: str, name: str, value: object) -> str:
+def config_setting(trial: Trial, method: str, name: str, value: float) -> str:
     """Return the code that sets a value: an AlgorithmConfig call, or a dict entry before Ray 2."""
-    shown = f'"{value}"' if isinstance(value, str) else value
-    if before_ray_2(trial):
-        return f'`"{name}": {shown}`'
-    return f"`config.{method}({name}={shown})`"
+    return f'`"{name}": {value}`' if before_ray_2(trial) else f"`config.{method}({name}={value})`"
 
 
 def runners_setting(trial: Trial, count: int) -> str:
     if has_env_runners(trial):
         return config_setting(trial, "env_runners", "num_env_runners", count)
-    if before_ray_2(trial):
-        return config_setting(trial, "", "num_workers", count)
-    return config_setting(trial, "rollouts", "num_rollout_workers", count)
+    name = "num_workers" if before_ray_2(trial) else "num_rollout_workers"
+    return config_setting(trial, "rollouts", name, count)
 
 
 def gpus_setting(trial: Trial, count: float) -> str:

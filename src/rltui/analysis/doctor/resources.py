@@ -37,15 +37,15 @@ class ProcessGroup(NamedTuple):
 def amount_text(resource: str, value: float) -> str:
     if resource in ("CPU", "GPU"):
         return f"{value:g} {resource}{'' if value == 1 else 's'}"
-    return f"{text.size(value)} of memory" if resource == "memory" else f"{value:g} {resource}"
+    is_bytes = resource in ("memory", "object_store_memory")
+    return f"{text.size(value)} of {resource}" if is_bytes else f"{value:g} {resource}"
 
 
 def requested(trial: Trial) -> dict[str, float]:
     """Return the total of each resource as Ray recorded it, or else as the RLlib config implies."""
     totals: dict[str, float] = {}
     for bundle in trial.resources:
-        for resource, value in bundle.items():
-            totals[resource] = totals.get(resource, 0) + value
+        totals |= {resource: totals.get(resource, 0) + value for resource, value in bundle.items()}
     if not trial.resources and any(group.role == "runners" for group in _groups_in_config(trial, "CPU")):
         totals = {
             name: sum(group.total for group in _groups_in_config(trial, name)) for name in ("CPU", "GPU")

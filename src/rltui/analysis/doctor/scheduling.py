@@ -64,11 +64,8 @@ def waiting(experiment: Experiment, trials: Sequence[Trial], context: Context) -
     wait = context.now - started if experiment.live and started else None
     for request, group in groups.items():
         # Ray can be started with more than the machine has. If an equal request ran, this one fits too.
-        known = {
-            name: supply
-            for name, supply in cluster.items()
-            if supply.origin == "flag" or request.totals not in totals_that_ran
-        }
+        ran = request.totals in totals_that_ran
+        known = {name: supply for name, supply in cluster.items() if supply.origin == "flag" or not ran}
         if request.ray_error == _REFUSED:
             yield _refused(group[0]), group
         elif symptom := _too_large(group[0], request, known, wait):
@@ -101,11 +98,8 @@ def _request_text(request: _Request) -> str:
 
 
 def _too_large(trial: Trial, request: _Request, cluster: Cluster, wait: float | None) -> Symptom | None:
-    short = [
-        (name, asked, cluster[name])
-        for name, asked in request.totals
-        if name in cluster and asked > cluster[name].amount
-    ]
+    limited = [(name, asked, cluster[name]) for name, asked in request.totals if name in cluster]
+    short = [(name, asked, supply) for name, asked, supply in limited if asked > supply.amount]
     if not short:
         return None
     sentences: list[str] = []
@@ -159,11 +153,9 @@ def _reduced_setting(trial: Trial, group: ProcessGroup, resource: str, excess: f
     if resource == "GPU" and not supply.amount:
         return f"`{each.name}={each.value - excess / processes.value:g}`"
     count = math.floor(processes.value - excess / each.value)
-    return (
-        ray_versions.runners_setting(trial, count)
-        if group.role == "runners"
-        else f"`{processes.name}={count}`"
-    )
+    if group.role == "runners":
+        return ray_versions.runners_setting(trial, count)
+    return f"`{processes.name}={count}`"
 
 
 def _insufficient(request: _Request) -> Symptom:
@@ -204,11 +196,8 @@ def _pending(
     unknown = [FLAGS.get(name, name) for name in asked if name not in cluster]
     if limits and min(limits)[0] >= 1:
         fitting, name = min(limits)
-        supply = cluster[name]
-        message += (
-            f" The cluster has {amount_text(name, supply.amount)} (from {supply.source(name)}), "
-            f"enough for {fitting:g} at a time."
-        )
+        has = f"{amount_text(name, cluster[name].amount)} (from {cluster[name].source(name)})"
+        message += f" The cluster has {has}, enough for {fitting:g} at a time."
     if running:
         advice = f"They are queued behind {running} running. To run more at once, request less per trial."
     elif flags := [flag for flag in unknown if flag.startswith("--")]:

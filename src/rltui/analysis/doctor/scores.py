@@ -48,7 +48,8 @@ def _collapsed(trial: Trial, name: str, returns: Series, levels: Series) -> Symp
         return None
     # A run that starts at its peak, as in fine-tuning, counts only if it stayed there for a while. Short
     # episodes finish first, so with a penalty per step even a healthy run starts with its highest returns.
-    if gain <= least_fall / 2 and not (peak > 0 and _started_above(returns, peak - fall / 10)):
+    early = returns.values[: max(len(returns.values) // 5, 5)]
+    if gain <= least_fall / 2 and not (peak > 0 and min(early) >= peak - fall / 10):
         return None
     iteration = iteration_at(trial, levels.rows[at])
     return Symptom(
@@ -61,17 +62,12 @@ def _collapsed(trial: Trial, name: str, returns: Series, levels: Series) -> Symp
     )
 
 
-def _started_above(returns: Series, level: float) -> bool:
-    return min(returns.values[: max(len(returns.values) // 5, 5)]) >= level
-
-
 def _plateau(trial: Trial, name: str, returns: Series, levels: Series) -> Symptom | None:
     if len(returns.values) < PLATEAU_ITERATIONS:
         return None
     half = len(levels.values) // 2
     before, since = max(levels.values[:half]), max(levels.values[half:])
-    typical_change = noise(returns.values)
-    if since - before > max(0.02 * (before - min(levels.values)), typical_change / 2):
+    if since - before > max(0.02 * (before - min(levels.values)), noise(returns.values) / 2):
         return None
     iteration, level = iteration_at(trial, levels.rows[half]), median(levels.values[half:])
     return Symptom(
@@ -127,10 +123,9 @@ def _advice_to_save_best(trial: Trial, name: str, mode: str) -> str:
         kept = f"with the best {experiment.kept_by[0]}" if experiment.kept_by else "saved last"
         checkpoints = text.plural(experiment.num_to_keep, "checkpoint")
         return f"Tune keeps only the {checkpoints} {kept}. Consider `{change}` to keep the best."
-    if not ray_versions.is_rllib(trial):
-        return "Consider saving more often, because only a saved iteration can be restored."
-    change = "checkpoint_freq=1" if old else "CheckpointConfig(checkpoint_frequency=1)"
-    return f"Consider `{change}`, because only a saved iteration can be restored."
+    change = "`checkpoint_freq=1`" if old else "`CheckpointConfig(checkpoint_frequency=1)`"
+    change = change if ray_versions.is_rllib(trial) else "saving more often"
+    return f"Consider {change}, because only a saved iteration can be restored."
 
 
 def few_episodes(trial: Trial) -> Symptom | None:
@@ -159,13 +154,7 @@ def mixed_envs(experiment: Experiment, trials: Sequence[Trial], _: Context) -> S
     names = environment_names(ranked)
     envs = Counter(names[trial.env] for trial in ranked)
     if len(envs) > 1:
-        listed = ", ".join(list(envs)[:4]) + (", …" if len(envs) > 4 else "")
-        symptom = Symptom(
-            "mixed-envs",
-            f"Trials on {len(envs)} different envs are ranked together: {listed}.",
-            f"""Consider `--where 'env == "{next(iter(envs))}"'`, """
-            "because returns from different envs are not comparable.",
-            {"trials_by_env": dict(envs)},
-            experiment.path,
-        )
-        yield symptom, ranked
+        message = f"Trials on {len(envs)} different envs are ranked together: {text.listing(list(envs), 4)}."
+        where = f"""`--where 'env == "{next(iter(envs))}"'`"""
+        advice = f"Consider {where}, because returns from different envs are not comparable."
+        yield Symptom("mixed-envs", message, advice, {"trials_by_env": dict(envs)}, experiment.path), ranked

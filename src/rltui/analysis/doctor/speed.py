@@ -78,15 +78,10 @@ def idle_gpu(trial: Trial) -> Symptom | None:
         return Symptom("idle-gpu", message, advice, evidence, "unused")
     if busy >= min(asked, len(loads)):
         return None
-    return Symptom(
-        "idle-gpu",
-        f"The trial reserves {amount_text('GPU', asked)}, but {len(loads) - busy} of the node's {len(loads)} "
-        f"{'is' if len(loads) - busy == 1 else 'are'} less than {IDLE:.0%} busy.",
-        f"Consider {ray_versions.gpus_setting(trial, busy or round(min(asked, 1) / 2, 3))}, "
-        "because more trials could then share the GPUs.",
-        evidence,
-        "held",
-    )
+    idle = f"{len(loads) - busy} of the node's {len(loads)} {'is' if len(loads) - busy == 1 else 'are'}"
+    message = f"The trial reserves {amount_text('GPU', asked)}, but {idle} less than {IDLE:.0%} busy."
+    change = ray_versions.gpus_setting(trial, busy or round(min(asked, 1) / 2, 3))
+    return Symptom("idle-gpu", message, f"Consider {change}, so that more trials can run.", evidence, "held")
 
 
 def time_split(trial: Trial) -> Symptom | None:
@@ -110,35 +105,24 @@ def _time_split(trial: Trial, share: float) -> Symptom:
         envs = "num_envs_per_env_runner" if ray_versions.has_env_runners(trial) else "num_envs_per_worker"
         advice = (
             f"Consider {ray_versions.runners_setting(trial, max(2 * count, 2))} if CPUs are free, "
-            f"or a higher `{envs}`, because a faster learner would change little."
+            f"or a higher `{envs}`. A faster learner would change little."
         )
     else:
         kind, message = "learning", f"Learning takes {1 - share:.0%} of the time, and sampling {share:.0%}."
         gpu = "" if requested(trial).get("GPU") else f"{ray_versions.gpus_setting(trial, 1)}, "
-        advice = (
-            f"Consider {gpu}fewer epochs or a smaller model, because faster sampling would change little."
-        )
+        advice = f"Consider {gpu}fewer epochs or a smaller model. Faster sampling would change little."
     return Symptom("time-split", message, advice, {"sampling_share": round(share, 3)}, kind, abs(share - 0.5))
 
 
 def verbose_output(experiment: Experiment, trials: Sequence[Trial], _: Context) -> Symptoms:
     if experiment.verbose_dumps < MANY_DUMPS:
         return
-    option = ray_versions.run_option(
-        ray_versions.recorded_version(experiment) or _inferred_version(trials), "verbose=1"
+    version = ray_versions.recorded_version(experiment)
+    if version is None and trials and (ray_versions.ray_version(trials[0]) or ()) >= (2, 43):
+        version = (2, 43)  # an inferred version is a lower bound, so it decides only after the last change
+    message = f"{experiment.name} contains {experiment.verbose_dumps} full result dicts."
+    advice = (
+        f"Consider {ray_versions.run_option(version, 'verbose=1')}, which prints only status updates. Every "
+        "result is still saved in result.json. `rltui tidy` shortens a log that you already have."
     )
-    symptom = Symptom(
-        "verbose-output",
-        f"{experiment.name} contains {experiment.verbose_dumps} full result dicts.",
-        f"Consider {option}, which prints only status updates. Every result is still saved in result.json. "
-        "`rltui tidy` shortens a log that you already have.",
-        {"dumps": experiment.verbose_dumps},
-        experiment.path,
-    )
-    yield symptom, ()
-
-
-def _inferred_version(trials: Sequence[Trial]) -> ray_versions.Version | None:
-    """Return the inferred version if it is past the last change of syntax, since it is only a lower bound."""
-    version = ray_versions.ray_version(trials[0]) if trials else None
-    return version if version and version >= (2, 43) else None
+    yield Symptom("verbose-output", message, advice, {"dumps": experiment.verbose_dumps}, experiment.path), ()

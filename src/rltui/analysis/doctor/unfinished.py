@@ -48,9 +48,6 @@ def stalled(experiment: Experiment, trials: Sequence[Trial], context: Context) -
             "The files do not show whether it is stuck or just slow. To find out, run "
             f"`py-spy dump --pid {'PID' if pid is None else int(pid)}` or `ray stack` on its node."
         )
-        evidence = {
-            "silent_seconds": round(silence),
-            "iteration_seconds": slowest,
-            "iteration": trial.iteration,
-        }
+        evidence = {"silent_seconds": round(silence), "iteration_seconds": slowest}
+        evidence["iteration"] = trial.iteration
         yield Symptom("stalled", message, advice, evidence, weight=silence), (trial,)

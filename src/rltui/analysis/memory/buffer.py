@@ -88,11 +88,8 @@ def buffer_bytes(
     # An episode holds one observation more than it has steps.
     step = observation_bytes * (1 + 1 / length) * _HEAP_SLACK
     step += agents * (_EPISODE_STEP_BYTES + _EPISODE_BYTES / length)
-    if not buffer.prioritised:
-        return round(buffer.capacity * step)
-    return round(
-        buffer.capacity * (step + _EPISODE_PRIORITY_STEP_BYTES) + leaves * _EPISODE_PRIORITY_LEAF_BYTES
-    )
+    priorities = buffer.capacity * _EPISODE_PRIORITY_STEP_BYTES + leaves * _EPISODE_PRIORITY_LEAF_BYTES
+    return round(buffer.capacity * step) + buffer.prioritised * priorities
 
 
 def fitting_at_once(needs: Sequence[int], available: float) -> int:

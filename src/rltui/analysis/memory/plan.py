@@ -116,13 +116,8 @@ def _read_replay(trial: Trial) -> ReplayUsage | None:
     buffer = buffer_of(trial.config, trial.algorithm)
     if buffer is None or trial.experiment.producer not in TUNE_PRODUCERS:
         return None
-    return ReplayUsage(
-        buffer,
-        stored_steps(trial, buffer.capacity),
-        trial.latest(*metrics.LENGTH),
-        process_count(trial.config),
-        trend_of(trial, buffer.capacity),
-    )
+    stored, trend = stored_steps(trial, buffer.capacity), trend_of(trial, buffer.capacity)
+    return ReplayUsage(buffer, stored, trial.latest(*metrics.LENGTH), process_count(trial.config), trend)
 
 
 def _lacks_defaults(trial: Trial) -> bool:

@@ -35,9 +35,7 @@ def trial_curve(
 def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> Iterator[Marker]:
     import numpy as np
 
-    saved = [
-        c for c in trial.checkpoints or () if c.iteration is not None and (checkpoints or c.path == best)
-    ]
+    saved = {c.path: c.iteration for c in trial.checkpoints or () if checkpoints or c.path == best}
     exploits = [exploit.iteration for exploit in trial.exploits if exploit.iteration is not None]
     history = trial.history
     if not len(x) or not (saved or exploits or history.restarts):
@@ -50,9 +48,9 @@ def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> It
         at = int(np.searchsorted(iterations, iteration))
         return int(on_curve[at]) if at < len(on_curve) else -1
 
-    for checkpoint in saved:
-        if checkpoint.iteration is not None and (row := row_of(checkpoint.iteration)) >= 0:
-            yield Marker(float(x[row]), Mark.BEST if checkpoint.path == best else Mark.CHECKPOINT)
+    for path, iteration in saved.items():
+        if iteration is not None and (row := row_of(iteration)) >= 0:
+            yield Marker(float(x[row]), Mark.BEST if path == best else Mark.CHECKPOINT)
     # The rows' own configs say exactly where an exploit took effect; PBT's log is the fallback.
     is_pbt = trial.exploits or trial.experiment.population_based
     changes = [at for at, _ in trial.configs[1:]] if is_pbt else []

@@ -6,6 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 from rich.cells import cell_len
+from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
@@ -27,6 +28,8 @@ _ROWS_PER_LEGEND_LINE = 6
 _COLUMNS_PER_TICK = 9
 _VALUE_WIDTH = 6
 _WIDEST_MARGIN = 4
+_CONSOLE = Console()
+"""Only resolves styles. Nothing is printed to it."""
 
 
 def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
@@ -68,9 +71,8 @@ def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart
         ]
         painting.paint_cursor(canvas, cursor, points, palette)
 
-    lines = canvas.lines()
+    lines = _with_y_axis(canvas, y_ticks, left, beside, palette) if framed else canvas.lines()
     if framed:
-        lines = _with_y_axis(lines, canvas, y_ticks, left, beside, palette)
         x_ticks = _x_ticks(spec, traces, canvas)
         reading = None if cursor is None else (cursor, _x_reading(spec, cursor))
         below = _x_axis(canvas, x_ticks, reading, x_label, notches, (left, width), palette)
@@ -89,13 +91,7 @@ def _blank(message: str, width: int, height: int, palette: Palette) -> Chart:
 
 
 def _segments(text: Text) -> list[Segment]:
-    """Convert text to segments. Its spans never overlap, so no console is needed to resolve them."""
-    segments, at = [], 0
-    for start, end, style in sorted(text.spans):
-        segments += [Segment(text.plain[at:start], Style.null())]
-        segments += [Segment(text.plain[start:end], Style.parse(str(style)))]
-        at = end
-    return [segment for segment in (*segments, Segment(text.plain[at:], Style.null())) if segment.text]
+    return [Segment(part.text, part.style or Style.null()) for part in text.render(_CONSOLE) if part.text]
 
 
 def _x_scale(spec: ChartSpec, extent: tuple[float, float]) -> Scale:
@@ -127,9 +123,8 @@ def _snapped(cursor: float | None, traces: Sequence[Trace], x_scale: Scale) -> f
     if cursor is None or not -1e-9 <= x_scale.share(cursor) <= 1 + 1e-9:
         return None
     near = [float(t.x[at]) for t in traces if (at := t.nearest(cursor, np.inf)) is not None]
-    return min(
-        (x for x in near if x_scale.low <= x <= x_scale.high), key=lambda x: abs(x - cursor), default=cursor
-    )
+    in_view = [x for x in near if x_scale.low <= x <= x_scale.high]
+    return min(in_view, key=lambda x: abs(x - cursor), default=cursor)
 
 
 def _picked(trace: Trace, cursor: float | None, reach: float) -> int | None:
@@ -161,12 +156,7 @@ def _value_width(spec: ChartSpec, traces: Sequence[Trace]) -> int:
 
 
 def _with_y_axis(
-    lines: list[list[Segment]],
-    canvas: Canvas,
-    ticks: Ticks,
-    left: int,
-    beside: painting.Margin,
-    palette: Palette,
+    canvas: Canvas, ticks: Ticks, left: int, beside: painting.Margin, palette: Palette
 ) -> list[list[Segment]]:
     labels = {int(canvas.row_of(value)[0]): label for value, label in ticks}
     muted, axis = Style.parse(palette.muted), Style.parse(palette.axis)
@@ -177,16 +167,15 @@ def _with_y_axis(
             *line,
             *(Segment(key, Style.parse(colour)) for key, colour in beside.get(row, ())),
         ]
-        for row, line in enumerate(lines)
+        for row, line in enumerate(canvas.lines())
     ]
 
 
 def _x_ticks(spec: ChartSpec, traces: Sequence[Trace], canvas: Canvas) -> Ticks:
     if spec.categories:
         room = max(canvas.columns // len(spec.categories) - 1, 3)
-        found = [
-            (float(at), shortened(words.printable(name), room)) for at, name in enumerate(spec.categories)
-        ]
+        names = [shortened(words.printable(name), room) for name in spec.categories]
+        found: Ticks = list(enumerate(names))
     elif spec.x_ticks:
         found = scale.labelled(spec.x_ticks, digits=3)
     else:

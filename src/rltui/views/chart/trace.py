@@ -14,9 +14,6 @@ from rltui.views.chart.scale import LIMIT
 from rltui.views.chart.spec import Curve, Numbers
 
 _MAX_SMOOTHING = 0.9999
-_STRIDE = 16
-_STRIDES_AT_ONCE = 512
-"""Few enough that BLAS does not wake its threads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,19 +127,12 @@ def smoothed(values: Floats, weight: float) -> Floats:
 
 
 def _decayed_sums(values: Floats, weight: float) -> Floats:
-    """Compute sums[i] = values[i] + weight * sums[i - 1] in strides. scipy.signal is too slow to import."""
-    strides = np.zeros((-(-len(values) // _STRIDE), _STRIDE))
-    strides.ravel()[: len(values)] = values
-    steps = np.arange(_STRIDE)
-    decay = np.triu(weight ** np.abs(steps - steps[:, None]))
-    if len(strides) > 1:
-        strides[1:, 0] += weight * _decayed_sums(
-            np.einsum("ij,j", strides[:-1], decay[:, -1]), weight**_STRIDE
-        )
-    for first in range(0, len(strides), _STRIDES_AT_ONCE):
-        part = strides[first : first + _STRIDES_AT_ONCE]
-        part[:] = part @ decay
-    return strides.ravel()[: len(values)]
+    """Return sums[i] = values[i] + weight * sums[i - 1]. scipy.signal.lfilter takes a second to import."""
+    sums, shift = values.copy(), 1
+    while weight and shift < len(sums):  # each pass doubles the number of terms in each sum
+        sums[shift:] += weight * sums[:-shift]
+        weight, shift = weight * weight, 2 * shift
+    return sums
 
 
 def _interpolate(places: Numbers, x: Floats, y: Floats) -> Floats:

@@ -122,9 +122,12 @@ def compare(
     comparable = grouping.independent and not grouping.mixed_envs
     found = importance(seeds, ranking) if comparable else Importance()
     labels, colours = _labels(grouping.groups), _colours(grouping.groups)
-    curves = _curves(grouping.groups, labels, colours, ranking, shared_axis(trials, axis))
+    shared = shared_axis(trials, axis)
+    curves = (_curve(*each, ranking, shared) for each in zip(grouping.groups, labels, colours, strict=True))
     charts = _parameter_charts(seeds, found, ranking) if comparable and seeds else {}
-    return Comparison(ranking, grouping, found, labels, colours, ChartSpec(tuple(curves)), charts)
+    return Comparison(
+        ranking, grouping, found, labels, colours, ChartSpec(tuple(filter(None, curves))), charts
+    )
 
 
 def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[str, Any]:
@@ -190,16 +193,9 @@ def _colours(groups: Sequence[SeedGroup]) -> tuple[int | None, ...]:
     return tuple(slots.get(at) for at in range(len(groups)))
 
 
-def _curves(
-    groups: Sequence[SeedGroup],
-    labels: Sequence[str],
-    colours: Sequence[int | None],
-    ranking: Ranking,
-    axis: Axis,
-) -> Iterator[Curve]:
-    for group, label, colour in zip(groups, labels, colours, strict=True):
-        if colour is None or ranking.metric is None or (found := band(group, ranking.metric, axis)) is None:
-            continue
-        longest = max((seed.trial for seed in group.seeds), key=lambda trial: len(trial.history))
-        spread = (found.low, found.high) if (found.low < found.high).any() else None
-        yield Curve(label, found.x, found.middle, colour, spread, x_label=positions(longest, axis)[1])
+def _curve(group: SeedGroup, label: str, colour: int | None, ranking: Ranking, axis: Axis) -> Curve | None:
+    if colour is None or ranking.metric is None or (found := band(group, ranking.metric, axis)) is None:
+        return None
+    longest = max((seed.trial for seed in group.seeds), key=lambda trial: len(trial.history))
+    spread = (found.low, found.high) if (found.low < found.high).any() else None
+    return Curve(label, found.x, found.middle, colour, spread, x_label=positions(longest, axis)[1])

@@ -192,13 +192,10 @@ def _node(trial: Trial) -> FigureGroup:
     """Return the CPU, RAM and GPU use of the whole node. RLlib does not log the trial's own."""
     used = {"cpu": trial.latest("perf/cpu_util_percent"), "ram": trial.latest("perf/ram_util_percent")}
     figures = [Figure(name, f"{value:.0f}%") for name, value in used.items() if value is not None]
-    gpus = sorted(
-        (int(m[1]), trial.latest(name) or 0) for name in trial.history.names if (m := _GPU.fullmatch(name))
-    )
-    if gpus:
+    gpus = {int(found[1]): name for name in trial.history.names if (found := _GPU.fullmatch(name))}
+    if loads := [trial.latest(gpus[number]) or 0 for number in sorted(gpus)]:
         # GPUtil reports a fraction, although the metric is called a percent.
-        scale = 100 if max(load for _, load in gpus) > 1 else 1
-        loads = [load / scale for _, load in gpus]
+        loads = [load / 100 for load in loads] if max(loads) > 1 else loads
         percents = " ".join(f"{load:.0%}" for load in loads)
         figures += [Figure("gpu", "".join(map(level, loads))), Figure("", percents)]
     return FigureGroup("node", figures)

@@ -47,21 +47,15 @@ def doctor_groups(findings: Sequence[Finding], trial_key: str, details_key: str)
 def heading(finding: Finding, palette: Palette) -> Text:
     symbol, tone = BADGES[finding.severity]
     style = style_of(tone, palette)
-    trials = ", ".join(finding.trials[:_TRIALS_NAMED])
-    if len(finding.trials) > _TRIALS_NAMED:
-        trials += f" and {len(finding.trials) - _TRIALS_NAMED} more"
-    return Text.assemble(
-        (f"{symbol} {finding.code}", f"bold {style}"), "  ", (text.printable(trials), palette.muted)
-    )
+    trials = text.printable(text.listing(finding.trials, _TRIALS_NAMED))
+    return Text.assemble((f"{symbol} {finding.code}", f"bold {style}"), "  ", (trials, palette.muted))
 
 
 def finding_lines(finding: Finding, width: int, palette: Palette) -> list[Text]:
     advice = Text(text.printable(finding.advice))
     advice.highlight_regex(_CODE, palette.accent)
-    lines = [
-        *wrapped(heading(finding, palette), width, ""),
-        *wrapped(Text(text.printable(finding.message)), width, "  "),
-    ]
+    lines = wrapped(heading(finding, palette), width)
+    lines += wrapped(Text(text.printable(finding.message)), width, "  ")
     if evidence := _evidence(finding.evidence):
         lines += wrapped(Text(text.printable(evidence), palette.muted), width, "  ")
     return lines + wrapped(advice, width, "  → ")

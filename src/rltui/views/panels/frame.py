@@ -39,11 +39,8 @@ def _half_blocks(frame: Frame, width: int, height: int) -> list[Text]:
     scale = min(width / frame.size[0], 2 * height / frame.size[1])
     columns, rows = max(int(frame.size[0] * scale), 1), max(int(frame.size[1] * scale / 2), 1)
     # Averaging keeps thin lines when shrinking; a small grid world should stay crisp.
-    pixels = (
-        frame.image()
-        .resize((columns, 2 * rows), Resampling.BOX if scale < 1 else Resampling.NEAREST)
-        .tobytes()
-    )
+    resampling = Resampling.BOX if scale < 1 else Resampling.NEAREST
+    pixels = frame.image().resize((columns, 2 * rows), resampling).tobytes()
     styles: dict[bytes, Style] = {}
     lines = []
     for row in range(rows):

@@ -1,7 +1,6 @@
 """The trial panel, which shows one trial's latest result in about ten lines."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, chop_cells
@@ -9,6 +8,7 @@ from rich.text import Text
 
 from rltui.analysis.activity.stalls import start_time
 from rltui.analysis.activity.tracebacks import exception_line
+from rltui.analysis.doctor.resources import amount_text, requested
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import Ranking
 from rltui.model import text
@@ -79,10 +79,9 @@ def params_group(trial: Trial, config: Config | None = None) -> FigureGroup:
 
 def _status_groups(trial: Trial) -> Iterator[FigureGroup]:
     if exception := exception_line(trial):
+        words = exception[:_EXCEPTION_LIMIT]
         failed = trial.status is Status.ERROR
-        yield sentence(
-            "error" if failed else "retried", exception[:_EXCEPTION_LIMIT], "bad" if failed else "warning"
-        )
+        yield sentence("error", words, "bad") if failed else sentence("retried", words, "warning")
     if trial.problems:
         problem = trial.problems[0]
         yield sentence("file", f"{problem.path.rpartition('/')[2]}: {problem.cause}", "warning")
@@ -93,15 +92,8 @@ def _status_groups(trial: Trial) -> Iterator[FigureGroup]:
         waited = f" for up to {text.duration(time.time() - started)}" if started else ""
         pending = f" Pending{waited}." if trial.status is Status.PENDING else ""
         yield sentence("result", f"Nothing reported.{pending}", "muted")
-        asked: Counter[str] = Counter()
-        for bundle in trial.resources:
-            asked.update(bundle)
-        amounts = (
-            f"{text.size(v) if 'memory' in name else text.number(float(v))} {name}"
-            for name, v in asked.items()
-        )
-        if asked:
-            yield sentence("needs", ", ".join(amounts))
+        if trial.resources and (asked := requested(trial)):
+            yield sentence("needs", ", ".join(amount_text(*total) for total in asked.items()))
 
 
 def _wrapped(group: FigureGroup, indent: int, width: int, palette: Palette) -> Iterator[Text]:

@@ -92,10 +92,9 @@ def _score_columns(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Ite
         yield Column("value", title, value, cell, numeric=True, priority=ESSENTIAL, widest=20)
         if any(episodes(entry) is not None for entry in entries):
             yield Column("episodes", "episodes", episodes, numeric=True, priority=80)
-    if not (metric and metric.is_evaluation) and any(
-        _logged_evaluation(entry) is not None for entry in entries
-    ):
-        yield Column("eval", "eval", _logged_evaluation, numeric=True, priority=70)
+    logged = partial(_value, LOGGED_EVALUATION)
+    if not (metric and metric.is_evaluation) and any(logged(entry) is not None for entry in entries):
+        yield Column("eval", "eval", logged, numeric=True, priority=70)
     if ranking.by_play or any(entry.played for entry in entries):
         yield Column(
             "played", "played", lambda e: e.played and e.played.mean, _played, numeric=True, priority=98
@@ -133,10 +132,6 @@ def _episodes(metric: Metric, entry: RankedCheckpoint) -> int | None:
 def _value_cell(metric: Metric, entry: RankedCheckpoint) -> Cell:
     value = _value(metric, entry)
     return Cell("unscored", "muted") if value is None else Cell(text.number(value), "bold")
-
-
-def _logged_evaluation(entry: RankedCheckpoint) -> float | None:
-    return _value(LOGGED_EVALUATION, entry)
 
 
 def _played(entry: RankedCheckpoint) -> Cell:

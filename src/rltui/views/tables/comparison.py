@@ -1,6 +1,6 @@
 """A comparison's table columns and importance bars, and the page that `rltui compare` prints."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from rich.cells import cell_len, set_cell_size
@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from rich.segment import Segment, SegmentLines
 from rich.text import Text
 
-from rltui.analysis.compare.seeds import Seed, SeedGroup
+from rltui.analysis.compare.seeds import SeedGroup
 from rltui.analysis.ranking.parameters import is_number, short_names
 from rltui.model import text
 from rltui.views.chart.drawing import draw
@@ -65,9 +65,8 @@ def importance_bars(comparison: Comparison, width: int, palette: Palette) -> lis
     for name, share in shares.items():
         whole, part = divmod(round(share * length * 8), 8)
         bar = "█" * whole + _EIGHTHS[part].strip()
-        lines.append(
-            Text.assemble(set_cell_size(names[name], room), f" {share:4.0%}  ", (bar, palette.accent))
-        )
+        label = f"{set_cell_size(names[name], room)} {share:4.0%}  "
+        lines.append(Text.assemble(label, (bar, palette.accent)))
     return lines
 
 
@@ -112,18 +111,11 @@ def _parameter_charts(comparison: Comparison, width: int, palette: Palette) -> I
     across = max(min((width + GAP) // (narrowest + GAP), len(specs), 3), 1)
     each = min((width + GAP) // across - GAP, widest)
     for first in range(0, len(specs), across):
-        charts = [
-            draw(spec, each, _PARAMETER_CHART_HEIGHT, palette).lines for spec in specs[first : first + across]
-        ]
-        lines = [_side_by_side(parts) for parts in zip(*charts, strict=True)]
+        row = specs[first : first + across]
+        charts = [draw(spec, each, _PARAMETER_CHART_HEIGHT, palette).lines for spec in row]
+        gap = Segment(" " * GAP)
+        lines = [[s for part in parts for s in (gap, *part)][1:] for parts in zip(*charts, strict=True)]
         yield from (Text(), SegmentLines(lines, new_lines=True))
-
-
-def _side_by_side(parts: Sequence[list[Segment]]) -> list[Segment]:
-    line = list(parts[0])
-    for part in parts[1:]:
-        line += [Segment(" " * GAP), *part]
-    return line
 
 
 def _swatch(comparison: Comparison) -> GroupColumn:
@@ -141,9 +133,7 @@ def _swatch(comparison: Comparison) -> GroupColumn:
 def _param(groups: tuple[SeedGroup, ...], name: str, title: str, place: int) -> GroupColumn:
     numeric = all(is_number(group.params[name]) for group in groups)
     priority = max(99 - 10 * place, 45)
-    return Column(
-        f"param:{name}", title, lambda group: group.params[name], numeric=numeric, priority=priority
-    )
+    return Column(f"param:{name}", title, lambda g: g.params[name], numeric=numeric, priority=priority)
 
 
 def _failed(group: SeedGroup) -> Cell:
@@ -159,7 +149,5 @@ def _seed_values(group: SeedGroup) -> list[float | None]:
 
 
 def _seeds(group: SeedGroup) -> Cell:
-    def shown(seed: Seed) -> str:
-        return seed.outcome if seed.failed and seed.value is None else text.number(seed.value)
-
-    return Cell("  ".join(map(shown, group.seeds)), "muted")
+    shown = (s.outcome if s.failed and s.value is None else text.number(s.value) for s in group.seeds)
+    return Cell("  ".join(shown), "muted")

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from rich.cells import cell_len, set_cell_size
@@ -96,22 +97,17 @@ def aligned(content: str, width: int, column: Column[Any]) -> str:
 
 def sorted_by(items: Iterable[Item], column: Column[Item], *, descending: bool) -> list[Item]:
     """Sort by a column. Missing and non-finite values go last in both directions, and ties keep order."""
-    rows = list(items)
-    values = list(map(column.value, rows))
-    numbers = _finite_positions(values)
-    numbers.sort(key=values.__getitem__, reverse=descending)
-    rest = sorted(set(range(len(rows))).difference(numbers)) if len(numbers) < len(rows) else []
-    missing = [at for at in rest if values[at] is None or isinstance(values[at], float)]
-    words = [at for at in rest if values[at] is not None and not isinstance(values[at], float)]
-    words.sort(key=lambda at: str(values[at]), reverse=descending)
-    return list(map(rows.__getitem__, (*numbers, *words, *missing)))
-
-
-def _finite_positions(values: Sequence[Any]) -> list[int]:
-    with suppress(TypeError, OverflowError):
-        if math.isfinite(sum(values)):
-            return list(range(len(values)))
-    return [at for at, v in enumerate(values) if isinstance(v, (int, float)) and -math.inf < v < math.inf]
+    numbers, words, missing = [], [], []
+    for item in items:
+        value = column.value(item)
+        if isinstance(value, (int, float)) and -math.inf < value < math.inf:
+            numbers.append((value, item))
+        elif value is None or isinstance(value, float):
+            missing.append(item)
+        else:
+            words.append((str(value), item))
+    by_value = partial(sorted, key=itemgetter(0), reverse=descending)
+    return [item for _, item in (*by_value(numbers), *by_value(words))] + missing
 
 
 def table_lines(
@@ -121,10 +117,8 @@ def table_lines(
     gap = Text(" " * GAP)
     lines = [gap.join(Text(aligned(c.title, width, c), "bold") for c, width in fitted)]
     for item in items:
-        cells = ((column.cell_of(item), column, width) for column, width in fitted)
-        lines.append(
-            gap.join(Text(aligned(c.text, w, column), style_of(c.tone, palette)) for c, column, w in cells)
-        )
+        cells = ((*column.cell_of(item), column, width) for column, width in fitted)
+        lines.append(gap.join(Text(aligned(s, w, c), style_of(tone, palette)) for s, tone, c, w in cells))
     for line in lines:
         line.rstrip()
     return lines

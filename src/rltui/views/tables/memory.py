@@ -10,25 +10,20 @@ from rltui.model import text
 from rltui.views.glyphs import meter
 from rltui.views.palette import Palette
 from rltui.views.panels.findings import wrapped
-from rltui.views.tables.layout import ESSENTIAL, Cell, Column, Tone, style_of, table_lines
+from rltui.views.tables.layout import ESSENTIAL, Cell, Column, style_of, table_lines
 
 _BASES_SHOWN = 6
 _UNEVEN = 2
 """If trials' needs differ by this factor or more, one limit for all of them wastes a lot of memory."""
-_VERDICTS: dict[Verdict, tuple[str, Tone]] = {
-    "unknown": ("", "muted"),
+_VERDICTS: dict[Verdict, tuple[str, str]] = {
+    "unknown": ("", ""),
     "level": ("steady", ""),
-    "filling": ("filling", ""),
-    "shared": ("other trials", ""),
-    "slowed": ("slowed", ""),
-    "leak": ("leak?", "warning"),
+    "filling": ("filling", "RAM use rises as the buffer fills, and should stop rising when it is full."),
+    "shared": ("other trials", "RAM use rose after this buffer was full, while other trials' were filling."),
+    "slowed": ("slowed", "RAM use grew mostly while the buffer filled, and only a little since."),
+    "leak": ("leak?", "RAM use kept rising after the buffer was full."),
 }
-_MEANINGS: dict[Verdict, str] = {
-    "filling": "RAM use rises as the buffer fills, and should stop rising when it is full.",
-    "shared": "RAM use rose after this buffer was full, while other trials' buffers were filling.",
-    "slowed": "RAM use grew mostly while the buffer filled, and only a little since.",
-    "leak": "RAM use kept rising after the buffer was full.",
-}
+"""Each verdict's word in the table, and its explanation under the table."""
 
 
 def summary_line(need: Need, palette: Palette) -> Text:
@@ -82,7 +77,7 @@ def _trend_cell(need: Need) -> Cell:
     trend = need.trend
     if trend.first is None or trend.last is None:
         return Cell(text.MISSING, "muted")
-    word, tone = _VERDICTS[trend.verdict]
+    word, tone = _VERDICTS[trend.verdict][0], {"unknown": "muted", "leak": "warning"}.get(trend.verdict, "")
     return Cell(f"{trend.first:.0f}→{trend.last:.0f}% {word}".rstrip(), tone)
 
 
@@ -91,16 +86,13 @@ def _notes(needs: list[Need]) -> list[str]:
     for need in needs:
         if need.observation is not None:
             bases.setdefault(need.basis, []).append(need.trial.id)
-    notes = [
-        f"{ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {basis}."
-        for basis, ids in list(bases.items())[:_BASES_SHOWN]
-    ]
+    notes = [f"{text.listing(ids, 1)}: {basis}." for basis, ids in list(bases.items())[:_BASES_SHOWN]]
     if len(bases) > _BASES_SHOWN:
         notes.append("--json shows how every trial's size was estimated.")
     if any(need.trend.last is not None for need in needs):
         notes.append("Node RAM covers the whole machine, from the start (or from a full buffer) until now.")
     verdicts = {need.trend.verdict for need in needs}
-    return notes + [f'"{_VERDICTS[v][0]}": {meaning}' for v, meaning in _MEANINGS.items() if v in verdicts]
+    return notes + [f'"{word}": {why}' for v, (word, why) in _VERDICTS.items() if why and v in verdicts]
 
 
 def _concurrency_lines(plan: Plan, width: int, palette: Palette) -> list[Text]:

@@ -1,0 +1,27 @@
+from rltui.analysis.doctor.finding import CODES, Finding
+from rltui.views.panels.findings import doctor_groups
+
+
+def finding(code, key="a", **evidence):
+    return Finding(code, CODES[code], (key,), "Its own message.", evidence, "", (key,))
+
+
+def lines(*findings):
+    groups = doctor_groups(findings, "a", "5")
+    return [(group.label, " ".join(figure.value for figure in group.figures)) for group in groups]
+
+
+def test_notes_are_named_in_words_and_counted():
+    assert lines(finding("value-function")) == [("note", "The value function explains little (5: details)")]
+    assert lines(finding("value-function"), finding("time-split"), finding("plateau", "b")) == [
+        ("note", "The value function explains little (5: details, 1 more note)")
+    ]
+
+
+def test_a_warning_does_not_quote_another_trials_numbers():
+    assert lines(finding("collapsed")) == [("doctor", "Its own message.")]
+    assert lines(finding("collapsed", trial="b")) == [("doctor", "The return collapsed (5: details)")]
+
+
+def test_what_the_panel_already_shows_is_not_repeated():
+    assert lines(finding("trial-error"), finding("interrupted")) == []
