@@ -58,3 +58,23 @@ def test_under_nohup_a_hangup_does_not_stop_the_export(long_trial, tmp_path):
         signal.SIGHUP, out, "export", long_trial, "-o", out / "a.jsonl", launcher=["nohup"]
     )
     assert (code, os.listdir(out)) == (0, ["a.jsonl"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_a_garbage_collection_is_not_lost(number):
+    script = f"""
+import gc, signal, time
+from rltui.cli import ls, main
+
+def work(**_):
+    gc.callbacks.append(lambda *_: (gc.callbacks.pop(), signal.raise_signal({number:d})))
+    gc.collect()
+    for _ in range(1000):
+        time.sleep(0.01)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+ls.command.callback = work
+main.main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "ls", "exp"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.strip()) == (128 + number, "rltui: Interrupted.")

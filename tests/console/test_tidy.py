@@ -69,6 +69,7 @@ NOISE = [
 
 
 @given(st.sampled_from(NAMES), st.booleans(), st.lists(st.floats(0, 1), max_size=30), st.sampled_from(NOISE))
+@pytest.mark.slow
 def test_nothing_is_lost_wherever_it_lands(name, wrap, shares, noise):
     lines = (wrapped(text_of(name), 100) if wrap else text_of(name)).splitlines(keepends=True)
     for share in sorted(shares, reverse=True):

@@ -66,6 +66,7 @@ def test_playing_it_through_writes_what_unpacking_does(tmp_path):
     assert sizes(replay.path) == sizes(unpack(tmp_path / "whole"))
 
 
+@pytest.mark.slow
 def test_a_replay_goes_on_by_itself_and_stops_with_its_block(tmp_path):
     threads = threading.active_count()
     with replaying(tmp_path, 0) as path:
@@ -79,6 +80,7 @@ def test_it_never_writes_over_a_run(tmp_path):
         unpack(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_command_needs_no_ray_and_cleans_up(tmp_path):
     script = "import sys; sys.modules['ray'] = None; from rltui.cli.main import main; main()"
     options = {"env": {**os.environ, "TMPDIR": str(tmp_path)}, "stdin": subprocess.DEVNULL, "text": True}
@@ -87,6 +89,7 @@ def test_the_command_needs_no_ray_and_cleans_up(tmp_path):
     assert os.listdir(tmp_path) == []
 
 
+@pytest.mark.slow
 def test_the_command_can_keep_the_run(tmp_path):
     assert str(tmp_path / "ppo_cartpole") in rltui("demo", "--keep", tmp_path).stderr
     assert len(read(tmp_path)[1]) == 12

@@ -9,6 +9,7 @@ import logging
 import os
 import sys
 import threading
+import time
 
 import click
 
@@ -36,8 +37,6 @@ _MODULES = {
     "completion": "completion",
 }
 _OWN_OPTIONS = ("--help", "-h", "--version")
-_START_UP_OBJECTS = 300_000
-"""The garbage collector first runs once this many objects exist, which is after the TUI has opened."""
 
 
 class _Commands(click.Group):
@@ -92,8 +91,7 @@ def main() -> None:
     """Set up the process, run the command, and exit. The Python API does none of this set-up."""
     # numpy would start a thread for each core, which costs more than rltui's small arrays gain.
     os.environ.setdefault("OPENBLAS_DEFAULT_NUM_THREADS", "1")
-    gc.set_threshold(_START_UP_OBJECTS)
-    gc.callbacks.append(_freeze_start_up_objects)
+    tune_garbage_collector()
     install_streams()
     raise_on_termination()
     threading.excepthook = _report_thread_fault
@@ -106,15 +104,26 @@ def main() -> None:
     sys.exit(code)
 
 
-def _freeze_start_up_objects(_phase: str, _info: object) -> None:
-    """Exclude the modules and the first data from garbage collection, as its first pass is about to start.
+def tune_garbage_collector(thaw_seconds: float = 300) -> None:
+    """Keep garbage collection short, by freezing the modules and the loaded data so that it skips them.
 
-    They live until exit, and visiting them would delay keys. Later passes are frequent, because each
-    line that Textual draws is a reference cycle.
+    It cannot be turned off, because each line that Textual draws is a reference cycle.
     """
-    gc.callbacks.remove(_freeze_start_up_objects)
-    gc.freeze()
-    gc.set_threshold(5_000, 5, 5)
+    last_thaw = time.monotonic()
+
+    def on_collection(phase: str, info: dict[str, int]) -> None:
+        nonlocal last_thaw
+        if gc.get_threshold()[0] > 5_000:  # the first collection
+            gc.freeze()
+            gc.set_threshold(5_000, 2, 2)
+        elif info["generation"] == 2 and phase == "stop" and len(gc.get_objects(2)) > 50_000:
+            gc.freeze()  # so many survivors are loaded data
+        elif info["generation"] == 2 and phase == "start" and time.monotonic() > last_thaw + thaw_seconds:
+            gc.unfreeze()  # some of it may have become garbage, such as an experiment that was closed
+            last_thaw = time.monotonic()
+
+    gc.set_threshold(400_000)  # start-up and most commands finish before the first collection
+    gc.callbacks.append(on_collection)
 
 
 def _run() -> int:

@@ -24,7 +24,7 @@ _REPLACEMENTS = {
     " ": "\u2800",
 }
 _BY_SYMBOL = {symbol: plain for plain, symbols in _REPLACEMENTS.items() for symbol in symbols}
-_BY_RANGE = (("\u2500", "\u257f", "+"), ("\u2580", "\u25ff", "#"), ("\u2801", "\u28ff", "*"))
+_BY_RANGE = (("\u2500", "\u257f", "+"), ("\u2580", "\u25ff", "#"), ("\u2801", "\u28ff", ":"))
 """Box corners, blocks and shapes, and the Braille dots that curves are drawn with."""
 
 
