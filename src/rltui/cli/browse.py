@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections.abc import Mapping
 
@@ -41,7 +42,13 @@ def browse(question: Question, cluster: Mapping[str, float]) -> None:
     from rltui.tui.app import run
     from rltui.tui.state.request import Request
 
-    answer = run(Request(question, picking, cluster))
+    try:
+        answer = run(Request(question, picking, cluster))
+    finally:
+        if sys.platform != "win32":
+            # Textual leaves its handlers installed, and they fail when a closing terminal sends SIGCONT.
+            signal.signal(signal.SIGCONT, signal.SIG_DFL)
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
     if answer is None:
         if picking:
             raise click.exceptions.Exit(INTERRUPTED)
