@@ -117,6 +117,14 @@ def test_an_encoding_is_not_decided_from_the_first_bytes_alone():
     assert list(lines.lines()) == [b"", b"row"]
 
 
+def test_two_bytes_that_look_like_utf16_do_not_decide_the_encoding():
+    file = OneFile(b"\xd4\x00")
+    lines = GrowingLines(file, "file")
+    assert (lines.poll(), list(lines.lines())) == (True, [])
+    file.content += b"\n"
+    assert (lines.poll(), list(lines.lines())) == (True, [b"\xd4\x00"])
+
+
 @pytest.mark.parametrize("count", [3, 3000])
 def test_a_rewrite_that_keeps_the_last_line_is_noticed_at_any_size(count):
     file = OneFile(b"old\n" * count + b"end\n", chunk_bytes=100)

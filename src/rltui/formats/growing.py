@@ -92,7 +92,9 @@ class GrowingLines(GrowingFile):
         if self._transcoded is not None:
             return self._transcoded[start : start + length]
         data = self.storage.read(self.path, start, length)
-        return data if start or is_plain_utf8(data) else self._transcode()[:length]
+        if start or len(data) < HEAD_BYTES or is_plain_utf8(data):
+            return data
+        return self._transcode()[:length]
 
     def _transcode(self) -> bytes:
         self._transcoded = decode(self.storage.read(self.path)).encode()
