@@ -1,5 +1,6 @@
 import errno
 import os
+import tempfile
 
 import pytest
 
@@ -105,6 +106,14 @@ def test_a_failure_leaves_the_folder_as_it_was(tmp_path, name, failure, raised, 
     with pytest.raises(raised, match=message):
         write_half()
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old.csv": "old"}
+
+
+def test_stray_files_in_the_temporary_folder_do_not_block_a_download(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for name in ("tuner.pkl", "rllib_checkpoint.json"):
+        (tmp_path / name).touch()
+    for name in ("params.pkl", "checkpoint_000001"):
+        assert check_destination(tmp_path / "download" / name) == str(tmp_path / "download" / name)
 
 
 def test_a_pipe_is_not_replaced_by_a_file(tmp_path):

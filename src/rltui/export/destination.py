@@ -89,10 +89,13 @@ def _missing_folders(place: Path) -> list[Path]:
     return list(takewhile(lambda folder: not os.path.lexists(folder), place.parents))
 
 
+def _is_shared(folder: Path) -> bool:
+    """Return whether this is the temporary or the home folder, where a stray file means nothing."""
+    return os.path.realpath(folder) in map(os.path.realpath, (tempfile.gettempdir(), os.path.expanduser("~")))
+
+
 def _enclosing_checkpoint(place: Path) -> Path | None:
-    # `algo.save("/tmp")` must not put all of /tmp out of bounds.
-    shared = {os.path.realpath(folder) for folder in (tempfile.gettempdir(), os.path.expanduser("~"))}
-    for folder in takewhile(lambda folder: os.path.realpath(folder) not in shared, place.parents):
+    for folder in takewhile(lambda folder: not _is_shared(folder), place.parents):
         entries = _entries(folder)
         if ray.is_experiment(entries):
             break
@@ -123,7 +126,8 @@ def _is_ray_path(place: Path) -> bool:
         is_log = name.endswith(_LOG_ENDINGS) and _is_trial(folder)
         return is_log or _is_checkpoint_of_trial(place) or (_is_trial(place) and _is_experiment(folder))
     # These names make a trial of any folder in an experiment.
-    return _is_trial(folder) or _is_experiment(folder) or _is_experiment(folder.parent)
+    in_experiment = not _is_shared(folder.parent) and _is_experiment(folder.parent)
+    return in_experiment or _is_trial(folder) or _is_experiment(folder)
 
 
 def _is_di_engine_path(place: Path) -> bool:
