@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rltui.evaluation import Candidate, Settings
+from rltui.evaluation import Candidate, EvaluationSettings
 
 HERE = Path(__file__).parent
 SCORE_COMMAND = f"{shlex.join([sys.executable, '-S', str(HERE / 'score.py')])} {{path}} {{seed}}"
@@ -25,7 +26,7 @@ def python_with_ray(version):
 
 def play(evaluator, *paths, on_progress=None, cancel=None, **settings):
     return evaluator.evaluate(
-        [Candidate(str(path)) for path in paths], Settings(**settings), on_progress, cancel
+        [Candidate(str(path)) for path in paths], EvaluationSettings(**settings), on_progress, cancel
     )
 
 
@@ -70,8 +71,13 @@ def running(pid):
 
 
 def contents(folder):
-    """Everything under a folder, with each entry's mode, time of change and bytes."""
+    """Return everything under a folder, with each entry's mode, time of change and bytes."""
     return {
         path: (path.lstat().st_mode, path.lstat().st_mtime_ns, path.is_file() and path.read_bytes())
         for path in folder.rglob("*")
     }
+
+
+def bare_flags(message):
+    """Return the flags that are not quoted with their command, which would mislead in the TUI."""
+    return re.findall(r"--[a-z-]+", re.sub(r"`rltui eval [^`]*`", "", str(message)))

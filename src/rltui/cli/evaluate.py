@@ -1,4 +1,4 @@
-"""`rltui eval`."""
+"""The `rltui eval` command."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from rltui.cli import INTERRUPTED, output
 from rltui.cli.delivery import FORMATS, deliver, print_as
 from rltui.cli.entrants import entrants
 from rltui.cli.options import asking, json_option
-from rltui.evaluation import CODE_NOTICE, Candidate, Evaluator, Settings, Standings
+from rltui.evaluation import CODE_NOTICE, Candidate, EvaluationSettings, Evaluator, Standings
+from rltui.export.destination import check_destination
 from rltui.model.errors import EvaluationError, UsageError
 from rltui.model.text import plural, printable
 from rltui.query.question import Question
@@ -34,18 +35,20 @@ _PIPED_WIDTH = 120
 @click.command("eval", epilog=CODE_NOTICE)
 @asking(checkpoints=True)
 @click.option("--top", metavar="K|all", help="Race the best K by the ranking, spread over trials.")
-@click.option("--episodes", metavar="N", default=20, help="In a race, the most that one plays. [20]")
+@click.option("--episodes", metavar="N", default=20, help="Episodes to play; in a race, the most. [20]")
 @click.option("--seed", metavar="S", default=0, help="The first episode's seed. [0]")
 @click.option("--explore", is_flag=True, help="Sample actions as in training, instead of the best.")
 @click.option("--max-steps", metavar="N", type=int, help="Cut each episode at this length.")
-@click.option("--timeout", metavar="S", default=600.0, help="Fail after so long with no episode. [600]")
+@click.option("--timeout", metavar="S", default=600.0, help="Fail if no episode ends in S seconds. [600]")
 @click.option("--python", metavar="EXE", type=click.Path(), help="The interpreter that trained it.")
 @click.option("--ignore-version", is_flag=True, help="Try a checkpoint that another Ray release wrote.")
-@click.option("--import", "imports", metavar="MODULE_OR_FILE", multiple=True, help="Import this first.")
+@click.option(
+    "--import", "imports", metavar="MODULE_OR_FILE", multiple=True, help="Import this first, guarded."
+)
 @click.option("--env", metavar="SPEC", help="Play in this: a registered name, module.Class or gymnasium id.")
-@click.option("--env-config", metavar="JSON", help="Lay this over the environment's config.")
+@click.option("--env-config", metavar="JSON", help="Override keys of the environment's config.")
 @click.option("--command", metavar="CMD", help="Score with 'python test.py {path} {seed}' instead.")
-@click.option("--workers", metavar="N", type=int, help="How many play at once.")
+@click.option("--workers", metavar="N", type=int, help="How many processes play at once.")
 @click.option("--address", metavar="RAY_ADDRESS", help="Play as tasks on this Ray cluster.")
 @click.option("--no-cache", is_flag=True, help="Play stored episodes again.")
 @click.option("--record", metavar="FILE.gif", type=click.Path(), help="Save an episode of the winner.")
@@ -65,9 +68,11 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> int:
-    """Restore and play a checkpoint: the one named, else the best. Several race."""
+    """Play the named checkpoint or the best one, or race several."""
     mode = question.mode or "max"
-    settings = Settings(env_config=_parsed_config(env_config), cache=not no_cache, mode=mode, **given)
+    settings = EvaluationSettings(
+        env_config=_parsed_config(env_config), cache=not no_cache, mode=mode, **given
+    )
     _check_recording(record, settings)
     entries, warnings = entrants(question, top, settings)
     candidates = [Candidate.of(entry.trial, entry.checkpoint, entry.value) for entry in entries]
@@ -86,7 +91,7 @@ def command(
         if record is not None:
             recording = evaluator.watch(standings.best.candidate, settings)
             recording.save_gif(record)
-            part = "" if recording.complete else ", where it was cut; --max-steps moves that"
+            part = "" if recording.complete else " (cut short; --max-steps sets the limit)"
             output.note(f"Recorded {plural(recording.frames[-1].step, 'step')} as {absolute(record)}{part}")
     if form is not None and not as_json:
         print_as(winner, form)
@@ -100,14 +105,15 @@ def _parsed_config(text: str | None) -> Any:
         raise UsageError(f"--env-config is not JSON: {error}.", """Write it as '{"length": 8}'.""") from None
 
 
-def _check_recording(file: str | None, settings: Settings) -> None:
-    """Before a long race, not after it."""
+def _check_recording(file: str | None, settings: EvaluationSettings) -> None:
+    """Refuse a bad `--record` before the race, which may take long."""
     if file is None:
         return
     if settings.command is not None:
         raise UsageError("A --command gives only a score, so there is nothing to record.", "Leave one out.")
     if not file.lower().endswith(".gif") or not os.path.isdir(parent_of(absolute(file))):
         raise UsageError(f"Cannot record to {file}.", "Name a .gif file in a folder that exists.")
+    check_destination(file)
 
 
 def _report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_stdout: bool) -> None:
@@ -141,7 +147,7 @@ def _print_standings(standings: Standings, *, to_stdout: bool) -> None:
 
 @contextmanager
 def _cancel_on_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C ends the evaluation in good order, so that what was played is still shown."""
+    """Make Ctrl-C cancel the evaluation, so that the episodes played so far are still shown."""
     cancel = threading.Event()
     earlier = signal.signal(signal.SIGINT, lambda *_: cancel.set())
     try:

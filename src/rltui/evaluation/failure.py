@@ -1,13 +1,13 @@
-"""Why one checkpoint could not be played."""
+"""The error for a checkpoint that could not be played."""
 
 from typing import Literal
 
 from rltui.model.errors import EvaluationError
 
 FailureKind = Literal[
-    "module",  # an environment or a class is missing: ask for `Settings.imports`
-    "python",  # no Ray, or another version: ask for `Settings.python`
-    "command",  # not RLlib's, or the user's command failed: ask for `Settings.command`
+    "module",  # an environment or a class is missing: ask for `EvaluationSettings.imports`
+    "python",  # no Ray, or another version: ask for `EvaluationSettings.python`
+    "command",  # not RLlib's, or the user's command failed: ask for `EvaluationSettings.command`
     "checkpoint",  # gone, half-written or changed meanwhile
     "episode",  # the environment raised, an action was NaN, or an episode never ended
     "crash",
@@ -17,8 +17,8 @@ FailureKind = Literal[
 ]
 
 
-class Failure(EvaluationError):
-    """Its texts quote the user's code, so make them printable before showing them."""
+class PlayFailure(EvaluationError):
+    """Its messages may quote the user's code, so escape them before showing them."""
 
     def __init__(self, kind: FailureKind, cause: str, advice: str = "") -> None:
         super().__init__(cause, advice)
@@ -27,4 +27,4 @@ class Failure(EvaluationError):
 
 
 class Cancelled(Exception):
-    """Unwinds an evaluation. It never leaves this package."""
+    """Stops an evaluation. It is always caught inside this package."""

@@ -1,4 +1,4 @@
-"""How to evaluate, and which stored results that makes reusable."""
+"""The settings of an evaluation, and the keys under which its results are stored."""
 
 import hashlib
 import json
@@ -19,33 +19,33 @@ from rltui.userdata.records import Conditions
 
 CODE_NOTICE = "Restoring a checkpoint runs code from it: evaluate only checkpoints that you trust."
 _SEED_LIMIT = 2**32
-"""numpy takes no larger one."""
+"""numpy rejects larger seeds."""
 _SCRIPT_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
-"""Any other file that a command names may be its output, which changes with every run."""
+"""Other files that a command names may be its output, which changes with every run."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class EvaluationSettings:
     episodes: int = 20
-    """In a race, the most that one checkpoint plays."""
+    """In a race, the most episodes that one checkpoint plays."""
     seed: int = 0
-    """The first episode's seed; each next one is one more."""
+    """The seed of the first episode. Later episodes count up from it."""
     explore: bool = False
     max_steps: int | None = None
     """Cut an episode here and count its return so far."""
     timeout: float = 600.0
-    """The seconds that a checkpoint may go without finishing an episode."""
+    """How many seconds a checkpoint may play without finishing an episode."""
     python: str | None = None
     """The interpreter, or virtual environment, to play in."""
     imports: Sequence[str] = ()
     """Modules or files to import first."""
     env: str | None = None
     env_config: Mapping[str, Any] | None = None
-    """Laid over the saved one; with another `env`, used alone."""
+    """Overrides keys of the saved config. With a different `env` it is the whole config."""
     command: str | None = None
-    """Scores `{path}` for `{seed}` in place of RLlib."""
+    """A command that prints the score of `{path}` for `{seed}`, used instead of RLlib."""
     mode: Mode = "max"
-    """Which way a command's score is better. Without a command it is `max`, as for any return."""
+    """Whether a command's higher or lower score is better. Without a command it is always `max`."""
     workers: int | None = None
     address: str | None = None
     """A Ray cluster to play on."""
@@ -94,7 +94,7 @@ class Settings:
             raise UsageError("The command has no {path}, so every checkpoint would score the same.", example)
         if self.explore or self.max_steps or self.env or self.env_config:
             raise UsageError(
-                "--explore, --max-steps, --env and --env-config do not reach a --command.",
+                "--explore, --max-steps, --env and --env-config do not apply to a --command.",
                 "Pass them to your script inside the command.",
             )
 
@@ -117,20 +117,20 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Setup:
-    """The settings as they resolve on this machine now. Workers of an equal setup can be reused."""
+class WorkerSetup:
+    """The interpreter and code that a worker runs. A worker is reused only for an equal setup."""
 
     python: str
     imports: tuple[str, ...]
     """Absolute paths where they are the user's own files, else module names."""
     code: str
-    """A digest of those files, and of the user's module that holds `Settings.env`."""
+    """A digest of those files, and of the user's module that holds `EvaluationSettings.env`."""
     folder: str
     address: str | None
 
     @classmethod
-    def of(cls, settings: Settings) -> "Setup":
-        imports = tuple(map(_located, settings.imports))
+    def of(cls, settings: EvaluationSettings) -> "WorkerSetup":
+        imports = tuple(map(_resolve_import, settings.imports))
         sources: list[object] = [
             _source_digest(Path(name)) if os.path.isabs(name) else [name, _module_digest(name)]
             for name in imports
@@ -141,7 +141,8 @@ class Setup:
         return cls(_interpreter(settings.python), imports, code, os.getcwd(), settings.address)
 
 
-def conditions_of(settings: Settings, setup: Setup) -> Conditions:
+def conditions_of(settings: EvaluationSettings, setup: WorkerSetup) -> Conditions:
+    """Return the keys under which episodes played with these settings are stored."""
     words = settings.command_words
     command = (words, _script_digests(words), setup.folder) if words else None
     env_config = {**(settings.env_config or {})}
@@ -155,11 +156,11 @@ def _interpreter(given: str | None) -> str:
     path = os.path.expanduser(given)
     if os.path.isdir(path):
         path = os.path.join(path, "Scripts" if os.name == "nt" else "bin", "python")
-    # Links stay unresolved: a virtual environment's python is a link out of it.
+    # Do not resolve links: a virtual environment's python links to the base interpreter.
     return os.path.abspath(shutil.which(path) or path)
 
 
-def _located(name: str) -> str:
+def _resolve_import(name: str) -> str:
     path = os.path.expanduser(name)
     if path.endswith(".py") or os.sep in path or os.path.isfile(os.path.join(path, "__init__.py")):
         return os.path.abspath(path)
@@ -167,7 +168,7 @@ def _located(name: str) -> str:
 
 
 def _script_digests(words: list[str]) -> list[list[str]]:
-    """Of the program, the script or `-m` module that it runs, and its configs."""
+    """Return digests of a command's program, its script or `-m` module, and its config files."""
     digests = []
     for place, (before, word) in enumerate(zip(["", *words], words, strict=False)):
         file = word.partition("=")[2] if word.startswith("-") else word
@@ -180,19 +181,19 @@ def _script_digests(words: list[str]) -> list[list[str]]:
 
 
 def _module_digest(name: str) -> list[str]:
-    """Of the module or package in the working folder that a dotted name starts with, if there is one."""
+    """Return digests of the module or package in the working folder that a dotted name refers to."""
     top, *rest = re.split("[.:]", name)
     if not top.isidentifier():
         return []
     if os.path.isfile(os.path.join(top, "__init__.py")):
         return _source_digest(Path(top))
-    # A folder that is no package may hold anything, so only the module that is named counts.
+    # A folder without __init__.py may hold anything, so only the named module is hashed.
     files = (Path(*[top, *rest][: depth + 1]) for depth in range(len(rest) + 1))
     return [found for file in files for found in _source_digest(Path(f"{file}.py"))]
 
 
 def _source_digest(path: Path) -> list[str]:
-    """Editing an environment or a script must not bring back the scores of the old one."""
+    """Return digests of a file or a folder's Python files, so that an edit invalidates stored scores."""
     try:
         files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
         return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()]

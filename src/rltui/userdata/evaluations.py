@@ -1,10 +1,10 @@
-"""Evaluation results, kept by a checkpoint's content and the evaluation's settings.
+"""Stores evaluation results by a checkpoint's content and the evaluation's settings.
 
     evaluations/v1/results/<content digest>.json    every episode played, for each kind of settings
-    evaluations/v1/paths/<path digest>.json         which content a path held, and how its files looked
+    evaluations/v1/paths/<path digest>.json         a path's content digest, and its files' sizes and times
 
-The second kind only saves reading: a path with no such file was never evaluated, and one whose files
-look the same still holds that content.
+The path files are an index that avoids hashing checkpoints. A path without one was never evaluated, and a
+path whose sizes and times are unchanged still has the same content.
 """
 
 import functools
@@ -20,22 +20,22 @@ from typing import Any, NamedTuple
 from rltui.model.errors import ReadError, WriteError
 from rltui.storage import is_url, storage_for
 from rltui.userdata.files import WRITE_ADVICE, data_folder, place_for_damaged, write_atomically
-from rltui.userdata.records import Conditions, Episode, Record, decode, encode
+from rltui.userdata.records import Conditions, Episode, StoredResult, decode, encode
 
 _CHUNK_BYTES = 8 << 20
 _LOCK_SECONDS = 30
 _BOUND_TO = "@"
-"""In a key, it comes before the digest of the one path that the results hold for."""
+"""In a key, this precedes the digest of the only path that the results apply to."""
 
 
 class Identity(NamedTuple):
     content: str
     """A digest of the names and bytes of a checkpoint's files."""
     look: str
-    """A digest of their sizes and times, which is cheap to take again."""
+    """A digest of the files' sizes and times, which is cheap to compute. The name is stored on disk."""
 
 
-def stored_results(paths: Iterable[str]) -> dict[str, list[Record]]:
+def stored_results(paths: Iterable[str]) -> dict[str, list[StoredResult]]:
     """Return the stored results of each checkpoint that has any for its present content."""
     try:
         known = {name.removesuffix(".json") for name in os.listdir(_folder() / "paths")}
@@ -51,7 +51,7 @@ def any_stored() -> bool:
 
 
 def files_of(path: str) -> dict[str, str] | None:
-    """A mark of each file's size and times, by its name in the checkpoint. None if nothing is there."""
+    """Return each file's size and version by its name in the checkpoint, or None if the path is missing."""
     storage = storage_for(path)
     storage.forget()
     stat = storage.stat(path)
@@ -62,7 +62,7 @@ def files_of(path: str) -> dict[str, str] | None:
 
 
 def identify(path: str) -> Identity | None:
-    """None if nothing is there. Reads the checkpoint unless it looks as it did when last evaluated."""
+    """Return a checkpoint's identity, or None if it is missing. Hash it only if its files have changed."""
     files = files_of(path)
     if files is None:
         return None
@@ -74,7 +74,7 @@ def identify(path: str) -> Identity | None:
 
 
 def stored_episodes(identity: Identity, conditions: Conditions) -> dict[int, Episode]:
-    """By seed."""
+    """Return the stored episodes by seed."""
     record = _read_records(identity.content).get(conditions.key)
     return record.episodes if record else {}
 
@@ -88,10 +88,10 @@ def add_episodes(
     *,
     replayed: bool = False,
 ) -> None:
-    """Merge into what any process has stored, and make these conditions the latest used.
+    """Add episodes to the stored results, and mark these conditions as the last used.
 
-    A `replayed` episode that contradicts a stored one shows that something outside the conditions has
-    changed, such as the environment's code, so all the stored ones are dropped.
+    If a `replayed` episode differs from the stored one, something outside the conditions has changed, such as
+    the environment's code, so the older episodes are dropped.
     """
     from filelock import FileLock
 
@@ -101,11 +101,11 @@ def add_episodes(
         with FileLock(lock, timeout=_LOCK_SECONDS):
             records = _records_to_rewrite(file)
             before = records[conditions.key].episodes if conditions.key in records else {}
-            if replayed and any(_contradict(before.get(seed), now) for seed, now in episodes.items()):
+            if replayed and any(_differs(before.get(seed), now) for seed, now in episodes.items()):
                 before = {}
             merged = {**before, **episodes}
             low, high = interval([episode.score for episode in merged.values()])
-            records[conditions.key] = Record(conditions, merged, low, high, time.time())
+            records[conditions.key] = StoredResult(conditions, merged, low, high, time.time())
             write_atomically(file, encode(records.values()))
             if _read_pointer(path) != identity._asdict():
                 write_atomically(_pointer_file(path), json.dumps(identity._asdict()).encode())
@@ -116,7 +116,7 @@ def add_episodes(
 
 
 def bound_to(path: str, conditions: Conditions) -> Conditions:
-    """Conditions for this path only: a command is given the path, and may score a twin otherwise."""
+    """Limit conditions to one path, because a command is given the path and may score a copy differently."""
     return conditions._replace(key=conditions.key + _BOUND_TO + _path_digest(path))
 
 
@@ -145,7 +145,7 @@ def _path_digest(path: str, real_parent: Callable[[str], str] = os.path.realpath
 
 @functools.lru_cache(maxsize=4096)
 def _content_of(path: str, look: str) -> str:
-    """`look` only keys the cache."""
+    """Return a digest of a checkpoint's files. `look` only keys the cache."""
     storage = storage_for(path)
     stat = storage.stat(path)
     names = sorted(name for name, _ in storage.files_under(path)) if stat and stat.is_folder else [""]
@@ -162,7 +162,7 @@ def _content_of(path: str, look: str) -> str:
     return digest(files)
 
 
-def _current_records(path: str, path_digest: str) -> list[Record]:
+def _current_records(path: str, path_digest: str) -> list[StoredResult]:
     try:
         identity = identify(path)
     except ReadError:
@@ -175,20 +175,20 @@ def _current_records(path: str, path_digest: str) -> list[Record]:
     ]
 
 
-def _contradict(stored: Episode | None, replayed: Episode) -> bool:
+def _differs(stored: Episode | None, replayed: Episode) -> bool:
     return stored is not None and not math.isclose(stored.score, replayed.score, rel_tol=1e-4)
 
 
-def _read_records(content: str) -> dict[str, Record]:
-    """What is damaged or unreadable counts as no result."""
+def _read_records(content: str) -> dict[str, StoredResult]:
+    """Return the results for this content, leaving out what is damaged or unreadable."""
     try:
         return decode(_results_file(content).read_bytes()).records
     except OSError:
         return {}
 
 
-def _records_to_rewrite(file: Path) -> dict[str, Record]:
-    """Rewriting must lose nothing, so an unreadable file raises `OSError`, and a damaged one is copied."""
+def _records_to_rewrite(file: Path) -> dict[str, StoredResult]:
+    """Read a file before rewriting it. Raise if it is unreadable, and keep a copy if it is damaged."""
     try:
         data = file.read_bytes()
     except FileNotFoundError:

@@ -1,13 +1,13 @@
 """Turns stored episodes into one comparable result for each checkpoint. It reads no file."""
 
 import math
-import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from rltui.userdata.records import Conditions, Record
+from rltui.model import numbers
+from rltui.userdata.records import Conditions, StoredResult
 
-StoredResults = Mapping[str, Sequence[Record]]
+StoredResults = Mapping[str, Sequence[StoredResult]]
 """By a checkpoint's path, a record for each kind of settings that it was played with."""
 
 
@@ -19,7 +19,7 @@ class Played:
     high: float | None
     score: float
     """What to rank by. After a race, checkpoints have played different seeds, and a few easy ones would
-    flatter `mean`. This is the mean of the checkpoint that played most, plus this one's lead over it on
+    inflate `mean`. This is the mean of the checkpoint that played most, plus this one's lead over it on
     the seeds that both played."""
     mode: str
     """`min` where the user's command reports a loss."""
@@ -47,13 +47,13 @@ def played_among(stored: StoredResults, paths: Iterable[str], group: str | None 
     return {path: _summary(record, anchor, latest) for path, record in records.items()}
 
 
-def _summary(record: Record, anchor: Record, latest: Conditions) -> Played:
+def _summary(record: StoredResult, anchor: StoredResult, latest: Conditions) -> Played:
     mean = score = _mean(record, record.episodes)
     shared = record.episodes.keys() & anchor.episodes.keys()
     if shared and record is not anchor:
         lead = _mean(record, shared) - _mean(anchor, shared)
         score = _mean(anchor, anchor.episodes) + lead
-        if lead == 0:  # a tie goes to the one that has shown it over more episodes
+        if lead == 0:  # a tie goes to the checkpoint that played more episodes
             score = math.nextafter(score, math.inf if latest.mode == "min" else -math.inf)
     return Played(
         mean=mean,
@@ -66,6 +66,5 @@ def _summary(record: Record, anchor: Record, latest: Conditions) -> Played:
     )
 
 
-def _mean(record: Record, seeds: Iterable[int]) -> float:
-    # Not `fmean`, whose sum overflows when a script reports failure by the largest float.
-    return statistics.mean(record.episodes[seed].score for seed in seeds)
+def _mean(record: StoredResult, seeds: Iterable[int]) -> float:
+    return numbers.mean([record.episodes[seed].score for seed in seeds])

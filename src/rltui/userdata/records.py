@@ -1,4 +1,4 @@
-"""The format of a results file: one checkpoint's episodes, in a record for each kind of settings."""
+"""The format of a results file: one checkpoint's episodes, grouped by their settings."""
 
 import json
 import math
@@ -16,21 +16,21 @@ class Episode:
     steps: int | None = None
     by_policy: Mapping[str, float] = field(default_factory=dict)
     cut: bool = False
-    """It was stopped at the step limit."""
+    """Whether it was stopped at the step limit."""
 
 
 class Conditions(NamedTuple):
     """What an episode's score depends on, besides the checkpoint and the seed."""
 
     key: str
-    """Episodes with the same key extend one another."""
+    """Episodes with the same key are merged into one result."""
     group: str
     """Results in the same group may be compared."""
     label: str
     mode: str
 
 
-class Record(NamedTuple):
+class StoredResult(NamedTuple):
     conditions: Conditions
     episodes: dict[int, Episode]
     """By seed."""
@@ -40,12 +40,12 @@ class Record(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    records: dict[str, Record]
-    """The sound ones that hold an episode, by the key of their conditions."""
+    records: dict[str, StoredResult]
+    """The undamaged results that have an episode, by the key of their conditions."""
     damaged: bool
 
 
-def encode(records: Iterable[Record]) -> bytes:
+def encode(records: Iterable[StoredResult]) -> bytes:
     return json.dumps({"results": [_fields(record) for record in records]}).encode()
 
 
@@ -62,7 +62,7 @@ def decode(data: bytes) -> Decoded:
     return Decoded(records, damaged=len(sound) < len(listed))
 
 
-def _fields(record: Record) -> dict[str, Any]:
+def _fields(record: StoredResult) -> dict[str, Any]:
     episodes = [
         {"seed": seed, "score": one.score, "steps": one.steps, "by_policy": {**one.by_policy}, "cut": one.cut}
         for seed, one in sorted(record.episodes.items())
@@ -71,11 +71,11 @@ def _fields(record: Record) -> dict[str, Any]:
     return {**record.conditions._asdict(), **summary, "episodes": episodes}
 
 
-def _record(fields: dict[str, Any]) -> Record:
+def _record(fields: dict[str, Any]) -> StoredResult:
     episodes = {int(episode["seed"]): _episode(episode) for episode in fields["episodes"]}
     low, high = (None if fields[end] is None else _finite(fields[end]) for end in ("low", "high"))
     conditions = Conditions(*(str(fields[name]) for name in Conditions._fields))
-    return Record(conditions, episodes, low, high, _finite(fields["updated"]))
+    return StoredResult(conditions, episodes, low, high, _finite(fields["updated"]))
 
 
 def _episode(fields: dict[str, Any]) -> Episode:

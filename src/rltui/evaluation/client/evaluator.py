@@ -1,4 +1,4 @@
-"""The entry to evaluation: one checkpoint or a race, and watching an episode."""
+"""Evaluates one checkpoint, races several, or records an episode."""
 
 import math
 import os
@@ -7,27 +7,28 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
-from rltui.evaluation.client.player import Player, Venue
+from rltui.evaluation.client.player import EvaluationContext, Player
 from rltui.evaluation.client.pool import Pool, worker_count
-from rltui.evaluation.client.recording import WATCHED_STEPS, Frame, Recording
+from rltui.evaluation.client.recording import WATCHED_STEPS, EpisodeRecording, Frame
 from rltui.evaluation.client.scoreboard import Scoreboard
 from rltui.evaluation.failure import Cancelled
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.race.rounds import Race
 from rltui.evaluation.race.standings import Standings
-from rltui.evaluation.settings import Settings, Setup, conditions_of
+from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of
 from rltui.evaluation.worker.guard.rules import results_folders
 from rltui.model.errors import UsageError
 from rltui.storage import is_url
 
 _PROGRESS_SECONDS = 0.05
-_DEFAULTS = Settings()
+_DEFAULTS = EvaluationSettings()
 
 
 class Evaluator:
-    """Its workers stay warm between calls, until `close`. They never outlive this process.
+    """Runs evaluations in worker processes, which it reuses until `close` and which exit with rltui.
 
-    The calls block, and run their callbacks on the calling thread. Any thread may set `cancel`, or `close`.
+    The methods block, and run their callbacks on the calling thread. Any thread may set `cancel` or call
+    `close`.
     """
 
     def __init__(self) -> None:
@@ -45,24 +46,24 @@ class Evaluator:
     def evaluate(
         self,
         candidates: Iterable[Candidate],
-        settings: Settings = _DEFAULTS,
+        settings: EvaluationSettings = _DEFAULTS,
         on_progress: Callable[[Standings], None] | None = None,
         cancel: threading.Event | None = None,
     ) -> Standings:
-        """Play one candidate, or race several; exact ties go to the earlier one.
+        """Play one candidate, or race several. An exact tie goes to the earlier candidate.
 
-        A candidate that cannot play has a `failure` in its result; nothing is raised for it.
+        A candidate that cannot be played raises nothing: its result has a `failure`.
         """
         unique = {candidate.path: candidate for candidate in candidates}
         if not unique:
             raise UsageError("There is no checkpoint to evaluate.", "Name at least one.")
         stop = threading.Event()
-        venue = self._venue(unique, settings, stop, cancel)
-        players = [Player(candidate, venue) for candidate in unique.values()]
+        context = self._make_context(unique, settings, stop, cancel)
+        players = [Player(candidate, context) for candidate in unique.values()]
         board = Scoreboard(settings, players)
         threads = ThreadPoolExecutor(worker_count(settings), thread_name_prefix="rltui-evaluation")
         try:
-            play = _Rounds(board, threads, venue, on_progress)
+            play = _Rounds(board, threads, context, on_progress)
             standings = board.final(Race(players, settings.episodes, play).run())
         except Cancelled:
             standings = board.cancelled()
@@ -71,7 +72,7 @@ class Evaluator:
             threads.shutdown(cancel_futures=True)
             for player in players:
                 player.close()
-        # The user may now install or mend something, which a warm worker would not see.
+        # The user may install or fix something next, which a running worker would not see.
         if any(player.failure and player.failure.kind != "checkpoint" for player in players):
             self._pool.retire_idle()
         if on_progress is not None:
@@ -81,19 +82,20 @@ class Evaluator:
     def watch(
         self,
         candidate: Candidate,
-        settings: Settings = _DEFAULTS,
+        settings: EvaluationSettings = _DEFAULTS,
         on_frame: Callable[[Frame], None] | None = None,
         cancel: threading.Event | None = None,
-    ) -> Recording:
-        """Render the episode of `settings.seed`. Raises `Failure`; cancelling returns the frames so far.
+    ) -> EpisodeRecording:
+        """Render the episode of `settings.seed`, or raise `PlayFailure`.
 
-        Frames come as fast as they are drawn: show each for `Frame.seconds`.
+        Frames arrive as fast as they are drawn, so show each for `Frame.seconds`. Cancelling returns the
+        frames so far.
         """
         if settings.command is not None:
             raise UsageError(
                 "A command gives only a score, so there is nothing to watch.", "Evaluate without one."
             )
-        player = Player(candidate, self._venue([candidate.path], settings, cancel))
+        player = Player(candidate, self._make_context([candidate.path], settings, cancel))
         frames: list[Frame] = []
         complete = False
         events = player.events([settings.seed], watch=True, max_steps=settings.max_steps or WATCHED_STEPS)
@@ -108,17 +110,19 @@ class Evaluator:
                             on_frame(frames[-1])
         finally:
             player.close()
-        return Recording(tuple(frames), complete)
+        return EpisodeRecording(tuple(frames), complete)
 
-    def _venue(self, paths: Iterable[str], settings: Settings, *signals: threading.Event | None) -> Venue:
+    def _make_context(
+        self, paths: Iterable[str], settings: EvaluationSettings, *signals: threading.Event | None
+    ) -> EvaluationContext:
         def cancelled() -> bool:
             return self._pool.closed or any(signal is not None and signal.is_set() for signal in signals)
 
-        setup = Setup.of(settings)
+        setup = WorkerSetup.of(settings)
         # A cluster's nodes import copies of the files, but may share a disk with the originals.
         protected = {setup.folder, *(os.path.dirname(name) for name in setup.imports if os.path.isabs(name))}
         protected.update(folder for path in paths if not is_url(path) for folder in results_folders(path))
-        return Venue(
+        return EvaluationContext(
             settings, setup, conditions_of(settings, setup), self._pool, cancelled, sorted(protected)
         )
 
@@ -130,15 +134,15 @@ class _Rounds:
         self,
         board: Scoreboard,
         threads: ThreadPoolExecutor,
-        venue: Venue,
+        context: EvaluationContext,
         on_progress: Callable[[Standings], None] | None,
     ) -> None:
-        self._board, self._threads, self._venue = board, threads, venue
+        self._board, self._threads, self._context = board, threads, context
         self._on_progress = on_progress
         self._reported: Standings | None = None
 
     def __call__(self, field: Sequence[Player], episodes: int) -> dict[Player, list[float]]:
-        settings = self._venue.settings
+        settings = self._context.settings
         seeds = range(settings.seed, settings.seed + episodes)
         self._board.begin_round(field, episodes)
         pending = {
@@ -149,7 +153,7 @@ class _Rounds:
             done, pending = wait(pending, _PROGRESS_SECONDS)
             for future in done:
                 future.result()
-        if self._venue.cancelled():
+        if self._context.cancelled():
             raise Cancelled
         sign = 1 if settings.mode == "max" else -1
         return {
@@ -157,11 +161,11 @@ class _Rounds:
         }
 
     def _parts(self, player: Player, seeds: range, field: Sequence[Player]) -> list[list[int]]:
-        """Spare workers share a player's seeds only if asked for: one batch is nearly as quick."""
+        """Split the missing seeds over workers, but only with `--workers`: one batch is nearly as fast."""
         missing = [seed for seed in seeds if seed not in player.episodes]
         if not missing:
             return [[]]  # playing nothing still checks that the checkpoint is unchanged
-        workers_each = max((self._venue.settings.workers or 1) // len(field), 1)
+        workers_each = max((self._context.settings.workers or 1) // len(field), 1)
         size = math.ceil(len(missing) / workers_each)
         return [missing[start : start + size] for start in range(0, len(missing), size)]
 

@@ -1,4 +1,4 @@
-"""One candidate's episodes: those in the store, and those that a worker must play."""
+"""Collects one checkpoint's episodes, from the stored results or from a worker."""
 
 import os
 import tempfile
@@ -10,10 +10,10 @@ from typing import Any, cast
 
 from rltui.evaluation.client.pool import Pool
 from rltui.evaluation.client.process import Event
-from rltui.evaluation.failure import Cancelled, Failure, FailureKind
+from rltui.evaluation.failure import Cancelled, FailureKind, PlayFailure
 from rltui.evaluation.race import statistics
 from rltui.evaluation.race.candidates import Candidate, recorded_algorithm
-from rltui.evaluation.settings import Settings, Setup
+from rltui.evaluation.settings import EvaluationSettings, WorkerSetup
 from rltui.evaluation.worker.failure import GONE, Failed
 from rltui.evaluation.worker.layout import layout_of
 from rltui.export import place
@@ -27,11 +27,11 @@ _CHANGED = "The checkpoint changed while it was played.", "Evaluate it again onc
 
 
 @dataclass(frozen=True)
-class Venue:
+class EvaluationContext:
     """What the players of one evaluation share."""
 
-    settings: Settings
-    setup: Setup
+    settings: EvaluationSettings
+    setup: WorkerSetup
     conditions: Conditions
     pool: Pool
     cancelled: Callable[[], bool]
@@ -40,23 +40,23 @@ class Venue:
 
 
 class Player:
-    """`play` runs on the pool's threads. Others read the attributes, which are replaced and never changed."""
+    """`play` runs on pool threads. Other threads read the attributes, so they are replaced, not mutated."""
 
-    def __init__(self, candidate: Candidate, venue: Venue) -> None:
+    def __init__(self, candidate: Candidate, context: EvaluationContext) -> None:
         self.candidate = candidate
         self.episodes: dict[int, Episode] = {}
         self.ended: frozenset[int] = frozenset()
-        """The seeds of `episodes`, and of those that wait for the rest of their batch."""
+        """The seeds in `episodes`, and those that have ended in an unfinished batch."""
         self.reused: frozenset[int] = frozenset()
-        """The seeds that came from the store."""
+        """The seeds whose episodes came from the stored results."""
         self.route = ""
-        self.failure: Failure | None = None
+        self.failure: PlayFailure | None = None
         self.warning: str | None = None
         self.skipped_calls: Sequence[str] = ()
         self.import_endings: Sequence[str] = ()
         self.busy = 0
-        self._venue = venue
-        self._conditions = venue.conditions
+        self._context = context
+        self._conditions = context.conditions
         self._algorithm = candidate.algorithm
         self._identity: Identity | None = None
         self._files: dict[str, str] = {}
@@ -65,7 +65,7 @@ class Player:
         self._lock = threading.RLock()
 
     def play(self, seeds: Sequence[int]) -> None:
-        """Afterwards it has these episodes, or a failure."""
+        """Get the episodes of these seeds, or set `failure`."""
         with self._lock:
             self.busy += 1
         try:
@@ -73,13 +73,14 @@ class Player:
             if self.failure is None and (missing := [seed for seed in seeds if seed not in self.episodes]):
                 self._collect(self.events(missing))
         except Error as error:
-            self.failure = self.failure or self._explained(error)
+            self.failure = self.failure or self._as_failure(error)
         finally:
             with self._lock:
                 self.busy -= 1
 
     def events(self, seeds: Sequence[int], **overrides: Any) -> Generator[Event, None, None]:
-        settings, setup = self._venue.settings, self._venue.setup
+        """Send a request for these seeds to a worker, and yield its events."""
+        settings, setup = self._context.settings, self._context.setup
         request = {
             "content": self._identify().content,
             "path": self._local_path(),
@@ -90,30 +91,30 @@ class Player:
             "env": settings.env,
             "env_config": {**(settings.env_config or {})},
             "imports": setup.imports,
-            "protected": self._venue.protected,
+            "protected": self._context.protected,
             "command": settings.command_words,
             "ignore_version": settings.ignore_version,
             "watch": False,
             **overrides,
         }
-        with self._venue.pool.lease(setup, for_command=settings.command is not None) as worker:
-            yield from worker.ask(request, settings.timeout, self._venue.cancelled)
+        with self._context.pool.lease(setup, for_command=settings.command is not None) as worker:
+            yield from worker.ask(request, settings.timeout, self._context.cancelled)
 
     def close(self) -> None:
         self._downloads.close()
 
     def _check_unchanged(self) -> None:
-        """A score must belong to the files that are there now."""
+        """Raise `PlayFailure` if the checkpoint's content has changed since it was first read."""
         if self._identity is None:
             return
         files = evaluations.files_of(self.candidate.path) or {}
         # A command may leave its own logs in the folder.
-        with_command = self._venue.settings.command is not None
+        with_command = self._context.settings.command is not None
         if files == self._files or (with_command and self._files.items() <= files.items()):
             return
         now = evaluations.identify(self.candidate.path)
         if now is None or now.content != self._identity.content:
-            raise Failure("checkpoint", *(_CHANGED if now else GONE))
+            raise PlayFailure("checkpoint", *(_CHANGED if now else GONE))
 
     def _identify(self) -> Identity:
         with self._lock:
@@ -121,27 +122,27 @@ class Player:
                 self._files = evaluations.files_of(self.candidate.path) or {}
                 self._identity = evaluations.identify(self.candidate.path)
             if self._identity is None:
-                raise Failure("checkpoint", *GONE)
+                raise PlayFailure("checkpoint", *GONE)
             return self._identity
 
     def _open(self) -> None:
-        if self._venue.cancelled():
+        if self._context.cancelled():
             raise Cancelled
         with self._lock:
             if self._identity is not None:
                 self._check_unchanged()
                 return
             identity = self._identify()
-            if self._venue.settings.command is not None:
+            if self._context.settings.command is not None:
                 self._conditions = evaluations.bound_to(self.candidate.path, self._conditions)
-            if not self._venue.settings.cache:
+            if not self._context.settings.cache:
                 return
             if stored := evaluations.stored_episodes(identity, self._conditions):
                 self.reused = frozenset(stored)
-                self._keep(stored)  # makes these settings the latest used
+                self._store(stored)  # marks these settings as the last used
 
     def _collect(self, events: Generator[Event, None, None]) -> None:
-        # Those that end first are no fair sample, so a batch counts whole or not at all.
+        # The episodes that end first are a biased sample, so only whole batches count.
         batch: dict[int, Episode] = {}
         with closing(events):
             for event in events:
@@ -157,14 +158,14 @@ class Player:
                         self.ended |= {event["seed"]}
                     if not event.get("more"):
                         self._check_unchanged()
-                        self._keep(batch)
+                        self._store(batch)
                         batch = {}
 
-    def _keep(self, batch: dict[int, Episode]) -> None:
+    def _store(self, batch: dict[int, Episode]) -> None:
         with self._lock:
             self.episodes = {**self.episodes, **batch}
             self.ended |= batch.keys()
-        path, replayed = self.candidate.path, not self._venue.settings.cache
+        path, replayed = self.candidate.path, not self._context.settings.cache
         try:
             evaluations.add_episodes(
                 path, self._identify(), self._conditions, batch, statistics.interval, replayed=replayed
@@ -172,23 +173,25 @@ class Player:
         except WriteError as error:
             self.warning = f"The results are not kept. {error}"
 
-    def _explained(self, error: Error) -> Failure:
-        """Whatever went wrong, a checkpoint that vanished or changed meanwhile is the likelier cause."""
+    def _as_failure(self, error: Error) -> PlayFailure:
+        """Return the failure to report. If the checkpoint changed meanwhile, that is the likelier cause."""
         try:
             self._check_unchanged()
         except Error as change:
             error = change
-        return error if isinstance(error, Failure) else Failure("checkpoint", error.cause, error.advice)
+        return (
+            error if isinstance(error, PlayFailure) else PlayFailure("checkpoint", error.cause, error.advice)
+        )
 
     def _local_path(self) -> str:
         path = self._downloaded() if is_url(self.candidate.path) else self.candidate.path
-        if self._venue.settings.command is not None:
+        if self._context.settings.command is not None:
             return path
         try:
-            # Found here too, so that a folder that is not RLlib's fails without starting anything.
+            # The worker checks this too. Checking here avoids starting it for a folder it cannot play.
             layout = layout_of(os.path.realpath(path))
         except Failed as failure:
-            raise Failure(cast(FailureKind, failure.kind), failure.cause, failure.advice) from None
+            raise PlayFailure(cast(FailureKind, failure.kind), failure.cause, failure.advice) from None
         if layout.kind != "trainer":
             return layout.path
         self._algorithm = self._algorithm or recorded_algorithm(self.candidate.path)

@@ -1,4 +1,4 @@
-"""Workers kept warm between requests, since importing Ray and torch takes longer than most evaluations."""
+"""Keeps workers running between requests, because importing Ray takes longer than most evaluations."""
 
 import os
 import threading
@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 from rltui.evaluation.client.process import Worker
 from rltui.evaluation.failure import Cancelled
-from rltui.evaluation.settings import Settings, Setup
+from rltui.evaluation.settings import EvaluationSettings, WorkerSetup
 
 _MOST_LOCAL_WORKERS = 4
 _CLUSTER_TASKS = 16
 
 
-def worker_count(settings: Settings) -> int:
+def worker_count(settings: EvaluationSettings) -> int:
     if settings.workers is not None:
         return settings.workers
     if settings.address:
@@ -27,13 +27,13 @@ def worker_count(settings: Settings) -> int:
 class Pool:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._kinds: dict[Worker, tuple[Setup, bool]] = {}
+        self._kinds: dict[Worker, tuple[WorkerSetup, bool]] = {}
         self._leases: dict[Worker, int] = {}
         self.closed = False
 
     @contextmanager
-    def lease(self, setup: Setup, *, for_command: bool) -> Iterator[Worker]:
-        """A local worker takes one request at a time; a cluster's gateway takes them all."""
+    def lease(self, setup: WorkerSetup, *, for_command: bool) -> Iterator[Worker]:
+        """Lend a worker, starting one if needed. Only a cluster's gateway takes several requests at once."""
         with self._lock:
             if self.closed:
                 raise Cancelled
@@ -59,7 +59,7 @@ class Pool:
             for worker in self._kinds:
                 worker.kill()
 
-    def _retire(self, keep: tuple[Setup, bool] | None) -> None:
+    def _retire(self, keep: tuple[WorkerSetup, bool] | None) -> None:
         for worker, kind in list(self._kinds.items()):
             if not self._leases[worker] and (kind != keep or not worker.alive):
                 worker.kill()

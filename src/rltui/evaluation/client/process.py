@@ -1,7 +1,8 @@
-"""One worker process, and the requests under way in it."""
+"""Starts a worker process, sends it requests and reads its events."""
 
 import itertools
 import json
+import logging
 import os
 import queue
 import signal
@@ -14,18 +15,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rltui.evaluation.failure import Cancelled, Failure
-from rltui.evaluation.settings import Setup
+from rltui.evaluation.failure import Cancelled, PlayFailure
+from rltui.evaluation.settings import WorkerSetup
 from rltui.evaluation.worker.failure import PYTHON_ADVICE
-from rltui.evaluation.worker.tail import Tail, how_it_ended
+from rltui.evaluation.worker.tail import OutputTail, how_it_ended
+from rltui.userdata.debug_log import report_fault
 
 Event = dict[str, Any]
 
+_log = logging.getLogger(__name__)
 _MAIN = Path(__file__).parents[1] / "worker" / "__main__.py"
 _START_SECONDS = 300.0
-"""For importing Ray from a cold network disk, or for a cluster to find a free CPU."""
+"""Long enough to import Ray from a slow network disk, or for a cluster to find a free CPU."""
 _RESTORE_SECONDS = 15.0
-"""Restoring gets this on top of the timeout, which may be sized for short episodes."""
+"""Added to the timeout while restoring, because the timeout may be sized for short episodes."""
 _POLL_SECONDS = 0.05
 _QUOTED_LENGTH = 200
 _STALLED_AFTER = {"asked": "The worker did not start", "started": "Restoring did not end"}
@@ -33,7 +36,7 @@ _TIMEOUT_ADVICE = "Allow more time (`rltui eval --timeout`), or cut episodes (`r
 
 
 class Worker:
-    def __init__(self, setup: Setup, *, for_command: bool) -> None:
+    def __init__(self, setup: WorkerSetup, *, for_command: bool) -> None:
         self._setup = setup
         self._numbers = itertools.count()
         self._inboxes: dict[int, queue.SimpleQueue[Event]] = {}
@@ -51,9 +54,10 @@ class Worker:
             )
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
-            raise Failure("python", f"Cannot run {setup.python}: {reason}.", PYTHON_ADVICE) from None
-        self._output = Tail(self._process.stderr)
-        self._reader = threading.Thread(target=self._sort_events, daemon=True)
+            raise PlayFailure("python", f"Cannot run {setup.python}: {reason}.", PYTHON_ADVICE) from None
+        _log.debug("Started worker %d with %s in %s", self._process.pid, setup.python, setup.folder)
+        self._output = OutputTail(self._process.stderr)
+        self._reader = threading.Thread(target=self._route_events, daemon=True)
         self._reader.start()
 
     @property
@@ -63,7 +67,7 @@ class Worker:
     def ask(
         self, request: Mapping[str, Any], timeout: float, cancelled: Callable[[], bool]
     ) -> Iterator[Event]:
-        """The request's events. Raises `Failure` or `Cancelled`, and stops whatever still runs for it."""
+        """Yield a request's events. Raise `PlayFailure` or `Cancelled`, and then stop its work."""
         number = next(self._numbers)
         inbox = self._inboxes[number] = queue.SimpleQueue()
         event: Event = {"event": "asked"}
@@ -74,7 +78,8 @@ class Worker:
                 if event["event"] == "done":
                     return
                 if event["event"] == "failed":
-                    raise Failure(event["kind"], event["cause"], event["advice"])
+                    _log.debug("%s: %s\n%s", request["path"], event["cause"], event.get("traceback", ""))
+                    raise PlayFailure(event["kind"], event["cause"], event["advice"])
                 yield event
         finally:
             del self._inboxes[number]
@@ -104,7 +109,7 @@ class Worker:
 
     def _send(self, message: Mapping[str, Any]) -> None:
         assert self._process.stdin is not None
-        with self._lock, suppress(OSError, ValueError):  # a dead worker is reported by whoever waits for it
+        with self._lock, suppress(OSError, ValueError):  # `_next_event` reports a dead worker
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
             self._process.stdin.flush()
 
@@ -118,45 +123,52 @@ class Worker:
             with suppress(queue.Empty):
                 return inbox.get(timeout=_POLL_SECONDS)
             if not self.alive and not cancelled():  # closing the pool kills it too
-                self.kill()  # its children, which may hold the pipes open
+                self.kill()  # kills its children, which may hold the pipes open
                 self._reader.join(1)
                 if inbox.empty():
-                    raise self._death()
+                    raise self._exit_failure()
             elif time.monotonic() > deadline:
-                raise self._overdue(after, allowed)
+                raise self._timeout_failure(after, allowed)
         raise Cancelled
 
-    def _overdue(self, after: str, seconds: float) -> Failure:
+    def _timeout_failure(self, after: str, seconds: float) -> PlayFailure:
         if after == "asked" and self._setup.address:
-            return Failure(
+            return PlayFailure(
                 "cluster", f"The cluster gave no CPU in {seconds:g} s.", "Free one, or leave out --address."
             )
         what = _STALLED_AFTER.get(after, "No episode ended")
-        return Failure("timeout", f"{what} in {seconds:g} s.", _TIMEOUT_ADVICE)
+        return PlayFailure("timeout", f"{what} in {seconds:g} s.", _TIMEOUT_ADVICE)
 
-    def _death(self) -> Failure:
+    def _exit_failure(self) -> PlayFailure:
         ending = how_it_ended(self._process.returncode)
+        _log.debug("Worker %d %s. Its last output:\n%s", self._process.pid, ending, self._output.text())
         if said := self._output.last_line()[:_QUOTED_LENGTH]:
             ending += f"; its last output was {said!r}"
         if not self._answered and self._process.returncode >= 0:
             cause = f"{self._setup.python} did not run the worker (it needs Python 3.7+): it {ending}."
-            return Failure("python", cause, PYTHON_ADVICE)
+            return PlayFailure("python", cause, PYTHON_ADVICE)
         advice = "Check the environment's code and the free memory."
-        return Failure("crash", f"The worker {ending}.", advice)
+        return PlayFailure("crash", f"The worker {ending}.", advice)
 
-    def _sort_events(self) -> None:
+    def _route_events(self) -> None:
         assert self._process.stdout is not None
-        with self._process.stdout as lines:
-            for line in lines:
-                # A wrapper script may print before the worker takes over, and a request may be abandoned.
-                with suppress(LookupError, TypeError, ValueError):
-                    event = json.loads(line)
-                    self._inboxes[event["id"]].put(event)
-                    self._answered = True
+        try:
+            with self._process.stdout as lines:
+                for line in lines:
+                    # A wrapper script may print before the worker starts, and a request may be abandoned.
+                    with suppress(LookupError, TypeError, ValueError):
+                        event = json.loads(line)
+                        self._inboxes[event["id"]].put(event)
+                        self._answered = True
+        except Exception as error:
+            fault = report_fault(error, "reading a worker's events")
+            for inbox in list(self._inboxes.values()):
+                inbox.put({"event": "failed", "kind": "crash", "cause": fault.cause, "advice": fault.advice})
+            self.kill()
 
 
 def _quiet_environment() -> dict[str, str]:
-    """One thread, no GPU and no window unless the user says otherwise: training may be running here."""
+    """Default to one thread, no GPU and no window, because training may be running on this machine."""
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     headless = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy", "MPLBACKEND": "Agg"}
     return {**threads, **headless, "CUDA_VISIBLE_DEVICES": "", "RAY_USAGE_STATS_ENABLED": "0", **os.environ}

@@ -1,15 +1,14 @@
-"""A rendered episode, and saving it as a GIF."""
+"""The frames of a rendered episode, and saving them as a GIF."""
 
 import base64
-import io
 import math
 import os
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rltui.export.destination import writing
 from rltui.model.errors import WriteError
 from rltui.model.text import printable_lines
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 WATCHED_STEPS = 2000
 """Without --max-steps, a watched episode stops here."""
 _SHORTEST_GIF_FRAME = 0.02
-"""Browsers slow down anything quicker."""
+"""In seconds. Browsers slow down shorter frames."""
 _MARGIN = 8
 
 
@@ -34,7 +33,7 @@ class Frame:
     """A text rendering, with the environment's colour codes; None for a picture."""
     size: tuple[int, int] = (0, 0)
     packed: bytes = field(default=b"", repr=False)
-    """Compressed, because an episode's raw pixels can take gigabytes."""
+    """The RGB pixels, compressed because an episode's raw pixels can take gigabytes."""
 
     @classmethod
     def from_event(cls, event: Mapping[str, Any]) -> "Frame":
@@ -48,12 +47,12 @@ class Frame:
         from PIL import Image
 
         if self.text is not None:
-            return _typeset(self.text)
+            return _draw_text(self.text)
         return Image.frombytes("RGB", self.size, zlib.decompress(self.packed))
 
 
 @dataclass(frozen=True)
-class Recording:
+class EpisodeRecording:
     frames: tuple[Frame, ...] = ()
     complete: bool = False
     """Whether the episode reached its own end."""
@@ -65,20 +64,14 @@ class Recording:
             )
         stride = math.ceil(_SHORTEST_GIF_FRAME / self.frames[0].seconds - 1e-9)
         images = self._images(stride)
-        content = io.BytesIO()
         milliseconds = min(round(1000 * stride * self.frames[0].seconds), 60_000)
-        next(images).save(content, "GIF", save_all=True, append_images=images, duration=milliseconds, loop=0)
-        try:
-            Path(path).expanduser().write_bytes(content.getvalue())
-        except OSError as error:
-            raise WriteError(
-                f"Cannot write {os.fspath(path)}: {error.strerror}.", "Choose another file."
-            ) from None
+        with writing(path) as file:
+            next(images).save(file, "GIF", save_all=True, append_images=images, duration=milliseconds, loop=0)
 
     def _images(self, stride: int) -> Iterator["Image"]:
         from PIL import Image
 
-        frames = self.frames[::-stride][::-1]  # the last one shows how it ended
+        frames = self.frames[::-stride][::-1]  # always includes the last frame
         sizes = [frame.size if frame.text is None else frame.image().size for frame in frames]
         for frame in frames:
             canvas = Image.new("RGB", (max(size[0] for size in sizes), max(size[1] for size in sizes)))
@@ -86,8 +79,8 @@ class Recording:
             yield canvas.quantize(method=Image.Quantize.FASTOCTREE)
 
 
-def _typeset(text: str) -> "Image":
-    """Cell by cell, with the background colours by which text environments mark the agent."""
+def _draw_text(text: str) -> "Image":
+    """Draw text cell by cell, with its background colours, by which text environments mark the agent."""
     from PIL import Image, ImageDraw, ImageFont
     from rich.console import Console
     from rich.text import Text

@@ -1,4 +1,4 @@
-"""The players' episodes as standings."""
+"""Builds the standings from the episodes that the players have."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,15 +6,15 @@ from dataclasses import replace
 from rltui.evaluation.client.player import Player
 from rltui.evaluation.race.rounds import Outcome
 from rltui.evaluation.race.standings import Result, Standings, State
-from rltui.evaluation.race.statistics import mean
-from rltui.evaluation.settings import Settings
+from rltui.evaluation.settings import EvaluationSettings
+from rltui.model.numbers import mean
 from rltui.model.text import plural
 
 
 class Scoreboard:
-    """Counts only the episodes that the race asked for, so stored ones never change its course."""
+    """Counts only the episodes that the race asked for, so stored episodes cannot change its result."""
 
-    def __init__(self, settings: Settings, players: Sequence[Player]) -> None:
+    def __init__(self, settings: EvaluationSettings, players: Sequence[Player]) -> None:
         self._settings = settings
         self._asked = dict.fromkeys(players, 0)
         self._field = set(players)
@@ -35,7 +35,7 @@ class Scoreboard:
     def final(self, outcome: Outcome[Player] | None) -> Standings:
         if outcome is None:
             return replace(self.current(), finished=True)
-        # With one episode each there is none to hold out.
+        # With one episode each, the winner has no fresh episode to be scored on.
         chosen_on = outcome.chosen_on if outcome.chosen_on < self._settings.episodes else 0
         winner = self._result(outcome.winner, "won" if len(self._asked) > 1 else "done", chosen_on)
         rivals = [one for one in self._asked if one is not outcome.winner]
@@ -45,7 +45,10 @@ class Scoreboard:
         )
         warnings = standings.warnings
         if outcome.chosen_on > chosen_on:
-            warnings += ("The winner's one episode also chose it, which flatters it. Play more episodes.",)
+            warnings += (
+                "The winner is scored on the episode that chose it, so it may look too good. "
+                "Play more episodes.",
+            )
         unsettled = len(outcome.unsettled)
         return replace(
             standings, finished=True, decisive=outcome.decisive, unsettled=unsettled, warnings=warnings
@@ -75,7 +78,7 @@ class Scoreboard:
         )
 
     def _standings(self, results: list[Result]) -> Standings:
-        # Means over different seeds do not compare, so each is set against whoever played most.
+        # Means over different seeds are not comparable, so rank by the lead over the one that played most.
         anchor = max((result.race_returns + result.returns for result in results), key=len)
         sign = 1 if self._settings.mode == "max" else -1
 

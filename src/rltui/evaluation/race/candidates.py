@@ -1,4 +1,4 @@
-"""Which checkpoints to play."""
+"""Chooses the checkpoints to play."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rltui.analysis.ranking.environments import distinct_environments
 from rltui.analysis.ranking.rank import RankedCheckpoint
-from rltui.evaluation.settings import Settings
+from rltui.evaluation.settings import EvaluationSettings
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Checkpoint, Trial
 from rltui.query.question import Question
@@ -22,7 +22,7 @@ class Candidate:
     iteration: int | None = None
     training_value: float | None = None
     algorithm: str | None = None
-    """A checkpoint from before Ray 2.2 does not name its own."""
+    """Needed for a checkpoint from before Ray 2.2, which does not record its algorithm."""
 
     @classmethod
     def of(cls, trial: Trial, checkpoint: Checkpoint, value: float | None) -> "Candidate":
@@ -34,7 +34,7 @@ class Candidate:
 
 
 def recorded_algorithm(path: str) -> str | None:
-    """That of the trial which holds this checkpoint, if any does."""
+    """Return the algorithm of the trial that holds this checkpoint, if there is one."""
     try:
         trials = Reader(Question(paths=(path,))).snapshot.trials
     except ReadError:
@@ -43,9 +43,9 @@ def recorded_algorithm(path: str) -> str | None:
 
 
 def spread(ranked: Sequence[RankedCheckpoint], top: int) -> list[RankedCheckpoint]:
-    """`top` of the ranked checkpoints, in their order: each trial's best, then each one's second.
+    """Choose `top` checkpoints: each trial's best, then each trial's second, and so on. Keep their order.
 
-    Neighbours in one trial tend to play alike, so the first few of a ranking would be one bet made again.
+    Checkpoints of one trial tend to play alike, so racing only the first few of a ranking would test little.
     """
     taken: Counter[str] = Counter()
     turns = []
@@ -56,8 +56,8 @@ def spread(ranked: Sequence[RankedCheckpoint], top: int) -> list[RankedCheckpoin
     return [entry for place, entry in enumerate(ranked) if place in chosen]
 
 
-def mixed_environments(entries: Iterable[RankedCheckpoint], settings: Settings) -> str | None:
-    """A warning, if each would play in its own environment and those differ."""
+def mixed_environments(entries: Iterable[RankedCheckpoint], settings: EvaluationSettings) -> str | None:
+    """Return a warning if the checkpoints would play in different environments."""
     envs = sorted(distinct_environments(entry.trial for entry in entries))
     if len(envs) > 1 and settings.env is None and settings.command is None:
         return f"Returns from {', '.join(envs)} do not compare."

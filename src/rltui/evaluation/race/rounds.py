@@ -1,8 +1,8 @@
-"""Who plays how many episodes, and who wins. It knows nothing of checkpoints or processes.
+"""Decides how many episodes each entrant plays and who wins. It knows nothing of checkpoints.
 
-Successive halving (Karnin, Koren and Somekh, 2013) spends the episodes, and paired t-tests on the shared
-seeds (the racing of Maron and Moore, 1994) drop those shown to be worse. Only the tests support a verdict.
-The winner's last episodes take no part in either, so their mean is free of the luck that made it win.
+Successive halving (Karnin, Koren and Somekh, 2013) allots the episodes. Paired t-tests on the shared seeds
+(racing: Maron and Moore, 1994) eliminate entrants that are worse, and only they can make a result decisive.
+The winner's last episodes are used for neither, so their mean is free of the luck that made it win.
 """
 
 import math
@@ -10,43 +10,45 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from rltui.evaluation.race.statistics import mean, shown_higher
+from rltui.evaluation.race.statistics import shown_higher
+from rltui.model.numbers import mean
 
 Entrant = TypeVar("Entrant", bound=Hashable)
 
 RISK = 0.05
-"""The most often that a decisive verdict is wrong."""
+"""The highest chance that a decisive result is wrong."""
 _HELD_OUT_SHARE = 0.35
 _ROUND_SHARES = (0.23, 0.38, 0.62, 1.0)
 """With the field halved each round, a large race costs under a third of a full evaluation."""
 _FEWEST_FOR_PROOF = 5
-"""Returns are often all or nothing, and a few that agree by chance look like certainty to a t-test."""
+"""Returns are often all or nothing, and a t-test mistakes a few equal ones for certainty."""
 _FINALISTS = 3
 _KEPT_BEFORE_PROOF = 5
 _SMALL_FIELD = 6
-"""Settling a verdict may always cost as much as evaluating this many in full."""
+"""Settling a result may always cost as much as a full evaluation of this many entrants."""
 
 
 @dataclass(frozen=True)
 class Outcome(Generic[Entrant]):
     winner: Entrant
     chosen_on: int
-    """How many of its first episodes helped to choose it."""
+    """How many of the winner's first episodes were used to choose it."""
     tied: tuple[Entrant, ...]
-    """Rivals not shown to be worse that went the whole way, or were halved away while level with it."""
+    """Rivals not shown to be worse, which reached the last round or were eliminated while not behind."""
     unsettled: tuple[Entrant, ...]
-    """Rivals that were halved away while behind it, and not shown to be worse either."""
+    """Rivals that halving eliminated while they were behind, but that no test showed to be worse."""
     decisive: bool
 
 
-class _Withdrawal(Exception):
+class _EntrantFailed(Exception):
     pass
 
 
 class Race(Generic[Entrant]):
-    """`play(entrants, n)` gives the first n scores, higher being better, of each entrant that can play them.
+    """A race in which a higher score is better, and a tie goes to the earlier entrant.
 
-    It is asked for the same episodes again, so it should remember them. Ties go to the earlier entrant.
+    `play(entrants, n)` returns the first n scores of each entrant that can play. It is asked for the same
+    episodes repeatedly, so it should cache them.
     """
 
     def __init__(
@@ -65,12 +67,12 @@ class Race(Generic[Entrant]):
         self._beaten: set[Entrant] = set()
 
     def run(self) -> Outcome[Entrant] | None:
-        """None if no entrant can play."""
+        """Return the outcome, or None if no entrant can play."""
         while self._entrants:
             try:
                 return self._decide()
-            except _Withdrawal:
-                # Those that it beat or crowded out deserve another look.
+            except _EntrantFailed:
+                # Start again, because the failed entrant may have eliminated others.
                 self._played, self._beaten = {}, set()
         return None
 
@@ -95,7 +97,7 @@ class Race(Generic[Entrant]):
         return mean(self._known[rival][:shared]) >= mean(self._known[winner][:shared])
 
     def _halve(self) -> list[Entrant]:
-        """Those still in at the end, best first."""
+        """Run the rounds, and return the remaining entrants, best first."""
         field = self._entrants
         for episodes in self._rounds:
             fewest = _FINALISTS if episodes >= _FEWEST_FOR_PROOF else _KEPT_BEFORE_PROOF
@@ -106,7 +108,7 @@ class Race(Generic[Entrant]):
         return field
 
     def _settle(self, winner: Entrant) -> Entrant:
-        """Only those halved away stand in the way of a verdict, so they play on while that is cheap."""
+        """Give eliminated entrants more episodes if that could settle the result within the budget."""
         budget = self._episodes * max(len(self._entrants) / 3, _SMALL_FIELD)
         field = [one for one in self._entrants if one not in self._beaten]
         for episodes in self._proving:
@@ -119,7 +121,7 @@ class Race(Generic[Entrant]):
         return field[0] if self._proving else winner
 
     def _round(self, field: Sequence[Entrant], episodes: int) -> list[Entrant]:
-        """Play up to so many episodes, and keep those not shown to be worse than the leader, best first."""
+        """Play up to `episodes`, and return those not shown to be worse than the leader, best first."""
         members = set(field)
         field = [one for one in self._entrants if one in members]
         scores = self._scores(field, episodes)
@@ -134,7 +136,7 @@ class Race(Generic[Entrant]):
         scores = self._play(field, episodes)
         if withdrawn := set(field) - set(scores):
             self._entrants = [one for one in self._entrants if one not in withdrawn]
-            raise _Withdrawal
+            raise _EntrantFailed
         for one in field:
             self._played[one] = max(self._played.get(one, 0), episodes)
             self._known[one] = max(self._known.get(one, ()), scores[one], key=len)
@@ -142,6 +144,6 @@ class Race(Generic[Entrant]):
 
 
 def rounds(episodes: int) -> list[int]:
-    """How many episodes an entrant has played after each round: 3, 5, 8 and 13 of 20."""
+    """Return how many episodes an entrant has played after each round: 3, 5, 8 and 13 of 20."""
     choosing = max(episodes - max(round(episodes * _HELD_OUT_SHARE), 2), 1)
     return sorted({max(round(choosing * share), min(choosing, 2)) for share in _ROUND_SHARES})

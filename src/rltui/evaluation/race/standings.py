@@ -1,4 +1,4 @@
-"""What an evaluation has found so far, as immutable values."""
+"""Immutable snapshots of an evaluation's results."""
 
 import math
 from collections.abc import Mapping
@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from rltui.evaluation.failure import Failure
+from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.race import statistics
 from rltui.evaluation.race.candidates import Candidate
-from rltui.evaluation.settings import Settings
+from rltui.evaluation.settings import EvaluationSettings
+from rltui.model import numbers
 
 State = Literal["waiting", "playing", "dropped", "tied", "won", "done", "failed"]
 
@@ -19,20 +20,20 @@ class Result:
     candidate: Candidate
     state: State = "waiting"
     returns: tuple[float, ...] = ()
-    """By seed. For the winner of a race, only those played after it was chosen."""
+    """In seed order. For the winner of a race, only the returns played after it was chosen."""
     race_returns: tuple[float, ...] = ()
     """The winner's earlier returns, on the seeds that its rivals played too."""
     played: int = 0
-    """Every episode that has ended, even one that waits for its batch before it counts."""
+    """How many episodes have ended, including those of an unfinished batch, which do not count yet."""
     by_policy: Mapping[str, float] = field(default_factory=dict)
     """Each policy's part of the mean, in a multi-agent environment."""
     cut: int = 0
     """How many of the returns were stopped at the step limit."""
     route: str = ""
     """The environment and how it was found; empty if the checkpoint did not need restoring."""
-    failure: Failure | None = None
+    failure: PlayFailure | None = None
     reused: int = 0
-    """How many of `played` came from the store."""
+    """How many of `played` came from the stored results."""
 
     @property
     def path(self) -> str:
@@ -44,7 +45,7 @@ class Result:
 
     @cached_property
     def mean(self) -> float | None:
-        return statistics.mean(self.returns) if self.returns else None
+        return numbers.mean(self.returns) if self.returns else None
 
     @cached_property
     def sd(self) -> float | None:
@@ -63,14 +64,14 @@ class Result:
         return statistics.interval(self.returns)
 
     def to_json(self) -> dict[str, Any]:
-        numbers = {"mean": self.mean, "sd": self.sd, "low": self.low, "high": self.high}
-        numbers["training_value"] = self.candidate.training_value
+        figures = {"mean": self.mean, "sd": self.sd, "low": self.low, "high": self.high}
+        figures["training_value"] = self.candidate.training_value
         return {
             "path": self.path,
             "trial": self.candidate.trial,
             "episodes": self.episodes,
             "returns": list(self.returns),
-            **{name: x if x is not None and math.isfinite(x) else None for name, x in numbers.items()},
+            **{name: x if x is not None and math.isfinite(x) else None for name, x in figures.items()},
             "error": None if self.failure is None else str(self.failure),
             "state": self.state,
             "race_returns": list(self.race_returns),
@@ -80,7 +81,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Standings:
-    settings: Settings
+    settings: EvaluationSettings
     results: tuple[Result, ...]
     """Best first; failures last."""
     finished: bool = False
@@ -88,7 +89,7 @@ class Standings:
     decisive: bool = False
     """Whether the winner was shown to be the best of those that could play."""
     unsettled: int = 0
-    """How many were dropped without being shown to be worse."""
+    """How many checkpoints were eliminated without a test showing them to be worse."""
     warnings: tuple[str, ...] = ()
 
     @property
@@ -97,7 +98,7 @@ class Standings:
 
     @property
     def best(self) -> Result | None:
-        """The winner, or the one checkpoint evaluated. None until then, and after a cancellation."""
+        """Return the winner or the only result. Return None before the end and after a cancellation."""
         return next((result for result in self.results if result.state in ("won", "done")), None)
 
     @property
@@ -105,8 +106,8 @@ class Standings:
         return tuple(result for result in self.results if result.state == "tied")
 
     @property
-    def failure(self) -> Failure | None:
-        """Why nothing could be played, if so: by preference a failure that another setting would mend."""
+    def failure(self) -> PlayFailure | None:
+        """Return a failure if nothing could be played, preferring one that a setting can fix."""
         failures = [result.failure for result in self.results if result.failure is not None]
         if len(failures) < len(self.results):
             return None

@@ -1,31 +1,27 @@
-"""Student's t, for the mean of episodes and for the difference between two checkpoints on shared seeds."""
+"""Confidence intervals for a mean return, and a paired test between two checkpoints."""
 
 import functools
 import math
 from collections.abc import Sequence
 
+from rltui.model.numbers import mean
+
 _SKEW_ALLOWANCE = 2.5
-"""Times the first Cornish-Fisher term of t, because a small sample understates its own skewness."""
+"""Multiplies the first Cornish-Fisher term of t, because a small sample understates its skewness."""
 _FEWEST_FOR_SKEW = 5
 
 
-def mean(scores: Sequence[float]) -> float:
-    if _huge(scores):
-        return math.fsum(score / len(scores) for score in scores)
-    return math.fsum(scores) / len(scores)
-
-
 def deviation(scores: Sequence[float]) -> float:
-    """The sample standard deviation of at least two scores."""
+    """Return the sample standard deviation of two or more scores, without overflowing on huge ones."""
     centre = mean(scores)
     return math.hypot(*(score - centre for score in scores)) / math.sqrt(len(scores) - 1)
 
 
 def interval(scores: Sequence[float]) -> tuple[float | None, float | None]:
-    """The 95% interval of the mean: Student's, stretched on the side of the long tail. One score gives none.
+    """Return the mean's 95% interval: Student's, stretched toward the long tail. It needs two scores.
 
-    Where most scores sit at a cap, their spread says little of the failures that a few episodes miss. The
-    interval then also allows for the largest share of episodes that could have gone unseen, scoring 0.
+    When most scores are at a cap, their spread says little about rare failures. The interval then also allows
+    for the largest share of episodes scoring 0 that the sample could have missed.
     """
     size = len(scores)
     if size < 2:
@@ -41,21 +37,21 @@ def interval(scores: Sequence[float]) -> tuple[float | None, float | None]:
 
 
 def capped(scores: Sequence[float]) -> bool:
-    """Whether most scores are the very same extreme, as a time limit makes them: 500, or -200."""
+    """Return whether most scores equal the same extreme, such as the 500 or -200 of a time limit."""
     caps = [cap for cap in (max(*scores, 0.0), min(*scores, 0.0)) if cap]
     return any(2 * scores.count(cap) > len(scores) for cap in caps)
 
 
 def unseen_share(size: int) -> float:
-    """An outcome more common than this shows in so many episodes 95 times in 100: about 3 / `size`."""
+    """Return the highest rate of an outcome that `size` episodes miss 5% of the time: about 3 / `size`."""
     return 1 - math.pow(0.05, 1 / size)
 
 
 def shown_higher(these: Sequence[float], those: Sequence[float], risk: float) -> bool:
-    """A one-sided paired test, wrong with a chance of at most `risk`.
+    """Return whether a one-sided paired test, with error rate `risk`, shows `these` to be higher.
 
-    A run of capped scores must also lead by more than unseen failures could cost it, unless the rival's
-    scores are constant too: then nothing suggests that the episodes are random at all.
+    Capped scores must also lead by more than unseen failures could cost, unless the rival's scores are
+    constant too, which suggests that the episodes are deterministic.
     """
     leads = [this - that for this, that in zip(these, those, strict=True)]
     if capped(these) and len(set(those)) > 1 and mean(leads) <= mean(these) * unseen_share(len(these)):
@@ -64,15 +60,13 @@ def shown_higher(these: Sequence[float], those: Sequence[float], risk: float) ->
 
 
 def _skewness(scores: Sequence[float]) -> float:
-    size, centre, spread = len(scores), mean(scores), deviation(scores)
-    if size < _FEWEST_FOR_SKEW or not 0 < spread < math.inf:
+    centre, spread = mean(scores), deviation(scores)
+    if len(scores) < _FEWEST_FOR_SKEW or not 0 < spread < math.inf:
         return 0.0
-    return sum(((score - centre) / spread) ** 3 for score in scores) * size / ((size - 1) * (size - 2))
+    from scipy.stats import skew
 
-
-def _huge(scores: Sequence[float]) -> bool:
-    """Whether their sum overflows, as it can when a script reports failure by the largest float."""
-    return not math.isfinite(sum(map(abs, scores)))
+    # Standardised first, so that huge scores do not overflow and nearly equal ones keep their precision.
+    return float(skew([(score - centre) / spread for score in scores], bias=False))
 
 
 @functools.cache

@@ -7,9 +7,9 @@ It reads one JSON request a line, and answers with events that repeat the reques
 
     started   Ray is imported and the request is under way
     loaded    the checkpoint is restored; `route` says how its environment was found
-    episode   `seed`, `score`, `steps`, `by_policy`, `cut`; `more` while others begun with it still play
+    episode   `seed`, `score`, `steps`, `by_policy`, `cut`; `more` until the last of its batch
     frame     a rendering, when the request asks to watch
     guarded   the calls that the import guard `skipped`, and the `endings` of imports that it cut short
-    failed    `kind`, `cause`, `advice`, `detail`; the last event
+    failed    `kind`, `cause`, `advice`, `traceback`; the last event
     done      the last event
 """

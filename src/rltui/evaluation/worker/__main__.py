@@ -1,4 +1,4 @@
-"""Started by its path. Loads the package under a private name, so that none of ours hides a user's module."""
+"""Starts the worker. The package gets a private name, so that its modules cannot hide the user's."""
 
 import importlib
 import os

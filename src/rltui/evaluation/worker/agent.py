@@ -1,4 +1,4 @@
-"""What the episode loop needs from a restored checkpoint, on either of RLlib's API stacks."""
+"""The interface between the episode loop and a restored checkpoint, for both of RLlib's API stacks."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from .environments import Environment, Step
 from .failure import DAMAGE_ADVICE, DIVERGED_ADVICE, PYTHON_ADVICE, Failed, describe, failing_as
 
 
-class Memory(ABC):
-    """What an agent keeps of one episode."""
+class EpisodeState(ABC):
+    """What an agent remembers of one episode."""
 
     @abstractmethod
     def observe(self, step: Step) -> None: ...
@@ -26,27 +26,27 @@ class Agent(ABC):
     environment: Environment
     multi_agent: bool
     batches = True
-    """False if it draws on randomness that the episode loop cannot see."""
+    """Whether episodes may run side by side. False if the agent has random generators of its own."""
     horizon: int | None = None
     """The length at which training cut its episodes."""
 
     @abstractmethod
-    def begin(self, env: Any, observation: Any, info: Any) -> Memory: ...
+    def begin(self, env: Any, observation: Any, info: Any) -> EpisodeState: ...
 
     @abstractmethod
-    def act(self, memories: Sequence[Any]) -> Sequence[Any]:
-        """An action for each episode. Called once for each observation."""
+    def act(self, episode_states: Sequence[Any]) -> Sequence[Any]:
+        """Return an action for each episode. It is called once for each observation."""
 
 
 def require_numbers(values: Any) -> None:
-    """The greedy choice among NaNs is a valid-looking action, so they must be caught before it."""
+    """Fail if an array holds NaN. The argmax of NaNs looks like a valid action, so check before it."""
     if hasattr(values, "shape") and (values != values).any():
         cause = "The policy's weights or outputs hold NaN, so it has no action to give."
         raise Failed("episode", cause, DIVERGED_ADVICE)
 
 
 def unpickle(path: str) -> Any:
-    """This runs the checkpoint's code."""
+    """Load a pickle, which runs the checkpoint's code."""
     with failing_as("python", f"Reading {path} failed", PYTHON_ADVICE):
         try:
             with open(path, "rb") as file:
@@ -58,7 +58,7 @@ def unpickle(path: str) -> Any:
 
 
 def keep_torch_on_one_cpu() -> None:
-    """Tensors pickled on a GPU load on the CPU, and evaluation leaves the other cores to training."""
+    """Load GPU tensors on the CPU, and use one thread so that training keeps the other cores."""
     torch = sys.modules.get("torch")
     if torch is None:
         return

@@ -1,4 +1,4 @@
-"""Passing requests on to a Ray cluster as tasks. Nodes are sent all they need, so they share no disk."""
+"""Runs requests as tasks on a Ray cluster. Each task is sent its files, so nodes need no shared disk."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import io
 import os
 import socket
 import threading
+import traceback
 import zipfile
 from typing import Any, Callable, Iterator
 
@@ -14,7 +15,7 @@ from .failure import Failed, describe, failing_as
 from .jobs import import_ray
 
 _RETRIES = 2
-_KNOCK_SECONDS = 10
+_CONNECT_SECONDS = 10
 _ADVICE = "Check --address, and that the cluster runs the same Ray and Python as --python."
 
 
@@ -25,7 +26,7 @@ class Gateway:
         self._remote: Any = None
         self._refusal: Failed | None = None
         self._running: dict[int, Any] = {}
-        self._parcel = functools.lru_cache(maxsize=32)(self._put)
+        self._bundle = functools.lru_cache(maxsize=32)(self._put)
 
     def handle(self, request: dict[str, Any]) -> None:
         if request.get("cancel"):
@@ -36,12 +37,12 @@ class Gateway:
         try:
             self._connect()
             with failing_as("checkpoint", "Sending the checkpoint to the cluster failed"):
-                parcel = self._parcel(request["path"], request["content"], tuple(request["imports"]))
-            self._running[request["id"]] = self._remote.remote(request, parcel)
+                bundle = self._bundle(request["path"], request["content"], tuple(request["imports"]))
+            self._running[request["id"]] = self._remote.remote(request, bundle)
         except Failed as failure:
             self._reply(request, failure.event())
         else:
-            threading.Thread(target=self._relay, args=(request, parcel), daemon=True).start()
+            threading.Thread(target=self._relay, args=(request, bundle), daemon=True).start()
 
     def _connect(self) -> None:
         if self._remote is not None:
@@ -55,7 +56,7 @@ class Gateway:
             raise self._refusal
         try:
             with failing_as("cluster", f"Connecting to Ray at {self._address} failed", _ADVICE):
-                _knock(self._address)
+                _check_reachable(self._address)
                 ray.init(address=self._address, log_to_driver=False)
         except Failed as failure:
             self._refusal = failure
@@ -63,41 +64,43 @@ class Gateway:
         self._remote = ray.remote(num_cpus=1, num_returns="streaming", max_retries=0)(_task())
 
     def _put(self, path: str, content: str, imports: tuple[str, ...]) -> Any:
-        """`content` only keys the cache."""
-        parcel = io.BytesIO()
-        with zipfile.ZipFile(parcel, "w") as archive:
+        """Zip the worker, the checkpoint and the imports into the object store. `content` keys the cache."""
+        bundle = io.BytesIO()
+        with zipfile.ZipFile(bundle, "w") as archive:
             _pack(archive, os.path.dirname(__file__), "worker")
             _pack(archive, path, f"trial/{os.path.basename(path)}")
             for name in ("params.pkl", "params.json"):
                 _pack(archive, os.path.join(os.path.dirname(path), name), f"trial/{name}")
             for name in filter(os.path.isabs, imports):
                 _pack(archive, name, f"imports/{os.path.basename(name)}")
-        return import_ray().put(parcel.getvalue())
+        return import_ray().put(bundle.getvalue())
 
-    def _relay(self, request: dict[str, Any], parcel: Any) -> None:
-        # Ray's own retry skips as many events as the first try gave, which can swallow a failure.
+    def _relay(self, request: dict[str, Any], bundle: Any) -> None:
+        """Pass a task's events on, and submit it again if it dies."""
+        # Ray's own retry skips as many events as the first try gave, which can hide a failure.
         ray, number = import_ray(), request["id"]
-        for retries_left in range(_RETRIES, -1, -1):
+        for attempt in range(_RETRIES + 1):
             try:
+                if attempt:
+                    self._running[number] = self._remote.remote(request, bundle)
                 for reference in self._running[number]:
                     self._reply(request, ray.get(reference))
                 break
             except Exception as error:
                 if number not in self._running:  # cancelled
                     break
-                if retries_left:
-                    self._running[number] = self._remote.remote(request, parcel)
-                else:
+                if attempt == _RETRIES:
                     cause = f"Its Ray task failed {_RETRIES + 1} times: {describe(error)}."
-                    self._reply(request, Failed("crash", cause, "See the cluster's logs.").event())
+                    failure = Failed("crash", cause, "See the cluster's logs.")
+                    self._reply(request, {**failure.event(), "traceback": traceback.format_exc()})
         self._running.pop(number, None)
 
 
-def _knock(address: str) -> None:
-    """Ray would go on trying a dead address for minutes."""
+def _check_reachable(address: str) -> None:
+    """Raise `OSError` if nothing listens at the address. Ray would keep trying for minutes."""
     host, _, port = address.rpartition("://")[2].rpartition(":")
     if host and port.isdigit():
-        socket.create_connection((host.strip("[]"), int(port)), _KNOCK_SECONDS).close()
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
 
 
 def _pack(archive: zipfile.ZipFile, path: str, name: str) -> None:
@@ -111,14 +114,14 @@ def _pack(archive: zipfile.ZipFile, path: str, name: str) -> None:
 
 def _task() -> Callable[[dict[str, Any], bytes], Iterator[dict[str, Any]]]:
     # Nested, so that Ray pickles its code and not the name of a module that the node lacks.
-    def rltui_evaluate(request: dict[str, Any], parcel: bytes) -> Iterator[dict[str, Any]]:
+    def rltui_evaluate(request: dict[str, Any], bundle: bytes) -> Iterator[dict[str, Any]]:
         import importlib
         import sys
         import tempfile
         import types
 
         with tempfile.TemporaryDirectory(prefix="rltui-") as folder:
-            zipfile.ZipFile(io.BytesIO(parcel)).extractall(folder)
+            zipfile.ZipFile(io.BytesIO(bundle)).extractall(folder)
             package = sys.modules.setdefault("_rltui_worker", types.ModuleType("_rltui_worker"))
             package.__path__ = [os.path.join(folder, "worker")]
             imports = [

@@ -1,4 +1,4 @@
-"""Scoring with the user's own command: one run an episode, whose last line of output is the score."""
+"""Scores a checkpoint with the user's command, which runs once an episode and prints the score last."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import subprocess
 from typing import Any, Iterator, Sequence
 
 from .failure import Failed
-from .tail import Tail, how_it_ended
+from .tail import OutputTail, how_it_ended
 
 _ADVICE = "It must exit with 0 and print the score, alone, as its last line."
 _QUOTED_LENGTH = 200
@@ -33,7 +33,7 @@ def _run(words: list[str], seed: int) -> float:
     except OSError as error:
         cause = f"The command cannot start {words[0]!r}: {error.strerror}."
         raise Failed("command", cause, "Check its first word; it runs without a shell.") from None
-    output, errors = Tail(process.stdout), Tail(process.stderr)
+    output, errors = OutputTail(process.stdout), OutputTail(process.stderr)
     try:
         code = process.wait()
     finally:
@@ -48,6 +48,6 @@ def _run(words: list[str], seed: int) -> float:
     except ValueError:
         score = math.nan
     if not math.isfinite(score):
-        printed = f"{line[:_QUOTED_LENGTH]!r} last, which is no finite number" if line else "nothing"
+        printed = f"{line[:_QUOTED_LENGTH]!r} last, which is not a finite number" if line else "nothing"
         raise Failed("command", f"For seed {seed}, the command printed {printed}.", _ADVICE)
     return score

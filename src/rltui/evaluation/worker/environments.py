@@ -1,4 +1,4 @@
-"""Finding an environment in RLlib's order, and stepping it whichever gym API it has."""
+"""Finds an environment as RLlib does, and steps it under either gym API."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ class Environment(NamedTuple):
 
 
 def resolve(saved: Any, saved_config: Any, request: dict[str, Any]) -> Environment:
-    """The environment that the request names, else the one that the checkpoint was trained on."""
+    """Return the environment that the request names, or else the one that the checkpoint was trained on."""
     from ray.rllib.env.env_context import EnvContext
 
     spec = request["env"] or saved
-    # One environment's arguments rarely suit another.
+    # The saved config applies only to the saved environment.
     config = {**((saved_config or {}) if spec == saved else {}), **(request["env_config"] or {})}
     creator, route = _creator(spec)
 
@@ -76,7 +76,7 @@ def _creator(spec: Any) -> tuple[Callable[[Any], Any], str]:
 
 
 def _gym() -> Any:
-    """The library that this Ray uses: gymnasium from 2.3 on."""
+    """Return the gym library that this Ray uses: gymnasium from Ray 2.3 on."""
     import ray
 
     major, minor = map(int, ray.__version__.split(".")[:2])
@@ -88,7 +88,7 @@ def _gym_ids(gym: Any) -> Any:
 
 
 def reset(env: Any, seed: int) -> tuple[Any, Any]:
-    """The first observation and info."""
+    """Start an episode, and return its first observation and info."""
     if _gym().__name__ == "gymnasium":
         try:
             observation, info = env.reset(seed=seed, options=None)
@@ -112,7 +112,7 @@ def step(env: Any, action: Any) -> Step:
 
 
 def in_space(observation: Any, space: Any) -> Any:
-    """A copy with the space's number types, as training's vector environment made."""
+    """Copy an observation with the dtypes of its space, as the vector environment did in training."""
     parts = getattr(space, "spaces", None)
     if isinstance(parts, dict):
         return {name: in_space(observation[name], part) for name, part in parts.items()}

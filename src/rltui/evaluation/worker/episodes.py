@@ -1,4 +1,4 @@
-"""Playing seeded episodes side by side, each to its own end, so that short ones are not favoured."""
+"""Plays seeded episodes side by side. Each runs to its end, so short episodes are not favoured."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ BATCH = 32
 ENDLESS_STEPS = 100_000
 """Without --max-steps, an episode this long is taken never to end. Atari's limit is 27,000."""
 _LONG_STEPS = 5_000
-"""If no episode has ended by then, the first goes on alone, so that an endless one is found sooner."""
+"""If no episode has ended by this step, the first continues alone, to detect an endless one sooner."""
 _CREATION_SECONDS = 2.0
-"""A simulator that is slow to start gets few copies."""
+"""The time allowed for creating copies of the environment, since some simulators start slowly."""
 
 
-class Game:
-    """One episode under way."""
+class Rollout:
+    """One episode in progress."""
 
     def __init__(self, agent: Agent, env: Any, seed: int, max_steps: int | None) -> None:
         self.agent, self.env, self.seed = agent, env, seed
@@ -37,19 +37,19 @@ class Game:
         self.by_policy: dict[str, float] = defaultdict(float)
         self.over = self.cut = False
         _seed_shared_generators(seed)
-        self.memory = agent.begin(env, *environments.reset(env, seed))
+        self.state = agent.begin(env, *environments.reset(env, seed))
 
     def advance(self, action: Any) -> None:
         if not _is_finite(action):
             cause = f"The policy chose a NaN or infinite action at step {self.steps + 1} of seed {self.seed}."
             raise Failed("episode", cause, DIVERGED_ADVICE)
         step = environments.step(self.env, action)
-        self.memory.observe(step)
+        self.state.observe(step)
         self.steps += 1
         if self.agent.multi_agent:
             for agent_id, reward in step.reward.items():
                 self.score += float(reward)
-                self.by_policy[self.memory.policy_of(agent_id)] += float(reward)
+                self.by_policy[self.state.policy_of(agent_id)] += float(reward)
             self.over = bool(step.terminated.get("__all__") or step.truncated.get("__all__"))
         else:
             self.score += float(step.reward)
@@ -74,7 +74,7 @@ class Game:
         return {"event": "episode", "by_policy": dict(self.by_policy), **fields}
 
 
-class Arena:
+class EpisodeRunner:
     """A restored agent with its copies of the environment."""
 
     def __init__(self, agent: Agent) -> None:
@@ -85,18 +85,18 @@ class Arena:
     def play(self, seeds: Sequence[int], max_steps: int | None) -> Iterator[dict[str, Any]]:
         waiting = list(seeds)
         while waiting:
-            batch = waiting[: self._provide(len(waiting))]
-            for count, game in enumerate(self._play_batch(batch, max_steps), 1):
-                waiting.remove(game.seed)
-                yield {**game.event(), "more": count < len(batch)}
+            batch = waiting[: self._create_envs(len(waiting))]
+            for count, rollout in enumerate(self._play_batch(batch, max_steps), 1):
+                waiting.remove(rollout.seed)
+                yield {**rollout.event(), "more": count < len(batch)}
 
     def close(self) -> None:
         for env in self._envs:
             with suppress(Exception):
                 env.close()
 
-    def _provide(self, wanted: int) -> int:
-        """How many episodes can be played at once."""
+    def _create_envs(self, wanted: int) -> int:
+        """Create up to `wanted` copies of the environment, and return how many can be used."""
         deadline = time.monotonic() + _CREATION_SECONDS
         while len(self._envs) < min(wanted, self._capacity):
             _seed_shared_generators(0)
@@ -114,21 +114,23 @@ class Arena:
                 self._capacity = len(self._envs)
         return min(wanted, self._capacity)
 
-    def _play_batch(self, seeds: Sequence[int], max_steps: int | None) -> Iterator[Game]:
-        """Stops early if the episodes turn out to share a random generator; they are then played singly."""
-        games = [Game(self.agent, env, seed, max_steps) for env, seed in zip(self._envs, seeds)]
+    def _play_batch(self, seeds: Sequence[int], max_steps: int | None) -> Iterator[Rollout]:
+        """Yield episodes as they end. Stop if they share a random generator; they are then played singly."""
+        rollouts = [Rollout(self.agent, env, seed, max_steps) for env, seed in zip(self._envs, seeds)]
         generators = _shared_generators() if len(seeds) > 1 else None
-        while games:
-            moving = games[:1] if len(games) == len(seeds) and games[0].steps >= _LONG_STEPS else games
-            for game, action in zip(moving, self.agent.act([game.memory for game in moving])):
-                game.advance(action)
-            ended = [game for game in moving if game.over]
-            # A draw leaves a lasting trace, so it is enough to look early and before any result.
-            if generators and (ended or games[0].steps == 1) and generators != _shared_generators():
+        while rollouts:
+            moving = (
+                rollouts[:1] if len(rollouts) == len(seeds) and rollouts[0].steps >= _LONG_STEPS else rollouts
+            )
+            for rollout, action in zip(moving, self.agent.act([rollout.state for rollout in moving])):
+                rollout.advance(action)
+            ended = [rollout for rollout in moving if rollout.over]
+            # A draw changes the generator for good, so check only after the first step and before a result.
+            if generators and (ended or rollouts[0].steps == 1) and generators != _shared_generators():
                 self._capacity = 1
                 return
             yield from ended
-            games = [game for game in games if not game.over]
+            rollouts = [rollout for rollout in rollouts if not rollout.over]
 
 
 def _innermost(env: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Why a checkpoint could not be played, in a form that crosses to the client."""
+"""The worker's error type, which is sent to the client as an event."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, Iterator
 _CAUSE_LENGTH = 400
 
 _TRAINING_PACKAGES = ("ray", "torch", "tensorflow", "gym", "gymnasium", "numpy")
-"""Lacking one of these, it is the wrong interpreter rather than a module of the user's that is missing."""
+"""If one of these is missing, the interpreter is wrong; any other missing module is the user's."""
 
 # The TUI and the Python API show advice too, so it names a flag only together with its command.
 IMPORT_ADVICE = "Name the module or file that provides it (`rltui eval --import`)."
@@ -30,15 +30,22 @@ class Failed(Exception):
 
     def event(self) -> dict[str, Any]:
         cause = self.cause + _place_of(self.__cause__)
-        return {"event": "failed", "kind": self.kind, "cause": cause, "advice": self.advice}
+        trace = "".join(traceback.format_exception(type(self), self, self.__traceback__))
+        return {
+            "event": "failed",
+            "kind": self.kind,
+            "cause": cause,
+            "advice": self.advice,
+            "traceback": trace,
+        }
 
 
 def _place_of(error: BaseException | None) -> str:
-    """A sentence that names the last line of the user's own code on the way to the error, if there is one."""
-    not_theirs = (os.path.dirname(__file__), os.path.dirname(os.__file__))
+    """Return a sentence that names the last line of the user's code in the traceback, if there is one."""
+    library_folders = (os.path.dirname(__file__), os.path.dirname(os.__file__))
     for frame in reversed(traceback.extract_tb(error.__traceback__) if error else []):
         file = frame.filename  # relative for a compiled or frozen module
-        if os.path.isabs(file) and not file.startswith(not_theirs) and "-packages" not in file:
+        if os.path.isabs(file) and not file.startswith(library_folders) and "-packages" not in file:
             return f" See {file}:{frame.lineno}."
     return ""
 

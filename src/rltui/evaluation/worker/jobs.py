@@ -1,4 +1,4 @@
-"""A request to its events, the same in a child process and in a Ray task."""
+"""Runs one request and yields its events, in a local worker or in a Ray task."""
 
 from __future__ import annotations
 
@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Any, Iterator
 from . import command
 from .failure import DAMAGE_ADVICE, PYTHON_ADVICE, Failed, failing_as
 from .guard.loader import installed_guard
+from .guard.rules import Rules
 from .imports import import_users_code
 from .layout import Layout, layout_of, require_same_ray
 
 if TYPE_CHECKING:
     from .agent import Agent
-    from .episodes import Arena
-    from .guard.rules import Rules
+    from .episodes import EpisodeRunner
 
-_PART_OF_A_RESTORE = ("path", "content", "algorithm", "explore", "env", "env_config", "ignore_version")
+_RESTORE_FIELDS = ("path", "content", "algorithm", "explore", "env", "env_config", "ignore_version")
 
 
 class Jobs:
-    """Keeps the last checkpoint restored, since a race often asks it for more."""
+    """Keeps the last restored checkpoint, because a race often asks it for more episodes."""
 
     def __init__(self) -> None:
-        self._arena: Arena | None = None
+        self._runner: EpisodeRunner | None = None
         self._restored: list[Any] = []
         self._rules: Rules | None = None
 
@@ -47,9 +47,9 @@ class Jobs:
         yield last
 
     def close(self) -> None:
-        if self._arena is not None:
-            self._arena.close()
-        self._arena = None
+        if self._runner is not None:
+            self._runner.close()
+        self._runner = None
 
     def _play(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         if request["command"]:
@@ -63,15 +63,15 @@ class Jobs:
 
         self._rules = installed_guard().rules
         self._rules.protect([*request["protected"], os.path.dirname(request["path"])])
-        wanted = [request[name] for name in _PART_OF_A_RESTORE]
-        if self._arena is None or wanted != self._restored:
+        wanted = [request[name] for name in _RESTORE_FIELDS]
+        if self._runner is None or wanted != self._restored:
             self.close()
-            self._arena, self._restored = episodes.Arena(_restore(layout, request)), wanted
-        yield {"event": "loaded", "route": self._arena.agent.environment.route}
+            self._runner, self._restored = episodes.EpisodeRunner(_restore(layout, request)), wanted
+        yield {"event": "loaded", "route": self._runner.agent.environment.route}
         if request["watch"]:
-            yield from rendering.watch(self._arena.agent, request["seeds"][0], request["max_steps"])
+            yield from rendering.watch(self._runner.agent, request["seeds"][0], request["max_steps"])
         else:
-            yield from self._arena.play(request["seeds"], request["max_steps"])
+            yield from self._runner.play(request["seeds"], request["max_steps"])
 
 
 def import_ray() -> Any:
@@ -85,7 +85,7 @@ def import_ray() -> Any:
 
 def _import_rllib(layout: Layout, request: dict[str, Any]) -> None:
     first = "ray.rllib" not in sys.modules
-    # These imports make a million objects that live for good; searching them for garbage takes a second.
+    # These imports create a million permanent objects, and scanning them for garbage takes a second.
     gc.disable()
     try:
         ray = import_ray()
@@ -111,9 +111,9 @@ def _restore(layout: Layout, request: dict[str, Any]) -> Agent:
     with failing_as("checkpoint", "Restoring failed", DAMAGE_ADVICE):
         if layout.kind == "modules":
             from .module_agent import ModuleAgent
-            from .shortcut import quickest
+            from .shortcut import fastest_agent
 
-            return quickest(ModuleAgent(layout.path, request))
+            return fastest_agent(ModuleAgent(layout.path, request))
         from .policy_agent import PolicyAgent
 
         return PolicyAgent(layout, request)

@@ -1,4 +1,4 @@
-"""Which kind of RLlib checkpoint a path holds and which Ray wrote it, without running any of it."""
+"""Finds an RLlib checkpoint's format and Ray version without unpickling it."""
 
 from __future__ import annotations
 
@@ -51,12 +51,12 @@ def layout_of(path: str) -> Layout:
 
 
 def resembles_rllib(names: list[str]) -> bool:
-    """Whether a folder with these entries is an RLlib checkpoint, or a part of one."""
+    """Return whether a folder with these entries is an RLlib checkpoint, even an incomplete one."""
     return bool({STATE, "learner_group", "env_runner", "policies"}.intersection(names))
 
 
 def require_same_ray(layout: Layout, installed: str, python: str) -> None:
-    """Patch releases share their pickles; other releases fail obscurely or, worse, load wrongly."""
+    """Refuse a checkpoint from another minor release of Ray, which may fail obscurely or load wrongly."""
     if layout.ray_version and layout.ray_version.split(".")[:2] != installed.split(".")[:2]:
         raise Failed(
             "python",
@@ -66,7 +66,7 @@ def require_same_ray(layout: Layout, installed: str, python: str) -> None:
 
 
 def _version_in_manifest(folder: str) -> str | None:
-    # Its parts repeat the version, in case the manifest is damaged or has not been copied yet.
+    # The components also record the version, in case the manifest is damaged or not copied yet.
     for name in (MANIFEST, "learner_group/metadata.json", f"policies/default_policy/{MANIFEST}"):
         try:
             with open(os.path.join(folder, name), "rb") as file:

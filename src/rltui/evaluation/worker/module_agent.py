@@ -1,4 +1,4 @@
-"""RLlib's new API stack: the saved RLModule between the saved connector pipelines."""
+"""Plays a checkpoint of RLlib's new API stack: its RLModule and its connector pipelines."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from ray.rllib.utils.spaces.space_utils import unbatch
 from ray.tune.registry import register_env
 
 from . import environments
-from .agent import Agent, Memory, require_numbers, unpickle
+from .agent import Agent, EpisodeState, require_numbers, unpickle
 from .environments import Step
 from .failure import COMMAND_ADVICE, DAMAGE_ADVICE, Failed, failing_as
 from .layout import CONSTRUCTOR, STATE
 
 _ENV_NAME = f"rltui-{uuid.uuid4().hex}"
-"""On a cluster, all tasks share one registry."""
+"""Unique, because all tasks on a cluster share one registry."""
 _STEPS_KEPT = 1000
 """A longer episode is cut into chunks as in training, so that its images do not fill the memory."""
 
@@ -46,13 +46,13 @@ class ModuleAgent(Agent):
         self.explore = request["explore"]
         self.config = _for_one_local_env(config)
 
-        # The runner only builds the parts. Its own sampling keeps the episodes that end first.
+        # The runner is used only to build the parts, because its sampling favours short episodes.
         create = self.environment.create
         register_env(_ENV_NAME, lambda _: create())
         runner = (MultiAgentEnvRunner if self.multi_agent else SingleAgentEnvRunner)(config=self.config)
         if not self.multi_agent:
             self.spaces = _Spaces(runner.env.single_observation_space, runner.env.single_action_space)
-        # Until their runner got a vector environment, multi-agent connectors took one episode only.
+        # Where the multi-agent runner has no vector environment, its connectors take only one episode.
         self.batches = hasattr(runner.env, "num_envs")
         runner.env.close()
         self.module = runner.module
@@ -66,7 +66,7 @@ class ModuleAgent(Agent):
         )
 
     def _restore_weights(self, folder: str, request: dict[str, Any]) -> None:
-        # One by one, because RLlib leaves a module whose folder is missing at its random start.
+        # Restore each module itself, because RLlib silently keeps random weights if a folder is missing.
         modules = {"default_policy": self.module}
         if self.multi_agent:
             modules = {name: self.module[name] for name in self.module.keys()}  # noqa: SIM118
@@ -82,12 +82,12 @@ class ModuleAgent(Agent):
                 for weights in module.parameters():
                     require_numbers(weights)
 
-    def begin(self, env: Any, observation: Any, info: Any) -> Memory:
-        kind = _MultiAgentMemory if self.multi_agent else _SingleAgentMemory
+    def begin(self, env: Any, observation: Any, info: Any) -> EpisodeState:
+        kind = _MultiAgentState if self.multi_agent else _SingleAgentState
         return kind(env, observation, info, self.config)
 
-    def act(self, memories: Sequence[Any]) -> Sequence[Any]:
-        episodes = [memory.episode for memory in memories]
+    def act(self, episode_states: Sequence[Any]) -> Sequence[Any]:
+        episodes = [episode_state.episode for episode_state in episode_states]
         shared = {"rl_module": self.module, "episodes": episodes, "explore": self.explore, "shared_data": {}}
         with torch.no_grad():
             batch = self.to_module(**{self._batch_name: {}}, **shared)
@@ -99,17 +99,17 @@ class ModuleAgent(Agent):
                 for output in batch.values() if self.multi_agent else [batch]:
                     require_numbers(output.get("action_dist_inputs"))
                 batch = self.to_env(**{self._batch_name: batch}, **shared)
-        actions = batch.pop("actions", [{} for _ in memories])
+        actions = batch.pop("actions", [{} for _ in episode_states])
         for_env = batch.pop("actions_for_env", None)
         if not self.multi_agent:
             actions, for_env = unbatch(actions), None if for_env is None else unbatch(for_env)
-        for index, memory in enumerate(memories):
-            memory.action = actions[index]
-            memory.outputs = {name: values[index] for name, values in batch.items()}
+        for index, episode_state in enumerate(episode_states):
+            episode_state.action = actions[index]
+            episode_state.outputs = {name: values[index] for name, values in batch.items()}
         return list(actions if for_env is None else for_env)
 
 
-class _EpisodeMemory(Memory):
+class _ModuleState(EpisodeState):
     episode: Any
     action: Any
     outputs: dict[str, Any]
@@ -118,13 +118,13 @@ class _EpisodeMemory(Memory):
         self._lookback = config.episode_lookback_horizon
         self._steps = 0
 
-    def _forget_the_distant_past(self) -> None:
+    def _drop_old_steps(self) -> None:
         self._steps += 1
         if self._steps % _STEPS_KEPT == 0 and not self.episode.is_done:
             self.episode = self.episode.cut(len_lookback_buffer=self._lookback)
 
 
-class _SingleAgentMemory(_EpisodeMemory):
+class _SingleAgentState(_ModuleState):
     def __init__(self, env: Any, observation: Any, info: Any, config: Any) -> None:
         super().__init__(config)
         self.episode = SingleAgentEpisode(
@@ -143,7 +143,7 @@ class _SingleAgentMemory(_EpisodeMemory):
             truncated=step.truncated,
             extra_model_outputs=self.outputs,
         )
-        self._forget_the_distant_past()
+        self._drop_old_steps()
 
     def policy_of(self, agent_id: Any) -> str:
         return "default_policy"
@@ -152,7 +152,7 @@ class _SingleAgentMemory(_EpisodeMemory):
         return environments.in_space(observation, self._space)
 
 
-class _MultiAgentMemory(_EpisodeMemory):
+class _MultiAgentState(_ModuleState):
     def __init__(self, env: Any, observation: Any, info: Any, config: Any) -> None:
         super().__init__(config)
         inner = getattr(env, "unwrapped", env)
@@ -180,7 +180,7 @@ class _MultiAgentMemory(_EpisodeMemory):
             truncateds=step.truncated,
             extra_model_outputs=dict(outputs),
         )
-        self._forget_the_distant_past()
+        self._drop_old_steps()
 
     def policy_of(self, agent_id: Any) -> str:
         if agent_id not in self._policies:
@@ -211,7 +211,7 @@ def _for_one_local_env(config: Any) -> Any:
 
 
 def _restore_pipeline(pipeline: Any, folder: str, name: str) -> None:
-    # At the top when training had no local runner.
+    # It is in the top folder if training had no local runner.
     places = [os.path.join(folder, "env_runner", name), os.path.join(folder, name)]
     saved = next(filter(os.path.isdir, places), None)
     if saved is not None:
@@ -224,7 +224,7 @@ def _restore_pipeline(pipeline: Any, folder: str, name: str) -> None:
 
 
 def _require_statistics(connector: Any, folder: str) -> None:
-    """RLlib skips missing state in silence, and the policy then plays far below its worth."""
+    """Fail if the observation filter's state is missing. RLlib would go on, and play badly."""
     if not any(type(connector).__name__ in names for _, names, _ in os.walk(folder)):
         cause = f"The checkpoint is incomplete: {folder} lacks the observation filter's state."
         raise Failed("checkpoint", cause, DAMAGE_ADVICE)
@@ -237,7 +237,7 @@ def _connectors(pipeline: Any) -> Iterator[Any]:
 
 
 def _steps_trained(folder: str) -> int:
-    """Where an exploration schedule, such as DQN's epsilon, had got to."""
+    """Return the env steps trained, which exploration schedules such as DQN's epsilon depend on."""
     runner_state = os.path.join(folder, "env_runner", "state.pkl")
     if os.path.exists(runner_state):
         steps = unpickle(runner_state).get("num_env_steps_sampled_lifetime")

@@ -1,4 +1,4 @@
-"""RLlib's old API stack: the saved policies, each behind its preprocessor and its observation filter."""
+"""Plays a checkpoint of RLlib's old API stack: its policies, preprocessors and observation filters."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ray.rllib.utils.spaces import space_utils
 from ray.tune.registry import get_trainable_cls, register_env
 
 from . import environments
-from .agent import Agent, Memory, require_numbers, unpickle
+from .agent import Agent, EpisodeState, require_numbers, unpickle
 from .environments import Step
 from .failure import COMMAND_ADVICE, DAMAGE_ADVICE, Failed
 from .layout import STATE, Layout
@@ -60,7 +60,7 @@ class PolicyAgent(Agent):
         return policies, worker.get("filters", {}), worker.get("policy_mapping_fn")
 
     def _load_trainer(self, file: str, request: dict[str, Any]) -> tuple[Any, Any, Any]:
-        """This checkpoint holds neither config nor class, so they come from its trial."""
+        """Load a checkpoint from before Ray 2.2, taking its config and class from its trial."""
         from ray.tune.logger import NoopLogger
 
         params = os.path.join(os.path.dirname(os.path.dirname(file)), "params.pkl")
@@ -86,24 +86,24 @@ class PolicyAgent(Agent):
             worker.policy_mapping_fn,
         )
 
-    def begin(self, env: Any, observation: Any, info: Any) -> Memory:
-        return _PolicyMemory(self, observation)
+    def begin(self, env: Any, observation: Any, info: Any) -> EpisodeState:
+        return _PolicyState(self, observation)
 
-    def act(self, memories: Sequence[Any]) -> Sequence[Any]:
+    def act(self, episode_states: Sequence[Any]) -> Sequence[Any]:
         turns = defaultdict(list)
-        for index, memory in enumerate(memories):
-            for agent_id in memory.to_act:
-                turns[memory.policy_id(agent_id)].append((index, agent_id))
-        actions: list[dict[Any, Any]] = [{} for _ in memories]
+        for index, episode_state in enumerate(episode_states):
+            for agent_id in episode_state.to_act:
+                turns[episode_state.policy_id(agent_id)].append((index, agent_id))
+        actions: list[dict[Any, Any]] = [{} for _ in episode_states]
         for name, waiting in turns.items():
-            minds = [memories[index].minds[agent_id] for index, agent_id in waiting]
-            for (index, agent_id), action in zip(waiting, self.actors[name].act(minds, self.explore)):
+            inputs = [episode_states[index].inputs[agent_id] for index, agent_id in waiting]
+            for (index, agent_id), action in zip(waiting, self.actors[name].act(inputs, self.explore)):
                 actions[index][agent_id] = action
         return actions if self.multi_agent else [by_agent[_SOLE_AGENT] for by_agent in actions]
 
 
 def _own_graph(config: dict[str, Any]) -> Any:
-    """Static TensorFlow policies that share a graph would share their variables' names."""
+    """Return a context with a new TensorFlow graph, so that policies' variable names do not clash."""
     if config.get("framework") != "tf":
         return contextlib.nullcontext()
     import tensorflow.compat.v1 as tf1
@@ -114,7 +114,7 @@ def _own_graph(config: dict[str, Any]) -> Any:
     return stack
 
 
-class _Mind:
+class _AgentInputs:
     """One agent's inputs for its next action."""
 
     def __init__(self) -> None:
@@ -124,28 +124,28 @@ class _Mind:
         self.state: Any = None
 
 
-class _PolicyMemory(Memory):
+class _PolicyState(EpisodeState):
     def __init__(self, agent: PolicyAgent, observation: Any) -> None:
         self._agent = agent
         self._policies: dict[Any, Any] = {}
         self._episode_id: int | None = None
-        self.minds: dict[Any, _Mind] = defaultdict(_Mind)
+        self.inputs: dict[Any, _AgentInputs] = defaultdict(_AgentInputs)
         self.observe(Step(observation, {} if agent.multi_agent else 0.0, {}, {}, {}))
 
     def observe(self, step: Step) -> None:
         if not self._agent.multi_agent:
             step = Step({_SOLE_AGENT: step.observation}, {_SOLE_AGENT: step.reward}, {}, {}, {})
         for agent_id, reward in step.reward.items():
-            self.minds[agent_id].reward += reward
+            self.inputs[agent_id].reward += reward
         for agent_id, observation in step.observation.items():
-            self.minds[agent_id].observation = observation
+            self.inputs[agent_id].observation = observation
         self.to_act = [
             name for name in step.observation if not (step.terminated.get(name) or step.truncated.get(name))
         ]
 
     @property
     def episode_id(self) -> int:
-        """Self-play mappings take turns by it, so it follows the episode's seed."""
+        """Return an id that follows the seed, because self-play mappings assign seats by it."""
         if self._episode_id is None:
             self._episode_id = random.randrange(2**31)
         return self._episode_id
@@ -165,7 +165,7 @@ class _PolicyMemory(Memory):
 
 
 class _Actor:
-    """Does for one policy what RLlib's sampler does around it."""
+    """Prepares one policy's inputs and converts its actions, as RLlib's sampler does."""
 
     def __init__(self, policy: Any, observation_filter: Any) -> None:
         model = policy.config["model"]
@@ -181,30 +181,36 @@ class _Actor:
             self.preprocessor = ModelCatalog.get_preprocessor_for_space(original, model)
         self.actions = space_utils.get_base_struct_from_space(policy.action_space)
 
-    def act(self, minds: Sequence[_Mind], explore: bool) -> list[Any]:
+    def act(self, inputs: Sequence[_AgentInputs], explore: bool) -> list[Any]:
         policy = self.policy
-        for mind in minds:
-            if mind.state is None:
-                mind.state = [np.asarray(part) for part in policy.get_initial_state()]
-                mind.action = _map(lambda space: np.zeros(space.shape, space.dtype), self.actions)
+        for agent_inputs in inputs:
+            if agent_inputs.state is None:
+                agent_inputs.state = [np.asarray(part) for part in policy.get_initial_state()]
+                agent_inputs.action = _map(lambda space: np.zeros(space.shape, space.dtype), self.actions)
         batch, states, outputs = policy.compute_actions(
-            _stacked([self._prepared(mind.observation) for mind in minds]),
-            state_batches=_stacked([mind.state for mind in minds]),
-            prev_action_batch=_stacked([self._as_remembered(mind.action) for mind in minds]),
-            prev_reward_batch=np.array([mind.reward for mind in minds], np.float32),
+            _stack([self._prepared(agent_inputs.observation) for agent_inputs in inputs]),
+            state_batches=_stack([agent_inputs.state for agent_inputs in inputs]),
+            prev_action_batch=_stack(
+                [self._as_previous_action(agent_inputs.action) for agent_inputs in inputs]
+            ),
+            prev_reward_batch=np.array([agent_inputs.reward for agent_inputs in inputs], np.float32),
             explore=explore,
         )
         require_numbers(outputs.get("action_dist_inputs"))
-        for index, (mind, action) in enumerate(zip(minds, space_utils.unbatch(batch))):
-            mind.action, mind.reward, mind.state = action, 0.0, [part[index] for part in states]
-        return [self._for_env(mind.action) for mind in minds]
+        for index, (agent_inputs, action) in enumerate(zip(inputs, space_utils.unbatch(batch))):
+            agent_inputs.action, agent_inputs.reward, agent_inputs.state = (
+                action,
+                0.0,
+                [part[index] for part in states],
+            )
+        return [self._for_env(agent_inputs.action) for agent_inputs in inputs]
 
     def _prepared(self, observation: Any) -> Any:
         if self.preprocessor is not None:
             observation = self.preprocessor.transform(observation)
         return observation if self.filter is None else self.filter(observation, update=False)
 
-    def _as_remembered(self, action: Any) -> Any:
+    def _as_previous_action(self, action: Any) -> Any:
         flatten = isinstance(action, (dict, tuple)) and not self.policy.config.get(
             "_disable_action_flattening"
         )
@@ -218,7 +224,7 @@ class _Actor:
         return action
 
 
-def _stacked(items: Sequence[Any]) -> Any:
+def _stack(items: Sequence[Any]) -> Any:
     return _map(lambda *parts: np.stack(parts), *items)
 
 

@@ -1,4 +1,4 @@
-"""One episode, frame by frame."""
+"""Plays one episode and renders each step."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from .agent import Agent
-from .episodes import Game
+from .episodes import Rollout
 from .failure import Failed, describe
 
 _LONGEST_SIDE = 800
@@ -24,26 +24,26 @@ _ADVICE = "It needs a render() that returns an RGB array or text."
 def watch(agent: Agent, seed: int, max_steps: int) -> Iterator[dict[str, Any]]:
     env = agent.environment.create()
     try:
-        camera = _Camera(env)
-        game = Game(agent, env, seed, max_steps)
+        renderer = _Renderer(env)
+        rollout = Rollout(agent, env, seed, max_steps)
         while True:
             yield {
                 "event": "frame",
-                "step": game.steps,
-                "score": game.score,
-                "fps": camera.fps,
-                **camera.shoot(),
+                "step": rollout.steps,
+                "score": rollout.score,
+                "fps": renderer.fps,
+                **renderer.render(),
             }
-            if game.over:
+            if rollout.over:
                 break
-            game.advance(agent.act([game.memory])[0])
-        yield game.event()
+            rollout.advance(agent.act([rollout.state])[0])
+        yield rollout.event()
     finally:
         with contextlib.suppress(Exception):
             env.close()
 
 
-class _Camera:
+class _Renderer:
     def __init__(self, env: Any) -> None:
         self.env = env
         inner = getattr(env, "unwrapped", env)
@@ -64,7 +64,7 @@ class _Camera:
                     part.unwrapped.render_mode = "rgb_array"
         self.checked = inner if mode is None else env  # gymnasium's checker rejects an undeclared rendering
 
-    def shoot(self) -> dict[str, Any]:
+    def render(self) -> dict[str, Any]:
         printed = io.StringIO()
         try:
             with contextlib.redirect_stdout(printed):

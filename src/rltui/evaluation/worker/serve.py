@@ -1,4 +1,4 @@
-"""The worker's main loop, and its promise never to outlive rltui."""
+"""The worker's main loop."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ def main() -> None:
     address = sys.argv[1] if len(sys.argv) > 1 else None
     del sys.argv[1:]  # an imported script may parse them
     _die_with_parent()
-    # Whatever the user's code prints or reads must not touch the conversation.
+    # Move the protocol to other descriptors, so that the user's code cannot print into it or read from it.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    one_at_a_time = threading.Lock()
+    lock = threading.Lock()
 
     def reply(request: dict[str, Any], event: dict[str, Any]) -> None:
-        with one_at_a_time:
+        with lock:
             replies.write(b"\n" + json.dumps({"id": request["id"], **event}).encode() + b"\n")
             replies.flush()
 
@@ -43,9 +43,9 @@ def main() -> None:
 
 
 def _die_with_parent() -> None:
-    """Leave a sentinel that kills our process group once rltui's end of stdin closes.
+    """Fork a watchdog that kills this process group when rltui closes its end of stdin.
 
-    A process and not a thread, because an environment can hang in C while it holds the interpreter's lock.
+    A thread would not do, because an environment can hang in C while it holds the interpreter's lock.
     """
     if not hasattr(os, "fork") or os.getpgrp() != os.getpid() or os.fork() != 0:
         return

@@ -1,4 +1,4 @@
-"""A quicker way to act, for the common checkpoint whose connectors only batch, filter and rescale.
+"""A faster agent for the common checkpoint whose connectors only batch, filter and rescale.
 
 RLlib's episode bookkeeping costs several times more than a small network and its environment together.
 """
@@ -12,12 +12,12 @@ import torch
 from ray.rllib.utils.spaces.space_utils import clip_action, unsquash_action
 
 from . import environments
-from .agent import Agent, Memory, require_numbers
+from .agent import Agent, EpisodeState, require_numbers
 from .environments import Step
 from .module_agent import ModuleAgent
 
-# RLlib's own connectors that keep no state and do nothing else for a module without memory.
-_PLUMBING = {
+# RLlib's own connectors that only reshape data when the module is not recurrent.
+_STATELESS = {
     "AddObservationsFromEpisodesToBatch",
     "AddStatesFromEpisodesToBatch",
     "AddTimeDimToBatchAndZeroPad",
@@ -29,35 +29,35 @@ _PLUMBING = {
     "TensorToNumpy",
     "UnBatchToIndividualItems",
 }
-_UNDERSTOOD = _PLUMBING | {"MeanStdFilter", "NormalizeAndClipActions"}
+_SUPPORTED = _STATELESS | {"MeanStdFilter", "NormalizeAndClipActions"}
 _PROBES = 8
 
 
-def quickest(agent: ModuleAgent) -> Agent:
-    """The shortcut if it applies and acts as the connectors do on some trial observations; else the agent."""
+def fastest_agent(agent: ModuleAgent) -> Agent:
+    """Return a direct agent if it acts as `agent` does on sample observations, or else `agent`."""
     connectors = [*agent.to_module.connectors, *agent.to_env.connectors]
     plain = (
         not (agent.multi_agent or agent.explore or agent.module.is_stateful())
         and all(type(one).__module__.startswith("ray.rllib.connectors.") for one in connectors)
-        and all(type(one).__name__ in _UNDERSTOOD for one in connectors)
+        and all(type(one).__name__ in _SUPPORTED for one in connectors)
         and type(agent.spaces.observation_space).__name__ == "Box"
         and type(agent.spaces.action_space).__name__ in ("Box", "Discrete")
     )
     if not plain:
         return agent
     try:
-        shortcut = _Shortcut(agent, connectors)
+        shortcut = _DirectAgent(agent, connectors)
         agent.spaces.observation_space.seed(0)
         probes = [agent.spaces.observation_space.sample() for _ in range(_PROBES)]
         slow, quick = (
             way.act([way.begin(agent.spaces, one, {}) for one in probes]) for way in (agent, shortcut)
         )
         return shortcut if np.array_equal(slow, quick) else agent
-    except Exception:  # a made-up observation may upset a model; real ones will show any real fault
+    except Exception:  # a model may reject a sampled observation; a real fault shows again in play
         return agent
 
 
-class _LastObservation(Memory):
+class _LastObservation(EpisodeState):
     def __init__(self, observation: Any, space: Any) -> None:
         self._space = space
         self.observation = environments.in_space(observation, space)
@@ -69,7 +69,7 @@ class _LastObservation(Memory):
         return "default_policy"
 
 
-class _Shortcut(Agent):
+class _DirectAgent(Agent):
     multi_agent = False
 
     def __init__(self, agent: ModuleAgent, connectors: Sequence[Any]) -> None:
@@ -83,11 +83,11 @@ class _Shortcut(Agent):
                 clip = clip_action if connector.clip_actions else None
                 self._rescale = unsquash_action if connector.normalize_actions else clip
 
-    def begin(self, env: Any, observation: Any, info: Any) -> Memory:
+    def begin(self, env: Any, observation: Any, info: Any) -> EpisodeState:
         return _LastObservation(observation, env.observation_space)
 
-    def act(self, memories: Sequence[Any]) -> Sequence[Any]:
-        observations = [memory.observation for memory in memories]
+    def act(self, episode_states: Sequence[Any]) -> Sequence[Any]:
+        observations = [state.observation for state in episode_states]
         for normalise in self._filters:
             observations = [normalise(observation, update=False) for observation in observations]
         batch = torch.from_numpy(np.array(observations))

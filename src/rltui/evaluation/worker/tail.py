@@ -1,4 +1,4 @@
-"""The last words of a child process, however much it prints."""
+"""Keeps the end of a child process's output, however much it prints."""
 
 from __future__ import annotations
 
@@ -12,17 +12,20 @@ _DRAIN_SECONDS = 2.0
 """A grandchild may hold the pipe open after the child has ended."""
 
 
-class Tail:
+class OutputTail:
     def __init__(self, pipe: IO[bytes] | None) -> None:
         assert pipe is not None
         self._kept = b""
         self._reader = threading.Thread(target=self._drain, args=(pipe,), daemon=True)
         self._reader.start()
 
-    def last_line(self) -> str:
-        """Call once the process has ended."""
+    def text(self) -> str:
+        """Return the kept output. Call it after the process has ended."""
         self._reader.join(_DRAIN_SECONDS)
-        lines = self._kept.decode(errors="replace").strip().splitlines()
+        return self._kept.decode(errors="replace").strip()
+
+    def last_line(self) -> str:
+        lines = self.text().splitlines()
         return lines[-1].strip() if lines else ""
 
     def _drain(self, pipe: IO[bytes]) -> None:

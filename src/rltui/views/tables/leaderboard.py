@@ -8,6 +8,7 @@ from rich.text import Text
 
 from rltui.evaluation import Result, Standings
 from rltui.evaluation.race import statistics
+from rltui.model.numbers import mean
 from rltui.model.text import MISSING, number, plural, printable
 from rltui.views.palette import DARK, Palette
 
@@ -21,8 +22,8 @@ _STATES = {
     "failed": "✗ failed",
 }
 _GAP = "  "
-_GIVES_WAY = ("iter", "training", "95% interval")
-"""In this order, on a narrow screen."""
+_OPTIONAL_COLUMNS = ("iter", "training", "95% interval")
+"""Dropped in this order on a narrow screen."""
 _LEFT_ALIGNED = ("", "checkpoint")
 _SHORTEST_NAME = 12
 _PLOT_WIDTHS = range(12, 41)
@@ -31,7 +32,7 @@ _RIVALS_NAMED = 3
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """A header and one line a result, at any width."""
+    """A header and one line for each result, fitted to any width."""
 
     standings: Standings
     palette: Palette = DARK
@@ -95,9 +96,9 @@ class Leaderboard:
 
 
 def verdict(standings: Standings) -> list[str]:
-    """What a finished evaluation shows, as printable sentences. Failures and warnings are not among them."""
+    """Return sentences that sum up a finished evaluation, without its failures and warnings."""
     if standings.cancelled:
-        return ["Cancelled. Finished episodes are kept, and the next run goes on from them."]
+        return ["Cancelled. Finished episodes are kept, and the next run continues from them."]
     best = standings.best
     if best is None:
         return []
@@ -112,7 +113,7 @@ def verdict(standings: Standings) -> list[str]:
 
 
 def failures(standings: Standings) -> list[str]:
-    """Each cause once, with its next step and whom it stopped."""
+    """Return one line for each cause of failure, with the checkpoints it affected and the next step."""
     stopped: dict[str, list[Result]] = {}
     for result in standings.results:
         if result.failure is not None:
@@ -129,7 +130,7 @@ def _score_sentence(best: Result, standings: Standings) -> str:
 
 
 def _cap_sentences(best: Result) -> list[str]:
-    """Why equal returns have an interval with any width."""
+    """Explain why the interval has a width although the returns are equal."""
     if best.low is None or not statistics.capped(best.returns):
         return []
     who = "All" if len(set(best.returns)) == 1 else "Most"
@@ -143,27 +144,27 @@ def _race_sentences(best: Result, standings: Standings) -> list[str]:
         return ["It is the only one that could be played."] if standings.is_race else []
     lines = []
     if best.race_returns:
-        chosen = number(statistics.mean(best.race_returns))
+        chosen = number(mean(best.race_returns))
         earlier = plural(len(best.race_returns), "earlier episode")
-        lines.append(f"It won with {chosen} over {earlier}; those are left out, since winning flatters them.")
+        lines.append(f"It won with {chosen} over {earlier}; its score leaves those out, to avoid bias.")
     if standings.decisive:
         beaten = _names(rivals, standings) if len(rivals) == 1 else "all the others"
         lines.append(f"It is shown to be better than {beaten}.")
     if standings.tied:
-        lines.append(f"It is tied with {_names(standings.tied, standings)}; more episodes may part them.")
+        lines.append(f"It is tied with {_names(standings.tied, standings)}; more episodes may separate them.")
     if standings.unsettled:
         others = plural(standings.unsettled, "checkpoint")
-        lines.append(f"{others} scored less and left early, after too few episodes to be shown worse.")
+        lines.append(f"{others} scored less and stopped early, with too few episodes to be sure.")
     return lines
 
 
 def _distinct_names(standings: Standings) -> dict[str, str]:
-    """By path. Namesakes, as in two copies of a run, are told apart by where their paths part."""
-    namesakes: dict[str, list[str]] = {}
+    """Return a name for each path. Equal names get the first folder in which their paths differ."""
+    paths_by_name: dict[str, list[str]] = {}
     for result in standings.results:
-        namesakes.setdefault(result.candidate.name, []).append(result.path)
+        paths_by_name.setdefault(result.candidate.name, []).append(result.path)
     names = {}
-    for name, paths in namesakes.items():
+    for name, paths in paths_by_name.items():
         levels = zip(*(path.split("/") for path in paths), strict=False)
         if parting := next((level for level in levels if len(set(level)) > 1), None):
             names.update({path: f"{part}/{name}" for path, part in zip(paths, parting, strict=True)})
@@ -198,7 +199,7 @@ def _fitted(columns: dict[str, list[Text]], width: int) -> dict[str, tuple[list[
     def room_for_name() -> int:
         return width - sum(size + len(_GAP) for heading, size in sizes.items() if heading != "checkpoint")
 
-    for heading in _GIVES_WAY:
+    for heading in _OPTIONAL_COLUMNS:
         if room_for_name() < min(sizes["checkpoint"], 2 * _SHORTEST_NAME):
             del sizes[heading]
     sizes["checkpoint"] = min(sizes["checkpoint"], max(room_for_name(), _SHORTEST_NAME))
@@ -209,7 +210,7 @@ def _fitted(columns: dict[str, list[Text]], width: int) -> dict[str, tuple[list[
 
 
 def _plots(results: Sequence[Result], width: int) -> list[str]:
-    """Each mean within its interval, on a scale that the means set: a few episodes give a huge interval."""
+    """Plot each mean and interval. The means set the scale, because a few episodes give a huge interval."""
     means = [result.mean for result in results if result.mean is not None]
     margin = (max(means, default=0) - min(means, default=0)) / 8 or 1.0
     start, end = min(means, default=0) - margin, max(means, default=0) + margin

@@ -25,9 +25,9 @@ EMPTY_COMMAND = [sys.executable, "-I", "-S", "-c", ""]
 # A target is "module:attribute". Those that the installed versions lack are passed over.
 _TRAINING = """
     ray.tune:run ray.tune:run_experiments ray.tune:Tuner.__init__ ray.tune:Tuner.restore ray.tune:Tuner.fit
-    ray.tune:Trainable.__init__ ray.tune:Trainable.train ray.rllib.agents.trainer:Trainer.__init__
+    ray.tune.tune:run ray.tune:Trainable.__init__ ray.tune:Trainable.train
     ray.rllib.algorithms.algorithm:Algorithm.__init__ ray.rllib.algorithms.algorithm:Algorithm.from_checkpoint
-    ray.rllib.algorithms.algorithm_config:AlgorithmConfig.build
+    ray.rllib.algorithms.algorithm_config:AlgorithmConfig.build ray.rllib.agents.trainer:Trainer.__init__
     ray.rllib.algorithms.algorithm_config:AlgorithmConfig.build_algo
     ray.train.base_trainer:BaseTrainer.fit ray.train.base_trainer:BaseTrainer.restore
     ray.train.v2.api.data_parallel_trainer:DataParallelTrainer.fit

@@ -1,19 +1,17 @@
 """Whole evaluations through real worker processes, scored by a user's script. These need no Ray."""
 
-import re
 import signal
 import sys
 import threading
 
 import pytest
 
-from rltui.evaluation import Candidate, Evaluator, Settings
-from rltui.evaluation.race.candidates import recorded_algorithm
-from rltui.evaluation.settings import Setup, conditions_of
+from rltui.evaluation import Candidate, EvaluationSettings, Evaluator
 from rltui.model.errors import UsageError
 from tests.evaluation import support
 from tests.evaluation.support import (
     SCORE_COMMAND,
+    bare_flags,
     calls,
     eventually,
     hanging_pids,
@@ -21,7 +19,9 @@ from tests.evaluation.support import (
     rltui_eval,
     running,
 )
-from tests.support import played, real_experiments
+from tests.support import played
+
+pytestmark = pytest.mark.slow
 
 
 def play(evaluator, *paths, **settings):
@@ -44,11 +44,6 @@ def test_mode_min_prefers_the_lower_score(evaluator, tmp_path):
         evaluator, model(tmp_path, "high", 30), model(tmp_path, "low", 0), mode="min", episodes=8
     )
     assert standings.best.path.endswith("low")
-
-
-def test_without_a_command_a_higher_return_is_stored_as_better_whatever_the_mode():
-    settings = Settings(mode="min")
-    assert conditions_of(settings, Setup.of(settings)).mode == "max"
 
 
 def test_results_are_the_same_whatever_the_workers_and_the_store(evaluator, tmp_path):
@@ -148,7 +143,7 @@ def test_no_process_outlives_rltui(tmp_path, how):
     pids = hanging_pids(path)
     process.send_signal(how)
     process.communicate()
-    assert process.returncode == (130 if how == signal.SIGINT else -how)
+    assert process.returncode == (-how if how == signal.SIGKILL else 128 + how)
     assert eventually(lambda: not any(map(running, pids)))
 
 
@@ -176,51 +171,22 @@ def test_a_checkpoint_at_a_url_is_downloaded(evaluator):
         ({"python": "false"}, "python", "did not run the worker"),
     ],
 )
-def test_a_failure_says_which_setting_would_mend_it(evaluator, tmp_path, settings, kind, cause):
+def test_a_failure_says_which_setting_would_fix_it(evaluator, tmp_path, settings, kind, cause):
     failure = play(evaluator, model(tmp_path, "c", 1), **settings).failure
     assert failure.kind == kind
     assert cause in failure.cause
     assert not bare_flags(failure)
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"episodes": 0},
-        {"seed": -1},
-        {"seed": 2**32 - 1},
-        {"timeout": float("nan")},
-        {"workers": 0},
-        {"env_config": [1]},
-        {"command": "test {path}", "explore": True},
-    ],
-)
-def test_bad_settings_name_their_option(settings):
-    with pytest.raises(UsageError, match="--" + next(iter(settings)).replace("_", "-")):
-        Settings(**settings)
-
-
-def bare_flags(message):
-    """Those not quoted with their command, which would mislead in the TUI."""
-    return re.findall(r"--[a-z-]+", re.sub(r"`rltui eval [^`]*`", "", str(message)))
-
-
-@pytest.mark.parametrize("command", ["python test.py", "python 'test.py {path}"])
-def test_a_bad_command_is_refused_with_an_example(command):
-    with pytest.raises(UsageError, match="Write it as") as raised:
-        Settings(command=command)
-    assert not bare_flags(raised.value)
-
-
-def test_a_race_of_one_episode_warns_that_it_flatters_the_winner(evaluator, tmp_path):
+def test_a_race_of_one_episode_warns_that_the_score_is_biased(evaluator, tmp_path):
     (warning,) = play(evaluator, model(tmp_path, "a", 1), model(tmp_path, "b", 9), episodes=1).warnings
-    assert "flatters" in warning
+    assert "too good" in warning
     assert not bare_flags(warning)
 
 
 def test_a_command_cannot_be_watched(evaluator, tmp_path):
     with pytest.raises(UsageError, match="nothing to watch"):
-        evaluator.watch(Candidate(str(tmp_path)), Settings(command=SCORE_COMMAND))
+        evaluator.watch(Candidate(str(tmp_path)), EvaluationSettings(command=SCORE_COMMAND))
 
 
 def test_a_trial_given_as_a_checkpoint_is_called_one(evaluator, tmp_path):
@@ -229,7 +195,8 @@ def test_a_trial_given_as_a_checkpoint_is_called_one(evaluator, tmp_path):
     assert "best_checkpoint()" in str(result.failure)
 
 
-def test_an_old_checkpoint_named_by_path_gets_its_algorithm_from_its_trial(tmp_path):
-    saved = next(real_experiments().glob("ray-1.13/ppo-cartpole/PPO_*/checkpoint_*"))
-    assert recorded_algorithm(str(saved)) == "PPO"
-    assert recorded_algorithm(str(model(tmp_path, "loose", 1))) is None
+def test_the_workers_traceback_reaches_the_debug_log(evaluator, tmp_path, caplog):
+    with caplog.at_level("DEBUG", "rltui"):
+        play(evaluator, model(tmp_path, "c", "1 raise"), episodes=1)
+    assert "Traceback (most recent call last)" in caplog.text
+    assert "worker/command.py" in caplog.text

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rltui.evaluation import Candidate, Failure, Settings
+from rltui.evaluation import Candidate, EvaluationSettings, PlayFailure
 from rltui.evaluation.worker.layout import layout_of
 from tests.evaluation import support
 from tests.evaluation.support import HERE, TEST_ENVS
@@ -19,7 +19,7 @@ from tests.support import played
 pytestmark = pytest.mark.ray
 
 REFERENCE = json.loads((HERE / "reference_returns.json").read_text())
-"""Of RLlib's own EnvRunner over seeds 0 to 19, with filters frozen."""
+"""The returns of RLlib's own EnvRunner over seeds 0 to 19, with filters frozen."""
 WEIGHTS = "learner_group/learner/rl_module"
 
 
@@ -32,7 +32,7 @@ def quirky(quirk):
 
 
 def watch(evaluator, path, **settings):
-    return evaluator.watch(Candidate(str(path)), Settings(imports=(TEST_ENVS,), **settings))
+    return evaluator.watch(Candidate(str(path)), EvaluationSettings(imports=(TEST_ENVS,), **settings))
 
 
 @pytest.mark.parametrize("name", REFERENCE)
@@ -195,7 +195,7 @@ def test_text_can_be_watched_and_an_env_that_cannot_render_says_so(warm, saved, 
     recording.save_gif(tmp_path / "text.gif")
     with Image.open(tmp_path / "text.gif") as gif:
         assert gif.n_frames == 4
-    with pytest.raises(Failure, match="cannot render") as raised:
+    with pytest.raises(PlayFailure, match="cannot render") as raised:
         watch(warm, path, env="trial_envs.Blind")
     assert raised.value.kind == "render"
 
@@ -209,7 +209,7 @@ def test_the_first_of_a_cancelled_batch_to_end_are_not_counted(warm, saved):
     assert played([str(path)]) == {}
 
 
-def test_a_missing_environment_is_named_and_an_import_mends_it(evaluator, saved, tmp_path):
+def test_a_missing_environment_is_named_and_an_import_fixes_it(evaluator, saved, tmp_path):
     paths = saved("registered_env"), saved("env_class")
     by_name, by_class = (result.failure for result in support.play(evaluator, *paths, workers=1).results)
     assert (by_name.kind, by_class.kind) == ("module", "module")

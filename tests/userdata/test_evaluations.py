@@ -10,7 +10,6 @@ import pytest
 
 import rltui
 from rltui.evaluation.race.statistics import interval
-from rltui.evaluation.settings import Settings, Setup, conditions_of
 from rltui.model.errors import WriteError
 from rltui.userdata.evaluations import add_episodes, identify, stored_episodes
 from rltui.userdata.records import Conditions, Episode
@@ -70,28 +69,6 @@ def test_only_results_of_the_latest_settings_stand_side_by_side(tmp_path):
     assert [x.mean for x in played([str(second), str(first)]).values()] == [400, 500]
 
 
-@pytest.mark.parametrize(
-    ("file", "given"),
-    [
-        ("score.py", {"command": "python -m score {path}"}),
-        ("tools/score.py", {"command": "python -u -m tools.score {path}"}),
-        ("score.R", {"command": "Rscript score.R {path}"}),
-        ("test.yaml", {"command": "python test.py --config=test.yaml {path}"}),
-        ("envs.py", {"env": "envs.Maze"}),
-        ("envs.py", {"env": "envs:Maze-v0"}),
-        ("project/envs.py", {"imports": ["project.envs"]}),
-    ],
-)
-def test_editing_the_users_code_starts_afresh(tmp_path, monkeypatch, file, given):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / file).parent.mkdir(exist_ok=True)
-    settings, keys = Settings(**given), []
-    for text in ("old", "new", "old"):
-        (tmp_path / file).write_text(text)
-        keys.append(conditions_of(settings, Setup.of(settings)).key)
-    assert keys[0] == keys[2] != keys[1]
-
-
 def test_a_few_easy_seeds_do_not_outrank_the_winner(tmp_path):
     winner, lucky, equal = (model(tmp_path, name, name) for name in ("winner", "lucky", "equal"))
     keep(winner, [100.0, 100.0, 10.0, 10.0])
@@ -102,7 +79,7 @@ def test_a_few_easy_seeds_do_not_outrank_the_winner(tmp_path):
     assert found[str(winner)].score > found[str(equal)].score > found[str(lucky)].score == 45
 
 
-def test_a_pick_that_played_less_than_a_rival_is_doubted(tmp_path):
+def test_a_pick_that_played_less_than_a_rival_gets_a_warning(tmp_path):
     write_trial(tmp_path, "a", [1, 2])
     broke_off, finished = sorted((tmp_path / "a").glob("checkpoint_*"))
     (broke_off / "other").write_text("weights")
@@ -125,6 +102,7 @@ def keep_singly(path, first_seed):
         keep(path, [float(seed)], first_seed=seed)
 
 
+@pytest.mark.slow
 def test_processes_that_write_at_once_lose_nothing(tmp_path):
     path = model(tmp_path, "c", 1)
     writers = [

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from rltui.evaluation import Candidate, Settings
+from rltui.evaluation import Candidate, EvaluationSettings
 from tests.evaluation.support import HERE, VERSIONS, python_with_ray
 
 
@@ -21,7 +21,7 @@ def test_returns_are_those_of_that_rays_own_evaluation(evaluator, tmp_path, vers
     expected = json.loads((tmp_path / "runs" / "expected.json").read_text())
     assert len(expected) >= 3
     for path, mean in expected.items():
-        settings = Settings(episodes=3, python=python, imports=(script,))
+        settings = EvaluationSettings(episodes=3, python=python, imports=(script,))
         (result,) = evaluator.evaluate([Candidate(path, algorithm="PPO")], settings).results
         assert result.failure is None
         # RLlib's filter goes on learning while it plays; ours is frozen.

@@ -7,8 +7,10 @@ import re
 import pytest
 
 from rltui.cli.evaluate import command
-from rltui.model.errors import NothingQualifies, UsageError
+from rltui.model.errors import NothingQualifies, UsageError, WriteError
 from tests.evaluation.support import SCORE_COMMAND, calls, model, rltui_eval
+
+pytestmark = pytest.mark.slow
 
 # By trial: each checkpoint's logged loss, and the accuracy that its test would give.
 RUNS = {"aaa_00000": [(0.1, 50), (0.2, 60), (0.3, 10)], "aaa_00001": [(0.5, 30), (0.4, 90)]}
@@ -124,22 +126,14 @@ def test_with_no_scored_checkpoint_the_advice_names_only_options_of_eval(experim
     assert "--latest" not in str(raised.value).replace("rltui best --latest", "")
 
 
-@pytest.mark.ray
-def test_a_checkpoint_outside_any_experiment_is_played_and_recorded(saved, tmp_path):
-    pytest.importorskip("pygame")
-    path = saved("weak")
-    code, out, errors = run(path, "--record", tmp_path / "episode.gif")
-    assert code == 0, errors
-    assert "scores 15.05, 95% interval" in out
-    assert "runs code from it" in errors
-    assert (tmp_path / "episode.gif").read_bytes().startswith(b"GIF89a")
-    again = run(path)[2]
-    assert "runs code from it" not in again
-    assert "Reused 20 of 20 episodes" in again
-
-
 def test_the_json_fields_that_scripts_depend_on(experiment):
     found = scored(experiment)
     assert found.keys() == {"explore", "seed", "best", "decisive", "tied", "results", "warnings"}
     fields = "path trial episodes returns mean sd low high training_value error state race_returns policies"
     assert found["results"][0].keys() == set(fields.split())
+
+
+def test_recording_into_a_checkpoint_is_refused_before_anything_plays(experiment):
+    file = checkpoint(experiment, 0, 0) / "episode.gif"
+    with pytest.raises(WriteError, match="within the checkpoint"):
+        command.main([str(experiment), "--record", str(file)], standalone_mode=False)
