@@ -248,6 +248,11 @@ def test_a_script_is_guarded_whoever_imports_it(project):
     assert project.run("", name="mine").endings == ["ray.tune.run (mine.py:5)"]
 
 
+def test_a_folder_named_like_site_packages_holds_no_library(project):
+    project.folder = project.root / "my-packages"
+    assert project.run("os.system('echo x > ' + FILE)").skipped == ["os.system (train.py:2)"]
+
+
 def test_a_module_that_the_script_puts_on_the_path_is_no_library(project):
     write(project.root / "common/helper.py", _HEADER + "os.system('echo x > ' + FILE)")
     assert project.run("sys.path.append('../common'); import helper").skipped == ["os.system (helper.py:2)"]

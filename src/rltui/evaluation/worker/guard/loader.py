@@ -15,7 +15,7 @@ from typing import Any, Iterator
 
 from ..failure import Failed, describe
 from . import patches
-from .rules import STANDARD_LIBRARY, ImportEnded, Rules, is_installed
+from .rules import PACKAGES, STANDARD_LIBRARY, ImportEnded, Rules, is_installed
 
 _CHECK_EVENT = "rltui.import_ended"
 # By audit event, the positions of each path that it changes and of that path's dir_fd.
@@ -62,7 +62,7 @@ class Guard:
         if not is_installed(file):
             return True
         # An installed package can hold a training script too.
-        is_standard = file.startswith(STANDARD_LIBRARY) and "-packages" not in file
+        is_standard = file.startswith(STANDARD_LIBRARY) and not PACKAGES.match(file)
         return hasattr(sys, "addaudithook") and not is_standard and not self.rules.apply()
 
     @contextmanager

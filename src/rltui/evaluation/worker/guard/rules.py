@@ -13,6 +13,7 @@ from typing import Any, Iterable, Iterator
 
 _WORKER = os.path.dirname(os.path.dirname(__file__))
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
+PACKAGES = re.compile(r".*[/\\](site|dist)-packages(?=[/\\])")
 _EXPERIMENT_FILES = ("experiment_state-*.json", "tuner.pkl", "trainer.pkl", ".validate_storage_marker")
 _CACHE_FOLDERS = ("~/.cache", "~/Library/Caches", "/dev")
 _CACHE_VARIABLES = re.compile(r".*CACHE.*|MPLCONFIGDIR|TORCH_EXTENSIONS_DIR|(HF|TORCH|XDG_CONFIG)_HOME")
@@ -48,7 +49,7 @@ def results_folders(checkpoint: str) -> list[str]:
 
 def is_installed(file: str) -> bool:
     """Return whether a file belongs to Python, to an installed package or to this worker."""
-    return "-packages" + os.sep in file or _depth(file, (STANDARD_LIBRARY, _WORKER)) > 0
+    return bool(PACKAGES.match(file)) or _depth(file, (STANDARD_LIBRARY, _WORKER)) > 0
 
 
 class Rules:
@@ -103,7 +104,7 @@ class Rules:
         if trusted:
             # A library may write to its own folder, and to a hidden one in the home folder.
             homes = "|".join(map(re.escape, _forms(os.path.expanduser("~"))))
-            own = re.match(rf".*-packages(?=[/\\])|({homes})[/\\]\.[^/\\]+", path)
+            own = PACKAGES.match(path) or re.match(rf"({homes})[/\\]\.[^/\\]+", path)
             writable += [own.group()] if own else []
         # The nearest folder decides, since a script may lie in the home folder, above the caches.
         protected = _depth(path, self._protected)
