@@ -102,7 +102,7 @@ class Comparison:
     def _importance_warnings(self) -> Iterator[str]:
         found = self.importance
         if found.trials < found.trials_needed:
-            needed = f"it takes about {found.trials_needed}, not {found.trials}"
+            needed = f"{found.trials}, where about {found.trials_needed} are needed"
             yield f"Too few trials to say which parameters matter: {needed}."
         elif found.shares and found.explained < _LITTLE_EXPLAINED:
             yield "No parameter explains much by itself. Noise or combinations of parameters matter more."
