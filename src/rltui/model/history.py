@@ -141,16 +141,6 @@ class History:
             dense[position] = value
         return dense
 
-    def texts(self, name: str) -> dict[int, str]:
-        """Return a string field by position, for the rows in which it is set."""
-        found: dict[int, str] = {}
-        for block, rows in self.blocks():
-            if (at := block.shape.text_index.get(name)) is not None:
-                width = len(block.shape.text_names)
-                values = block.texts[at : rows * width : width]
-                found.update((p, v) for p, v in zip(block.positions, values, strict=False) if v is not None)
-        return dict(sorted(found.items()))
-
     def series(self, name: str) -> Series:
         """Return the metric's values on the curve."""
         if name not in self._series:

@@ -78,9 +78,6 @@ class BestSoFar:
         return False
 
 
-Record = BestSoFar
-
-
 class Stalls:
     """Reports each stall once."""
 
