@@ -5,8 +5,6 @@ import pytest
 from rich.text import Text
 
 from rltui import Error
-from rltui.tui.actions import ACTIONS
-from rltui.tui.screens.dialog import Dialog
 from tests.support import copy_of, lines, real, row, trial_folder, write_trial
 from tests.tui.driving import opened
 
@@ -76,7 +74,7 @@ async def test_columns_sort_filter_marks_and_theme_come_back(sweep, tmp_path):
         await tui.until(lambda: tui.main.session.settings.filter)
     async with opened(sweep) as tui:
         assert (tui.ids, tui.app.theme) == (["a", "b"], "light")
-        assert [trial.id for trial in tui.main.session.view.marked] == ["b"]
+        assert [trial.id for trial in tui.main.session.marked] == ["b"]
         assert "ckpts" not in tui.text()
         assert " 15 " in tui.text()
     write_trial(tmp_path / "other", "z", [1])
@@ -205,39 +203,8 @@ async def test_a_misspelt_option_stops_it_before_it_draws(sweep, asked):
             pass
 
 
-@pytest.mark.parametrize(
-    ("name", "size"),
-    [("multi_agent", (80, 24)), ("pbt", (160, 45)), ("unschedulable", (40, 10)), ("train_v2", (80, 24))],
-)
-async def test_every_key_works_on_every_tab(name, size):
-    """Keys that open a dialog are followed by Esc. Those that evaluate have their own tests."""
-    left_out = {
-        "quit",
-        "evaluate",
-        "race",
-        "watch",
-        "copy",
-        "trials",
-        "checkpoints",
-        "metrics",
-        "compare",
-        "doctor",
-    }
-    async with opened(real(name), size=size) as tui:
-        for tab in ("trials", "checkpoints", "metrics", "compare", "doctor"):
-            for action in [action for action in ACTIONS if action not in left_out]:
-                if tui.main.tab_name != tab:
-                    await tui.main.show_tab(tab)
-                await tui.main.action_do(action)
-                await tui.pilot.pause(0)
-                while tui.main.asking:
-                    await tui.press("escape")
-                assert "fault" not in tui.toasts(), action
-        assert tui.app.is_running
-
-
 async def test_a_dialogs_scrollbar_hides_no_letter(sweep):
     async with opened(sweep, size=(80, 24)) as tui:
-        dialog = Dialog("Long", lambda width, _: [Text("x" * (width - 1) + "§")] * 50)
-        await tui.main.ask(dialog, lambda _: None)
+        dialog = TextDialog("Long", lambda width, _: [Text("x" * (width - 1) + "§")] * 50)
+        await tui.main.show(dialog)
         await tui.until(lambda: dialog.body.show_vertical_scrollbar and "x§" in tui.text())

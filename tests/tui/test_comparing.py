@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from rltui.views.panels.comparison import compare
+from rltui.views.panels import comparison
 from tests.support import lines, row, write_trial
 from tests.tui.driving import opened
 
@@ -60,14 +60,12 @@ async def test_it_says_which_trials_it_leaves_out(seeds):
 
 
 async def test_an_answer_to_an_earlier_question_is_marked_and_not_saved(seeds, monkeypatch):
-    may_compare = threading.Event()
+    may_compare, compare = threading.Event(), comparison.compare
     async with opened(seeds) as tui:
         await tui.press("4")
         await tui.sees("2 groups")
-        monkeypatch.setattr(
-            "rltui.tui.tabs.compare.compare", lambda *a, **k: may_compare.wait(60) and compare(*a, **k)
-        )
-        tui.main.set_filter("lr == 1")
+        monkeypatch.setattr(comparison, "compare", lambda *a, **k: may_compare.wait(60) and compare(*a, **k))
+        tui.main.session.set_filter("lr == 1")
         await tui.sees("Out of date")
         assert tui.main.tab.exportable() == ([], [])
         may_compare.set()

@@ -8,7 +8,6 @@ import pytest
 
 import rltui
 from rltui.analysis.ranking.rank import Criterion
-from rltui.live.follower import Follower
 from rltui.sources.base import Detail
 from rltui.sources.source_set import SourceSet
 from rltui.tui.state.session import Session
@@ -19,8 +18,8 @@ from tests.tui.driving import opened
 @pytest.fixture
 def may_load(monkeypatch):
     """The load waits until this is set."""
-    gate, load = threading.Event(), Follower._load
-    monkeypatch.setattr(Follower, "_load", lambda self: gate.wait(60) and load(self))
+    gate, load = threading.Event(), SourceSet.load
+    monkeypatch.setattr(SourceSet, "load", lambda *args, **options: gate.wait(60) and load(*args, **options))
     return gate
 
 
@@ -49,19 +48,19 @@ async def test_a_load_that_breaks_off_names_no_best(tmp_path, monkeypatch):
     write_trial(tmp_path, "steady", [3, 4, 5])
     load = SourceSet.load
 
-    def breaking(self, detail, trials=None):
+    def breaking(self, detail, trials=None, *progress, **options):
         if Detail.CHECKPOINTS in detail:
-            yield from load(self, detail, [t for t in self.snapshot().trials if t.id == "steady"])
+            load(self, detail, [trial for trial in self.snapshot().trials if trial.id == "steady"])
             raise MemoryError
-        yield from load(self, detail, trials)
+        load(self, detail, trials, *progress, **options)
 
     monkeypatch.setattr(SourceSet, "load", breaking)
-    async with opened(tmp_path, picking=True, wait=False) as tui:
-        await tui.sees("Following stopped: MemoryError")
-        await tui.press("b")
-        assert (tui.main.tab_name, tui.main.session.view.best) == ("trials", None)
-        assert "Following stopped" in tui.toasts()
-        assert not tui.main.following.held_back
+    async with opened(tmp_path, picking=True, wait=False, faults=True) as tui:
+        await tui.sees("MemoryError")
+        await tui.press("escape", "b")
+        assert await tui.refused()
+        assert "MemoryError" in tui.toasts()
+        assert (tui.main.tab_name, tui.main.session.picked.best_path) == ("trials", None)
 
 
 async def test_a_ranking_chosen_while_the_view_is_prepared_wins(tmp_path, monkeypatch):
@@ -197,7 +196,7 @@ async def test_y_in_compare_and_doctor_takes_the_row_under_the_cursor(tmp_path, 
     write_trial(tmp_path, "b", [5], config={"lr": 2})
     async with opened(tmp_path) as tui:
         await tui.press("5", "y")
-        await tui.sees("no one trial")
+        await tui.sees("not on a single trial")
         await tui.press("4")
         await tui.sees("2 groups")
         await tui.press("j", "y")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from rltui.userdata.settings import Settings, SettingsFile
+from rltui.userdata.settings import SettingsFile, TuiSettings
 
 SAMPLE = Path(__file__).parents[1] / "fixtures" / "stored" / "settings-v1.json"
 
@@ -29,7 +29,7 @@ def test_two_rltuis_keep_each_others_changes():
     first.load(), second.load()
     first.save({"theme": "light"})
     second.save({"marks": ("a",)})
-    assert first.load() == Settings(theme="light", marks=("a",))
+    assert first.load() == TuiSettings(theme="light", marks=("a",))
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_two_rltuis_keep_each_others_changes():
 )
 def test_a_damaged_file_is_set_aside_and_never_overwritten(content):
     file = stored(content)
-    assert file.load() == Settings()
+    assert file.load() == TuiSettings()
     file.save({"theme": "dark"})
     (aside,) = file.path.parent.glob("*.damaged-*")
     assert aside.read_bytes() == content
@@ -48,7 +48,7 @@ def test_a_damaged_file_is_set_aside_and_never_overwritten(content):
 
 def test_a_newer_version_is_left_alone():
     file = stored(b'{"version": 2, "theme": 5}')
-    assert file.load() == Settings()
+    assert file.load() == TuiSettings()
     file.save({"theme": "dark"})
     assert file.path.read_bytes() == b'{"version": 2, "theme": 5}'
     assert "newer" in file.message

@@ -1,1 +1,1 @@
-"""The terminal UI. `app` only wires; `session` holds what is shown; `actions` lists every key."""
+"""The terminal UI. A package imports only later ones: screens, tabs, flows, dialogs, widgets, state."""

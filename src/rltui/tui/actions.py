@@ -1,11 +1,10 @@
-"""Every action, once. The keys, the footer, the help and the palette all come from this table.
+"""Every action, listed once. The keys, the footer, the help and the palette all come from this table.
 
-An action applies wherever the focused pane, the tab or the screen has a method `do_<id>`.
+To add a key, add a row here, put its id in the `BINDINGS` of a screen or tab, and write `action_<id>` there.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from textual.binding import Binding, BindingType
@@ -14,7 +13,7 @@ from textual.binding import Binding, BindingType
 class Action(NamedTuple):
     id: str
     keys: str
-    """Textual's names, separated by commas."""
+    """Textual's names for the keys, separated by commas."""
     shown: str
     help: str
     footer: str = ""
@@ -22,7 +21,7 @@ class Action(NamedTuple):
 
 SECTIONS: dict[str, tuple[Action, ...]] = {
     "Checkpoints": (
-        # An Enter typed before the terminal is ours arrives as a line feed.
+        # An Enter typed before the terminal is in raw mode arrives as a line feed.
         Action("choose", "enter,ctrl+j", "⏎", "Open a trial's checkpoints, or export a checkpoint"),
         Action("best", "b", "b", "Go to the best checkpoint of all trials", "best"),
         Action("leader_best", "B", "B", "Go to the best checkpoint of the leading trial"),
@@ -31,33 +30,37 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("evaluate", "e", "e", "Restore and evaluate the checkpoint (runs its code)", "eval"),
         Action("race", "E", "E", "Race the marked checkpoints, or else the top ones", "race"),
         Action("watch", "w", "w", "Watch the checkpoint play an episode", "watch"),
-        Action("evaluation_settings", "o", "o", "Set how to evaluate: episodes, interpreter, command"),
+        Action(
+            "evaluation_settings",
+            "o",
+            "o",
+            "Set how to evaluate: episodes, interpreter, command",
+            "eval options",
+        ),
     ),
     "Tables": (
         Action("metric", "m", "m", "Rank by another metric, mode or scope", "rank"),
         Action("filter", "slash", "/", "Filter the trials by an expression, or search the metrics", "filter"),
         Action("sort", "s", "s", "Sort by a column", "sort"),
         Action("reverse", "S", "S", "Reverse the order"),
-        Action(
-            "columns", "equals_sign", "=", "Add or drop a column; in Compare, choose what groups", "columns"
-        ),
+        Action("columns", "equals_sign", "=", "Add or drop a column; in Compare, a grouping", "columns"),
         Action("mark", "space", "Space", "Mark a trial, a checkpoint, or a metric for the grid", "mark"),
         Action("unmark", "u", "u", "Clear the marks"),
-        Action("save", "ctrl+s,W", "W", "Save the view as SVG, or the table as CSV or Markdown"),
+        Action("save", "ctrl+s,W", "W", "Save the view as SVG, or the table as CSV or Markdown", "save"),
     ),
     "Charts": (
-        Action("smoother", "plus", "+", "Smooth more"),
+        Action("smoother", "plus", "+", "Smooth more", "smooth"),
         Action("rougher", "minus", "-", "Smooth less"),
         Action("raw", "0", "0", "Do not smooth"),
         Action("axis", "x", "x", "Change the x axis: env steps, iteration, time", "x axis"),
         Action("log_scale", "Y", "Y", "Switch the log scale on or off", "log"),
-        Action("left", "left,h", "← h", "Move the value cursor left"),
+        Action("left", "left,h", "← h", "Move the value cursor left", "cursor"),
         Action("right", "right,l", "→ l", "Move the value cursor right"),
         Action("zoom_in", "right_square_bracket", "]", "Zoom in at the cursor (or turn the wheel)", "zoom"),
         Action("zoom_out", "left_square_bracket", "[", "Zoom out"),
         Action("pan_left", "less_than_sign", "<", "Pan left"),
         Action("pan_right", "greater_than_sign", ">", "Pan right"),
-        Action("view", "v", "v", "In Compare: seeds, parameters, or side by side", "next view"),
+        Action("view", "v", "v", "In Compare: seeds, parameters, or side by side"),
     ),
     "Moving": (
         Action("up", "up,k", "↑ k", "Move up"),
@@ -76,7 +79,7 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("back", "escape", "Esc", "Go back", "back"),
     ),
     "General": (
-        Action("reload", "r", "r", "Look at every file again"),
+        Action("reload", "r", "r", "Check every file again"),
         Action("theme", "t", "t", "Switch between dark and light"),
         Action("palette", "colon", ":", "Find an action by name"),
         Action("help", "question_mark", "?", "Show this help", "help"),
@@ -84,8 +87,20 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
     ),
 }
 ACTIONS = {action.id: action for section in SECTIONS.values() for action in section}
+ACTION_OF_KEY = {key: action.id for action in ACTIONS.values() for key in action.keys.split(",")}
+MOVES = ("up", "down", "page_up", "page_down", "first", "last")
+TABS = ("trials", "checkpoints", "metrics", "compare", "doctor")
 
 
-def bindings(actions: Iterable[Action] = ACTIONS.values()) -> list[BindingType]:
-    # With priority each key is handled before the next is routed, so typing ahead is safe.
-    return [Binding(action.keys, f"do({action.id!r})", show=False, priority=True) for action in actions]
+def bindings(ids: str, through: str = "") -> list[BindingType]:
+    """Bind the keys of these space-separated actions to `action_<id>()`, or to `action_<through>(id)`."""
+    # Textual runs a priority binding at once, so each key has its effect before the next is routed.
+    return [
+        Binding(ACTIONS[id].keys, f"{through}({id!r})" if through else id, show=False, priority=True, id=id)
+        for id in ids.split()
+    ]
+
+
+def footer(ids: str, **labels: str) -> dict[str, str]:
+    """Return the footer's labels for these space-separated actions. `labels` replace the usual ones."""
+    return {id: labels.get(id, ACTIONS[id].footer) for id in ids.split()}

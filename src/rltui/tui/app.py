@@ -1,24 +1,24 @@
-"""Opens the right screen for a question. Everything else is the screens' business."""
+"""Starts the TUI on the right screen, routes its keys, and leaves the terminal as it found it."""
 
 from __future__ import annotations
 
+import asyncio
 import dataclasses
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any
 
 from textual import events
 from textual.app import App
-from textual.binding import BindingType
-from textual.widget import Widget
 
 from rltui.analysis.ranking.rank import choose_ranking
 from rltui.analysis.ranking.selection import Fields, find_trial
 from rltui.model.errors import Error, UsageError
-from rltui.model.gc_tuning import collector_paused
+from rltui.model.text import printable_lines
 from rltui.query.overview import Listed, experiments_under
 from rltui.query.question import Question
 from rltui.query.reader import open_sources
@@ -26,103 +26,150 @@ from rltui.sources.base import Detail
 from rltui.sources.discovery import Target
 from rltui.sources.source_set import SourceSet
 from rltui.storage import absolute
-from rltui.tui.screens.base import ActingScreen
+from rltui.tui.dialogs.base import Typed
+from rltui.tui.flows.base_screen import BaseScreen
+from rltui.tui.flows.key_router import KeyRouter
+from rltui.tui.flows.writes import Writes
 from rltui.tui.screens.main import MainScreen
 from rltui.tui.state.request import Answer, Request
 from rltui.tui.themes import THEMES, terminal_theme
+from rltui.tui.widgets.background import DaemonExecutor
+from rltui.tui.widgets.errors import showing_errors
 from rltui.userdata.settings import SettingsFile
 
-if TYPE_CHECKING:
-    from rltui.tui.screens.asking import Asking
-
-# By default a thread that parses keeps the interpreter for 5 ms at each turn, and one key takes many turns.
+# By default a busy thread keeps the interpreter for 5 ms at each turn, and handling one key takes many turns.
 _SWITCH_INTERVAL = 0.0005
+_TOAST_SECONDS = 8
+# Windows has no SIGHUP.
+_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
-
-ScreenMaker = Callable[[], ActingScreen]
+ScreenFactory = Callable[[KeyRouter, Writes], BaseScreen]
 
 
 class RltuiApp(App[Answer | None], inherit_bindings=False):
-    """Raises `Error` before anything is drawn if the question cannot be opened."""
+    """The constructor raises `Error` if the request cannot be opened, so nothing is drawn in that case."""
 
     TITLE = "rltui"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
-    BINDINGS: ClassVar[list[BindingType]] = []
 
     def __init__(self, request: Request) -> None:
         self._first_screen = _first_screen(request)
         super().__init__()
+        self.router = KeyRouter()
+        self.writes = Writes(self.router)
         for theme in THEMES.values():
             self.register_theme(theme)
-        self._everywhere = SettingsFile([])
-        chosen = self._everywhere.load().theme
+        self._common_settings = SettingsFile([])
+        chosen = self._common_settings.load().theme
+        # Assigning the theme parses every style sheet again. Textual starts dark, so that one can skip it.
+        self.set_reactive(App.theme, "dark")
+        self.stylesheet.set_variables(self.get_css_variables())
         self.theme = chosen if chosen in THEMES else terminal_theme()
 
+    def get_default_screen(self) -> BaseScreen:
+        return self._first_screen(self.router, self.writes)
+
+    def on_load(self) -> None:
+        asyncio.get_running_loop().set_default_executor(DaemonExecutor())
+
+    def on_ready(self) -> None:
+        self.run_worker(self.router.run(self._deliver), "key router")
+        if self._common_settings.message:
+            self.notify(self._common_settings.message, severity="warning")
+
     async def on_event(self, event: events.Event) -> None:
-        is_input = isinstance(event, (events.InputEvent, events.Paste)) and not event.is_forwarded
-        dialog = self._open_dialog() if is_input else None
-        if dialog is not None and isinstance(event, (events.Key, events.Paste)):
-            await dialog.take(event)
-        elif not (isinstance(event, events.MouseEvent) and _is_outside(event, dialog)):
+        dialog = self.router.dialog
+        if isinstance(event, Typed) and not event.is_forwarded:
+            self.router.put(event)
+        elif not (
+            isinstance(event, events.MouseEvent) and dialog and event.screen_offset not in dialog.region
+        ):
             await super().on_event(event)
 
-    def _open_dialog(self) -> Asking | None:
-        screens = (screen for screen in reversed(self.screen_stack) if isinstance(screen, ActingScreen))
-        return next((screen.asking for screen in screens), None)
+    async def _deliver(self, event: Typed) -> None:
+        with showing_errors(self, "handling a key"):
+            if self.router.dialog is not None:
+                await self.router.dialog.handle(event)
+            elif isinstance(self.screen, BaseScreen):
+                self.screen.before_key()
+                await super().on_event(event)
 
-    async def on_mount(self) -> None:
-        await self.push_screen(self._first_screen())
-        if self._everywhere.message:
-            self.notify(self._everywhere.message, severity="warning", markup=False)
-
-
-def _is_outside(event: events.MouseEvent, dialog: Asking | None) -> bool:
-    return isinstance(dialog, Widget) and event.screen_offset not in dialog.region
+    def notify(self, message: str, **options: Any) -> None:
+        """Show a toast in place of the previous one. The message is never read as markup."""
+        self.clear_notifications()
+        super().notify(printable_lines(message), **options | {"markup": False, "timeout": _TOAST_SECONDS})
 
 
 def run(request: Request) -> Answer | None:
-    with collector_paused():
-        app = RltuiApp(request)
+    """Run the TUI, and return the checkpoint that the user chose to print."""
+    app = RltuiApp(request)
     sys.setswitchinterval(_SWITCH_INTERVAL)
-    with _stdout_set_aside():
+    with _exiting_on_signals(app), _stdout_to_stderr():
         answer = app.run()
+        for message in app.writes.finish():
+            with suppress(OSError):  # after SIGHUP the terminal may be gone
+                print(f"rltui: {printable_lines(message)}", file=sys.stderr)
     if app.return_code:
-        raise Error("The interface stopped on a fault of its own.", "Please report the text above.")
+        raise Error("The interface stopped because of a bug in rltui.", "Please report the text above.")
     return answer
 
 
-def _first_screen(request: Request) -> ScreenMaker:
+@contextmanager
+def _exiting_on_signals(app: RltuiApp) -> Iterator[None]:
+    """Close the app on a signal, which restores the terminal. Then pass the signal to its usual handler."""
+    received: list[int] = []
+
+    def close(number: int, _frame: object) -> None:
+        received.append(number)
+        try:
+            asyncio.get_running_loop().call_soon_threadsafe(app.exit)
+        except RuntimeError:  # the event loop has not started, or has ended
+            app.exit()
+
+    handled = [number for number in _ENDING_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
+    previous = {number: signal.signal(number, close) for number in handled}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
+
+
+def _first_screen(request: Request) -> ScreenFactory:
+    """Open the experiment picker for a folder of several experiments, and otherwise the main screen."""
     question = request.question
     root = absolute(question.paths[0])
     listed = experiments_under(root, at_least=2) if len(question.paths) == 1 else []
     if not listed:
-        return _experiment_screen(request)
+        return _main_screen(request)
     from rltui.tui.screens.experiments import ExperimentsScreen
 
-    def opener(chosen: Sequence[Listed]) -> ScreenMaker:
+    def open_chosen(chosen: Sequence[Listed]) -> ScreenFactory:
         narrowed = dataclasses.replace(question, paths=tuple(entry.target.path for entry in chosen))
-        return _experiment_screen(request._replace(question=narrowed), [entry.target for entry in chosen])
+        return _main_screen(request._replace(question=narrowed), [entry.target for entry in chosen])
 
-    return partial(ExperimentsScreen, root, listed, opener)
+    return partial(ExperimentsScreen, root=root, listed=listed, open_chosen=open_chosen)
 
 
-def _experiment_screen(request: Request, targets: Sequence[Target] | None = None) -> ScreenMaker:
+def _main_screen(request: Request, targets: Sequence[Target] | None = None) -> ScreenFactory:
     question = request.question
     sources = open_sources(question, follow=True, targets=targets)
     sources.refresh()
     try:
         _check(question, sources)
     except Error:
-        # The last rows may not know every name.
+        # Only each trial's last row has been read, and a metric may be missing from those.
         sources.load(Detail.STATE | Detail.HISTORY)
         _check(question, sources)
-    return partial(MainScreen, request, sources)
+    return partial(MainScreen, request=request, sources=sources)
 
 
 def _check(question: Question, sources: SourceSet) -> None:
-    """A misspelt option should stop rltui, unless the run is live and the name may yet come."""
+    """Raise `Error` for a misspelt option, unless the run is live and the name may still appear."""
     snapshot = sources.snapshot()
     if snapshot.problems and not snapshot.trials and not snapshot.live:
         raise UsageError(str(snapshot.problems[0]))
@@ -138,8 +185,8 @@ def _check(question: Question, sources: SourceSet) -> None:
 
 
 @contextmanager
-def _stdout_set_aside() -> Iterator[None]:
-    """Textual draws on stderr but asks stdout for the terminal's size, and nothing else may reach stdout."""
+def _stdout_to_stderr() -> Iterator[None]:
+    """Point stdout at the terminal. Textual asks it for the size, and a captured stdout must stay empty."""
     sys.stdout.flush()
     kept = os.dup(1)
     os.dup2(2, 1)

@@ -47,5 +47,5 @@ def _with_few_colours(palette: Palette) -> Palette:
 
 
 def terminal_theme() -> str:
-    """Some terminals name their background colour; 7 and 15 are the light ones."""
+    """Return the theme that suits the terminal's background. Some report it, and 7 and 15 are light."""
     return "light" if os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15") else "dark"

@@ -1,4 +1,4 @@
-"""How the TUI was left for one experiment: columns, sort, filter, marks, theme and the like."""
+"""What the TUI remembers for each experiment: columns, sort, filter, marks, theme and so on."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ VERSION = 1
 
 
 @dataclass(frozen=True)
-class Settings:
+class TuiSettings:
     theme: str = ""
-    """`dark` or `light`; empty takes the one last chosen anywhere."""
+    """`dark` or `light`. If empty, the theme last chosen for any experiment applies."""
     added_columns: tuple[str, ...] = ()
     """Names or expressions."""
     dropped_columns: tuple[str, ...] = ()
@@ -28,7 +28,7 @@ class Settings:
     descending: bool = False
     filter: str = ""
     marks: tuple[str, ...] = ()
-    """The keys of the marked trials, each at the slot of its colour. A free slot is empty."""
+    """The keys of the marked trials, whose positions give their colours. An empty key is a free colour."""
     marked_checkpoints: tuple[str, ...] = ()
     charted: tuple[str, ...] = ()
     """The metrics in the side-by-side grid."""
@@ -47,23 +47,23 @@ class Settings:
 
 
 class SettingsFile:
-    """With no paths it holds what applies to every experiment."""
+    """The settings file for these paths. With no paths, it holds the settings for every experiment."""
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = sorted(paths)
         name = hashlib.sha256(json.dumps(self._paths).encode()).hexdigest()[:24] if paths else "everywhere"
         self.path = data_folder() / "settings" / f"{name}.json"
         self.message = ""
-        """What the user should know about the file, after `load`."""
-        self._untouchable = False
+        """A warning for the user, if `load` found the file damaged or unreadable."""
+        self._read_only = False
 
-    def load(self) -> Settings:
+    def load(self) -> TuiSettings:
         return _settings(self._stored())
 
     def save(self, changes: dict[str, Any]) -> None:
-        """Write only these fields, so that another rltui's changes stand. Raises `WriteError`."""
+        """Write only these fields, so that another rltui's changes are kept. Raises `WriteError`."""
         stored = self._stored()
-        if not self._untouchable:
+        if not self._read_only:
             content = {**stored, **changes, "version": VERSION, "paths": self._paths}
             write_atomically(self.path, json.dumps(content, indent=1).encode())
 
@@ -88,7 +88,7 @@ class SettingsFile:
         return stored
 
     def _leave_alone(self, cause: str) -> None:
-        self._untouchable = True
+        self._read_only = True
         self.message = f"{self.path} is left as it is, and changes will not be remembered. {cause}"
 
     def _set_aside(self, cause: str) -> None:
@@ -101,9 +101,9 @@ class SettingsFile:
             self.message = f"The saved settings were damaged ({cause}), and are set aside as {aside}."
 
 
-def _settings(stored: dict[str, Any]) -> Settings:
+def _settings(stored: dict[str, Any]) -> TuiSettings:
     values: dict[str, Any] = {}
-    for field in dataclasses.fields(Settings):
+    for field in dataclasses.fields(TuiSettings):
         value = stored.get(field.name, field.default)
         if isinstance(value, list) and all(isinstance(item, str) for item in value):
             value = tuple(value)
@@ -112,7 +112,7 @@ def _settings(stored: dict[str, Any]) -> Settings:
         if type(value) is not type(field.default):
             raise ValueError(f"`{field.name}` has the wrong type")
         values[field.name] = value
-    settings = Settings(**values)
+    settings = TuiSettings(**values)
     if not 0 <= settings.smoothing < 1 or settings.episodes < 1:
         raise ValueError("a number is out of range")
     return settings

@@ -1,1 +1,1 @@
-"""Exchanges with the user that take several steps, each on behalf of the main screen."""
+"""Async functions that take the user through several steps, and the screen that they run on."""

@@ -1,88 +1,84 @@
-"""Asking how to evaluate: from the menu, or because one setting would mend a failure."""
+"""Asking how to evaluate: from the menu, or because a setting could fix a failure."""
 
 from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from rltui.evaluation import Failure, Settings
 from rltui.model.errors import UsageError
 from rltui.model.text import is_count
-from rltui.tui.screens.chooser import Choice, Chooser
-from rltui.tui.screens.prompt import Prompt
+from rltui.tui.dialogs.chooser import Choice, Chooser
+from rltui.tui.dialogs.prompt import Prompt
+from rltui.tui.flows.base_screen import BaseScreen
+from rltui.tui.state.session import Session
 
-if TYPE_CHECKING:
-    from rltui.tui.screens.main import MainScreen
-
-Then = Callable[[], Awaitable[None]]
-
-MENDED_BY = {"module": "imports", "python": "python", "command": "command"}
-"""For each kind of failure, the remembered setting to ask for."""
-_MODES = [Choice("max", "max", "a higher score is better"), Choice("min", "min", "a lower one is")]
+FIXED_BY = {"module": "imports", "python": "python", "command": "command"}
+"""The setting to ask for, by the kind of failure."""
+_MODES = [Choice("max", "max", "a higher score is better"), Choice("min", "min", "a lower score is better")]
 
 
-def remembered(main: MainScreen, episodes: int) -> Settings:
-    kept = main.session.settings
+def evaluation_settings(session: Session, episodes: int) -> Settings:
+    """Return the evaluator's settings from those that the TUI remembers."""
+    saved = session.settings
     return Settings(
         episodes=episodes,
-        explore=kept.explore and not kept.command,
-        python=kept.python or None,
-        imports=kept.imports,
-        command=kept.command or None,
-        mode="min" if kept.command_mode == "min" else "max",
+        explore=saved.explore and not saved.command,
+        python=saved.python or None,
+        imports=saved.imports,
+        command=saved.command or None,
+        mode="min" if saved.command_mode == "min" else "max",
     )
 
 
-async def edit(main: MainScreen) -> None:
-    kept = main.session.settings
-    choices = [
-        Choice("episodes", "episodes", str(kept.episodes)),
-        Choice("explore", "actions", "sampled, as in training" if kept.explore else "greedy"),
-        Choice("python", "python", kept.python or "the one that runs rltui"),
-        Choice("imports", "imports", shlex.join(kept.imports) or "none"),
-        Choice("command", "command", kept.command or "none: RLlib restores and plays"),
-    ]
-
-    async def change(name: str) -> None:
+async def edit_settings(screen: BaseScreen, session: Session) -> None:
+    """Show the menu of settings again after each change, until the user cancels."""
+    while True:
+        saved = session.settings
+        choices = [
+            Choice("episodes", "episodes", str(saved.episodes)),
+            Choice("explore", "actions", "sampled, as in training" if saved.explore else "greedy"),
+            Choice("python", "python", saved.python or "the one that runs rltui"),
+            Choice("imports", "imports", shlex.join(saved.imports) or "none"),
+            Choice("command", "command", saved.command or "none: RLlib restores and plays"),
+        ]
+        name = await screen.ask(Chooser("How to evaluate", choices))
         if name == "explore":
-            main.session.remember(explore=not kept.explore)
-            await edit(main)
-        else:
-            await _ask_for(main, name, partial(edit, main))
-
-    await main.ask(Chooser("How to evaluate", choices), change)
+            session.remember(explore=not saved.explore)
+        elif name is None or not await _ask_for(screen, session, name):
+            return
 
 
-async def mend(main: MainScreen, failure: Failure, retry: Then) -> None:
-    name = MENDED_BY[failure.kind]
-    tried = "This setting did not help. " if getattr(main.session.settings, name) else ""
-    await _ask_for(main, name, retry, because=tried + failure.cause)
+async def ask_for_fix(
+    screen: BaseScreen, session: Session, failure: Failure, warnings: Sequence[str] = ()
+) -> bool:
+    """Ask for the setting that could fix this failure, and return whether the user gave one."""
+    name = FIXED_BY[failure.kind]
+    tried = ["This setting did not help."] if getattr(session.settings, name) else []
+    return await _ask_for(screen, session, name, *tried, failure.cause, *warnings)
 
 
-async def _ask_for(main: MainScreen, name: str, then: Then, because: str = "") -> None:
+async def _ask_for(screen: BaseScreen, session: Session, name: str, *reasons: str) -> bool:
     title, hint, parse = _QUESTIONS[name]
-    kept = getattr(main.session.settings, name)
+    saved = getattr(session.settings, name)
 
     def check(typed: str) -> None:
         parse(typed)
 
-    async def take(typed: str) -> None:
-        main.session.remember(**{name: parse(typed)})
-        if name == "command" and typed:
-            await main.ask(Chooser("The command's score", _MODES), take_mode)
-        else:
-            await then()
-
-    async def take_mode(mode: str) -> None:
-        main.session.remember(command_mode=mode)
-        await then()
-
-    shown = shlex.join(kept) if isinstance(kept, tuple) else str(kept)
-    prompt = Prompt(title, shown, f"{because} {hint}".strip(), check, suggestion=name == "episodes")
-    await main.ask(prompt, take)
+    shown = shlex.join(saved) if isinstance(saved, tuple) else str(saved)
+    typed = await screen.ask(
+        Prompt(title, shown, " ".join([*reasons, hint]), check, suggestion=name == "episodes")
+    )
+    if typed is None:
+        return False
+    session.remember(**{name: parse(typed)})
+    if name == "command" and typed:
+        if not (mode := await screen.ask(Chooser("The command's score", _MODES))):
+            return False
+        session.remember(command_mode=mode)
+    return True
 
 
 def _episodes(typed: str) -> int:
@@ -91,20 +87,23 @@ def _episodes(typed: str) -> int:
     return int(typed)
 
 
-def _imports(typed: str) -> tuple[str, ...]:
+def parse_imports(typed: str, *, windows: bool = os.name == "nt") -> tuple[str, ...]:
+    """Split a line into module names and paths, as a shell would. On Windows a backslash escapes nothing."""
+    words = shlex.shlex(typed, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", "" if windows else "\\"
     try:
-        return tuple(map(_anchored, shlex.split(typed)))
+        return tuple(map(_absolute_if_path, words))
     except ValueError as error:
         raise UsageError(f"{error}.") from None
 
 
 def _command(typed: str) -> str:
-    Settings(command=typed or None)  # refuses one that cannot run
+    Settings(command=typed or None)  # raises an error for a command that cannot run
     return typed
 
 
-def _anchored(name: str) -> str:
-    """A path is made absolute, since the next start may be from another folder."""
+def _absolute_if_path(name: str) -> str:
+    """Return an existing path as an absolute one, since rltui may next be started in another folder."""
     for path in (os.path.expanduser(name), f"{name}.py"):
         if name and os.path.exists(path):
             return os.path.abspath(path)
@@ -121,10 +120,14 @@ class _Question(NamedTuple):
 _QUESTIONS = {
     "episodes": _Question("Episodes", "In a race, the most that one checkpoint plays.", _episodes),
     "python": _Question(
-        "Python to evaluate with", "The interpreter or virtual environment that trained it.", _anchored
+        "Python to evaluate with",
+        "The interpreter or virtual environment that trained it.",
+        _absolute_if_path,
     ),
     "imports": _Question(
-        "Modules or files to import first", "They register your environment or define your classes.", _imports
+        "Modules or files to import first",
+        "They register your environment or define your classes.",
+        parse_imports,
     ),
     "command": _Question(
         "Command that scores a checkpoint",

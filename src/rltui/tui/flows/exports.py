@@ -1,10 +1,6 @@
-"""Taking a checkpoint away. Each way checks the disk once more first."""
+"""The ways to take a checkpoint away. Those that use its files check first that it is unchanged on disk."""
 
 from __future__ import annotations
-
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -13,15 +9,17 @@ from rltui.export import clipboard, place, snippets
 from rltui.export.tables import strict_json
 from rltui.model import text
 from rltui.query.best import confirm
-from rltui.tui.screens.dialog import Dialog
-from rltui.tui.screens.prompt import name_prompt
+from rltui.tui.dialogs.prompt import name_prompt
+from rltui.tui.dialogs.text import TextDialog
+from rltui.tui.flows.base_screen import BaseScreen
+from rltui.tui.flows.picking import reread_results, update_picks
 from rltui.tui.state.request import Answer
+from rltui.tui.state.session import Session
+from rltui.tui.state.view import View
 from rltui.tui.themes import palette_of
+from rltui.tui.widgets.lines import wrap
 from rltui.views.panels.trial import group_lines
 from rltui.views.tables.checkpoints import checkpoint_groups
-
-if TYPE_CHECKING:
-    from rltui.tui.screens.main import MainScreen
 
 _MENU = {
     "enter": "Print the path and quit",
@@ -33,90 +31,82 @@ _MENU = {
 }
 
 
-async def choose(main: MainScreen, entry: RankedCheckpoint) -> None:
-    """Print the path at once if stdout is captured; otherwise offer the ways to export."""
-    if main.picking:
-        _print(main, entry)
-        return
-    view, palette = main.session.view, palette_of(main.app)
-    groups = checkpoint_groups(entry, view.checkpoint_ranking, view.curve_ranking, view.warnings_for(entry))
-
-    def layout(width: int, _height: int) -> list[Text]:
-        menu = [
-            Text.assemble((f"{'⏎' if key == 'enter' else key:>2}  ", f"bold {palette.accent}"), label)
-            for key, label in _MENU.items()
-        ]
-        return [*menu, Text(), *group_lines(groups, palette, width)]
-
-    ways: dict[str, Callable[[MainScreen, RankedCheckpoint], object]] = {
-        "enter": _print,
-        "y": copy_path,
-        "l": _link,
-        "c": _copy_folder,
-        "p": _snippet,
-        "C": _config,
-    }
-    title = f"Export {view.name(entry.trial)} · {text.printable(entry.checkpoint.name)}"
-    await main.ask(Dialog(title, layout, dict.fromkeys(_MENU, "")), lambda key: ways[key](main, entry))
-
-
-def copy_path(main: MainScreen, entry: RankedCheckpoint) -> None:
-    def copied(_: None) -> None:
-        main.say(entry.path, title=f"Copied with {_to_clipboard(main, entry.path)}")
-
-    main.in_background(partial(_confirm, main, entry), copied)
+async def export(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
+    """Print the path at once if stdout is captured. Otherwise offer the ways to export."""
+    view = await screen.before_next_key(_fresh_view(session), "Reading the evaluation results.")
+    entry = view.with_current_results(entry)
+    warnings = view.warnings_for(entry)
+    key = "enter" if session.picking else await screen.ask(_menu(screen, view, entry, warnings))
+    if key == "enter":
+        await _confirm(screen, session, entry)
+        screen.app.exit(Answer(entry.path, tuple(warnings)))
+    elif key == "y":
+        await copy_path(screen, session, entry)
+    elif key == "l":
+        await _link(screen, session, entry)
+    elif key == "c":
+        await _copy_folder(screen, session, entry)
+    elif key == "p":
+        await _confirm(screen, session, entry)
+        await _copy_text(
+            screen, "Python", await screen.in_thread(snippets.python, entry.trial, entry.checkpoint)
+        )
+    elif key == "C":
+        await _copy_text(
+            screen, "Config", strict_json(dict(entry.trial.config_at(entry.checkpoint)), indent=2)
+        )
 
 
-def _print(main: MainScreen, entry: RankedCheckpoint) -> None:
-    answer = Answer(entry.path, tuple(main.session.view.warnings_for(entry)))
-    main.in_background(partial(_confirm, main, entry), lambda _: main.app.exit(answer))
+async def copy_path(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
+    await _confirm(screen, session, entry)
+    screen.notify(entry.path, title=f"Copied with {_to_clipboard(screen, entry.path)}")
 
 
-async def _link(main: MainScreen, entry: RankedCheckpoint) -> None:
-    prompt = name_prompt("Symlink to make or move", "best", must_be_new=False)
-    await main.ask(prompt, partial(_place, main, entry, place.link, "Linked as"))
+async def _fresh_view(session: Session) -> View:
+    await reread_results(session)
+    return await update_picks(session)
 
 
-async def _copy_folder(main: MainScreen, entry: RankedCheckpoint) -> None:
-    name = text.printable(f"{entry.trial.id}-{entry.checkpoint.name}")
-    prompt = name_prompt("Copy to", name, must_be_new=True)
-    await main.ask(prompt, partial(_place, main, entry, place.copy, "Copied to"))
+def _menu(screen: BaseScreen, view: View, entry: RankedCheckpoint, warnings: list[str]) -> TextDialog:
+    palette = palette_of(screen.app)
+    groups = checkpoint_groups(entry, view.checkpoint_ranking, view.curve_ranking, warnings)
+    lines = [
+        Text.assemble((f"{'⏎' if key == 'enter' else key:>2}  ", f"bold {palette.accent}"), label)
+        for key, label in _MENU.items()
+    ]
+    return TextDialog(
+        f"Export {view.checkpoint_name(entry)}",
+        lambda width, _: [*lines, Text(), *group_lines(groups, palette, width)],
+        menu=list(_MENU),
+    )
 
 
-def _place(
-    main: MainScreen, entry: RankedCheckpoint, put: Callable[[str, str], str], done: str, where: str
-) -> None:
-    def work() -> str:
-        _confirm(main, entry)
-        return put(entry.path, where)
-
-    main.in_background(work, lambda path: main.say(path, title=done))
+async def _link(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
+    if name := await screen.ask(name_prompt("Symlink to make or move", "best", must_be_new=False)):
+        await _confirm(screen, session, entry)
+        screen.notify(await screen.writes.run(lambda: place.link(entry.path, name)), title="Linked as")
 
 
-def _snippet(main: MainScreen, entry: RankedCheckpoint) -> None:
-    def work() -> str:
-        _confirm(main, entry)
-        return snippets.python(entry.trial, entry.checkpoint)
-
-    main.in_background(work, partial(_show_copied, main, "Python"))
-
-
-async def _config(main: MainScreen, entry: RankedCheckpoint) -> None:
-    await _show_copied(main, "Config", strict_json(dict(entry.trial.config_at(entry.checkpoint)), indent=2))
+async def _copy_folder(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
+    suggested = text.printable(f"{entry.trial.id}-{entry.checkpoint.name}")
+    if name := await screen.ask(name_prompt("Copy to", suggested)):
+        screen.notify("Quitting now would cancel the copy.", title="Copying…")
+        await _confirm(screen, session, entry)
+        path = await screen.writes.run(lambda: place.copy(entry.path, name, screen.writes.cancel))
+        screen.notify(path, title="Copied to")
 
 
-async def _show_copied(main: MainScreen, what: str, content: str) -> None:
-    """A terminal never says whether it honoured the copy, so the text is shown as well."""
-    title = f"{what}, copied with {_to_clipboard(main, content)}"
+async def _copy_text(screen: BaseScreen, what: str, content: str) -> None:
+    """Copy text and show it too, since a terminal never says whether it accepted the copy."""
+    title = f"{what}, copied with {_to_clipboard(screen, content)}"
     shown = text.printable_lines(content.rstrip())
-    dialog: Dialog = Dialog(title, lambda width, _: dialog.prose(shown, width), classes="wide")
-    await main.ask(dialog, lambda _: None)
+    await screen.ask(TextDialog(title, lambda width, _: wrap(screen, shown, width), classes="wide"))
 
 
-def _confirm(main: MainScreen, entry: RankedCheckpoint) -> None:
-    confirm(entry, main.session.question.staging)
+async def _confirm(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
+    await screen.in_thread(confirm, entry, session.question.staging)
 
 
-def _to_clipboard(main: MainScreen, content: str) -> str:
-    # Textual sends OSC 52 itself, so only the wish for it is passed on.
-    return clipboard.copy(content, lambda _sequence: main.app.copy_to_clipboard(content))
+def _to_clipboard(screen: BaseScreen, content: str) -> str:
+    # Textual owns the terminal and writes the OSC 52 sequence itself.
+    return clipboard.copy(content, lambda _sequence: screen.app.copy_to_clipboard(content))

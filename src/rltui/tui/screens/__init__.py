@@ -1,1 +1,1 @@
-"""The main screen, the experiment picker and the dialogs."""
+"""The two full screens: the experiment picker, and the main screen with its tabs."""

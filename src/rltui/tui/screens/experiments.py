@@ -1,66 +1,74 @@
-"""The experiment picker, for a results root. It loads nothing until one is chosen."""
+"""The experiment picker, for a folder of several experiments. It loads nothing until one is chosen."""
 
 from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.widget import Widget
 
 from rltui.model import text
 from rltui.query.overview import Listed, experiments_under
-from rltui.tui.screens.base import ActingScreen
-from rltui.tui.screens.chooser import Choice, Chooser, matching
-from rltui.tui.screens.prompt import Prompt
+from rltui.tui.actions import bindings, footer
+from rltui.tui.dialogs.chooser import matching
+from rltui.tui.flows import tables
+from rltui.tui.flows.base_screen import BaseScreen
+from rltui.tui.flows.key_router import KeyRouter
+from rltui.tui.flows.writes import Writes
+from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.bars import KeyBar, Piece, TitleBar
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 
-_RELIST = 10.0
-_RECENT = 60
+_RELIST_SECONDS = 10.0
+_RECENT_SECONDS = 60
+_FOOTER = footer("choose filter mark sort", choose="open", filter="search", mark="mark to open together")
 
 
-class ExperimentsScreen(ActingScreen):
-    """`opener` reads the chosen experiments, in another thread, and gives the screen for them."""
+class ExperimentsScreen(BaseScreen):
+    """`open_chosen` reads the chosen experiments, in a thread, and returns a factory for their screen."""
+
+    BINDINGS = bindings("choose mark unmark filter sort reverse back reload")
 
     def __init__(
         self,
+        router: KeyRouter,
+        writes: Writes,
         root: str,
         listed: Sequence[Listed],
-        opener: Callable[[Sequence[Listed]], Callable[[], ActingScreen]],
+        open_chosen: Callable[[Sequence[Listed]], Callable[[KeyRouter, Writes], BaseScreen]],
     ) -> None:
-        super().__init__()
+        super().__init__(router, writes)
         self._root = root
         self._listed = listed
-        self._opener = opener
+        self._open_chosen = open_chosen
         self._search = ""
         self._marked: set[str] = set()
-        self._opening = False
-        self._title, self._keys = TitleBar(), KeyBar(self.action_do)
+        self._lister = Job(self, "listing the experiments", self._relist)
+        self._title, self._keys = TitleBar(), KeyBar()
         self.table: RowTable[Listed] = RowTable(lambda entry: entry.name)
-        self.table.given_order, self.table.empty = (
-            ("age", False),
-            "No experiment matches. Press Esc to see them all.",
-        )
+        self.table.given_order = ("age", False)
+        self.table.empty = "No experiment matches. Press Esc to see them all."
         self.table.signs = lambda entry: [Cell("●" if entry.name in self._marked else " ", "accent")]
-        self.table.on_choose = lambda: self.app.call_later(self.action_do, "choose")
 
     def compose(self) -> ComposeResult:
         yield from (self._title, self.table, self._keys)
 
     def on_mount(self) -> None:
         self.set_focus(self.table)
-        self.set_interval(_RELIST, lambda: self.do_reload() if self.is_active else None)
+        self.redraw()
+        self.set_interval(_RELIST_SECONDS, lambda: self.action_reload() if self.is_active else None)
 
     def on_screen_resume(self) -> None:
         self.redraw()
 
-    def actors(self) -> Iterator[object]:
-        yield from (self, self.table)
+    @property
+    def moved_pane(self) -> Widget:
+        return self.table
 
     def redraw(self) -> None:
         found = matching(self._listed, self._search, lambda entry: entry.name)
@@ -68,60 +76,48 @@ class ExperimentsScreen(ActingScreen):
         counted = text.plural(len(found), "experiment") + (
             f" like {text.printable(self._search)}" if self._search else ""
         )
-        set_titles(self.table, "Opening…" if self._opening else counted)
+        set_titles(self.table, counted)
         self._title.show([Piece(Text(text.printable(self._root), "bold"))])
-        self._keys.show_keys(
-            [("choose", "open"), ("filter", "search"), ("mark", "mark to open together"), "sort"]
-        )
+        self._keys.show_keys(_FOOTER)
 
-    async def do_choose(self) -> None:
-        chosen = [entry for entry in self._listed if entry.name in self._marked]
-        if self.table.item is None:
-            return
-        self._set_opening(True)
-        try:
-            # Keys typed meanwhile wait, and go to the experiment.
-            make = await asyncio.to_thread(self._opener, chosen or [self.table.item])
-        finally:
-            self._set_opening(False)
-        await self.app.push_screen(make())
+    def action_choose(self) -> None:
+        if self.table.item is not None:
+            marked = [entry for entry in self._listed if entry.name in self._marked]
+            self.start_flow(ExperimentsScreen._open, marked or [self.table.item])
 
-    def _set_opening(self, opening: bool) -> None:
-        self._opening = opening
-        self.redraw()
+    async def _open(self, chosen: Sequence[Listed]) -> None:
+        """Open the experiments. Keys typed meanwhile wait, and go to their screen."""
+        reading = asyncio.to_thread(self._open_chosen, chosen)
+        make_screen = await self.before_next_key(reading, "Opening…", typing_cancels=False)
+        await self.app.push_screen(make_screen(self.router, self.writes))
 
-    def do_mark(self) -> None:
+    def action_mark(self) -> None:
         if (entry := self.table.item) is not None:
             self._marked ^= {entry.name}
             self.table.move(1)
 
-    def do_unmark(self) -> None:
+    def action_unmark(self) -> None:
         self._marked.clear()
         self.redraw()
 
-    async def do_filter(self) -> None:
-        prompt = Prompt(
-            "Search experiments", self._search, "Any parts of the name, in any order.", self._find
-        )
-        await self.ask(prompt, self._find, partial(self._find, self._search))
+    def action_filter(self) -> None:
+        self.start_flow(tables.search, "Search experiments", self._search, self._find)
 
-    async def do_sort(self) -> None:
-        columns = {column.key: column for column in _COLUMNS}
-        chooser = Chooser("Sort by", [Choice(key, column.title) for key, column in columns.items()])
-        await self.ask(chooser, lambda key: self.table.sort_by(columns[key]))
+    def action_sort(self) -> None:
+        self.start_flow(tables.sort, self.table)
 
-    def do_reverse(self) -> None:
+    def action_reverse(self) -> None:
         self.table.reverse()
 
-    def do_back(self) -> None:
+    def action_back(self) -> None:
         self._find("")
 
-    def do_reload(self) -> None:
-        def take(listed: Sequence[Listed]) -> None:
-            self._listed = listed
-            self.redraw()
+    def action_reload(self) -> None:
+        self._lister.request()
 
-        self.in_background(partial(experiments_under, self._root), take)
+    async def _relist(self) -> None:
+        self._listed = await asyncio.to_thread(experiments_under, self._root)
+        self.redraw()
 
     def _find(self, search: str) -> None:
         if search != self._search:
@@ -138,7 +134,9 @@ def _age_cell(entry: Listed) -> Cell:
     age = _age(entry)
     if age is None:
         return Cell(text.MISSING, "muted")
-    return Cell("● just now", "accent") if age < _RECENT else Cell(f"{text.duration(age)} ago", "muted")
+    return (
+        Cell("● just now", "accent") if age < _RECENT_SECONDS else Cell(f"{text.duration(age)} ago", "muted")
+    )
 
 
 _COLUMNS: list[Column[Listed]] = [

@@ -1,324 +1,295 @@
-"""The main screen: the bars, the tabs, and the actions that reach across tabs."""
+"""The main screen: the bars, the tabs, and the keys that work in every tab."""
 
 from __future__ import annotations
 
+import asyncio
 import importlib
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, cast
 
-from textual import events
 from textual.app import ComposeResult
-from textual.geometry import Size
 from textual.widget import Widget
+from textual.widgets import ContentSwitcher
 
-from rltui.analysis.pick.picker import NoneScored
 from rltui.analysis.pick.rule import GivenPaths
-from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint, Undecided
+from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.live.follower import Update
-from rltui.model import gc_tuning
-from rltui.model.errors import Error, WriteError
+from rltui.model.errors import WriteError
 from rltui.model.experiment import Trial
 from rltui.sources.source_set import SourceSet
-from rltui.tui.examiner import Examiner
-from rltui.tui.following import Following
-from rltui.tui.screens.base import ActingScreen
+from rltui.tui.actions import TABS, bindings
+from rltui.tui.dialogs.base import InputDialog
+from rltui.tui.flows import messages, picking
+from rltui.tui.flows.base_screen import BaseScreen
+from rltui.tui.flows.key_router import KeyRouter
+from rltui.tui.flows.writes import Writes
+from rltui.tui.screens.doctor_worker import DoctorWorker
+from rltui.tui.screens.live_updates import LiveUpdates
+from rltui.tui.screens.title import tab_pieces, title_pieces
 from rltui.tui.state.request import Request
 from rltui.tui.state.session import Session
-from rltui.tui.tabs.base import Tab
+from rltui.tui.tabs.base import NARROW, SHORT, Tab
+from rltui.tui.tabs.checkpoints import CheckpointsTab
 from rltui.tui.tabs.trials import TrialsTab
 from rltui.tui.themes import THEMES, palette_of
-from rltui.tui.title import TABS, tab_pieces, title_pieces
+from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.bars import KeyBar, TabBar, TitleBar
+from rltui.tui.widgets.errors import showing_errors
+from rltui.tui.widgets.lines import Lines
 from rltui.userdata.settings import SettingsFile
 
-if TYPE_CHECKING:
-    from rltui.tui.flows.evaluations import Evaluations
-    from rltui.tui.tabs.checkpoints import CheckpointsTab
+CheckpointFlow = Callable[[BaseScreen, Session, RankedCheckpoint], Awaitable[None]]
 
-_NARROW = 110
-_SHORT = 30
-_TINY = 16
-_NEVER_WAIT = ("quit", "back", "help", "theme")
-_TAKE_TYPING = ("filter", "metric", "sort", "columns", "save", "palette", "evaluation_settings")
-# Textual writes from a thread, which loading would otherwise hold up.
 _FIRST_PAINT = 0.03
-_TICK = 1.0
-_IDLE_TICKS = 30
-_ADVICE_IN_KEYS: dict[type[Error], str] = {
-    Undecided: "Press m to choose a metric and a mode.",
-    NoneScored: "Press 2 to list them, or E to race them.",
-}
+"""Loading starts this long after the first frame. Textual writes that from a thread, which loading slows."""
+_PICK_DELAY = 0.1
+"""A change is painted before the pick that follows it competes for the interpreter."""
+_PICK_PAUSE_FACTOR = 20
+"""In a live run, the pause after a pick is this many times as long as it took."""
 
 
-def _import_charts() -> None:
-    """All that the first chart needs, which would otherwise hold up a key."""
-    for module in ("rltui.views.chart.layout", "rltui.views.chart.curves", "numpy.ma"):
-        importlib.import_module(module)
+class MainScreen(BaseScreen):
+    """`sources` must have had their first refresh."""
 
+    BINDINGS = (
+        bindings("best leader_best copy evaluate race watch evaluation_settings save")
+        + bindings("reload next_pane enlarge back")
+        + bindings(" ".join(TABS), through="tab")
+    )
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-tiny"), (16, "-short"), (SHORT, "-tall")]  # noqa: RUF012
+    ALLOW_IN_MAXIMIZED_VIEW = "#header, KeyBar, InputDialog"
+    ESCAPE_TO_MINIMIZE = False
 
-class MainScreen(ActingScreen):
-    """`sources` have had their first refresh."""
-
-    def __init__(self, request: Request, sources: SourceSet) -> None:
-        super().__init__()
-        gc_tuning.expect_growth()
-        self.picking = request.picking
-        self.painted = False
-        """Charts wait for the first paint, because they load numpy."""
+    def __init__(self, router: KeyRouter, writes: Writes, request: Request, sources: SourceSet) -> None:
+        super().__init__(router, writes)
         self._file = SettingsFile(sources.paths)
         given = GivenPaths(tuple(sources.paths), tuple(sources.named_checkpoints))
-        self.session = Session(request, self._file, Update(sources.snapshot(), loading=0.0), given)
-        self.session.on_change = self.redraw
-        self.session.on_unsaved = partial(self.call_after_refresh, self.attempt, self.session.save)
-        self.examiner = Examiner(self, self.session, request.cluster)
+        self.session = session = Session(request, self._file, Update(sources.snapshot(), loading=0.0), given)
+        session.on_change, session.on_progress = self.redraw, self._redraw_title
+        session.on_unsaved = lambda: self.call_after_refresh(self.call_later, session.save)
+        self._named_checkpoints = sources.named_checkpoints
+        self._follower = LiveUpdates(self, session, sources).follower
+        self._doctor = DoctorWorker(self, session, request.cluster)
+        self._picker = Job(self, "picking the best checkpoint", self._update_picks)
         self.tab_name = TABS[0]
-        self._trials_tab = TrialsTab(self.session)
-        self._tabs: dict[str, Tab] = {self.tab_name: self._trials_tab}
-        self._title, self._tab_bar, self._key_bar = TitleBar(), TabBar(self.action_do), KeyBar(self.action_do)
-        self.following = Following(self, sources)
-        if sources.named_checkpoints:
-            self.following.held_back.append(
-                partial(self.open_checkpoints, None, sources.named_checkpoints[0])
-            )
-        self._ticks = 0
+        self._tabs: dict[str, Tab] = {self.tab_name: TrialsTab(session, self.tab_name)}
+        self._switcher = ContentSwitcher(self.tab, initial=self.tab_name)
+        self._title, self._tab_bar, self._key_bar = TitleBar(), TabBar(), KeyBar()
 
     @property
     def tab(self) -> Tab:
         return self._tabs[self.tab_name]
 
     def compose(self) -> ComposeResult:
-        yield from (self._title, self._tab_bar, self._key_bar, self.tab)
+        yield from (Widget(self._title, self._tab_bar, id="header"), self._key_bar, self._switcher)
 
     def on_mount(self) -> None:
-        if self.session.settings.theme in THEMES and self.session.settings.theme != self.app.theme:
+        if self.session.settings.theme in THEMES:
             self.app.theme = self.session.settings.theme
-        self._fit(self.app.size)
         self.set_focus(self.tab.first_pane)
         self.redraw()
-        self.call_after_refresh(self.set_timer, _FIRST_PAINT, self._start)
+        self.call_after_refresh(self.set_timer, _FIRST_PAINT, self._start_loading)
+        if self._named_checkpoints:
+            self.start_flow(MainScreen._show_named_checkpoint)
 
-    def on_resize(self, event: events.Resize) -> None:
-        self._fit(event.size)
-
-    def _fit(self, size: Size) -> None:
-        self.set_class(size.width < _NARROW, "narrow")
-        self.set_class(size.height < _SHORT, "short")
-        self.set_class(size.height < _TINY, "tiny")
-        self._key_bar.show_keys(self.tab.keys, self.tab.idle_actions)
+    def on_resize(self) -> None:
+        self._key_bar.show_keys(self.tab.footer)
 
     def on_unmount(self) -> None:
-        self.following.follower.stop()
-        gc_tuning.expect_growth()  # so that this experiment can be freed
+        self._follower.stop()
         with suppress(WriteError):
             self.session.save()
-        if "evaluations" in self.__dict__:
-            self.evaluations.close()
+        if self.session.evaluator is not None:
+            self.session.evaluator.close()
 
-    def _start(self) -> None:
-        self.following.follower.start()
-        self.set_interval(_TICK, self._tick)
-        self.in_background(_import_charts, self._allow_charts)
+    def _start_loading(self) -> None:
+        self._follower.start()
+        self.set_interval(1, self._doctor.refresh_if_due)
+        Job(self, "loading the charts", self._import_charts).request()
         if self._file.message:
-            self.say(self._file.message, severity="warning")
+            self.notify(self._file.message, severity="warning")
 
-    def _allow_charts(self, _: object) -> None:
-        self.painted = True
+    async def _import_charts(self) -> None:
+        """Import what the first chart needs in a thread, because numpy would delay a frame or a key."""
+        for module in ("rltui.views.chart.layout", "rltui.views.chart.curves", "numpy.ma"):
+            await asyncio.to_thread(importlib.import_module, module)
+        self.session.charts_ready = True
         self.redraw()
 
-    def actors(self) -> Iterator[object]:
-        # In a chart the arrows that mean nothing there still move the table.
-        yield from (self.focused, self.tab, self, self.tab.table)
+    async def _update_picks(self) -> float:
+        """Refresh the star and the warnings on screen. It takes a pass over every checkpoint."""
+        await asyncio.sleep(_PICK_DELAY)
+        if isinstance(self.router.dialog, InputDialog):  # not while a filter is being typed
+            self._picker.request()
+            return 0
+        started = time.monotonic()
+        await picking.update_picks(self.session)
+        return (time.monotonic() - started) * _PICK_PAUSE_FACTOR if self.session.snapshot.live else 0
 
     def redraw(self) -> None:
-        self.tab.update()
-        self.redraw_title()
-        self._tab_bar.show(tab_pieces(self.session, self.tab_name, palette_of(self.app)))
-        self._key_bar.show_keys(self.tab.keys, self.tab.idle_actions)
+        session = self.session
+        with showing_errors(self.app, f"drawing the {self.tab_name} tab"):
+            self.tab.update()
+        self._redraw_title()
+        self._tab_bar.show(tab_pieces(session, self.tab_name, palette_of(self.app)))
+        self._key_bar.show_keys(self.tab.footer)
+        if session.loading is None:
+            self.call_after_refresh(self._doctor.refresh_if_due)
+            if self.tab.SHOWS_PICK and session.picked is not session.view:
+                self._picker.request()
 
-    def redraw_title(self) -> None:
+    def _redraw_title(self) -> None:
         self._title.show(title_pieces(self.session, palette_of(self.app)))
 
-    def _tick(self) -> None:
-        """Ages go on while nothing else changes."""
-        self._ticks += 1
-        self.examiner.poke()
-        if self.tab is self._trials_tab and (self.session.snapshot.live or self._ticks % _IDLE_TICKS == 0):
-            self._trials_tab.age()
-
-    async def action_do(self, action: str) -> None:
-        self.following.follower.make_way()
-        if self.following.held_back and action in _TAKE_TYPING:
-            self.following.held_back.clear()  # or what is typed next would count as keys
-            self.say("The key that waited for the load is cancelled.")
-        # Keys typed after one that waits for the load keep their order behind it.
-        if self.following.held_back and action not in _NEVER_WAIT:
-            self.following.held_back.append(partial(super().action_do, action))
-        else:
-            await super().action_do(action)
-
-    def handler(self, action: str) -> Callable[[], object] | None:
-        if action in self.tab.idle_actions:
-            return None
-        return partial(self.show_tab, action) if action in TABS else super().handler(action)
-
-    async def show_tab(self, name: str) -> None:
-        self.end_enlargement()
-        self.tab.display = False
-        if name not in self._tabs:
-            module = importlib.import_module(f"rltui.tui.tabs.{name}")
-            tab: Tab = getattr(module, f"{name.capitalize()}Tab")(self.session)
-            await self.mount(tab)
-            self._tabs[name] = tab
-        self.tab_name = name
-        self.tab.display = True
-        if self.tab is self._trials_tab:
-            self._trials_tab.catch_up()
-        self.redraw()
-        if self.asking is None or self.app.screen is not self:
+    def before_key(self) -> None:
+        self._follower.make_way()
+        if self.focused is None:  # a tab's keys work only while the focus is inside it
             self.set_focus(self.tab.first_pane)
 
-    async def open_checkpoints(self, trial: Trial | None, path: str | None = None) -> None:
-        await self.show_tab("checkpoints")
-        cast("CheckpointsTab", self.tab).open(trial, path)
+    @property
+    def moved_pane(self) -> Widget:
+        return self.focused if isinstance(self.focused, Lines) else self.tab.table
 
-    async def go_to_trial(self, key: str) -> None:
-        self.session.trial_key = key
-        await self.show_tab("trials")
+    def on_trials_shown(self, message: messages.TrialsShown) -> None:
+        self._follower.focus(message.trials)
 
-    async def choose_trial(self) -> None:
-        from rltui.tui.screens.chooser import Choice, Chooser
+    def on_show_trial(self, message: messages.ShowTrial) -> None:
+        self.session.trial_key = message.key
+        self.start_flow(MainScreen.action_tab, "trials")
 
-        def take(key: str) -> None:
-            self.session.trial_key = key
-            self.redraw()
+    def on_show_checkpoints(self, message: messages.ShowCheckpoints) -> None:
+        self.start_flow(MainScreen._show_checkpoints, message.trial, message.path)
 
-        ranked = self.session.view.ranked_trials
-        await self.ask(
-            Chooser("Trial", [Choice(e.trial.key, e.trial.id, str(dict(e.trial.params))) for e in ranked]),
-            take,
-        )
+    def on_panes_changed(self) -> None:
+        self.start_flow(MainScreen.action_tab, self.tab_name)
 
-    def set_filter(self, expression: str) -> None:
-        self.session.filter = expression
-        self.session.remember(filter=expression)
+    def on_export_requested(self) -> None:
+        self.start_flow(MainScreen._export)
 
-    def rank_trials(self, criterion: Criterion) -> None:
-        self._trials_tab.table.order = ("", False)
-        self._trials_tab.table.follow(None)
-        self.session.rank_trials(criterion)
+    async def action_tab(self, name: str) -> None:
+        self.maximized = None
+        if name not in self._tabs:
+            tab = _tab_class(name)(self.session, name)
+            await self._switcher.add_content(tab)
+            self._tabs[name] = tab
+        self._switcher.current = self.tab_name = name
+        self.tab.before_showing()
+        self.redraw()
+        if not isinstance(self.router.dialog, InputDialog):
+            self.set_focus(self.tab.first_pane)
 
-    def rank_checkpoints(self, criterion: Criterion) -> None:
-        if tab := self._tabs.get("checkpoints"):
-            tab.table.order = ("", False)
-            tab.table.follow(None)
-        self.session.rank_checkpoints(criterion)
+    async def _show_checkpoints(self, trial: Trial | None, path: str | None) -> None:
+        await self.action_tab("checkpoints")
+        self.query_one(CheckpointsTab).open(trial, path)
 
-    @cached_property
-    def evaluations(self) -> Evaluations:
-        from rltui.tui.flows.evaluations import Evaluations
+    async def _show_named_checkpoint(self) -> None:
+        await self.before_next_key(self.session.wait_for_load(), picking.WAITING)
+        await self._show_checkpoints(None, self._named_checkpoints[0])
 
-        return Evaluations(self)
-
-    async def export(self) -> None:
-        from rltui.tui.flows import exports
-
-        await self._with_target(partial(exports.choose, self))
-
-    async def _with_target(self, use: Callable[[RankedCheckpoint], object]) -> None:
-        """The target is what the cursor is on now, however long its checkpoints take to read."""
+    async def _with_checkpoint(self, flow: CheckpointFlow) -> None:
+        """Run a flow on the checkpoint that the cursor stands for now, however long the load then takes."""
         tab, trial = self.tab, self.tab.trial
-        if self.tab_name == "checkpoints" and tab.table.items:
-            await self.attempt(use, tab.target(trial))
-            return
-        if trial is not None and self.session.loading is not None:
-            self._trials_tab.table.follow(trial.key)  # the order may yet change
-        await self.following.when_loaded(
-            lambda: use(tab.target(trial and self.session.view.by_key.get(trial.key)))
-        )
+        if not (isinstance(tab, CheckpointsTab) and tab.table.items):
+            if trial is not None and self.session.loading is not None:
+                self._tabs["trials"].table.follow(trial.key)  # the order of the rows may still change
+            await self.before_next_key(picking.catch_up(self.session), picking.WAITING)
+        await flow(self, self.session, tab.checkpoint(trial and self.session.view.by_key.get(trial.key)))
 
-    async def do_best(self) -> None:
-        await self.following.when_loaded(partial(self._go_to_best, False))
+    # The flows below are imported on first use, which keeps them out of the time to the first table.
 
-    async def do_leader_best(self) -> None:
-        await self.following.when_loaded(partial(self._go_to_best, True))
+    async def _export(self) -> None:
+        from rltui.tui.flows.exports import export
 
-    async def _go_to_best(self, trial_first: bool) -> None:
-        try:
-            entry = self.session.view.pick(trial_first=trial_first).entry
-        except Error as error:
-            self.following.held_back.clear()  # an Enter typed ahead must not pick something else
-            advice = _ADVICE_IN_KEYS.get(type(error), error.advice)
-            raise Error(error.cause, advice) from None
-        within_trial = trial_first or self.session.rule.trial_first
-        await self.open_checkpoints(entry.trial if within_trial else None, entry.path)
+        await self._with_checkpoint(export)
 
-    async def do_copy(self) -> None:
-        from rltui.tui.flows import exports
+    async def _race(self) -> None:
+        from rltui.tui.flows.evaluations import race
 
-        await self._with_target(partial(exports.copy_path, self))
+        await self.before_next_key(picking.catch_up(self.session), picking.WAITING)
+        await race(self, self.session, self.tab.contenders())
 
-    async def do_evaluate(self) -> None:
-        await self._with_target(self.evaluations.evaluate)
+    def action_race(self) -> None:
+        self.start_flow(MainScreen._race)
 
-    async def do_watch(self) -> None:
-        await self._with_target(self.evaluations.watch)
+    def action_copy(self) -> None:
+        from rltui.tui.flows.exports import copy_path
 
-    async def do_race(self) -> None:
-        await self.following.when_loaded(lambda: self.evaluations.race(self.tab.contenders()))
+        self.start_flow(MainScreen._with_checkpoint, copy_path)
 
-    async def do_evaluation_settings(self) -> None:
-        await self.evaluations.edit_settings()
+    def action_evaluate(self) -> None:
+        from rltui.tui.flows.evaluations import evaluate
 
-    async def do_metric(self) -> None:
-        from rltui.tui.flows.ranking import choose_metric
+        self.start_flow(MainScreen._with_checkpoint, evaluate)
 
-        await choose_metric(self, of_checkpoints=self.tab_name == "checkpoints")
+    def action_watch(self) -> None:
+        from rltui.tui.flows.evaluations import watch
 
-    async def do_filter(self) -> None:
-        from rltui.tui.flows.ranking import edit_filter
+        self.start_flow(MainScreen._with_checkpoint, watch)
 
-        await edit_filter(self)
+    def action_evaluation_settings(self) -> None:
+        from rltui.tui.flows.evaluation_settings import edit_settings
 
-    async def do_save(self) -> None:
-        from rltui.tui.flows.saving import save
+        self.start_flow(edit_settings, self.session)
 
-        await save(self)
+    def action_save(self) -> None:
+        from rltui.tui.flows.saving import save_view
 
-    def do_reload(self) -> None:
-        self.following.follower.reload()
-        self.examiner.read_played(lambda: self.say("Looked at every file again."))
+        name = next((experiment.name for experiment in self.session.snapshot.experiments), "rltui")
+        self.start_flow(save_view, f"{name}-{self.tab_name}", self.tab.exportable)
 
-    def do_theme(self) -> None:
-        super().do_theme()
+    def action_best(self) -> None:
+        self.start_flow(picking.go_to_best, self.session, trial_first=False)
+
+    def action_leader_best(self) -> None:
+        self.start_flow(picking.go_to_best, self.session, trial_first=True)
+
+    def action_reload(self) -> None:
+        self._follower.reload()
+        Job(self, "reading the evaluation results", lambda: picking.reread_results(self.session)).request()
+        self.notify("Checking every file again.")
+
+    def action_theme(self) -> None:
+        super().action_theme()
         self.session.remember(theme=self.app.theme)
 
-    def do_next_pane(self) -> None:
-        enlarged = self.end_enlargement()
+    def action_next_pane(self) -> None:
+        was_enlarged, self.maximized = self.maximized is not None, None
         self.focus_next(".pane")
-        if enlarged:
-            self.do_enlarge()
+        if was_enlarged:
+            self.action_enlarge()
 
-    def do_enlarge(self) -> None:
-        if not self.end_enlargement() and self.focused is not None:
-            for widget in self.focused.ancestors_with_self:
-                if isinstance(widget, Widget) and self.tab in widget.ancestors:
-                    widget.add_class("large")
-            self.tab.add_class("enlarged")
+    def action_enlarge(self) -> None:
+        if self.maximized is not None:
+            self.minimize()
+        elif self.focused is not None:
+            self.maximize(self.focused, container=False)
 
-    async def do_back(self) -> None:
-        self.following.held_back.clear()
+    async def action_back(self) -> None:
         self.app.clear_notifications()
-        if self.end_enlargement() or self.tab.back():
+        if self.maximized is not None:
+            self.minimize()
+        elif self.tab.back():
             return
-        if self.tab is not self._trials_tab:
-            await self.show_tab("trials")
-        elif len(self.app.screen_stack) > 2:
-            self.dismiss()
+        elif self.tab_name != "trials":
+            await self.action_tab("trials")
+        elif len(self.app.screen_stack) > 1:  # the experiment picker is underneath
+            await self.dismiss()
 
-    def end_enlargement(self) -> bool:
-        if enlarged := self.tab.has_class("enlarged"):
-            self.tab.remove_class("enlarged")
-            self.tab.query(".large").remove_class("large")
-        return enlarged
+
+def _tab_class(name: str) -> type[Tab]:
+    """Return the class of a tab that is opened for the first time. The larger ones are imported only then."""
+    if name == "metrics":
+        from rltui.tui.tabs.metrics import MetricsTab
+
+        return MetricsTab
+    if name == "compare":
+        from rltui.tui.tabs.compare import CompareTab
+
+        return CompareTab
+    if name == "doctor":
+        from rltui.tui.tabs.doctor import DoctorTab
+
+        return DoctorTab
+    return CheckpointsTab

@@ -1,7 +1,8 @@
-"""The main screen's state: the latest snapshot and the user's choices. It knows no widget."""
+"""The main screen's state: the latest snapshot and the user's choices."""
 
 from __future__ import annotations
 
+import asyncio
 import dataclasses
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,20 +12,23 @@ from rltui.analysis.ranking.rank import Criterion
 from rltui.live.follower import Update
 from rltui.model.experiment import Snapshot, Trial
 from rltui.tui.state.request import Request
-from rltui.tui.state.view import Basis, Memo, View
+from rltui.tui.state.view import Cache, View, ViewInputs
 from rltui.userdata.settings import SettingsFile
 
 if TYPE_CHECKING:
     from rltui.analysis.doctor.finding import Finding
     from rltui.analysis.memory.plan import Plan
+    from rltui.evaluation import Evaluator
+    from rltui.model.errors import Error
     from rltui.userdata.played import StoredResults
 
 
 class Session:
     def __init__(self, request: Request, file: SettingsFile, update: Update, given: GivenPaths) -> None:
         self.question = question = request.question
+        self.picking = request.picking
         self.settings = file.load()
-        # A script that captures the pick should not depend on how the table was last left.
+        # A script that captures the pick should not depend on a remembered filter.
         self.filter = question.where or ("" if request.picking else self.settings.filter)
         self.rule = question.rule(update.snapshot, given)
         self._filter_criterion = question.criterion
@@ -34,45 +38,76 @@ class Session:
         self.stored: StoredResults = {}
         self.findings: Sequence[Finding] | None = None
         self.memory: Plan | None = None
-        self.on_change: Callable[[], None] = lambda: None
+        self.doctor_error: Error | None = None
+        self.evaluator: Evaluator | None = None
+        """Created by the first evaluation, and kept so that its worker processes stay warm."""
+        self.charts_ready = False
+        """Whether numpy has been imported, which happens after the first paint."""
+        self.on_change: Callable[[], object] = lambda: None
+        self.on_progress: Callable[[], object] = lambda: None
         self.on_unsaved: Callable[[], object] = lambda: None
+        self.update = update
+        self.cache = Cache()
+        self.view = View(self._inputs(update), self.cache)
+        self.picked = self.view
+        """The latest view whose picks are computed. The star on screen comes from it, and may lag briefly."""
+        self._load_ended = asyncio.Event()
         self._unsaved: dict[str, Any] = {}
         self._file = file
-        self._update = update
-        self.memo = Memo()
-        self.view = View.of(self._basis(self._update), self.memo)
 
     @property
     def snapshot(self) -> Snapshot:
-        return self._update.snapshot
+        return self.update.snapshot
 
     @property
     def loading(self) -> float | None:
-        return self._update.loading
+        return self.update.loading
 
     @property
     def trial(self) -> Trial | None:
         trials = self.view.ranked_trials
         return self.view.by_key.get(self.trial_key or "") or (trials[0].trial if trials else None)
 
-    def prepare(self, update: Update) -> Memo:
-        """The passes over every trial that `take` would need. Any thread may call this."""
-        memo = Memo()
-        View.of(self._basis(update), memo).prepare()
-        return memo
+    @property
+    def marked(self) -> list[Trial]:
+        marks = self.settings.marks
+        return [trial for trial in self.snapshot.trials if trial.key in marks] if marks else []
 
-    def take(self, update: Update, prepared: Memo | None = None) -> None:
-        self._update, self.memo = update, prepared or self.memo
-        self.changed()
+    def prepare(self, update: Update) -> Cache:
+        """Return a cache that is filled with the table for this update. Any thread may call this."""
+        view = View(self._inputs(update), cache := Cache())
+        _ = view.table_rows, view.table_columns
+        return cache
 
-    def progressed(self, update: Update) -> None:
-        """Take an update in which only the share loaded is new."""
-        self._update = update
+    def apply(self, update: Update, prepared: Cache | None) -> None:
+        self.update, self.cache = update, prepared or self.cache
+        if update.loading is None or update.error is not None:
+            self._load_ended.set()
+        if self._inputs(update) == self.view.inputs:
+            self.on_progress()
+        else:
+            self.changed()
+
+    async def wait_for_load(self) -> None:
+        """Return once everything is read, or raise the error that stopped the load."""
+        await self._load_ended.wait()
+        if self.loading is not None and self.update.error is not None:
+            raise self.update.error
 
     def changed(self) -> None:
-        """Call this after setting an attribute."""
-        self.view = View.of(self._basis(self._update), self.memo)
+        """Bring the view and the screen up to date. Call this after setting an attribute."""
+        if (inputs := self._inputs(self.update)) != self.view.inputs:
+            self.view = View(inputs, self.cache)
         self.on_change()
+
+    def set_stored(self, stored: StoredResults) -> None:
+        if stored != self.stored:
+            self.stored = stored
+            self.changed()
+
+    def set_filter(self, condition: str) -> None:
+        self.filter = condition
+        self.remember(filter=condition)
 
     def rank_trials(self, criterion: Criterion) -> None:
         """Rank the trials this way, and the checkpoints too if nothing else ranks them."""
@@ -89,20 +124,20 @@ class Session:
         self.changed()
 
     def remember(self, **changes: Any) -> None:
-        """They are written by the next `save`."""
+        """Change settings. The next `save` writes them."""
         self.settings = dataclasses.replace(self.settings, **changes)
         self._unsaved |= changes
         self.changed()
         self.on_unsaved()
 
     def save(self) -> None:
-        """Raises `WriteError`."""
+        """Write the changed settings, or raise `WriteError`."""
         changes, self._unsaved = self._unsaved, {}
         if changes:
             self._file.save(changes)
 
-    def _basis(self, update: Update) -> Basis:
-        return Basis(
+    def _inputs(self, update: Update) -> ViewInputs:
+        return ViewInputs(
             snapshot=update.snapshot,
             loaded=update.loading is None,
             only_trial=self.question.trial,
@@ -111,11 +146,10 @@ class Session:
             filter_criterion=self._filter_criterion,
             rule=self.rule,
             stored=self.stored,
-            marks=self.settings.marks,
         )
 
     def colour(self, trial: Trial) -> int | None:
-        """A marked trial's slot among the curves' colours. Slot 0 is for the trial under the cursor."""
+        """Return the number of a marked trial's colour. Colour 0 is for the trial under the cursor."""
         marks = self.settings.marks
         return marks.index(trial.key) + 1 if trial.key in marks else None
 
@@ -128,3 +162,8 @@ class Session:
         else:
             marks.append(trial.key)
         self.remember(marks=tuple(marks) if any(marks) else ())
+
+
+def toggled(items: tuple[str, ...], item: str) -> tuple[str, ...]:
+    """Return the items without this one if it is among them, and otherwise with it at the end."""
+    return tuple(other for other in items if other != item) if item in items else (*items, item)

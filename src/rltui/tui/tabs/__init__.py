@@ -1,1 +1,1 @@
-"""The five tabs of the main screen."""
+"""The five tabs. A tab draws the session, and posts a message when it needs anything of its screen."""

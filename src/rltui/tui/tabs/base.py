@@ -1,10 +1,10 @@
-"""What every tab can do: redraw from the session, sort its table and steer its charts."""
+"""What the tabs share: drawing the session, sorting and filtering the table, and the chart keys."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, cast
 
 from textual.widget import Widget
 
@@ -12,54 +12,65 @@ from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.rank import RankedCheckpoint, newest_checkpoint
 from rltui.model.errors import NothingQualifies
 from rltui.model.experiment import Trial
+from rltui.tui.actions import bindings
+from rltui.tui.flows import tables
+from rltui.tui.flows.base_screen import Arguments, BaseScreen
+from rltui.tui.flows.messages import RunFlow
 from rltui.tui.state.session import Session
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.chart import ChartPane
+from rltui.tui.widgets.errors import Guarded
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.chart import ChartSpec
+from rltui.views.chart.spec import ChartSpec
 from rltui.views.palette import Palette
 from rltui.views.tables.layout import exported
 
 if TYPE_CHECKING:
     from rltui.analysis.compare.budget import Axis
-    from rltui.tui.screens.main import MainScreen
 
-Keys = Sequence[str | tuple[str, str]]
 Exportable = tuple[Sequence[str], Sequence[Sequence[object]]]
 """A header and its rows."""
 
+NARROW = 110
+SHORT = 30
+"""Below this many columns or lines, the layout is more compact."""
 _AXES = ("env steps", "iteration", "time")
 _SMOOTHINGS = (0.0, 0.3, 0.6, 0.8, 0.9, 0.95, 0.99)
 _CURVE_LIMIT = 8
+_CHART_ACTIONS = {
+    "left": (ChartPane.step, -1),
+    "right": (ChartPane.step, 1),
+    "zoom_in": (ChartPane.zoom, 1),
+    "zoom_out": (ChartPane.zoom, -1),
+    "pan_left": (ChartPane.pan, -1),
+    "pan_right": (ChartPane.pan, 1),
+}
 
 
-class Tab(Widget):
-    KEYS: ClassVar[Keys] = ()
-    """The footer's actions, most needed first."""
+class Tab(Guarded):
+    BINDINGS = bindings("choose metric filter sort reverse")
+    SHOWS_PICK: ClassVar[bool] = False
+    """Whether the tab marks the best checkpoint, which is computed only for such tabs."""
 
     table: RowTable[Any]
 
-    def __init__(self, session: Session) -> None:
-        super().__init__()
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(id=name)
         self.session = session
-
-    @property
-    def main(self) -> MainScreen:
-        return cast("MainScreen", self.screen)
 
     @property
     def palette(self) -> Palette:
         return palette_of(self.app)
 
     @property
-    def keys(self) -> Keys:
-        return self.KEYS
+    def is_narrow(self) -> bool:
+        return self.app.size.width < NARROW
 
     @property
-    def idle_actions(self) -> Collection[str]:
-        """Those that it has a method for, but that would change nothing in sight."""
-        return ()
+    def footer(self) -> Mapping[str, str]:
+        """The footer's labels by action id, the most important first."""
+        raise NotImplementedError
 
     @property
     def first_pane(self) -> Widget:
@@ -67,18 +78,21 @@ class Tab(Widget):
 
     @property
     def trial(self) -> Trial | None:
-        """The one that the cursor stands for."""
+        """The trial that the cursor stands for."""
         return self.session.trial
+
+    def before_showing(self) -> None:
+        """Called when the user switches to this tab, before `update`."""
 
     def update(self) -> None:
         """Show the session as it is now."""
         raise NotImplementedError
 
-    def target(self, trial: Trial | None) -> RankedCheckpoint:
-        """The best checkpoint of this trial, or its newest if none is scored."""
+    def checkpoint(self, trial: Trial | None) -> RankedCheckpoint:
+        """Return the checkpoint that y, e and w take: this trial's best, or its newest if none is scored."""
         if trial is None:
             raise NothingQualifies(
-                "The cursor is on no one trial.", "Choose one in Trials, or press b for the best."
+                "The cursor is not on a single trial.", "Choose one in Trials, or press b for the best."
             )
         if not (entries := self.session.view.checkpoints_of(trial)):
             raise NothingQualifies(f"Trial {trial.id} has no complete checkpoint.")
@@ -87,31 +101,46 @@ class Tab(Widget):
         return next(entry for entry in entries if entry.checkpoint is newest_checkpoint(trial))
 
     def contenders(self) -> Sequence[RankedCheckpoint]:
-        """Whom a race draws from, best first."""
+        """Return the checkpoints that a race chooses from, best first."""
         return self.session.view.by_training(self.session.view.trials)
 
     def exportable(self) -> Exportable:
-        """The table that saving as CSV or Markdown writes."""
+        """Return the table to save as CSV or Markdown."""
         return exported(self.table.columns, self.table.items)
 
     def back(self) -> bool:
-        """Undo something of this tab's own; False if there is nothing."""
+        """Handle Esc by undoing a zoom, a filter or a search. Return False if there is none."""
         return False
 
-    async def do_sort(self) -> None:
-        from rltui.tui.screens.chooser import Choice, Chooser
+    async def run_flow(
+        self,
+        flow: Callable[Concatenate[BaseScreen, Arguments], Awaitable[None]],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> None:
+        """Ask the screen to start a flow."""
+        await RunFlow(lambda screen: flow(screen, *args, **kwargs)).send_from(self)
 
-        columns = {column.key: column for column in self.table.columns if column.title}
-        choices = [Choice(key, column.title) for key, column in columns.items()]
-        await self.main.ask(Chooser("Sort by", choices), lambda key: self.table.sort_by(columns[key]))
+    async def action_metric(self) -> None:
+        await self.run_flow(tables.choose_ranking_of, self.session, checkpoints=self.id == "checkpoints")
 
-    def do_reverse(self) -> None:
+    async def action_filter(self) -> None:
+        await self.run_flow(tables.edit_filter, self.session)
+
+    async def action_sort(self) -> None:
+        await self.run_flow(tables.sort, self.table)
+
+    def action_reverse(self) -> None:
         if self.table.columns:
             self.table.reverse()
 
 
 class ChartTab(Tab):
-    """The chart keys reach every chart in sight, whichever pane has the focus."""
+    """A tab with charts. The chart keys apply to every visible chart, whichever pane has the focus."""
+
+    BINDINGS = bindings("mark unmark smoother rougher raw axis log_scale") + bindings(
+        "left right zoom_in zoom_out pan_left pan_right", through="chart"
+    )
 
     @property
     def charts(self) -> list[ChartPane]:
@@ -134,15 +163,15 @@ class ChartTab(Tab):
     def chart_trials(
         self, pane: ChartPane, metric: Metric | None, first: Trial | None, star: str | None = None
     ) -> None:
-        """A trial, with its checkpoints, against the marked ones."""
+        """Chart the marked trials, and `first` with its checkpoints. `star` is a checkpoint's path."""
         session, axis = self.session, self.axis
-        marked = [trial for trial in session.view.marked if first is None or trial.key != first.key]
+        marked = [trial for trial in session.marked if first is None or trial.key != first.key]
         everyone = [*([first] if first else []), *marked]
         trials = everyone[:_CURVE_LIMIT]
         cut = f" · {len(trials)} of {len(everyone)} trials" if len(trials) < len(everyone) else ""
         colours, name = [session.colour(trial) or 0 for trial in trials], session.view.name
         set_titles(pane, metric.label + cut if metric else "", self.chart_options)
-        if not self.main.painted:
+        if not session.charts_ready:
             return
 
         def make() -> ChartSpec:
@@ -173,43 +202,27 @@ class ChartTab(Tab):
     def back(self) -> bool:
         return any([chart.reset() for chart in self.charts])  # noqa: C419 - every chart is reset
 
-    def do_smoother(self) -> None:
+    def action_smoother(self) -> None:
         now = self.session.settings.smoothing
         self.session.remember(smoothing=next((step for step in _SMOOTHINGS if step > now), now))
 
-    def do_rougher(self) -> None:
+    def action_rougher(self) -> None:
         now = self.session.settings.smoothing
         self.session.remember(smoothing=next((step for step in reversed(_SMOOTHINGS) if step < now), now))
 
-    def do_raw(self) -> None:
+    def action_raw(self) -> None:
         self.session.remember(smoothing=0.0)
 
-    def do_axis(self) -> None:
+    def action_axis(self) -> None:
         self.session.remember(axis=_AXES[(_AXES.index(self.axis) + 1) % len(_AXES)])
 
-    def do_log_scale(self) -> None:
+    def action_log_scale(self) -> None:
         self.session.remember(log_scale=not self.session.settings.log_scale)
 
-    def do_left(self) -> None:
+    def action_chart(self, name: str) -> None:
+        change, direction = _CHART_ACTIONS[name]
         for chart in self.charts:
-            chart.step(-1)
+            change(chart, direction)
 
-    def do_right(self) -> None:
-        for chart in self.charts:
-            chart.step(1)
-
-    def do_zoom_in(self) -> None:
-        for chart in self.charts:
-            chart.zoom(1)
-
-    def do_zoom_out(self) -> None:
-        for chart in self.charts:
-            chart.zoom(-1)
-
-    def do_pan_left(self) -> None:
-        for chart in self.charts:
-            chart.pan(-1)
-
-    def do_pan_right(self) -> None:
-        for chart in self.charts:
-            chart.pan(1)
+    def action_unmark(self) -> None:
+        self.session.remember(marks=())

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import ClassVar
+import asyncio
+from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -14,9 +14,11 @@ from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.model import text
 from rltui.model.errors import NothingQualifies
 from rltui.model.experiment import Trial
-from rltui.query.sizes import size_on_disk
-from rltui.tui.state.session import Session
-from rltui.tui.tabs.base import ChartTab, Keys
+from rltui.tui.actions import bindings, footer
+from rltui.tui.flows.messages import ExportRequested
+from rltui.tui.state.session import Session, toggled
+from rltui.tui.tabs.base import ChartTab
+from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
@@ -27,38 +29,44 @@ from rltui.views.tables.trials import ranking_label
 
 
 class CheckpointsTab(ChartTab):
-    KEYS: ClassVar[Keys] = (
-        *(("choose", "export"), "best", "copy", "evaluate", "race", "watch", "metric", "all_trials"),
-        *("mark", "sort", ("evaluation_settings", "eval options"), "back"),
-    )
+    BINDINGS = bindings("all_trials")
+    SHOWS_PICK = True
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(session, name)
         self.only: str | None = None
-        """The key of the one trial that is listed."""
-        self.table: RowTable[RankedCheckpoint] = RowTable(lambda entry: entry.path, snug=True)
-        self.table.signs, self.table.on_move, self.table.on_choose = self._signs, self._moved, self.do_choose
+        """The key of the trial whose checkpoints are listed, or None for all trials."""
+        self.table: RowTable[RankedCheckpoint] = RowTable(lambda entry: entry.path, auto_height=True)
+        self.table.signs, self.table.on_move = self._signs, self._moved
         self._details = Lines(id="details", classes="pane")
         self._chart = ChartPane()
         self._sizes: dict[str, int | None] = {}
         self._unmeasured: set[str] = set()
+        self._measurer = Job(self, "measuring checkpoints", self._measure)
+        self._criterion = session.rule.checkpoints
 
     def compose(self) -> ComposeResult:
         yield self.table
         yield Widget(self._details, self._chart, classes="row")
 
     @property
-    def keys(self) -> Keys:
-        return [("choose", "pick"), *self.KEYS[1:]] if self.main.picking else self.KEYS
+    def footer(self) -> Mapping[str, str]:
+        return footer(
+            "choose best copy evaluate race watch metric all_trials mark sort evaluation_settings back",
+            choose="pick" if self.session.picking else "export",
+        )
 
     def open(self, trial: Trial | None, path: str | None = None) -> None:
         """List one trial's checkpoints, or all; the cursor goes to `path`, or else to the best."""
-        self.only, self.table.order = trial.key if trial else None, ("", False)
-        self.table.follow(path)
+        self.only = trial.key if trial else None
+        self.table.reset(path)
         self.update()
 
     def update(self) -> None:
         session, view = self.session, self.session.view
+        if self._criterion is not session.rule.checkpoints:
+            self._criterion = session.rule.checkpoints
+            self.table.reset()
         ranking, trial = view.checkpoint_ranking, view.by_key.get(self.only or "")
         entries = view.checkpoints_of(trial) if trial else view.ranked_checkpoints
         column = "played" if ranking.by_play else "value"
@@ -66,22 +74,19 @@ class CheckpointsTab(ChartTab):
         self.table.empty = (
             "Reading…" if session.loading is not None else "There is no complete checkpoint here yet."
         )
-        prefix = "checkpoint_" if self.main.has_class("narrow") else ""
+        prefix = "checkpoint_" if self.is_narrow else ""
         self.table.show(
             checkpoint_columns(entries, view.curve_ranking, self._size_of, view.name, prefix), list(entries)
         )
-        # Once all is read the cursor holds on to its row, so that a newcomer cannot slip under Enter.
+        # After the load the cursor stays on its checkpoint, so that Enter cannot take one that just arrived.
         if session.loading is None and not self.table.follows_an_item and self.table.item is not None:
             self.table.follow(self.table.item.path)
         whose = f"Trial {view.name(trial)}" if trial else "All trials"
         whose += f" where {text.printable(session.filter)}" if session.filter and not trial else ""
         unscored = sum(entry.value is None for entry in entries)
         counted = scored_count(entries) + (f", {unscored} unscored" if unscored else "")
-        if (
-            entries
-            and (top := entries[0].value) is not None
-            and (ties := sum(e.value == top for e in entries)) > 1
-        ):
+        top = entries[0].value if entries else None
+        if top is not None and (ties := sum(entry.value == top for entry in entries)) > 1:
             counted = f"{ties} tie for the best · {counted}"
         if marked := sum(entry.path in session.settings.marked_checkpoints for entry in entries):
             whose += f" · {marked} marked"
@@ -93,7 +98,7 @@ class CheckpointsTab(ChartTab):
         )
         self._moved()
 
-    def target(self, trial: Trial | None) -> RankedCheckpoint:
+    def checkpoint(self, trial: Trial | None) -> RankedCheckpoint:
         if self.table.lost_its_item:
             self.table.move(0)
             raise NothingQualifies(
@@ -107,36 +112,33 @@ class CheckpointsTab(ChartTab):
         trial = self.session.view.by_key.get(self.only or "")
         return self.session.view.by_training([trial]) if trial else super().contenders()
 
-    async def do_choose(self) -> None:
-        await self.main.export()
+    async def action_choose(self) -> None:
+        await ExportRequested().send_from(self)
 
-    def do_all_trials(self) -> None:
+    def action_all_trials(self) -> None:
         entry = self.table.item
         self.open(None if self.only or entry is None else entry.trial, entry.path if entry else None)
 
-    def do_mark(self) -> None:
+    def action_mark(self) -> None:
         if (entry := self.table.item) is not None:
-            marks = self.session.settings.marked_checkpoints
-            kept = tuple(path for path in marks if path != entry.path)
-            self.session.remember(marked_checkpoints=kept if entry.path in marks else (*marks, entry.path))
+            self.session.remember(
+                marked_checkpoints=toggled(self.session.settings.marked_checkpoints, entry.path)
+            )
 
-    def do_unmark(self) -> None:
+    def action_unmark(self) -> None:
         self.session.remember(marked_checkpoints=())
 
     def _signs(self, entry: RankedCheckpoint) -> Sequence[Cell]:
-        best, marked = self.session.view.best, entry.path in self.session.settings.marked_checkpoints
-        return Cell("●" if marked else " ", "accent"), Cell(
-            "★" if best and best.path == entry.path else " ", "warning"
+        mark = "●" if entry.path in self.session.settings.marked_checkpoints else " "
+        return Cell(mark, "accent"), Cell(
+            "★" if entry.path == self.session.picked.best_path else " ", "warning"
         )
 
     def _moved(self) -> None:
         view, entry = self.session.view, self.table.item
         if entry is not None:
             self.session.trial_key = entry.trial.key
-        set_titles(
-            self._details,
-            f"{view.name(entry.trial)} · {text.printable(entry.checkpoint.name)}" if entry else "",
-        )
+        set_titles(self._details, view.checkpoint_name(entry) if entry else "")
         self._details.show(lambda width, _: self._detail_lines(entry, width))
         trial = entry.trial if entry else self.session.trial
         self.chart_trials(self._chart, view.curve_ranking.metric, trial, entry.path if entry else None)
@@ -144,26 +146,22 @@ class CheckpointsTab(ChartTab):
     def _detail_lines(self, entry: RankedCheckpoint | None, width: int) -> list[Text]:
         if entry is None:
             return []
-        view = self.session.view
-        groups = checkpoint_groups(
-            entry, view.checkpoint_ranking, view.curve_ranking, view.warnings_for(entry)
-        )
+        view, warnings = self.session.view, self.session.picked.warnings_for(entry)
+        groups = checkpoint_groups(entry, view.checkpoint_ranking, view.curve_ranking, warnings)
         return group_lines(groups, self.palette, width)
 
     def _size_of(self, path: str) -> int | None:
-        """Sizes take a walk through each folder, so they are measured in the background as rows show."""
+        """Return a checkpoint's size if it is known. It is measured in a thread when its row first shows."""
         if path not in self._sizes:
             self._sizes[path] = None
-            if not self._unmeasured:
-                self.call_later(self._measure)
             self._unmeasured.add(path)
+            self._measurer.request()
         return self._sizes[path]
 
     async def _measure(self) -> None:
+        from rltui.query.sizes import size_on_disk
+
         paths, self._unmeasured = self._unmeasured, set()
-
-        def measured(sizes: dict[str, int | None]) -> None:
-            self._sizes.update(sizes)
+        self._sizes |= await asyncio.to_thread(lambda: {path: size_on_disk(path) for path in paths})
+        if self.display:
             self.update()
-
-        self.main.in_background(lambda: {path: size_on_disk(path) for path in paths}, measured)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import dataclasses
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 
@@ -12,25 +13,31 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from rltui.analysis.compare.seeds import Group
+from rltui.analysis.compare.seeds import SeedGroup
 from rltui.analysis.ranking.metric import Metric, family, named
 from rltui.analysis.ranking.rank import Ranking
 from rltui.model import metrics, text
 from rltui.model.experiment import Trial
-from rltui.tui.screens.chooser import Choice, Chooser
-from rltui.tui.state.session import Session
-from rltui.tui.tabs.base import ChartTab, Exportable, Keys
+from rltui.tui.actions import bindings, footer
+from rltui.tui.dialogs.chooser import Choice, Chooser
+from rltui.tui.flows.base_screen import BaseScreen
+from rltui.tui.flows.messages import PanesChanged, ShowTrial
+from rltui.tui.state.session import Session, toggled
+from rltui.tui.tabs.base import SHORT, ChartTab, Exportable
+from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.chart import ChartPane
-from rltui.tui.widgets.lines import Lines, set_titles, show_if
+from rltui.tui.widgets.errors import as_error
+from rltui.tui.widgets.lines import Lines, set_titles, wrap
 from rltui.tui.widgets.table import RowTable
-from rltui.views.chart import ChartSpec
-from rltui.views.panels.comparison import Comparison, compare
+from rltui.views.chart.spec import ChartSpec
+from rltui.views.panels import comparison
+from rltui.views.panels.comparison import Comparison
 from rltui.views.tables.comparison import group_columns, importance_bars
 from rltui.views.tables.configs import Rows, config_diff, schedule, schedule_charts
 from rltui.views.tables.layout import Cell, Column, fit, natural_widths, table_lines
 
 VIEWS = ("seeds", "parameters", "side by side")
-_IDLE_ACTIONS = {
+_DISABLED_ACTIONS = {
     "seeds": (),
     "parameters": ("mark", "choose", "sort", "reverse", "axis", "smoother", "rougher", "raw"),
     "side by side": ("mark", "choose", "sort", "reverse"),
@@ -41,8 +48,8 @@ _MOST_SCHEDULE_TABLES = 3
 _CHART_HEIGHT = 15
 _USUAL_ENDINGS = ("policy_loss", "vf_loss", "qf_loss", "entropy")
 _NOT_WORTH_A_CHART = metrics.BOOKKEEPING.union(metrics.ENV_STEPS)
-_REST_SECONDS = 1.0
-"""Between two comparisons of a live experiment."""
+_LIVE_PAUSE = 1.0
+"""Seconds between two comparisons of a live experiment."""
 _OUTDATED = "Out of date: comparing again…"
 _NO_TRIALS = "There is no trial to compare."
 _SAME_CONFIGS = "Their configs are the same."
@@ -50,38 +57,45 @@ _HOW_TO_MARK = "Mark trials with Space in Trials to overlay them and see how the
 
 
 class CompareTab(ChartTab):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        self.view = "side by side" if len(session.view.marked) > 1 else VIEWS[0]
-        self.table: RowTable[Group] = RowTable(lambda group: min(_keys(group)), id="groups", snug=True)
+    BINDINGS = bindings("view columns")
+
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(session, name)
+        self.view = "side by side" if len(session.marked) > 1 else VIEWS[0]
+        self.table: RowTable[SeedGroup] = RowTable(
+            lambda group: min(_keys(group)), id="groups", auto_height=True
+        )
         self.table.on_move, self.table.signs = self.update, self._signs
-        self._notes = Lines(id="diff", classes="pane", snug=True)
+        self._notes = Lines(id="diff", classes="pane", auto_height=True)
         self._charts = [ChartPane() for _ in range(_GRID_LIMIT)]
         self._grid = Widget(*self._charts, id="grid")
         self._comparison: Comparison | None = None
         self._banded: tuple[Comparison, set[int | None], ChartSpec] | None = None
-        """The last chart of few bands, after what it was made from."""
+        """The inputs and the result of the last call of `_with_few_bands`."""
         self._asked: object = None
         self._compared_for: object = None
-        self._working = False
+        self._failure = ""
+        self._comparer = Job(self, "comparing the trials", self._compare)
 
     def compose(self) -> ComposeResult:
         yield from (self.table, self._grid, self._notes)
 
     @property
-    def keys(self) -> Keys:
-        following = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
-        return [
-            ("view", following),
-            "mark",
-            ("columns", "charts" if self.view == "side by side" else "group"),
-            *("axis", ("smoother", "smooth"), "log_scale", ("save", "save")),
-            *("metric", "zoom_in", ("left", "cursor"), "enlarge"),
-        ]
+    def footer(self) -> Mapping[str, str]:
+        labels = footer(
+            "view mark columns axis smoother log_scale save metric zoom_in left enlarge",
+            view=self._next_view,
+            columns="charts" if self.view == "side by side" else "group",
+        )
+        return {action: label for action, label in labels.items() if self.check_action(action, ())}
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Disable the keys that would change nothing in the current view."""
+        return action not in _DISABLED_ACTIONS[self.view]
 
     @property
-    def idle_actions(self) -> Collection[str]:
-        return _IDLE_ACTIONS[self.view]
+    def _next_view(self) -> str:
+        return VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
 
     @property
     def first_pane(self) -> Widget:
@@ -92,21 +106,24 @@ class CompareTab(ChartTab):
         group = self.table.item if self.view == "seeds" else None
         return self.session.view.by_key.get(_keys(group)[0]) if group and len(group.seeds) == 1 else None
 
-    async def do_choose(self) -> None:
+    async def action_choose(self) -> None:
         if (group := self.table.item) is not None:
             keys = _keys(group)
             ranked = (entry.trial.key for entry in self.session.view.ranked_trials)
-            await self.main.go_to_trial(next((key for key in ranked if key in keys), keys[0]))
+            await ShowTrial(next((key for key in ranked if key in keys), keys[0])).send_from(self)
 
     def on_resize(self) -> None:
         self.update()
 
     def update(self) -> None:
-        show_if(self.table, self.view == "seeds")
+        self.table.display = self.view == "seeds"
         if self.view == "side by side":
             self._show_side_by_side()
             return
-        self._compare()
+        if not self.session.view.trial_ranking.decided:
+            self._comparison = self._asked = None
+        elif self._is_due:
+            self._comparer.request()
         if (found := self._comparison) is None:
             self.table.empty = why = self._why_no_comparison()
             self._use_charts(0)
@@ -127,22 +144,20 @@ class CompareTab(ChartTab):
             return ["parameter", "importance"], list(shares.items())
         return super().exportable()
 
-    def do_view(self) -> None:
-        self.main.end_enlargement()
-        self.view = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
-        self.main.redraw()
-        self.main.set_focus(self.first_pane)
+    async def action_view(self) -> None:
+        self.view = self._next_view
+        await PanesChanged().send_from(self)
 
-    def do_mark(self) -> None:
+    def action_mark(self) -> None:
         if (row := self.table.item) is not None:
             trials = [seed.trial for seed in row.seeds]
             for trial in [t for t in trials if self.session.colour(t) is None] or trials:
                 self.session.toggle_mark(trial)
 
-    def do_unmark(self) -> None:
-        self.session.remember(marks=())
+    async def action_columns(self) -> None:
+        await self.run_flow(self._toggle_chart_or_grouping)
 
-    async def do_columns(self) -> None:
+    async def _toggle_chart_or_grouping(self, screen: BaseScreen) -> None:
         snapshot, settings = self.session.snapshot, self.session.settings
         if self.view == "side by side":
             title, field = "Add or drop a chart", "charted"
@@ -151,25 +166,21 @@ class CompareTab(ChartTab):
         else:
             title, field = "Group by (none: by all but the seed)", "group_by"
             chosen, names = settings.group_by, snapshot.param_names
-
-        def toggle(name: str) -> None:
-            kept = tuple(other for other in chosen if other != name)
-            self.session.remember(**{field: kept if name in chosen else (*chosen, name)[-_GRID_LIMIT:]})
-
         choices = [
             Choice(name, f"{'−' if name in chosen else '+'} {name}")
             for name in dict.fromkeys([*chosen, *names])
         ]
-        await self.main.ask(Chooser(title, choices), toggle)
+        if name := await screen.ask(Chooser(title, choices)):
+            self.session.remember(**{field: toggled(chosen, name)[-_GRID_LIMIT:]})
 
-    def _signs(self, group: Group) -> list[Cell]:
+    def _signs(self, group: SeedGroup) -> list[Cell]:
         marked = set(_keys(group)) <= set(self.session.settings.marks)
         return [Cell("●" if marked else " ", "accent")]
 
     def _why_no_comparison(self) -> str:
         session = self.session
         if session.loading is not None or session.view.trial_ranking.decided:
-            return "Comparing…"
+            return self._failure or "Comparing…"
         if not any(len(trial.history) for trial in session.snapshot.trials):
             return "No trial has reported a result yet."
         return "Nothing ranks the trials yet. Press m to choose a metric and a mode."
@@ -183,31 +194,36 @@ class CompareTab(ChartTab):
 
     @property
     def _outdated(self) -> bool:
-        """Whether the comparison in sight answers an earlier question."""
+        """Whether the comparison on screen was made for an earlier filter, ranking or grouping."""
         return self._compared_for != self._choices
 
-    def _compare(self) -> None:
-        session, choices = self.session, self._choices
+    @property
+    def _inputs(self) -> tuple[object, ...]:
+        return list(self.session.view.trials), self.axis, self._choices
+
+    @property
+    def _is_due(self) -> bool:
+        ready = self.session.loading is None and self.session.view.trial_ranking.decided
+        return ready and self.display and self._asked != self._inputs
+
+    async def _compare(self) -> float:
+        if not self._is_due:
+            return 0
+        self._asked, choices, trials = self._inputs, self._choices, self.session.view.trials
         _, ranking, group_by = choices
-        trials, axis = list(session.view.trials), self.axis
-        asked = (trials, axis, choices)
-        if not ranking.decided:
-            self._comparison = self._asked = None
-        if self._working or asked == self._asked or session.loading is not None or not ranking.decided:
-            return
-        self._asked, self._working = asked, True
-
-        def done(found: Comparison) -> None:
-            self._comparison, self._compared_for = found, choices
-            self.set_timer(_REST_SECONDS if session.snapshot.live else 0.01, rested)
-            self.update()
-
-        def rested() -> None:
-            self._working = False
-            if self.display:
-                self.update()
-
-        self.main.in_background(lambda: compare(trials, ranking, group_by=group_by, axis=axis), done, rested)
+        try:
+            self._comparison = await asyncio.to_thread(
+                comparison.compare, trials, ranking, group_by=group_by, axis=self.axis
+            )
+        except Exception as error:
+            self._comparison, self._failure = (
+                None,
+                text.printable(str(as_error(error, "comparing the trials"))),
+            )
+        else:
+            self._compared_for, self._failure = choices, ""
+        self.update()
+        return _LIVE_PAUSE if self.session.snapshot.live else 0
 
     def _show_seeds(self, found: Comparison) -> None:
         columns, rows = group_columns(found), found.groups
@@ -223,7 +239,7 @@ class CompareTab(ChartTab):
         self._show_notes("", lambda width: self._prose([found.verdict, *found.warnings], width))
 
     def _with_few_bands(self, found: Comparison) -> ChartSpec:
-        """Many bands over each other tell nothing, so only the top two and the cursor's group keep one."""
+        """Keep only the bands of the top two groups and the cursor's, since more would be unreadable."""
         at = next((at for at, group in enumerate(found.groups) if group is self.table.item), 0)
         kept = {*found.colours[:2], *found.colours[at : at + 1]}
         if self._banded is None or self._banded[:2] != (found, kept):
@@ -249,13 +265,13 @@ class CompareTab(ChartTab):
 
     @property
     def _beside_the_marked(self) -> Trial | None:
-        """The cursor's trial, while fewer than two are marked."""
-        return self.session.trial if len(self.session.view.marked) < 2 else None
+        """The trial under the cursor, which is shown too while fewer than two are marked."""
+        return self.session.trial if len(self.session.marked) < 2 else None
 
     @property
     def _side_by_side(self) -> list[Trial]:
         first = self._beside_the_marked
-        return list(dict.fromkeys([*([first] if first else []), *self.session.view.marked]))
+        return list(dict.fromkeys([*([first] if first else []), *self.session.marked]))
 
     def _show_side_by_side(self) -> None:
         session, trials, first = self.session, self._side_by_side, self._beside_the_marked
@@ -264,7 +280,7 @@ class CompareTab(ChartTab):
         self._use_charts(len(charted) + len(schedules))
         for pane, metric in zip(self._charts, charted, strict=False):
             self.chart_trials(pane, metric, first)
-        if len(trials) > 1 and len(charted) > 2 and self.main.has_class("short"):
+        if len(trials) > 1 and len(charted) > 2 and self.app.size.height < SHORT:
             # Charts this small have no room for a legend.
             keys = "  ".join(
                 f"{key} {session.view.name(t)}" for key, t in zip("abcdefgh", trials, strict=False)
@@ -310,25 +326,25 @@ class CompareTab(ChartTab):
         return list({metric.name: metric for metric in usual if metric}.values())[: 2 * rows]
 
     def _use_charts(self, count: int) -> None:
-        across = min(count, 3 if self.size.width >= 130 and count not in (2, 4) else 2) or 1
+        across = min(count, 3 if self.app.size.width >= 130 and count not in (2, 4) else 2) or 1
         self._grid.styles.grid_size_columns = across
         self._grid.styles.grid_size_rows = math.ceil(count / across) or 1
         for at, pane in enumerate(self._charts):
-            show_if(pane, at < count)
+            pane.display = at < count
 
     def _show_spec(self, pane: ChartPane, title: str, spec: ChartSpec, subtitle: str = "") -> None:
         set_titles(pane, title, subtitle)
         pane.show(lambda: spec, spec, (self.view, title, self.axis))
 
     def _show_notes(self, title: str, layout: Callable[[int], Sequence[Text]]) -> None:
-        show_if(self._notes, bool(layout(80)))
+        self._notes.display = bool(layout(80))
         set_titles(self._notes, title)
         self._notes.show(lambda width, _: layout(width))
 
     def _prose(self, sentences: Sequence[str], width: int) -> list[Text]:
         joined = " ".join(filter(None, sentences))
-        return list(Text(joined).wrap(self.app.console, width)) if joined else []
+        return wrap(self, joined, width) if joined else []
 
 
-def _keys(group: Group) -> list[str]:
+def _keys(group: SeedGroup) -> list[str]:
     return [seed.trial.key for seed in group.seeds]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,8 +12,10 @@ from textual.app import ComposeResult
 from rltui.analysis.memory.plan import Plan
 from rltui.model import text
 from rltui.model.experiment import Trial
+from rltui.tui.actions import footer
+from rltui.tui.flows.messages import ShowTrial
 from rltui.tui.state.session import Session
-from rltui.tui.tabs.base import Keys, Tab
+from rltui.tui.tabs.base import Tab
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.palette import Palette
@@ -25,7 +27,7 @@ _NOT_TRAINING = "rltui could not read this. Training itself may be fine."
 _TRIALS_NAMED = 2
 
 
-class Entry(NamedTuple):
+class DoctorRow(NamedTuple):
     sign: Cell
     code: str
     keys: tuple[str, ...]
@@ -34,20 +36,13 @@ class Entry(NamedTuple):
 
 
 class DoctorTab(Tab):
-    KEYS: ClassVar[Keys] = (
-        ("choose", "go to the trial"),
-        ("next_pane", "scroll the advice"),
-        "enlarge",
-        "back",
-    )
-
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        self.table: RowTable[Entry] = RowTable(
-            lambda entry: (entry.code, entry.keys[:1] or entry.message), id="findings", snug=True
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(session, name)
+        self.table: RowTable[DoctorRow] = RowTable(
+            lambda row: (row.code, row.keys[:1] or row.message), id="findings", auto_height=True
         )
-        self.table.signs = lambda entry: [entry.sign]
-        self.table.on_move, self.table.on_choose = self._moved, self.do_choose
+        self.table.signs = lambda row: [row.sign]
+        self.table.on_move = self._moved
         self._advice = Lines(classes="pane")
 
     def compose(self) -> ComposeResult:
@@ -55,9 +50,15 @@ class DoctorTab(Tab):
         yield self._advice
 
     @property
+    def footer(self) -> Mapping[str, str]:
+        return footer(
+            "choose next_pane enlarge back", choose="go to the trial", next_pane="scroll the advice"
+        )
+
+    @property
     def trial(self) -> Trial | None:
-        entry = self.table.item
-        return self.session.view.by_key.get(entry.keys[0]) if entry and len(entry.keys) == 1 else None
+        row = self.table.item
+        return self.session.view.by_key.get(row.keys[0]) if row and len(row.keys) == 1 else None
 
     def update(self) -> None:
         findings, trials = self.session.findings, len(self.session.snapshot.trials)
@@ -66,55 +67,59 @@ class DoctorTab(Tab):
         set_titles(self.table, "" if findings is None else summary(findings, trials).rstrip("."))
         self._moved()
 
-    async def do_choose(self) -> None:
-        if (entry := self.table.item) is not None and entry.keys:
-            await self.main.go_to_trial(entry.keys[0])
+    async def action_choose(self) -> None:
+        if (row := self.table.item) is not None and row.keys:
+            await ShowTrial(row.keys[0]).send_from(self)
 
-    def _columns(self) -> list[Column[Entry]]:
+    def _columns(self) -> list[Column[DoctorRow]]:
         names = {trial.key: self.session.view.name(trial) for trial in self.session.snapshot.trials}
 
-        def whom(entry: Entry) -> str:
-            if len(entry.keys) > _TRIALS_NAMED:
-                return text.plural(len(entry.keys), "trial")
-            return ", ".join(names.get(key, "") for key in entry.keys)
+        def trials(row: DoctorRow) -> str:
+            if len(row.keys) > _TRIALS_NAMED:
+                return text.plural(len(row.keys), "trial")
+            return ", ".join(names.get(key, "") for key in row.keys)
 
-        def code(entry: Entry) -> Cell:
-            return Cell(entry.code, entry.sign.tone)
+        def code(row: DoctorRow) -> Cell:
+            return Cell(row.code, row.sign.tone)
 
         return [
-            Column("code", "finding", lambda entry: entry.code, code, priority=ESSENTIAL),
-            Column("trials", "trials", whom),
+            Column("code", "finding", lambda row: row.code, code, priority=ESSENTIAL),
+            Column("trials", "trials", trials),
             Column(
                 "message", "what was seen", lambda e: e.message, priority=ESSENTIAL, widest=400, fills=True
             ),
         ]
 
-    def _unreadable(self) -> Iterator[Entry]:
+    def _unreadable(self) -> Iterator[DoctorRow]:
         snapshot = self.session.snapshot
         owners = {problem: trial.key for trial in snapshot.trials for problem in trial.problems}
         for problem in snapshot.all_problems:
             keys = (owners[problem],) if problem in owners else ()
             words = partial(_prose, [_NOT_TRAINING, problem.path, problem.cause, problem.advice])
-            yield Entry(Cell("?", "warning"), "unreadable", keys, problem.cause, words)
+            yield DoctorRow(Cell("?", "warning"), "unreadable", keys, problem.cause, words)
 
-    def _findings(self) -> Iterator[Entry]:
+    def _findings(self) -> Iterator[DoctorRow]:
+        if (error := self.session.doctor_error) is not None:
+            yield DoctorRow(BADGES["error"], "check-failed", (), error.cause, partial(_prose, [str(error)]))
         for finding in self.session.findings or ():
             lines = partial(finding_lines, finding, palette=self.palette)
-            yield Entry(BADGES[finding.severity], finding.code, finding.keys, finding.message, lines)
+            yield DoctorRow(BADGES[finding.severity], finding.code, finding.keys, finding.message, lines)
 
-    def _notes(self) -> Iterator[Entry]:
-        """The memory plan, and what the sources cannot show."""
+    def _notes(self) -> Iterator[DoctorRow]:
+        """Yield rows for the memory plan, and for what the sources cannot show."""
         if (plan := self.session.memory) is not None and plan.needs:
             keys = tuple(need.trial.key for need in plan.needs)
             lines = partial(_plan_with_warnings, plan, self.palette)
-            yield Entry(BADGES["info"], "memory-plan", keys, "What the replay buffers need when full.", lines)
+            yield DoctorRow(
+                BADGES["info"], "memory-plan", keys, "What the replay buffers need when full.", lines
+            )
         experiments = self.session.snapshot.experiments
         for note in dict.fromkeys(note for experiment in experiments for note in experiment.notes):
-            yield Entry(BADGES["info"], "source", (), note, partial(_prose, [note]))
+            yield DoctorRow(BADGES["info"], "source", (), note, partial(_prose, [note]))
 
     def _moved(self) -> None:
-        entry = self.table.item
-        self._advice.show(lambda width, _: entry.lines(width) if entry else [])
+        row = self.table.item
+        self._advice.show(lambda width, _: row.lines(width) if row else [])
 
 
 def _plan_with_warnings(plan: Plan, palette: Palette, width: int) -> list[Text]:

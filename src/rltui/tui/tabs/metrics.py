@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rich.cells import chop_cells
 from rich.text import Text
@@ -21,12 +22,14 @@ from rltui.model import metrics, text
 from rltui.model.config import flattened
 from rltui.model.experiment import Trial
 from rltui.query.logs import end_of, log_files
-from rltui.tui.screens.chooser import matching
-from rltui.tui.screens.prompt import Prompt
-from rltui.tui.state.session import Session
-from rltui.tui.tabs.base import ChartTab, Keys
+from rltui.tui.actions import bindings, footer
+from rltui.tui.dialogs.chooser import matching
+from rltui.tui.flows import tables
+from rltui.tui.state.session import Session, toggled
+from rltui.tui.tabs.base import ChartTab
+from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.chart import ChartPane
-from rltui.tui.widgets.lines import Lines, set_titles, show_if
+from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.glyphs import sparkline
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column
@@ -43,23 +46,15 @@ class Key(NamedTuple):
 
     @property
     def full_name(self) -> str:
-        """As a column or a search spells it."""
+        """The name as it is written in a column or a search."""
         return f"config/{self.name}" if self.kind == "config" else self.name
 
 
 class MetricsTab(ChartTab):
-    KEYS: ClassVar[Keys] = (
-        *(
-            ("filter", "search"),
-            ("mark", "add to grid"),
-            ("columns", "add column"),
-            ("choose", "other trial"),
-        ),
-        *("axis", "log_scale", ("smoother", "smooth"), "zoom_in", "enlarge", "back"),
-    )
+    BINDINGS = bindings("columns")
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(session, name)
         self.table: RowTable[Key] = RowTable(lambda key: key[:2], id="keys")
         self.table.on_move, self.table.signs = self._moved, self._signs
         self._chart = ChartPane()
@@ -70,6 +65,7 @@ class MetricsTab(ChartTab):
         """That trial's log files, by name."""
         self._log_path = ""
         self._log_text = ""
+        self._log_reader = Job(self, "reading a log file", self._read_logs)
         self._shown: tuple[str, ...] | None = None
 
     def compose(self) -> ComposeResult:
@@ -78,11 +74,21 @@ class MetricsTab(ChartTab):
     def on_mount(self) -> None:
         self.set_interval(_LOG_SECONDS, self._follow_logs)
 
+    @property
+    def footer(self) -> Mapping[str, str]:
+        return footer(
+            "filter mark columns choose axis log_scale smoother zoom_in enlarge back",
+            filter="search",
+            mark="add to grid",
+            columns="add column",
+            choose="other trial",
+        )
+
     def update(self) -> None:
         trial = self.session.trial
         if trial is not None and self._trial_key != trial.key:
             self._trial_key, self._log_paths = trial.key, {}
-            self._read_logs()
+            self._log_reader.request()
         keys = self._keys(trial) if trial else []
         found = matching(keys, self._search, lambda key: key.full_name)
         self.table.empty = (
@@ -95,30 +101,24 @@ class MetricsTab(ChartTab):
         set_titles(self.table, title)
         self._moved()
 
-    async def do_filter(self) -> None:
-        before = self._search
-        prompt = Prompt(
-            "Search metrics and config", before, "Any parts of the name, in any order.", self._find
-        )
-        await self.main.ask(prompt, self._find, lambda: self._find(before))
+    async def action_filter(self) -> None:
+        await self.run_flow(tables.search, "Search metrics and config", self._search, self._find)
 
-    async def do_choose(self) -> None:
-        await self.main.choose_trial()
+    async def action_choose(self) -> None:
+        await self.run_flow(tables.choose_trial, self.session)
 
-    def do_mark(self) -> None:
+    def action_mark(self) -> None:
         if (key := self.table.item) is not None and key.kind == "metric":
-            charted = self.session.settings.charted
-            kept = tuple(name for name in charted if name != key.name)
-            self.session.remember(charted=kept if key.name in charted else (*charted, key.name))
+            self.session.remember(charted=toggled(self.session.settings.charted, key.name))
 
-    def do_unmark(self) -> None:
+    def action_unmark(self) -> None:
         self.session.remember(charted=())
 
-    def do_columns(self) -> None:
+    def action_columns(self) -> None:
         if (key := self.table.item) is not None and key.kind in ("metric", "config"):
             added = self.session.settings.added_columns
             self.session.remember(added_columns=tuple(dict.fromkeys([*added, key.full_name])))
-            self.main.say(f"{key.full_name} is now a column of the trial table.")
+            self.notify(f"{key.full_name} is now a column of the trial table.")
 
     def back(self) -> bool:
         if super().back():
@@ -152,17 +152,16 @@ class MetricsTab(ChartTab):
     def _moved(self) -> None:
         key, trial = self.table.item, self.session.trial
         charted = key is not None and trial is not None and self._show_chart(key, trial)
-        show_if(self._chart, charted)
-        show_if(self._text, not charted)
+        self._chart.display, self._text.display = charted, not charted
         if charted:
             return
         set_titles(self._text, text.printable(key.name) if key else "")
         content = self._content(key, trial) if key and trial else ""
         if key is not None and self._shown != key[:2]:
             self._shown = key[:2]
-            self._text.do_first()
-            # An exception, like the news in a log, stands at the end.
-            self._text.holds_end = key.kind != "config"
+            self._text.action_first()
+            # The exception in a traceback, and the newest lines of a log, are at the end.
+            self._text.follows_end = key.kind != "config"
         self._text.show(lambda width, _: _wrapped(content, width))
 
     def _show_chart(self, key: Key, trial: Trial) -> bool:
@@ -192,29 +191,25 @@ class MetricsTab(ChartTab):
         if key.kind == "log":
             if self._log_path != key.content:
                 self._log_path, self._log_text = key.content, "Reading…"
-                self._read_logs()
+                self._log_reader.request()
             return self._log_text or "(empty)"
         return _setting_and_its_spread(key, self.session.view.trials)
 
     def _follow_logs(self) -> None:
         if self.display and self.session.snapshot.live:
-            self._read_logs()
+            self._log_reader.request()
 
-    def _read_logs(self) -> None:
+    async def _read_logs(self) -> None:
         trial, path = self.session.trial, self._log_path
         if trial is None:
             return
-
-        def arrived(found: tuple[dict[str, str], str]) -> None:
-            # The cursor may have moved on meanwhile.
-            paths, content = found
-            if self._trial_key == trial.key:
-                self._log_paths = paths
-            if self._log_path == path:
-                self._log_text = content
-            self.update()
-
-        self.main.in_background(lambda: (log_files(trial), end_of(path) if path else ""), arrived)
+        paths, content = await asyncio.to_thread(lambda: (log_files(trial), end_of(path) if path else ""))
+        # The cursor may have moved meanwhile.
+        if self._trial_key == trial.key:
+            self._log_paths = paths
+        if self._log_path == path:
+            self._log_text = content
+        self.update()
 
 
 def _setting_and_its_spread(key: Key, trials: Sequence[Trial]) -> str:

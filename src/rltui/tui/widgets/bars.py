@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
 from textual import events
 from textual.strip import Strip
-from textual.widget import Widget
 
 from rltui.tui.actions import ACTIONS
 from rltui.tui.themes import palette_of
+from rltui.tui.widgets.errors import Guarded
 from rltui.tui.widgets.lines import strip_of
 
 
@@ -20,22 +20,21 @@ class Piece(NamedTuple):
     priority: int = 0
     right: bool = False
     action: str = ""
-    """What a click on it does."""
+    """The id of the action that a click runs."""
 
 
-class Bar(Widget):
-    """Pieces give way by priority when the line is too short."""
+class Bar(Guarded):
+    """A line of pieces. If they do not all fit, those with the lowest priority are left out."""
 
     GAP = 2
 
-    def __init__(self, act: Callable[[str], object] = lambda _: None) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._act = act
         self._pieces: Sequence[Piece] = ()
         self._edges: list[tuple[int, int, str]] = []
 
     def show(self, pieces: Sequence[Piece]) -> None:
-        # Rich's equality overlooks a text's own style.
+        # Rich's `==` ignores a text's own style.
         if [(p, p.text.style) for p in pieces] != [(p, p.text.style) for p in self._pieces]:
             self._pieces = pieces
             self.refresh()
@@ -60,7 +59,7 @@ class Bar(Widget):
     def on_click(self, event: events.Click) -> None:
         for start, end, action in self._edges:
             if action and start <= event.x < end:
-                self.call_later(self._act, action)
+                self.app.simulate_key(ACTIONS[action].keys.split(",")[0])
 
 
 class TitleBar(Bar):
@@ -72,15 +71,12 @@ class TabBar(Bar):
 
 
 class KeyBar(Bar):
-    def show_keys(self, keys: Sequence[str | tuple[str, str]], idle: Collection[str] = ()) -> None:
-        """Action ids, most needed first, each with its own label if it has one here."""
+    def show_keys(self, labels: Mapping[str, str]) -> None:
+        """Show the keys of these action ids with their labels. The most important come first."""
         accent = f"bold {palette_of(self.app).accent}"
-        labelled = [
-            (key, ACTIONS[key].footer) if isinstance(key, str) else key for key in (*keys, "help", "quit")
-        ]
-        usable = [(ACTIONS[name], label) for name, label in labelled if name not in idle]
         pieces = []
-        for rank, (action, label) in enumerate(usable):
+        for rank, (name, label) in enumerate({**labels, "help": "help", "quit": "quit"}.items()):
+            action = ACTIONS[name]
             priority = {"help": 1, "quit": -9}.get(action.id, -rank)
             text = Text.assemble((action.shown.split()[0], accent), " ", label)
             pieces.append(Piece(text, priority, action.id in ("help", "quit"), action.id))

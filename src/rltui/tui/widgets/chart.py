@@ -7,36 +7,37 @@ from collections.abc import Callable, Hashable
 
 from textual import events
 from textual.strip import Strip
-from textual.widget import Widget
 
 from rltui.tui.themes import palette_of
-from rltui.views.chart import Chart, ChartSpec, Curve, draw
+from rltui.tui.widgets.errors import Guarded
+from rltui.views.chart.drawing import draw
+from rltui.views.chart.spec import Chart, ChartSpec, Curve
 
 _ZOOM = 1.6
 _PAN = 0.25
 
 
-class ChartPane(Widget, can_focus=True):
-    """It makes its spec only when it is drawn, so a hidden one costs nothing."""
+class ChartPane(Guarded, can_focus=True):
+    """The spec is built only when the pane is drawn, so a hidden chart costs nothing."""
 
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id, classes="pane")
+    def __init__(self) -> None:
+        super().__init__(classes="pane")
         self.cursor: float | None = None
         self.x_range: tuple[float, float] | None = None
         self.curves: dict[Hashable, Curve] = {}
-        """The last curves made for it, by what they were made from."""
+        """A cache of the curves on display, keyed by their inputs."""
         self._make: Callable[[], ChartSpec] | None = None
-        self._basis: object = None
+        self._inputs: object = None
         self._axis: Hashable = None
         self._spec: ChartSpec | None = None
         self._chart: tuple[object, Chart] | None = None
 
-    def show(self, make: Callable[[], ChartSpec], basis: object, axis: Hashable = None) -> None:
-        """`basis` stands for all that the spec is made from. A new `axis` ends the zoom."""
+    def show(self, make: Callable[[], ChartSpec], inputs: object, axis: Hashable = None) -> None:
+        """Show the spec that `make` returns, unless `inputs` are unchanged. A new `axis` resets the zoom."""
         if axis != self._axis:
             self._axis, self.cursor, self.x_range = axis, None, None
-        if basis != self._basis or self._make is None:
-            self._make, self._basis, self._spec, self._chart = make, basis, None, None
+        if inputs != self._inputs or self._make is None:
+            self._make, self._inputs, self._spec, self._chart = make, inputs, None, None
             self.refresh()
 
     @property
@@ -58,33 +59,33 @@ class ChartPane(Widget, can_focus=True):
 
     def step(self, points: int) -> None:
         if chart := self.chart:
-            self._look(chart.moved(self.cursor, points), self.x_range)
+            self._set_view(chart.moved(self.cursor, points), self.x_range)
 
     def zoom(self, direction: int) -> None:
         if chart := self.chart:
-            self._look(self.cursor, chart.zoomed(_ZOOM**direction, self.cursor))
+            self._set_view(self.cursor, chart.zoomed(_ZOOM**direction, self.cursor))
 
     def pan(self, direction: int) -> None:
         if chart := self.chart:
-            self._look(None, chart.panned(_PAN * direction))
+            self._set_view(None, chart.panned(_PAN * direction))
 
     def reset(self) -> bool:
-        """Whether there was a cursor or a zoom to end."""
+        """Remove the cursor and the zoom, and return whether there was either."""
         was_set = self.cursor is not None or self.x_range is not None
-        self._look(None, None)
+        self._set_view(None, None)
         return was_set
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         place = event.get_content_offset(self)
         if chart := self.chart:
-            self._look(None if place is None else chart.x_at(place.x), self.x_range)
+            self._set_view(None if place is None else chart.x_at(place.x), self.x_range)
 
     def on_click(self, event: events.Click) -> None:
         if (place := event.get_content_offset(self)) and (chart := self.chart):
-            self._look(chart.x_at(place.x), self.x_range)
+            self._set_view(chart.x_at(place.x), self.x_range)
 
     def on_leave(self) -> None:
-        self._look(None, self.x_range)
+        self._set_view(None, self.x_range)
 
     def on_mouse_scroll_up(self) -> None:
         self.zoom(1)
@@ -92,7 +93,7 @@ class ChartPane(Widget, can_focus=True):
     def on_mouse_scroll_down(self) -> None:
         self.zoom(-1)
 
-    def _look(self, cursor: float | None, x_range: tuple[float, float] | None) -> None:
+    def _set_view(self, cursor: float | None, x_range: tuple[float, float] | None) -> None:
         if (cursor, x_range) != (self.cursor, self.x_range):
             self.cursor, self.x_range = cursor, x_range
             self.refresh()

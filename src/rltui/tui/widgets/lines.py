@@ -10,7 +10,14 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
+from rltui.tui.widgets.errors import Guarded
+
 Layout = Callable[[int, int], Sequence[Text]]
+"""Returns the lines for a width and a height."""
+
+
+def wrap(widget: Widget, words: str, width: int, style: str = "") -> list[Text]:
+    return list(Text(words, style).wrap(widget.app.console, width))
 
 
 def strip_of(line: Text, widget: Widget, width: int) -> Strip:
@@ -19,27 +26,22 @@ def strip_of(line: Text, widget: Widget, width: int) -> Strip:
 
 
 def set_titles(widget: Widget, title: str, subtitle: str = "") -> None:
-    """As plain text, and only if they changed, since setting one redraws the widget."""
+    """Set a border's titles as plain text, and only if they changed, since that redraws the widget."""
     if widget.__dict__.get("_titles") != (title, subtitle):
         widget.__dict__["_titles"] = title, subtitle
         widget.border_title, widget.border_subtitle = Text(title), Text(subtitle)
 
 
-def show_if(widget: Widget, wanted: bool) -> None:
-    """Setting `display` to True would overrule the style sheet, which hides panes beside an enlarged one."""
-    widget.styles.display = None if wanted else "none"
+class Lines(ScrollView, Guarded, can_focus=True, inherit_bindings=False):
+    """A pane of text. With `auto_height`, it is as high as its text."""
 
-
-class Lines(ScrollView, can_focus=True, inherit_bindings=False):
-    """With `snug`, it is as high as its text."""
-
-    def __init__(self, *, id: str | None = None, classes: str = "", snug: bool = False) -> None:
+    def __init__(self, *, id: str | None = None, classes: str = "", auto_height: bool = False) -> None:
         super().__init__(id=id, classes=classes)
         self.lines: Sequence[Text] = ()
-        self.holds_end = False
+        self.follows_end = False
         """Whether it stays at its last line as the text grows, until the user scrolls up."""
-        self._snug = snug
-        if snug:
+        self._auto_height = auto_height
+        if auto_height:
             self.styles.height = 1
         self._layout_text: Layout = lambda _width, _height: ()
 
@@ -52,47 +54,47 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _lay_out(self) -> None:
         width, height = self.size
-        if not width and self._snug and self.outer_size.width:  # its border has left it no room
+        if not width and self._auto_height and self.outer_size.width:  # its border has left it no room
             width = self.outer_size.width - self.styles.gutter.width
         if not width:
             return
         lines = self._layout_text(width, height)
         if len(lines) > height:
             lines = self._layout_text(width - 1, height)  # the scrollbar takes a column
-        if self._snug:
+        if self._auto_height:
             self.styles.height = max(len(lines), 1) + self.styles.gutter.height
         if lines != self.lines:
             self.lines = lines
             self.virtual_size = Size(1, len(lines))
             self.refresh()
-        if self.holds_end:
-            self.call_after_refresh(self.do_last)
+        if self.follows_end:
+            self.call_after_refresh(self.action_last)
 
     def render_line(self, y: int) -> Strip:
         at = y + self.scroll_offset.y
         return strip_of(self.lines[at] if at < len(self.lines) else Text(), self, self.size.width)
 
-    def do_up(self) -> None:
+    def action_up(self) -> None:
         self._scroll(-1)
 
-    def do_down(self) -> None:
+    def action_down(self) -> None:
         self._scroll(1)
 
-    def do_page_up(self) -> None:
+    def action_page_up(self) -> None:
         self._scroll(-self.size.height)
 
-    def do_page_down(self) -> None:
+    def action_page_down(self) -> None:
         self._scroll(self.size.height)
 
-    def do_first(self) -> None:
+    def action_first(self) -> None:
         self._scroll(-len(self.lines))
 
-    def do_last(self) -> None:
+    def action_last(self) -> None:
         self._scroll(len(self.lines))
 
     def on_mouse_scroll_up(self) -> None:
-        self.holds_end = False
+        self.follows_end = False
 
     def _scroll(self, lines: int) -> None:
-        self.holds_end &= lines >= 0
+        self.follows_end &= lines >= 0
         self.scroll_to(y=self.scroll_offset.y + lines, animate=False, immediate=True)

@@ -1,4 +1,4 @@
-"""The one table widget. It makes cells only for the rows on screen, so its cost does not grow with them."""
+"""The table widget. It formats only the rows on screen, so drawing is as fast for any number of rows."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from rltui.tui.themes import palette_of
-from rltui.tui.widgets.lines import strip_of
+from rltui.tui.widgets.errors import Guarded
+from rltui.tui.widgets.lines import strip_of, wrap
 from rltui.views.palette import Palette
 from rltui.views.tables.layout import (
     GAP,
@@ -33,7 +34,7 @@ from rltui.views.tables.layout import (
 Narrowing = Callable[[Sequence[Item]], Sequence[Item]]
 
 
-class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False):
+class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindings=False):
     """Once the user has moved the cursor it follows its item; until then it stays on the first row."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"row-table--cursor"}
@@ -45,27 +46,27 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         id: str | None = None,
         classes: str = "pane",
         header: bool = True,
-        snug: bool = False,
+        auto_height: bool = False,
     ) -> None:
         super().__init__(id=id, classes=classes)
         self.items: Sequence[Item] = ()
         self.columns: Sequence[Column[Item]] = ()
         self.cursor = 0
         self.order: tuple[str, bool] = ("", False)
-        """The key of the column to sort by, and whether downward. No key keeps the order given."""
+        """The key of the column to sort by, and whether descending. An empty key keeps the given order."""
         self.given_order: tuple[str, bool] = ("", False)
-        """What the order given amounts to, for the arrow in the header."""
+        """The column and direction that the given items are sorted by, for the arrow in the header."""
         self.empty = ""
-        self.least_rows = 1
-        """A snug table keeps room for this many."""
+        """The text to show when there are no rows."""
+        self.min_rows = 1
+        """With `auto_height`, the table keeps room for this many rows."""
         self.signs: Callable[[Item], Sequence[Cell]] = lambda _: ()
-        """One-cell symbols before each row, as many for each."""
+        """Returns the one-cell symbols in front of a row. Every row must have the same number."""
         self.on_move: Callable[[], None] = lambda: None
-        self.on_choose: Callable[[], object] = lambda: None
         self.on_sort: Callable[[], None] = lambda: None
         self._key = key
         self._header = int(header)
-        self._snug = snug
+        self._auto_height = auto_height
         self._given: Sequence[Item] = ()
         self._narrow: Narrowing[Item] | None = None
         self._sorted: Sequence[Item] = ()
@@ -87,7 +88,7 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
     def show(
         self, columns: Sequence[Column[Item]], items: Sequence[Item], narrow: Narrowing[Item] | None = None
     ) -> None:
-        """`narrow` picks the rows to show from the sorted items, so that a new filter needs no new sort."""
+        """Show these items. `narrow` filters them after sorting, so that a new filter needs no new sort."""
         if [column.title for column in columns] != [column.title for column in self.columns]:
             self._widths.clear()
         self.columns = columns
@@ -99,9 +100,9 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
             self.cursor = min(self.cursor, max(len(self.items) - 1, 0)) if found is None else found
             self._reveal()
             self.call_after_refresh(self._reveal)  # the scrollable height may only now be changing
-        if self._snug:
+        if self._auto_height:
             self.styles.height = (
-                max(len(self.items), self.least_rows) + self._header + self.styles.gutter.height
+                max(len(self.items), self.min_rows) + self._header + self.styles.gutter.height
             )
         self.virtual_size = Size(1, len(self.items) + self._header)
         self.redraw()
@@ -130,12 +131,17 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         return self._followed is not None and (self.item is None or self._key(self.item) != self._followed)
 
     def follow(self, key: Hashable | None) -> None:
-        """Put the cursor on this item, or let it rest on the first row."""
+        """Keep the cursor on the item with this key, or on the first row if the key is None."""
         self._followed = key
         self.cursor = (None if key is None else self._index_of(key)) or 0
         self._reveal()
         self.call_after_refresh(self._reveal)
         self.refresh()
+
+    def reset(self, key: Hashable | None = None) -> None:
+        """Go back to the given order at the next `show`, with the cursor on this item or the first."""
+        self.order = ("", False)
+        self.follow(key)
 
     def sort(self, key: str, descending: bool) -> None:
         self.order = ("", False) if (key, descending) == self.given_order else (key, descending)
@@ -143,13 +149,13 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         self.on_sort()
 
     def sort_by(self, column: Column[Item]) -> None:
-        """Numbers go largest first. Sorting by the same column again reverses it."""
-        key, descending = self.order if self.order[0] else self.given_order
+        """Sort by a column, numbers largest first. Sorting by the same column again reverses the order."""
+        key, descending = self._shown_order
         first = self.given_order[1] if column.key == self.given_order[0] else column.numeric
         self.sort(column.key, not descending if column.key == key else first)
 
     def reverse(self) -> None:
-        key, descending = self.order if self.order[0] else self.given_order
+        key, descending = self._shown_order
         self.sort(key or self.columns[0].key, not descending)
 
     def move(self, rows: int) -> None:
@@ -161,22 +167,22 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
                 self.refresh_line(row + self._header)
             self.on_move()
 
-    def do_up(self) -> None:
+    def action_up(self) -> None:
         self.move(-1)
 
-    def do_down(self) -> None:
+    def action_down(self) -> None:
         self.move(1)
 
-    def do_page_up(self) -> None:
+    def action_page_up(self) -> None:
         self.move(-self._page)
 
-    def do_page_down(self) -> None:
+    def action_page_down(self) -> None:
         self.move(self._page)
 
-    def do_first(self) -> None:
+    def action_first(self) -> None:
         self.move(-len(self.items))
 
-    def do_last(self) -> None:
+    def action_last(self) -> None:
         self.move(len(self.items))
 
     def on_resize(self) -> None:
@@ -201,17 +207,17 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         elif (row := place.y - self._header + self.scroll_offset.y) < len(self.items):
             self.move(row - self.cursor)
             if event.chain > 1 or not self.can_focus:
-                self.call_later(self.on_choose)
+                self.app.simulate_key("enter")
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        # Textual works these out afresh each time that they are asked for.
+        # Textual recomputes these styles on each access, so get them once for all lines.
         self._base_styles = self.rich_style, self.get_component_rich_style("row-table--cursor")
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         width, palette = self.size.width, palette_of(self.app)
         if not self.items:
-            lines = Text(self.empty, palette.muted).wrap(self.app.console, max(width - 2, 1))
+            lines = wrap(self, self.empty, max(width - 2, 1), palette.muted)
             return strip_of(Text(" ") + lines[y] if y < len(lines) else Text(), self, width)
         row = y - self._header + self.scroll_offset.y
         plain, at_cursor = self._base_styles
@@ -230,7 +236,7 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
             yield Cell(aligned(cell.text, room, column) + " " * GAP, cell.tone)
 
     def _header_cells(self) -> Iterator[Cell]:
-        key, descending = self.order if self.order[0] else self.given_order
+        key, descending = self._shown_order
         yield Cell(" " * self._gutter)
         for column, room in self._fit():
             title = aligned(column.title, room, column)
@@ -253,6 +259,10 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
         return self._fitted
 
     @property
+    def _shown_order(self) -> tuple[str, bool]:
+        return self.order if self.order[0] else self.given_order
+
+    @property
     def _gutter(self) -> int:
         return 2 + (len(self.signs(self.items[0])) if self.items else 0)
 
@@ -273,7 +283,7 @@ class RowTable(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False
 
 
 def _strip(cells: Iterable[Cell], width: int, base: Style, palette: Palette) -> Strip:
-    """Each segment costs a step in every stage of Textual's drawing, so neighbours that look alike join."""
+    """Draw a row, merging neighbours of the same style, since Textual's cost grows with the segments."""
     runs: list[Cell] = []
     for cell in cells:
         if runs and (cell.tone == runs[-1].tone or cell.text.isspace()):

@@ -5,22 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from rich.text import Text
-from textual import events
 from textual.app import ComposeResult
 from textual.widgets import Input
 
 from rltui.model.errors import Error, UsageError
-from rltui.model.text import printable
-from rltui.tui.screens.asking import CANCEL, ENTER, Overlay, edit
+from rltui.model.text import printable, printable_lines
+from rltui.tui.dialogs.base import CANCEL, InputDialog, Typed, key_of
 from rltui.tui.themes import palette_of
-from rltui.tui.widgets.lines import Lines, set_titles
+from rltui.tui.widgets.lines import Lines, set_titles, wrap
 
 
-class Prompt(Overlay):
-    """`check` gets the text at each change. It may return a note, or raise `Error` to refuse the text.
+class Prompt(InputDialog):
+    """Asks for a line of text. `check` is called with it at each change.
 
-    Typing goes on from `value`, unless that is only a `suggestion`, which it replaces.
+    It may return a note, or raise `Error` to refuse the text.
+    Typing appends to `value`, or replaces it if it is a `suggestion`.
     """
 
     def __init__(
@@ -32,38 +31,36 @@ class Prompt(Overlay):
         *,
         suggestion: bool = False,
     ) -> None:
-        super().__init__(classes="dialog")
+        super().__init__(Input(value, select_on_focus=False))
         self._suggestion = suggestion
         self._hint = hint
         self._check = check
-        self._input = Input(value, select_on_focus=False)
-        self._note = Lines(snug=True)
+        self._note = Lines(auto_height=True)
         set_titles(self, printable(title), "⏎ accept · Ctrl+U clear · Esc cancel")
 
     def compose(self) -> ComposeResult:
-        yield from (self._input, self._note)
+        yield from (self.line, self._note)
 
     def on_mount(self) -> None:
-        self.screen.set_focus(self._input)
         if self._suggestion:
-            self._input.select_all()
+            self.line.select_all()
         else:
-            self._input.action_end()
+            self.line.action_end()
         self._show(self._hint, palette_of(self.app).muted)
 
-    async def take(self, event: events.Key | events.Paste) -> None:
-        key = event.key if isinstance(event, events.Key) else ""
+    async def handle(self, event: Typed) -> None:
+        key = key_of(event)
         if key in CANCEL:
-            await self.answer(None)
-        elif key not in ENTER:
-            await edit(self._input, event)
+            await self.close()
+        elif key != "enter":
+            await self.edit(event)
             self._accepts(palette_of(self.app).muted)
         elif self._accepts(palette_of(self.app).bad):
-            await self.answer(self._input.value.strip())
+            await self.close(self.line.value.strip())
 
     def _accepts(self, refusal_style: str) -> bool:
         try:
-            note = self._check(self._input.value.strip())
+            note = self._check(self.line.value.strip())
         except Error as error:
             self._show(str(error), refusal_style)
             return False
@@ -71,11 +68,11 @@ class Prompt(Overlay):
         return True
 
     def _show(self, note: str, style: str) -> None:
-        self._note.show(lambda width, _: list(Text(printable(note), style).wrap(self.app.console, width)))
+        self._note.show(lambda width, _: wrap(self, printable_lines(note), width, style))
 
 
-def name_prompt(title: str, suggested: str, *, must_be_new: bool) -> Prompt:
-    """Asks where to write something."""
+def name_prompt(title: str, suggested: str, *, must_be_new: bool = True) -> Prompt:
+    """Return a prompt that asks where to write something."""
 
     def check(name: str) -> None:
         if not name:

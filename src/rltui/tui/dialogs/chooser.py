@@ -6,12 +6,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.widgets import Input
 
 from rltui.model.text import printable
-from rltui.tui.screens.asking import CANCEL, ENTER, Overlay, edit
+from rltui.tui.dialogs.base import CANCEL, InputDialog, Typed, key_of
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column
@@ -28,7 +27,7 @@ class Choice(NamedTuple):
 
 
 def matching(items: Sequence[Item], typed: str, name: Callable[[Item], str]) -> list[Item]:
-    """Those that hold every typed word; failing that, those that hold its letters in order."""
+    """Return the items whose names contain every typed word, or else its letters in the same order."""
     words = typed.lower().split()
     if not words:
         return list(items)
@@ -44,47 +43,45 @@ def matching(items: Sequence[Item], typed: str, name: Callable[[Item], str]) -> 
 
 
 def _distance(words: Sequence[str], name: str) -> tuple[bool, int]:
-    """A name's ending counts for more than its folders."""
+    """Return a sort key that prefers matches in the last part of a name, after its last slash."""
     ending = name.rpartition("/")[2].lstrip("+− ")
     return ending != "_".join(words), sum(word not in ending for word in words)
 
 
-class Chooser(Overlay):
-    """With `free_text`, what was typed is offered too, under that note."""
+class Chooser(InputDialog):
+    """With `free_text`, the typed text is offered as a choice too, with that as its note."""
 
     def __init__(self, title: str, choices: Sequence[Choice], *, free_text: str = "") -> None:
-        super().__init__(classes="dialog")
+        super().__init__(Input(placeholder="type to search"))
         self._choices = choices
         self._free_text = free_text
         self._typed: str | None = None
-        self._input = Input(placeholder="type to search")
         self._table: RowTable[Choice] = RowTable(lambda choice: choice.value, classes="", header=False)
         self._table.can_focus, self._table.empty = False, "Nothing matches."
-        self._table.on_choose = lambda: self.app.call_later(self._choose)
         self._table.styles.height = max(len(choices), 2)
         set_titles(self, printable(title), "↑↓ move · ⏎ choose · Esc cancel")
 
     def compose(self) -> ComposeResult:
-        yield from (self._input, self._table)
+        yield from (self.line, self._table)
 
     def on_mount(self) -> None:
-        self.screen.set_focus(self._input)
         self._search()
 
-    async def take(self, event: events.Key | events.Paste) -> None:
-        key = event.key if isinstance(event, events.Key) else ""
-        if key in ENTER:
-            await self._choose()
+    async def handle(self, event: Typed) -> None:
+        key = key_of(event)
+        if key == "enter":
+            if (choice := self._table.item) is not None:
+                await self.close(choice.value)
         elif key in CANCEL:
-            await self.answer(None)
+            await self.close()
         elif key in _MOVES:
             self._table.move(_MOVES[key])
         else:
-            await edit(self._input, event)
+            await self.edit(event)
             self._search()
 
     def _search(self) -> None:
-        if (typed := self._input.value.strip()) == self._typed:
+        if (typed := self.line.value.strip()) == self._typed:
             return
         self._typed = typed
         found = matching(self._choices, typed, lambda choice: choice.label)
@@ -94,10 +91,6 @@ class Chooser(Overlay):
             found = own + found if is_expression else found + own
         self._table.follow(None)
         self._table.show(_COLUMNS, found)
-
-    async def _choose(self) -> None:
-        if (choice := self._table.item) is not None:
-            await self.answer(choice.value)
 
 
 def _note(choice: Choice) -> Cell:

@@ -1,4 +1,4 @@
-"""An evaluation or a race as it goes, and an episode as it plays."""
+"""Dialogs that show an evaluation or a race in progress, and an episode as it plays."""
 
 from __future__ import annotations
 
@@ -8,18 +8,20 @@ from collections.abc import Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from rltui.evaluation import CODE_NOTICE, Frame, Recording, Standings
+from rltui.evaluation import CODE_NOTICE, Frame, Standings
 from rltui.model import text
-from rltui.tui.screens.dialog import Dialog
+from rltui.tui.dialogs.base import CANCEL, Typed, key_of
+from rltui.tui.dialogs.text import TextDialog
 from rltui.tui.themes import palette_of
+from rltui.tui.widgets.lines import wrap
 from rltui.views.panels.frame import FrameView, caption
 from rltui.views.tables.leaderboard import Leaderboard, failures, verdict
 
 _REDRAW = 0.1
 
 
-class Working(Dialog):
-    """A dialog over work in another thread, which leaving cancels."""
+class ProgressDialog(TextDialog):
+    """Shows work that runs in another thread. Closing the dialog sets `cancel`."""
 
     def __init__(self, title: str, classes: str) -> None:
         super().__init__(title, self.lines, classes=classes)
@@ -37,7 +39,7 @@ class Working(Dialog):
         return [Text.assemble(*((segment.text, segment.style or "") for segment in line)) for line in lines]
 
 
-class EvaluationDialog(Working):
+class EvaluationDialog(ProgressDialog):
     def __init__(self, title: str, notes: Sequence[str] = ()) -> None:
         super().__init__(title, "wide")
         self.standings: Standings | None = None
@@ -45,10 +47,10 @@ class EvaluationDialog(Working):
         self._over = False
 
     def on_mount(self) -> None:
-        self._ticker = self.set_interval(_REDRAW, lambda: self.redraw(closing="cancel"))
+        self._ticker = self.set_interval(_REDRAW, lambda: self.redraw(escape="cancel"))
 
     def report(self, standings: Standings) -> None:
-        """Called on the evaluating thread, so it leaves the drawing to the ticker."""
+        """Store the standings for the next redraw. It is called in the evaluating thread."""
         self.standings = standings
 
     def finish(self, standings: Standings) -> None:
@@ -58,37 +60,40 @@ class EvaluationDialog(Working):
             self.keys = {"enter": "export", "m": "more episodes"}
             if standings.settings.command is None:
                 self.keys = {**self.keys, "w": "watch"}
-        self.redraw()
+        if self.is_open:
+            self.redraw()
 
-    async def leave(self) -> None:
-        if self._over or self.cancel.is_set():
-            await self.answer(None)
-        self.cancel.set()
+    async def handle(self, event: Typed) -> None:
+        # The first Esc stops the evaluation and keeps its results on screen. The second one closes.
+        if key_of(event) in (*CANCEL, "q") and not self._over and not self.cancel.is_set():
+            self.cancel.set()
+        else:
+            await super().handle(event)
 
     def lines(self, width: int, height: int) -> list[Text]:
         palette, standings = palette_of(self.app), self.standings
         board = self.rendered(Leaderboard(standings, palette), width) if standings else [Text("Starting…")]
-        said = [(note, palette.warning) for note in self._notes]
+        notes = [(text.printable(note), palette.warning) for note in self._notes]
         if standings is not None and self._over:
-            said = [
+            notes = [
                 *((sentence, "") for sentence in verdict(standings)),
                 *((sentence, palette.bad) for sentence in failures(standings)),
                 *((text.printable(sentence), palette.warning) for sentence in standings.warnings),
-                *said,
+                *notes,
             ]
         else:
-            said.append(("Stopping…" if self.cancel.is_set() else CODE_NOTICE, palette.muted))
-        words = [line for sentence, style in said for line in self.prose(sentence, width, style)]
-        # The verdict stays in sight, however long the board.
-        return [*words, Text(), *board] if len(board) > 10 else [*board, Text(), *words]
+            notes.append(("Stopping…" if self.cancel.is_set() else CODE_NOTICE, palette.muted))
+        words = [line for sentence, style in notes for line in wrap(self, sentence, width, style)]
+        if len(board) > 10 or len(board) + len(words) >= self.max_lines:
+            return [*words, Text(), *board]  # the verdict and the warnings must show without scrolling
+        return [*board, Text(), *words]
 
 
-class WatchDialog(Working):
+class WatchDialog(ProgressDialog):
     def __init__(self, title: str) -> None:
         super().__init__(title, "wide tall")
         self.frames: list[Frame] = []
-        """Appended to from the playing thread."""
-        self.recording: Recording | None = None
+        """The playing thread appends to this."""
         self._name_shown = title
         self._at = -1
         self._paused = False
@@ -97,22 +102,22 @@ class WatchDialog(Working):
         self.keys = {"space": "pause", "r": "replay"}
         self.set_timer(_REDRAW, self._advance)
 
-    def finish(self, recording: Recording) -> None:
-        self.recording = recording
+    def finish(self) -> None:
         self.keys = {**self.keys, "g": "save as GIF"}
-        self.redraw()
+        if self.is_open:
+            self.redraw()
 
-    async def pressed(self, key: str) -> None:
-        if key == "g":
-            await self.answer(key)
-        elif key == "r":
+    async def handle(self, event: Typed) -> None:
+        if key_of(event) == "r":
             self._at, self._paused = -1, False
-        else:
+        elif key_of(event) == "space":
             self._paused = not self._paused
+        else:
+            await super().handle(event)
 
     def lines(self, width: int, height: int) -> list[Text]:
         if self._at < 0:
-            return self.prose(f"Starting… {CODE_NOTICE}", width, palette_of(self.app).muted)
+            return wrap(self, f"Starting… {CODE_NOTICE}", width, palette_of(self.app).muted)
         picture = self.rendered(FrameView(self.frames[self._at], height), width)
         margin = Text(" " * ((width - max((line.cell_len for line in picture), default=0)) // 2))
         return [margin + line for line in picture]

@@ -8,6 +8,7 @@ from rltui.analysis.activity.progress import overall_progress
 from rltui.model import text
 from rltui.model.experiment import Snapshot
 from rltui.storage import name_of
+from rltui.tui.actions import TABS
 from rltui.tui.state.session import Session
 from rltui.tui.widgets.bars import Piece
 from rltui.views.glyphs import meter
@@ -15,7 +16,6 @@ from rltui.views.palette import Palette
 from rltui.views.tables.layout import style_of
 from rltui.views.tables.trials import status_counts
 
-TABS = ("trials", "checkpoints", "metrics", "compare", "doctor")
 _NAME_LIMIT = 30
 
 
@@ -25,7 +25,7 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
     name = Text(text.printable(names[0] if len(names) == 1 else f"{len(names)} experiments"), "bold")
     name.truncate(_NAME_LIMIT, overflow="ellipsis")
     pieces = [Piece(name, 9)]
-    about, counts = session.memo.kept(
+    about, counts = session.cache.get(
         "title", snapshot, lambda: (_about(snapshot), status_counts(snapshot.trials))
     )
     if about:
@@ -36,13 +36,9 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
                 Piece(Text(cell.text, style_of(cell.tone, palette)), 6 if cell.tone == "bad" else 5)
             )
     if session.loading is not None:
-        return [
-            *pieces,
-            Piece(
-                Text(f"loading {meter(session.loading, 10)} {session.loading:.0%}", palette.accent), 8, True
-            ),
-        ]
-    if snapshot.live:
+        progress = f"loading {meter(session.loading, 10)} {session.loading:.0%}"
+        pieces.append(Piece(Text(progress, palette.accent), 8, True))
+    elif snapshot.live:
         pieces.append(Piece(Text("live", f"bold {palette.good}"), 8, True))
     return pieces
 
@@ -54,8 +50,8 @@ def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
             f" {number} {tab.capitalize()} ",
             f"bold reverse {palette.accent}" if tab == active else palette.muted,
         )
-        if tab == "doctor" and (grave := _grave_count(session)):
-            label.append(f"({grave}) ", None if tab == active else palette.warning)
+        if tab == "doctor" and (count := _problem_count(session)):
+            label.append(f"({count}) ", None if tab == active else palette.warning)
         pieces.append(Piece(label, 9 if tab == active else 5, action=tab))
     shown, total = len(session.view.trials), len(session.snapshot.trials)
     if active == "compare" and shown < total:
@@ -69,11 +65,11 @@ def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
 
 
 def _about(snapshot: Snapshot) -> str:
-    """The algorithm and the environment, where all trials share them."""
+    """Return the algorithm and the environment, if all trials share them."""
     kinds = ({t.algorithm for t in snapshot.trials} - {None}, {t.env for t in snapshot.trials} - {None})
     return text.printable(" · ".join(str(next(iter(kind))) for kind in kinds if len(kind) == 1))
 
 
-def _grave_count(session: Session) -> int:
+def _problem_count(session: Session) -> int:
     findings = sum(finding.severity != "info" for finding in session.findings or ())
-    return findings + len(session.snapshot.all_problems)
+    return findings + len(session.snapshot.all_problems) + (session.doctor_error is not None)

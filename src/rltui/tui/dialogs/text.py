@@ -1,0 +1,103 @@
+"""Dialogs that show text and take single keys: the help, the export menu, an evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
+
+from rltui.tui.actions import ACTION_OF_KEY, MOVES, SECTIONS
+from rltui.tui.dialogs.base import CANCEL, Dialog, Typed, key_of
+from rltui.tui.themes import palette_of
+from rltui.tui.widgets.lines import Layout, Lines, set_titles
+from rltui.views.palette import Palette
+
+
+class TextDialog(ModalScreen[None], Dialog):
+    """Its answer is the name of the key that was pressed.
+
+    `menu` lists keys that the first lines of the text describe, one each, so that a click can choose one.
+    """
+
+    def __init__(self, title: str, layout: Layout, menu: Sequence[str] = (), classes: str = "") -> None:
+        super().__init__()
+        self.keys: dict[str, str] = {}
+        """Further keys that it takes, with their labels for the border."""
+        self.body = Lines(auto_height="tall" not in classes)
+        self._box = Widget(self.body, classes=f"dialog {classes}")
+        self._title = title
+        self._layout_text = layout
+        self._menu = menu
+
+    def compose(self) -> ComposeResult:
+        yield self._box
+
+    async def appear(self, screen: Screen[None]) -> None:
+        await screen.app.push_screen(self)
+
+    async def disappear(self) -> None:
+        await self.dismiss()
+
+    def on_mount(self) -> None:
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.body.styles.max_height = self.max_lines
+
+    @property
+    def max_lines(self) -> int:
+        """How many lines fit without scrolling."""
+        return max(int(self.app.size.height * 0.9) - 2, 1)
+
+    def redraw(self, title: str | None = None, escape: str = "close") -> None:
+        self._title = title or self._title
+        labels = [f"{'⏎' if key == 'enter' else key} {label}" for key, label in self.keys.items()]
+        set_titles(self._box, self._title, " · ".join([*labels, f"Esc {escape}"]))
+        self.body.show(self._layout_text)
+
+    async def handle(self, event: Typed) -> None:
+        key = key_of(event)
+        if key in self.keys or key in self._menu:
+            await self.close(key)
+        elif key in (*CANCEL, "q"):
+            await self.close()
+        elif (action := ACTION_OF_KEY.get(key, "")) in MOVES:
+            await self.app.run_action(action, self.body)
+
+    def on_click(self, event: events.Click) -> None:
+        place = event.get_content_offset(self.body)
+        if place is not None and (line := place.y + self.body.scroll_offset.y) < len(self._menu):
+            self.app.simulate_key(self._menu[line])
+
+
+class HelpDialog(TextDialog):
+    def __init__(self) -> None:
+        super().__init__("Keys", lambda width, _: _help_lines(width, palette_of(self.app)), classes="wide")
+
+    async def handle(self, event: Typed) -> None:
+        await (self.close() if key_of(event) == "question_mark" else super().handle(event))
+
+
+def _help_lines(width: int, palette: Palette) -> Sequence[Text]:
+    lines: list[Text] = []
+    for title, actions in SECTIONS.items():
+        lines.append(Text(title, "bold"))
+        lines += [
+            Text.assemble((f"{action.shown:>6}  ", f"bold {palette.accent}"), action.help)
+            for action in actions
+        ]
+        lines.append(Text())
+    lines.append(Text("★ best   ● marked   ◆ checkpoint   ↺ restart   ⇄ PBT exploit", palette.muted))
+    if width < 140:
+        return lines
+    half = next(at for at in range(len(lines) // 2 - 4, len(lines)) if not lines[at])
+    left, right = lines[:half], lines[half + 1 :]
+    for line in left:
+        line.truncate(width // 2, overflow="ellipsis", pad=True)
+    rows = max(len(left), len(right))
+    left, right = left + [Text(" " * (width // 2))] * rows, right + [Text()] * rows
+    return [Text.assemble(left[at], " ", right[at]) for at in range(rows)]

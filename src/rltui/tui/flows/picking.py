@@ -1,0 +1,57 @@
+"""Going to the best checkpoint. The pick is made in a thread, from evaluation results read just before."""
+
+from __future__ import annotations
+
+import asyncio
+
+from rltui.analysis.pick.picker import NoneScored, Pick
+from rltui.analysis.ranking.rank import Undecided
+from rltui.model.errors import Error
+from rltui.query.best import stored_results_of
+from rltui.tui.flows.base_screen import BaseScreen
+from rltui.tui.flows.messages import ShowCheckpoints
+from rltui.tui.state.session import Session
+from rltui.tui.state.view import View
+
+WAITING = "Waiting until every checkpoint is read."
+_ADVICE_AS_KEYS: dict[type[Error], str] = {
+    Undecided: "Press m to choose a metric and a mode.",
+    NoneScored: "Press 2 to list them, or E to race them.",
+}
+
+
+async def go_to_best(screen: BaseScreen, session: Session, *, trial_first: bool) -> None:
+    """List the checkpoints with the cursor on the best one, of all trials or of the leading trial."""
+    entry = (await screen.before_next_key(_pick(session, trial_first), WAITING)).entry
+    only = entry.trial if trial_first or session.rule.trial_first else None
+    await ShowCheckpoints(only, entry.path).send_from(screen)
+
+
+async def catch_up(session: Session) -> None:
+    """Wait for the load, since an unread checkpoint could be the best, and read the evaluation results."""
+    await session.wait_for_load()
+    await reread_results(session)
+
+
+async def reread_results(session: Session) -> None:
+    """Read the stored evaluation results, which another rltui may have added to."""
+    session.set_stored(await asyncio.to_thread(stored_results_of, session.snapshot.trials))
+
+
+async def update_picks(session: Session) -> View:
+    """Compute the current view's picks in a thread, show them, and return that view."""
+    view = session.view
+    if view is not session.picked:
+        await asyncio.to_thread(view.compute_picks)
+        session.picked = view
+        session.changed()
+    return view
+
+
+async def _pick(session: Session, trial_first: bool) -> Pick:
+    await catch_up(session)
+    view = await update_picks(session)
+    try:
+        return view.pick(trial_first=trial_first)
+    except Error as error:
+        raise Error(error.cause, _ADVICE_AS_KEYS.get(type(error), error.advice)) from None

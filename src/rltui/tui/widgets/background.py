@@ -1,0 +1,55 @@
+"""Background work that never delays quitting."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from textual.widget import Widget
+
+from rltui.tui.widgets.errors import showing_errors
+
+Result = TypeVar("Result")
+
+
+class DaemonExecutor(ThreadPoolExecutor):
+    """Runs each call in a daemon thread. Python would wait for an ordinary pool's threads before it exits."""
+
+    def submit(self, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+        future: Future[Result] = Future()
+        future.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                future.set_result(function(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, name="rltui-worker", daemon=True).start()
+        return future
+
+
+class Job:
+    """Runs an async function in a Textual worker on request, and once more if requested meanwhile.
+
+    Textual's exclusive workers would cancel the earlier run instead, but its thread would keep computing.
+    The function may return a number of seconds to pause for before its next run.
+    """
+
+    def __init__(self, owner: Widget, doing: str, work: Callable[[], Awaitable[float | None]]) -> None:
+        self._owner, self._doing, self._work = owner, doing, work
+        self._requested = self._running = False
+
+    def request(self) -> None:
+        self._requested = True
+        if not self._running:
+            self._running = True
+            self._owner.run_worker(self._run, self._doing)
+
+    async def _run(self) -> None:
+        while self._requested:
+            self._requested = False
+            with showing_errors(self._owner.app, self._doing):
+                await asyncio.sleep(await self._work() or 0)
+        self._running = False
