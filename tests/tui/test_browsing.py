@@ -5,6 +5,7 @@ import pytest
 from rich.text import Text
 
 from rltui import Error
+from rltui.tui.dialogs.text import TextDialog
 from tests.support import copy_of, lines, real, row, trial_folder, write_trial
 from tests.tui.driving import opened
 

@@ -39,7 +39,6 @@ from rltui.userdata.settings import SettingsFile
 
 # By default a busy thread keeps the interpreter for 5 ms at each turn, and handling one key takes many turns.
 _SWITCH_INTERVAL = 0.0005
-_TOAST_SECONDS = 8
 # Windows has no SIGHUP.
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -84,7 +83,9 @@ class RltuiApp(App[Answer | None], inherit_bindings=False):
         if isinstance(event, Typed) and not event.is_forwarded:
             self.router.put(event)
         elif not (
-            isinstance(event, events.MouseEvent) and dialog and event.screen_offset not in dialog.region
+            isinstance(event, events.MouseEvent)
+            and dialog
+            and not dialog.region.contains(*event.screen_offset)
         ):
             await super().on_event(event)
 
@@ -99,7 +100,8 @@ class RltuiApp(App[Answer | None], inherit_bindings=False):
     def notify(self, message: str, **options: Any) -> None:
         """Show a toast in place of the previous one. The message is never read as markup."""
         self.clear_notifications()
-        super().notify(printable_lines(message), **options | {"markup": False, "timeout": _TOAST_SECONDS})
+        options.update(markup=False, timeout=8)
+        super().notify(printable_lines(message), **options)
 
 
 def run(request: Request) -> Answer | None:

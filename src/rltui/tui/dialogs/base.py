@@ -22,26 +22,20 @@ CANCEL = ("escape", "ctrl+c")
 class Dialog(Guarded):
     """Subclasses say how the dialog appears, takes keys and disappears."""
 
-    _answer: asyncio.Future[str | None] | None = None
-
-    @property
-    def is_open(self) -> bool:
-        return self._answer is not None and not self._answer.done()
+    is_open = False
+    answer: asyncio.Future[str | None]
+    """It is None if the dialog is cancelled."""
 
     async def open_over(self, screen: Screen[None]) -> None:
         await self.appear(screen)
-        self._answer = asyncio.get_running_loop().create_future()
-
-    async def wait_for_answer(self) -> str | None:
-        assert self._answer is not None
-        return await self._answer
+        self.is_open, self.answer = True, asyncio.Future()
 
     async def close(self, answer: str | None = None) -> None:
-        """Remove the dialog and deliver its answer, which is None if it was cancelled."""
-        if self._answer is not None and self.is_open:
+        if self.is_open:
+            self.is_open = False
             with self.app.batch_update():  # one frame shows both the dialog gone and what its answer did
                 await self.disappear()
-                self._answer.set_result(answer)
+                self.answer.set_result(answer)
                 await asyncio.sleep(0)  # lets the waiting flow resume before the next key is routed
 
     async def appear(self, screen: Screen[None]) -> None:

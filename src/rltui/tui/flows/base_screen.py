@@ -53,7 +53,7 @@ class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
                 self.router.release()
 
         self.router.hold()
-        self.run_worker(run, "flow")
+        self.run_worker(run(), "flow")
 
     async def ask(self, dialog: Dialog) -> str | None:
         """Show a dialog and return its answer, or None if it is cancelled."""
@@ -67,7 +67,7 @@ class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
 
     async def answer_of(self, dialog: Dialog) -> str | None:
         with self.router.released():
-            return await dialog.wait_for_answer()
+            return await dialog.answer
 
     async def in_thread(
         self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs

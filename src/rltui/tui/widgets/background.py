@@ -45,7 +45,7 @@ class Job:
         self._requested = True
         if not self._running:
             self._running = True
-            self._owner.run_worker(self._run, self._doing)
+            self._owner.run_worker(self._run(), self._doing)
 
     async def _run(self) -> None:
         while self._requested:
