@@ -57,9 +57,6 @@ class SeedGroup:
         return sum(seed.failed for seed in self.seeds)
 
 
-Group = SeedGroup
-
-
 @dataclass(frozen=True)
 class Grouping:
     groups: tuple[SeedGroup, ...]

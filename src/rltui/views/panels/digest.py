@@ -48,9 +48,6 @@ class FigureGroup(NamedTuple):
     gap: int = 2
 
 
-Group = FigureGroup
-
-
 def digest(trial: Trial, ranking: Ranking) -> list[FigureGroup]:
     row = trial.history.last
     if row is None:
