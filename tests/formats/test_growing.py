@@ -63,7 +63,7 @@ def seen(written, versions, chunk_bytes=Storage.chunk_bytes):
     else:
         feed = ProgressFeed(file, "file", follow=True)
     for file.content in versions:
-        list(feed.update(whole=True))
+        feed.update(whole=True)
         yield [repr((row, row.texts)) for row in feed.history]
 
 
@@ -186,7 +186,7 @@ def test_the_last_row_alone_behind_a_bare_carriage_return(ending):
     feed = ResultFeed(
         OneFile(first + b"\n" + second + b"\r" + third + ending), "f", Flattener(), follow=False
     )
-    list(feed.update(whole=False))
+    feed.update(whole=False)
     assert feed.history.last.iteration == 3
 
 
@@ -195,7 +195,7 @@ def test_an_update_that_another_overtook_gives_no_row_twice():
     feed = ResultFeed(OneFile(content), "file", Flattener(), follow=True)
     suspended = feed.update(whole=True)
     next(suspended)
-    list(feed.update(whole=True))
+    feed.update(whole=True)
     list(suspended)
     assert len(feed.history) == 2000
 
@@ -206,7 +206,7 @@ def test_an_update_that_another_overtook_gives_no_row_twice():
 )
 def test_a_csv_that_ends_in_or_after_quotes(ending, rows, causes):
     feed = ProgressFeed(OneFile(b"training_iteration,note,score\n1,a,4\n" + ending), "file", follow=False)
-    list(feed.update(whole=True))
+    feed.update(whole=True)
     assert (len(feed.history), [problem.cause for problem in feed.problems]) == (rows, causes)
 
 
@@ -214,6 +214,6 @@ def test_a_config_that_changes_in_every_row_and_then_settles():
     rates = [*range(50), *[7] * 50, 8]
     rows = [{"config": {"lr": lr}, "training_iteration": at} for at, lr in enumerate(rates)]
     feed = ResultFeed(OneFile(as_json(rows).encode()), "file", Flattener(), follow=False)
-    list(feed.update(whole=True))
+    feed.update(whole=True)
     assert [(at, config["lr"]) for at, config in feed.configs] == [*enumerate(rates[:51]), (100, 8)]
     assert feed.history.names == ["training_iteration"]

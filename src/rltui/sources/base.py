@@ -1,4 +1,4 @@
-"""What every source offers to the commands and to the live thread."""
+"""The interface that every source offers to the commands and to the follower thread."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
@@ -21,7 +21,7 @@ def part_of(progress: Progress, index: int, count: int) -> Progress:
 
 
 class Detail(Flag):
-    """What may be read beyond each trial's last row."""
+    """What can be loaded beyond each trial's last row."""
 
     NONE = 0
     STATE = auto()
@@ -32,11 +32,30 @@ class Detail(Flag):
 
 
 @dataclass(frozen=True)
+class Limits:
+    """The sizes and waits that decide when something is read. No size changes an answer."""
+
+    rows_bytes: float = 16 << 20
+    """A command reads this much of rows whatever its question, and so finds any damaged line in them."""
+    state_bytes: float = 8 << 20
+    """A larger state is read in parts. A follower reads it after the last rows, and then less often."""
+    state_seconds: float = 5.0
+    """How long a follower may wait before it reads a large state again."""
+    settle_seconds: float = 1.0
+    """How long a checkpoint must stay unchanged to count as written, since Ray leaves no end marker."""
+
+    def for_remote(self) -> "Limits":
+        """Return the limits for remote storage, where reads cost more and uploads are slower."""
+        return Limits(0, self.state_bytes / 32, self.state_seconds * 6, self.settle_seconds * 5)
+
+
+@dataclass(frozen=True)
 class Options:
     follow: bool = False
-    """Whether the source will be refreshed again and again."""
+    """Whether the source will be refreshed repeatedly."""
     staging: str | None = None
-    """Ray's temporary folder, where it is not the default."""
+    """Ray's temporary folder, if it is not the default."""
+    limits: Limits = Limits()
 
 
 class Source(ABC):
@@ -51,9 +70,9 @@ class Source(ABC):
 
     @abstractmethod
     def refresh(self, *, thorough: bool = True) -> None:
-        """Look at the disk again. The first call reads at least each trial's last row.
+        """Read what has changed. The first call reads at least each trial's last row.
 
-        Without `thorough` it may pass over what is unlikely to have changed, such as finished trials.
+        Without `thorough` it may skip what is unlikely to have changed, such as finished trials.
         """
 
     def load(  # noqa: B027 (a source that reads everything in `refresh` has nothing to do here)
@@ -63,16 +82,16 @@ class Source(ABC):
 
     @abstractmethod
     def snapshot(self) -> Snapshot:
-        """The same object for as long as nothing changed."""
+        """Return what has been read. It is the same object until something changes."""
 
     def watched_folders(self) -> list[str]:
-        """The few folders in which a change is likely, most useful first."""
+        """Return the few folders in which a change is likely, most useful first."""
         return [self.path]
 
     def unread_bytes(self) -> int:
-        """How much `Detail.HISTORY` would still have to read."""
+        """Return how much `Detail.HISTORY` would still have to read."""
         return 0
 
     def other_folders(self) -> list[str]:
-        """Subfolders that are no part of this experiment, and may hold others."""
+        """Return the subfolders that are not part of this experiment, and may hold other experiments."""
         return []

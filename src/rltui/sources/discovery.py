@@ -1,4 +1,4 @@
-"""Finds the experiments at or under a path, from listings alone."""
+"""Find the experiments at or under a path, from listings alone."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from rltui.formats.encoding import as_utf8
+from rltui.formats.text import decode
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Problem
 from rltui.sources.base import Options, Source
@@ -26,7 +26,7 @@ class Target:
     kind: Literal["ray", "di-engine", "console", "json", "csv"]
     path: str
     only: str | None = None
-    """A trial folder's or a state file's name; empty where the folder is itself the one trial."""
+    """The name of a trial folder or a state file. It is empty if `path` itself is the one trial."""
     checkpoint: str | None = None
     """The path that was given, if it was a checkpoint's."""
     runs: tuple[str, ...] = ()
@@ -51,18 +51,18 @@ class Target:
 
 
 class Discovery:
-    """One walk. It enters each folder once, so links that loop end."""
+    """One walk through the folders. It enters each folder once, so a loop of links cannot trap it."""
 
     def __init__(self) -> None:
         self.problems: list[Problem] = []
         self._seen: set[str] = set()
 
     def targets(self, path: str) -> list[Target]:
-        """Raises `ReadError` if nothing is at the path."""
+        """Return the experiments at or under the path. Raises `ReadError` if it does not exist."""
         storage = storage_for(path)
         stat = storage.stat(path)
         if stat is None:
-            raise ReadError(f"{path} does not exist.", _nearby(storage, path))
+            raise ReadError(f"{path} does not exist.", _advice_for_missing(storage, path))
         if not stat.is_folder:
             return [self._file(storage, path)]
         entries = storage.entries(path)
@@ -77,7 +77,7 @@ class Discovery:
         return list(self._under(storage, path, entries, 0))
 
     def nested(self, folder: str) -> list[Target]:
-        """Those in a subfolder of an experiment."""
+        """Return the experiments in a subfolder of an experiment."""
         storage = storage_for(folder)
         entries = self._listing(storage, folder)
         # An exported checkpoint has parts that look like checkpoints themselves.
@@ -161,10 +161,10 @@ def _kind_of_file(storage: Storage, path: str) -> Literal["json", "csv", "consol
     endings = set(name_of(path).lower().split(".")[1:])
     if endings & {"csv", "tsv"}:
         return "csv"
-    head = as_utf8(storage.read(path, 0, 1024)).lstrip() if endings & {"json", "jsonl", "ndjson"} else b""
-    if re.match(rb'\{\s*"(trial_data|checkpoints)":\s*\[', head):
+    head = decode(storage.read(path, 0, 1024)).lstrip() if endings & {"json", "jsonl", "ndjson"} else ""
+    if re.match(r'\{\s*"(trial_data|checkpoints)":\s*\[', head):
         raise ReadError(f"{path} looks like a renamed state file.", "Name it experiment_state.json.")
-    return "json" if head.startswith(b"{") else "console"
+    return "json" if head.startswith("{") else "console"
 
 
 def _is_checkpoint(folder: str, entries: list[Entry]) -> bool:
@@ -176,7 +176,7 @@ def _may_hold_results(name: str) -> bool:
 
 
 def _is_di_engine_run(storage: Storage, folder: str, entries: list[Entry]) -> bool:
-    # Ray's trials are told apart here, which spares them the import.
+    # Ruling out Ray's trials first saves importing the DI-engine reader.
     names = {entry.name for entry in entries}
     if names & {layout.RESULTS, layout.PROGRESS, layout.PARAMS} or not names & _SIGNS_OF_DI_ENGINE:
         return False
@@ -184,11 +184,11 @@ def _is_di_engine_run(storage: Storage, folder: str, entries: list[Entry]) -> bo
 
     try:
         return is_run(storage, folder, entries)
-    except ReadError:  # the walk names the folder when it gets there
+    except ReadError:  # the walk reports the folder when it gets there
         return False
 
 
-def _nearby(storage: Storage, path: str) -> str:
+def _advice_for_missing(storage: Storage, path: str) -> str:
     from difflib import get_close_matches
 
     try:

@@ -1,158 +1,172 @@
-"""Makes `Trial` values from what has been read, and makes one again only when it has changed."""
+"""Build `Trial` values from what has been read. A trial is rebuilt only when its inputs have changed."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rltui.formats.flatten import Flattener
 from rltui.model.config import Config, differing, lookup
-from rltui.model.experiment import Experiment, Exploit, Status, Trial
+from rltui.model.experiment import Checkpoint, Experiment, Exploit, Problem, Status, Trial
 from rltui.model.history import NO_ROWS, History, history_of
 from rltui.model.metrics import TIMESTAMP
-from rltui.sources.ray_tune import status
-from rltui.sources.ray_tune.matching import Member
+from rltui.sources.ray_tune.matching import TrialFiles
 from rltui.sources.ray_tune.session.staging import Staging
-from rltui.sources.ray_tune.state.experiment import TrialFacts
+from rltui.sources.ray_tune.state.experiment import TrialFacts, TrialState
 from rltui.storage import join, parent_of
 
 _NO_FACTS = TrialFacts()
 _ABSENT = object()
 
 
-def status_of(member: Member, *, live: bool) -> Status:
-    folder = member.folder
-    recorded = member.state.facts.status if member.state else Status.UNKNOWN
-    live = live and member.current
-    if folder is None:
-        return status.judge(recorded, None, failed=False, live=live, has_files=False)
-    last = folder.history.last
-    failed = status.failed_last(folder.error, folder.error_modified, last)
-    # The state is up to 10 s old; a row since then shows that the trial has started or resumed.
-    if live and last is not None and member.state and recorded in (Status.PENDING, Status.PAUSED):
-        since = int(member.state.written) + (recorded == Status.PAUSED)
-        recorded = Status.RUNNING if (last.finite(TIMESTAMP) or 0) >= since else recorded
-    return status.judge(recorded, last, failed=failed, live=live, has_files=folder.has_files)
+class _Inputs(NamedTuple):
+    """What a trial is built from. Tuples compare by identity first, so an unchanged trial costs little."""
+
+    experiment: Experiment
+    swept: tuple[str, ...]
+    config: Config
+    status: Status
+    facts: TrialFacts
+    exploits: tuple[Exploit, ...]
+    rows: History | TrialState | None
+    """The state's entry stands in for a trial that has no rows on disk."""
+    error: str | None = None
+    problems: tuple[Problem, ...] = ()
+    checkpoint_names: Sequence[str] = ()
+    checkpoints: tuple[Checkpoint, ...] | None = ()
+    lost: tuple[Checkpoint, ...] = ()
+    restore_path: str | None = None
+
+
+class _Sweep(NamedTuple):
+    """What the swept names are derived from."""
+
+    searched: list[Mapping[str, Any] | None]
+    configs: list[Config]
+    one_run: bool
 
 
 class Assembler:
     def __init__(self, flattener: Flattener) -> None:
         self._flattener = flattener
-        self._made: dict[str, tuple[tuple[Any, ...], Trial]] = {}
-        self._swept: tuple[list[Any], tuple[str, ...]] = ([], ())
+        self._built: dict[str, tuple[_Inputs, Trial]] = {}
+        self._sweep: _Sweep | None = None
+        self._swept: tuple[str, ...] = ()
 
     def trials(
         self,
-        members: Sequence[Member],
+        all_files: Sequence[TrialFiles],
         experiment: Experiment,
-        exploits: Mapping[str, tuple[Exploit, ...]],
+        all_exploits: Mapping[str, tuple[Exploit, ...]],
         staging: Staging | None,
     ) -> tuple[Trial, ...]:
-        configs = [_config(member, exploits.get(member.id, ())) for member in members]
-        swept = self._swept_names(members, configs, experiment)
-        made = {}
-        for member, config in zip(members, configs, strict=True):
-            folder, shelf = member.folder, member.folder.shelf if member.folder else None
-            # Tuples compare by identity first, so an unchanged trial costs next to nothing here.
-            basis = (
-                experiment,
-                swept,
-                config,
-                status_of(member, live=experiment.live),
-                member.state.facts if member.state else None,
-                exploits.get(member.id, ()),
-                (folder.history, folder.checkpoint_names, folder.error, folder.problems) if folder else None,
-                (shelf.checkpoints, shelf.lost) if shelf else None,
-                member.state if folder is None else None,
-            )
-            known = self._made.get(member.id)
-            if known is None or known[0] != basis:
-                known = basis, self._trial(member, *basis[:6], staging)
-            made[member.id] = known
-        self._made = made
-        return tuple(trial for _, trial in made.values())
+        configs = [_config(files, all_exploits.get(files.id, ())) for files in all_files]
+        searched = [files.state.facts.params if files.state else None for files in all_files]
+        one_run = all(files.current for files in all_files) and not experiment.population_based
+        if (sweep := _Sweep(searched, configs, one_run)) != self._sweep:
+            self._sweep, self._swept = sweep, _swept_names(sweep)
+        known, self._built = self._built, {}
+        for files, config in zip(all_files, configs, strict=True):
+            inputs = self._inputs(files, experiment, config, all_exploits.get(files.id, ()))
+            unchanged = files.id in known and known[files.id][0] == inputs
+            trial = known[files.id][1] if unchanged else self._build(files, inputs, staging)
+            self._built[files.id] = inputs, trial
+        return tuple(trial for _, trial in self._built.values())
 
-    def _trial(
-        self,
-        member: Member,
-        experiment: Experiment,
-        swept: tuple[str, ...],
-        config: Config,
-        judged: Status,
-        facts: TrialFacts | None,
-        exploits: tuple[Exploit, ...],
-        staging: Staging | None,
-    ) -> Trial:
-        folder, facts = member.folder, facts or _NO_FACTS
-        feed, shelf = (folder.feed, folder.shelf) if folder else (None, None)
-        history = folder.history if folder and len(folder.history) else self._last_result(member)
-        configs = tuple(feed.configs) if feed and len(feed.configs) > 1 else ()
-        params, first = _params(
-            swept, config, facts.params or {}, configs, changing=experiment.population_based
+    def _inputs(
+        self, files: TrialFiles, experiment: Experiment, config: Config, exploits: tuple[Exploit, ...]
+    ) -> _Inputs:
+        folder, facts = files.folder, files.state.facts if files.state else _NO_FACTS
+        shared = experiment, self._swept, config, files.status(experiment.live), facts, exploits
+        if folder is None:
+            return _Inputs(*shared, files.state)
+        tracker, names = folder.checkpoints, folder.checkpoint_names
+        rows = folder.history if len(folder.history) else files.state
+        checkpoints = tracker.complete if tracker.linked or not names else None
+        return _Inputs(
+            *shared,
+            rows,
+            folder.error,
+            folder.problems,
+            names,
+            checkpoints,
+            tracker.lost,
+            tracker.restore_path,
         )
+
+    def _build(self, files: TrialFiles, inputs: _Inputs, staging: Staging | None) -> Trial:
+        folder, facts, checkpoints = files.folder, inputs.facts, inputs.checkpoints
+        feed = folder.feed if folder else None
+        history = inputs.rows if isinstance(inputs.rows, History) else self._last_result(inputs.rows)
+        configs = tuple(feed.configs) if feed and len(feed.configs) > 1 else ()
+        changing = inputs.experiment.population_based
+        params, first = _params(inputs.swept, inputs.config, facts.params or {}, configs, changing=changing)
         last = history.last
-        latest = member.state.record(self._flattener).latest if member.state and shelf else None
         log_folders = [folder.path] if folder else []
         if folder and staging and staging.session:
             log_folders.append(join(join(parent_of(staging.folder), "working_dirs"), folder.name))
         return Trial(
-            id=member.id,
-            experiment=experiment,
+            id=files.id,
+            experiment=inputs.experiment,
             path=folder.path if folder else None,
-            status=judged,
+            status=inputs.status,
             history=history,
-            config=config,
+            config=inputs.config,
             params=params,
             first_params=first,
             configs=configs,
-            exploits=exploits,
-            checkpoints=shelf.checkpoints if shelf else None if folder and folder.checkpoint_names else (),
-            checkpoint_count=len(shelf.checkpoints if shelf else folder.checkpoint_names if folder else ()),
-            lost_checkpoints=shelf.lost if shelf else (),
-            restore_checkpoint=join(folder.path, latest) if folder and latest else None,
+            exploits=inputs.exploits,
+            checkpoints=checkpoints,
+            checkpoint_count=len(inputs.checkpoint_names if checkpoints is None else checkpoints),
+            lost_checkpoints=inputs.lost,
+            restore_checkpoint=inputs.restore_path,
             algorithm=facts.algorithm,
             stop=facts.stop or {},
             resources=facts.resources,
-            error=(folder.error if folder else None) or facts.error,
+            error=inputs.error or facts.error,
             updated=None if last is None else last.finite(TIMESTAMP) or (feed.modified if feed else None),
             log_folders=tuple(log_folders),
-            problems=folder.problems if folder else (),
+            problems=inputs.problems,
         )
 
-    def _last_result(self, member: Member) -> History:
-        """All that is left of a trial whose rows are not on disk."""
-        result = member.state.config_and_last_result()[1] if member.state else {}
+    def _last_result(self, state: TrialState | None) -> History:
+        """Return a history of the one result that the state holds."""
         try:
-            row = self._flattener.flatten(result)
+            row = self._flattener.flatten(state.config_and_last_result()[1] if state else {})
         except ValueError:
             return NO_ROWS
         return history_of([row]) if row.iteration else NO_ROWS
 
-    def _swept_names(
-        self, members: Sequence[Member], configs: list[Config], experiment: Experiment
-    ) -> tuple[str, ...]:
-        searched = [member.state.facts.params if member.state else None for member in members]
-        one_sweep = all(member.current for member in members) and not experiment.population_based
-        basis = [searched, configs, one_sweep]
-        if basis != self._swept[0]:
-            names = dict.fromkeys(name for params in searched for name in params or ())
-            if not (one_sweep and names):
-                known = [config for config in configs if config]
-                names.update(dict.fromkeys(n for n in differing(known) if _is_a_choice(n, known)))
-            self._swept = basis, tuple(names)
-        return self._swept[1]
+
+def notes_on(trials: Sequence[TrialFiles], *, has_state: bool) -> tuple[str, ...]:
+    """Return what the files of these trials cannot show."""
+    notes = {trial.folder.feed.limitation for trial in trials if trial.folder and trial.folder.feed}
+    if trials and not notes and not has_state:
+        notes.add("There are no results here, so nothing can be ranked until it is evaluated.")
+    if any(trial.folder is None and trial.state and trial.recorded != Status.PENDING for trial in trials):
+        notes.add("For a trial whose folder is missing, the state holds only the last result.")
+    return tuple(sorted(filter(None, notes)))
 
 
-def _config(member: Member, exploits: tuple[Exploit, ...]) -> Config:
-    if member.folder is not None and member.folder.config:
-        return member.folder.config
-    if member.state is not None:
-        return member.state.config_and_last_result()[0]
+def _swept_names(sweep: _Sweep) -> tuple[str, ...]:
+    """Return the names that Tune searched over. If those may not be all, add the keys that differ."""
+    names = dict.fromkeys(name for params in sweep.searched for name in params or ())
+    if not (sweep.one_run and names):
+        known = [config for config in sweep.configs if config]
+        names.update(dict.fromkeys(name for name in differing(known) if _is_a_choice(name, known)))
+    return tuple(names)
+
+
+def _config(files: TrialFiles, exploits: tuple[Exploit, ...]) -> Config:
+    if files.folder is not None and files.folder.config:
+        return files.folder.config
+    if files.state is not None:
+        return files.state.config_and_last_result()[0]
     return exploits[-1].config if exploits else {}
 
 
 def _is_a_choice(name: str, configs: Sequence[Config]) -> bool:
-    """The address in an object's repr differs in every process."""
+    """Return False for Tune's own keys, and for reprs whose address differs in every process."""
     return not name.startswith("__") and not any(" at 0x" in str(lookup(c, name)) for c in configs[:3])
 
 
@@ -164,7 +178,7 @@ def _params(
     *,
     changing: bool,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The current values, and the first values of those that changed."""
+    """Return the current values, and the first values of those that changed."""
     current, first = {}, {}
     for name in names:
         drawn, now = searched.get(name, _ABSENT), lookup(config, name, _ABSENT)

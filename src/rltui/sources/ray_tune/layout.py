@@ -1,4 +1,4 @@
-"""What Ray names its files, and what a folder is, judging by its listing."""
+"""Ray's file names, and how to tell from a listing what a folder is."""
 
 import re
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ def is_checkpoint_name(name: str) -> bool:
 
 
 def is_scratch_checkpoint(name: str) -> bool:
-    """A copy left by a restore, or the empty one of a trial paused before its first save."""
+    """Return whether it is a copy left by a restore, or the empty folder of a pause before any save."""
     return name.startswith(("checkpoint_tmp", "checkpoint_-"))
 
 
@@ -57,6 +57,6 @@ def is_checkpoint(name: str, entries: Iterable[Entry]) -> bool:
 
 
 def trial_id_in(folder_name: str) -> str | None:
-    """The id in a name that Ray made up. Rows and the state know better."""
+    """Return the trial id in a folder name that Ray generated. The rows and the state are more reliable."""
     found = _TRIAL_ID.findall(folder_name)
     return next((trial_id for trial_id in found if "_" in trial_id), found[0] if found else None)

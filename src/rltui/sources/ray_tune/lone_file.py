@@ -1,4 +1,4 @@
-"""A `result.json` or `progress.csv` under another name, as one trial."""
+"""Read a `result.json` or `progress.csv` that has another name, as one trial."""
 
 from __future__ import annotations
 
@@ -28,16 +28,15 @@ class LoneFileSource(Source):
         notes = tuple(filter(None, (_NOTE, self._feed.limitation)))
         self._experiment = Experiment(name_of(path), path, notes=notes)
         self._snapshot = Snapshot((self._experiment,))
-        self._made_from: object = None
 
     def refresh(self, *, thorough: bool = True) -> None:
+        before = self._feed.history
         try:
-            list(self._feed.update(whole=True))
+            self._feed.update(whole=True)
             problems = self._feed.problems
         except ReadError as error:
             problems = (Problem(self.path, error.cause, error.advice),)
-        if self._made_from != (basis := (self._feed.history, problems)):
-            self._made_from = basis
+        if self._feed.history is not before or problems != self._snapshot.problems:
             self._snapshot = Snapshot((self._experiment,), self._trials(), problems)
 
     def snapshot(self) -> Snapshot:
@@ -54,7 +53,7 @@ class LoneFileSource(Source):
             id=last.text("trial_id") or name_of(self.path),
             experiment=self._experiment,
             path=self.path,
-            status=status.judge(Status.UNKNOWN, last, failed=False, live=False, has_files=True),
+            status=status.current_status(Status.UNKNOWN, last, failed=False, live=False, has_files=True),
             history=feed.history,
             config=feed.config,
             configs=tuple(feed.configs) if len(feed.configs) > 1 else (),

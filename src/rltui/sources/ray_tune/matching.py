@@ -1,4 +1,4 @@
-"""Matches the folders on disk with the trials that the state lists."""
+"""Match the folders on disk with the trials that the state lists."""
 
 from __future__ import annotations
 
@@ -6,21 +6,44 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from rltui.model.experiment import Status
+from rltui.model.metrics import TIMESTAMP
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.state.experiment import TrialState
+from rltui.sources.ray_tune.status import current_status, failed_last
 from rltui.sources.ray_tune.trial_folder import TrialFolder
 from rltui.storage import name_of
 
 
-class Member(NamedTuple):
+class TrialFiles(NamedTuple):
+    """A trial's folder and its entry in the state. Either may be missing."""
+
     id: str
     folder: TrialFolder | None
     state: TrialState | None
     current: bool
-    """False for a trial of an earlier run in the same folder, which no live driver looks after."""
+    """False for a trial of an earlier run in the same folder, which no live driver is running."""
+
+    @property
+    def recorded(self) -> Status:
+        """The status in the state."""
+        return self.state.facts.status if self.state else Status.UNKNOWN
+
+    def status(self, live: bool) -> Status:
+        """Return the status that the state, the rows and the driver's liveness give together."""
+        folder, recorded, live = self.folder, self.recorded, live and self.current
+        if folder is None:
+            return current_status(recorded, None, failed=False, live=live, has_files=False)
+        last = folder.history.last
+        failed = failed_last(folder.error, folder.error_modified, last)
+        # A row that is newer than the state shows that the trial has started or resumed.
+        if live and last is not None and self.state and recorded in (Status.PENDING, Status.PAUSED):
+            since = int(self.state.written) + (recorded == Status.PAUSED)
+            recorded = Status.RUNNING if (last.finite(TIMESTAMP) or 0) >= since else recorded
+        return current_status(recorded, last, failed=failed, live=live, has_files=folder.has_files)
 
 
-def reported_id(folder: TrialFolder) -> str | None:
+def _reported_id(folder: TrialFolder) -> str | None:
     last = folder.history.last
     if last is None:
         return None
@@ -29,14 +52,14 @@ def reported_id(folder: TrialFolder) -> str | None:
     return trial_id if trial_id != "default" else None
 
 
-def members(
+def match_trials(
     folders: Iterable[TrialFolder], states: Mapping[str, tuple[TrialState, bool]], others: Iterable[str]
-) -> list[Member]:
-    """`others` are ids known from nothing but PBT's logs."""
+) -> list[TrialFiles]:
+    """Return every trial. `others` are the ids that PBT's logs mention."""
     by_folder = {state.facts.folder: trial_id for trial_id, (state, _) in states.items()}
     claims = []
     for folder in folders:
-        trial_id = reported_id(folder) or by_folder.get(folder.name)
+        trial_id = _reported_id(folder) or by_folder.get(folder.name)
         if trial_id is None:
             in_name = layout.trial_id_in(folder.name)
             trial_id = (
@@ -55,14 +78,18 @@ def members(
         # Of several copies of a trial, the state describes only the one that it names.
         if shared and state is not None and state.facts.folder != folder.name:
             state, current = None, False
-        found.append(Member(folder.name if trial_id is None or shared else trial_id, folder, state, current))
-    found += [Member(i, None, state, current) for i, (state, current) in states.items() if i not in counts]
-    found += [Member(i, None, None, False) for i in others if i not in counts and i not in states]
+        found.append(
+            TrialFiles(folder.name if trial_id is None or shared else trial_id, folder, state, current)
+        )
+    found += [
+        TrialFiles(i, None, state, current) for i, (state, current) in states.items() if i not in counts
+    ]
+    found += [TrialFiles(i, None, None, False) for i in others if i not in counts and i not in states]
     return found
 
 
 def _without_aliases(claims: list[tuple[str | None, TrialFolder]]) -> list[tuple[str | None, TrialFolder]]:
-    """A link to a trial's folder, beside that folder, is no second trial."""
+    """Drop each symlink that points to a trial folder beside it."""
     real = [folder.storage.identity(folder.path) for _, folder in claims]
     own = {path for path, (_, folder) in zip(real, claims, strict=True) if name_of(path) == folder.name}
     return [c for path, c in zip(real, claims, strict=True) if path not in own or name_of(path) == c[1].name]

@@ -1,7 +1,7 @@
-"""PBT's logs: a JSON list for each exploit.
+"""Read PBT's logs, which have a JSON list for each exploit.
 
-`pbt_global.txt` has them all, by tag. `pbt_policy_<id>.txt` follows the ancestry of that trial's
-weights, so only its last line is sure to be the trial's own, and gives its tag.
+`pbt_global.txt` has all exploits, by trial tag. `pbt_policy_<id>.txt` follows the ancestry of that trial's
+weights, so only its last line is certain to be the trial's own. That line gives the trial's tag.
 """
 
 from __future__ import annotations
@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from rltui.formats.encoding import as_utf8
 from rltui.formats.json_text import parse_json
-from rltui.model.errors import ReadError
+from rltui.formats.text import decode
 from rltui.model.experiment import Exploit
+from rltui.sources.ray_tune.cached_file import CachedFile
 from rltui.sources.ray_tune.layout import POLICY_PREFIX, trial_id_in
-from rltui.storage import Storage, join
+from rltui.storage import Entry, join
 
 _GLOBAL_LOG = "pbt_global.txt"
 
@@ -22,41 +22,34 @@ Tagged = list[tuple[str, Exploit]]
 
 
 class ExploitReader:
-    def __init__(self, storage: Storage, folder: str) -> None:
-        self._storage = storage
+    def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._seen: dict[str, tuple[object, Tagged]] = {}
+        self._logs: dict[str, CachedFile[Tagged]] = {}
 
-    def read(self, names: Collection[str], folders: Collection[str]) -> dict[str, tuple[Exploit, ...]]:
-        """Each trial's own exploits, by its id."""
-        everyone = self._log(_GLOBAL_LOG) if _GLOBAL_LOG in names else []
-        ids = _ids_by_number(folders) if any(name.startswith(POLICY_PREFIX) for name in names) else {}
-        exploits = {}
-        for name in names:
-            if name.startswith(POLICY_PREFIX) and name.endswith(".txt") and (ancestry := self._log(name)):
-                own = tuple(
-                    replace(exploit, donor=ids.get(exploit.donor.partition("_")[0], exploit.donor))
-                    for tag, exploit in everyone or ancestry
-                    if tag == ancestry[-1][0]
-                )
-                exploits[name.removeprefix(POLICY_PREFIX).removesuffix(".txt")] = own
-        return exploits
+    def read(self, entries: Collection[Entry]) -> dict[str, tuple[Exploit, ...]]:
+        """Return each trial's own exploits, by trial id."""
+        names = [name for name, _ in entries if name.startswith(POLICY_PREFIX) and name.endswith(".txt")]
+        if not names:
+            return {}
+        everyone = self._log(_GLOBAL_LOG)
+        ids = _ids_by_number([name for name, is_folder in entries if is_folder])
+        return {
+            name.removeprefix(POLICY_PREFIX).removesuffix(".txt"): tuple(
+                replace(exploit, donor=ids.get(exploit.donor.partition("_")[0], exploit.donor))
+                for tag, exploit in everyone or ancestry
+                if tag == ancestry[-1][0]
+            )
+            for name in names
+            if (ancestry := self._log(name))
+        }
 
     def _log(self, name: str) -> Tagged:
-        path = join(self._folder, name)
-        version, known = self._seen.get(name, (None, []))
-        try:
-            stat = self._storage.stat(path)
-            if stat is not None and stat.size and stat.version != version:
-                known = _parse(self._storage.read(path))
-                self._seen[name] = stat.version, known
-        except ReadError:
-            pass  # the rows show each change of config as well
-        return known
+        # An unreadable log is not reported, since the rows show each change of config too.
+        return self._logs.setdefault(name, CachedFile(join(self._folder, name), _parse)).read() or []
 
 
 def _ids_by_number(folders: Collection[str]) -> dict[str, str]:
-    """A tag starts with the trial's number, which follows its id in the folder's name."""
+    """Map the number that starts a tag to the trial's id, which precedes it in the folder's name."""
     found: dict[str, list[str]] = {}
     for name in folders:
         if trial_id := trial_id_in(name):
@@ -66,7 +59,7 @@ def _ids_by_number(folders: Collection[str]) -> dict[str, str]:
 
 def _parse(content: bytes) -> Tagged:
     exploits = []
-    for line in as_utf8(content).splitlines():
+    for line in decode(content).encode().splitlines():
         try:
             tag, donor, _, resumed_at, _, config = parse_json(line)
         except (ValueError, TypeError):

@@ -1,122 +1,119 @@
-"""One Ray experiment folder, as a source."""
+"""Read one Ray experiment folder.
+
+Every refresh runs the same stages, each a method of `RayTuneSource`:
+
+1. `_list_folder` lists the experiment's folder.
+2. `_read_state` reads the state files, and finds the staging folder from them.
+3. `_read_trial_folders` lists each trial's folder, and reads its last row, or all rows once they are loaded.
+4. `_match_trials` pairs the folders with the state's entries, and reads the setup and PBT's logs.
+5. `_check_liveness` decides whether the driver is still running.
+6. `_link_checkpoints` links each checkpoint to its row, once checkpoints are loaded.
+
+`load` asks the stages for more detail from then on, and `snapshot` assembles what they have read.
+File sizes decide only when something is read (see `Limits`), never what the answer is.
+"""
 
 from __future__ import annotations
 
 import dataclasses
+import logging
 import time
-from collections.abc import Collection, Iterator
-from itertools import chain
+from collections.abc import Collection
 
 from rltui.formats.flatten import Flattener
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Exploit, Problem, Snapshot, Status
-from rltui.sources.base import Detail, Options, Progress, Source, no_progress
+from rltui.sources.base import Detail, Options, Progress, Source, no_progress, part_of
 from rltui.sources.ray_tune import layout
-from rltui.sources.ray_tune.assembly import Assembler, status_of
-from rltui.sources.ray_tune.checkpoints.folder import SETTLING_TIME
-from rltui.sources.ray_tune.checkpoints.shelving import Shelver, list_ahead
-from rltui.sources.ray_tune.matching import Member, members, reported_id
+from rltui.sources.ray_tune.assembly import Assembler, notes_on
+from rltui.sources.ray_tune.checkpoints.record import NO_RECORD
+from rltui.sources.ray_tune.matching import TrialFiles, match_trials
 from rltui.sources.ray_tune.pbt import ExploitReader
 from rltui.sources.ray_tune.session.liveness import Liveness
 from rltui.sources.ray_tune.session.staging import Staging, find_staging
-from rltui.sources.ray_tune.state.files import States
-from rltui.sources.ray_tune.state.scanner import SMALL
+from rltui.sources.ray_tune.state.files import REWRITE_SECONDS, StateFiles
 from rltui.sources.ray_tune.trial_folder import TrialFolder
-from rltui.sources.ray_tune.tuner import Setup, SetupReader
+from rltui.sources.ray_tune.tuner import SetupReader
 from rltui.storage import Entry, join, name_of, storage_for
 
-_REWRITE_TIME = 0.25
-_REPORTING = 10.0
-_UPLOAD_EVERY = 10.0
-_SMALL_DOWNLOAD = 256 << 10
-_LONGEST_LAG = 60.0
+_log = logging.getLogger(__name__)
 
 
 class RayTuneSource(Source):
-    """`only` narrows it to one trial folder, or to the trials of one state file, by name."""
+    """`only` names one trial folder, or one state file whose trials are wanted."""
 
     def __init__(self, path: str, options: Options, only: str | None = None) -> None:
         super().__init__(path, options)
         self._only = only
+        self._only_state = only if only and layout.is_state_file(only) else None
         self._storage = storage_for(path)
+        self._limits = options.limits.for_remote() if self._storage.remote else options.limits
         self._flattener = Flattener()
+        self._detail = Detail.NONE
+        """What is kept current for every trial."""
         self._entries: list[Entry] = []
-        self._files: list[str] = []
-        self._folders: dict[str, TrialFolder] = {}
-        self._states = States(self._storage, path)
-        self._setup_reader, self._setup = SetupReader(self._storage, path), Setup()
-        self._exploit_reader = ExploitReader(self._storage, path)
-        self._exploits: dict[str, tuple[Exploit, ...]] = {}
+        self._listing_problem: Problem | None = None
+        self._states = StateFiles(self._storage, path, self._limits.state_bytes)
         self._staging: Staging | None = None
-        self._staged_for: str | None = None
-        self._members: list[Member] = []
-        self._for_all = Detail.NONE
+        self._folders: dict[str, TrialFolder] = {}
+        self._setup = SetupReader(path)
+        self._pbt = ExploitReader(path)
+        self._exploits: dict[str, tuple[Exploit, ...]] = {}
+        self._trials: list[TrialFiles] = []
         self._live = False
-        self._unreadable: tuple[Problem, ...] = ()
-        self._shelver = Shelver(self._states, self._flattener)
         self._assembler = Assembler(self._flattener)
-        self._snapshot: Snapshot | None = None
-        self._outdated = True
-        self._glanced = False
+        self._snapshot = Snapshot()
+        self._snapshot_is_stale = True
 
     def refresh(self, *, thorough: bool = True) -> None:
-        self._look(thorough)
-        if not self.options.follow and self._caught_in_rewrite():
-            self._look_again(_REWRITE_TIME)
+        self._run_stages(thorough)
+        self._retry_if_caught_in_rewrite()
 
     def load(
         self, detail: Detail, trial_ids: Collection[str] | None = None, progress: Progress = no_progress
     ) -> None:
-        for share in self._load(detail, trial_ids):
-            progress(share)
-
-    def _load(self, detail: Detail, trial_ids: Collection[str] | None) -> Iterator[float]:
-        if self._glanced:
-            self._look(True)
-        if Detail.STATE in detail and Detail.STATE not in self._for_all:
-            yield from (share if detail == Detail.STATE else 0.0 for share in self._states.scan())
-            self._for_all |= Detail.STATE
-            self._take_stock(state_changed=True)
-        detail &= ~Detail.STATE
-        if not detail:
+        needs_state = bool(detail & ~Detail.HISTORY) and Detail.STATE not in self._detail
+        if needs_state:
+            self._states.scan(progress if detail == Detail.STATE else lambda _: progress(0.0))
+            self._detail |= Detail.STATE
+        if needs_state or not all(folder.listed for folder in self._folders.values()):
+            self._run_stages(thorough=True)
+        if not detail & ~Detail.STATE:
             return
         chosen = [
-            (m, m.folder) for m in self._members if m.folder and (trial_ids is None or m.id in trial_ids)
+            (t, t.folder) for t in self._trials if t.folder and (trial_ids is None or t.id in trial_ids)
         ]
+        self._snapshot_is_stale = True
         if self._storage.remote:
-            list(self._storage.each(lambda pair: _fetch(pair[1], detail), chosen))
-        for done, (member, folder) in enumerate(chosen):
-            for _ in chain(folder.load(detail), self._link(member)):
-                yield (done + (folder.feed.share_read if folder.feed else 0)) / len(chosen)
-            self._outdated = True
-            yield (done + 1) / len(chosen)
+            list(self._storage.each(lambda pair: pair[1].prefetch(detail), chosen))
+        for index, (trial, folder) in enumerate(chosen):
+            report = part_of(progress, index, len(chosen))
+            folder.load(detail, report)
+            self._link_checkpoints(trial, report)
+            report(1.0)
         if trial_ids is None:
-            self._for_all |= detail
-        if self.options.follow:
-            return
-        if any(folder.shelf and folder.shelf.unsettled for _, folder in chosen):
-            self._look_again(SETTLING_TIME)
-        elif Detail.HISTORY in detail and self._caught_in_rewrite():
-            self._look_again(_REWRITE_TIME)
+            self._detail |= detail
+        if Detail.CHECKPOINTS in detail and any(folder.checkpoints.unsettled for _, folder in chosen):
+            self._refresh_after(self._limits.settle_seconds)
+        elif Detail.HISTORY in detail:
+            self._retry_if_caught_in_rewrite()
 
     def snapshot(self) -> Snapshot:
-        if self._snapshot is None or self._outdated:
-            self._outdated = False
-            known = self._snapshot.experiments[0] if self._snapshot else None
-            experiment = known if known == (current := self._experiment()) else current
-            assert experiment is not None
-            trials = self._assembler.trials(self._members, experiment, self._exploits, self._staging)
-            problems = (*self._unreadable, *self._states.problems, *self._unreadable_folders())
-            old = self._snapshot
-            if old is None or known is not experiment or (old.trials, old.problems) != (trials, problems):
+        if self._snapshot_is_stale:
+            self._snapshot_is_stale = False
+            old, experiment = self._snapshot, self._experiment()
+            if old.experiments == (experiment,):
+                experiment = old.experiments[0]
+            trials = self._assembler.trials(self._trials, experiment, self._exploits, self._staging)
+            problems = self._problems()
+            if (old.experiments, old.trials, old.problems) != ((experiment,), trials, problems):
                 self._snapshot = Snapshot((experiment,), trials, problems)
-        assert self._snapshot is not None
         return self._snapshot
 
     def watched_folders(self) -> list[str]:
-        running = [m.folder for m in self._members if m.folder and self._status(m) == Status.RUNNING]
-        staged = [self._staged(folder) or folder.path for folder in running]
-        return [self.path, *([self._staging.folder] if self._staging and self._live else []), *staged]
+        running = [t.folder for t in self._trials if t.folder and t.status(self._live) == Status.RUNNING]
+        staging = [self._staging.folder] if self._staging and self._live else []
+        return [self.path, *staging, *(self._staged(folder) or folder.path for folder in running)]
 
     def unread_bytes(self) -> int:
         return sum(f.feed.size for f in self._folders.values() if f.feed and not f.history.complete)
@@ -127,200 +124,172 @@ class RayTuneSource(Source):
         others = (folder for name, folder in self._folders.items() if name not in taken and folder.entries)
         return [f.path for f in others if not f.is_trial or layout.is_experiment(f.entries)]
 
-    def _look(self, thorough: bool) -> None:
+    def _run_stages(self, thorough: bool) -> None:
+        relisted = self._list_folder()
+        state_changed = self._read_state(relisted)
+        thorough = thorough or relisted or state_changed
+        skipped = set() if thorough else {t.folder for t in self._trials if not self._is_active(t)}
+        if self._read_trial_folders(thorough, skipped) or thorough:
+            self._match_trials(thorough)
+        self._check_liveness()
+        for trial in self._trials:
+            if trial.folder not in skipped:
+                self._link_checkpoints(trial)
+
+    def _list_folder(self) -> bool:
+        """List the experiment's folder, and return whether the listing changed."""
+        before = self._entries, self._listing_problem
         try:
-            entries, self._unreadable = self._storage.entries(self.path), ()
+            self._entries, self._listing_problem = self._storage.entries(self.path), None
         except ReadError as error:
-            entries, self._unreadable = self._entries, (Problem(self.path, error.cause, error.advice),)
-        relisted = entries != self._entries
-        if relisted:
-            self._entries, self._files = entries, [name for name, is_folder in entries if not is_folder]
-        postpone = not relisted and self._rows_tell_all()
-        state_changed = self._states.refresh(self._files, postpone=postpone) or relisted
-        if state_changed:
-            self._find_staging()
-            self._exploits = self._exploit_reader.read(self._files, [e.name for e in entries if e.is_folder])
-        quiet = set() if thorough or state_changed else {m.id for m in self._members if self._is_quiet(m)}
-        resting = {member.folder.name for member in self._members if member.folder and member.id in quiet}
-        added = self._update_folders() if thorough or state_changed or self._staging else False
-        looked_at = [folder for folder in self._folders.values() if folder.name not in resting]
-        before = [_signature(folder) for folder in looked_at]
-        # A large experiment's first paint does not wait for the listings of its finished trials.
-        hurried = self.options.follow and not self._members and self._states.size > SMALL
-        hurried = hurried and self._staging is None and not self._storage.remote
-        unfinished = [folder for folder in looked_at if not (hurried and folder.glance())]
-        self._glanced = len(unfinished) < len(looked_at) or (self._glanced and bool(resting))
-        list(self._storage.each(lambda f: list(f.refresh(self._staged(f), live=self._live)), unfinished))
-        if added or state_changed or before != [_signature(folder) for folder in looked_at]:
-            self._take_stock(state_changed=state_changed)
-        elif self._live != (live := self._is_live()):
-            self._live, self._outdated = live, True
-        for member in self._members:
-            if member.id not in quiet:
-                list(self._link(member))
-        if postpone and self._storage.remote and not self._rows_tell_all():
-            self._look(thorough)  # the next poll is seconds away, and the listings are still remembered
+            self._listing_problem = Problem(self.path, error.cause, error.advice)
+        return before != (self._entries, self._listing_problem)
 
-    def _may_postpone_state(self) -> bool:
-        """Whether it is costly to read, and the checkpoints can do without it."""
-        if not self._storage.remote:
-            return self._states.size > SMALL and bool(self._staging) and not self._shelver.by_record
-        return (
-            self.options.follow
-            and self._states.size > _SMALL_DOWNLOAD
-            and self._states.lag < _LONGEST_LAG
-            and all(folder.links_without_record(self._states.modified) for folder in self._folders.values())
-        )
+    def _read_state(self, relisted: bool) -> bool:
+        """Read the state files that have changed, and return whether there were any."""
+        states = self._states
+        if relisted and states.keep_only(self._files):
+            _log.debug("A state file of %s was deleted, so the experiment is read afresh.", self.path)
+            self._folders, self._staging = {}, None
+        due = states.check()
+        large = self.options.follow and states.size > self._limits.state_bytes
+        if due and (relisted or not (large and self._state_can_wait())):
+            states.read()
+        if not large or self._only_state:
+            self._detail |= Detail.STATE
+        if Detail.STATE in self._detail:
+            states.scan()
+        changed = states.take_changed()
+        if changed and states.newest and (relisted or self._staging is None):
+            self._staging = find_staging(self.path, states.newest, self.options.staging)
+        return changed
 
-    def _rows_tell_all(self) -> bool:
-        """Whether a new state could say nothing new: each trial is over, has not begun, or is reporting."""
-        if not (self._live and self._states.scanned and self._may_postpone_state()):
+    def _state_can_wait(self) -> bool:
+        """Return whether the state was read recently, and no trial has started or ended since."""
+        if not self._states.scanned or self._states.seconds_since_read >= self._limits.state_seconds:
             return False
-        recently = time.time() - _REPORTING - (_UPLOAD_EVERY if self._storage.remote else 0)
+        return all(trial.status(self._live) == trial.recorded for trial in self._trials if trial.current)
 
-        def is_clear(member: Member) -> bool:
-            if member.state is None:
-                return False
-            if member.folder is None:  # an object store has no empty folders
-                return self._storage.remote and member.state.facts.status == Status.PENDING
-            recorded, feed = member.state.facts.status, member.folder.feed
-            if recorded == Status.RUNNING:
-                return self._status(member) == recorded and feed is not None and feed.modified > recently
-            over = recorded in (Status.TERMINATED, Status.ERROR)
-            return not member.folder.has_files if recorded == Status.PENDING else over
+    def _read_trial_folders(self, thorough: bool, skipped: Collection[TrialFolder | None]) -> bool:
+        """Refresh the trial folders, and return whether anything changed."""
+        before = self._folders
+        if thorough or self._staging:
+            self._folders = {
+                name: before.get(name) or self._new_folder(name) for name in self._folder_names()
+            }
+        folders = [folder for folder in self._folders.values() if folder not in skipped]
+        if not (before or Detail.STATE in self._detail or self._staging or self._storage.remote):
+            # A large experiment's first table does not wait for the listings of its finished trials.
+            folders = [folder for folder in folders if not folder.read_last_row_if_done()]
+        changes = list(self._storage.each(lambda f: f.refresh(self._staged(f), live=self._live), folders))
+        return any(changes) or self._folders.keys() != before.keys()
 
-        return all(map(is_clear, self._members))
+    def _match_trials(self, thorough: bool) -> None:
+        """Decide which trials there are."""
+        if thorough:
+            self._setup.read(self._files, self._states.newest)
+            self._exploits = self._pbt.read(self._entries)
+        states = self._states.trials() if Detail.STATE in self._detail else {}
+        own = (f for name, f in self._folders.items() if not (name and layout.is_experiment(f.entries)))
+        trials = match_trials(own, states, self._exploits)
+        if self._only_state:
+            trials = [trial for trial in trials if trial.id in self._states.listed_in(self._only_state)]
+        elif self._only is not None:
+            trials = [trial for trial in trials if trial.folder]
+        self._trials, self._snapshot_is_stale = trials, True
 
-    def _is_quiet(self, member: Member) -> bool:
-        shelf = member.folder.shelf if member.folder else None
-        return not self._status(member).unfinished and not (shelf and shelf.unsettled)
+    def _check_liveness(self) -> None:
+        planned = (self._setup.value.planned_trials or 1) if self._only is None else 0
+        live = self._liveness().is_live(self._trials, planned)
+        if live != self._live:
+            _log.debug("%s is %s.", self.path, "live" if live else "not live")
+            self._live = live
+            self._snapshot_is_stale = True
 
-    def _status(self, member: Member) -> Status:
-        return status_of(member, live=self._live)
-
-    def _update_folders(self) -> bool:
-        own_files = layout.is_trial(self._entries) and (
-            any(map(layout.is_trial_file, self._files)) or not any(map(layout.is_state_file, self._files))
+    def _link_checkpoints(self, trial: TrialFiles, progress: Progress = no_progress) -> None:
+        if trial.folder is None or Detail.CHECKPOINTS not in trial.folder.detail:
+            return
+        ended = trial.recorded in (Status.TERMINATED, Status.ERROR)
+        # A file server's wrong clock can make a run look dead, so Ray's own word counts too.
+        may_be_saving = trial.current and not ended and (self._live or trial.recorded.unfinished)
+        self._snapshot_is_stale |= trial.folder.link_checkpoints(
+            self._states.record(trial.state.id, self._flattener) if trial.state else NO_RECORD,
+            finished=trial.recorded == Status.TERMINATED,
+            frequency=self._setup.value.frequency,
+            settle_seconds=self._limits.settle_seconds if may_be_saving else 0,
+            progress=progress,
         )
+
+    def _is_active(self, trial: TrialFiles) -> bool:
+        unsettled = trial.folder is not None and trial.folder.checkpoints.unsettled
+        return unsettled or trial.status(self._live).unfinished
+
+    def _retry_if_caught_in_rewrite(self) -> None:
+        """Read again if a command met a file that Ray had emptied to rewrite. A follower polls anyway."""
+        if self.options.follow:
+            return
+        torn = self._states.problems or any(f.feed and f.feed.torn for f in self._folders.values())
+        if (torn or self._setup.tuner.problem) and self._liveness().wrote_recently():
+            self._refresh_after(REWRITE_SECONDS)
+
+    def _refresh_after(self, seconds: float) -> None:
+        time.sleep(seconds)
+        self._storage.forget()
+        self._run_stages(thorough=True)
+
+    @property
+    def _files(self) -> list[str]:
+        return [name for name, is_folder in self._entries if not is_folder]
+
+    def _folder_names(self) -> list[str]:
+        """Return the subfolders that may be trials. The empty name means the experiment's own folder."""
         names = [name for name, is_folder in self._entries if is_folder and not name.startswith(".")]
         if self._staging is not None and self._live:
             staged = storage_for(self._staging.folder).entries(self._staging.folder)
             names += [name for name, is_folder in staged if is_folder]
-        if self._only == "" or own_files:
-            names = ["", *(name for name in names if self._only != "" and not name.startswith("checkpoint"))]
-        elif self._only is not None and not layout.is_state_file(self._only):
-            names = [self._only]
-        if self._folders.keys() == set(names):
-            return False
-        self._folders = {name: self._folders.get(name) or self._new_folder(name) for name in names}
-        return True
+        files = self._files
+        is_one_trial = layout.is_trial(self._entries) and (
+            any(map(layout.is_trial_file, files)) or not any(map(layout.is_state_file, files))
+        )
+        if is_one_trial and self._only != "":
+            return ["", *(name for name in names if not name.startswith("checkpoint"))]
+        return names if self._only is None or self._only_state else [self._only]
 
     def _new_folder(self, name: str) -> TrialFolder:
         path = join(self.path, name) if name else self.path
-        folder = TrialFolder(self._storage, path, self._flattener, follow=self.options.follow)
-        folder.detail = self._for_all
-        return folder
-
-    def _take_stock(self, *, state_changed: bool) -> None:
-        """Decide which trials there are and whether the run is live."""
-        if Detail.STATE not in self._for_all and self._needs_state():
-            self._for_all |= Detail.STATE
-            state_changed = True
-        if state_changed:
-            if Detail.STATE in self._for_all:
-                list(self._states.scan())
-            self._setup = self._setup_reader.read(self._files, self._states.newest)
-        states = self._states.trials() if Detail.STATE in self._for_all else {}
-        nested = (f for name, f in self._folders.items() if not (name and layout.is_experiment(f.entries)))
-        found = members(nested, states, self._exploits)
-        if self._only is not None:
-            listed = self._states.listed_in(self._only)
-            found = [m for m in found if (m.id in listed if layout.is_state_file(self._only) else m.folder)]
-        self._members, self._outdated = found, True
-        self._live = self._is_live()
-
-    def _needs_state(self) -> bool:
-        """A large state is slow to read, so it waits until asked for unless the rows leave doubt."""
-        if self._states.size <= SMALL or (self._only is not None and layout.is_state_file(self._only)):
-            return True
-        lasts = [folder.history.last for folder in self._folders.values()]
-        if not lasts or any(reported_id(folder) is None for folder in self._folders.values()):
-            return True
-        finished = all(row and row.get("done") for row in lasts)
-        return not (self.options.follow or finished) and self._liveness.beats()
-
-    @property
-    def _liveness(self) -> Liveness:
-        tuner = join(self.path, layout.TUNER) if layout.TUNER in self._files else None
-        return Liveness(self._storage, self._states, self._folders.values(), self._staging, tuner)
-
-    def _is_live(self) -> bool:
-        planned = (self._setup.planned_trials or 1) if self._only is None else 0
-        return self._liveness.is_live(self._members, planned)
-
-    def _caught_in_rewrite(self) -> bool:
-        """A single look may fall in the moment when Ray has emptied a file to write it again."""
-        torn = self._states.problems or any(f.feed and f.feed.torn for f in self._folders.values())
-        return bool(torn) and time.time() - self._liveness.heartbeat() < 2 * SETTLING_TIME
-
-    def _look_again(self, pause: float) -> None:
-        time.sleep(pause)
-        self._storage.forget()
-        self._look(True)
-
-    def _find_staging(self) -> None:
-        newest = self._states.newest
-        if newest is not None and (self._staging is None or self._staged_for != newest.path):
-            self._staging = find_staging(self.path, newest, self.options.staging)
-            self._staged_for = newest.path
+        return TrialFolder(self._storage, path, self._flattener, self._detail, follow=self.options.follow)
 
     def _staged(self, folder: TrialFolder) -> str | None:
         return join(self._staging.folder, folder.name) if self._staging else None
 
-    def _link(self, member: Member) -> Iterator[None]:
-        before = self._shelver.revision
-        yield from self._shelver.update(member, live=self._live, frequency=self._setup.frequency)
-        self._outdated |= self._shelver.revision != before
+    def _liveness(self) -> Liveness:
+        folders = self._folders.values()
+        return Liveness(
+            self._states, folders, self._staging, self._setup.tuner.modified, self._storage.remote
+        )
 
-    def _unreadable_folders(self) -> Iterator[Problem]:
+    def _problems(self) -> tuple[Problem, ...]:
+        """Return the problems that belong to no single trial."""
+        found = [self._listing_problem, self._setup.tuner.problem, *self._states.problems]
         for folder in self._folders.values():
             if not folder.entries and layout.trial_id_in(folder.name) is None:
-                yield from folder.problems
+                found += folder.problems
+        return tuple(filter(None, found))
 
     def _experiment(self) -> Experiment:
-        notes = {m.folder.feed.limitation for m in self._members if m.folder and m.folder.feed}
-        if any(
-            m.folder is None and m.state and m.state.facts.status != Status.PENDING for m in self._members
-        ):
-            notes.add("For a trial whose folder is missing, the state holds only the last result.")
-        if (
-            self._members
-            and not any(m.folder and m.folder.feed for m in self._members)
-            and not len(self._states)
-        ):
-            notes.add("There are no results here, so nothing can be ranked until it is evaluated.")
-        setup = dataclasses.asdict(self._setup)
+        setup = dataclasses.asdict(self._setup.value)
         del setup["frequency"]
         if self._exploits and not setup["scheduler"]:
             setup["scheduler"] = "PopulationBasedTraining"
         newest = self._states.newest
+        versions = (folder.checkpoints.ray_version for folder in self._folders.values())
         return Experiment(
             name=name_of(self.path),
             path=self.path,
             producer="ray-train" if layout.TRAIN_SNAPSHOT in self._files else "ray",
             live=self._live,
             started=newest.started if newest else None,
-            version=self._shelver.ray_version,
-            notes=tuple(sorted(filter(None, notes))),
+            version=next(filter(None, versions), None),
+            notes=notes_on(self._trials, has_state=newest is not None),
             **setup,
         )
-
-
-def _fetch(folder: TrialFolder, detail: Detail) -> None:
-    list(folder.load(detail))
-    if Detail.CHECKPOINTS in detail:
-        list_ahead(folder)
-
-
-def _signature(folder: TrialFolder) -> tuple[object, ...]:
-    return folder.history, folder.entries, folder.error, folder.config, folder.problems, folder.feed

@@ -1,4 +1,4 @@
-"""A trial's status. Ray's own word is up to 10 s old, and stays RUNNING when the driver dies."""
+"""Work out a trial's status. The one that Ray recorded is 10 s old, and stays RUNNING if the driver dies."""
 
 from __future__ import annotations
 
@@ -12,19 +12,21 @@ _FAILURE_DATE = re.compile(r"Failure # \d+ \(occurred at ([\d_-]+)\)")
 
 
 def failed_last(error: str | None, error_modified: float, last: Row | None) -> bool:
-    """Whether no row came after the failure; `error.txt` stays after a successful retry."""
+    """Return whether no row came after the failure. `error.txt` stays after a successful retry."""
     if error is None:
         return False
     if last is None:
         return True
     dates, row_date = _FAILURE_DATE.findall(error), last.text("date")
     if dates and row_date:
-        # A retry takes a new process, so a row of the same second came before the failure.
+        # A retry needs a new process, so a row from the same second came before the failure.
         return bool(row_date <= dates[-1])
     return (last.finite(TIMESTAMP) or 0) <= error_modified
 
 
-def judge(recorded: Status, last: Row | None, *, failed: bool, live: bool, has_files: bool) -> Status:
+def current_status(
+    recorded: Status, last: Row | None, *, failed: bool, live: bool, has_files: bool
+) -> Status:
     if recorded in (Status.TERMINATED, Status.ERROR):
         return recorded
     if last is not None and last.get("done"):

@@ -1,54 +1,71 @@
-"""One trial's folder, with its twin in staging, kept current."""
+"""Keep what is known of one trial's folder current, together with its copy in staging."""
 
 from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator
+from contextlib import suppress
 
-from rltui.formats.encoding import as_utf8, decoded
 from rltui.formats.flatten import Flattener
 from rltui.formats.json_text import parse_object
+from rltui.formats.text import read_tail
 from rltui.model.config import Config
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Problem
 from rltui.model.history import NO_ROWS, History
-from rltui.sources.base import Detail
+from rltui.sources.base import Detail, Progress, no_progress
 from rltui.sources.ray_tune import layout
-from rltui.sources.ray_tune.checkpoints.shelf import Shelf
+from rltui.sources.ray_tune.cached_file import CachedFile
+from rltui.sources.ray_tune.checkpoints.linking import Linker, NeedsHistory
+from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord
+from rltui.sources.ray_tune.checkpoints.tracker import CheckpointTracker
 from rltui.sources.ray_tune.rows.base import Feed
 from rltui.sources.ray_tune.rows.results import ResultFeed
-from rltui.storage import Entry, Stat, Storage, join, name_of, storage_for
+from rltui.storage import Entry, Storage, join, name_of, storage_for
 
 _ERROR_BYTES = 1 << 20
-# A folder's time is coarse, so a listing this close to it may have missed a change.
-_LISTING_DOUBT = 2.0
+# A folder's modification time can be this coarse, so an earlier listing may have missed a change.
+_TIME_RESOLUTION = 2.0
+
+
+class _ErrorFile(CachedFile[str]):
+    """The end of an `error.txt`, which grows with every failure."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, bytes.decode)
+
+    def _content(self, size: int) -> bytes:
+        return read_tail(self.storage, self.path, size, _ERROR_BYTES).replace("\r\n", "\n").encode()
 
 
 class TrialFolder:
-    def __init__(self, storage: Storage, path: str, flattener: Flattener, *, follow: bool) -> None:
+    def __init__(
+        self, storage: Storage, path: str, flattener: Flattener, detail: Detail, *, follow: bool
+    ) -> None:
         self.storage = storage
         self.path = path
         self.name = name_of(path)
-        self.detail = Detail.NONE
+        self.detail = detail
         """What is kept current beyond the last row."""
+        self.listed = False
+        """False until the first refresh."""
         self.entries: list[Entry] = []
         self.checkpoint_names: list[str] = []
         """The subfolders that may be checkpoints, in the order of their numbers."""
+        self.checkpoints = CheckpointTracker(storage, path)
         self.feed: Feed | None = None
         self.error: str | None = None
         self.error_modified = 0.0
-        self.modified = 0.0
-        self.holds_trial_files = False
-        self.shelf: Shelf | None = None
         self._flattener = flattener
         self._follow = follow
         self._files: set[str] = set()
-        self._listed: tuple[object, float] = (None, 0.0)
-        self._error_version: object = None
+        self._holds_trial_files = False
+        self._version: object = None
+        self._version_seen = self._listed_at = 0.0
+        self._error_file: _ErrorFile | None = None
+        self._params_file: CachedFile[Config] | None = None
         self._params: Config = {}
-        self._params_version: object = None
-        self._problems: dict[str, Problem] = {}
+        self._problems: list[Problem] = []
 
     @property
     def history(self) -> History:
@@ -60,11 +77,9 @@ class TrialFolder:
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        return (
-            *self._problems.values(),
-            *(self.feed.problems if self.feed else ()),
-            *(self.shelf.problems if self.shelf else ()),
-        )
+        of_files = [file.problem for file in (self._error_file, self._params_file) if file and file.problem]
+        of_rows = self.feed.problems if self.feed else ()
+        return (*self._problems, *of_files, *of_rows, *self.checkpoints.problems)
 
     @property
     def has_files(self) -> bool:
@@ -72,102 +87,105 @@ class TrialFolder:
 
     @property
     def is_trial(self) -> bool:
-        return self.holds_trial_files or self.feed is not None
+        return self._holds_trial_files or self.feed is not None
 
-    @property
-    def _was_restored(self) -> bool:
-        """It may then have saved over a folder, even if its iteration never went back."""
-        last = self.history.last
-        counts_anew = last is not None and last.get("iterations_since_restore") not in (None, last.iteration)
-        return counts_anew or bool(self.history.restarts) or self.error is not None
-
-    def links_without_record(self, state_written: float) -> bool:
-        """Whether its checkpoints link as they would with the record in the state of that time."""
-        if self.shelf is None:
-            return not self.checkpoint_names
-        # Ray uploads a checkpoint at once, and a state that is older cannot record it.
-        linked = [c for c in self.shelf.checkpoints if c.row is not None or c.saved <= state_written]
-        if self._was_restored or self.shelf.lost or any(one.row is None for one in linked):
-            return False
-        evidence = [one.evidence for one in linked]
-        # It takes two recorded checkpoints to show that their metadata counts iterations as Tune does.
-        trusted = {"row", "record", "metadata"} if evidence.count("record") > 1 else {"row", "record"}
-        return trusted.issuperset(evidence)
-
-    def glance(self) -> bool:
-        """Read the last row alone, leaving the folder unlisted. False unless that shows the trial is over."""
+    def read_last_row_if_done(self) -> bool:
+        """Read the last row without listing the folder, and return whether it ends the trial."""
         feed = ResultFeed(self.storage, join(self.path, layout.RESULTS), self._flattener, follow=self._follow)
-        try:
-            list(feed.update(whole=False))
-        except ReadError:
-            return False
+        with suppress(ReadError):  # `refresh` reports it
+            feed.update(whole=False)
         if (last := feed.history.last) is not None:
             self.feed = feed
         return last is not None and bool(last.get("done"))
 
-    def refresh(self, staged: str | None, *, live: bool) -> Iterator[None]:
-        """`staged` is this trial's folder in staging, if the run has one."""
-        self._problems.pop("folder", None)
-        self._problems.pop("rows", None)
+    def refresh(self, staged: str | None, *, live: bool) -> bool:
+        """Read what has changed, and return whether anything did. `staged` is the folder in staging."""
+        before = self._contents()
+        self.listed, self._problems = True, []
         try:
             self._list()
-            self._read_error(staged)
         except ReadError as error:
-            self._problems["folder"] = Problem(self.path, error.cause, error.advice)
+            self._note(error)
         try:
             self._choose_feed(staged, live)
-            yield from self._read_rows()
         except ReadError as error:
-            self._problems["rows"] = Problem(self.path, error.cause, error.advice)
-        if not self.config or (self._params and self.config is self._params):
-            self._read_params()
+            self._note(error)
+        self._read_error(staged)
+        self._read_rows(no_progress)
+        return before != self._contents()
 
-    def load(self, detail: Detail) -> Iterator[None]:
-        """Keep this current from now on."""
-        missing = detail & ~self.detail
+    def load(self, detail: Detail, progress: Progress = no_progress) -> None:
+        """Keep this detail current from now on."""
         self.detail |= detail
-        if Detail.HISTORY in detail and (missing or not self.history.complete):
-            yield from self._read_rows()
+        if Detail.HISTORY in detail and not self.history.complete:
+            self._read_rows(progress)
 
-    def _read_rows(self) -> Iterator[None]:
-        if self.feed is not None:
-            if not isinstance(self.feed, ResultFeed) and not self.feed.config:
-                self._read_params()
-                self.feed.config = self._params
-            try:
-                yield from self.feed.update(whole=Detail.HISTORY in self.detail)
-            except ReadError as error:
-                self._problems["rows"] = Problem(self.path, error.cause, error.advice)
+    def prefetch(self, detail: Detail) -> None:
+        """Make the slow requests of a remote load, so that several trials can do so in parallel."""
+        self.load(detail)
+        if Detail.CHECKPOINTS in detail and not self.checkpoints.linked:
+            for name in self.checkpoint_names:
+                with suppress(ReadError):  # the tracker reports it
+                    self.storage.entries(join(self.path, name))  # remote storage caches listings
+
+    def link_checkpoints(
+        self,
+        record: CheckpointRecord,
+        *,
+        finished: bool,
+        frequency: int,
+        settle_seconds: float,
+        progress: Progress,
+    ) -> bool:
+        """Update `checkpoints`, reading all rows only if they are needed. Return whether it was due."""
+
+        def update() -> bool:
+            naming = self.feed.naming if self.feed else {}
+            names = self.checkpoint_names
+            linker = Linker(names, self.history, naming, record, self.config, finished, frequency)
+            return self.checkpoints.update(linker, settle_seconds)
+
+        try:
+            return update()
+        except NeedsHistory:
+            self.load(Detail.HISTORY, progress)
+            return not self.history.complete or update()
+
+    def _contents(self) -> tuple[object, ...]:
+        return self.history, self.entries, self.error, self.config, self.problems, self.feed
+
+    def _note(self, error: ReadError) -> None:
+        if (problem := Problem(self.path, error.cause, error.advice)) not in self._problems:
+            self._problems.append(problem)
 
     def _list(self) -> None:
         if not self.storage.remote:
             stat = self.storage.stat(self.path)
-            version, listed_at = self._listed
-            if stat is not None and stat.version == version and listed_at - stat.modified > _LISTING_DOUBT:
+            if (version := stat.version if stat else None) != self._version:
+                self._version, self._version_seen = version, time.monotonic()
+            elif stat is not None and self._listed_at - self._version_seen > _TIME_RESOLUTION:
                 return
-            self.modified = stat.modified if stat else 0.0
-            self._listed = (None, 0.0)
-            entries = self.storage.entries(self.path)
-            self._listed = (stat.version if stat else None, time.time())
-        else:
-            entries = self.storage.entries(self.path)
+        now, entries = time.monotonic(), self.storage.entries(self.path)
+        self._listed_at = now
         if entries != self.entries:
             self.entries = entries
             self._files = {name for name, is_folder in entries if not is_folder}
-            folders = [name for name, is_folder in entries if is_folder]
-            names = [name for name in folders if not layout.is_scratch_checkpoint(name)]
-            self.holds_trial_files = layout.is_trial(entries)
-            if layout.is_experiment(entries) and not self.holds_trial_files:
-                names = []
-            elif not self.holds_trial_files or not all(name.startswith("checkpoint") for name in names):
-                names = [name for name in names if name.startswith("checkpoint") or self._is_checkpoint(name)]
-                self.holds_trial_files |= any(map(self._is_checkpoint, names))
-            if not all(map(layout.is_checkpoint_name, names)):
-                names = self._without_aliases(names)
-            self.checkpoint_names = names if len(set(map(len, names))) < 2 else sorted(names, key=_natural)
+            self._holds_trial_files = layout.is_trial(entries)
+            self.checkpoint_names = self._find_checkpoints()
+
+    def _find_checkpoints(self) -> list[str]:
+        if layout.is_experiment(self.entries) and not self._holds_trial_files:
+            return []
+        names = [n for n, is_folder in self.entries if is_folder and not layout.is_scratch_checkpoint(n)]
+        if not self._holds_trial_files or not all(name.startswith("checkpoint") for name in names):
+            names = [name for name in names if name.startswith("checkpoint") or self._is_checkpoint(name)]
+            self._holds_trial_files |= any(map(self._is_checkpoint, names))
+        if not all(map(layout.is_checkpoint_name, names)):
+            names = self._without_aliases(names)
+        return names if len(set(map(len, names))) < 2 else sorted(names, key=_natural_order)
 
     def _without_aliases(self, names: list[str]) -> list[str]:
-        """A link such as `best` is another name for a checkpoint here, and no checkpoint of its own."""
+        """Drop links such as `best` that point to another checkpoint in this folder."""
         here = self.storage.identity(self.path)
         own = {join(here, name) for name in names}
         return [
@@ -177,42 +195,43 @@ class TrialFolder:
         ]
 
     def _is_checkpoint(self, name: str) -> bool:
-        """An `algo.train()` loop names its checkpoints as it likes."""
+        """Judge a folder by its contents, since an `algo.train()` loop can give it any name."""
         try:
             return layout.is_checkpoint(name, self.storage.entries(join(self.path, name)))
         except ReadError:
             return False
 
     def _choose_feed(self, staged: str | None, live: bool) -> None:
-        storage, path, stat = self._results(staged, live)
-        # An empty result.json beside other rows has been emptied by accident, or is being rewritten.
-        has_rows = stat is not None and (stat.size > 0 or isinstance(self.feed, ResultFeed))
-        if has_rows or (stat is not None and not self._other_rows()):
-            if not isinstance(self.feed, ResultFeed):
-                self.feed = ResultFeed(storage, path, self._flattener, follow=self._follow)
-            elif self.feed.path != path:
-                self.feed.switch_to(storage, path)
-        elif not isinstance(self.feed, ResultFeed):
-            self._choose_poorer_feed()
-
-    def _results(self, staged: str | None, live: bool) -> tuple[Storage, str, Stat | None]:
+        """Read rows from the best file that the trial has."""
         path = join(self.path, layout.RESULTS)
-        if staged is None and isinstance(self.feed, ResultFeed) and self.feed.path == path:
-            return self.storage, path, _ANY_FILE
+        feed = self.feed if isinstance(self.feed, ResultFeed) else None
+        if staged is None and feed and feed.path == path and layout.RESULTS in self._files:
+            return
         stat = self.storage.stat(path) if layout.RESULTS in self._files else None
         if staged is not None:
-            twin_path = join(staged, layout.RESULTS)
-            twin = storage_for(staged).stat(twin_path)
-            lead = twin.size - (stat.size if stat else -1) if twin else -1
+            staged_path = join(staged, layout.RESULTS)
+            copy = storage_for(staged).stat(staged_path)
+            lead = copy.size - (stat.size if stat else -1) if copy else -1
             if lead > 0 or (lead == 0 and live):
-                return storage_for(staged), twin_path, twin
-        return self.storage, path, stat
+                path, stat = staged_path, copy
+        if stat is None:
+            if self._files:
+                self._choose_other_feed()
+            elif not self._problems:
+                self.feed = None  # the folder was emptied
+        elif feed is not None:
+            if feed.path != path:
+                feed.switch_to(storage_for(path), path)
+        elif stat.size or not self._has_csv_rows():
+            self.feed = ResultFeed(storage_for(path), path, self._flattener, follow=self._follow)
+        else:
+            self._choose_other_feed()
 
-    def _other_rows(self) -> bool:
+    def _has_csv_rows(self) -> bool:
         stat = self.storage.stat(join(self.path, layout.PROGRESS)) if layout.PROGRESS in self._files else None
         return stat is not None and stat.size > 0
 
-    def _choose_poorer_feed(self) -> None:
+    def _choose_other_feed(self) -> None:
         # These are imported on use, since most experiments need none of them.
         if layout.PROGRESS in self._files:
             from rltui.sources.ray_tune.rows.progress import ProgressFeed
@@ -231,36 +250,35 @@ class TrialFolder:
                 self.feed = EventFeed(self.storage, self.path)
             self.feed.include(events)
 
+    def _read_rows(self, progress: Progress) -> None:
+        feed = self.feed
+        if feed is not None:
+            if not isinstance(feed, ResultFeed):
+                feed.config = self._read_params()  # only result.json holds the config itself
+            try:
+                feed.update(whole=Detail.HISTORY in self.detail, progress=progress)
+            except ReadError as error:
+                self._note(error)
+        if feed is None or not feed.config:
+            self._read_params()
+
     def _read_error(self, staged: str | None) -> None:
-        folders = [*([staged] if staged else []), *([self.path] if layout.ERRORS in self._files else [])]
-        for path in (join(folder, layout.ERRORS) for folder in folders):
-            storage = storage_for(path)
-            if (stat := storage.stat(path)) is not None and stat.size:
-                if stat.version != self._error_version:
-                    start = max(stat.size - _ERROR_BYTES, 0) // 4 * 4
-                    self.error = decoded(as_utf8(storage.read(path, start))).replace("\r\n", "\n")
-                    self._error_version, self.error_modified = stat.version, stat.modified
+        paths = [join(staged, layout.ERRORS)] if staged else []
+        paths += [join(self.path, layout.ERRORS)] if layout.ERRORS in self._files else []
+        known, self._error_file, self.error = self._error_file, None, None
+        for path in paths:
+            self._error_file = file = known if known and known.path == path else _ErrorFile(path)
+            if text := file.read():
+                self.error, self.error_modified = text, file.modified
                 return
 
-    def _read_params(self) -> None:
-        path = join(self.path, layout.PARAMS)
-        try:
-            stat = self.storage.stat(path) if layout.PARAMS in self._files else None
-            if stat is not None and stat.size and stat.version != self._params_version:
-                self._params_version = stat.version
-                self._params = parse_object(self.storage.read(path))
-                self._problems.pop("params", None)
-        except ReadError as error:
-            self._problems["params"] = Problem(path, error.cause, error.advice)
-        except ValueError as error:
-            self._problems["params"] = Problem(
-                path, f"It was not read: {error}.", "Copy it again if you can."
-            )
+    def _read_params(self) -> Config:
+        if layout.PARAMS in self._files and self._params_file is None:
+            self._params_file = CachedFile(join(self.path, layout.PARAMS), lambda c: parse_object(c or b"{}"))
+        if self._params_file is not None:
+            self._params = self._params_file.read() or {}
+        return self._params
 
 
-_ANY_FILE = Stat(1, 0.0, None, False)
-"""Stands for the file that the feed already follows, and looks at itself."""
-
-
-def _natural(name: str) -> list[str]:
+def _natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -1,4 +1,4 @@
-"""How the experiment was set up: its metric and mode, its scheduler, and how it keeps checkpoints."""
+"""Read how the experiment was set up: its metric, mode and scheduler, and how it keeps checkpoints."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from rltui.formats.pickles import SIZE_LIMIT, Inert, field, load_inert
-from rltui.model.errors import ReadError
+from rltui.formats.pickles import Inert, field, load_inert
 from rltui.model.experiment import Mode
 from rltui.sources.ray_tune import layout
+from rltui.sources.ray_tune.cached_file import CachedFile
 from rltui.sources.ray_tune.state.blobs import unpickled
 from rltui.sources.ray_tune.state.experiment import State
-from rltui.storage import Storage, join
+from rltui.storage import join
+
+_ADVICE = "It records the metric and mode, so check those; copy the file again if you can."
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,16 @@ class Setup:
 
 
 class SetupReader:
-    """Reads `tuner.pkl` and the search state once for each version of them."""
+    """Reads the setup from `tuner.pkl`, the search state and the experiment's state."""
 
-    def __init__(self, storage: Storage, folder: str) -> None:
-        self._storage = storage
+    def __init__(self, folder: str) -> None:
+        self.value = Setup()
+        self.tuner = CachedFile(join(folder, layout.TUNER), load_inert, _ADVICE)
         self._folder = folder
-        self._seen: dict[str, tuple[object, Any]] = {}
+        self._search: CachedFile[Any] | None = None
 
-    def read(self, names: Collection[str], state: State | None) -> Setup:
-        tuner = self._pickle(layout.TUNER) if layout.TUNER in names else None
+    def read(self, names: Collection[str], state: State | None) -> None:
+        tuner = self.tuner.read()
         runner = state.runner if state else {}
         tuning = field(tuner, "_tune_config")
         scheduler = field(tuning, "scheduler")
@@ -56,37 +59,30 @@ class SetupReader:
         ]
         known = [goal for goal in goals if goal is not None]
         recorded = (runner.get("_metric"), field(tuning, "metric"), *(name for name, _ in known))
-        # `_metric` is Tune's name for a score reported without one; the iteration is no goal.
+        # Keeping checkpoints by `training_iteration` means keeping the newest, so that is not the metric.
         metric = next((n for n in recorded if isinstance(n, str) and n != "training_iteration"), None)
         search = max((name for name in names if name.startswith(layout.SEARCH_STATE_PREFIX)), default=None)
-        return Setup(
+        self.value = Setup(
             metric=metric,
             mode=next((mode for name, mode in known if name == metric), None)
             or _mode(field(tuning, "mode") if field(tuning, "metric") is None else None),
             scheduler=type(scheduler).__name__ if isinstance(scheduler, Inert) else None,
-            planned_trials=_count(field(self._pickle(search), "_total_samples") if search else None)
+            planned_trials=_count(self._total_samples(search) if search else None)
             or _count(field(tuning, "num_samples") if field(tuning, "search_alg") is not None else None),
             num_to_keep=_count(field(keeping, "num_to_keep")),
             kept_by=kept_by,
             frequency=_count(field(keeping, "checkpoint_frequency")) or 0,
         )
 
-    def _pickle(self, name: str) -> Any:
+    def _total_samples(self, name: str) -> Any:
         path = join(self._folder, name)
-        version, value = self._seen.get(name, (None, None))
-        try:
-            stat = self._storage.stat(path)
-            if stat is not None and stat.version != version and stat.size <= SIZE_LIMIT:
-                self._seen[name] = stat.version, value
-                value = load_inert(self._storage.read(path))
-                self._seen[name] = stat.version, value
-        except (ValueError, ReadError):
-            pass  # it costs only the facts that it held, and may be half rewritten
-        return value
+        if self._search is None or self._search.path != path:
+            self._search = CachedFile(path, lambda content: field(load_inert(content), "_total_samples"))
+        return self._search.read()
 
 
 def _old_goals(state: State | None) -> list[tuple[str, Mode] | None]:
-    """Ray 1 wrote no `tuner.pkl`, but keeps checkpoints by a name such as `min-loss`."""
+    """Return the goal in a name such as `min-loss`, by which Ray 1 keeps checkpoints. It has no tuner."""
     first = next(iter(state.trials.values()), None) if state else None
     name = first.facts.kept_by if first else None
     return [_goal(name.removeprefix("min-"), "min" if name.startswith("min-") else "max")] if name else []
@@ -102,5 +98,5 @@ def _goal(metric: Any, mode: Any) -> tuple[str, Mode] | None:
 
 
 def _count(value: Any) -> int | None:
-    # Tune stands for "without end" with -1 or sys.maxsize.
+    # Tune writes "unlimited" as -1 or sys.maxsize.
     return value if isinstance(value, int) and 0 < value < 10**9 else None

@@ -1,27 +1,22 @@
-"""What a checkpoint's own files say: whether it is complete, and at which iteration it was saved."""
+"""Read what a checkpoint's own files say: whether it is complete, and at which iteration it was saved."""
 
 from __future__ import annotations
 
+import os
 import re
-import time
 from functools import cached_property, lru_cache
 
 from rltui.formats.json_text import parse_object
 from rltui.formats.pickles import SIZE_LIMIT, field, load_inert
 from rltui.model.errors import ReadError
 from rltui.sources.ray_tune import layout
-from rltui.storage import Entry, Storage, join
-
-SETTLING_TIME = 1.0
-"""Ray copies a checkpoint file by file with no end marker; this much quiet stands for one."""
+from rltui.storage import Entry, Storage, join, parent_of
 
 _MARKERS = frozenset(
     {".is_checkpoint", ".null_marker", ".temp_marker", ".metadata.json", ".metadata.pkl", ".DS_Store"}
     | {".gitkeep", "Thumbs.db", "desktop.ini", layout.RLLIB_MANIFEST}
 )
 _OLD_RLLIB_FILE = re.compile(r"checkpoint-(\d+)")
-# A key, a small integer, the opcode that puts them in the outermost dict, and the pickle's end.
-_LAST_KEY = re.compile(rb"\x8c\x12training_iteration\x94(K.|M..|J...\x00)[su]\.\Z", re.DOTALL)
 _NUMBER = re.compile(r"checkpoint_(\d+)")
 
 
@@ -31,12 +26,12 @@ def _is_marker(name: str) -> bool:
 
 @lru_cache(maxsize=64)
 def _shared(entries: tuple[Entry, ...]) -> tuple[tuple[Entry, ...], frozenset[str]]:
-    """Thousands of checkpoints have the same listing."""
+    """Return one shared copy of a listing and its names, since thousands of checkpoints have the same."""
     return entries, frozenset(entry.name for entry in entries)
 
 
 class CheckpointFolder:
-    """One look at a folder. Make another to look again."""
+    """A folder as it was when it was listed. Create a new one to see changes."""
 
     def __init__(self, storage: Storage, path: str, name: str) -> None:
         self.path = path
@@ -46,6 +41,9 @@ class CheckpointFolder:
 
     @cached_property
     def complete(self) -> bool:
+        numbered = self.name.startswith("checkpoint_") and self.name[11:12].isdigit()
+        if not (numbered or self.name == "checkpoint" or layout.is_checkpoint(self.name, self._entries)):
+            return False  # a folder such as `checkpoints` only holds others
         if self._names & {".null_marker", ".temp_marker"}:
             return False
         if layout.RLLIB_MANIFEST in self._names or "learner_group" in self._names:
@@ -56,11 +54,17 @@ class CheckpointFolder:
             not _is_marker(name.rpartition("/")[2]) for name, _ in self._storage.files_under(self.path)
         )
 
-    @property
-    def recognised(self) -> bool:
-        """A folder such as `checkpoints` may only hold others."""
-        numbered = self.name.startswith("checkpoint_") and self.name[11:12].isdigit()
-        return numbered or self.name == "checkpoint" or layout.is_checkpoint(self.name, self._entries)
+    @cached_property
+    def links_to_another_trial(self) -> bool:
+        """Whether it is a symlink to a checkpoint of another trial, and not one that was merely moved."""
+        if self._storage.remote or not os.path.islink(self.path):
+            return False
+        owner = parent_of(self._storage.identity(self.path))
+        try:
+            files = [name for name, is_folder in self._storage.entries(owner) if not is_folder]
+        except ReadError:
+            return True
+        return owner != self._storage.identity(parent_of(self.path)) and any(map(layout.is_trial_file, files))
 
     @property
     def caveat(self) -> str:
@@ -76,13 +80,6 @@ class CheckpointFolder:
             stat = None
         return stat.modified if stat else 0.0
 
-    @cached_property
-    def settled(self) -> bool:
-        """Whether it had stopped changing when this was first asked."""
-        newest = max([self.modified, *(stat.modified for _, stat in self._storage.files_under(self.path))])
-        # A time far in the future is another machine's clock, not a copy in progress.
-        return abs(time.time() - newest) > SETTLING_TIME * (5 if self._storage.remote else 1)
-
     @property
     def number(self) -> int | None:
         found = _NUMBER.fullmatch(self.name)
@@ -90,10 +87,10 @@ class CheckpointFolder:
 
     @cached_property
     def saved_iteration(self) -> int | None:
-        """From its own metadata."""
+        """The iteration in its own metadata."""
         for name in sorted(self._names):
             if name == "algorithm_state.pkl":
-                iteration = self._closing_iteration(name) or self._pickled(name, "training_iteration")
+                iteration = self._pickled(name, "training_iteration")
             elif name.endswith(".tune_metadata") and not name.startswith("._"):
                 iteration = self._pickled(name, "iteration")
             else:
@@ -104,7 +101,7 @@ class CheckpointFolder:
 
     @property
     def old_rllib_iteration(self) -> int | None:
-        """Before Ray 2.2 RLlib's one file is named for the iteration."""
+        """The iteration in the name of RLlib's single file, before Ray 2.2."""
         return next((int(m[1]) for name in self._names if (m := _OLD_RLLIB_FILE.fullmatch(name))), None)
 
     @property
@@ -127,16 +124,6 @@ class CheckpointFolder:
             names = [name for name in self._names if name.endswith(".tune_metadata")]
             version = self._pickled(names[0], "ray_version") if names else None
         return version if isinstance(version, str) else None
-
-    def _closing_iteration(self, name: str) -> int | None:
-        """RLlib's state ends with its iteration, which spares reading the weights before it."""
-        path = join(self.path, name)
-        try:
-            stat = self._storage.stat(path)
-            found = _LAST_KEY.search(self._storage.read(path, max(stat.size - 48, 0))) if stat else None
-        except ReadError:
-            return None
-        return int.from_bytes(found[1][1:], "little") if found else None
 
     def _pickled(self, name: str, key: str) -> object:
         path = join(self.path, name)

@@ -1,103 +1,149 @@
-"""Links a checkpoint to the result it was saved at, by evidence. `docs/ranking.md` gives the rules."""
+"""Link a checkpoint to the result it was saved at. `docs/ranking.md` gives the rules."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from rltui.model.config import Config
 from rltui.model.experiment import Checkpoint, Evidence
 from rltui.model.history import History
-from rltui.model.metrics import ITERATION, TIMESTAMP
+from rltui.model.metrics import EVALUATION_PREFIX, ITERATION, TIME_TOTAL, TIMESTAMP
 from rltui.model.row import Row
+from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
 from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord
-from rltui.sources.ray_tune.rows.base import hiding_stale_evaluation
-from rltui.sources.ray_tune.rows.seeking import RowSeeker
+from rltui.sources.ray_tune.rows.base import hide_stale_evaluation
 
-Link = tuple[int | None, Evidence, Row | None]
+FOREIGN = "Nothing shows that this trial saved it, so it may be another trial's checkpoint."
+
+
+class _Link(NamedTuple):
+    iteration: int | None
+    evidence: Evidence
+    row: Row | None = None
+    caveat: str = ""
 
 
 class NeedsHistory(Exception):
-    """The last row and the record do not settle it."""
+    """Linking needs all of the trial's rows, and only the last has been read."""
 
 
 @dataclass
 class Linker:
-    """All that is known of one trial."""
+    """The evidence about one trial's checkpoints. Equal linkers give equal links."""
 
+    names: Sequence[str]
+    """The checkpoint folders on disk, oldest first."""
     history: History
     naming: Mapping[str, int]
+    """The position of the last row that names each folder."""
     record: CheckpointRecord
     config: Config
     finished: bool
-    """Whether Tune recorded its end, after which the record cannot be out of date."""
+    """Whether Tune recorded the trial's end, after which the record cannot be out of date."""
     frequency: int
-    newest_folder: str
-    seeker: RowSeeker | None = None
-    """Finds single rows of a trial that never restarted."""
-
-    counts_apart: bool = False
-    """Whether the trainable wraps an algorithm whose own count of iterations is not Tune's."""
+    _counts_differ: bool = field(default=False, init=False, compare=False)
+    """Whether the trainable wraps an algorithm that counts iterations differently from Tune."""
 
     def compare_counts(self, folders: Iterable[CheckpointFolder]) -> None:
-        """A restart overwrites the last few folders; if all disagree with the record, that is not why."""
+        """Note whether every folder disagrees with the record. A restart only overwrites the last few."""
         recorded = [(f, self.record.rows[f.name]) for f in folders if f.name in self.record.rows]
-        if len(recorded) > 1 and self.record.holds_values and not self.finished:
-            self.counts_apart = all(f.saved_iteration not in (None, row.iteration) for f, row in recorded)
+        if len(recorded) > 1 and self.record.holds_values and not (self.finished or self._rows_name_folders):
+            self._counts_differ = all(f.saved_iteration not in (None, row.iteration) for f, row in recorded)
 
-    def link(self, folder: CheckpointFolder) -> Checkpoint:
-        iteration, evidence, row = self._named(folder) or self._recorded(folder) or self._inferred(folder)
+    def extends(self, earlier: Linker) -> bool:
+        """Return whether only rows were added since, and none that can change a scored link."""
+        return (
+            self.record is earlier.record
+            and self.naming is earlier.naming
+            and (self.finished, self.history.complete) == (earlier.finished, earlier.history.complete)
+            and not (self.history.restarts or self._evaluates_in_parallel)
+        )
+
+    def link(self, folder: CheckpointFolder, earlier: Checkpoint | None = None) -> Checkpoint:
+        """Return the folder's checkpoint. `earlier` comes from a linker that this one extends."""
+        # A new row can name the folder again, or be the row that an unscored checkpoint waits for.
+        if earlier and earlier.row and earlier.evidence != "guess" and folder.name not in self.naming:
+            return earlier
+        if folder.links_to_another_trial:
+            link = _Link(folder.saved_iteration, "guess", caveat=FOREIGN)
+        else:
+            link = self._named(folder) or self._recorded(folder) or self._inferred(folder)
+        row = None if link.row is None else self._with_own_evaluation(link.row)
         saved = (row.finite(TIMESTAMP) if row is not None else None) or folder.modified
-        return Checkpoint(folder.path, iteration, evidence, row, saved, folder.caveat)
+        return Checkpoint(
+            folder.path, link.iteration, link.evidence, row, saved, link.caveat or folder.caveat
+        )
 
-    def _named(self, folder: CheckpointFolder) -> Link | None:
+    def rows_of_missing(self, present: Container[str]) -> dict[str, Row]:
+        """Return the row of each checkpoint that was saved but is not present, by its folder's name."""
+        if self._rows_name_folders:
+            self._need_history()
+        rows = {name: row for name, row in self.record.rows.items() if name not in present}
+        rows.update((name, self.history.row(at)) for name, at in self.naming.items() if name not in present)
+        return {name: self._with_own_evaluation(row) for name, row in rows.items()}
+
+    def _named(self, folder: CheckpointFolder) -> _Link | None:
         if self._rows_name_folders:
             self._need_history()
         if (position := self.naming.get(folder.name)) is None:
             return None
-        row, recorded = self.history.row(position), self.record.rows.get(folder.name)
+        row, recorded = self.history.lasting_row(position), self.record.rows.get(folder.name)
         # The folder was overwritten, and the row that said so was lost in a restart.
         if recorded is not None and (recorded.finite(TIMESTAMP) or 0) > (row.finite(TIMESTAMP) or 0) > 0:
             return None
-        return row.iteration, "row", row
+        return _Link(row.iteration, "row", row)
 
-    def _recorded(self, folder: CheckpointFolder) -> Link | None:
+    def _recorded(self, folder: CheckpointFolder) -> _Link | None:
         row = self.record.rows.get(folder.name)
         if row is None or row.iteration is None:
             return None
         if not self.record.holds_values:
-            return row.iteration, "record", self._row_at(row.iteration, folder)
-        # A function may save an algorithm that counts its own iterations, so trust only Tune's own.
-        may_be_overwritten = not (self.finished or self._rows_name_folders or self.counts_apart)
+            return _Link(row.iteration, "record", self._row_at(row.iteration, folder))
+        # A function may save an algorithm that counts its own iterations, so its metadata proves nothing.
+        may_be_overwritten = not (self.finished or self._rows_name_folders or self._counts_differ)
         if may_be_overwritten and folder.saved_iteration not in (None, row.iteration):
             return None
-        return row.iteration, "record", self._with_evaluation_judged(row)
+        return _Link(row.iteration, "record", self._without_stale_evaluation(row))
 
-    def _inferred(self, folder: CheckpointFolder) -> Link:
-        if self.counts_apart:
-            return None, "guess", None
-        if self.seeker and not self.history.complete and (iteration := folder.saved_iteration) is not None:
-            row = self.seeker.row_at(iteration)
-            if row is not None and "should_checkpoint" not in row:
-                return iteration, "metadata", self._with_evaluation_judged(row)
+    def _inferred(self, folder: CheckpointFolder) -> _Link:
+        if self._counts_differ:
+            return _Link(None, "guess")
         self._need_history()
         by_function = self._rows_name_folders or self.history.has("should_checkpoint")
-        if (iteration := folder.saved_iteration) is not None:
-            row = self._row_at(iteration, folder)
-            # A pause rewrites a function's metadata with a later iteration, at which nothing was saved.
-            if by_function and row is not None and not row.get("should_checkpoint"):
-                return iteration, "guess", None
-            return iteration, "metadata", row
-        iteration = folder.old_rllib_iteration
+        iteration = folder.saved_iteration
+        evidence: Evidence = "number" if iteration is None else "metadata"
+        if iteration is None:
+            iteration = folder.old_rllib_iteration
         if iteration is None and not by_function and folder.numbered_by_iteration:
             iteration = folder.number
-        if iteration is not None:
-            return iteration, "number", self._row_at(iteration, folder)
-        iteration = None if by_function else self._guess(folder)
-        return iteration, "guess", None if iteration is None else self._row_at(iteration, folder)
+        if iteration is None:
+            iteration, evidence = None if by_function else self._guess(folder), "guess"
+        if iteration is None or (row := self._row_at(iteration, folder)) is None:
+            return _Link(iteration, evidence)
+        # A pause rewrites a function's metadata with a later iteration, at which nothing was saved.
+        if evidence == "metadata" and by_function and not row.get("should_checkpoint"):
+            return _Link(iteration, "guess")
+        if not self._could_have_saved(folder, iteration, row):
+            return _Link(iteration, "guess", caveat=FOREIGN)
+        return _Link(iteration, evidence, row)
+
+    def _could_have_saved(self, folder: CheckpointFolder, iteration: int, row: Row) -> bool:
+        """Return False for a folder that Tune did not save here. Metadata does not name the trial."""
+        if folder.name in self.record.rows:
+            return True
+        if not layout.is_checkpoint_name(folder.name):
+            return row.text("trial_id") in (None, "default")  # outside Tune, the user names the folders
+        if self.record.rows and self.finished:
+            return False
+        if self.history.restarts:
+            return True
+        # The record lists every save up to its newest, and there is at most one save in each iteration.
+        return self.record.last_iteration < iteration >= (folder.number or 0)
 
     def _guess(self, folder: CheckpointFolder) -> int | None:
         last = self.history.last
@@ -108,29 +154,55 @@ class Linker:
             iteration = (folder.number + 1) * self.frequency
             return min(iteration, last.iteration) if ended else iteration
         # A class trainable saves once more when it ends.
-        return last.iteration if ended and folder.name == self.newest_folder else None
+        return last.iteration if ended and folder.name == self.names[-1] else None
 
     def _row_at(self, iteration: int, folder: CheckpointFolder) -> Row | None:
-        self._need_history()
-        rows = [self.history.lasting_row(position) for position in self._positions.get(iteration, ())]
+        rows = [self.history.lasting_row(position) for position in self._positions_of(iteration)]
         if not rows or any(row.text("checkpoint_dir_name") not in (None, folder.name) for row in rows):
             return None
         if len(rows) == 1:
             return rows[0]
-        # The iteration was run more than once. Only what all those rows agree on is sure.
+        # The iteration was run more than once, so only the values that all its rows agree on are certain.
         return Row.of({name: v for name, v in rows[0].items() if all(row.get(name) == v for row in rows)})
 
-    def _with_evaluation_judged(self, row: Row) -> Row:
-        """Without the interval, only the row before tells whether an evaluation is a repeat."""
+    def _without_stale_evaluation(self, row: Row) -> Row:
+        """Hide a recorded row's evaluation if it repeats an earlier one."""
         if "evaluation_interval" in self.config or not row.shape.has_evaluation:
-            return hiding_stale_evaluation(row, self.config)
-        self._need_history()
-        twins = [self.history.row(position) for position in self._positions.get(row.iteration or 0, ())]
-        return row.as_stale() if any(twin.shape.stale for twin in twins) else row
+            return hide_stale_evaluation(row, self.config)
+        # Without the interval, only the previous row shows a repeat, and the history has applied that.
+        stale = any(self.history.row(at).shape.stale for at in self._positions_of(row.iteration))
+        return row.as_stale() if stale else row
+
+    def _with_own_evaluation(self, row: Row) -> Row:
+        """Return the row with the evaluation of the weights that were saved at it.
+
+        An evaluation that runs parallel to training plays the weights from before that iteration.
+        So a checkpoint's evaluation is in the row that follows its own.
+        """
+        if not self._evaluates_in_parallel:
+            return row
+        values = {name: value for name, value in row.items() if not name.startswith(EVALUATION_PREFIX)}
+        when = row.finite(TIMESTAMP), row.finite(TIME_TOTAL)
+        for at in self._positions_of(row.iteration):
+            own = self.history.row(at)
+            if (own.finite(TIMESTAMP), own.finite(TIME_TOTAL)) == when and at + 1 < len(self.history):
+                after = self.history.row(at + 1)
+                # After a restore the weights may be those of another checkpoint.
+                if after.iteration == (own.iteration or 0) + 1 and after.get("iterations_since_restore") != 1:
+                    values.update((n, v) for n, v in after.items() if n.startswith(EVALUATION_PREFIX))
+        return Row.of({**values, **dict(zip(row.shape.text_names, row.texts, strict=True))})
 
     def _need_history(self) -> None:
         if not self.history.complete:
             raise NeedsHistory
+
+    def _positions_of(self, iteration: int | None) -> Sequence[int]:
+        self._need_history()
+        return () if iteration is None else self._positions.get(iteration, ())
+
+    @property
+    def _evaluates_in_parallel(self) -> bool:
+        return self.config.get("evaluation_parallel_to_training") is True
 
     @cached_property
     def _rows_name_folders(self) -> bool:

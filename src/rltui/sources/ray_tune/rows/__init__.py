@@ -1,1 +1,1 @@
-"""A trial's rows, from the best file that it has."""
+"""Reads a trial's rows from the best file that it has."""

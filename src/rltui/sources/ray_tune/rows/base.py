@@ -1,11 +1,10 @@
-"""What every feed of rows does: keep the history, its configs, and what could not be read."""
+"""The base of the feeds. A feed follows one file of rows, and keeps its history, configs and problems."""
 
 from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Iterator
 from typing import Any
 
 from rltui.model.config import Config
@@ -13,6 +12,7 @@ from rltui.model.experiment import Problem
 from rltui.model.history import NO_ROWS, History, HistoryBuilder
 from rltui.model.metrics import EVALUATION_PREFIX
 from rltui.model.row import Row
+from rltui.sources.base import Progress, no_progress
 from rltui.storage import Storage
 
 # A line that has been unfinished for this long is not being written.
@@ -28,7 +28,7 @@ class Feed(ABC):
         self.path = path
         self.history: History = NO_ROWS
         self.config: Config = {}
-        """The config in the last row; or, set from outside, in `params.json`."""
+        """The config in the last row. For files that hold none, the trial's folder sets it."""
         self.modified = 0.0
         self.size = 0
         self.torn = False
@@ -37,13 +37,8 @@ class Feed(ABC):
         self._start_over()
 
     @abstractmethod
-    def update(self, *, whole: bool) -> Iterator[None]:
-        """Catch up with the file, in steps. Without `whole`, the last row may be enough."""
-
-    @property
-    def share_read(self) -> float:
-        """How far an update has come, where that is known."""
-        return 0.0
+    def update(self, *, whole: bool, progress: Progress = no_progress) -> None:
+        """Read what is new in the file. Without `whole`, the last row may be enough."""
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -64,7 +59,7 @@ class Feed(ABC):
         """The position of the last row that names each checkpoint folder."""
         self._builder = HistoryBuilder()
         self._damaged: list[tuple[str, str]] = []
-        """The place and the cause of all that was skipped."""
+        """The place and the cause of everything that was skipped."""
         self._previous: Row | None = None
 
     def _append(self, row: Row, config: Any = None) -> None:
@@ -72,7 +67,7 @@ class Feed(ABC):
             self._note_config(config)
         if name := row.text("checkpoint_dir_name"):
             self.naming[name] = len(self._builder)
-        self._builder.append(hiding_stale_evaluation(row, self.config, self._previous))
+        self._builder.append(hide_stale_evaluation(row, self.config, self._previous))
         self._previous = row
 
     def _note_config(self, config: dict[str, Any]) -> None:
@@ -85,7 +80,7 @@ class Feed(ABC):
         self.config = config
 
     def _publish(self) -> None:
-        """A last row that was read alone stays, if the file has been emptied since."""
+        """Update `history`, unless it holds only the last row and the file has been emptied since."""
         if len(self._builder) or self.history.complete or not len(self.history):
             self.history = self._builder.history()
 
@@ -98,10 +93,10 @@ _SIGNS_OF_EVALUATION = (
 )
 
 
-def hiding_stale_evaluation(row: Row, config: Config, previous: Row | None = None) -> Row:
-    """Between evaluations RLlib repeats the last one's figures, which are not this row's."""
+def hide_stale_evaluation(row: Row, config: Config, previous: Row | None = None) -> Row:
+    """Return the row with its evaluation hidden, if RLlib only repeated the previous evaluation in it."""
     index = row.shape.index
-    # A custom evaluation function names its figures as it likes, so RLlib's config is a sign too.
+    # A custom evaluation function can use any metric names, so RLlib's config is a sign too.
     if not row.shape.has_evaluation or not (
         "evaluation_config" in config or any(map(index.__contains__, _SIGNS_OF_EVALUATION))
     ):
@@ -116,11 +111,11 @@ def hiding_stale_evaluation(row: Row, config: Config, previous: Row | None = Non
     elif weights is not None:
         stale = weights == earlier_weights
     else:
-        # One equal figure can be chance; several, down to the last digit, are a copy.
-        figures = [name for name in index if name.startswith(EVALUATION_PREFIX)]
+        # One equal value can be chance, but several exactly equal values are a copy.
+        names = [name for name in index if name.startswith(EVALUATION_PREFIX)]
         stale = (
             previous is not None
-            and len(figures) > 4
-            and all(row.finite(name) == previous.finite(name) for name in figures)
+            and len(names) > 4
+            and all(row.finite(name) == previous.finite(name) for name in names)
         )
     return row.as_stale() if stale else row

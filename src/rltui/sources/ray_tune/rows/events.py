@@ -1,4 +1,4 @@
-"""TensorBoard's event files, for a trial that has nothing better."""
+"""Read TensorBoard's event files, for a trial that has no other file of rows."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from rltui.formats.tfevents import GrowingEvents
 from rltui.model import metrics
 from rltui.model.experiment import Problem
 from rltui.model.row import Row
+from rltui.sources.base import Progress, no_progress
 from rltui.sources.ray_tune.rows.base import Feed
 from rltui.storage import Storage, join
 
@@ -35,7 +36,7 @@ class EventFeed(Feed):
     def problems(self) -> tuple[Problem, ...]:
         return tuple(problem for events, _ in self._files.values() for problem in events.problems)
 
-    def update(self, *, whole: bool) -> Iterator[None]:
+    def update(self, *, whole: bool, progress: Progress = no_progress) -> None:
         changed = False
         for events, steps in self._files.values():
             if not events.poll():
@@ -49,7 +50,6 @@ class EventFeed(Feed):
                     steps.append((step, {metrics.TIMESTAMP: wall_time}))
                     self.modified = max(self.modified, wall_time)
                 steps[-1][1][name] = value
-            yield
         if changed:
             self._start_over()
             for row in _rows([step for name in sorted(self._files) for step in self._files[name][1]]):

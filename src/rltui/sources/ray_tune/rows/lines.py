@@ -1,17 +1,17 @@
-"""What the feeds of `result.json` and `progress.csv` share: a file with a row on each line."""
+"""The base of the feeds for `result.json` and `progress.csv`, which have a row on each line."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
 
 from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines
 from rltui.model.text import size
+from rltui.sources.base import Progress, no_progress
 from rltui.sources.ray_tune.rows.base import Feed
 from rltui.storage import Storage
 
 _BYTES_PER_STEP = 1 << 20
-# Any line takes as long to read as this many more bytes would.
+# Each line has a fixed cost, about that of this many bytes.
 _LINE_COST = 2000
 _CARRIAGE_RETURN = ord("\r")
 
@@ -23,41 +23,39 @@ class LineFeed(Feed):
         super().__init__(storage, path)
         self._lines = GrowingLines(storage, path, follow=follow)
 
-    @property
-    def share_read(self) -> float:
-        return self._lines.share_read
-
-    @abstractmethod
-    def _take(self, line: bytes) -> None:
-        """Append its row, if it has one. Raises ValueError with the cause if it is damaged."""
-
-    @abstractmethod
-    def _is_whole(self, last_line: bytes) -> bool:
-        """Whether text that has no line break after it counts as a line."""
-
-    def _start_over(self) -> None:
-        super()._start_over()
-        self._line_number = 0
-
-    def _poll(self) -> bool:
-        """Whether there may be something new."""
+    def update(self, *, whole: bool, progress: Progress = no_progress) -> None:
         if not self._lines.poll():
-            return False
+            return
         assert self._lines.stat is not None
         self.modified = self._lines.stat.modified
         if self._lines.restarted:
             self._start_over()
-        return True
-
-    def _read_lines(self) -> Iterator[None]:
         budget = _BYTES_PER_STEP
         for line in self._lines.lines():
             self._take_lines(line)
             budget -= len(line) + _LINE_COST
             if budget < 0:
                 budget = _BYTES_PER_STEP
-                yield
+                progress(self._lines.share_read)
         self._take_unfinished()
+        self.torn = self._cut_short or not self._lines.size
+        # Ray rewrites finished trials' files too, and those trials must stay the same objects.
+        if self._started_over or len(self._builder) != len(self.history) or not self.history.complete:
+            self._publish()
+            self._started_over = False
+
+    @abstractmethod
+    def _take(self, line: bytes) -> None:
+        """Append the line's row, if it has one. Raises ValueError with the cause if it is damaged."""
+
+    @abstractmethod
+    def _is_whole(self, last_line: bytes) -> bool:
+        """Return whether the text after the last line break is a complete line."""
+
+    def _start_over(self) -> None:
+        super()._start_over()
+        self._line_number = 0
+        self._started_over = True
 
     def _take_lines(self, text: bytes) -> None:
         for line in text.split(b"\r") if _CARRIAGE_RETURN in text else (text,):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from rltui.formats.csv_rows import Cells, CsvRows
 from rltui.model import metrics
 from rltui.model.experiment import Problem
@@ -31,11 +29,6 @@ class ProgressFeed(LineFeed):
         line, text = self._first_text[mixed]
         cause = f"Line {line} has `{text[:40]}` under {mixed}, which is not a number and was skipped."
         return (*super().problems, Problem(self.path, cause, "Put a plain number there, or nothing."))
-
-    def update(self, *, whole: bool) -> Iterator[None]:
-        if self._poll():
-            yield from self._read_lines()
-            self._publish()
 
     def _start_over(self) -> None:
         super()._start_over()

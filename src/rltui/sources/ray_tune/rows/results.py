@@ -1,18 +1,14 @@
-"""`result.json`: one JSON object on each line."""
+"""Read `result.json`, which has one JSON object on each line."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import islice
-
-from rltui.formats.encoding import wide_encoding
 from rltui.formats.flatten import Flattener
 from rltui.formats.growing import last_lines
 from rltui.formats.json_text import RepeatedField, parse_object
 from rltui.model.history import history_of
-from rltui.sources.ray_tune.rows.base import hiding_stale_evaluation
+from rltui.sources.base import Progress, no_progress
+from rltui.sources.ray_tune.rows.base import hide_stale_evaluation
 from rltui.sources.ray_tune.rows.lines import LineFeed
-from rltui.sources.ray_tune.rows.seeking import RowSeeker
 from rltui.storage import Stat, Storage
 
 
@@ -20,31 +16,18 @@ class ResultFeed(LineFeed):
     def __init__(self, storage: Storage, path: str, flattener: Flattener, *, follow: bool) -> None:
         super().__init__(storage, path, follow=follow)
         self._flattener = flattener
-        self._peeked: Stat | None = None
-        self._whole = False
-        self._unpublished = False
+        self._last_row_stat: Stat | None = None
+        self._reads_all_rows = False
 
     def switch_to(self, storage: Storage, path: str) -> None:
-        self.storage, self.path, self._peeked = storage, path, None
+        """Continue in another copy of the file."""
+        self.storage, self.path, self._last_row_stat = storage, path, None
         self._lines.switch_to(storage, path)
 
-    def update(self, *, whole: bool) -> Iterator[None]:
-        if not (whole or self._whole) and self._peek():
-            return
-        self._whole = True
-        if not self._poll():
-            return
-        self._unpublished |= self._lines.restarted
-        yield from self._read_lines()
-        self.torn = self._cut_short or not self._lines.size
-        if self._unpublished or len(self._builder) != len(self.history) or not self.history.complete:
-            self._publish()
-            self._unpublished = False
-
-    def seeker(self) -> RowSeeker | None:
-        """For as long as only the last row has been read."""
-        last = self.history.last
-        return None if last is None else RowSeeker(self.storage, self.path, self.size, last, self._flattener)
+    def update(self, *, whole: bool, progress: Progress = no_progress) -> None:
+        if whole or self._reads_all_rows or not self._read_last_row():
+            self._reads_all_rows = True
+            super().update(whole=True, progress=progress)
 
     def _start_over(self) -> None:
         super()._start_over()
@@ -54,7 +37,6 @@ class ResultFeed(LineFeed):
         self._append(self._flattener.flatten(self._parser.parse_without(line)), self._parser.value)
 
     def _is_whole(self, last_line: bytes) -> bool:
-        """No part of a JSON object is valid alone."""
         if not last_line.rstrip().endswith(b"}"):
             return False
         try:
@@ -63,30 +45,25 @@ class ResultFeed(LineFeed):
             return False
         return True
 
-    def _peek(self) -> bool:
-        """Read the last row alone. False if only a whole read can tell."""
-        stat = self.storage.stat(self.path)
-        seen = self._peeked
+    def _read_last_row(self) -> bool:
+        """Read only the last row. Return False if anything is unusual, so that all rows must be read."""
+        stat, seen = self.storage.stat(self.path), self._last_row_stat
         if stat is None or (seen is not None and stat.version == seen.version):
             return True
         if seen is not None and stat.size < seen.size:
             return False
-        self._peeked, self.modified, self.size, self.torn = stat, stat.modified, stat.size, not stat.size
-        self._cut_short = False
-        for at, line in enumerate(islice(last_lines(self.storage, self.path, stat.size), 2)):
-            if wide_encoding(line[:4]) or b"\r" in line:
-                return False
-            try:
-                result = parse_object(line)
-                config = result.pop("config", None)
-                row = self._flattener.flatten(result)
-            except ValueError:
-                self.torn = self._cut_short = True
-                if at or line.endswith(b"}"):
-                    return False
-                continue
-            if isinstance(config, dict) and config != self.config:
-                self.config = config
-            self.history = history_of([hiding_stale_evaluation(row, self.config)], complete=False)
-            return True
-        return not stat.size
+        self._last_row_stat, self.modified, self.size = stat, stat.modified, stat.size
+        self.torn = not stat.size
+        line = next(last_lines(self.storage, self.path, stat.size), None)
+        if line is None or b"\0" in line or b"\r" in line:  # a zero byte means UTF-16 or UTF-32
+            return not stat.size
+        try:
+            result = parse_object(line)
+            config = result.pop("config", None)
+            row = self._flattener.flatten(result)
+        except ValueError:
+            return False
+        if isinstance(config, dict) and config != self.config:
+            self.config = config
+        self.history = history_of([hide_stale_evaluation(row, self.config)], complete=False)
+        return True

@@ -1,28 +1,17 @@
-"""Whether an experiment's driver is still there. Ray leaves no lock, pid file or end marker."""
+"""Find the process of an experiment's driver. Ray leaves no lock, pid file or end marker."""
 
 from __future__ import annotations
 
 import os
 import re
-import time
 
 from rltui.sources.ray_tune.session.staging import Staging
 
-# Tune rewrites its state every 10 s, or every 19 times as long as writing it takes.
-_PATIENCE = 90.0
-_STATE_BYTES_PER_SECOND = 20e6
-_REMOTE_LAG = 300.0
 _DRIVER_LOG = re.compile(r"python-core-driver-\w+_(\d+)\.log")
 
 
-def beats(heartbeat: float, *, state_size: int, iteration_time: float, remote: bool) -> bool:
-    """Whether the last write is recent enough. Older Rays write nothing until an iteration ends."""
-    patience = _PATIENCE + 20 * state_size / _STATE_BYTES_PER_SECOND + 3 * iteration_time
-    return time.time() - heartbeat < patience + (_REMOTE_LAG if remote else 0)
-
-
 def driver_pids(staging: Staging | None) -> list[int]:
-    """The drivers that have joined this Ray session, by the names of their logs."""
+    """Return the drivers that have joined this Ray session, from the names of their logs."""
     if staging is None or staging.session is None or os.name != "posix":
         return []
     try:
@@ -43,8 +32,8 @@ def is_running(pid: int) -> bool:
         return True
 
 
-def writes_under(pid: int, folder: str) -> bool:
-    """A driver keeps its running trials' files open, however long it has been quiet."""
+def has_files_open(pid: int, folder: str) -> bool:
+    """Return whether the process has a file open in the folder, as a driver does for running trials."""
     try:
         with os.scandir(f"/proc/{pid}/fd") as descriptors:
             return any(os.path.realpath(entry.path).startswith(folder) for entry in descriptors)

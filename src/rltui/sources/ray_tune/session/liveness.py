@@ -1,56 +1,57 @@
-"""Whether an experiment is still running, from its heartbeat, its driver and its trials."""
+"""Decide whether an experiment is still running, from its heartbeat, its driver and its trials."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from rltui.model.metrics import TIME_THIS_ITERATION, TIMESTAMP
-from rltui.sources.ray_tune.assembly import status_of
-from rltui.sources.ray_tune.matching import Member
+from rltui.sources.ray_tune.matching import TrialFiles
 from rltui.sources.ray_tune.session import driver
 from rltui.sources.ray_tune.session.staging import Staging
-from rltui.sources.ray_tune.state.files import States
+from rltui.sources.ray_tune.state.files import StateFiles
 from rltui.sources.ray_tune.trial_folder import TrialFolder
-from rltui.storage import Storage
+
+_SILENCE_SECONDS = 90.0
+_REMOTE_LAG_SECONDS = 300.0
+# Tune waits 19 times as long as writing its state takes, and it writes about 20 MB a second.
+_SECONDS_PER_STATE_BYTE = 1e-6
 
 
 class Liveness(NamedTuple):
-    storage: Storage
-    states: States
+    states: StateFiles
     folders: Collection[TrialFolder]
     staging: Staging | None
-    tuner_path: str | None
+    tuner_modified: float
+    remote: bool
 
-    def heartbeat(self) -> float:
-        """When the driver last wrote."""
-        feeds = [folder.feed for folder in self.folders if folder.feed]
-        if len(self.states):
-            return max([self.states.modified, *(feed.modified for feed in feeds if self.staging)])
-        # Without a state only the rows' own times can tell a live run from a fresh copy.
-        stamps = [feed.history.last.finite(TIMESTAMP) or 0 for feed in feeds if feed.history.last]
-        if any(stamps):
-            return min(max(stamps), max(feed.modified for feed in feeds))
-        tuner = self.storage.stat(self.tuner_path) if self.tuner_path else None
-        return tuner.modified if tuner else 0.0
-
-    def beats(self) -> bool:
-        newest = self.states.newest
-        lasts = [] if newest and newest.beats_alone else [folder.history.last for folder in self.folders]
-        return driver.beats(
-            self.heartbeat(),
-            state_size=newest.stat.size if newest else 0,
-            iteration_time=max((row.finite(TIME_THIS_ITERATION) or 0 for row in lasts if row), default=0),
-            remote=self.storage.remote,
-        )
-
-    def is_live(self, members: Sequence[Member], planned_trials: int) -> bool:
+    def is_live(self, trials: Sequence[TrialFiles], planned_trials: int) -> bool:
         pids = driver.driver_pids(self.staging)
         running = list(filter(driver.is_running, pids))
         if pids and not running:
             return False
         staged = self.staging.folder if self.staging else ""
-        if not self.beats() and not any(driver.writes_under(pid, staged) for pid in running):
+        if not self.wrote_recently() and not any(driver.has_files_open(pid, staged) for pid in running):
             return False
-        current = [member for member in members if member.current]
-        return len(current) < planned_trials or any(status_of(m, live=True).unfinished for m in current)
+        current = [trial for trial in trials if trial.current]
+        return len(current) < planned_trials or any(trial.status(live=True).unfinished for trial in current)
+
+    def wrote_recently(self) -> bool:
+        """Return whether the driver's last write is as recent as that of a running driver can be."""
+        allowed, state = _SILENCE_SECONDS + (_REMOTE_LAG_SECONDS if self.remote else 0), self.states.newest
+        if state is not None:
+            allowed += max(state.period, state.stat.size * _SECONDS_PER_STATE_BYTE)
+        if state is None or not state.written_on_a_timer:
+            # Older Rays write nothing until an iteration ends.
+            lasts = filter(None, (folder.history.last for folder in self.folders))
+            allowed += 3 * max((row.finite(TIME_THIS_ITERATION) or 0 for row in lasts), default=0)
+        return time.time() - self._last_write() < allowed
+
+    def _last_write(self) -> float:
+        feeds = [folder.feed for folder in self.folders if folder.feed]
+        if self.states.newest is not None:
+            return max([self.states.modified, *(feed.modified for feed in feeds if self.staging)])
+        # Without a state, only the times in the rows can tell a live run from a fresh copy.
+        stamps = [feed.history.last.finite(TIMESTAMP) or 0 for feed in feeds if feed.history.last]
+        return min(max(stamps), max(feed.modified for feed in feeds)) if any(stamps) else self.tuner_modified

@@ -1,4 +1,4 @@
-"""Finds the folder in which a Ray driver on this machine writes results before it copies them to storage."""
+"""Find the folder in which a Ray driver on this machine writes results before it copies them to storage."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from rltui.storage import name_of, storage_for
 @dataclass(frozen=True)
 class Staging:
     folder: str
-    """It has a folder for each trial, as the experiment does."""
+    """It has a subfolder for each trial, like the experiment's own folder."""
     session: str | None
 
 
 def find_staging(experiment: str, state: State, root: str | None) -> Staging | None:
-    """The staging folder that holds a copy of this very state file. No field in the state names it."""
+    """Return the staging folder that holds a copy of this state file, since no field names that folder."""
     from glob import escape, glob
 
     state_name = escape(name_of(state.path))
@@ -41,7 +41,7 @@ def find_staging(experiment: str, state: State, root: str | None) -> Staging | N
 
 
 def _is_same_run(copy: str, state: State) -> bool:
-    """Two runs of one name can start in the same second."""
+    """Compare the exact start times, since two runs with one name can start in the same second."""
     storage = storage_for(copy)
     try:
         stat = storage.stat(copy)

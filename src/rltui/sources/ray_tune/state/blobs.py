@@ -1,4 +1,4 @@
-"""The pickles that Ray embeds in its JSON as hex. One that fails costs only the fact it held."""
+"""Read the pickles that Ray embeds in its JSON as hex."""
 
 import binascii
 from typing import Any
@@ -11,7 +11,7 @@ def is_blob(value: Any) -> bool:
 
 
 def unpickled(blob: Any) -> Any:
-    """Takes bare hex too. None if it cannot be read."""
+    """Return the value in a blob or in bare hex, or None if it cannot be read."""
     digits = blob.get("value") if isinstance(blob, dict) else blob
     if not isinstance(digits, (str, bytes, memoryview)):
         return None
@@ -22,7 +22,7 @@ def unpickled(blob: Any) -> Any:
 
 
 def without_blobs(value: Any) -> Any:
-    """A config as it may be shown: a pickle can hold a secret, such as a filesystem's keys."""
+    """Replace the pickles in a config, since one can hold a secret such as a filesystem's keys."""
     if is_blob(value):
         inner = unpickled(value)
         return inner if isinstance(inner, (int, float)) else "<pickled object>"

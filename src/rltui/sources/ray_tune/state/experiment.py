@@ -1,7 +1,8 @@
-"""What an experiment's state file says, read only as far as it is asked."""
+"""Decode one version of an experiment's state file, only as far as it is needed."""
 
 from __future__ import annotations
 
+import binascii
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -13,9 +14,10 @@ from rltui.formats.flatten import Flattener
 from rltui.formats.pickles import field
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Problem, Status
-from rltui.sources.ray_tune.checkpoints.record import NO_RECORD, CheckpointRecord, read_record
+from rltui.sources.base import Progress, no_progress
+from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord, read_record
 from rltui.sources.ray_tune.state.blobs import unpickled, without_blobs
-from rltui.sources.ray_tune.state.scanner import Located, Rewritten, StateFile
+from rltui.sources.ray_tune.state.scanner import Location, Rewritten, StateScanner
 from rltui.storage import Stat, Storage, name_of
 
 _RECORD_START = re.compile(rb'\\"checkpoint_manager\\":\s*(?:\{.{0,200}?\\"value\\":\s*)?\\"', re.DOTALL)
@@ -37,50 +39,44 @@ class TrialFacts:
 
 
 class TrialState:
-    """One trial's entry. Each part is decoded when it is first needed."""
+    """One trial's entry. Its record and last result are large, so they are decoded on first use."""
 
-    def __init__(self, file: StateFile, located: Located) -> None:
-        self.id = located.trial_id
+    def __init__(self, file: StateScanner, location: Location) -> None:
+        self.id = location.trial_id
         self.written = file.stat.modified
-        self.damaged = False
         self._file = file
-        self._located = located
-        self._facts: TrialFacts | None = None
+        self._location = location
         self._record: CheckpointRecord | None = None
+        self._records_by_checksum: dict[int, CheckpointRecord] = {}
         self._result: tuple[dict[str, Any], dict[str, Any]] | None = None
-
-    @property
-    def facts(self) -> TrialFacts:
-        if self._facts is None:
-            try:
-                self._facts = _facts(self._file.decoded(self._located.trial))
-            except _FAILURES as error:
-                self.damaged = isinstance(error, ValueError)
-                return TrialFacts()
-        return self._facts
-
-    @property
-    def share_before(self) -> float:
-        return self._located.trial[0] / max(self._file.stat.size, 1)
+        try:
+            self.facts, self.damaged = _facts(file.decoded(location.trial)), False
+        except (ValueError, AttributeError):
+            self.facts, self.damaged = TrialFacts(), True
 
     def record(self, flattener: Flattener) -> CheckpointRecord:
+        """Return the record of checkpoints. Raises `Rewritten` if the file has changed."""
         if self._record is None:
             try:
-                text = self._file.text(self._located.metadata)
-            except _FAILURES:
-                return NO_RECORD
+                text = self._file.text(self._location.metadata)
+            except ReadError as error:
+                raise Rewritten from error
             at = text.find(b'\\"checkpoint_manager\\"')
             start = _RECORD_START.search(text, at) if at >= 0 else None
-            digits = memoryview(text)[start.end() : text.find(b"\\", start.end())] if start else None
-            self._record = read_record(unpickled(digits), flattener)
+            digits = memoryview(text)[start.end() : text.find(b"\\", start.end())] if start else b""
+            # A running trial's entry changes with every result, but its record only with every save.
+            checksum = binascii.crc32(digits) if self.facts.status.unfinished else -1
+            known = self._records_by_checksum.get(checksum)
+            self._record = known or read_record(unpickled(digits), self.facts.folder, flattener)
+            self._records_by_checksum = {checksum: self._record} if checksum >= 0 else {}
         return self._record
 
     def config_and_last_result(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """For a trial that has no rows on disk."""
+        """Return what the state holds of a trial that has no rows on disk."""
         if self._result is None:
             try:
-                trial = self._file.decoded(self._located.trial)
-                metadata = self._file.decoded(self._located.metadata) if self._file.paired else trial
+                trial = self._file.decoded(self._location.trial)
+                metadata = self._file.decoded(self._location.metadata) if self._file.paired else trial
             except _FAILURES:
                 return {}, {}
             result = _mapping(without_blobs(metadata.get("last_result") or metadata.get("_last_result")))
@@ -89,16 +85,17 @@ class TrialState:
         return self._result
 
     def inherit(self, earlier: TrialState) -> None:
-        """Keep what was decoded from the last version of the file, if this entry cannot have changed."""
-        lengths = [end - start for start, end in (self._located.metadata, earlier._located.metadata)]
+        """Keep what was decoded from the previous version of the file, where it cannot have changed."""
+        self._records_by_checksum = earlier._records_by_checksum
+        lengths = [end - start for start, end in (self._location.metadata, earlier._location.metadata)]
         if lengths[0] == lengths[1] and self.facts == earlier.facts and not self.facts.status.unfinished:
             self._record, self._result = earlier._record, earlier._result
 
 
 class State:
-    """One version of one state file."""
+    """One version of one state file. `trials` is empty until it is scanned."""
 
-    def __init__(self, storage: Storage, path: str, stat: Stat) -> None:
+    def __init__(self, storage: Storage, path: str, stat: Stat, hold_bytes: float = 0) -> None:
         self.path = path
         self.stat = stat
         self.trials: dict[str, TrialState] = {}
@@ -106,11 +103,10 @@ class State:
         self.started: float | None = None
         self.problem: Problem | None = None
         self.scanned = False
-        self._unread: Iterator[TrialState] = iter(())
+        self._file = StateScanner(storage, path, stat, hold_bytes)
+        self._unread: Iterator[Location] = self._file.trials()
         try:
-            file = StateFile(storage, path, stat)
-            self._unread = (TrialState(file, located) for located in file.trials())
-            ending = file.ending()
+            ending = self._file.ending()
         except _FAILURES as error:
             self._note(error)
             return
@@ -119,27 +115,41 @@ class State:
         self.started = started if isinstance(started, float) and math.isfinite(started) else None
 
     @property
-    def beats_alone(self) -> bool:
+    def written_on_a_timer(self) -> bool:
         """Whether this Ray rewrites its state on a timer, and not only when a result comes."""
         return "_actor_cleanup_timeout" in self.runner
+
+    @property
+    def period(self) -> float:
+        """The seconds between two writes that `TUNE_GLOBAL_CHECKPOINT_S` asked for, or 0."""
+        try:
+            return max(0.0, float(self.runner.get("_checkpoint_period", 0)))
+        except (TypeError, ValueError, OverflowError):  # the default is "auto"
+            return 0.0
 
     @property
     def damaged_entries(self) -> Problem | None:
         ids = [trial.id for trial in self.trials.values() if trial.damaged]
         return Problem(self.path, f"Its entry for {', '.join(ids[:4])} is damaged.", _ADVICE) if ids else None
 
-    def scan(self) -> Iterator[TrialState]:
-        """The entries not yet seen."""
-        try:
-            for trial in self._unread:
-                self.trials[trial.id] = trial
-                yield trial
-        except _FAILURES as error:
-            self._note(error)
-        self.scanned = True
+    def scan(self, progress: Progress = no_progress) -> None:
+        """Decode the entries that have not been decoded yet."""
+        while not self.scanned:
+            try:
+                location = next(self._unread)
+                self.trials[location.trial_id] = TrialState(self._file, location)
+            except StopIteration:
+                self.scanned = True
+            except _FAILURES as error:
+                self._note(error)
+                self.scanned = True
+            else:
+                progress(min(location.metadata[1] / max(self.stat.size, 1), 1.0))
 
-    def find(self, trial_id: str) -> TrialState | None:
-        return self.trials.get(trial_id) or next((t for t in self.scan() if t.id == trial_id), None)
+    def inherit(self, earlier: State) -> None:
+        """Keep what was decoded from the previous version of the file."""
+        for trial_id in self.trials.keys() & earlier.trials.keys():
+            self.trials[trial_id].inherit(earlier.trials[trial_id])
 
     def _note(self, error: Exception) -> None:
         cause = error.cause if isinstance(error, ReadError) else f"The state is damaged: {error}."

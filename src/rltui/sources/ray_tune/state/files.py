@@ -1,28 +1,45 @@
-"""All the state files of an experiment. Each run in the folder has its own, and the newest word counts."""
+"""All the state files of an experiment. Each run in the folder has its own, and the newest one counts."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+import logging
+import time
+from collections.abc import Collection
 
+from rltui.formats.flatten import Flattener
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Problem
+from rltui.sources.base import Progress, no_progress
 from rltui.sources.ray_tune import layout
+from rltui.sources.ray_tune.checkpoints.record import NO_RECORD, CheckpointRecord
 from rltui.sources.ray_tune.state.experiment import State, TrialState
-from rltui.storage import Storage, join
+from rltui.sources.ray_tune.state.scanner import Rewritten
+from rltui.storage import Stat, Storage, join
 
-_TRIALS_PER_STEP = 20
+REWRITE_SECONDS = 0.25
+"""How long to wait for Ray to finish rewriting a file."""
+_RECORD_TRIES = 12
+_log = logging.getLogger(__name__)
 
 
-class States:
-    def __init__(self, storage: Storage, folder: str) -> None:
+class StateFiles:
+    """`check` notices new versions, `read` opens them, and `scan` decodes their trials."""
+
+    def __init__(self, storage: Storage, folder: str, hold_bytes: float) -> None:
         self.modified = 0.0
-        """When a state file was last written: the driver's heartbeat."""
-        self.revision = 0
+        """When a state file was last written, which is the driver's heartbeat."""
         self._storage = storage
         self._folder = folder
+        self._hold_bytes = hold_bytes
+        self._names: list[str] = []
+        self._stats: dict[str, Stat] = {}
+        self._opened: dict[str, State] = {}
+        """The last version of each file that was opened, even if it was damaged."""
         self._states: dict[str, State] = {}
-        self._rejected: dict[str, State] = {}
+        """The version of each file that is in use."""
         self._unreadable: list[Problem] = []
+        self._read_at = 0.0
+        self._changed = False
 
     @property
     def newest(self) -> State | None:
@@ -30,85 +47,101 @@ class States:
 
     @property
     def size(self) -> int:
-        return sum(state.stat.size for state in self._states.values())
+        return sum(stat.size for stat in self._stats.values())
 
     @property
-    def lag(self) -> float:
-        """The seconds from the version that was read to the last one written."""
-        return self.modified - self.newest.stat.modified if self.newest else 0.0
+    def seconds_since_read(self) -> float:
+        return time.monotonic() - self._read_at
 
     @property
     def scanned(self) -> bool:
-        return all(state.scanned for state in self._states.values())
+        """Whether the last version of every file was read to its end without a problem."""
+        return all(state.scanned and state.problem is None for state in self._opened.values())
 
     @property
     def problems(self) -> tuple[Problem, ...]:
         found = (state.problem or state.damaged_entries for state in self._states.values())
         return (*self._unreadable, *filter(None, found))
 
-    def __len__(self) -> int:
-        return len(self._states)
+    def keep_only(self, files: Collection[str]) -> bool:
+        """Follow the state files among these names. Return whether one that was known is gone."""
+        self._names = list(filter(layout.is_state_file, files))
+        gone = self._opened.keys() - self._names
+        for name in gone:
+            del self._opened[name], self._states[name]
+        return bool(gone)
 
-    def refresh(self, names: Collection[str], *, postpone: bool = False) -> bool:
-        """Whether any changed. With `postpone`, a rewrite counts as a heartbeat and is read later."""
-        before, self._unreadable = self.revision, []
-        for name in filter(layout.is_state_file, names):
+    def check(self) -> bool:
+        """Note the heartbeat, and return whether a file has a version that has not been opened."""
+        self._stats, self._unreadable = {}, []
+        for name in self._names:
             path = join(self._folder, name)
             try:
-                stat = self._storage.stat(path)
+                if (stat := self._storage.stat(path)) is not None:
+                    self._stats[name] = stat
             except ReadError as error:
                 self._unreadable.append(Problem(path, error.cause, error.advice))
-                continue
-            known = self._rejected.get(name) or self._states.get(name)
-            if stat is not None and (known is None or known.stat.version != stat.version):
-                self.modified = max(self.modified, stat.modified) if len(self._states) > 1 else stat.modified
-                if known is None or not postpone:
-                    self._take(name, State(self._storage, path, stat))
-        return self.revision != before
+        self.modified = max((stat.modified for stat in self._stats.values()), default=0.0)
+        return any(map(self._is_new, self._stats))
 
-    def scan(self) -> Iterator[float]:
-        """Decode every trial's facts; yields the share of each file that is done."""
+    def read(self) -> None:
+        """Open the new versions that `check` found."""
+        for name in filter(self._is_new, self._stats):
+            state = State(self._storage, join(self._folder, name), self._stats[name], self._hold_bytes)
+            self._opened[name], earlier = state, self._states.get(name)
+            if earlier is not None and earlier.scanned and state.problem is None:
+                state.scan()
+                state.inherit(earlier)
+            _log.debug("Opened %s, of %d bytes: %s", state.path, state.stat.size, state.problem or "intact")
+            # A damaged version is most likely half rewritten, so a good one stays in use.
+            if state.problem is None or earlier is None or earlier.problem is not None:
+                self._states[name], self._changed = state, True
+        self._read_at = time.monotonic()
+
+    def scan(self, progress: Progress = no_progress) -> None:
+        """Decode each trial's entry in the files that are in use."""
         for state in self._states.values():
-            for count, trial in enumerate([*state.trials.values()], 1):
-                _ = trial.facts
-                if count % _TRIALS_PER_STEP == 0:
-                    yield 0.0
             if not state.scanned:
-                for count, trial in enumerate(state.scan(), 1):
-                    _ = trial.facts
-                    if count % _TRIALS_PER_STEP == 0:
-                        yield trial.share_before
-                self.revision += 1
+                state.scan(progress)
+                self._changed = True
 
-    def find(self, trial_id: str) -> TrialState | None:
-        for name in sorted(self._states, reverse=True):
-            if (trial := self._states[name].find(trial_id)) is not None:
-                return trial
-        return None
+    def take_changed(self) -> bool:
+        """Return whether the entries have changed since the last call."""
+        changed, self._changed = self._changed, False
+        return changed
 
     def trials(self) -> dict[str, tuple[TrialState, bool]]:
-        """Each trial's entry, and whether the newest run lists it."""
+        """Return each trial's entry, and whether the newest run lists it."""
         newest = self.newest
         return {
             trial.id: (trial, state is newest)
             for _, state in sorted(self._states.items())
-            if state.scanned
             for trial in state.trials.values()
         }
 
     def listed_in(self, name: str) -> Collection[str]:
         return self._states[name].trials.keys() if name in self._states else ()
 
-    def _take(self, name: str, state: State) -> None:
-        earlier = self._states.get(name)
-        if earlier is not None and earlier.scanned and state.problem is None:
-            for trial in state.scan():
-                if trial.id in earlier.trials:
-                    trial.inherit(earlier.trials[trial.id])
-        # Caught in the middle of its rewrite: what it said before still stands.
-        if earlier is not None and earlier.problem is None and state.problem is not None:
-            self._rejected[name] = state
-            return
-        self._rejected.pop(name, None)
-        self._states[name] = state
-        self.revision += 1
+    def record(self, trial_id: str, flattener: Flattener) -> CheckpointRecord:
+        """Return a trial's record of checkpoints.
+
+        A large file is not held in memory, so Ray may have rewritten it. The new version is then used.
+        """
+        for attempt in range(_RECORD_TRIES):
+            states = (state for _, state in sorted(self._states.items(), reverse=True))
+            entry = next((state.trials[trial_id] for state in states if trial_id in state.trials), None)
+            try:
+                return entry.record(flattener) if entry else NO_RECORD
+            except Rewritten:
+                time.sleep(REWRITE_SECONDS if attempt else 0)
+                self._storage.forget()
+                self.check()
+                self.read()
+        # The file stays damaged or missing, so what is left of it must do for the other trials.
+        self._states = {name: state for name, state in self._opened.items() if name in self._stats}
+        self._opened, self._changed = dict(self._states), True
+        self.scan()
+        return NO_RECORD
+
+    def _is_new(self, name: str) -> bool:
+        return name not in self._opened or self._opened[name].stat.version != self._stats[name].version

@@ -1,7 +1,7 @@
-"""Finds each trial's text in an `experiment_state-*.json`, which can be hundreds of megabytes.
+"""Find each trial's text in an `experiment_state-*.json`, which can be hundreds of megabytes.
 
 Ray nests each trial as JSON inside a JSON string. Within such a string every quote is escaped,
-so the bytes `}"` can only be its end, and the file can be cut up without being parsed.
+so the bytes `}"` can only be its end, and the file can be split without being parsed.
 """
 
 from __future__ import annotations
@@ -9,17 +9,15 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from rltui.formats.encoding import as_utf8
 from rltui.formats.json_text import parse_json, parse_object
 from rltui.storage import Stat, Storage
 
-SMALL = 8 << 20
-"""A state file up to this size is read at once and held, so that a rewrite cannot come between."""
 _LARGEST_DOWNLOAD = 512 << 20
-"""A remote one is held too: a request for each trial would take longer than Ray leaves it unchanged."""
+"""A remote file up to this size is held, since Ray would rewrite it before each trial had its request."""
 _CHUNK = 1 << 19
 _LIST_START = re.compile(rb'\{\s*"(trial_data|checkpoints)":\s*\[')
 _NEXT_STRING = re.compile(rb'[\s,\[\]]*"\{')
@@ -32,32 +30,36 @@ Span = tuple[int, int]
 
 
 class Rewritten(Exception):
-    """The file is no longer the one that was cut up."""
+    """The file has changed since it was scanned."""
 
 
 @dataclass(frozen=True)
-class Located:
-    """Where one trial stands in the file. Before Ray 2.7 both parts are one string."""
+class Location:
+    """Where one trial is in the file. Before Ray 2.7 both parts are one string."""
 
     trial_id: str
     trial: Span
     metadata: Span
 
 
-class StateFile:
-    """One version of the file. Raises ValueError if that is damaged, after giving what is readable."""
+class StateScanner:
+    """One version of the file. Its methods raise ValueError where that is damaged.
 
-    def __init__(self, storage: Storage, path: str, stat: Stat) -> None:
+    A file of up to `hold_bytes` is held in memory, so that no rewrite can come between two reads.
+    """
+
+    def __init__(self, storage: Storage, path: str, stat: Stat, hold_bytes: float) -> None:
         self.path = path
         self.stat = stat
         self.paired = False
         """Whether Ray 2.7 or later wrote it."""
         self._storage = storage
-        self._held = as_utf8(storage.read(path)) if stat.size <= SMALL else None
-        self._size = stat.size if self._held is None else len(self._held)
+        self._size = stat.size
+        self._hold = stat.size <= hold_bytes
+        self._held: bytes | None = None
 
     def text(self, span: Span) -> bytes:
-        """A part's string, still quoted and escaped."""
+        """Return a part's string, still quoted and escaped. Raises `Rewritten` if the file has changed."""
         text = self._read(span[0], span[1] - span[0])
         if self._held is None:
             stat = self._storage.stat(self.path)
@@ -69,28 +71,20 @@ class StateFile:
         return parse_object(parse_json(self.text(span)).encode(errors="replace"))
 
     def ending(self) -> dict[str, Any]:
-        """`runner_data` and `stats`, which follow the trials."""
-        length = 1 << 16
-        while True:
+        """Return `runner_data` and `stats`, which follow the trials."""
+        for length in (1 << 16, 1 << 20, 1 << 26):
             tail = self._read(max(self._size - length, 0), length)
-            at = tail.rfind(_RUNNER_KEY)
-            if at >= 0:
-                try:
+            if not tail.rstrip(b"\0 \t\r\n").endswith(b"}"):
+                raise ValueError("it is cut short")
+            if (at := tail.rfind(_RUNNER_KEY)) >= 0:
+                with suppress(ValueError):
                     return parse_object(b"{" + tail[at:])
-                except ValueError:
-                    break
-            if length >= min(self._size, 64 << 20):
                 break
-            length *= 8
-        if self._held is None:
-            raise ValueError("its end is missing")
-        whole = parse_object(self._held)
+        whole = parse_object(self._read(0, self._size))
         return {name: whole.get(name) for name in ("runner_data", "stats")}
 
-    def trials(self) -> Iterator[Located]:
-        if self._held is None and self._storage.remote and self._size <= _LARGEST_DOWNLOAD:
-            self._held = self._storage.read(self.path)
-            self._size = len(self._held)
+    def trials(self) -> Iterator[Location]:
+        self._hold |= self._storage.remote and self._size <= _LARGEST_DOWNLOAD
         head = self._read(0, 256)
         start = _LIST_START.match(head.lstrip())
         if start is None or head[:1].isspace() or _NEXT_OBJECT.match(head, start.end()):
@@ -101,10 +95,10 @@ class StateFile:
         strings = self._strings(start.end())
         for trial, trial_id in strings:
             metadata = next(strings, (trial, ""))[0] if self.paired else trial
-            yield Located(trial_id or str(self.decoded(trial).get("trial_id")), trial, metadata)
+            yield Location(trial_id or str(self.decoded(trial).get("trial_id")), trial, metadata)
 
     def _normalise(self) -> None:
-        """Bring the oldest Rays' plain objects, or a reformatted file, into the usual form."""
+        """Convert the oldest Rays' plain objects, or a reformatted file, to the usual form in memory."""
         whole = parse_object(self._read(0, self._size))
         key = "trial_data" if "trial_data" in whole else "checkpoints"
         trials = whole.pop(key, None)
@@ -127,8 +121,8 @@ class StateFile:
                 raise ValueError("its list of trials breaks off")
             start, search = base + opening.end() - 2, opening.end()
             named = _TRIAL_ID.search(data, search, search + 1000)
-            while (end := data.find(b'}"', search)) < 0:
-                # The last byte is read again, in case the two lie on either side of the cut.
+            while (end := _string_end(data, search)) < 0:
+                # The last byte is read again, in case the two bytes are in different chunks.
                 base, search = base + len(data) - 1, 0
                 if len(data := self._read(base, chunk)) < 2:
                     raise ValueError("it is cut short")
@@ -137,6 +131,21 @@ class StateFile:
             yield (start, position), named[1].decode(errors="replace") if named and inside else ""
 
     def _read(self, start: int, length: int) -> bytes:
+        if self._hold and self._held is None:
+            self._held = self._storage.read(self.path)
+            self._size = len(self._held)
         if self._held is not None:
             return self._held[start : start + length]
         return self._storage.read(self.path, start, length)
+
+
+def _string_end(data: bytes, start: int) -> int:
+    """Return the position of the next `}"`, or -1.
+
+    Most of the file is hex, which a search for one byte crosses ten times as fast as a search for two.
+    """
+    while (start := data.find(b"}", start)) >= 0:
+        if (end := data.find(b'}"', start, start + 2048)) >= 0:
+            return end
+        start += 2047
+    return -1

@@ -1,0 +1,111 @@
+"""Keep one trial's list of checkpoints current, reading again only the folders that may have changed."""
+
+from __future__ import annotations
+
+import time
+from typing import NamedTuple
+
+from rltui.model.errors import ReadError
+from rltui.model.experiment import Checkpoint, Problem
+from rltui.sources.ray_tune import layout
+from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
+from rltui.sources.ray_tune.checkpoints.linking import FOREIGN, Linker
+from rltui.storage import Storage, join, parent_of
+
+# Ray saves in order, and after a restart it saves over the folders that followed the one it restored.
+# So only this many of the newest folders can be changing.
+_NEWEST = 3
+# No file server's clock is this far off, so older files need no second look.
+_LARGEST_CLOCK_ERROR = 24 * 3600.0
+
+
+class _Look(NamedTuple):
+    """The version of each file in a folder, and when the folder was first seen like that."""
+
+    versions: dict[str, object]
+    since: float
+
+
+class CheckpointTracker:
+    def __init__(self, storage: Storage, trial_path: str) -> None:
+        self.complete: tuple[Checkpoint, ...] = ()
+        """Oldest first."""
+        self.lost: tuple[Checkpoint, ...] = ()
+        self.restore_path: str | None = None
+        self.problems: tuple[Problem, ...] = ()
+        self.ray_version: str | None = None
+        self.unsettled = False
+        """Whether a folder was left out because it may still be changing."""
+        self._storage = storage
+        self._trial_path = trial_path
+        self._linker: Linker | None = None
+        self._folders: dict[str, CheckpointFolder] = {}
+        self._looks: dict[str, _Look] = {}
+        self._links: dict[CheckpointFolder, Checkpoint] = {}
+
+    @property
+    def linked(self) -> bool:
+        return self._linker is not None
+
+    def update(self, linker: Linker, settle_seconds: float) -> bool:
+        """Link the checkpoints if that is due, and return whether it was. May raise `NeedsHistory`.
+
+        The newest folders are left out until two looks, `settle_seconds` apart, find them unchanged.
+        """
+        earlier, names = self._linker, linker.names
+        # An incomplete folder can become complete without any change in the trial's own listing.
+        if linker == earlier and len(self.complete) == len(names):
+            return False
+        # A feed that starts over has a new `naming`. The folders may then have been replaced too.
+        if earlier is not None and earlier.naming is not linker.naming and len(earlier.history):
+            self._folders = {}
+        self._read_folders(linker, settle_seconds)
+        linker.compare_counts(self._folders.values())
+        known = self._links if earlier is not None and linker.extends(earlier) else {}
+        self._links = {folder: linker.link(folder, known.get(folder)) for folder in self._folders.values()}
+        checkpoints = list(self._links.values())
+        if not all(map(layout.is_checkpoint_name, self._folders)):
+            # Names that a user chose, such as `final`, say nothing about the order.
+            checkpoints.sort(key=lambda checkpoint: (checkpoint.iteration or 0, checkpoint.saved))
+        # Another trial's checkpoint must never pass for this trial's latest.
+        checkpoints.sort(key=lambda checkpoint: checkpoint.caveat != FOREIGN)
+        self.lost = tuple(
+            Checkpoint(join(self._trial_path, name), row.iteration, "record", row)
+            for name, row in linker.rows_of_missing(names if self.unsettled else self._folders).items()
+        )
+        self.complete, self._linker = tuple(checkpoints), linker
+        record = linker.record
+        owner = join(parent_of(self._trial_path), record.donor) if record.donor else self._trial_path
+        self.restore_path = join(owner, record.latest) if record.latest else None
+        self.ray_version = self.ray_version or next((f.ray_version for f in self._folders.values()), None)
+        return True
+
+    def _read_folders(self, linker: Linker, settle_seconds: float) -> None:
+        names = linker.names
+        newest = names[-_NEWEST:] if all(map(layout.is_checkpoint_name, names[-_NEWEST:])) else names
+        watched = set(newest) if settle_seconds else set()
+        self._looks = {name: look for name, look in self._looks.items() if name in watched}
+        known, self._folders, self.unsettled, problems = self._folders, {}, False, []
+        for name in names:
+            path = join(self._trial_path, name)
+            try:
+                if name in watched and (name not in known or linker.history.restarts):
+                    known.pop(name, None)
+                    if not self._has_settled(name, settle_seconds):
+                        self.unsettled = True
+                        continue
+                folder = known.get(name) or CheckpointFolder(self._storage, path, name)
+                if folder.complete:
+                    self._folders[name] = folder
+            except ReadError as error:
+                problems.append(Problem(path, error.cause, error.advice))
+        self.problems = tuple(problems)
+
+    def _has_settled(self, name: str, seconds: float) -> bool:
+        files = dict(self._storage.files_under(join(self._trial_path, name)))
+        if all(stat.modified < time.time() - _LARGEST_CLOCK_ERROR for stat in files.values()):
+            return True
+        look = _Look({file: stat.version for file, stat in files.items()}, time.monotonic())
+        if name not in self._looks or self._looks[name].versions != look.versions:
+            self._looks[name] = look
+        return look.since - self._looks[name].since >= seconds
