@@ -190,13 +190,12 @@ def test_the_last_row_alone_behind_a_bare_carriage_return(ending):
     assert feed.history.last.iteration == 3
 
 
-def test_an_update_that_another_overtook_gives_no_row_twice():
+def test_an_update_that_was_stopped_gives_no_row_twice():
     content = as_json([{"training_iteration": i} for i in range(2000)]).strip().encode()
     feed = ResultFeed(OneFile(content), "file", Flattener(), follow=True)
-    suspended = feed.update(whole=True)
-    next(suspended)
+    with pytest.raises(ZeroDivisionError):
+        feed.update(whole=True, progress=lambda _: 1 / 0)
     feed.update(whole=True)
-    list(suspended)
     assert len(feed.history) == 2000
 
 

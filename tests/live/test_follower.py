@@ -4,11 +4,15 @@ import errno
 import shutil
 
 import pytest
+from watchdog.observers import Observer
 
 from rltui.live.follower import Follower
+from rltui.live.pacing import Pacing
 from rltui.query.question import Question
 from rltui.query.reader import open_sources
 from tests.support import LONG_AGO, lines, row, set_times, wait_for, write_state, write_trial
+
+QUICK = Pacing(live_poll=0.02, idle_poll=0.02, thorough_poll=0.1, idle_rest=5, progress_interval=0.02)
 
 
 @pytest.fixture(params=["working", "out of watches", "cannot start"])
@@ -20,22 +24,15 @@ def follow(request, monkeypatch):
         raise RuntimeError("can't start new thread")
 
     if request.param == "out of watches":
-        monkeypatch.setattr("watchdog.observers.Observer.schedule", fail)
+        monkeypatch.setattr(Observer, "schedule", fail)
     elif request.param == "cannot start":
-        monkeypatch.setattr("watchdog.observers.Observer.start", no_thread)
-    for name, value in {
-        "_LIVE_POLL": 0.02,
-        "_IDLE_POLL": 0.02,
-        "_THOROUGH_POLL": 0.1,
-        "_IDLE_REST": 5,
-    }.items():
-        monkeypatch.setattr(f"rltui.live.follower.{name}", value)
+        monkeypatch.setattr(Observer, "start", no_thread)
     updates = []
 
     def start(path):
         sources = open_sources(Question((str(path),)), follow=True)
         sources.refresh()
-        follower = Follower(sources, updates.append)
+        follower = Follower(sources, updates.append, QUICK)
         request.addfinalizer(follower.stop)
         follower.start()
         wait_for(lambda: updates and updates[-1].loading is None)
@@ -92,12 +89,11 @@ def test_a_driver_that_goes_quiet_interrupts_its_trials(tmp_path, follow):
     until(updates, lambda trials: trials["a"].status.value == "INTERRUPTED")
 
 
-def test_progress_rises_within_one_long_trial_in_sight(tmp_path, monkeypatch, request):
-    monkeypatch.setattr("rltui.live.follower._PROGRESS_EVERY", 0)
+def test_progress_rises_within_one_long_trial_in_sight(tmp_path, request):
     write_trial(tmp_path, "a", range(30_000), saved=False)
     sources, updates = open_sources(Question((str(tmp_path),)), follow=True), []
     sources.refresh()
-    follower = Follower(sources, updates.append)
+    follower = Follower(sources, updates.append, Pacing(progress_interval=0))
     request.addfinalizer(follower.stop)
     follower.focus(sources.snapshot().trials)
     follower.start()
@@ -105,3 +101,24 @@ def test_progress_rises_within_one_long_trial_in_sight(tmp_path, monkeypatch, re
     shares = [update.loading for update in updates[:-1]]
     assert shares == sorted(shares)
     assert len({share for share in shares if 0.1 < share < 0.9}) > 1
+
+
+def test_a_missing_path_is_waited_for(tmp_path, follow):
+    updates = follow(tmp_path / "exp")
+    assert [problem.path for problem in updates[-1].snapshot.waiting_for] == [str(tmp_path / "exp")]
+    assert updates[-1].snapshot.problems == ()
+    write_trial(tmp_path / "exp", "a", [1, 2])
+    until(updates, lambda trials: "a" in trials and len(trials["a"].checkpoints or ()) == 2)
+    assert updates[-1].snapshot.waiting_for == ()
+
+
+def test_a_fault_in_the_thread_is_shown_and_logged(tmp_path, own_home, monkeypatch):
+    write_trial(tmp_path, "a", [1])
+    sources, updates = open_sources(Question((str(tmp_path),)), follow=True), []
+    sources.refresh()
+    monkeypatch.setattr(sources, "load", lambda *_, **__: 1 / 0)
+    Follower(sources, updates.append).start()
+    wait_for(lambda: updates and updates[-1].error)
+    assert updates[-1].loading is not None
+    assert "ZeroDivisionError" in updates[-1].error.cause
+    assert "Traceback" in (own_home / "faults.log").read_text()

@@ -1,4 +1,4 @@
-"""The one thread that owns the data. Everyone else sees only its immutable snapshots."""
+"""The thread that owns the sources. Other threads see only the immutable snapshots that it publishes."""
 
 from __future__ import annotations
 
@@ -8,63 +8,56 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from rltui.live.pacing import Pacing
 from rltui.live.watcher import Watcher
-from rltui.model.errors import Error, ReadError
+from rltui.model.errors import Error
 from rltui.model.experiment import Snapshot, Trial
 from rltui.sources.base import Detail
 from rltui.sources.source_set import SourceSet
+from rltui.userdata.debug_log import report_fault
 
-_LIVE_POLL = 0.25
-_IDLE_POLL = 1.0
-_REMOTE_POLL = 5.0
-_THOROUGH_POLL = 2.0
-# A look at the disk is followed by a pause this many times as long, which bounds the share of a core.
-_LIVE_REST = 36
-_IDLE_REST = 400
-_SHORTEST_PAUSE = 0.03
-_LONGEST_LIVE_PAUSE = 2.0
-_LOADING_REST = 8
-_PROGRESS_EVERY = 0.2
-_KEY_TIME = 0.03
-_ROWS_SHARE = 0.9
-"""Of a load; the state has the rest."""
+_REPAINT_SECONDS = 0.03
+_STATE_SHARE = 0.1
+"""The state's part of the first load."""
 
 
 class _Interrupted(Exception):
-    """Raised by a progress callback to stop a load."""
+    """Raised by the progress callback to stop a load."""
 
 
 @dataclass(frozen=True)
 class Update:
     snapshot: Snapshot
     loading: float | None = None
-    """The share of the first load that is done; None once everything is read."""
+    """The share of the first load that is done, or None once everything is read."""
     error: Error | None = None
     """Why following has stopped."""
 
 
 class Follower:
-    """Loads all of every trial, those on screen first, and then keeps it current.
+    """Loads every trial, those on screen first, and then polls for changes.
 
     The sources must have had their first refresh. `publish` is called in the follower's thread, with each
-    update that differs from the last.
+    update that differs from the previous one.
     """
 
-    def __init__(self, sources: SourceSet, publish: Callable[[Update], None]) -> None:
+    def __init__(
+        self, sources: SourceSet, publish: Callable[[Update], None], pacing: Pacing | None = None
+    ) -> None:
         self._sources = sources
         self._publish = publish
+        self._pacing = pacing or Pacing()
         self._woken = threading.Event()
         self._stopped = threading.Event()
         self._watcher = Watcher(self._woken.set)
         self._focus: Sequence[Trial] = ()
-        self._focused: set[str] = set()
+        self._focus_loaded: set[str] = set()
         self._last = Update(sources.snapshot(), 0.0)
-        self._next_thorough = 0.0
-        self._busy_until = 0.0
+        self._next_thorough = self._next_progress = self._next_snapshot = self._paused_until = 0.0
         self._thread = threading.Thread(target=self._run, name="rltui-follower", daemon=True)
 
     def start(self) -> None:
-        """The sources are this thread's from now on."""
+        """Start the thread. No other thread may use the sources after this."""
         self._thread.start()
 
     def stop(self) -> None:
@@ -72,117 +65,107 @@ class Follower:
         self._woken.set()
 
     def focus(self, trials: Sequence[Trial]) -> None:
-        """Load these next."""
+        """Load the rows of these trials next."""
         self._focus = trials
 
     def make_way(self) -> None:
-        """Hold the first load for a moment, so that a key's repaint has the interpreter to itself."""
-        self._busy_until = time.monotonic() + _KEY_TIME
+        """Pause the first load briefly, so that it does not slow the repaint after a key."""
+        self._paused_until = time.monotonic() + _REPAINT_SECONDS
 
     def reload(self) -> None:
-        """Look at every file now."""
+        """Check every file now."""
         self._next_thorough = 0.0
         self._woken.set()
 
     def _run(self) -> None:
         try:
-            self._load()
-            self._stopped.wait(_PROGRESS_EVERY)  # the interface has every trial to take in
+            self._first_load()
+            self._stopped.wait(self._pacing.progress_interval)  # the interface has every trial to redraw
             while not self._stopped.is_set():
                 self._poll()
-        except Error as error:
-            self._give_up(error)
-        except Exception as error:  # a fault of ours must not leave a frozen screen that looks current
-            self._give_up(ReadError(f"Following stopped: {error!r}.", "Please report this."))
+        except Exception as error:
+            # `loading` stays as it was, so that nothing is picked from half of the checkpoints.
+            shown = error if isinstance(error, Error) else report_fault(error, "following the experiment")
+            if not self._stopped.is_set():
+                self._publish(replace(self._last, error=shown))
         finally:
             self._watcher.stop()
 
-    def _load(self) -> None:
-        self._next_thorough = time.monotonic() + _THOROUGH_POLL
+    def _first_load(self) -> None:
+        self._next_thorough = time.monotonic() + self._pacing.thorough_poll
+        self._next_progress = time.monotonic() + self._pacing.progress_interval
         self._load_focus()
-        self._send(0.0)
-        self._load_stage(Detail.STATE, 0.0, 1 - _ROWS_SHARE)
-        self._send(1 - _ROWS_SHARE)
-        self._load_stage(Detail.ALL & ~Detail.STATE, 1 - _ROWS_SHARE, _ROWS_SHARE)
-        self._send()
+        self._send(self._sources.snapshot(), 0.0)
+        self._load_all(Detail.STATE, 0.0, _STATE_SHARE)
+        self._send(self._sources.snapshot(), _STATE_SHARE)
+        self._load_all(Detail.ALL, _STATE_SHARE, 1 - _STATE_SHARE)
+        self._send(self._sources.snapshot())
 
-    def _load_stage(self, detail: Detail, start: float, weight: float) -> None:
-        """A new snapshot costs a pass over every trial, so in between only the progress is sent."""
-        next_progress = next_snapshot = time.monotonic() + _PROGRESS_EVERY
-        reached = start
+    def _load_all(self, detail: Detail, start: float, weight: float) -> None:
+        """Load this detail of every trial, pausing to show live rows and trials that came on screen."""
 
-        def report(share: float) -> None:
-            nonlocal next_progress, reached
-            reached = start + weight * share
-            if (pause := self._busy_until - time.monotonic()) > 0:
-                time.sleep(pause)
-            if self._stopped.is_set():
+        def progress(share: float) -> None:
+            sent = self._report(start + weight * share)
+            wanted = sent and (self._last.snapshot.live or self._unloaded_focus())
+            if self._stopped.is_set() or (wanted and time.monotonic() > self._next_snapshot):
                 raise _Interrupted
-            if (now := time.monotonic()) < next_progress:
-                return
-            if now > next_snapshot and (self._last.snapshot.live or self._wants_focus()):
-                raise _Interrupted
-            self._send(reached, snapshot=self._last.snapshot)
-            next_progress = time.monotonic() + _PROGRESS_EVERY
 
         while not self._stopped.is_set():
             with suppress(_Interrupted):
-                self._sources.load(detail, progress=report)
+                self._sources.load(detail, progress=progress)
                 return
-            worked = time.thread_time()
+            if self._stopped.is_set():
+                return
+            started = time.thread_time()
             self._load_focus()
             if self._last.snapshot.live and not self._sources.remote:
                 self._sources.refresh(thorough=False)
-            self._send(reached)
-            next_snapshot = time.monotonic() + (time.thread_time() - worked) * _LOADING_REST
-            next_progress = time.monotonic() + _PROGRESS_EVERY
+            self._send(self._sources.snapshot(), start)
+            # A snapshot costs a pass over every trial, so most of the time must go to loading.
+            self._next_snapshot = (
+                time.monotonic() + (time.thread_time() - started) * self._pacing.loading_rest
+            )
 
-    def _wants_focus(self) -> bool:
-        return any(trial.key not in self._focused for trial in self._focus)
+    def _unloaded_focus(self) -> list[Trial]:
+        return [trial for trial in self._focus if trial.key not in self._focus_loaded]
 
     def _load_focus(self) -> None:
-        wanted = [trial for trial in self._focus if trial.key not in self._focused]
-        start, next_progress = self._last.loading or 0.0, time.monotonic() + _PROGRESS_EVERY
-        weight = (1 - start) * _ROWS_SHARE * len(wanted) / max(len(self._last.snapshot.trials), 1)
+        trials, start = self._unloaded_focus(), self._last.loading or 0.0
+        weight = (1 - start) * (1 - _STATE_SHARE) * len(trials) / max(len(self._last.snapshot.trials), 1)
 
-        def report(share: float) -> None:
-            nonlocal next_progress
-            time.sleep(0)
-            if time.monotonic() > next_progress:
-                self._send(start + weight * share, snapshot=self._last.snapshot)
-                next_progress = time.monotonic() + _PROGRESS_EVERY
+        def progress(share: float) -> None:
+            self._report(start + weight * share)
 
-        self._sources.load(Detail.HISTORY, wanted, report)
-        self._focused.update(trial.key for trial in wanted)
+        self._sources.load(Detail.HISTORY, trials, progress)
+        self._focus_loaded.update(trial.key for trial in trials)
+
+    def _report(self, loading: float) -> bool:
+        """Let other threads run, and publish the progress if that is due. Return whether it was."""
+        if (pause := self._paused_until - time.monotonic()) > 0:
+            time.sleep(pause)
+        if time.monotonic() < self._next_progress:
+            return False
+        self._send(self._last.snapshot, loading)
+        self._next_progress = time.monotonic() + self._pacing.progress_interval
+        return True
 
     def _poll(self) -> None:
         self._woken.clear()
-        started, worked = time.monotonic(), time.thread_time()
-        thorough = started >= self._next_thorough
+        started, thorough = time.thread_time(), time.monotonic() >= self._next_thorough
         self._sources.refresh(thorough=thorough)
-        changed = self._send()
-        if changed or thorough:
+        snapshot = self._sources.snapshot()
+        if self._send(snapshot) or thorough:
             self._watcher.watch(self._sources.watched_folders())
-        cost = time.thread_time() - worked
-        live = self._sources.snapshot().live
+        cost, remote = time.thread_time() - started, self._sources.remote
         if thorough:
-            self._next_thorough = time.monotonic() + max(_THOROUGH_POLL, cost * _IDLE_REST)
-        pause = min(max(cost * _LIVE_REST, _SHORTEST_PAUSE), _LONGEST_LIVE_PAUSE)
-        if thorough and live:
-            pause = min(pause, _LIVE_POLL)
-        poll = _LIVE_POLL if live else max(_IDLE_POLL, 0 if thorough else cost * _IDLE_REST)
-        self._stopped.wait(pause)
-        self._woken.wait(max((_REMOTE_POLL if self._sources.remote else poll) - pause, 0))
+            self._next_thorough = time.monotonic() + self._pacing.until_next_thorough_poll(cost)
+        wait = self._pacing.until_next_poll(cost, thorough=thorough, live=snapshot.live, remote=remote)
+        self._stopped.wait(wait.at_least)
+        self._woken.wait(wait.at_most - wait.at_least)
 
-    def _give_up(self, error: Error) -> None:
-        """A load that broke off stays unfinished, so that no pick comes from half the checkpoints."""
-        if not self._stopped.is_set():
-            self._publish(replace(self._last, error=error))
-
-    def _send(self, loading: float | None = None, snapshot: Snapshot | None = None) -> bool:
-        if loading is not None:
-            loading = max(loading, self._last.loading or 0.0)
-        update = Update(snapshot or self._sources.snapshot(), loading)
+    def _send(self, snapshot: Snapshot, loading: float | None = None) -> bool:
+        """Publish an update unless it equals the last one, and return whether it was published."""
+        update = Update(snapshot, None if loading is None else max(loading, self._last.loading or 0.0))
         if update == self._last or self._stopped.is_set():
             return False
         self._last = update

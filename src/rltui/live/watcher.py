@@ -1,7 +1,8 @@
-"""Wakes the poll when a file changes. The poll is the truth, so a failure here only slows updates."""
+"""Wake the follower when a file changes. It also polls on a timer, so a failure here only slows updates."""
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 # Each watch takes a thread, and in older watchdogs a second one and one of the user's 128 inotify
 # instances. With more trials than this reporting, the poll is woken all the time anyway.
 WATCH_LIMIT = 8
-# No watch is left, or no thread, as in a container with a limit on processes.
+# Raised when no watch or no thread is left, as in a container with a limit on processes.
 _NO_RESOURCES = (OSError, RuntimeError)
 
 
@@ -24,17 +25,18 @@ class Watcher:
         self._wake = wake
         self._observer: BaseObserver | None = None
         self._watches: dict[str, ObservedWatch | None] = {}
-        """None where it was refused. That is not tried again: watchdog 4 leaks an instance each time."""
+        """None for a watch that failed. It is not retried, since watchdog 4 leaks an instance each time."""
 
     def watch(self, folders: Sequence[str]) -> None:
-        """Watch the first of these folders, flatly, and no others. A missing one waits for a later call."""
+        """Watch only the first few of these folders, without their subfolders. Missing ones are skipped."""
         wanted = [folder for folder in folders if not is_url(folder)][:WATCH_LIMIT]
         self._release_all_but(wanted)
         for folder in wanted:
             if folder not in self._watches and os.path.exists(folder):
                 try:
                     self._watches[folder] = self._schedule(folder)
-                except _NO_RESOURCES:
+                except _NO_RESOURCES as error:
+                    logging.getLogger(__name__).debug("Cannot watch %s: %s", folder, error)
                     self._watches[folder] = None
 
     def stop(self) -> None:
@@ -42,7 +44,7 @@ class Watcher:
             self._observer.stop()
 
     def _release_all_but(self, wanted: Sequence[str]) -> None:
-        """A watch whose folder was deleted goes too, since it stays deaf if the folder comes back."""
+        """Also drop the watch of a deleted folder, which would miss events if the folder came back."""
         if self._observer is None:
             return
         listening = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
@@ -67,7 +69,7 @@ class Watcher:
             def on_any_event(self, event: events.FileSystemEvent) -> None:
                 wake()
 
-        # Without a filter, our own reads would wake us without end.
+        # Without a filter, our own reads would keep waking us.
         changes: list[type[events.FileSystemEvent]] = [
             events.FileModifiedEvent,
             events.FileCreatedEvent,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -34,7 +34,7 @@ class Status(str, Enum):
 
 @dataclass(frozen=True)
 class Problem:
-    """Something that rltui could not read. It is not a failure of training."""
+    """Something that rltui could not read, as opposed to a failure of training."""
 
     path: str
     cause: str
@@ -46,13 +46,13 @@ class Problem:
 
 @dataclass(frozen=True)
 class Experiment:
-    """What holds for all the trials of one experiment."""
+    """The facts that all trials of one experiment share."""
 
     name: str
     path: str
     producer: Producer = "ray"
     live: bool = False
-    """Whether its driver is still at work."""
+    """Whether its driver is still running."""
     metric: str | None = None
     mode: Mode | None = None
     scheduler: str | None = None
@@ -63,7 +63,7 @@ class Experiment:
     """The metric and mode that `num_to_keep` keeps by; None keeps the newest."""
     started: float | None = None
     version: str | None = None
-    """The version of Ray, or of whatever else wrote it, where a file says."""
+    """The version of Ray, or of whatever else wrote it, if a file records that."""
     cluster: Mapping[str, float] = field(default_factory=dict)
     """The cluster's size by Ray's resource names (`CPU`, `GPU`, `memory`), where a console log gives it."""
     verbose_dumps: int = 0
@@ -87,9 +87,9 @@ class Checkpoint:
     row: Row | None = None
     """The result it was saved at. Without one it is unscored."""
     saved: float = 0.0
-    """Its modification time, which orders checkpoints that have no iteration."""
+    """The time of its row, or else of its folder. It orders checkpoints that have no iteration."""
     caveat: str = ""
-    """What to know before trusting its value."""
+    """A warning to show if it is picked."""
 
     @property
     def name(self) -> str:
@@ -102,7 +102,7 @@ class Exploit:
 
     iteration: int | None
     donor: str
-    """Its trial id, or Tune's tag for it where no folder tells the id."""
+    """Its trial id, or Tune's tag for it if no folder gives the id."""
     config: Config
 
 
@@ -116,7 +116,7 @@ class Trial:
     status: Status = Status.UNKNOWN
     history: History = NO_ROWS
     config: Config = field(default_factory=dict)
-    """The config in force."""
+    """The current config."""
     params: Mapping[str, Any] = field(default_factory=dict)
     """The swept part of the config, by slash-joined name."""
     first_params: Mapping[str, Any] = field(default_factory=dict)
@@ -137,7 +137,7 @@ class Trial:
     algorithm: str | None = None
     stop: Mapping[str, float] = field(default_factory=dict)
     resources: tuple[Mapping[str, float], ...] = ()
-    """The bundles that it asks Ray for, its own process first."""
+    """The resource bundles that it asks Ray for, starting with that of its own process."""
     error: str | None = None
     """The text of its failures, which stays after a successful retry."""
     updated: float | None = None
@@ -148,7 +148,7 @@ class Trial:
 
     @cached_property
     def key(self) -> str:
-        """Tells it from the trials of other experiments too."""
+        """An id that is unique across experiments."""
         return f"{self.experiment.path}::{self.id}"
 
     @cached_property
@@ -169,7 +169,7 @@ class Trial:
         return env if isinstance(env, str) else None
 
     def config_at(self, checkpoint: Checkpoint) -> Config:
-        """The config that the checkpoint was trained with, which under PBT need not be the last."""
+        """Return the config that the checkpoint was trained with, which under PBT may not be the last."""
         stamp = None if checkpoint.row is None else checkpoint.row.finite(metrics.TIMESTAMP)
         if stamp is None or not self.configs:
             return self.config
@@ -181,7 +181,7 @@ class Trial:
         return earlier[-1] if earlier else self.configs[0][1]
 
     def latest(self, *names: str) -> float | None:
-        """The newest value of the first of these metrics that has one, if it is finite."""
+        """Return the newest value of the first of these metrics that has one, if it is finite."""
         for name in names:
             if self.history.has(name) and (row := self.history.newest(name, skip_nan=True)) is not None:
                 return row.finite(name)
@@ -195,16 +195,9 @@ class Snapshot:
     experiments: tuple[Experiment, ...] = ()
     trials: tuple[Trial, ...] = ()
     problems: tuple[Problem, ...] = ()
-    """Those that belong to no one trial."""
-
-    @classmethod
-    def joined(cls, parts: Iterable[Snapshot]) -> Snapshot:
-        parts = list(parts)
-        return cls(
-            tuple(experiment for part in parts for experiment in part.experiments),
-            tuple(trial for part in parts for trial in part.trials),
-            tuple(problem for part in parts for problem in part.problems),
-        )
+    """The problems that belong to no single trial."""
+    waiting_for: tuple[Problem, ...] = ()
+    """The followed paths that do not exist, at least not yet."""
 
     @property
     def live(self) -> bool:

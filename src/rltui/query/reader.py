@@ -1,4 +1,4 @@
-"""Reads as much of the experiments as a question needs, and ranks what it read."""
+"""Read as much of the experiments as a question needs, and rank what was read."""
 
 from __future__ import annotations
 
@@ -21,40 +21,39 @@ from rltui.analysis.ranking.selection import Fields, Getter, find_trial
 from rltui.model import metrics
 from rltui.model.errors import NothingQualifies, ReadError, UsageError
 from rltui.model.experiment import Snapshot, Trial
-from rltui.model.gc_tuning import collector_paused
 from rltui.query.question import Question
-from rltui.sources.base import Detail, Options, no_progress
+from rltui.sources.base import Detail, Limits, Options, no_progress
 from rltui.sources.discovery import Target
 from rltui.sources.source_set import SourceSet
 from rltui.storage import absolute, storage_for
 
-READ_WHOLE = 16 << 20
-"""Up to this many bytes of rows are read whatever the question, which also finds damaged lines."""
-
 Progress = Callable[[float | None], None]
-"""Gets the share done of a long read, and None at its end."""
+"""Called with the share done of a long read, and with None at its end."""
 
 
-def open_sources(question: Question, *, follow: bool, targets: Sequence[Target] | None = None) -> SourceSet:
-    """Nothing is read until its first refresh."""
+def open_sources(
+    question: Question, *, follow: bool, targets: Sequence[Target] | None = None, limits: Limits | None = None
+) -> SourceSet:
+    """Return the question's sources. Nothing is read until their first refresh."""
     staging = absolute(question.staging) if question.staging else None
     if staging is not None and storage_for(staging).stat(staging) is None:
         raise ReadError(
             f"The staging folder {staging} does not exist.", "Give Ray's temporary folder: /tmp/ray."
         )
-    return SourceSet(question.paths, Options(follow, staging), targets)
+    return SourceSet(question.paths, Options(follow, staging, limits or Limits()), targets)
 
 
 class Reader:
-    """One look at the disk. Raises `Error` for what the user must put right."""
+    """Reads the experiments once, for one question. Raises `Error` for what the user must correct."""
 
-    def __init__(self, question: Question, progress: Progress | None = None) -> None:
+    def __init__(
+        self, question: Question, progress: Progress | None = None, limits: Limits | None = None
+    ) -> None:
         self.question = question
         self._progress = progress
-        self._sources = open_sources(question, follow=False)
-        with collector_paused():
-            self._sources.refresh()
-        if not self._sources.remote and self._sources.unread_bytes() <= READ_WHOLE:
+        self._sources = open_sources(question, follow=False, limits=limits)
+        self._sources.refresh()
+        if not self._sources.remote and self._sources.unread_bytes() <= (limits or Limits()).rows_bytes:
             self.read(Detail.HISTORY)
         if not self.snapshot.trials and self.snapshot.problems and not self.snapshot.live:
             raise ReadError(str(self.snapshot.problems[0]))
@@ -65,23 +64,20 @@ class Reader:
         return self._sources.snapshot()
 
     def read(self, detail: Detail, trials: Collection[Trial] | None = None) -> None:
-        """Trials taken before this call do not change; take them again."""
-        with collector_paused():
-            self._sources.load(detail, trials, self._progress or no_progress)
+        """Read more detail. Trials are immutable, so fetch them again afterwards."""
+        self._sources.load(detail, trials, self._progress or no_progress)
         if self._progress:
             self._progress(None)
 
     def trials(self, detail: Detail = Detail.NONE) -> list[Trial]:
-        """The trials that the question chose, with this detail read."""
+        """Return the trials that the question chose, with this detail read."""
         keys = self._chosen_keys
-        if Detail.STATE in detail:
-            self.read(Detail.STATE)
-        if detail & ~Detail.STATE:
-            self.read(detail & ~Detail.STATE, None if keys is None else self._having(keys))
+        if detail:
+            self.read(detail, None if keys is None else self._having(keys))
         return self._having(keys)
 
     def again(self, trial: Trial, detail: Detail) -> Trial:
-        """One trial, with more of it read."""
+        """Return the trial with this detail read."""
         self.read(detail, [trial])
         return next(iter(self._having({trial.key})), trial)
 
@@ -99,7 +95,7 @@ class Reader:
 
     def ranking_by(self, criterion: Criterion) -> Ranking:
         """Return the ranking, after reading all rows if the last ones leave its metric in doubt."""
-        if self._sources.unread_bytes() and not self._last_rows_settle(criterion.metric):
+        if self._sources.unread_bytes() and not self._last_rows_decide(criterion.metric):
             self.read(Detail.HISTORY)
         return criterion.ranking(self.snapshot)
 
@@ -114,8 +110,7 @@ class Reader:
         return rank_trials(self.trials(), self.ranking)
 
     def field(self, text: str) -> Getter:
-        """A name or an expression, as a function of a trial. Take the trials after this call."""
-        self.read(Detail.STATE)
+        """Return a name or an expression as a function of a trial. Fetch the trials after this call."""
         known = self.snapshot.metric_names
         fields = Fields(self.snapshot, self.ranking)
         try:
@@ -133,15 +128,15 @@ class Reader:
         return Fields(self.snapshot, self.ranking).expression(text)
 
     def warnings(self, trials: Sequence[Trial] | None = None) -> list[str]:
-        """What could not be read."""
+        """Return a warning for each file that could not be read."""
         return unreadable(self.snapshot, self.trials() if trials is None else trials)
 
     def notes(self) -> list[str]:
         """Return what these sources cannot show."""
         return source_notes(self.snapshot)
 
-    def _last_rows_settle(self, metric: str | None) -> bool:
-        """An ending or a default could mean another metric once earlier rows' names are known."""
+    def _last_rows_decide(self, metric: str | None) -> bool:
+        """Return False if the name or the default could mean another metric once all rows are read."""
         known = self.snapshot.metric_names
         if metric is not None:
             return metric in known or any(name in known for name in metrics.ALIASES.get(metric, ()))
@@ -154,7 +149,6 @@ class Reader:
         question = self.question
         if question.trial is None and question.where is None:
             return None
-        self.read(Detail.STATE)
         matches = None
         if question.where is not None:
             self.field(question.where)  # reads the rows that the filter needs

@@ -46,7 +46,7 @@ class Limits:
 
     def for_remote(self) -> "Limits":
         """Return the limits for remote storage, where reads cost more and uploads are slower."""
-        return Limits(0, self.state_bytes / 32, self.state_seconds * 6, self.settle_seconds * 5)
+        return Limits(self.rows_bytes, self.state_bytes / 32, self.state_seconds * 6, self.settle_seconds * 5)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,10 @@ _NEVER_RESULTS = frozenset({"node_modules", "site-packages", "__pycache__"})
 _SIGNS_OF_DI_ENGINE = frozenset({"log", "ckpt", "total_config.py", "formatted_total_config.py"})
 
 
+class MissingPath(ReadError):
+    """Nothing exists at a path that the user gave."""
+
+
 @dataclass(frozen=True)
 class Target:
     """An experiment, or the part of one that a path stands for."""
@@ -58,11 +62,11 @@ class Discovery:
         self._seen: set[str] = set()
 
     def targets(self, path: str) -> list[Target]:
-        """Return the experiments at or under the path. Raises `ReadError` if it does not exist."""
+        """Return the experiments at or under the path. Raises `MissingPath` if it does not exist."""
         storage = storage_for(path)
         stat = storage.stat(path)
         if stat is None:
-            raise ReadError(f"{path} does not exist.", _advice_for_missing(storage, path))
+            raise MissingPath(f"{path} does not exist.", _advice_for_missing(storage, path))
         if not stat.is_folder:
             return [self._file(storage, path)]
         entries = storage.entries(path)

@@ -1,4 +1,4 @@
-"""Everything that some paths stand for, read as one table."""
+"""All the experiments at some paths, read as one table."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from collections.abc import Collection, Sequence
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Problem, Snapshot, Trial
 from rltui.sources.base import Detail, Options, Progress, Source, no_progress, part_of
-from rltui.sources.discovery import Discovery, Target
+from rltui.sources.discovery import Discovery, MissingPath, Target
 from rltui.storage import absolute, storage_for
 
 
 class SourceSet:
-    """Raises `ReadError` for a path that is missing or holds no experiment.
+    """The first refresh raises `ReadError` for a path that is missing or holds no experiment.
 
-    When following, an empty folder is let through, since a run may be about to start in it.
+    When following, a missing path or an empty folder is accepted, since a run may be about to start there.
     """
 
     def __init__(
@@ -25,8 +25,9 @@ class SourceSet:
         self._options = options
         self._fixed = targets
         self._sources: dict[Target, Source] = {}
-        self._problems: tuple[Problem, ...] = ()
-        self._for_all = Detail.NONE
+        self._discovered = Snapshot()
+        """What discovery could not read, or is waiting for."""
+        self._detail = Detail.NONE
         self._parts: list[Snapshot] = []
         self._snapshot = Snapshot()
         self._opened = False
@@ -37,7 +38,7 @@ class SourceSet:
 
     @property
     def named_checkpoints(self) -> list[str]:
-        """The paths that were checkpoints themselves."""
+        """The given paths that are checkpoints."""
         return [target.checkpoint for target in self._sources if target.checkpoint]
 
     def refresh(self, *, thorough: bool = True) -> None:
@@ -45,34 +46,32 @@ class SourceSet:
             storage_for(path).forget()
         for source in self._sources.values():
             source.refresh(thorough=thorough)
-        if thorough or not self._sources:
+        if thorough or not self._sources or self._discovered.waiting_for:
             self._discover()
         self._opened = True
 
     def load(
         self, detail: Detail, trials: Collection[Trial] | None = None, progress: Progress = no_progress
     ) -> None:
-        """As `Source.load`."""
+        """Read more of these trials, or of all. See `Source.load`."""
         sources = list(self._sources.values())
         for done, source in enumerate(sources):
             ids = None if trials is None else {t.id for t in trials if t.experiment.path == source.path}
             if ids is None or ids:
                 source.load(detail, ids, part_of(progress, done, len(sources)))
         if trials is None:
-            self._for_all |= detail
+            self._detail |= detail
 
     def snapshot(self) -> Snapshot:
-        parts = [source.snapshot() for source in self._sources.values()]
-        if parts != self._parts or self._snapshot.problems[: len(self._problems)] != self._problems:
+        parts = [self._discovered, *(source.snapshot() for source in self._sources.values())]
+        if parts != self._parts:
             self._parts = parts
-            joined = Snapshot.joined([Snapshot(problems=self._problems), *parts])
-            # Paths may overlap, as an experiment and one of its trials do.
-            self._snapshot = dataclasses.replace(
-                joined,
-                experiments=tuple(
-                    {experiment.path: experiment for experiment in joined.experiments}.values()
-                ),
-                trials=tuple({(t.path or t.key, t.id): t for t in joined.trials}.values()),
+            # Paths can overlap, like an experiment and one of its trials.
+            self._snapshot = Snapshot(
+                tuple({e.path: e for part in parts for e in part.experiments}.values()),
+                tuple({(t.path or t.key, t.id): t for part in parts for t in part.trials}.values()),
+                tuple(problem for part in parts for problem in part.problems),
+                self._discovered.waiting_for,
             )
         return self._snapshot
 
@@ -85,27 +84,32 @@ class SourceSet:
         return list(dict.fromkeys(folders))
 
     def _discover(self) -> None:
-        discovery = Discovery()
-        waiting = list(self._fixed or ())
+        discovery, missing = Discovery(), []
+        targets = list(self._fixed or ())
         for path in self.paths if self._fixed is None else ():
             try:
-                waiting += self._targets(discovery, path)
+                targets += self._targets(discovery, path)
             except ReadError as error:
-                if not self._opened:
+                if isinstance(error, MissingPath) and self._options.follow:
+                    missing.append(Problem(path, error.cause, error.advice))
+                elif self._opened:
+                    discovery.problems.append(Problem(path, error.cause))
+                    targets += self._sources  # the fault may pass, so keep what is open
+                else:
                     raise
-                discovery.problems.append(Problem(path, error.cause))
-                waiting += self._sources
         sources: dict[Target, Source] = {}
-        for target in waiting:
-            # A DI-engine source notices new runs itself.
-            key = dataclasses.replace(target, runs=())
+        for target in targets:
+            key = dataclasses.replace(target, runs=())  # a DI-engine source notices new runs itself
             if key not in sources:
                 source = sources[key] = self._sources.get(key) or self._open(target)
-                if target.only is None:
-                    waiting += [
-                        found for folder in source.other_folders() for found in discovery.nested(folder)
-                    ]
-        self._sources, self._problems = sources, tuple(discovery.problems)
+                for folder in source.other_folders() if target.only is None else ():
+                    targets += discovery.nested(folder)
+        self._sources, found = (
+            sources,
+            Snapshot(problems=tuple(discovery.problems), waiting_for=tuple(missing)),
+        )
+        if (found.problems, found.waiting_for) != (self._discovered.problems, self._discovered.waiting_for):
+            self._discovered = found
 
     def _targets(self, discovery: Discovery, path: str) -> list[Target]:
         targets = discovery.targets(path)
@@ -118,8 +122,8 @@ class SourceSet:
     def _open(self, target: Target) -> Source:
         source = target.open(self._options)
         source.refresh()
-        if self._for_all:
-            source.load(self._for_all)
+        if self._detail:
+            source.load(self._detail)
         return source
 
 

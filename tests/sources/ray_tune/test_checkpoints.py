@@ -1,7 +1,6 @@
 """Which row a checkpoint belongs to, and which checkpoints are offered."""
 
 import math
-import os
 import pickle
 import shutil
 
@@ -102,17 +101,6 @@ def test_an_incomplete_folder_is_not_offered(tmp_path, files):
 def test_file_sizes_are_not_judged(tmp_path):
     (write_trial(tmp_path, "a", [1, 9]) / "checkpoint_000001" / "state.json").write_text("")
     assert scores(tmp_path) == [1, 9]
-
-
-def test_a_folder_that_is_still_changing_waits(tmp_path, monkeypatch):
-    monkeypatch.setattr("rltui.sources.ray_tune.checkpoints.folder.SETTLING_TIME", 600)
-    changing = write_trial(tmp_path, "a", [1, 9]) / "checkpoint_000001" / "state.json"
-    write_state(tmp_path, {"a": "RUNNING"}, live=True)
-    changing.touch()
-    look = following(tmp_path)
-    assert look() == [1]
-    os.utime(changing, (LONG_AGO, LONG_AGO))
-    assert look() == [1, 9]
 
 
 def test_rows_rewritten_between_two_looks_rescore_their_checkpoints(tmp_path):
@@ -243,9 +231,7 @@ def test_num_to_keep_is_warned_of_while_the_trial_runs(tmp_path, live):
     assert any("num_to_keep=2" in warning for warning in best["warnings"]) == live
 
 
-@pytest.mark.parametrize("small", [0, 1 << 30])
-def test_a_wrapped_algorithms_own_count_is_not_taken_for_tunes(tmp_path, monkeypatch, small):
-    monkeypatch.setattr("rltui.sources.ray_tune.checkpoints.shelving.SMALL", small)
+def test_a_wrapped_algorithms_own_count_is_not_taken_for_tunes(tmp_path):
     experiment = copy_of("ppo_cartpole", tmp_path)
     state = next(experiment.glob("experiment_state-*.json"))
     state.write_text(state.read_text().replace("TERMINATED", "RUNNING"))

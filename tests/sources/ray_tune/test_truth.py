@@ -1,4 +1,4 @@
-"""Every real experiment against its own Ray's answers, and each fast path against the plain."""
+"""Every real experiment against its own Ray's answers."""
 
 import json
 import math
@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ask, real, run, truths
+from rltui.query.question import Question
+from rltui.query.reader import Reader
+from rltui.sources.base import Detail
+from tests.support import ask, real, truths
 
 UNFINISHED = {"PENDING", "RUNNING", "INTERRUPTED"}
 
@@ -70,74 +73,20 @@ def test_trials_checkpoints_and_picks_are_rays(name):
         assert Path(got["path"]) == real(name) / pick["path"]
 
 
-QUESTIONS = [["ls"], ["best"], ["checkpoints"], ["best", "--latest"], ["best", "--trial-scope", "all"]]
-FOR_RLLIB = [
-    ["ls", "--scope", "last-5-avg", "--where", "return > 20"],
-    ["ls", "-m", "eval_return", "--columns", "length,env_steps"],
-    ["checkpoints", "-m", "eval_return"],
-    ["best", "-m", "return - 0.1 * length", "--mode", "min"],
-    ["show"],
-]
+@pytest.mark.parametrize("name", [name for name in truths() if "loop" not in name and "v2" not in name])
+def test_the_checkpoint_that_a_restore_needs_is_known(name):
+    trials = Reader(Question((str(real(name)),))).trials(Detail.ALL)
+    on_disk = {checkpoint.path for trial in trials for checkpoint in trial.checkpoints}
+    for trial in trials:
+        if trial.checkpoints and "killed" not in name:
+            assert trial.restore_checkpoint in on_disk
+            assert "pbt" in name or trial.restore_checkpoint == trial.checkpoints[-1].path
+        elif not trial.checkpoints:
+            assert trial.restore_checkpoint is None
 
 
-@pytest.mark.parametrize("name", truths())
-def test_reading_only_last_rows_changes_no_answer(name, monkeypatch):
-    def answers():
-        extra = FOR_RLLIB if name.startswith("ray-2.61") or name == "ray-2.6/ppo-cartpole" else []
-        done = (run(*question, real(name), "--json") for question in QUESTIONS + extra)
-        return [(one.args, one.returncode, one.stdout) for one in done]
-
-    whole = answers()
-    monkeypatch.setattr("rltui.query.reader.READ_WHOLE", 0)
-    monkeypatch.setattr("rltui.sources.ray_tune.source.SMALL", 0)
-    monkeypatch.setattr("rltui.sources.ray_tune.state.scanner.SMALL", 0)
-    for fast, plain in zip(answers(), whole, strict=True):
-        assert fast == plain
-
-
-def test_best_reads_no_history_when_the_record_settles_it(monkeypatch):
-    monkeypatch.setattr("rltui.query.reader.READ_WHOLE", 0)
-    monkeypatch.setattr("rltui.formats.growing.GrowingLines.lines", lambda _: 1 / 0)
-    assert ask("best", real("ppo_cartpole"))["evidence"] == "record"
-
-
-@pytest.mark.parametrize("chunk", [1100, 4099])
-@pytest.mark.parametrize("name", [name for name in truths() if "asha" in name or "pbt" in name])
-def test_the_state_scanner_agrees_with_json(name, chunk, monkeypatch):
-    from rltui.sources.ray_tune.state import scanner as state_file
-    from rltui.storage import storage_for
-
-    monkeypatch.setattr(state_file, "SMALL", 0)
-    monkeypatch.setattr(state_file, "_CHUNK", chunk)
-    path = str(max(real(name).glob("experiment_state-*")))
-    whole = json.loads(Path(path).read_text())
-    file = state_file.StateFile(storage_for(path), path, storage_for(path).stat(path))
-    entries = whole.get("trial_data") or [[entry, entry] for entry in whole["checkpoints"]]
-    wanted = [[json.loads(part) if isinstance(part, str) else part for part in entry] for entry in entries]
-    located = list(file.trials())
-    assert repr([[file.decoded(one.trial), file.decoded(one.metadata)] for one in located]) == repr(wanted)
-    assert [one.trial_id for one in located] == [trial["trial_id"] for trial, _ in wanted]
-    assert repr(file.ending()["runner_data"]) == repr(whole["runner_data"])
-
-
-@pytest.mark.parametrize("name", truths())
-@pytest.mark.parametrize("read_whole", [0, 1 << 30])
-def test_sparing_a_large_record_changes_no_answer(name, read_whole, monkeypatch):
-    def answers():
-        extra = FOR_RLLIB if name.startswith("ray-2.61") else []
-        done = (run(*question, real(name), "--json") for question in QUESTIONS + extra)
-        return [(one.args, one.returncode, one.stdout.replace('"metadata"', '"record"')) for one in done]
-
-    with_record = answers()
-    monkeypatch.setattr("rltui.query.reader.READ_WHOLE", read_whole)
-    monkeypatch.setattr("rltui.sources.ray_tune.checkpoints.shelving.SMALL", 0)
-    assert answers() == with_record
-
-
-def test_with_a_large_state_best_reads_neither_records_nor_histories(monkeypatch):
-    monkeypatch.setattr("rltui.query.reader.READ_WHOLE", 0)
-    monkeypatch.setattr("rltui.sources.ray_tune.checkpoints.shelving.SMALL", 0)
-    monkeypatch.setattr("rltui.formats.growing.GrowingLines.lines", lambda _: 1 / 0)
-    monkeypatch.setattr("rltui.sources.ray_tune.state.experiment.TrialState.record", lambda *_: 1 / 0)
-    best = ask("best", real("ppo_cartpole"))
-    assert (best["evidence"], best["iteration"], best["value"]) == ("metadata", 12, 282.25)
+def test_after_a_crash_a_restore_needs_an_older_checkpoint_than_the_newest():
+    trials = [t for t in Reader(Question((str(real("killed")),))).trials(Detail.ALL) if t.restore_checkpoint]
+    assert trials
+    for trial in trials:
+        assert trial.restore_checkpoint in [checkpoint.path for checkpoint in trial.checkpoints[:-1]]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from array import array
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -56,7 +55,7 @@ def read_record(manager: Any, trial_folder: str | None, flattener: Flattener) ->
             continue
         # With `num_to_keep` the entries are in order of score, so the time decides which is the latest.
         if name not in rows or (row.finite(TIMESTAMP) or 0) >= (rows[name].finite(TIMESTAMP) or 0):
-            rows[name] = Row(row.shape, array("d", row.numbers), row.texts)  # a quarter of a list's memory
+            rows[name] = row
     holds_values = field(manager, "_checkpoint_results") is not None
     return CheckpointRecord(rows, holds_values, latest.name if latest else None, donor)
 

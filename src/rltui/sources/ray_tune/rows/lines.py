@@ -55,7 +55,7 @@ class LineFeed(Feed):
     def _start_over(self) -> None:
         super()._start_over()
         self._line_number = 0
-        self._started_over = True
+        self._started_over: bool = True
 
     def _take_lines(self, text: bytes) -> None:
         for line in text.split(b"\r") if _CARRIAGE_RETURN in text else (text,):

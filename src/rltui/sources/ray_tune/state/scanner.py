@@ -18,11 +18,13 @@ from rltui.storage import Stat, Storage
 
 _LARGEST_DOWNLOAD = 512 << 20
 """A remote file up to this size is held, since Ray would rewrite it before each trial had its request."""
-_CHUNK = 1 << 19
 _LIST_START = re.compile(rb'\{\s*"(trial_data|checkpoints)":\s*\[')
 _NEXT_STRING = re.compile(rb'[\s,\[\]]*"\{')
 _NEXT_OBJECT = re.compile(rb"\s*\{")
 _LIST_END = re.compile(rb'[\s\]]*\]\s*(?:\}|,\s*"\w+":)')
+_STRING_END = re.compile(rb'\}"')
+_PICKLE_START = b'\\"800595'  # protocol 5, then the opcode of the first frame
+_FRAME_HEADER = re.compile(rb"95([0-9a-f]{6})0{10}")
 _RUNNER_KEY = b'"runner_data":'
 _TRIAL_ID = re.compile(rb'\\"trial_id\\":\s*\\"([^"\\]*)\\"')
 
@@ -48,7 +50,9 @@ class StateScanner:
     A file of up to `hold_bytes` is held in memory, so that no rewrite can come between two reads.
     """
 
-    def __init__(self, storage: Storage, path: str, stat: Stat, hold_bytes: float) -> None:
+    def __init__(
+        self, storage: Storage, path: str, stat: Stat, hold_bytes: float, chunk: int = 1 << 16
+    ) -> None:
         self.path = path
         self.stat = stat
         self.paired = False
@@ -57,6 +61,7 @@ class StateScanner:
         self._size = stat.size
         self._hold = stat.size <= hold_bytes
         self._held: bytes | None = None
+        self._chunk = 8 << 20 if storage.remote else chunk
 
     def text(self, span: Span) -> bytes:
         """Return a part's string, still quoted and escaped. Raises `Rewritten` if the file has changed."""
@@ -109,11 +114,10 @@ class StateScanner:
         self._size = len(self._held)
 
     def _strings(self, position: int) -> Iterator[tuple[Span, str]]:
-        chunk = 8 << 20 if self._storage.remote else _CHUNK
         base, data = position, b""
         while True:
             if position - base + 1024 > len(data):
-                base, data = position, self._read(position, chunk)
+                base, data = position, self._read(position, self._chunk)
             opening = _NEXT_STRING.match(data, position - base)
             if opening is None:
                 if _LIST_END.match(data, position - base):
@@ -121,14 +125,26 @@ class StateScanner:
                 raise ValueError("its list of trials breaks off")
             start, search = base + opening.end() - 2, opening.end()
             named = _TRIAL_ID.search(data, search, search + 1000)
-            while (end := _string_end(data, search)) < 0:
+            while (end := _STRING_END.search(data, search)) is None:
                 # The last byte is read again, in case the two bytes are in different chunks.
-                base, search = base + len(data) - 1, 0
-                if len(data := self._read(base, chunk)) < 2:
+                base, search = max(base + len(data) - 1, self._last_frame(base, data, search)), 0
+                if len(data := self._read(base, self._chunk)) < 2:
                     raise ValueError("it is cut short")
-            position = base + end + 2
+            position = base + end.end()
             inside = named is not None and named.start() - opening.end() < position - start
             yield (start, position), named[1].decode(errors="replace") if named and inside else ""
+
+    def _last_frame(self, base: int, data: bytes, start: int) -> int:
+        """Return where the last frame of this chunk's last pickle starts in the file, or 0.
+
+        Nine tenths of a large state are pickles, and each frame's header gives the length to skip.
+        """
+        at = data.rfind(_PICKLE_START, start)
+        last, position = 0, base + at + len(_PICKLE_START) - 2
+        while at >= 0 and (header := _FRAME_HEADER.match(self._read(position, 18))):
+            last = position
+            position += header.end() + 2 * int.from_bytes(bytes.fromhex(header[1].decode()), "little")
+        return last
 
     def _read(self, start: int, length: int) -> bytes:
         if self._hold and self._held is None:
@@ -137,15 +153,3 @@ class StateScanner:
         if self._held is not None:
             return self._held[start : start + length]
         return self._storage.read(self.path, start, length)
-
-
-def _string_end(data: bytes, start: int) -> int:
-    """Return the position of the next `}"`, or -1.
-
-    Most of the file is hex, which a search for one byte crosses ten times as fast as a search for two.
-    """
-    while (start := data.find(b"}", start)) >= 0:
-        if (end := data.find(b'}"', start, start + 2048)) >= 0:
-            return end
-        start += 2047
-    return -1
