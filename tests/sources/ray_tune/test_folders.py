@@ -6,9 +6,11 @@ import shutil
 
 import pytest
 
+from rltui.formats.growing import LINE_LIMIT
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
+from tests.sources.ray_tune.limits import ALL_LARGE, ALL_SMALL, run_with
 from tests.support import (
     LONG_AGO,
     ask,
@@ -125,16 +127,16 @@ def test_encodings_and_line_ends(tmp_path, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("last_break", ["\r", ""])
-@pytest.mark.parametrize("read_whole", [-1, 1 << 30])
-def test_results_whose_lines_end_in_a_bare_cr(tmp_path, monkeypatch, encoding, last_break, read_whole):
-    monkeypatch.setattr("rltui.query.reader.READ_WHOLE", read_whole)
-    monkeypatch.setattr("rltui.formats.growing_file.LOCAL_CHUNK", 2000)
+@pytest.mark.parametrize("limits", [ALL_LARGE, ALL_SMALL])
+def test_results_whose_lines_end_in_a_bare_cr(tmp_path, encoding, last_break, limits):
     experiment = copy_of("asha_function", tmp_path)
-    before = [ask(command, experiment) for command in ("ls", "checkpoints")]
+    before = [run_with(limits, command, experiment, "--json").stdout for command in ("ls", "checkpoints")]
     for path in experiment.glob("*/result.json"):
         path.write_bytes(("\r".join(path.read_text().splitlines()) + last_break).encode(encoding))
     set_times(experiment, LONG_AGO)
-    assert [ask(command, experiment) for command in ("ls", "checkpoints")] == before
+    assert [
+        run_with(limits, command, experiment, "--json").stdout for command in ("ls", "checkpoints")
+    ] == before
 
 
 @pytest.mark.parametrize(
@@ -162,12 +164,12 @@ def test_csv_as_spreadsheets_and_restarts_leave_it(tmp_path, text):
         ('{"a":' * 100 + "1" + "}" * 100 + "\n", "more than 64 levels"),
         ('{"a":' * 100_000 + "\n", "nested too deeply"),
         ('{"a": 1' + "0" * 400 + "}\n", "too large"),
-        ('{"a": "' + "x" * 5_000_000 + '"}\n', "longer than"),
+        ('{"a": "LONG"}\n', "longer than"),
     ],
     ids=lambda value: value[:20],
 )
-def test_a_damaged_line_is_named_and_the_rest_shows(tmp_path, monkeypatch, damage, cause):
-    monkeypatch.setattr("rltui.formats.growing.LINE_LIMIT", 1 << 20)
+def test_a_damaged_line_is_named_and_the_rest_shows(tmp_path, damage, cause):
+    damage = damage.replace("LONG", "x" * LINE_LIMIT) if "LONG" in damage else damage
     (tmp_path / "result.json").write_text(lines([row(1, score=1)]) + damage + lines([row(2, score=2)]))
     listed = ask("ls", tmp_path, "--scope", "avg")
     assert listed["trials"][0]["value"] == 1.5

@@ -19,9 +19,11 @@ def test_an_experiment_that_is_deleted_and_run_again_has_only_its_new_trials(tmp
     polled(sources, thorough=False)
     now, fresh = sources.snapshot(), followed(experiment).snapshot()
     assert (now.experiments, now.problems, now.waiting_for) == (fresh.experiments, (), ())
-    assert repr([(t.id, t.status, t.checkpoints) for t in now.trials]) == repr(
-        [(t.id, t.status, t.checkpoints) for t in fresh.trials]
-    )
+    assert summary(now) == summary(fresh)
+
+
+def summary(snapshot):
+    return [(t.id, t.status, [(c.path, c.iteration, c.evidence) for c in t.checkpoints]) for t in snapshot.trials]
 
 
 @pytest.mark.parametrize("scores", [[], [1], [1, 2, 3]])

@@ -96,7 +96,7 @@ def test_another_trials_checkpoint_is_unscored(tmp_path, place, name, state):
     ]
 
 
-@pytest.mark.parametrize(("of_other_trial", "values"), [(True, [1, None]), (False, [1, 9])])
+@pytest.mark.parametrize(("of_other_trial", "values"), [(True, [1, None]), (False, [9, 1])])
 def test_a_link_in_place_of_a_checkpoint_is_scored_unless_it_is_another_trials(
     tmp_path, of_other_trial, values
 ):

@@ -22,6 +22,7 @@ class LineFeed(Feed):
     def __init__(self, storage: Storage, path: str, *, follow: bool) -> None:
         super().__init__(storage, path)
         self._lines = GrowingLines(storage, path, follow=follow)
+        self._started_over = True
 
     def update(self, *, whole: bool, progress: Progress = no_progress) -> None:
         if not self._lines.poll():
@@ -55,7 +56,7 @@ class LineFeed(Feed):
     def _start_over(self) -> None:
         super()._start_over()
         self._line_number = 0
-        self._started_over: bool = True
+        self._started_over = True
 
     def _take_lines(self, text: bytes) -> None:
         for line in text.split(b"\r") if _CARRIAGE_RETURN in text else (text,):
