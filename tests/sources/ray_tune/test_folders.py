@@ -10,6 +10,7 @@ from rltui.formats.growing import LINE_LIMIT
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
+from rltui.storage import storage_for
 from tests.sources.ray_tune.limits import ALL_LARGE, ALL_SMALL, run_with
 from tests.support import (
     LONG_AGO,
@@ -128,7 +129,8 @@ def test_encodings_and_line_ends(tmp_path, encoding):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("last_break", ["\r", ""])
 @pytest.mark.parametrize("limits", [ALL_LARGE, ALL_SMALL])
-def test_results_whose_lines_end_in_a_bare_cr(tmp_path, encoding, last_break, limits):
+def test_results_whose_lines_end_in_a_bare_cr(tmp_path, monkeypatch, encoding, last_break, limits):
+    monkeypatch.setattr(storage_for("."), "chunk_bytes", 2000)
     experiment = copy_of("asha_function", tmp_path)
     before = [run_with(limits, command, experiment, "--json").stdout for command in ("ls", "checkpoints")]
     for path in experiment.glob("*/result.json"):

@@ -23,7 +23,9 @@ def test_an_experiment_that_is_deleted_and_run_again_has_only_its_new_trials(tmp
 
 
 def summary(snapshot):
-    return [(t.id, t.status, [(c.path, c.iteration, c.evidence) for c in t.checkpoints]) for t in snapshot.trials]
+    return [
+        (t.id, t.status, [(c.path, c.iteration, c.evidence) for c in t.checkpoints]) for t in snapshot.trials
+    ]
 
 
 @pytest.mark.parametrize("scores", [[], [1], [1, 2, 3]])

@@ -86,7 +86,6 @@ def test_the_checkpoint_that_a_restore_needs_is_known(name):
 
 
 def test_after_a_crash_a_restore_needs_an_older_checkpoint_than_the_newest():
-    trials = [t for t in Reader(Question((str(real("killed")),))).trials(Detail.ALL) if t.restore_checkpoint]
-    assert trials
-    for trial in trials:
-        assert trial.restore_checkpoint in [checkpoint.path for checkpoint in trial.checkpoints[:-1]]
+    crashed = Reader(Question((str(real("killed")),))).trials(Detail.ALL)[2]
+    assert len(crashed.checkpoints) == 3
+    assert crashed.restore_checkpoint == crashed.checkpoints[0].path
