@@ -7,7 +7,7 @@ import jiter
 
 from rltui.formats.text import decode
 
-# A config that holds a function's address differs in every row, and locating it costs more than parsing it.
+# A config that holds a function's address differs in every row, and dumping it costs more than parsing it.
 _MISSES_BEFORE_BACKING_OFF = 2
 _MISSES_BETWEEN_TRIES = 32
 
@@ -44,7 +44,7 @@ class RepeatedField:
         self._name = name
         self._key = json.dumps(name).encode() + b":"
         self._text = b""
-        """The key and the value as they were last written."""
+        """The key and the value as `json.dump` writes them. A line in another format is parsed whole."""
         self._misses = 0
         """How many consecutive objects had another text there."""
 
@@ -61,29 +61,10 @@ class RepeatedField:
         if self._name in parsed:
             value = parsed.pop(self._name)
             if value != self.value:
-                self.value = value
-            worth_locating = (
-                self._misses < _MISSES_BEFORE_BACKING_OFF or self._misses % _MISSES_BETWEEN_TRIES == 0
-            )
-            self._text = self._locate(line) if worth_locating and isinstance(value, dict) else b""
+                self.value, self._text = value, b""
+            if self._misses < _MISSES_BEFORE_BACKING_OFF or self._misses % _MISSES_BETWEEN_TRIES == 0:
+                self._text = (
+                    json.dumps({self._name: value})[1:-1].encode() if isinstance(value, dict) else b""
+                )
             self._misses += 1
         return parsed
-
-    def _locate(self, line: bytes) -> bytes:
-        if line.count(self._key) != 1 and not self._comes_first(line):
-            return b""
-        start = line.find(self._key)
-        # Latin-1 keeps one character for each byte, so the positions carry over.
-        rest = line[start + len(self._key) :].decode("latin1")
-        try:
-            _, end = json.JSONDecoder().raw_decode(rest, len(rest) - len(rest.lstrip()))
-        except (ValueError, RecursionError):
-            return b""
-        return line[start : start + len(self._key) + end]
-
-    def _comes_first(self, line: bytes) -> bool:
-        """Return whether the first occurrence of the key is the field itself and not a nested key."""
-        try:
-            return self._name in parse_object(line[: line.find(self._key)] + self._key + b"0}")
-        except ValueError:
-            return False

@@ -78,9 +78,9 @@ class Facts:
             self.ended = not at_work and listed >= (self.planned_trials or 0)
         elif text.startswith(_SCHEDULER_LINES):
             self.scheduler = next(name for start, name in _SCHEDULERS.items() if text.startswith(start))
-        elif text.startswith(_TUNE_ERRORS) or _holds_any(text, _ENDINGS) or _CANCELLED.search(text):
+        elif text.startswith(_TUNE_ERRORS) or any(end in text for end in _ENDINGS) or _CANCELLED.search(text):
             self.ended = True
-        elif _holds_any(text, _SIGNS_OF_VERSION) and (version := _VERSION.search(text)):
+        elif any(sign in text for sign in _SIGNS_OF_VERSION) and (version := _VERSION.search(text)):
             self.version = version[1]
         if "but the cluster" in text and (shortage := _SHORTAGE.search(text)):
             self.cluster = {**_amounts(shortage[2]), **self.cluster}
@@ -88,7 +88,7 @@ class Facts:
 
 def says_blocked(text: str) -> bool:
     """Return whether Ray says here that it cannot, or will not, give a trial its resources."""
-    return _holds_any(text, _BLOCKAGES)
+    return any(phrase in text for phrase in _BLOCKAGES)
 
 
 def requested_bundles(text: str) -> tuple[Mapping[str, float], ...]:
@@ -102,14 +102,6 @@ def requested_bundles(text: str) -> tuple[Mapping[str, float], ...]:
         for bundle in (bundles if isinstance(bundles, list) else ())
         if isinstance(bundle, dict)
     )
-
-
-def _holds_any(text: str, phrases: tuple[str, ...]) -> bool:
-    """Return whether the text holds a phrase. It runs on every line, and is much faster than a regex."""
-    for phrase in phrases:  # noqa: SIM110
-        if phrase in text:
-            return True
-    return False
 
 
 def _amounts(text: str) -> dict[str, float]:

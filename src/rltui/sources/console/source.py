@@ -115,13 +115,11 @@ class ConsoleSource(LogSource):
         return state
 
     def _publish(self) -> None:
-        touched = self._state.touched | self._shown.touched
-        self._state.touched = set()
         self._shown = self._with_unfinished_end()
         old, experiment = self._snapshot, self._experiment(self._shown)
         if experiment in old.experiments:
             experiment = old.experiments[0]
-        self._trials = trials_in(self._shown, experiment, self._trials, touched | self._shown.touched)
+        self._trials = trials_in(self._shown, experiment, self._trials)
         # An empty log that is being followed is a job that has yet to print.
         experiments = (experiment,) if self._trials or (self.options.follow and experiment.live) else ()
         parts = (experiments, tuple(self._trials.values()), self._problems())

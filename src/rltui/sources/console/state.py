@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 from rltui.model.config import differing, flattened
@@ -42,6 +43,11 @@ def id_in(name: str) -> str:
     return found[0] if found else name
 
 
+@lru_cache(maxsize=16)  # Ray repeats the best trial's config with every table
+def _flat_config(text: str) -> dict[str, Any]:
+    return dict(flattened(config)) if isinstance(config := literal(text), dict) else {}
+
+
 class ConsoleState:
     def __init__(self) -> None:
         self.trials: dict[str, TrialLog] = {}
@@ -54,25 +60,19 @@ class ConsoleState:
         self.unread_rows = 0
         """The number of lines that look like rows of a status table but are outside any table."""
         self.touched: set[str] = set()
-        """The trials that may have changed since this set was last cleared."""
-        self._shared: set[str] = set()
-        """The trials that a fork must copy before it changes them."""
         self._failing: tuple[str, str] | None = None
         """The trial whose traceback is being printed, and who prints it."""
         self._best: tuple[str, float] | None = None
         """The leader's id and value, until the table below that line."""
-        self._best_configs: dict[str, str] = {}
-        """By id, the text last parsed, which Ray repeats with every table."""
         self._blocked: set[str] = set()
         """The trials whose error only says that they lack resources."""
 
     def fork(self) -> ConsoleState:
         """Return a copy that can take more records without changing this state."""
         other = copy.copy(self)
-        other.trials, other.swept, other.facts = dict(self.trials), dict(self.swept), copy.copy(self.facts)
-        other._best_configs, other._blocked = dict(self._best_configs), set(self._blocked)
-        other.tagged = dict(self.tagged)
-        other._shared, other.touched = set(self.trials), set()
+        other.trials = {name: trial.copy() for name, trial in self.trials.items()}
+        other.swept, other.tagged = dict(self.swept), dict(self.tagged)
+        other.facts, other._blocked = copy.copy(self.facts), set(self._blocked)
         return other
 
     def add(self, record: Record) -> list[TrialLog]:
@@ -102,10 +102,6 @@ class ConsoleState:
     def _trial(self, name: str) -> TrialLog:
         if name not in self.trials:
             self.trials[name] = TrialLog(name)
-        elif name in self._shared:
-            self._shared.remove(name)
-            self.trials[name] = self.trials[name].copy()
-        self.touched.add(name)
         return self.trials[name]
 
     def _add_dump(self, dump: Dump) -> list[TrialLog]:
@@ -200,8 +196,7 @@ class ConsoleState:
             trial.error = f"{trial.error}\n\n{text}" if trial.error else text
             self._failing = (trial.name, line.speaker)
         elif errored := _ERRORED.match(text):
-            trial, config = self._fail(errored[1]), literal(errored[2])
-            trial.add_config(dict(flattened(config)) if isinstance(config, dict) else {})
+            self._fail(errored[1]).add_config(_flat_config(errored[2]))
         elif best := _BEST.match(text):
             self._add_best(*best.groups())
         elif says_blocked(text):
@@ -227,12 +222,9 @@ class ConsoleState:
         number = scalar(value)
         self.facts.metric = metric
         self._best = (trial_id, number) if isinstance(number, (int, float)) else None
-        if self._best_configs.get(trial_id) == config:
-            return
-        name = next((name for name in self.trials if id_in(name) == trial_id), None)
-        if name is not None and isinstance(parsed := literal(config), dict):
-            self._best_configs[trial_id] = config
-            self._trial(name).full_config = dict(flattened(parsed))
+        trial = next((trial for name, trial in self.trials.items() if id_in(name) == trial_id), None)
+        if trial is not None:
+            trial.full_config = _flat_config(config) or trial.full_config
 
     def _add_blockage(self, text: str) -> None:
         fatal = "TuneError" in text or "automatically set" in text or "Insufficient cluster" in text

@@ -1,10 +1,10 @@
-"""Build `Trial` objects from a `ConsoleState`. An unchanged trial stays the same object."""
+"""Build `Trial` objects from a `ConsoleState`."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,10 +21,8 @@ _RLLIB_NAME = re.compile(
 _NESTING_LIMIT = 32
 
 
-def trials_in(
-    state: ConsoleState, experiment: Experiment, before: Mapping[str, Trial], touched: Collection[str]
-) -> dict[str, Trial]:
-    """Return the trials by Ray's name. Only the `touched` ones may have other rows than in `before`."""
+def trials_in(state: ConsoleState, experiment: Experiment, before: Mapping[str, Trial]) -> dict[str, Trial]:
+    """Return the trials by Ray's name. Those that equal their entry in `before` stay the same object."""
     logs = dict(state.trials)
     if len(logs) > 1 and UNNAMED in logs and logs[UNNAMED].status is Status.PENDING:
         del logs[UNNAMED]  # the trials have been named since
@@ -36,7 +34,7 @@ def trials_in(
         old = before.get(name)
         fields = _fields(log, experiment, swept, envs)
         fields["id"] = id_in(name) if ids[id_in(name)] == 1 else name
-        if old is None or (name in touched and not _same_rows(old, log)):
+        if old is None or not _same_rows(old, log):
             trials[name] = Trial(history=history_of(log.rows), checkpoints=(), **fields)
         elif any(getattr(old, field) != value for field, value in fields.items()):
             trials[name] = replace(old, **fields)
