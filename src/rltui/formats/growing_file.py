@@ -7,8 +7,6 @@ from bisect import bisect_right
 
 from rltui.storage import Stat, Storage
 
-LOCAL_CHUNK = 1 << 18
-
 
 class GrowingFile(ABC):
     """Base of the line and event readers. Call `poll`; if it returns true, check `restarted`, then read.
