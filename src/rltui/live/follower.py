@@ -1,7 +1,5 @@
 """The thread that owns the sources. Other threads see only the immutable snapshots that it publishes."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Experiments, their trials and their checkpoints, as immutable values."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum

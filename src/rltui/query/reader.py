@@ -1,7 +1,5 @@
 """Read as much of the experiments as a question needs, and rank what was read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Find the experiments at or under a path, from listings alone."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

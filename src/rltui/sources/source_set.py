@@ -1,7 +1,5 @@
 """All the experiments at some paths, read as one table."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Collection, Sequence
 

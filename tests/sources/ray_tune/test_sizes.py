@@ -133,6 +133,17 @@ def test_strict_finds_a_damaged_line_in_a_file_of_any_size(tmp_path, padding):
     assert "result.json: Line 2 was skipped" in done.stderr
 
 
+def test_a_restored_trials_checkpoints_keep_their_own_configs_at_every_size(tmp_path):
+    experiment = copy_of("ppo_cartpole", tmp_path)
+    for results in experiment.glob("*/result.json"):
+        *earlier, last = map(json.loads, results.read_text().splitlines())
+        last["config"]["gamma"], last["iterations_since_restore"] = 0.5, 1
+        results.write_text(lines([*earlier, last]))
+    for limits in (ALL_LARGE, ALL_SMALL):
+        trial = Reader(Question((str(experiment),)), limits=limits).trials(Detail.CHECKPOINTS)[0]
+        assert [trial.config_at(trial.checkpoints[at])["gamma"] for at in (0, -1)] == [0.99, 0.5]
+
+
 def test_checkpoints_that_are_all_gone_are_missed_at_every_size(tmp_path):
     remove(write_trial(tmp_path, "a", [1, 9, 2]), "checkpoint_*")
     for limits in (ALL_LARGE, ALL_SMALL):

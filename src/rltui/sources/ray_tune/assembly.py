@@ -1,15 +1,14 @@
 """Build `Trial` values from what has been read. A trial is rebuilt only when its inputs have changed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rltui.formats.flatten import Flattener
 from rltui.model.config import Config, differing, lookup
-from rltui.model.experiment import Checkpoint, Experiment, Exploit, Problem, Status, Trial
+from rltui.model.experiment import Experiment, Exploit, Status, Trial
 from rltui.model.history import NO_ROWS, History, history_of
 from rltui.model.metrics import TIMESTAMP
+from rltui.sources.ray_tune.checkpoints.tracker import Links
 from rltui.sources.ray_tune.matching import TrialFiles
 from rltui.sources.ray_tune.session.staging import Staging
 from rltui.sources.ray_tune.state.experiment import TrialFacts, TrialState
@@ -28,14 +27,9 @@ class _Inputs(NamedTuple):
     status: Status
     facts: TrialFacts
     exploits: tuple[Exploit, ...]
-    rows: History | TrialState | None
-    """The state's entry stands in for a trial that has no rows on disk."""
-    error: str | None = None
-    problems: tuple[Problem, ...] = ()
-    checkpoint_names: Sequence[str] = ()
-    checkpoints: tuple[Checkpoint, ...] | None = ()
-    lost: tuple[Checkpoint, ...] = ()
-    restore_path: str | None = None
+    folder_contents: object
+    state: TrialState | None
+    """Only for a trial that has no rows on disk, whose last result comes from the state."""
 
 
 class _Sweep(NamedTuple):
@@ -67,37 +61,27 @@ class Assembler:
             self._sweep, self._swept = sweep, _swept_names(sweep)
         known, self._built = self._built, {}
         for files, config in zip(all_files, configs, strict=True):
-            inputs = self._inputs(files, experiment, config, all_exploits.get(files.id, ()))
+            folder, state = files.folder, files.state
+            inputs = _Inputs(
+                experiment,
+                self._swept,
+                config,
+                files.status(experiment.live),
+                state.facts if state else _NO_FACTS,
+                all_exploits.get(files.id, ()),
+                folder.contents if folder else None,
+                None if folder and len(folder.history) else state,
+            )
             unchanged = files.id in known and known[files.id][0] == inputs
             trial = known[files.id][1] if unchanged else self._build(files, inputs, staging)
             self._built[files.id] = inputs, trial
         return tuple(trial for _, trial in self._built.values())
 
-    def _inputs(
-        self, files: TrialFiles, experiment: Experiment, config: Config, exploits: tuple[Exploit, ...]
-    ) -> _Inputs:
-        folder, facts = files.folder, files.state.facts if files.state else _NO_FACTS
-        shared = experiment, self._swept, config, files.status(experiment.live), facts, exploits
-        if folder is None:
-            return _Inputs(*shared, files.state)
-        tracker, names = folder.checkpoints, folder.checkpoint_names
-        rows = folder.history if len(folder.history) else files.state
-        checkpoints = tracker.complete if tracker.linked or not names else None
-        return _Inputs(
-            *shared,
-            rows,
-            folder.error,
-            folder.problems,
-            names,
-            checkpoints,
-            tracker.lost,
-            tracker.restore_path,
-        )
-
     def _build(self, files: TrialFiles, inputs: _Inputs, staging: Staging | None) -> Trial:
-        folder, facts, checkpoints = files.folder, inputs.facts, inputs.checkpoints
-        feed = folder.feed if folder else None
-        history = inputs.rows if isinstance(inputs.rows, History) else self._last_result(inputs.rows)
+        folder, facts = files.folder, inputs.facts
+        feed, names = (folder.feed, folder.checkpoint_names) if folder else (None, [])
+        links = (folder.checkpoints.links if folder else None) or (None if names else Links())
+        history = folder.history if folder and len(folder.history) else self._last_result(inputs.state)
         configs = tuple(feed.configs) if feed and len(feed.configs) > 1 else ()
         changing = inputs.experiment.population_based
         params, first = _params(inputs.swept, inputs.config, facts.params or {}, configs, changing=changing)
@@ -116,17 +100,17 @@ class Assembler:
             first_params=first,
             configs=configs,
             exploits=inputs.exploits,
-            checkpoints=checkpoints,
-            checkpoint_count=len(inputs.checkpoint_names if checkpoints is None else checkpoints),
-            lost_checkpoints=inputs.lost,
-            restore_checkpoint=inputs.restore_path,
+            checkpoints=links.complete if links else None,
+            checkpoint_count=len(links.complete if links else names),
+            lost_checkpoints=links.lost if links else (),
+            restore_checkpoint=links.restore_path if links else None,
             algorithm=facts.algorithm,
             stop=facts.stop or {},
             resources=facts.resources,
-            error=inputs.error or facts.error,
+            error=(folder.error if folder else None) or facts.error,
             updated=None if last is None else last.finite(TIMESTAMP) or (feed.modified if feed else None),
             log_folders=tuple(log_folders),
-            problems=inputs.problems,
+            problems=folder.problems if folder else (),
         )
 
     def _last_result(self, state: TrialState | None) -> History:

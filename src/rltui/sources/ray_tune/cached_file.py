@@ -1,7 +1,5 @@
 """A small file that is parsed again only when it has changed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Generic, TypeVar
 

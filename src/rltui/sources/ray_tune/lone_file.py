@@ -1,13 +1,10 @@
 """Read a `result.json` or `progress.csv` that has another name, as one trial."""
 
-from __future__ import annotations
-
 from rltui.formats.flatten import Flattener
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
 from rltui.model.metrics import TIMESTAMP
 from rltui.sources.base import Options, Source
-from rltui.sources.ray_tune import status
 from rltui.sources.ray_tune.rows.base import Feed
 from rltui.sources.ray_tune.rows.progress import ProgressFeed
 from rltui.sources.ray_tune.rows.results import ResultFeed
@@ -53,7 +50,7 @@ class LoneFileSource(Source):
             id=last.text("trial_id") or name_of(self.path),
             experiment=self._experiment,
             path=self.path,
-            status=status.current_status(Status.UNKNOWN, last, failed=False, live=False, has_files=True),
+            status=Status.TERMINATED if last.get("done") else Status.UNKNOWN,
             history=feed.history,
             config=feed.config,
             configs=tuple(feed.configs) if len(feed.configs) > 1 else (),

@@ -1,7 +1,5 @@
 """Match the folders on disk with the trials that the state lists."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -10,7 +8,6 @@ from rltui.model.experiment import Status
 from rltui.model.metrics import TIMESTAMP
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.state.experiment import TrialState
-from rltui.sources.ray_tune.status import current_status, failed_last
 from rltui.sources.ray_tune.trial_folder import TrialFolder
 from rltui.storage import name_of
 
@@ -30,17 +27,22 @@ class TrialFiles(NamedTuple):
         return self.state.facts.status if self.state else Status.UNKNOWN
 
     def status(self, live: bool) -> Status:
-        """Return the status that the state, the rows and the driver's liveness give together."""
-        folder, recorded, live = self.folder, self.recorded, live and self.current
-        if folder is None:
-            return current_status(recorded, None, failed=False, live=live, has_files=False)
-        last = folder.history.last
-        failed = failed_last(folder.error, folder.error_modified, last)
+        """Return the true status. The recorded one lags, and stays RUNNING if the driver dies."""
+        folder, recorded = self.folder, self.recorded
+        last = folder.history.last if folder else None
+        if recorded in (Status.TERMINATED, Status.ERROR):
+            return recorded
+        if last is not None and last.get("done"):
+            return Status.TERMINATED
+        if folder and folder.failed_last:
+            return Status.ERROR
+        if not (live and self.current):
+            return Status.INTERRUPTED if recorded.unfinished else Status.UNKNOWN
+        if self.state is None or recorded == Status.UNKNOWN:
+            return Status.RUNNING if folder and (folder.entries or folder.feed) else Status.PENDING
         # A row that is newer than the state shows that the trial has started or resumed.
-        if live and last is not None and self.state and recorded in (Status.PENDING, Status.PAUSED):
-            since = int(self.state.written) + (recorded == Status.PAUSED)
-            recorded = Status.RUNNING if (last.finite(TIMESTAMP) or 0) >= since else recorded
-        return current_status(recorded, last, failed=failed, live=live, has_files=folder.has_files)
+        since = int(self.state.written) + (recorded == Status.PAUSED)
+        return Status.RUNNING if last is not None and (last.finite(TIMESTAMP) or 0) >= since else recorded
 
 
 def _reported_id(folder: TrialFolder) -> str | None:

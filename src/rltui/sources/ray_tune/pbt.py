@@ -4,8 +4,6 @@
 weights, so only its last line is certain to be the trial's own. That line gives the trial's tag.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 

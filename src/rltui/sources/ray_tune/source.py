@@ -13,8 +13,6 @@ Every refresh runs the same stages, each a method of `RayTuneSource`:
 File sizes decide only when something is read (see `Limits`), never what the answer is.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import logging
 import time

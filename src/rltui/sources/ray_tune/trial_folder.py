@@ -1,9 +1,6 @@
 """Keep what is known of one trial's folder current, together with its copy in staging."""
 
-from __future__ import annotations
-
 import re
-import time
 from contextlib import suppress
 
 from rltui.formats.flatten import Flattener
@@ -13,6 +10,7 @@ from rltui.model.config import Config
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Problem
 from rltui.model.history import NO_ROWS, History
+from rltui.model.metrics import TIMESTAMP
 from rltui.sources.base import Detail, Progress, no_progress
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.cached_file import CachedFile
@@ -24,8 +22,7 @@ from rltui.sources.ray_tune.rows.results import ResultFeed
 from rltui.storage import Entry, Storage, join, name_of, storage_for
 
 _ERROR_BYTES = 1 << 20
-# A folder's modification time can be this coarse, so an earlier listing may have missed a change.
-_TIME_RESOLUTION = 2.0
+_FAILURE_DATE = re.compile(r"Failure # \d+ \(occurred at ([\d_-]+)\)")
 
 
 class _ErrorFile(CachedFile[str]):
@@ -55,13 +52,10 @@ class TrialFolder:
         self.checkpoints = CheckpointTracker(storage, path)
         self.feed: Feed | None = None
         self.error: str | None = None
-        self.error_modified = 0.0
         self._flattener = flattener
         self._follow = follow
         self._files: set[str] = set()
         self._holds_trial_files = False
-        self._version: object = None
-        self._version_seen = self._listed_at = 0.0
         self._error_file: _ErrorFile | None = None
         self._params_file: CachedFile[Config] | None = None
         self._params: Config = {}
@@ -82,12 +76,33 @@ class TrialFolder:
         return (*self._problems, *of_files, *of_rows, *self.checkpoints.problems)
 
     @property
-    def has_files(self) -> bool:
-        return bool(self.entries) or self.feed is not None
+    def failed_last(self) -> bool:
+        """Whether no row came after a failure. `error.txt` stays after a successful retry."""
+        last = self.history.last
+        if self.error is None or self._error_file is None or last is None:
+            return self.error is not None
+        dates, row_date = _FAILURE_DATE.findall(self.error), last.text("date")
+        if dates and row_date:
+            # A retry needs a new process, so a row from the same second came before the failure.
+            return bool(row_date <= dates[-1])
+        return (last.finite(TIMESTAMP) or 0) <= self._error_file.modified
 
     @property
     def is_trial(self) -> bool:
         return self._holds_trial_files or self.feed is not None
+
+    @property
+    def contents(self) -> object:
+        """A value that compares equal for as long as nothing that was read has changed."""
+        return (
+            self.history,
+            self.entries,
+            self.error,
+            self.config,
+            self.problems,
+            self.feed,
+            self.checkpoints.links,
+        )
 
     def read_last_row_if_done(self) -> bool:
         """Read the last row without listing the folder, and return whether it ends the trial."""
@@ -100,7 +115,7 @@ class TrialFolder:
 
     def refresh(self, staged: str | None, *, live: bool) -> bool:
         """Read what has changed, and return whether anything did. `staged` is the folder in staging."""
-        before = self._contents()
+        before = self.contents
         self.listed, self._problems = True, []
         try:
             self._list()
@@ -112,7 +127,7 @@ class TrialFolder:
             self._note(error)
         self._read_error(staged)
         self._read_rows(no_progress)
-        return before != self._contents()
+        return before != self.contents
 
     def load(self, detail: Detail, progress: Progress = no_progress) -> None:
         """Keep this detail current from now on."""
@@ -123,7 +138,7 @@ class TrialFolder:
     def prefetch(self, detail: Detail) -> None:
         """Make the slow requests of a remote load, so that several trials can do so in parallel."""
         self.load(detail)
-        if Detail.CHECKPOINTS in detail and not self.checkpoints.linked:
+        if Detail.CHECKPOINTS in detail and self.checkpoints.links is None:
             for name in self.checkpoint_names:
                 with suppress(ReadError):  # the tracker reports it
                     self.storage.entries(join(self.path, name))  # remote storage caches listings
@@ -145,28 +160,22 @@ class TrialFolder:
             linker = Linker(names, self.history, naming, record, self.config, finished, frequency)
             return self.checkpoints.update(linker, settle_seconds)
 
+        last = self.history.last
+        if last is not None and last.get("iterations_since_restore") not in (None, last.iteration):
+            # A restore can change the config, and only the rows say which one each checkpoint had.
+            self.load(Detail.HISTORY, progress)
         try:
             return update()
         except NeedsHistory:
             self.load(Detail.HISTORY, progress)
             return not self.history.complete or update()
 
-    def _contents(self) -> tuple[object, ...]:
-        return self.history, self.entries, self.error, self.config, self.problems, self.feed
-
     def _note(self, error: ReadError) -> None:
         if (problem := Problem(self.path, error.cause, error.advice)) not in self._problems:
             self._problems.append(problem)
 
     def _list(self) -> None:
-        if not self.storage.remote:
-            stat = self.storage.stat(self.path)
-            if (version := stat.version if stat else None) != self._version:
-                self._version, self._version_seen = version, time.monotonic()
-            elif stat is not None and self._listed_at - self._version_seen > _TIME_RESOLUTION:
-                return
-        now, entries = time.monotonic(), self.storage.entries(self.path)
-        self._listed_at = now
+        entries = self.storage.entries(self.path)
         if entries != self.entries:
             self.entries = entries
             self._files = {name for name, is_folder in entries if not is_folder}
@@ -269,7 +278,7 @@ class TrialFolder:
         for path in paths:
             self._error_file = file = known if known and known.path == path else _ErrorFile(path)
             if text := file.read():
-                self.error, self.error_modified = text, file.modified
+                self.error = text
                 return
 
     def _read_params(self) -> Config:

@@ -1,7 +1,5 @@
 """Read how the experiment was set up: its metric, mode and scheduler, and how it keeps checkpoints."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Read what a checkpoint's own files say: whether it is complete, and at which iteration it was saved."""
 
-from __future__ import annotations
-
 import os
 import re
 from functools import cached_property, lru_cache

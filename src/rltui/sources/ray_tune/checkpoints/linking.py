@@ -55,20 +55,22 @@ class Linker:
         if len(recorded) > 1 and self.record.holds_values and not (self.finished or self._rows_name_folders):
             self._counts_differ = all(f.saved_iteration not in (None, row.iteration) for f, row in recorded)
 
-    def extends(self, earlier: Linker) -> bool:
-        """Return whether only rows were added since, and none that can change a scored link."""
-        return (
-            self.record is earlier.record
-            and self.naming is earlier.naming
-            and (self.finished, self.history.complete) == (earlier.finished, earlier.history.complete)
-            and not (self.history.restarts or self._evaluates_in_parallel)
-        )
+    def still_valid(
+        self, links: Mapping[CheckpointFolder, Checkpoint], earlier: Linker
+    ) -> dict[CheckpointFolder, Checkpoint]:
+        """Return those of an earlier linker's links that the rows added since cannot have changed."""
+        same_state = self.record is earlier.record and self.finished == earlier.finished
+        only_appended = self.naming is earlier.naming and earlier.history.complete
+        if not (same_state and only_appended) or self.history.restarts or self._evaluates_in_parallel:
+            return {}
+        named_again = {name for name, position in self.naming.items() if position >= len(earlier.history)}
+        return {
+            folder: link
+            for folder, link in links.items()
+            if link.row is not None and link.evidence != "guess" and folder.name not in named_again
+        }
 
-    def link(self, folder: CheckpointFolder, earlier: Checkpoint | None = None) -> Checkpoint:
-        """Return the folder's checkpoint. `earlier` comes from a linker that this one extends."""
-        # A new row can name the folder again, or be the row that an unscored checkpoint waits for.
-        if earlier and earlier.row and earlier.evidence != "guess" and folder.name not in self.naming:
-            return earlier
+    def link(self, folder: CheckpointFolder) -> Checkpoint:
         if folder.links_to_another_trial:
             link = _Link(folder.saved_iteration, "guess", caveat=FOREIGN)
         else:

@@ -1,7 +1,5 @@
 """Read Tune's pickled checkpoint manager, which records the result that each checkpoint was saved at."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Keep one trial's list of checkpoints current, reading again only the folders that may have changed."""
 
-from __future__ import annotations
-
 import time
 from typing import NamedTuple
 
@@ -19,6 +17,13 @@ _NEWEST = 3
 _LARGEST_CLOCK_ERROR = 24 * 3600.0
 
 
+class Links(NamedTuple):
+    complete: tuple[Checkpoint, ...] = ()
+    """Oldest first."""
+    lost: tuple[Checkpoint, ...] = ()
+    restore_path: str | None = None
+
+
 class _Look(NamedTuple):
     """The version of each file in a folder, and when the folder was first seen like that."""
 
@@ -28,10 +33,8 @@ class _Look(NamedTuple):
 
 class CheckpointTracker:
     def __init__(self, storage: Storage, trial_path: str) -> None:
-        self.complete: tuple[Checkpoint, ...] = ()
-        """Oldest first."""
-        self.lost: tuple[Checkpoint, ...] = ()
-        self.restore_path: str | None = None
+        self.links: Links | None = None
+        """None until the first update."""
         self.problems: tuple[Problem, ...] = ()
         self.ray_version: str | None = None
         self.unsettled = False
@@ -41,11 +44,7 @@ class CheckpointTracker:
         self._linker: Linker | None = None
         self._folders: dict[str, CheckpointFolder] = {}
         self._looks: dict[str, _Look] = {}
-        self._links: dict[CheckpointFolder, Checkpoint] = {}
-
-    @property
-    def linked(self) -> bool:
-        return self._linker is not None
+        self._by_folder: dict[CheckpointFolder, Checkpoint] = {}
 
     def update(self, linker: Linker, settle_seconds: float) -> bool:
         """Link the checkpoints if that is due, and return whether it was. May raise `NeedsHistory`.
@@ -54,29 +53,28 @@ class CheckpointTracker:
         """
         earlier, names = self._linker, linker.names
         # An incomplete folder can become complete without any change in the trial's own listing.
-        if linker == earlier and len(self.complete) == len(names):
+        if linker == earlier and len(self._by_folder) == len(names):
             return False
         # A feed that starts over has a new `naming`. The folders may then have been replaced too.
         if earlier is not None and earlier.naming is not linker.naming and len(earlier.history):
             self._folders = {}
         self._read_folders(linker, settle_seconds)
         linker.compare_counts(self._folders.values())
-        known = self._links if earlier is not None and linker.extends(earlier) else {}
-        self._links = {folder: linker.link(folder, known.get(folder)) for folder in self._folders.values()}
-        checkpoints = list(self._links.values())
+        known = linker.still_valid(self._by_folder, earlier) if earlier else {}
+        self._by_folder = {f: known.get(f) or linker.link(f) for f in self._folders.values()}
+        checkpoints = list(self._by_folder.values())
         if not all(map(layout.is_checkpoint_name, self._folders)):
             # Names that a user chose, such as `final`, say nothing about the order.
             checkpoints.sort(key=lambda checkpoint: (checkpoint.iteration or 0, checkpoint.saved))
         # Another trial's checkpoint must never pass for this trial's latest.
         checkpoints.sort(key=lambda checkpoint: checkpoint.caveat != FOREIGN)
-        self.lost = tuple(
+        lost = tuple(
             Checkpoint(join(self._trial_path, name), row.iteration, "record", row)
             for name, row in linker.rows_of_missing(names if self.unsettled else self._folders).items()
         )
-        self.complete, self._linker = tuple(checkpoints), linker
-        record = linker.record
+        self._linker, record = linker, linker.record
         owner = join(parent_of(self._trial_path), record.donor) if record.donor else self._trial_path
-        self.restore_path = join(owner, record.latest) if record.latest else None
+        self.links = Links(tuple(checkpoints), lost, join(owner, record.latest) if record.latest else None)
         self.ray_version = self.ray_version or next((f.ray_version for f in self._folders.values()), None)
         return True
 

@@ -1,7 +1,5 @@
 """The base of the feeds. A feed follows one file of rows, and keeps its history, configs and problems."""
 
-from __future__ import annotations
-
 import time
 from abc import ABC, abstractmethod
 from collections import ChainMap

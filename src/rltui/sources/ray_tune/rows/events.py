@@ -1,7 +1,5 @@
 """Read TensorBoard's event files, for a trial that has no other file of rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """The base of the feeds for `result.json` and `progress.csv`, which have a row on each line."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 
 from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines

@@ -1,7 +1,5 @@
 """Read `progress.csv`, for a trial that has no `result.json`."""
 
-from __future__ import annotations
-
 from rltui.formats.csv_rows import Cells, CsvRows
 from rltui.model import metrics
 from rltui.model.experiment import Problem

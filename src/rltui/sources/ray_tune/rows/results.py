@@ -1,7 +1,5 @@
 """Read `result.json`, which has one JSON object on each line."""
 
-from __future__ import annotations
-
 from rltui.formats.flatten import Flattener
 from rltui.formats.growing import last_lines
 from rltui.formats.json_text import RepeatedField, parse_object

@@ -1,14 +1,13 @@
-"""Decide whether an experiment is still running, from its heartbeat, its driver and its trials."""
+"""Decide whether an experiment is still running. Ray leaves no lock, pid file or end marker."""
 
-from __future__ import annotations
-
+import os
+import re
 import time
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from rltui.model.metrics import TIME_THIS_ITERATION, TIMESTAMP
 from rltui.sources.ray_tune.matching import TrialFiles
-from rltui.sources.ray_tune.session import driver
 from rltui.sources.ray_tune.session.staging import Staging
 from rltui.sources.ray_tune.state.files import StateFiles
 from rltui.sources.ray_tune.trial_folder import TrialFolder
@@ -17,6 +16,7 @@ _SILENCE_SECONDS = 90.0
 _REMOTE_LAG_SECONDS = 300.0
 # Tune waits 19 times as long as writing its state takes, and it writes about 20 MB a second.
 _SECONDS_PER_STATE_BYTE = 1e-6
+_DRIVER_LOG = re.compile(r"python-core-driver-\w+_(\d+)\.log")
 
 
 class Liveness(NamedTuple):
@@ -27,12 +27,12 @@ class Liveness(NamedTuple):
     remote: bool
 
     def is_live(self, trials: Sequence[TrialFiles], planned_trials: int) -> bool:
-        pids = driver.driver_pids(self.staging)
-        running = list(filter(driver.is_running, pids))
+        pids = _driver_pids(self.staging)
+        running = list(filter(_is_running, pids))
         if pids and not running:
             return False
         staged = self.staging.folder if self.staging else ""
-        if not self.wrote_recently() and not any(driver.has_files_open(pid, staged) for pid in running):
+        if not self.wrote_recently() and not any(_has_files_open(pid, staged) for pid in running):
             return False
         current = [trial for trial in trials if trial.current]
         return len(current) < planned_trials or any(trial.status(live=True).unfinished for trial in current)
@@ -55,3 +55,34 @@ class Liveness(NamedTuple):
         # Without a state, only the times in the rows can tell a live run from a fresh copy.
         stamps = [feed.history.last.finite(TIMESTAMP) or 0 for feed in feeds if feed.history.last]
         return min(max(stamps), max(feed.modified for feed in feeds)) if any(stamps) else self.tuner_modified
+
+
+def _driver_pids(staging: Staging | None) -> list[int]:
+    """Return the drivers that have joined this Ray session, from the names of their logs."""
+    if staging is None or staging.session is None or os.name != "posix":
+        return []
+    try:
+        names = os.listdir(os.path.join(staging.session, "logs"))
+    except OSError:
+        return []
+    return [int(found[1]) for name in names if (found := _DRIVER_LOG.fullmatch(name))]
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            return file.read().rpartition(b")")[2].split()[0] != b"Z"
+    except ProcessLookupError:
+        return False
+    except (OSError, OverflowError):  # another user's process, or no /proc
+        return True
+
+
+def _has_files_open(pid: int, folder: str) -> bool:
+    """Return whether the process has a file open in the folder, as a driver does for running trials."""
+    try:
+        with os.scandir(f"/proc/{pid}/fd") as descriptors:
+            return any(os.path.realpath(entry.path).startswith(folder) for entry in descriptors)
+    except OSError:
+        return False

@@ -1,7 +1,5 @@
 """Find the folder in which a Ray driver on this machine writes results before it copies them to storage."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import dataclass

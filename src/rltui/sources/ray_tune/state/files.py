@@ -1,7 +1,5 @@
 """All the state files of an experiment. Each run in the folder has its own, and the newest one counts."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Collection

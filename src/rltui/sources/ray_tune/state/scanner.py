@@ -4,8 +4,6 @@ Ray nests each trial as JSON inside a JSON string. Within such a string every qu
 so the bytes `}"` can only be its end, and the file can be split without being parsed.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator
