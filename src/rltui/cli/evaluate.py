@@ -1,7 +1,5 @@
 """The `rltui eval` command."""
 
-from __future__ import annotations
-
 import json
 import os
 import signal
@@ -9,9 +7,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from rich.console import Console, RenderableType
+from rich.live import Live
 
 from rltui.cli import INTERRUPTED, output
 from rltui.cli.delivery import FORMATS, deliver, print_as
@@ -25,9 +25,6 @@ from rltui.query.question import Question
 from rltui.storage import absolute, parent_of
 from rltui.userdata import evaluations
 from rltui.views.tables.leaderboard import Leaderboard, failures, verdict
-
-if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
 
 _PIPED_WIDTH = 120
 
@@ -161,8 +158,6 @@ def _live_leaderboard() -> Iterator[Callable[[Standings], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich.live import Live
-
     console = _stderr()
     with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as live:
         rows = max(console.height - 4, 1)
@@ -170,6 +165,4 @@ def _live_leaderboard() -> Iterator[Callable[[Standings], None] | None]:
 
 
 def _stderr() -> Console:
-    from rich.console import Console
-
     return Console(stderr=True, markup=False, emoji=False, highlight=False)

@@ -127,6 +127,7 @@ class WorkerSetup:
     """A digest of those files, and of the user's module that holds `EvaluationSettings.env`."""
     folder: str
     address: str | None
+    for_command: bool
 
     @classmethod
     def of(cls, settings: EvaluationSettings) -> "WorkerSetup":
@@ -137,8 +138,8 @@ class WorkerSetup:
         ]
         if settings.env and (env_source := _module_digest(settings.env)):
             sources.append(env_source)
-        code = digest(sources)
-        return cls(_interpreter(settings.python), imports, code, os.getcwd(), settings.address)
+        python, for_command = _interpreter(settings.python), settings.command is not None
+        return cls(python, imports, digest(sources), os.getcwd(), settings.address, for_command)
 
 
 def conditions_of(settings: EvaluationSettings, setup: WorkerSetup) -> Conditions:

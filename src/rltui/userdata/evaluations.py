@@ -9,6 +9,7 @@ path whose sizes and times are unchanged still has the same content.
 
 import functools
 import hashlib
+import itertools
 import json
 import math
 import os
@@ -151,11 +152,9 @@ def _content_of(path: str, look: str) -> str:
     names = sorted(name for name, _ in storage.files_under(path)) if stat and stat.is_folder else [""]
     files = []
     for name in names:
-        content, start = hashlib.sha256(), 0
-        while True:
-            chunk = storage.read(f"{path}/{name}" if name else path, start, _CHUNK_BYTES)
-            content.update(chunk)
-            start += len(chunk)
+        content = hashlib.sha256()
+        for start in itertools.count(0, _CHUNK_BYTES):
+            content.update(chunk := storage.read(f"{path}/{name}" if name else path, start, _CHUNK_BYTES))
             if len(chunk) < _CHUNK_BYTES:
                 break
         files.append((name, content.hexdigest()))
@@ -167,12 +166,8 @@ def _current_records(path: str, path_digest: str) -> list[StoredResult]:
         identity = identify(path)
     except ReadError:
         return []
-    if identity is None:
-        return []
-    records = _read_records(identity.content).values()
-    return [
-        record for record in records if record.conditions.key.partition(_BOUND_TO)[2] in ("", path_digest)
-    ]
+    records = _read_records(identity.content) if identity else {}
+    return [record for key, record in records.items() if key.partition(_BOUND_TO)[2] in ("", path_digest)]
 
 
 def _differs(stored: Episode | None, replayed: Episode) -> bool:
@@ -182,7 +177,7 @@ def _differs(stored: Episode | None, replayed: Episode) -> bool:
 def _read_records(content: str) -> dict[str, StoredResult]:
     """Return the results for this content, leaving out what is damaged or unreadable."""
     try:
-        return decode(_results_file(content).read_bytes()).records
+        return decode(_results_file(content).read_bytes())[0]
     except OSError:
         return {}
 

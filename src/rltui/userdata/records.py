@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 _DAMAGE = (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
@@ -39,34 +39,26 @@ class StoredResult(NamedTuple):
     updated: float
 
 
-class Decoded(NamedTuple):
-    records: dict[str, StoredResult]
-    """The undamaged results that have an episode, by the key of their conditions."""
-    damaged: bool
-
-
 def encode(records: Iterable[StoredResult]) -> bytes:
     return json.dumps({"results": [_fields(record) for record in records]}).encode()
 
 
-def decode(data: bytes) -> Decoded:
+def decode(data: bytes) -> tuple[dict[str, StoredResult], bool]:
+    """Return the undamaged results that have an episode, by their key, and whether anything was damaged."""
     try:
         listed = list(json.loads(data)["results"])
     except _DAMAGE:
-        return Decoded({}, damaged=True)
+        return {}, True
     sound = []
     for fields in listed:
         with suppress(*_DAMAGE):
             sound.append(_record(fields))
     records = {record.conditions.key: record for record in sound if record.episodes}
-    return Decoded(records, damaged=len(sound) < len(listed))
+    return records, len(sound) < len(listed)
 
 
 def _fields(record: StoredResult) -> dict[str, Any]:
-    episodes = [
-        {"seed": seed, "score": one.score, "steps": one.steps, "by_policy": {**one.by_policy}, "cut": one.cut}
-        for seed, one in sorted(record.episodes.items())
-    ]
+    episodes = [{"seed": seed, **asdict(episode)} for seed, episode in sorted(record.episodes.items())]
     summary = {"low": record.low, "high": record.high, "updated": record.updated}
     return {**record.conditions._asdict(), **summary, "episodes": episodes}
 

@@ -1,5 +1,6 @@
 """Evaluates one checkpoint, races several, or records an episode."""
 
+import functools
 import math
 import os
 import threading
@@ -62,8 +63,15 @@ class Evaluator:
         players = [Player(candidate, context) for candidate in unique.values()]
         board = Scoreboard(settings, players)
         threads = ThreadPoolExecutor(worker_count(settings), thread_name_prefix="rltui-evaluation")
+        reported = None
+
+        def report() -> None:
+            nonlocal reported
+            if on_progress is not None and (current := board.current()) != reported:
+                on_progress(reported := current)
+
         try:
-            play = _Rounds(board, threads, context, on_progress)
+            play = functools.partial(_play_round, board, threads, context, report)
             standings = board.final(Race(players, settings.episodes, play).run())
         except Cancelled:
             standings = board.cancelled()
@@ -127,49 +135,33 @@ class Evaluator:
         )
 
 
-class _Rounds:
-    """Plays each round that the race asks for, on all workers, and reports progress meanwhile."""
-
-    def __init__(
-        self,
-        board: Scoreboard,
-        threads: ThreadPoolExecutor,
-        context: EvaluationContext,
-        on_progress: Callable[[Standings], None] | None,
-    ) -> None:
-        self._board, self._threads, self._context = board, threads, context
-        self._on_progress = on_progress
-        self._reported: Standings | None = None
-
-    def __call__(self, field: Sequence[Player], episodes: int) -> dict[Player, list[float]]:
-        settings = self._context.settings
-        seeds = range(settings.seed, settings.seed + episodes)
-        self._board.begin_round(field, episodes)
-        pending = {
-            self._threads.submit(one.play, part) for one in field for part in self._parts(one, seeds, field)
-        }
-        while pending:
-            self._report()
-            done, pending = wait(pending, _PROGRESS_SECONDS)
-            for future in done:
-                future.result()
-        if self._context.cancelled():
-            raise Cancelled
-        sign = 1 if settings.mode == "max" else -1
-        return {
-            one: [sign * one.episodes[seed].score for seed in seeds] for one in field if one.failure is None
-        }
-
-    def _parts(self, player: Player, seeds: range, field: Sequence[Player]) -> list[list[int]]:
-        """Split the missing seeds over workers, but only with `--workers`: one batch is nearly as fast."""
+def _play_round(
+    board: Scoreboard,
+    threads: ThreadPoolExecutor,
+    context: EvaluationContext,
+    report: Callable[[], None],
+    field: Sequence[Player],
+    episodes: int,
+) -> dict[Player, list[float]]:
+    """Play one round of a race on all workers, and call `report` until it ends."""
+    settings = context.settings
+    seeds = range(settings.seed, settings.seed + episodes)
+    board.begin_round(field, episodes)
+    # A player's seeds are split over workers only with `--workers`, because one batch is nearly as fast.
+    workers_each = max((settings.workers or 1) // len(field), 1)
+    pending = set()
+    for player in field:
         missing = [seed for seed in seeds if seed not in player.episodes]
-        if not missing:
-            return [[]]  # playing nothing still checks that the checkpoint is unchanged
-        workers_each = max((self._context.settings.workers or 1) // len(field), 1)
-        size = math.ceil(len(missing) / workers_each)
-        return [missing[start : start + size] for start in range(0, len(missing), size)]
-
-    def _report(self) -> None:
-        if self._on_progress is not None and (standings := self._board.current()) != self._reported:
-            self._reported = standings
-            self._on_progress(standings)
+        # With none missing, playing an empty part still checks that the checkpoint is unchanged.
+        count = max(len(missing), 1)
+        size = math.ceil(count / workers_each)
+        pending |= {threads.submit(player.play, missing[at : at + size]) for at in range(0, count, size)}
+    while pending:
+        report()
+        done, pending = wait(pending, _PROGRESS_SECONDS)
+        for future in done:
+            future.result()
+    if context.cancelled():
+        raise Cancelled
+    sign = 1 if settings.mode == "max" else -1
+    return {one: [sign * one.episodes[seed].score for seed in seeds] for one in field if not one.failure}

@@ -97,7 +97,7 @@ class Player:
             "watch": False,
             **overrides,
         }
-        with self._context.pool.lease(setup, for_command=settings.command is not None) as worker:
+        with self._context.pool.lease(setup) as worker:
             yield from worker.ask(request, settings.timeout, self._context.cancelled)
 
     def close(self) -> None:

@@ -26,22 +26,20 @@ def worker_count(settings: EvaluationSettings) -> int:
 
 class Pool:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._kinds: dict[Worker, tuple[WorkerSetup, bool]] = {}
+        self._lock = threading.RLock()
         self._leases: dict[Worker, int] = {}
         self.closed = False
 
     @contextmanager
-    def lease(self, setup: WorkerSetup, *, for_command: bool) -> Iterator[Worker]:
+    def lease(self, setup: WorkerSetup) -> Iterator[Worker]:
         """Lend a worker, starting one if needed. Only a cluster's gateway takes several requests at once."""
         with self._lock:
             if self.closed:
                 raise Cancelled
-            self._retire(keep=(setup, for_command))
-            free = (one for one, kind in self._kinds.items() if kind == (setup, for_command) and one.alive)
-            worker = next((one for one in free if setup.address or not self._leases[one]), None)
-            worker = worker or Worker(setup, for_command=for_command)
-            self._kinds[worker] = setup, for_command
+            self.retire_idle(keep=setup)
+            suitable = (one for one in self._leases if one.setup == setup and one.alive)
+            worker = next((one for one in suitable if setup.address or not self._leases[one]), None)
+            worker = worker or Worker(setup)
             self._leases[worker] = self._leases.get(worker, 0) + 1
         try:
             yield worker
@@ -49,18 +47,15 @@ class Pool:
             with self._lock:
                 self._leases[worker] -= 1
 
-    def retire_idle(self) -> None:
+    def retire_idle(self, keep: WorkerSetup | None = None) -> None:
         with self._lock:
-            self._retire(keep=None)
+            for worker, leases in list(self._leases.items()):
+                if not leases and (worker.setup != keep or not worker.alive):
+                    worker.kill()
+                    del self._leases[worker]
 
     def close(self) -> None:
         with self._lock:
             self.closed = True
-            for worker in self._kinds:
+            for worker in self._leases:
                 worker.kill()
-
-    def _retire(self, keep: tuple[WorkerSetup, bool] | None) -> None:
-        for worker, kind in list(self._kinds.items()):
-            if not self._leases[worker] and (kind != keep or not worker.alive):
-                worker.kill()
-                del self._kinds[worker], self._leases[worker]

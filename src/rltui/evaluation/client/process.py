@@ -36,8 +36,8 @@ _TIMEOUT_ADVICE = "Allow more time (`rltui eval --timeout`), or cut episodes (`r
 
 
 class Worker:
-    def __init__(self, setup: WorkerSetup, *, for_command: bool) -> None:
-        self._setup = setup
+    def __init__(self, setup: WorkerSetup) -> None:
+        self.setup = setup
         self._numbers = itertools.count()
         self._inboxes: dict[int, queue.SimpleQueue[Event]] = {}
         self._lock = threading.Lock()
@@ -49,7 +49,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 cwd=setup.folder,
-                env=None if for_command else _quiet_environment(),
+                env=None if setup.for_command else _quiet_environment(),
                 start_new_session=True,  # its whole group can be killed, and Ctrl-C reaches only us
             )
         except (OSError, ValueError) as error:
@@ -102,7 +102,7 @@ class Worker:
             self._process.stdin.close()
 
     def _abandon(self, number: int) -> None:
-        if self._setup.address and self.alive:
+        if self.setup.address and self.alive:
             self._send({"id": number, "cancel": True})
         else:
             self.kill()
@@ -132,7 +132,7 @@ class Worker:
         raise Cancelled
 
     def _timeout_failure(self, after: str, seconds: float) -> PlayFailure:
-        if after == "asked" and self._setup.address:
+        if after == "asked" and self.setup.address:
             return PlayFailure(
                 "cluster", f"The cluster gave no CPU in {seconds:g} s.", "Free one, or leave out --address."
             )
@@ -145,7 +145,7 @@ class Worker:
         if said := self._output.last_line()[:_QUOTED_LENGTH]:
             ending += f"; its last output was {said!r}"
         if not self._answered and self._process.returncode >= 0:
-            cause = f"{self._setup.python} did not run the worker (it needs Python 3.7+): it {ending}."
+            cause = f"{self.setup.python} did not run the worker (it needs Python 3.7+): it {ending}."
             return PlayFailure("python", cause, PYTHON_ADVICE)
         advice = "Check the environment's code and the free memory."
         return PlayFailure("crash", f"The worker {ending}.", advice)

@@ -18,6 +18,7 @@ from . import patches
 from .rules import PACKAGES, STANDARD_LIBRARY, ImportEnded, Rules, is_installed
 
 _CHECK_EVENT = "rltui.import_ended"
+_TEMPFILE_EVENTS = ("tempfile.mkstemp", "tempfile.mkdtemp")
 # By audit event, the positions of each path that it changes and of that path's dir_fd.
 _FILE_EVENTS: dict[str, list[tuple[int, int | None]]] = {
     **{f"os.{name}": [(0, -1)] for name in ("remove", "rmdir", "mkdir", "chmod", "chown", "utime")},
@@ -27,6 +28,7 @@ _FILE_EVENTS: dict[str, list[tuple[int, int | None]]] = {
 }
 # By audit event, the position of the command.
 _PROCESS_EVENTS = {"os.system": 0, "subprocess.Popen": 1, "os.posix_spawn": 1, "os.spawn": 2, "os.exec": 1}
+_EVENTS = {*_FILE_EVENTS, *_PROCESS_EVENTS, *_TEMPFILE_EVENTS, _CHECK_EVENT}
 
 
 class Guard:
@@ -114,14 +116,14 @@ class Guard:
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         """Refuse, with an error, the calls that bypass the patches."""
         rules = self.rules
-        if not rules.apply():
+        if event not in _EVENTS or not rules.apply():
             return
         if event == _CHECK_EVENT:
             # One that came from a pool's thread or process is known only as the exception being handled.
             ending = rules.ending.get(threading.current_thread(), sys.exc_info()[1])
             if isinstance(ending, ImportEnded):
                 raise ending
-        if event in ("tempfile.mkstemp", "tempfile.mkdtemp"):
+        if event in _TEMPFILE_EVENTS:
             rules.allow_temporary(args[0])
         if event in _PROCESS_EVENTS:
             command = args[_PROCESS_EVENTS[event]]

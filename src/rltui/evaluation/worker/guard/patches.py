@@ -37,7 +37,7 @@ _TRAINING = """
 # Each changes the paths among its first two arguments. The libraries' functions write from C++.
 _FILE_CHANGES = """
     os:remove os:unlink os:rmdir os:rename os:replace os:link os:truncate os:chmod os:chown os:utime os:mkfifo
-    os:setxattr torch:save torch.jit:save pyarrow.parquet:write_table cv2:imwrite
+    os:setxattr shutil:rmtree torch:save torch.jit:save pyarrow.parquet:write_table cv2:imwrite
     pandas:DataFrame.to_parquet pandas:DataFrame.to_feather
     tensorflow.io.gfile:rmtree tensorflow.io.gfile:remove tensorflow.io.gfile:makedirs
 """
@@ -98,7 +98,6 @@ class Patches:
             "os:mkdir": self._mkdir,
             "os:symlink": self._symlink,
             "os:chdir": self._chdir,
-            "shutil:rmtree": self._rmtree,
             "sqlite3:connect sqlite3.dbapi2:connect": self._connect_sqlite,
             "h5py:File.__init__": self._open_hdf5,
             "os:system": self._system,
@@ -162,10 +161,6 @@ class Patches:
     def _chdir(self, call: _Patch, path: Any) -> None:
         if os.path.exists(path) or not self._rules.skipped:  # else the call that made it was skipped
             call.real(path)
-
-    def _rmtree(self, call: _Patch, path: Any, *args: Any, **kwargs: Any) -> None:
-        if self._allows(call, path, kwargs.get("dir_fd")):
-            call.real(path, *args, **kwargs)
 
     def _open(self, call: _Patch, file: Any, *args: Any, **kwargs: Any) -> Any:
         if len(args) < 7 and kwargs.get("opener") is None:
