@@ -102,10 +102,8 @@ class SourceSet:
                 source = sources[key] = self._sources.get(key) or self._open(target)
                 for folder in source.other_folders() if target.only is None else ():
                     targets += discovery.nested(folder)
-        self._sources, found = (
-            sources,
-            Snapshot(problems=tuple(discovery.problems), waiting_for=tuple(missing)),
-        )
+        self._sources = sources
+        found = Snapshot(problems=tuple(discovery.problems), waiting_for=tuple(missing))
         if (found.problems, found.waiting_for) != (self._discovered.problems, self._discovered.waiting_for):
             self._discovered = found
 

@@ -133,6 +133,13 @@ def test_strict_finds_a_damaged_line_in_a_file_of_any_size(tmp_path, padding):
     assert "result.json: Line 2 was skipped" in done.stderr
 
 
+def test_only_a_large_experiment_leaves_a_damaged_line_unread(tmp_path):
+    results = write_trial(tmp_path, "a", [1], saved=False) / "result.json"
+    results.write_text("{oops\n" + lines([row(1, episode_reward_mean=1)]))
+    warned = [BAD_LINE in run_with(limits, "ls", tmp_path).stderr for limits in (ALL_LARGE, ALL_SMALL)]
+    assert warned == [False, True]
+
+
 def test_a_restored_trials_checkpoints_keep_their_own_configs_at_every_size(tmp_path):
     experiment = copy_of("ppo_cartpole", tmp_path)
     for results in experiment.glob("*/result.json"):

@@ -22,6 +22,7 @@ from tests.support import (
     remove,
     row,
     set_times,
+    trial_folder,
     write_checkpoint,
     write_rows,
     write_state,
@@ -107,6 +108,16 @@ def test_a_link_in_place_of_a_checkpoint_is_scored_unless_it_is_another_trials(
     shutil.rmtree(replaced)
     replaced.symlink_to(target)
     assert [c["value"] for c in ask("checkpoints", tmp_path / "exp")["checkpoints"]] == values
+
+
+def test_a_folder_that_was_overwritten_since_the_state_loses_the_recorded_score(tmp_path):
+    experiment = copy_of("ppo_cartpole", tmp_path)
+    (state,) = experiment.glob("experiment_state-*")
+    state.write_text(state.read_text().replace("TERMINATED", "RUNNING"))
+    newest = write_checkpoint(max(trial_folder(experiment, "00000").glob("checkpoint_*")), 999)
+    set_times(experiment, LONG_AGO)
+    listed = {c["path"]: (c["iteration"], c["value"]) for c in ask("checkpoints", experiment)["checkpoints"]}
+    assert listed[str(newest)] == (999, None)
 
 
 def test_a_donors_checkpoint_in_the_record_scores_none_of_the_trials_own():

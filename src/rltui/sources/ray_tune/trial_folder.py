@@ -94,15 +94,8 @@ class TrialFolder:
     @property
     def contents(self) -> object:
         """A value that compares equal for as long as nothing that was read has changed."""
-        return (
-            self.history,
-            self.entries,
-            self.error,
-            self.config,
-            self.problems,
-            self.feed,
-            self.checkpoints.links,
-        )
+        files = self.entries, self.error, self.config, self.problems
+        return self.feed, self.history, files, self.checkpoints.links
 
     def read_last_row_if_done(self) -> bool:
         """Read the last row without listing the folder, and return whether it ends the trial."""
@@ -160,10 +153,6 @@ class TrialFolder:
             linker = Linker(names, self.history, naming, record, self.config, finished, frequency)
             return self.checkpoints.update(linker, settle_seconds)
 
-        last = self.history.last
-        if last is not None and last.get("iterations_since_restore") not in (None, last.iteration):
-            # A restore can change the config, and only the rows say which one each checkpoint had.
-            self.load(Detail.HISTORY, progress)
         try:
             return update()
         except NeedsHistory:

@@ -88,9 +88,9 @@ class CheckpointFolder:
         """The iteration in its own metadata."""
         for name in sorted(self._names):
             if name == "algorithm_state.pkl":
-                iteration = self._pickled(name, "training_iteration")
+                iteration = self._field(name, "training_iteration")
             elif name.endswith(".tune_metadata") and not name.startswith("._"):
-                iteration = self._pickled(name, "iteration")
+                iteration = self._field(name, "iteration")
             else:
                 continue
             if isinstance(iteration, int):
@@ -111,24 +111,17 @@ class CheckpointFolder:
     @cached_property
     def ray_version(self) -> str | None:
         if layout.RLLIB_MANIFEST in self._names:
-            try:
-                manifest = parse_object(
-                    self._storage.read(join(self.path, layout.RLLIB_MANIFEST), 0, 1 << 20)
-                )
-            except (ValueError, ReadError):
-                return None
-            version = manifest.get("ray_version")
+            version = self._field(layout.RLLIB_MANIFEST, "ray_version")
         else:
             names = [name for name in self._names if name.endswith(".tune_metadata")]
-            version = self._pickled(names[0], "ray_version") if names else None
+            version = self._field(names[0], "ray_version") if names else None
         return version if isinstance(version, str) else None
 
-    def _pickled(self, name: str, key: str) -> object:
-        path = join(self.path, name)
+    def _field(self, name: str, key: str) -> object:
+        """Return a value in one of its JSON or pickle files, or None if that cannot be read."""
+        path, parse = join(self.path, name), parse_object if name.endswith(".json") else load_inert
         try:
             stat = self._storage.stat(path)
-            return (
-                field(load_inert(self._storage.read(path)), key) if stat and stat.size <= SIZE_LIMIT else None
-            )
+            return field(parse(self._storage.read(path)), key) if stat and stat.size <= SIZE_LIMIT else None
         except (ValueError, ReadError):
             return None

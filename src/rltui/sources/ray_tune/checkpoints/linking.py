@@ -18,6 +18,9 @@ from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
 from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord
 from rltui.sources.ray_tune.rows.base import hide_stale_evaluation
 
+NEWEST = 3
+"""How many of the newest folders can be changing. Ray saves in order, and after a restart it saves over
+the folders that followed the one it restored."""
 FOREIGN = "Nothing shows that this trial saved it, so it may be another trial's checkpoint."
 
 
@@ -83,7 +86,8 @@ class Linker:
 
     def rows_of_missing(self, present: Container[str]) -> dict[str, Row]:
         """Return the row of each checkpoint that was saved but is not present, by its folder's name."""
-        if self._rows_name_folders:
+        # A restore can change the config, and only the rows say which one each checkpoint had.
+        if self._rows_name_folders or self._was_restored:
             self._need_history()
         rows = {name: row for name, row in self.record.rows.items() if name not in present}
         rows.update((name, self.history.row(at)) for name, at in self.naming.items() if name not in present)
@@ -106,9 +110,10 @@ class Linker:
             return None
         if not self.record.holds_values:
             return _Link(row.iteration, "record", self._row_at(row.iteration, folder))
+        may_be_overwritten = not self.finished and (self._was_restored or folder.name in self.names[-NEWEST:])
         # A function may save an algorithm that counts its own iterations, so its metadata proves nothing.
-        may_be_overwritten = not (self.finished or self._rows_name_folders or self._counts_differ)
-        if may_be_overwritten and folder.saved_iteration not in (None, row.iteration):
+        comparable = not (self._rows_name_folders or self._counts_differ)
+        if may_be_overwritten and comparable and folder.saved_iteration not in (None, row.iteration):
             return None
         return _Link(row.iteration, "record", self._without_stale_evaluation(row))
 
@@ -201,6 +206,11 @@ class Linker:
     def _positions_of(self, iteration: int | None) -> Sequence[int]:
         self._need_history()
         return () if iteration is None else self._positions.get(iteration, ())
+
+    @property
+    def _was_restored(self) -> bool:
+        last = self.history.last
+        return last is not None and last.get("iterations_since_restore") not in (None, last.iteration)
 
     @property
     def _evaluates_in_parallel(self) -> bool:

@@ -7,12 +7,9 @@ from rltui.model.errors import ReadError
 from rltui.model.experiment import Checkpoint, Problem
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
-from rltui.sources.ray_tune.checkpoints.linking import FOREIGN, Linker
+from rltui.sources.ray_tune.checkpoints.linking import FOREIGN, NEWEST, Linker
 from rltui.storage import Storage, join, parent_of
 
-# Ray saves in order, and after a restart it saves over the folders that followed the one it restored.
-# So only this many of the newest folders can be changing.
-_NEWEST = 3
 # No file server's clock is this far off, so older files need no second look.
 _LARGEST_CLOCK_ERROR = 24 * 3600.0
 
@@ -80,7 +77,7 @@ class CheckpointTracker:
 
     def _read_folders(self, linker: Linker, settle_seconds: float) -> None:
         names = linker.names
-        newest = names[-_NEWEST:] if all(map(layout.is_checkpoint_name, names[-_NEWEST:])) else names
+        newest = names[-NEWEST:] if all(map(layout.is_checkpoint_name, names[-NEWEST:])) else names
         watched = set(newest) if settle_seconds else set()
         self._looks = {name: look for name, look in self._looks.items() if name in watched}
         known, self._folders, self.unsettled, problems = self._folders, {}, False, []
