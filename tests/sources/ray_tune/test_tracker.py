@@ -120,6 +120,14 @@ def test_a_folder_that_was_overwritten_since_the_state_loses_the_recorded_score(
     assert listed[str(newest)] == (999, None)
 
 
+@pytest.mark.parametrize(("iteration", "value"), [(None, 2), (2, None)])
+def test_a_trials_only_folder_may_be_a_renamed_final_save_but_only_as_a_guess(tmp_path, iteration, value):
+    trial = write_rows(tmp_path / "a", [row(1, score=1), row(2, score=2, done=True)])
+    write_checkpoint(trial / "checkpoint", iteration)
+    (listed,) = ask("checkpoints", tmp_path)["checkpoints"]
+    assert (listed["evidence"], listed["value"]) == ("guess", value)
+
+
 def test_a_donors_checkpoint_in_the_record_scores_none_of_the_trials_own():
     def entry(folder, **metrics):
         return {"checkpoint": {"path": f"/exp/{folder}/checkpoint_000001"}, "metrics": metrics}

@@ -135,7 +135,10 @@ class Linker:
         # A pause rewrites a function's metadata with a later iteration, at which nothing was saved.
         if evidence == "metadata" and by_function and not row.get("should_checkpoint"):
             return _Link(iteration, "guess")
-        if not self._could_have_saved(folder, iteration, row):
+        # A trial's only folder may have been renamed, and a guess is always warned of.
+        if (evidence != "guess" or len(self.names) > 1) and not self._could_have_saved(
+            folder, iteration, row
+        ):
             return _Link(iteration, "guess", caveat=FOREIGN)
         return _Link(iteration, evidence, row)
 
