@@ -49,10 +49,10 @@ def with_ray() -> Callable[[str], float]:
 
 
 def with_rltui() -> Callable[[str], float]:
-    from rltui.evaluation import Candidate, Evaluator, Settings
+    from rltui.evaluation import Candidate, EvaluationSettings, Evaluator
 
     evaluator = Evaluator()
-    settings = Settings(episodes=EPISODES, workers=1, cache=False)
+    settings = EvaluationSettings(episodes=EPISODES, workers=1, cache=False)
     return lambda path: evaluator.evaluate([Candidate(path)], settings).best.mean
 
 

@@ -14,9 +14,9 @@ import sys
 
 from evaluation_sweep import FOLDER, checkpoints
 
-from rltui.evaluation import Candidate, Evaluator, Settings
+from rltui.evaluation import Candidate, EvaluationSettings, Evaluator
 
-TRUTH = Settings(episodes=100, seed=1_000_000)
+TRUTH = EvaluationSettings(episodes=100, seed=1_000_000)
 EPISODES = 20
 RACES = 10
 
@@ -29,7 +29,7 @@ def main(env: str) -> None:
     with Evaluator() as evaluator:
         truth = {one.path: evaluator.evaluate([one], TRUTH).best.mean for one in candidates}
         races = [
-            evaluator.evaluate(candidates, Settings(episodes=EPISODES, seed=EPISODES * race))
+            evaluator.evaluate(candidates, EvaluationSettings(episodes=EPISODES, seed=EPISODES * race))
             for race in range(RACES)
         ]
     best = max(truth.values())

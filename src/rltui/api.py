@@ -187,9 +187,9 @@ def evaluate(
     cache: bool = True,
 ) -> Evaluation:
     """Restore a checkpoint in a child process and play it. This runs code from the checkpoint."""
-    from rltui.evaluation import Candidate, Evaluator, Settings
+    from rltui.evaluation import Candidate, EvaluationSettings, Evaluator
 
-    settings = Settings(
+    settings = EvaluationSettings(
         episodes=episodes,
         seed=seed,
         explore=explore,

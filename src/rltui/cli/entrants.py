@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note
 from rltui.cli import output
-from rltui.evaluation import Settings, mixed_environments, spread
+from rltui.evaluation import EvaluationSettings, mixed_environments, spread
 from rltui.evaluation.worker.layout import resembles_rllib
 from rltui.model.errors import ReadError, UsageError
 from rltui.model.experiment import Checkpoint, Experiment, Trial
@@ -29,7 +29,7 @@ class Entrants(NamedTuple):
     """Warnings about how they were chosen."""
 
 
-def entrants(question: Question, top: str | None, settings: Settings) -> Entrants:
+def entrants(question: Question, top: str | None, settings: EvaluationSettings) -> Entrants:
     """Return the checkpoints to play."""
     _check_top(top)
     entries, warnings = _found(question, top, settings)
@@ -45,7 +45,7 @@ def _check_top(top: str | None) -> None:
         raise UsageError(f"--top is `{top}`.", "Give a whole number from 1 up, or all.")
 
 
-def _found(question: Question, top: str | None, settings: Settings) -> Entrants:
+def _found(question: Question, top: str | None, settings: EvaluationSettings) -> Entrants:
     """Return the checkpoints chosen from experiments, then those that belong to no experiment."""
     paths = [absolute(path) for path in question.paths]
     try:
@@ -65,7 +65,7 @@ def _found(question: Question, top: str | None, settings: Settings) -> Entrants:
     return found
 
 
-def _reader(question: Question, settings: Settings) -> Reader:
+def _reader(question: Question, settings: EvaluationSettings) -> Reader:
     if settings.command is not None and question.metric is None and question.mode is not None:
         # --mode is the command's direction, which need not be that of the experiment's own metric.
         reader = output.open_reader(dataclasses.replace(question, mode=None))
@@ -100,7 +100,7 @@ def _chosen(reader: Reader, paths: Sequence[str], top: str | None) -> Entrants:
     return Entrants(chosen, warnings)
 
 
-def _is_loose(path: str, question: Question, settings: Settings) -> bool:
+def _is_loose(path: str, question: Question, settings: EvaluationSettings) -> bool:
     """Return whether the path belongs to no experiment, but could be played as it is."""
     with suppress(ReadError):
         Reader(dataclasses.replace(question, paths=(path,), staging=None))

@@ -60,13 +60,11 @@ def shown_higher(these: Sequence[float], those: Sequence[float], risk: float) ->
 
 
 def _skewness(scores: Sequence[float]) -> float:
-    centre, spread = mean(scores), deviation(scores)
-    if len(scores) < _FEWEST_FOR_SKEW or not 0 < spread < math.inf:
+    """Return `scipy.stats.skew(scores, bias=False)`. Importing that would add 0.75 s to an evaluation."""
+    size, centre, spread = len(scores), mean(scores), deviation(scores)
+    if size < _FEWEST_FOR_SKEW or not 0 < spread < math.inf:
         return 0.0
-    from scipy.stats import skew
-
-    # Standardised first, so that huge scores do not overflow and nearly equal ones keep their precision.
-    return float(skew([(score - centre) / spread for score in scores], bias=False))
+    return sum(((score - centre) / spread) ** 3 for score in scores) * size / ((size - 1) * (size - 2))
 
 
 @functools.cache
