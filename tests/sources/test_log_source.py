@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 from rltui.model.errors import ReadError
-from rltui.sources.base import Detail, Options
+from rltui.query.question import Question
+from rltui.query.reader import Reader
+from rltui.sources.base import Detail, Limits, Options
 from rltui.sources.console import ConsoleSource
 from rltui.sources.di_engine import DiEngineSource
-from rltui.sources.log_source import LogSource
 from rltui.storage import storage_for
 from tests.console.logs import NAMES, text_of, write_old
-from tests.support import LONG_AGO, ask, set_times
+from tests.support import LONG_AGO, set_times
 
 RUNS = Path(__file__).parents[1] / "fixtures" / "di_engine"
 RUN_NAMES = sorted(path.name for path in RUNS.iterdir() if path.is_dir())
@@ -36,13 +37,12 @@ def laid_out(name, folder):
 
 
 def opened(path, *, follow=True, read_at_once=0):
-    options = Options(follow=follow)
+    options = Options(follow=follow, limits=Limits(log_bytes=read_at_once))
     if path.is_file():
         source = ConsoleSource(str(path), options)
     else:
         runs = [path / name for name in RUN_NAMES] if path.name == "runs" else [path]
         source = DiEngineSource(str(path), options, list(map(str, runs)))
-    source.read_at_once = read_at_once
     source.refresh()
     return source
 
@@ -121,12 +121,12 @@ def test_a_single_look_finishes_the_read_for_its_snapshot(tmp_path, name):
     assert contents(halfway(opened(path, follow=False)).snapshot()) == at_once(path)
 
 
-@pytest.mark.parametrize(("name", "command"), [(SWEEP, "ls"), ("runs", "checkpoints"), ("runs", "best")])
-def test_commands_answer_as_they_do_for_a_small_log(tmp_path, monkeypatch, name, command):
-    path = laid_out(name, tmp_path)
-    small = ask(command, path)
-    monkeypatch.setattr(LogSource, "read_at_once", 0)
-    assert ask(command, path) == small
+@pytest.mark.parametrize("name", [SWEEP, "runs"])
+def test_a_command_reads_the_same_as_from_a_small_log(tmp_path, name):
+    question = Question((str(laid_out(name, tmp_path)),))
+    large, small = (Reader(question, limits=Limits(log_bytes=size)).snapshot for size in (0, 1 << 40))
+    assert large.trials
+    assert contents(large) == contents(small)
 
 
 @pytest.mark.parametrize(

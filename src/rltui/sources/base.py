@@ -43,6 +43,8 @@ class Limits:
     """How long a follower may wait before it reads a large state again."""
     settle_seconds: float = 1.0
     """How long a checkpoint must stay unchanged to count as written, since Ray leaves no end marker."""
+    log_bytes: float = 1 << 20
+    """Larger console and DI-engine logs take over a fifth of a second, so `load` reads them with progress."""
 
     def for_remote(self) -> "Limits":
         """Return the limits for remote storage, where reads cost more and uploads are slower."""

@@ -21,8 +21,6 @@ class LogSource(Source):
     """
 
     producer: Producer
-    read_at_once = 1 << 20
-    """The first refresh reads logs of up to this many bytes, which takes about a fifth of a second."""
 
     def __init__(self, path: str, options: Options) -> None:
         super().__init__(path, options)
@@ -45,7 +43,7 @@ class LogSource(Source):
 
     def refresh(self, *, thorough: bool = True) -> None:
         if not (self._loaded or self._deferred):
-            self._deferred = self._log_bytes() > self.read_at_once
+            self._deferred = self._log_bytes() > self.options.limits.log_bytes
         if not self._deferred:
             self._catch_up(no_progress, thorough=thorough)
             self._loaded = True
