@@ -83,7 +83,8 @@ class RayTuneSource(Source):
         ]
         self._snapshot_is_stale = True
         if self._storage.remote:
-            list(self._storage.each(lambda pair: pair[1].prefetch(detail), chosen))
+            for _ in self._storage.each(lambda pair: pair[1].prefetch(detail), chosen):
+                progress(0.0)  # lets the caller stop between downloads
         for index, (trial, folder) in enumerate(chosen):
             report = part_of(progress, index, len(chosen))
             folder.load(detail, report)

@@ -135,7 +135,7 @@ class StateFiles:
                 self._storage.forget()
                 self.check()
                 self.read()
-        # The file stays damaged or missing, so what is left of it must do for the other trials.
+        # The file stays damaged or missing, so use what is left of it. The other trials then need not wait.
         self._states = {name: state for name, state in self._opened.items() if name in self._stats}
         self._opened, self._changed = dict(self._states), True
         self.scan()
