@@ -1,4 +1,5 @@
 import csv
+import shutil
 import time
 
 import pytest
@@ -6,6 +7,7 @@ from rich.text import Text
 
 from rltui import Error
 from rltui.tui.dialogs.text import TextDialog
+from rltui.userdata.settings import SettingsFile
 from tests.support import copy_of, lines, real, row, trial_folder, write_trial
 from tests.tui.driving import opened
 
@@ -209,3 +211,58 @@ async def test_a_dialogs_scrollbar_hides_no_letter(sweep):
         dialog = TextDialog("Long", lambda width, _: [Text("x" * (width - 1) + "§")] * 50)
         await tui.main.show(dialog)
         await tui.until(lambda: dialog.body.show_vertical_scrollbar and "x§" in tui.text())
+
+
+async def test_a_remembered_filter_that_is_not_a_condition_shows_its_error(sweep):
+    SettingsFile([str(sweep)]).save({"filter": "lr < 0.05, depth == 3"})
+    async with opened(sweep) as tui:
+        await tui.sees("or Esc to clear it")
+        await tui.press("b")
+        assert await tui.refused()
+        await tui.press("2", "3", "4", "5", "1", "escape")
+        assert tui.ids == ["b", "a", "c"]
+
+
+async def test_an_experiment_deleted_and_run_again_shows_only_the_new_trials(sweep):
+    async with opened(sweep, picking=True) as tui:
+        await tui.press("space", "b", "1")
+        shutil.rmtree(sweep)
+        write_trial(sweep, "new", [2, 1])
+        await tui.until(lambda: tui.ids == ["new"] and len(tui.rows[0].trial.checkpoints or ()) == 2)
+        await tui.press("b", "enter")
+        assert (await tui.answer()).path == str(sweep / "new" / "checkpoint_000000")
+
+
+async def test_a_path_that_does_not_exist_yet_is_named_and_awaited(tmp_path):
+    async with opened(tmp_path / "soon", size=(200, 24)) as tui:
+        await tui.sees(f"{tmp_path / 'soon'} does not exist")
+        assert "waiting" in tui.text().splitlines()[0]
+        write_trial(tmp_path / "soon", "a", [1])
+        await tui.until(lambda: tui.ids == ["a"])
+        assert "waiting" not in tui.text()
+
+
+async def test_a_missing_path_beside_a_good_one_is_named(sweep):
+    async with opened(sweep, sweep.parent / "swep", size=(80, 24)) as tui:
+        await tui.sees("waiting for swep")
+        assert len(tui.rows) == 3
+
+
+async def test_a_missing_path_is_an_error_when_stdout_is_captured(tmp_path):
+    with pytest.raises(Error, match="does not exist") as raised:
+        async with opened(tmp_path / "misspelt", picking=True):
+            pass
+    assert raised.value.exit_code == 2
+
+
+@pytest.mark.parametrize("name", ["a/progress.csv", "a/checkpoint_000000/table.csv"])
+async def test_saving_refuses_to_add_to_an_experiments_files(sweep, monkeypatch, name):
+    monkeypatch.chdir(sweep)
+    before = set(sweep.rglob("*"))
+    async with opened(sweep) as tui:
+        await tui.press("W")
+        await tui.enter("csv")
+        await tui.enter(name)
+        await tui.until(lambda: name in tui.toasts())
+        assert await tui.refused()
+    assert set(sweep.rglob("*")) == before

@@ -2,7 +2,6 @@ import dataclasses
 import json
 import os
 import shutil
-import threading
 
 import pytest
 
@@ -11,16 +10,8 @@ from rltui.analysis.ranking.rank import Criterion
 from rltui.sources.base import Detail
 from rltui.sources.source_set import SourceSet
 from rltui.tui.state.session import Session
-from tests.support import copy_of, real, write_trial
+from tests.support import copy_of, real, store_episodes, write_trial
 from tests.tui.driving import opened
-
-
-@pytest.fixture
-def may_load(monkeypatch):
-    """The load waits until this is set."""
-    gate, load = threading.Event(), SourceSet.load
-    monkeypatch.setattr(SourceSet, "load", lambda *args, **options: gate.wait(60) and load(*args, **options))
-    return gate
 
 
 @pytest.mark.parametrize("name", ["ppo_cartpole", "pbt", "killed", "asha_function", "ray-1.13/function-pbt"])
@@ -138,7 +129,6 @@ async def test_a_checkpoint_deleted_while_the_picker_is_open_is_not_exported(tmp
 
 async def test_the_export_menu_links_copies_and_prints(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("TMUX", raising=False)
     experiment = copy_of("pbt", tmp_path)
     best = rltui.load(experiment).best_checkpoint().path
     async with opened(experiment) as tui:
@@ -162,8 +152,7 @@ async def test_the_export_menu_links_copies_and_prints(tmp_path, monkeypatch):
         assert (await tui.answer()).path == best
 
 
-async def test_the_exported_config_is_the_one_in_force_at_that_checkpoint(monkeypatch):
-    monkeypatch.delenv("TMUX", raising=False)
+async def test_the_exported_config_is_the_one_in_force_at_that_checkpoint():
     async with opened(real("pbt"), trial="00000") as tui:
         await tui.press("2", "G", "enter", "C")
         await tui.sees("Config, copied")
@@ -190,8 +179,7 @@ async def test_a_filter_that_narrows_the_pick_is_mentioned(tmp_path):
     assert answer == (str(tmp_path / "b" / "checkpoint_000000"), ("The filter hides 1 of the 2 trials.",))
 
 
-async def test_y_in_compare_and_doctor_takes_the_row_under_the_cursor(tmp_path, monkeypatch):
-    monkeypatch.delenv("TMUX", raising=False)
+async def test_y_in_compare_and_doctor_takes_the_row_under_the_cursor(tmp_path):
     write_trial(tmp_path, "a", [9], config={"lr": 1})
     write_trial(tmp_path, "b", [5], config={"lr": 2})
     async with opened(tmp_path) as tui:
@@ -203,8 +191,7 @@ async def test_y_in_compare_and_doctor_takes_the_row_under_the_cursor(tmp_path, 
         assert await tui.until(lambda: tui.app.clipboard) == str(tmp_path / "b" / "checkpoint_000000")
 
 
-async def test_a_key_during_the_load_takes_what_the_cursor_was_on(tmp_path, monkeypatch, may_load):
-    monkeypatch.delenv("TMUX", raising=False)
+async def test_a_key_during_the_load_takes_what_the_cursor_was_on(tmp_path, may_load):
     write_trial(tmp_path, "peaked", [1, 9, 2])
     write_trial(tmp_path, "early", [3, 4, 5])
     async with opened(tmp_path, wait=False, scope="all") as tui:
@@ -216,12 +203,29 @@ async def test_a_key_during_the_load_takes_what_the_cursor_was_on(tmp_path, monk
         assert (tui.ids, tui.main.tab.trial.id) == (["peaked", "early"], "early")
 
 
-async def test_a_prompt_opened_behind_a_waiting_key_gets_its_text(tmp_path, may_load):
-    write_trial(tmp_path, "a", [1], config={"seq": 3})
-    write_trial(tmp_path, "b", [2], config={"seq": 9})
-    async with opened(tmp_path, wait=False) as tui:
-        await tui.press("b", "slash")
-        await tui.enter("seq < 5")
+async def test_b_and_exports_read_what_another_process_has_played_since(tmp_path):
+    trial = write_trial(tmp_path, "a", [1, 9, 2])
+    store_episodes(trial / "checkpoint_000000", [5, 5, 5])
+    async with opened(tmp_path, picking=True, metric="played") as tui:
+        await tui.until(lambda: tui.main.session.findings is not None)
+        store_episodes(trial / "checkpoint_000002", [7, 7, 7])
+        await tui.press("b", "enter")
+        assert (await tui.answer()).path == str(trial / "checkpoint_000002")
+    async with opened(tmp_path, picking=True) as tui:
+        await tui.press("b")
+        await tui.until(lambda: tui.main.session.findings is not None)
+        store_episodes(trial / "checkpoint_000001", [1, 1, 1])
+        await tui.press("enter")
+        assert "-m played" in " ".join((await tui.answer()).warnings)
+
+
+@pytest.mark.parametrize("key", ["b", "B", "y"])
+async def test_a_key_during_the_load_uses_the_stored_results(tmp_path, may_load, key):
+    trial = write_trial(tmp_path, "a", [1, 9, 2])
+    store_episodes(trial / "checkpoint_000000", [5, 5, 5])
+    async with opened(
+        tmp_path, wait=False, metric="played", trial_metric="score" if key == "B" else None
+    ) as tui:
+        await tui.press(key, "y")
         may_load.set()
-        await tui.loaded()
-        assert (tui.main.tab_name, tui.ids) == ("trials", ["a"])
+        assert await tui.until(lambda: tui.app.clipboard) == str(trial / "checkpoint_000000")

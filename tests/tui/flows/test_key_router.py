@@ -1,0 +1,73 @@
+import threading
+
+import pytest
+
+from rltui.tui.state import view
+from tests.support import write_trial
+from tests.tui.driving import opened
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    write_trial(tmp_path / "sweep", "a", [1, 9, 2], config={"seq": 3})
+    write_trial(tmp_path / "sweep", "b", [3, 4, 50], config={"seq": 9})
+    return tmp_path / "sweep"
+
+
+async def test_a_burst_keeps_its_meaning_across_prompts_tabs_and_threads(sweep):
+    async with opened(sweep, picking=True) as tui:
+        tui.send("slash", *"seq<5", "enter", "enter", "j", "escape", "b", "j", "enter")
+        assert (await tui.answer()).path == str(sweep / "a" / "checkpoint_000002")
+
+
+async def test_keys_that_waited_for_the_load_reach_the_dialog_that_they_open(sweep, may_load, monkeypatch):
+    monkeypatch.chdir(sweep.parent)
+    async with opened(sweep, wait=False) as tui:
+        await tui.press("b", "enter", "l", "enter")
+        await tui.sees("Esc cancels")
+        may_load.set()
+        await tui.sees("Linked as")
+    assert (sweep.parent / "best").resolve() == sweep / "b" / "checkpoint_000002"
+
+
+async def test_escape_cancels_the_keys_that_wait(sweep, may_load):
+    async with opened(sweep, wait=False, picking=True) as tui:
+        await tui.press("b", "enter", "escape")
+        await tui.sees("cancelled")
+        may_load.set()
+        await tui.loaded()
+        await tui.press("j")
+        assert (tui.main.tab_name, tui.app.return_value) == ("trials", None)
+
+
+async def test_a_prompt_opened_behind_a_waiting_key_gets_its_text(sweep, may_load):
+    async with opened(sweep, wait=False) as tui:
+        await tui.press("b", "slash")
+        await tui.enter("seq < 5")
+        may_load.set()
+        await tui.loaded()
+        assert (tui.main.tab_name, tui.ids) == ("trials", ["a"])
+
+
+async def test_an_enter_behind_a_refused_b_exports_nothing(tmp_path):
+    write_trial(tmp_path, "a", [float("nan")])
+    async with opened(tmp_path, picking=True) as tui:
+        await tui.press("2")
+        tui.send("b", "enter")
+        await tui.sees("no scored checkpoint")
+        await tui.press("j")
+        assert tui.app.return_value is None
+
+
+async def test_a_slow_pick_delays_neither_the_filter_nor_quitting(sweep, monkeypatch):
+    started, never = threading.Event(), threading.Event()
+    monkeypatch.setattr(view, "pick_checkpoint", lambda *_: started.set() or never.wait(600))
+    async with opened(sweep) as tui:
+        await tui.until(started.is_set)
+        await tui.press("slash")
+        await tui.enter("seq < 5")
+        assert tui.ids == ["a"]
+        tui.send("b", "enter", "q")
+        await tui.until(lambda: tui.app.return_code == 0)
