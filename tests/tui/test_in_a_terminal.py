@@ -131,7 +131,7 @@ def test_a_signal_restores_the_terminal_and_sets_the_exit_code(tmp_path, number)
         assert terminal.tmux(*modes).split() == ["1", "1", "0"]
         os.kill(int((tmp_path / "pid").read_text()), number)
         screen = terminal.wait_for("ended with")
-        assert screen.split() == ["code", str(128 + number), "ended", "with", "0"]
+        assert screen.split()[-5:] == ["code", str(128 + number), "ended", "with", "0"]
         assert terminal.tmux(*modes).split() == ["0", "0", "1"]
 
 
@@ -206,7 +206,7 @@ def test_the_best_checkpoint_of_a_live_sweep_plays_after_importing_its_unguarded
             assert "rmtree" in screen, "the calls that were skipped must show without scrolling"
             assert "Tuner" in screen
             assert files() == before
-            assert list(played(experiment.glob("*/checkpoint_*"))) == [str(best)]
+            assert list(played(map(str, experiment.glob("*/checkpoint_*")))) == [str(best)]
             assert training.poll() is None
             (tmp_path / "go-on").touch()
             assert training.wait(300) == 0

@@ -3,8 +3,7 @@
 To add a key, add a row here, put its id in the `BINDINGS` of a screen or tab, and write `action_<id>` there.
 """
 
-from __future__ import annotations
-
+import sys
 from typing import NamedTuple
 
 from textual.binding import Binding, BindingType
@@ -88,7 +87,8 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
 }
 ACTIONS = {action.id: action for section in SECTIONS.values() for action in section}
 ACTION_OF_KEY = {key: action.id for action in ACTIONS.values() for key in action.keys.split(",")}
-MOVES = ("up", "down", "page_up", "page_down", "first", "last")
+MOVES = {"up": -1, "down": 1, "page_up": -1, "page_down": 1, "first": -sys.maxsize, "last": sys.maxsize}
+"""How far each action moves, in rows or in pages."""
 TABS = ("trials", "checkpoints", "metrics", "compare", "doctor")
 
 
@@ -99,6 +99,11 @@ def bindings(ids: str, through: str = "") -> list[BindingType]:
         Binding(ACTIONS[id].keys, f"{through}({id!r})" if through else id, show=False, priority=True, id=id)
         for id in ids.split()
     ]
+
+
+def distance(move: str, page: int) -> int:
+    """Return the number of rows that one of `MOVES` goes down by."""
+    return MOVES[move] * (page if move.startswith("page") else 1)
 
 
 def footer(ids: str, **labels: str) -> dict[str, str]:

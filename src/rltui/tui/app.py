@@ -1,7 +1,5 @@
 """Starts the TUI on the right screen, routes its keys, and leaves the terminal as it found it."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 import os
@@ -23,7 +21,7 @@ from rltui.query.overview import Listed, experiments_under
 from rltui.query.question import Question
 from rltui.query.reader import open_sources
 from rltui.sources.base import Detail
-from rltui.sources.discovery import Target
+from rltui.sources.discovery import MissingPath, Target
 from rltui.sources.source_set import SourceSet
 from rltui.storage import absolute
 from rltui.tui.dialogs.base import Typed
@@ -57,7 +55,7 @@ class RltuiApp(App[Answer | None], inherit_bindings=False):
         self._first_screen = _first_screen(request)
         super().__init__()
         self.router = KeyRouter()
-        self.writes = Writes(self.router)
+        self.writes = Writes()
         for theme in THEMES.values():
             self.register_theme(theme)
         self._common_settings = SettingsFile([])
@@ -145,7 +143,9 @@ def _first_screen(request: Request) -> ScreenFactory:
     """Open the experiment picker for a folder of several experiments, and otherwise the main screen."""
     question = request.question
     root = absolute(question.paths[0])
-    listed = experiments_under(root, at_least=2) if len(question.paths) == 1 else []
+    listed: Sequence[Listed] = []
+    with suppress(MissingPath):
+        listed = experiments_under(root, at_least=2) if len(question.paths) == 1 else []
     if not listed:
         return _main_screen(request)
     from rltui.tui.screens.experiments import ExperimentsScreen
@@ -161,6 +161,8 @@ def _main_screen(request: Request, targets: Sequence[Target] | None = None) -> S
     question = request.question
     sources = open_sources(question, follow=True, targets=targets)
     sources.refresh()
+    if request.picking and (missing := sources.snapshot().waiting_for):  # a script must not wait for a typo
+        raise MissingPath(missing[0].cause, missing[0].advice)
     try:
         _check(question, sources)
     except Error:

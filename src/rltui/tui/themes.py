@@ -1,7 +1,5 @@
 """The dark and the light theme, made from the views' palettes."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from functools import cache

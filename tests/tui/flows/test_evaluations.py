@@ -55,7 +55,7 @@ async def test_a_checkpoint_overwritten_after_it_played_is_not_exported_as_the_w
         shutil.rmtree(trial / "checkpoint_000000")
         (trial / "checkpoint_000000").mkdir()
         (trial / "checkpoint_000000" / "state.json").write_text("-5")
-        await tui.until(lambda: [entry.value for entry in tui.main.session.view.ranked_checkpoints] == [-5])
+        await tui.until(lambda: [entry.value for entry in tui.main.session.view.candidates.ranked] == [-5])
         await tui.press("enter")
         await tui.until(lambda: tui.app.return_value or tui.toasts())
         assert tui.app.return_value is None

@@ -2,6 +2,7 @@ import dataclasses
 import json
 import os
 import shutil
+import threading
 
 import pytest
 
@@ -57,16 +58,18 @@ async def test_a_load_that_breaks_off_names_no_best(tmp_path, monkeypatch):
 async def test_a_ranking_chosen_while_the_view_is_prepared_wins(tmp_path, monkeypatch):
     write_trial(tmp_path, "peaked", [1, 9, 2])
     write_trial(tmp_path, "steady", [3, 4, 5])
-    prepare = Session.prepare
+    table_for = Session.table_for
 
     def overtaken(self, update):
-        prepared = prepare(self, update)
-        if update.loading is None:
-            self.rule = dataclasses.replace(self.rule, checkpoints=Criterion("score", "min"))
-        return prepared
+        table = table_for(self, update)
+        if update.loading is None and threading.current_thread() is not threading.main_thread():
+            self.rule = dataclasses.replace(self.rule, trials=lowest, checkpoints=lowest)
+        return table
 
-    monkeypatch.setattr(Session, "prepare", overtaken)
+    lowest = Criterion("score", "min")
+    monkeypatch.setattr(Session, "table_for", overtaken)
     async with opened(tmp_path, picking=True) as tui:
+        assert tui.ids == ["peaked", "steady"]
         await tui.press("b", "enter")
         assert (await tui.answer()).path == str(tmp_path / "peaked" / "checkpoint_000000")
 

@@ -1,7 +1,5 @@
 """What all dialogs share. The key router hands the open dialog each key, and waits until it is handled."""
 
-from __future__ import annotations
-
 import asyncio
 
 from textual import events

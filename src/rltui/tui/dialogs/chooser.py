@@ -1,7 +1,5 @@
 """A dialog to choose one of many by typing parts of its name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar

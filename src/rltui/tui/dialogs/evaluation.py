@@ -1,7 +1,5 @@
 """Dialogs that show an evaluation or a race in progress, and an episode as it plays."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 

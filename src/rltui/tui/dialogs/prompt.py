@@ -1,7 +1,5 @@
 """A line of input at the bottom of the screen, with a note under it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 

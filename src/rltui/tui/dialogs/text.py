@@ -1,8 +1,7 @@
 """Dialogs that show text and take single keys: the help, the export menu, an evaluation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from rich.text import Text
 from textual import events
@@ -10,9 +9,8 @@ from textual.app import ComposeResult
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 
-from rltui.tui.actions import ACTION_OF_KEY, MOVES, SECTIONS
+from rltui.tui.actions import ACTION_OF_KEY, MOVES, SECTIONS, distance
 from rltui.tui.dialogs.base import CANCEL, Dialog, Typed, key_of
-from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import Layout, Lines, set_titles
 from rltui.views.palette import Palette
 
@@ -66,7 +64,7 @@ class TextDialog(ModalScreen[None], Dialog):
         elif key in (*CANCEL, "q"):
             await self.close()
         elif (action := ACTION_OF_KEY.get(key, "")) in MOVES:
-            await self.app.run_action(action, self.body)
+            self.body.move(distance(action, self.body.page))
 
     def on_click(self, event: events.Click) -> None:
         place = event.get_content_offset(self.body)
@@ -74,12 +72,8 @@ class TextDialog(ModalScreen[None], Dialog):
             self.app.simulate_key(self._menu[line])
 
 
-class HelpDialog(TextDialog):
-    def __init__(self) -> None:
-        super().__init__("Keys", lambda width, _: _help_lines(width, palette_of(self.app)), classes="wide")
-
-    async def handle(self, event: Typed) -> None:
-        await (self.close() if key_of(event) == "question_mark" else super().handle(event))
+def help_dialog(palette: Palette) -> TextDialog:
+    return TextDialog("Keys", lambda width, _: _help_lines(width, palette), ["question_mark"], "wide")
 
 
 def _help_lines(width: int, palette: Palette) -> Sequence[Text]:
@@ -98,6 +92,5 @@ def _help_lines(width: int, palette: Palette) -> Sequence[Text]:
     left, right = lines[:half], lines[half + 1 :]
     for line in left:
         line.truncate(width // 2, overflow="ellipsis", pad=True)
-    rows = max(len(left), len(right))
-    left, right = left + [Text(" " * (width // 2))] * rows, right + [Text()] * rows
-    return [Text.assemble(left[at], " ", right[at]) for at in range(rows)]
+    pairs = zip_longest(left, right, fillvalue=Text(" " * (width // 2)))
+    return [Text.assemble(first, " ", second) for first, second in pairs]

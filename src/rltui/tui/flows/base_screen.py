@@ -1,23 +1,23 @@
 """What every screen offers to flows (dialogs, threads and waits), and the keys that work everywhere."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from textual import on
 from textual.screen import Screen
-from textual.widget import Widget
 
-from rltui.tui.actions import ACTIONS, MOVES, bindings
+from rltui.tui.actions import ACTIONS, MOVES, bindings, distance
 from rltui.tui.dialogs.base import Dialog
 from rltui.tui.dialogs.chooser import Choice, Chooser
-from rltui.tui.dialogs.text import HelpDialog
+from rltui.tui.dialogs.text import help_dialog
 from rltui.tui.flows.key_router import KeyRouter, LongWait
 from rltui.tui.flows.messages import OrderedMessage, RunFlow
 from rltui.tui.flows.writes import Writes
+from rltui.tui.themes import palette_of
 from rltui.tui.widgets.errors import Guarded, showing_errors
+from rltui.tui.widgets.lines import Lines
+from rltui.tui.widgets.table import RowTable
 from rltui.userdata.settings import SettingsFile
 
 Arguments = ParamSpec("Arguments")
@@ -31,6 +31,8 @@ _SHORT_WAIT = 0.3
 class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
     AUTO_FOCUS = ""
     BINDINGS = bindings("theme help palette quit") + bindings(" ".join(MOVES), through="move")
+
+    table: RowTable[Any]
 
     def __init__(self, router: KeyRouter, writes: Writes) -> None:
         super().__init__()
@@ -76,6 +78,11 @@ class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
         with self.router.released():
             return await asyncio.to_thread(work, *args, **kwargs)
 
+    async def write(self, write: Callable[[], str], title: str) -> None:
+        """Like `in_thread`, for a function that writes something. Show the path that it returns."""
+        with self.router.released():
+            self.notify(await self.writes.run(write), title=title)
+
     async def before_next_key(
         self, work: Coroutine[Any, Any, Result], notice: str, *, typing_cancels: bool = True
     ) -> Result:
@@ -114,13 +121,10 @@ class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
     def redraw(self) -> None:
         raise NotImplementedError
 
-    @property
-    def moved_pane(self) -> Widget:
-        """The pane that the arrow keys move in."""
-        raise NotImplementedError
-
-    async def action_move(self, move: str) -> None:
-        await self.app.run_action(move, self.moved_pane)
+    def action_move(self, move: str) -> None:
+        """Scroll the focused text, or else move the table's cursor."""
+        pane = self.focused if isinstance(self.focused, Lines) else self.table
+        pane.move(distance(move, pane.page))
 
     def action_theme(self) -> None:
         self.app.theme = "light" if self.app.theme == "dark" else "dark"
@@ -128,7 +132,7 @@ class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
         SettingsFile([]).save({"theme": self.app.theme})
 
     def action_help(self) -> None:
-        self.start_flow(BaseScreen.ask, HelpDialog())
+        self.start_flow(BaseScreen.ask, help_dialog(palette_of(self.app)))
 
     def action_palette(self) -> None:
         self.start_flow(_run_action_by_name)

@@ -1,7 +1,5 @@
 """Asking how to evaluate: from the menu, or because a setting could fix a failure."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Callable, Sequence

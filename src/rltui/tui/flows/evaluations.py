@@ -1,13 +1,12 @@
 """Evaluating, racing and watching. If a setting could fix a failure, the flow asks for it and tries again."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint
 from rltui.evaluation import Candidate, Evaluator, Failure, Standings, mixed_environments, spread
 from rltui.model import metrics, text
 from rltui.model.errors import NothingQualifies
+from rltui.storage import absolute
 from rltui.tui.dialogs.evaluation import EvaluationDialog, WatchDialog
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.flows.base_screen import BaseScreen
@@ -15,7 +14,6 @@ from rltui.tui.flows.evaluation_settings import FIXED_BY, ask_for_fix, evaluatio
 from rltui.tui.flows.exports import export
 from rltui.tui.flows.messages import ShowCheckpoints
 from rltui.tui.flows.picking import reread_results
-from rltui.tui.flows.writes import write_new_file
 from rltui.tui.state.session import Session
 
 RACE_SIZE = 8
@@ -74,12 +72,15 @@ async def watch(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -
             await watch(screen, session, entry)
         return
     dialog.finish()
-    if await screen.answer_of(dialog) and (
-        name := await screen.ask(name_prompt("File to write", "episode.gif"))
-    ):
-        screen.notify(
-            await screen.writes.run(lambda: write_new_file(name, recording.save_gif)), title="Saved"
-        )
+    if not await screen.answer_of(dialog):
+        return
+    if name := await screen.ask(name_prompt("File to write", "episode.gif")):
+
+        def write() -> str:
+            recording.save_gif(name)
+            return absolute(name)
+
+        await screen.write(write, "Saved")
 
 
 async def _play(

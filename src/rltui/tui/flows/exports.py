@@ -1,7 +1,5 @@
 """The ways to take a checkpoint away. Those that use its files check first that it is unchanged on disk."""
 
-from __future__ import annotations
-
 from rich.text import Text
 
 from rltui.analysis.ranking.rank import RankedCheckpoint
@@ -84,7 +82,7 @@ def _menu(screen: BaseScreen, view: View, entry: RankedCheckpoint, warnings: lis
 async def _link(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
     if name := await screen.ask(name_prompt("Symlink to make or move", "best", must_be_new=False)):
         await _confirm(screen, session, entry)
-        screen.notify(await screen.writes.run(lambda: place.link(entry.path, name)), title="Linked as")
+        await screen.write(lambda: place.link(entry.path, name), "Linked as")
 
 
 async def _copy_folder(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
@@ -92,8 +90,7 @@ async def _copy_folder(screen: BaseScreen, session: Session, entry: RankedCheckp
     if name := await screen.ask(name_prompt("Copy to", suggested)):
         screen.notify("Quitting now would cancel the copy.", title="Copying…")
         await _confirm(screen, session, entry)
-        path = await screen.writes.run(lambda: place.copy(entry.path, name, screen.writes.cancel))
-        screen.notify(path, title="Copied to")
+        await screen.write(lambda: place.copy(entry.path, name, screen.writes.cancel), "Copied to")
 
 
 async def _copy_text(screen: BaseScreen, what: str, content: str) -> None:

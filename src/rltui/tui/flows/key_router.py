@@ -4,8 +4,6 @@ Textual alone would turn the burst `/ l r Enter b` into the filter `lrb`, becaus
 before the previous one has had its effect.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator

@@ -1,7 +1,5 @@
 """Going to the best checkpoint. The pick is made in a thread, from evaluation results read just before."""
 
-from __future__ import annotations
-
 import asyncio
 
 from rltui.analysis.pick.picker import NoneScored, Pick

@@ -1,16 +1,15 @@
 """Saving the view as a picture, or its table as a file."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from collections.abc import Callable, Sequence
 
+from rltui.export.destination import writing
 from rltui.export.tables import csv_text, markdown_text
+from rltui.storage import absolute
 from rltui.tui.dialogs.chooser import Choice, Chooser
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.flows.base_screen import BaseScreen
-from rltui.tui.flows.writes import write_new_file
 
 _FORMATS = [
     Choice("svg", "SVG", "a picture of this view"),
@@ -36,6 +35,10 @@ async def save_view(
         content = screen.app.export_screenshot(title="rltui")
     else:
         content = (csv_text if ending == "csv" else markdown_text)(*table())
-    data = content.encode(errors="replace")
-    path = await screen.writes.run(lambda: write_new_file(name, lambda file: file.write_bytes(data)))
-    screen.notify(path, title="Saved")
+
+    def write() -> str:
+        with writing(name) as temporary:
+            temporary.write_bytes(content.encode(errors="replace"))
+        return absolute(name)
+
+    await screen.write(write, "Saved")

@@ -1,7 +1,5 @@
 """Changing what a table shows: its ranking, filter, search, order and columns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -52,7 +50,7 @@ def _metrics(session: Session, of_checkpoints: bool) -> list[Choice]:
     """Return the metrics to rank by, the current one first, each with the current trial's last value."""
     view = session.view
     known, trial = session.snapshot.metric_names, session.trial
-    current = (view.checkpoint_ranking if of_checkpoints else view.trial_ranking).metric
+    current = (view.checkpoint_ranking if of_checkpoints else view.table.ranking).metric
 
     def choice(name: str) -> Choice:
         value = named(name).of(trial.history.last) if trial else None

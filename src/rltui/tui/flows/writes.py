@@ -1,16 +1,10 @@
 """Writes to places that the user named. Quitting must not leave one of them half done."""
 
-from __future__ import annotations
-
 import asyncio
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from pathlib import Path
 
-from rltui.model.errors import WriteError
-from rltui.tui.flows.key_router import KeyRouter
 from rltui.tui.widgets.background import DaemonExecutor
 from rltui.tui.widgets.errors import as_error
 
@@ -18,19 +12,17 @@ from rltui.tui.widgets.errors import as_error
 class Writes:
     """Runs writes in threads, and remembers those whose outcome the user has not seen yet."""
 
-    def __init__(self, router: KeyRouter) -> None:
+    def __init__(self) -> None:
         self.cancel = threading.Event()
         """Set on quitting. A long write should watch it."""
-        self._router = router
         self._unreported: set[Future[str]] = set()
 
     async def run(self, write: Callable[[], str]) -> str:
-        """Call a function that writes something and returns its path. Keys are handled meanwhile."""
+        """Call a function that writes something and returns its path."""
         future = DaemonExecutor().submit(write)
         self._unreported.add(future)
         try:
-            with self._router.released():
-                return await asyncio.wrap_future(future)
+            return await asyncio.wrap_future(future)
         finally:
             if future.done() and not self.cancel.is_set():
                 self._unreported.remove(future)
@@ -45,15 +37,3 @@ class Writes:
             except Exception as error:
                 messages.append(str(as_error(error, "writing a file")))
         return messages
-
-
-def write_new_file(name: str, write: Callable[[Path], object]) -> str:
-    """Have `write` fill a temporary file, move that into place, and return its absolute path."""
-    from rltui.export.destination import writing
-
-    path = os.path.abspath(os.path.expanduser(name))
-    with writing(name) as temporary:
-        write(temporary)
-        if os.path.lexists(path):
-            raise WriteError(f"{path} exists already.", "Choose another name.")
-    return path

@@ -1,8 +1,7 @@
 """Keeps the session's findings and memory plan up to date, computing them in threads."""
 
-from __future__ import annotations
-
 import asyncio
+import importlib
 import time
 from collections.abc import Mapping
 
@@ -30,7 +29,6 @@ class DoctorWorker:
         self._job = Job(owner, "examining the trials", self._examine)
         self._examined: Snapshot | None = None
         self._repeat_at = 0.0
-        self._cpu_seconds = 0.0
 
     def refresh_if_due(self) -> None:
         if self._is_due():
@@ -46,8 +44,9 @@ class DoctorWorker:
             return 0
         session, is_first = self._session, self._examined is None
         self._examined, self._repeat_at = session.snapshot, time.monotonic() + _LIVE_REPEAT
+        started = time.process_time()
         try:
-            await asyncio.to_thread(self._compute, session.snapshot)
+            await self._update(session, session.snapshot)
             session.doctor_error = None
         except Exception as error:
             if session.doctor_error is None:  # after that it stays listed in the Doctor tab
@@ -56,13 +55,16 @@ class DoctorWorker:
         session.changed()
         if not is_first:
             await reread_results(session)
-        return min(max(self._cpu_seconds * _PAUSE_FACTOR, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        return min(max((time.process_time() - started) * _PAUSE_FACTOR, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
-    def _compute(self, snapshot: Snapshot) -> None:
-        """Run in a thread. The findings are stored first, so they show even if the memory plan fails."""
+    async def _update(self, session: Session, snapshot: Snapshot) -> None:
+        """Store the findings first, so that they show even if the memory plan fails."""
+        await asyncio.to_thread(importlib.import_module, "rltui.query.diagnosis")  # too slow for this thread
         from rltui.query import diagnosis, memory
+        from rltui.views.panels.findings import BADGES, badges
 
-        started = time.thread_time()
-        self._session.findings = diagnosis.findings_for(snapshot, self._cluster)
-        self._session.memory = memory.plan_memory(snapshot, self._cluster)
-        self._cpu_seconds = time.thread_time() - started
+        session.findings = await asyncio.to_thread(diagnosis.findings_for, snapshot, self._cluster)
+        session.badges = {
+            key: BADGES[kind] for key, kind in badges(session.findings).items() if kind != "info"
+        }
+        session.memory = await asyncio.to_thread(memory.plan_memory, snapshot, self._cluster)

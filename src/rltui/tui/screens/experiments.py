@@ -1,14 +1,11 @@
 """The experiment picker, for a folder of several experiments. It loads nothing until one is chosen."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable, Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.widget import Widget
 
 from rltui.model import text
 from rltui.query.overview import Listed, experiments_under
@@ -19,7 +16,7 @@ from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.key_router import KeyRouter
 from rltui.tui.flows.writes import Writes
 from rltui.tui.widgets.background import Job
-from rltui.tui.widgets.bars import KeyBar, Piece, TitleBar
+from rltui.tui.widgets.bars import Bar, KeyBar, Piece
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column
@@ -49,7 +46,7 @@ class ExperimentsScreen(BaseScreen):
         self._search = ""
         self._marked: set[str] = set()
         self._lister = Job(self, "listing the experiments", self._relist)
-        self._title, self._keys = TitleBar(), KeyBar()
+        self._title, self._keys = Bar(), KeyBar()
         self.table: RowTable[Listed] = RowTable(lambda entry: entry.name)
         self.table.given_order = ("age", False)
         self.table.empty = "No experiment matches. Press Esc to see them all."
@@ -65,10 +62,6 @@ class ExperimentsScreen(BaseScreen):
 
     def on_screen_resume(self) -> None:
         self.redraw()
-
-    @property
-    def moved_pane(self) -> Widget:
-        return self.table
 
     def redraw(self) -> None:
         found = matching(self._listed, self._search, lambda entry: entry.name)

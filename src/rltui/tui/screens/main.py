@@ -1,7 +1,5 @@
 """The main screen: the bars, the tabs, and the keys that work in every tab."""
 
-from __future__ import annotations
-
 import asyncio
 import importlib
 import time
@@ -34,9 +32,8 @@ from rltui.tui.tabs.checkpoints import CheckpointsTab
 from rltui.tui.tabs.trials import TrialsTab
 from rltui.tui.themes import THEMES, palette_of
 from rltui.tui.widgets.background import Job
-from rltui.tui.widgets.bars import KeyBar, TabBar, TitleBar
+from rltui.tui.widgets.bars import Bar, KeyBar
 from rltui.tui.widgets.errors import showing_errors
-from rltui.tui.widgets.lines import Lines
 from rltui.userdata.settings import SettingsFile
 
 CheckpointFlow = Callable[[BaseScreen, Session, RankedCheckpoint], Awaitable[None]]
@@ -75,8 +72,9 @@ class MainScreen(BaseScreen):
         self._picker = Job(self, "picking the best checkpoint", self._update_picks)
         self.tab_name = TABS[0]
         self._tabs: dict[str, Tab] = {self.tab_name: TrialsTab(session, self.tab_name)}
+        self.table = self.tab.table
         self._switcher = ContentSwitcher(self.tab, initial=self.tab_name)
-        self._title, self._tab_bar, self._key_bar = TitleBar(), TabBar(), KeyBar()
+        self._title, self._tab_bar, self._key_bar = Bar(), Bar(id="tabs", gap=1), KeyBar()
 
     @property
     def tab(self) -> Tab:
@@ -148,10 +146,6 @@ class MainScreen(BaseScreen):
         if self.focused is None:  # a tab's keys work only while the focus is inside it
             self.set_focus(self.tab.first_pane)
 
-    @property
-    def moved_pane(self) -> Widget:
-        return self.focused if isinstance(self.focused, Lines) else self.tab.table
-
     def on_trials_shown(self, message: messages.TrialsShown) -> None:
         self._follower.focus(message.trials)
 
@@ -175,6 +169,7 @@ class MainScreen(BaseScreen):
             await self._switcher.add_content(tab)
             self._tabs[name] = tab
         self._switcher.current = self.tab_name = name
+        self.table = self.tab.table
         self.tab.before_showing()
         self.redraw()
         if not isinstance(self.router.dialog, InputDialog):

@@ -1,6 +1,7 @@
 """What the title bar and the tab bar say."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from functools import lru_cache
 
 from rich.text import Text
 
@@ -13,7 +14,7 @@ from rltui.tui.state.session import Session
 from rltui.tui.widgets.bars import Piece
 from rltui.views.glyphs import meter
 from rltui.views.palette import Palette
-from rltui.views.tables.layout import style_of
+from rltui.views.tables.layout import Cell, style_of
 from rltui.views.tables.trials import status_counts
 
 _NAME_LIMIT = 30
@@ -25,9 +26,7 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
     name = Text(text.printable(names[0] if len(names) == 1 else f"{len(names)} experiments"), "bold")
     name.truncate(_NAME_LIMIT, overflow="ellipsis")
     pieces = [Piece(name, 9)]
-    about, counts = session.cache.get(
-        "title", snapshot, lambda: (_about(snapshot), status_counts(snapshot.trials))
-    )
+    about, counts = _summary(snapshot)
     if about:
         pieces.append(Piece(Text(about, palette.muted), 1))
     for cell in counts:
@@ -35,6 +34,9 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
             pieces.append(
                 Piece(Text(cell.text, style_of(cell.tone, palette)), 6 if cell.tone == "bad" else 5)
             )
+    if snapshot.waiting_for:
+        missing = text.printable(", ".join(name_of(problem.path) for problem in snapshot.waiting_for))
+        pieces.append(Piece(Text(f"waiting for {missing}", f"bold {palette.warning}"), 8))
     if session.loading is not None:
         progress = f"loading {meter(session.loading, 10)} {session.loading:.0%}"
         pieces.append(Piece(Text(progress, palette.accent), 8, True))
@@ -64,10 +66,12 @@ def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
     return pieces
 
 
-def _about(snapshot: Snapshot) -> str:
-    """Return the algorithm and the environment, if all trials share them."""
+@lru_cache(maxsize=1)
+def _summary(snapshot: Snapshot) -> tuple[str, Sequence[Cell]]:
+    """Return the algorithm and the environment, if all trials share them, and the status counts."""
     kinds = ({t.algorithm for t in snapshot.trials} - {None}, {t.env for t in snapshot.trials} - {None})
-    return text.printable(" · ".join(str(next(iter(kind))) for kind in kinds if len(kind) == 1))
+    about = " · ".join(str(next(iter(kind))) for kind in kinds if len(kind) == 1)
+    return text.printable(about), status_counts(snapshot.trials)
 
 
 def _problem_count(session: Session) -> int:

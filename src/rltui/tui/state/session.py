@@ -12,8 +12,9 @@ from rltui.analysis.ranking.rank import Criterion
 from rltui.live.follower import Update
 from rltui.model.experiment import Snapshot, Trial
 from rltui.tui.state.request import Request
-from rltui.tui.state.view import Cache, View, ViewInputs
+from rltui.tui.state.view import TrialTable, View
 from rltui.userdata.settings import SettingsFile
+from rltui.views.tables.layout import Cell
 
 if TYPE_CHECKING:
     from rltui.analysis.doctor.finding import Finding
@@ -37,6 +38,8 @@ class Session:
         """The trial under the cursor."""
         self.stored: StoredResults = {}
         self.findings: Sequence[Finding] | None = None
+        self.badges: dict[str, Cell] = {}
+        """The symbol for each trial that has a warning or an error, by the trial's key."""
         self.memory: Plan | None = None
         self.doctor_error: Error | None = None
         self.evaluator: Evaluator | None = None
@@ -47,8 +50,7 @@ class Session:
         self.on_progress: Callable[[], object] = lambda: None
         self.on_unsaved: Callable[[], object] = lambda: None
         self.update = update
-        self.cache = Cache()
-        self.view = View(self._inputs(update), self.cache)
+        self.view = self._view_of(self.table_for(update))
         self.picked = self.view
         """The latest view whose picks are computed. The star on screen comes from it, and may lag briefly."""
         self._load_ended = asyncio.Event()
@@ -73,19 +75,18 @@ class Session:
         marks = self.settings.marks
         return [trial for trial in self.snapshot.trials if trial.key in marks] if marks else []
 
-    def prepare(self, update: Update) -> Cache:
-        """Return a cache that is filled with the table for this update. Any thread may call this."""
-        view = View(self._inputs(update), cache := Cache())
-        _ = view.table_rows, view.table_columns
-        return cache
+    def table_for(self, update: Update) -> TrialTable:
+        return TrialTable(update.snapshot, self.rule.trials, loaded=update.loading is None)
 
-    def apply(self, update: Update, prepared: Cache | None) -> None:
-        self.update, self.cache = update, prepared or self.cache
+    def apply(self, update: Update, table: TrialTable) -> None:
+        """Take an update, with the table that the follower's thread has computed for it."""
+        self.update = update
         if update.loading is None or update.error is not None:
             self._load_ended.set()
-        if self._inputs(update) == self.view.inputs:
+        if self.table_for(update) == self.view.table:
             self.on_progress()
         else:
+            self.view = self._view_of(table)
             self.changed()
 
     async def wait_for_load(self) -> None:
@@ -96,8 +97,9 @@ class Session:
 
     def changed(self) -> None:
         """Bring the view and the screen up to date. Call this after setting an attribute."""
-        if (inputs := self._inputs(self.update)) != self.view.inputs:
-            self.view = View(inputs, self.cache)
+        table = self.table_for(self.update)
+        if (view := self._view_of(self.view.table if table == self.view.table else table)) != self.view:
+            self.view = view
         self.on_change()
 
     def set_stored(self, stored: StoredResults) -> None:
@@ -136,17 +138,8 @@ class Session:
         if changes:
             self._file.save(changes)
 
-    def _inputs(self, update: Update) -> ViewInputs:
-        return ViewInputs(
-            snapshot=update.snapshot,
-            loaded=update.loading is None,
-            only_trial=self.question.trial,
-            filter=self.filter,
-            filter_was_given=self.filter == (self.question.where or ""),
-            filter_criterion=self._filter_criterion,
-            rule=self.rule,
-            stored=self.stored,
-        )
+    def _view_of(self, table: TrialTable) -> View:
+        return View(table, self.rule, self.stored, self.question, self.filter, self._filter_criterion)
 
     def colour(self, trial: Trial) -> int | None:
         """Return the number of a marked trial's colour. Colour 0 is for the trial under the cursor."""

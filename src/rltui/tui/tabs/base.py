@@ -169,7 +169,7 @@ class ChartTab(Tab):
         everyone = [*([first] if first else []), *marked]
         trials = everyone[:_CURVE_LIMIT]
         cut = f" · {len(trials)} of {len(everyone)} trials" if len(trials) < len(everyone) else ""
-        colours, name = [session.colour(trial) or 0 for trial in trials], session.view.name
+        colours, name = [session.colour(trial) or 0 for trial in trials], session.view.table.name
         set_titles(pane, metric.label + cut if metric else "", self.chart_options)
         if not session.charts_ready:
             return

@@ -1,7 +1,5 @@
 """Tab 2: the checkpoint picker."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Mapping, Sequence
 
@@ -17,6 +15,7 @@ from rltui.model.experiment import Trial
 from rltui.tui.actions import bindings, footer
 from rltui.tui.flows.messages import ExportRequested
 from rltui.tui.state.session import Session, toggled
+from rltui.tui.state.view import resolve
 from rltui.tui.tabs.base import ChartTab
 from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.chart import ChartPane
@@ -68,7 +67,7 @@ class CheckpointsTab(ChartTab):
             self._criterion = session.rule.checkpoints
             self.table.reset()
         ranking, trial = view.checkpoint_ranking, view.by_key.get(self.only or "")
-        entries = view.checkpoints_of(trial) if trial else view.ranked_checkpoints
+        entries = view.checkpoints_of(trial) if trial else view.candidates.ranked
         column = "played" if ranking.by_play else "value"
         self.table.given_order = (column, ranking.mode == "max") if ranking.decided else ("", False)
         self.table.empty = (
@@ -76,12 +75,13 @@ class CheckpointsTab(ChartTab):
         )
         prefix = "checkpoint_" if self.is_narrow else ""
         self.table.show(
-            checkpoint_columns(entries, view.curve_ranking, self._size_of, view.name, prefix), list(entries)
+            checkpoint_columns(entries, view.curve_ranking, self._size_of, view.table.name, prefix),
+            list(entries),
         )
         # After the load the cursor stays on its checkpoint, so that Enter cannot take one that just arrived.
         if session.loading is None and not self.table.follows_an_item and self.table.item is not None:
             self.table.follow(self.table.item.path)
-        whose = f"Trial {view.name(trial)}" if trial else "All trials"
+        whose = f"Trial {view.table.name(trial)}" if trial else "All trials"
         whose += f" where {text.printable(session.filter)}" if session.filter and not trial else ""
         unscored = sum(entry.value is None for entry in entries)
         counted = scored_count(entries) + (f", {unscored} unscored" if unscored else "")
@@ -90,12 +90,8 @@ class CheckpointsTab(ChartTab):
             counted = f"{ties} tie for the best · {counted}"
         if marked := sum(entry.path in session.settings.marked_checkpoints for entry in entries):
             whose += f" · {marked} marked"
-        error = view.errors.get("checkpoints")
-        set_titles(
-            self.table,
-            f"{whose} · {ranking_label(ranking, scope=False)}",
-            text.printable(str(error or counted)),
-        )
+        _, error = resolve(view.rule.checkpoints, session.snapshot)
+        set_titles(self.table, f"{whose} · {ranking_label(ranking, scope=False)}", error or counted)
         self._moved()
 
     def checkpoint(self, trial: Trial | None) -> RankedCheckpoint:

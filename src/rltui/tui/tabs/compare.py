@@ -1,11 +1,9 @@
 """Tab 4: seeds as one row and one curve, which parameters matter, and marked trials side by side."""
 
-from __future__ import annotations
-
 import asyncio
-import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 
@@ -70,8 +68,6 @@ class CompareTab(ChartTab):
         self._charts = [ChartPane() for _ in range(_GRID_LIMIT)]
         self._grid = Widget(*self._charts, id="grid")
         self._comparison: Comparison | None = None
-        self._banded: tuple[Comparison, set[int | None], ChartSpec] | None = None
-        """The inputs and the result of the last call of `_with_few_bands`."""
         self._asked: object = None
         self._compared_for: object = None
         self._failure = ""
@@ -120,7 +116,7 @@ class CompareTab(ChartTab):
         if self.view == "side by side":
             self._show_side_by_side()
             return
-        if not self.session.view.trial_ranking.decided:
+        if not self.session.view.table.ranking.decided:
             self._comparison = self._asked = None
         elif self._is_due:
             self._comparer.request()
@@ -179,7 +175,7 @@ class CompareTab(ChartTab):
 
     def _why_no_comparison(self) -> str:
         session = self.session
-        if session.loading is not None or session.view.trial_ranking.decided:
+        if session.loading is not None or session.view.table.ranking.decided:
             return self._failure or "Comparing…"
         if not any(len(trial.history) for trial in session.snapshot.trials):
             return "No trial has reported a result yet."
@@ -190,7 +186,7 @@ class CompareTab(ChartTab):
         """The filter, the ranking and what to group by."""
         session = self.session
         group_by = [name for name in session.settings.group_by if name in session.snapshot.param_names]
-        return session.filter, session.view.trial_ranking, group_by
+        return session.filter, session.view.table.ranking, group_by
 
     @property
     def _outdated(self) -> bool:
@@ -203,7 +199,7 @@ class CompareTab(ChartTab):
 
     @property
     def _is_due(self) -> bool:
-        ready = self.session.loading is None and self.session.view.trial_ranking.decided
+        ready = self.session.loading is None and self.session.view.table.ranking.decided
         return ready and self.display and self._asked != self._inputs
 
     async def _compare(self) -> float:
@@ -235,26 +231,24 @@ class CompareTab(ChartTab):
         self._use_charts(1)
         banded = any(curve.band for curve in found.curves.curves)
         title = "interquartile mean, between the lowest and highest seed" if banded else ""
-        self._show_spec(self._charts[0], title, self.styled(self._with_few_bands(found)), self.chart_options)
-        self._show_notes("", lambda width: self._prose([found.verdict, *found.warnings], width))
-
-    def _with_few_bands(self, found: Comparison) -> ChartSpec:
-        """Keep only the bands of the top two groups and the cursor's, since more would be unreadable."""
-        at = next((at for at, group in enumerate(found.groups) if group is self.table.item), 0)
+        at = next((at for at, group in enumerate(rows) if group is self.table.item), 0)
+        # Many overlapping bands are unreadable, so only the top two groups and the cursor's keep theirs.
         kept = {*found.colours[:2], *found.colours[at : at + 1]}
-        if self._banded is None or self._banded[:2] != (found, kept):
-            curves = (
-                c if c.colour in kept else dataclasses.replace(c, band=None) for c in found.curves.curves
-            )
-            self._banded = found, kept, dataclasses.replace(found.curves, curves=tuple(curves))
-        return self._banded[2]
+
+        def make() -> ChartSpec:
+            curves = (c if c.colour in kept else replace(c, band=None) for c in found.curves.curves)
+            return self.styled(replace(found.curves, curves=tuple(curves)))
+
+        set_titles(self._charts[0], title, self.chart_options)
+        self._charts[0].show(make, (found, kept, self.chart_options), (self.view, self.axis))
+        self._show_notes("", lambda width: self._prose([found.verdict, *found.warnings], width))
 
     def _show_parameters(self, found: Comparison) -> None:
         specs = list(found.parameter_charts.items())[:_GRID_LIMIT]
         self._use_charts(len(specs))
         log_y = self.session.settings.log_scale
         for pane, (name, spec) in zip(self._charts, specs, strict=False):
-            self._show_spec(pane, text.printable(name), dataclasses.replace(spec, log_y=log_y))
+            self._show_spec(pane, text.printable(name), replace(spec, log_y=log_y))
         notes = found.warnings
         if not notes and not found.importance.shares:
             notes = ["No parameter varies between these trials." if found.groups else _NO_TRIALS]
@@ -283,7 +277,7 @@ class CompareTab(ChartTab):
         if len(trials) > 1 and len(charted) > 2 and self.app.size.height < SHORT:
             # Charts this small have no room for a legend.
             keys = "  ".join(
-                f"{key} {session.view.name(t)}" for key, t in zip("abcdefgh", trials, strict=False)
+                f"{key} {session.view.table.name(t)}" for key, t in zip("abcdefgh", trials, strict=False)
             )
             set_titles(self._charts[0], charted[0].label, keys)
         for pane, (name, spec) in zip(self._charts[len(charted) :], schedules, strict=False):
@@ -296,7 +290,7 @@ class CompareTab(ChartTab):
             lines = self._rows(config_diff(trials), width) or self._prose([_SAME_CONFIGS], width)
         for trial in trials[:_MOST_SCHEDULE_TABLES]:
             if stages := self._rows(schedule(trial), width):
-                title = Text(f"PBT schedule of {self.session.view.name(trial)}", self.palette.accent)
+                title = Text(f"PBT schedule of {self.session.view.table.name(trial)}", self.palette.accent)
                 lines += [title, *stages]
         return lines or self._prose([_HOW_TO_MARK], width)
 
@@ -315,7 +309,7 @@ class CompareTab(ChartTab):
         return [*([note] if hidden else []), *table_lines(columns, rows, width, self.palette)]
 
     def _grid_metrics(self) -> list[Metric]:
-        known, ranked = self.session.snapshot.metric_names, self.session.view.trial_ranking.metric
+        known, ranked = self.session.snapshot.metric_names, self.session.view.table.ranking.metric
         if chosen := [named(name) for name in self.session.settings.charted if name in known]:
             return chosen
         usual = [ranked, family(metrics.EVAL_RETURN, known)]
@@ -332,8 +326,8 @@ class CompareTab(ChartTab):
         for at, pane in enumerate(self._charts):
             pane.display = at < count
 
-    def _show_spec(self, pane: ChartPane, title: str, spec: ChartSpec, subtitle: str = "") -> None:
-        set_titles(pane, title, subtitle)
+    def _show_spec(self, pane: ChartPane, title: str, spec: ChartSpec) -> None:
+        set_titles(pane, title)
         pane.show(lambda: spec, spec, (self.view, title, self.axis))
 
     def _show_notes(self, title: str, layout: Callable[[int], Sequence[Text]]) -> None:

@@ -1,7 +1,5 @@
 """Tab 5: the doctor's findings, the memory plan, and what rltui itself could not read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -72,7 +70,7 @@ class DoctorTab(Tab):
             await ShowTrial(row.keys[0]).send_from(self)
 
     def _columns(self) -> list[Column[DoctorRow]]:
-        names = {trial.key: self.session.view.name(trial) for trial in self.session.snapshot.trials}
+        names = {trial.key: self.session.view.table.name(trial) for trial in self.session.snapshot.trials}
 
         def trials(row: DoctorRow) -> str:
             if len(row.keys) > _TRIALS_NAMED:

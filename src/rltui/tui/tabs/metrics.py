@@ -1,7 +1,5 @@
 """Tab 3: every metric and config key of one trial, its error text and its log files."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import math
@@ -95,7 +93,7 @@ class MetricsTab(ChartTab):
             "Nothing matches. Press / to search again." if keys else "There is no trial to show."
         )
         self.table.show(_columns(trial) if trial else [], found)
-        title = f"Trial {self.session.view.name(trial)}" if trial else ""
+        title = f"Trial {self.session.view.table.name(trial)}" if trial else ""
         if self._search:
             title += f" · {len(found)} of {len(keys)} match {text.printable(self._search)}"
         set_titles(self.table, title)
@@ -134,7 +132,7 @@ class MetricsTab(ChartTab):
             self.update()
 
     def _keys(self, trial: Trial) -> list[Key]:
-        metric = self.session.view.trial_ranking.metric
+        metric = self.session.view.table.ranking.metric
         names = metrics.by_interest(trial.history.names)
         names.sort(key=lambda name: metric is None or name != metric.name)
         settings = sorted(flattened(trial.config), key=itemgetter(0))
@@ -159,7 +157,7 @@ class MetricsTab(ChartTab):
         content = self._content(key, trial) if key and trial else ""
         if key is not None and self._shown != key[:2]:
             self._shown = key[:2]
-            self._text.action_first()
+            self._text.move(-len(self._text.lines))
             # The exception in a traceback, and the newest lines of a log, are at the end.
             self._text.follows_end = key.kind != "config"
         self._text.show(lambda width, _: _wrapped(content, width))
@@ -179,7 +177,7 @@ class MetricsTab(ChartTab):
             for entry in view.ranked_trials
             if entry.value is not None and math.isfinite(entry.value)
         ]
-        spec = parameter_chart(short_names([key.name])[key.name], points, view.trial_ranking.metric)
+        spec = parameter_chart(short_names([key.name])[key.name], points, view.table.ranking.metric)
         if spec is not None:
             set_titles(self._chart, f"every trial, by {text.printable(key.name)}")
             self._chart.show(lambda: spec, (key.name, view), key.name)

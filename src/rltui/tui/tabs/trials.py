@@ -1,7 +1,5 @@
 """Tab 1: the trial table, with the compact panel and the chart of the trial under the cursor."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
@@ -17,6 +15,7 @@ from rltui.tui.actions import bindings, footer
 from rltui.tui.flows import tables
 from rltui.tui.flows.messages import ShowCheckpoints, TrialsShown
 from rltui.tui.state.session import Session
+from rltui.tui.state.view import resolve
 from rltui.tui.tabs.base import ChartTab
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
@@ -45,7 +44,6 @@ class TrialsTab(ChartTab):
         self._criterion = session.rule.trials
         self._ticks = 0
         self._redraw_pending = False
-        self._badges: dict[str, Cell] = {}
 
     def compose(self) -> ComposeResult:
         yield self.table
@@ -70,14 +68,13 @@ class TrialsTab(ChartTab):
         if self._criterion is not session.rule.trials:
             self._criterion = session.rule.trials
             self.table.reset()
-        ranking = view.trial_ranking
-        self._badges = session.cache.get("badges", session.findings, self._problem_badges)
+        ranking = view.table.ranking
         self.table.given_order = ("value", ranking.mode == "max") if ranking.decided else ("", False)
         # Typing a filter should not move the panes below.
         self.table.empty, self.table.min_rows = self._why_empty(), max(len(session.snapshot.trials), 1)
         dropped = session.settings.dropped_columns
         columns = [column for column in self._columns() if column.key not in dropped]
-        self.table.show(columns, view.table_rows, view.narrowed)
+        self.table.show(columns, view.table.rows, view.narrowed)
         shown, total = len(view.trials), len(session.snapshot.trials)
         title = text.plural(total, "trial") if shown == total else f"{shown} of {total} trials"
         title += f" where {text.printable(session.filter)}" if session.filter else ""
@@ -97,7 +94,7 @@ class TrialsTab(ChartTab):
         if self.display and (self.session.snapshot.live or self._ticks % _IDLE_TICKS == 0):
             self.table.redraw()
             if (entry := self.table.item) is not None:
-                set_titles(self._panel, panel_title(entry.trial, self.session.view.name(entry.trial)))
+                set_titles(self._panel, panel_title(entry.trial, self.session.view.table.name(entry.trial)))
 
     async def action_choose(self) -> None:
         if (entry := self.table.item) is not None:
@@ -122,7 +119,7 @@ class TrialsTab(ChartTab):
 
     def _columns(self) -> list[TrialColumn]:
         view = self.session.view
-        columns = list(view.table_columns)
+        columns = list(view.table.columns)
         place = next((at for at, column in enumerate(columns) if column.key == "checkpoints"), len(columns))
         added = self.session.settings.added_columns
         for name in reversed(added):
@@ -132,18 +129,12 @@ class TrialsTab(ChartTab):
                 columns.insert(place, Column(name, text.printable(name), lambda _: None, priority=5))
         return columns
 
-    def _problem_badges(self) -> dict[str, Cell]:
-        if not self.session.findings:
-            return {}
-        from rltui.views.panels.findings import BADGES, badges
-
-        return {key: BADGES[kind] for key, kind in badges(self.session.findings).items() if kind != "info"}
-
     def _signs(self, entry: RankedTrial) -> Sequence[Cell]:
         leader, colour = self.session.view.leader, self.session.colour(entry.trial)
         star = Cell("★", "warning") if leader is not None and leader.trial is entry.trial else _BLANK
         mark = _BLANK if colour is None else Cell("●", colour)
-        return (mark, star, self._badges.get(entry.trial.key, _BLANK)) if self._badges else (mark, star)
+        badges = self.session.badges
+        return (mark, star, badges.get(entry.trial.key, _BLANK)) if badges else (mark, star)
 
     def _moved(self) -> None:
         """Redraw the panel and the chart after the cursor is painted, and only once for a run of keys."""
@@ -162,15 +153,15 @@ class TrialsTab(ChartTab):
         if session.loading is not None:
             visible = (entry.trial for entry in self.table.visible_items)
             self.post_message(TrialsShown([*([trial] if trial else []), *session.marked, *visible]))
-        set_titles(self._panel, panel_title(trial, view.name(trial)) if trial else "")
+        set_titles(self._panel, panel_title(trial, view.table.name(trial)) if trial else "")
         self._panel.show(lambda width, height: self._panel_lines(trial, width, height))
-        self.chart_trials(self._chart, view.trial_ranking.metric, trial, session.picked.best_path)
+        self.chart_trials(self._chart, view.table.ranking.metric, trial, session.picked.best_path)
 
     def _panel_lines(self, trial: Trial | None, width: int, height: int) -> list[Text]:
         if trial is None:
             return []
         return panel_lines(
-            trial, self.session.view.trial_ranking, self.palette, width, height, self._extra_groups(trial)
+            trial, self.session.view.table.ranking, self.palette, width, height, self._extra_groups(trial)
         )
 
     def _extra_groups(self, trial: Trial) -> list[FigureGroup]:
@@ -194,23 +185,25 @@ class TrialsTab(ChartTab):
 
     def _why_empty(self) -> str:
         session = self.session
-        if not session.view.trials and (error := session.view.errors.get("filter")):
+        if error := session.view.filter_error:
             return f"{text.printable(str(error))} Press / to change the filter, or Esc to clear it."
         if session.snapshot.trials:
             return "No trial matches the filter. Press / to change it, or Esc to clear it."
+        if missing := session.snapshot.waiting_for:
+            return text.printable(f"{missing[0].cause} Waiting for it to appear. {missing[0].advice}")
         if problems := session.snapshot.problems:
             return text.printable(str(problems[0]))
         return "No trials yet. They will show here as they start." if session.loading is None else "Reading…"
 
     def _footnote(self) -> str:
         view, snapshot = self.session.view, self.session.snapshot
-        if error := view.errors.get("trials"):
-            return text.printable(str(error))
+        if not view.table.ranking.decided and (reason := resolve(view.rule.trials, snapshot)[1]):
+            return reason
         if problems := snapshot.all_problems:
             return f"{text.plural(len(problems), 'file')} not fully read: see Doctor"
         if any(experiment.notes for experiment in snapshot.experiments):
             return "this source has limits: see Doctor"
-        metric = view.trial_ranking.metric
-        if view.trial_ranking.mode_is_implied and metric and metric.name not in metrics.RETURN:
+        metric = view.table.ranking.metric
+        if view.table.ranking.mode_is_implied and metric and metric.name not in metrics.RETURN:
             return "direction taken from the metric's name"
         return ""

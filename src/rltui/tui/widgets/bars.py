@@ -1,7 +1,5 @@
 """The one-line bars: the title, the tabs and the keys."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -26,10 +24,9 @@ class Piece(NamedTuple):
 class Bar(Guarded):
     """A line of pieces. If they do not all fit, those with the lowest priority are left out."""
 
-    GAP = 2
-
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, id: str | None = None, gap: int = 2) -> None:
+        super().__init__(id=id)
+        self._gap = gap
         self._pieces: Sequence[Piece] = ()
         self._edges: list[tuple[int, int, str]] = []
 
@@ -40,10 +37,10 @@ class Bar(Guarded):
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        room = self.size.width - 2 + self.GAP
+        room = self.size.width - 2 + self._gap
         kept: set[int] = set()
         for at in sorted(range(len(self._pieces)), key=lambda at: -self._pieces[at].priority):
-            if (need := self._pieces[at].text.cell_len + self.GAP) <= room or not kept:
+            if (need := self._pieces[at].text.cell_len + self._gap) <= room or not kept:
                 kept.add(at)
                 room -= need
         line, self._edges = Text(" "), []
@@ -53,21 +50,13 @@ class Bar(Guarded):
                 line.append(" " * room)
                 room = 0
             self._edges.append((line.cell_len, line.cell_len + piece.text.cell_len, piece.action))
-            line.append_text(piece.text).append(" " * self.GAP)
+            line.append_text(piece.text).append(" " * self._gap)
         return strip_of(line, self, self.size.width)
 
     def on_click(self, event: events.Click) -> None:
         for start, end, action in self._edges:
             if action and start <= event.x < end:
                 self.app.simulate_key(ACTIONS[action].keys.split(",")[0])
-
-
-class TitleBar(Bar):
-    pass
-
-
-class TabBar(Bar):
-    GAP = 1
 
 
 class KeyBar(Bar):

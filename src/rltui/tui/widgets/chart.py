@@ -1,7 +1,5 @@
 """A chart with a value cursor and zoom, by keyboard and mouse."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Hashable
 
@@ -75,14 +73,12 @@ class ChartPane(Guarded, can_focus=True):
         self._set_view(None, None)
         return was_set
 
-    def on_mouse_move(self, event: events.MouseMove) -> None:
+    def on_mouse_move(self, event: events.MouseEvent) -> None:
         place = event.get_content_offset(self)
         if chart := self.chart:
             self._set_view(None if place is None else chart.x_at(place.x), self.x_range)
 
-    def on_click(self, event: events.Click) -> None:
-        if (place := event.get_content_offset(self)) and (chart := self.chart):
-            self._set_view(chart.x_at(place.x), self.x_range)
+    on_click = on_mouse_move  # some terminals report only clicks
 
     def on_leave(self) -> None:
         self._set_view(None, self.x_range)

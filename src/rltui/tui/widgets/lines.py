@@ -1,7 +1,5 @@
 """Text that is laid out for the room it has, and scrolls if it needs more."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from rich.text import Text
@@ -68,33 +66,19 @@ class Lines(ScrollView, Guarded, can_focus=True, inherit_bindings=False):
             self.virtual_size = Size(1, len(lines))
             self.refresh()
         if self.follows_end:
-            self.call_after_refresh(self.action_last)
+            self.call_after_refresh(self.move, len(lines))
 
     def render_line(self, y: int) -> Strip:
         at = y + self.scroll_offset.y
         return strip_of(self.lines[at] if at < len(self.lines) else Text(), self, self.size.width)
 
-    def action_up(self) -> None:
-        self._scroll(-1)
-
-    def action_down(self) -> None:
-        self._scroll(1)
-
-    def action_page_up(self) -> None:
-        self._scroll(-self.size.height)
-
-    def action_page_down(self) -> None:
-        self._scroll(self.size.height)
-
-    def action_first(self) -> None:
-        self._scroll(-len(self.lines))
-
-    def action_last(self) -> None:
-        self._scroll(len(self.lines))
-
     def on_mouse_scroll_up(self) -> None:
         self.follows_end = False
 
-    def _scroll(self, lines: int) -> None:
-        self.follows_end &= lines >= 0
-        self.scroll_to(y=self.scroll_offset.y + lines, animate=False, immediate=True)
+    def move(self, rows: int) -> None:
+        self.follows_end &= rows >= 0
+        self.scroll_to(y=self.scroll_offset.y + rows, animate=False, immediate=True)
+
+    @property
+    def page(self) -> int:
+        return self.size.height

@@ -1,7 +1,5 @@
 """The table widget. It formats only the rows on screen, so drawing is as fast for any number of rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from operator import indexOf
 from typing import ClassVar, Generic
@@ -167,24 +165,6 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
                 self.refresh_line(row + self._header)
             self.on_move()
 
-    def action_up(self) -> None:
-        self.move(-1)
-
-    def action_down(self) -> None:
-        self.move(1)
-
-    def action_page_up(self) -> None:
-        self.move(-self._page)
-
-    def action_page_down(self) -> None:
-        self.move(self._page)
-
-    def action_first(self) -> None:
-        self.move(-len(self.items))
-
-    def action_last(self) -> None:
-        self.move(len(self.items))
-
     def on_resize(self) -> None:
         self.redraw()
         self._reveal()
@@ -211,7 +191,8 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # Textual recomputes these styles on each access, so get them once for all lines.
-        self._base_styles = self.rich_style, self.get_component_rich_style("row-table--cursor")
+        if self.is_attached:  # the backdrop of a dialog may draw a table that has just been removed
+            self._base_styles = self.rich_style, self.get_component_rich_style("row-table--cursor")
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
@@ -267,7 +248,7 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         return 2 + (len(self.signs(self.items[0])) if self.items else 0)
 
     @property
-    def _page(self) -> int:
+    def page(self) -> int:
         return max(self.size.height - self._header, 1)
 
     def _index_of(self, key: Hashable) -> int | None:
@@ -277,7 +258,7 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
             return None
 
     def _reveal(self) -> None:
-        top = min(max(self.scroll_offset.y, self.cursor - self._page + 1), self.cursor)
+        top = min(max(self.scroll_offset.y, self.cursor - self.page + 1), self.cursor)
         if top != self.scroll_offset.y and self.size.height:
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
 
