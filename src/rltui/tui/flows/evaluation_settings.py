@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from rltui.evaluation import Failure, Settings
+from rltui.evaluation import EvaluationSettings, PlayFailure
 from rltui.model.errors import UsageError
 from rltui.model.text import is_count
 from rltui.tui.dialogs.chooser import Choice, Chooser
@@ -18,10 +18,10 @@ FIXED_BY = {"module": "imports", "python": "python", "command": "command"}
 _MODES = [Choice("max", "max", "a higher score is better"), Choice("min", "min", "a lower score is better")]
 
 
-def evaluation_settings(session: Session, episodes: int) -> Settings:
+def evaluation_settings(session: Session, episodes: int) -> EvaluationSettings:
     """Return the evaluator's settings from those that the TUI remembers."""
     saved = session.settings
-    return Settings(
+    return EvaluationSettings(
         episodes=episodes,
         explore=saved.explore and not saved.command,
         python=saved.python or None,
@@ -50,7 +50,7 @@ async def edit_settings(screen: BaseScreen, session: Session) -> None:
 
 
 async def ask_for_fix(
-    screen: BaseScreen, session: Session, failure: Failure, warnings: Sequence[str] = ()
+    screen: BaseScreen, session: Session, failure: PlayFailure, warnings: Sequence[str] = ()
 ) -> bool:
     """Ask for the setting that could fix this failure, and return whether the user gave one."""
     name = FIXED_BY[failure.kind]

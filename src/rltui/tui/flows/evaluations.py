@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint
-from rltui.evaluation import Candidate, Evaluator, Failure, Standings, mixed_environments, spread
+from rltui.evaluation import Candidate, Evaluator, PlayFailure, Standings, mixed_environments, spread
 from rltui.model import metrics, text
 from rltui.model.errors import NothingQualifies
 from rltui.storage import absolute
@@ -66,7 +66,7 @@ async def watch(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -
             return
         await dialog.close()
         # A command could score the checkpoint, but would give nothing to watch.
-        if not isinstance(error, Failure) or error.kind not in ("module", "python"):
+        if not isinstance(error, PlayFailure) or error.kind not in ("module", "python"):
             raise
         if await ask_for_fix(screen, session, error):
             await watch(screen, session, entry)
