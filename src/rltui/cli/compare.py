@@ -29,9 +29,7 @@ def _parse_budget(_context: click.Context, _option: click.Parameter, text: str |
     except ValueError:
         amount = math.nan
     if not 0 < amount < math.inf:
-        raise UsageError(
-            f"`{text}` is not a valid budget.", "Give a positive number, such as 50, 200k or 1.5M."
-        )
+        raise UsageError(f"`{text}` is not a valid budget.", "Give a number such as 50, 200k or 1.5M.")
     return amount
 
 

@@ -18,9 +18,7 @@ _FAILING_SEVERITIES = {None: (), "error": ("error",), "warning": ("error", "warn
 @click.command("doctor")
 @asking(ranks=False)
 @cluster_options
-@click.option(
-    "--fail-on", type=click.Choice(["warning", "error"]), help="Exit 1 on a finding at least this severe."
-)
+@click.option("--fail-on", type=click.Choice(["warning", "error"]), help="Exit 1 at this severity or above.")
 @json_option
 def command(question: Question, stated: dict[str, float], fail_on: str | None, as_json: bool) -> int:
     """Explain what is wrong, and what to change."""

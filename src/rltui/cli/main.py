@@ -20,37 +20,26 @@ from rltui.cli.streams import install_streams, stdout_failure
 from rltui.model.errors import Error
 from rltui.model.text import printable_lines
 
-_MODULES = {
-    "browse": "browse",
-    "best": "best",
-    "ls": "ls",
-    "checkpoints": "checkpoints",
-    "show": "show",
-    "export": "export",
-    "eval": "evaluate",
-    "doctor": "doctor",
-    "memory": "memory",
-    "compare": "compare",
-    "tail": "tail",
-    "tidy": "tidy",
-    "demo": "demo",
-    "completion": "completion",
-}
+_COMMANDS = (
+    *("browse", "best", "ls", "checkpoints", "show", "export", "eval"),
+    *("doctor", "memory", "compare", "tail", "tidy", "demo", "completion"),
+)
 _OWN_OPTIONS = ("--help", "-h", "--version")
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"rltui.cli.{_MODULES[cmd_name]}").command
+        module = "evaluate" if cmd_name == "eval" else cmd_name
+        command: click.Command = importlib.import_module(f"rltui.cli.{module}").command
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if args and args[0] not in (*_MODULES, *_OWN_OPTIONS):
+        if args and args[0] not in (*_COMMANDS, *_OWN_OPTIONS):
             _refuse_misspelt_command(args[0])
             args = ["browse", *args]
         elif not args and not ctx.resilient_parsing:
@@ -69,7 +58,7 @@ def _refuse_misspelt_command(word: str) -> None:
     if word.isalpha() and not os.path.exists(word):
         from difflib import get_close_matches
 
-        if near := get_close_matches(word, _MODULES, n=1, cutoff=0.7):
+        if near := get_close_matches(word, _COMMANDS, n=1, cutoff=0.7):
             raise Error(f"`{word}` is neither a path nor a command.", f"Did you mean `rltui {near[0]}`?")
 
 

@@ -33,7 +33,7 @@ _RANKING = [
     click.option("--mode", type=MODES, help="Whether higher or lower is better."),
 ]
 _SCOPE = click.option(
-    "--scope", type=click.Choice(SCOPES), help="Which results score a trial; all takes its best. [last]"
+    "--scope", type=click.Choice(SCOPES), help="How to score a trial; all: its best. [last]"
 )
 _SELECTION = [
     click.option("--trial", metavar="ID", help="Only this trial: its id, folder name or a unique ending."),

@@ -3,27 +3,9 @@
 import unicodedata
 from functools import cache
 
-_REPLACEMENTS = {
-    "-": "–—−─━▄",
-    "|": "│┃‖▌▍▎▏▐",
-    ".": "·┄▂",
-    "~": "…≈",
-    "<": "←≤⏎",
-    ">": "→≥▶",
-    "^": "↑▲",
-    "v": "↓▼",
-    "=": "⇄□▅▆",
-    "+": "✓◆±",
-    "x": "✗×",
-    "*": "●★",
-    "o": "○",
-    "@": "↺",
-    "A": "△",
-    "_": "▁",
-    ",": "▃",
-    " ": "\u2800",
-}
-_BY_SYMBOL = {symbol: plain for plain, symbols in _REPLACEMENTS.items() for symbol in symbols}
+_GROUPS = "-–—−─━▄ |│┃‖▌▍▎▏▐ .·┄▂ ~…≈ <←≤⏎ >→≥▶ ^↑▲ v↓▼ =⇄□▅▆ +✓◆± x✗× *●★ o○ @↺ A△ _▁ ,▃"
+"""The first character of each group replaces the others."""
+_BY_SYMBOL = {symbol: group[0] for group in _GROUPS.split() for symbol in group[1:]} | {"\u2800": " "}
 _BY_RANGE = (("\u2500", "\u257f", "+"), ("\u2580", "\u25ff", "#"), ("\u2801", "\u28ff", ":"))
 """Box corners, blocks and shapes, and the Braille dots that curves are drawn with."""
 

@@ -9,7 +9,7 @@ from rltui.analysis.activity.episode_totals import Tally
 from rltui.analysis.activity.events import BestSoFar, Event, Kind
 from rltui.analysis.ranking.rank import Ranking
 from rltui.console import lines
-from rltui.model.experiment import Snapshot, Status
+from rltui.model.experiment import Snapshot, Status, Trial
 from rltui.model.row import Row
 
 
@@ -40,12 +40,9 @@ class Narrator:
         if metric is not None and value is not None:
             name = next((name for name in metric.spellings if name in row), metric.name)
             row = row if name in row else Row.of({**row, name: value})
-        best = (
-            name is not None
-            and self._best_so_far is not None
-            and self._best_so_far.beaten_by(row.finite(name), env)
-        )
-        best = best and Kind.BEST in self.kinds
+        best = False
+        if name is not None and self._best_so_far is not None and Kind.BEST in self.kinds:
+            best = self._best_so_far.beaten_by(row.finite(name), env)
         if Kind.RESULT in self.kinds and self._every is None:
             writer = self._results.setdefault(trial, lines.ResultLines(trial, params))
             return list(filter(None, [writer.line(row, name, best=best, width=self._width)]))
@@ -66,28 +63,25 @@ class Narrator:
         ]
 
     def event(self, event: Event, snapshot: Snapshot) -> list[str]:
-        trial = event.trial
+        trial, name = event.trial, None
         if trial is None:
-            return self.final_summaries() + self._if_wanted(
-                Kind.DONE, lines.end_line(t.status.value for t in snapshot.trials)
-            )
-        name = trial.id if len(snapshot.experiments) < 2 else f"{trial.experiment.name}/{trial.id}"
-        if event.row is not None:
-            return self.result(name, event.row, trial.env, trial.params)
-        if (checkpoint := event.checkpoint) is not None:
-            return self._if_wanted(
-                event.kind, lines.checkpoint_line(name, checkpoint.iteration, checkpoint.path)
-            )
-        if event.kind is Kind.STALLED:
-            return self._if_wanted(event.kind, lines.stalled_line(name, event.silence))
-        if event.kind is Kind.ERROR:
-            # After a retry, the trial's iteration is no longer the one at which it failed.
-            iteration = trial.iteration if trial.status is Status.ERROR else None
-            line = lines.error_line(name, iteration, trial.error, retried=trial.status is Status.TERMINATED)
-            return self.final_summaries(name) + self._if_wanted(event.kind, line)
-        return self.final_summaries(name) + self._if_wanted(
-            event.kind, lines.done_line(name, trial.iteration)
-        )
+            line = lines.end_line(trial.status.value for trial in snapshot.trials)
+        else:
+            name = trial.id if len(snapshot.experiments) < 2 else f"{trial.experiment.name}/{trial.id}"
+            if event.row is not None:
+                return self.result(name, event.row, trial.env, trial.params)
+            line = _event_line(name, trial, event)
+        summaries = self.final_summaries(name) if event.kind in (Kind.ERROR, Kind.DONE) else []
+        return [*summaries, line] if event.kind in self.kinds else summaries
 
-    def _if_wanted(self, kind: Kind, line: str) -> list[str]:
-        return [line] if kind in self.kinds else []
+
+def _event_line(name: str, trial: Trial, event: Event) -> str:
+    if event.checkpoint is not None:
+        return lines.checkpoint_line(name, event.checkpoint.iteration, event.checkpoint.path)
+    if event.kind is Kind.STALLED:
+        return lines.stalled_line(name, event.silence)
+    if event.kind is Kind.ERROR:
+        # After a retry, the trial's iteration is not the one at which it failed.
+        iteration = trial.iteration if trial.status is Status.ERROR else None
+        return lines.error_line(name, iteration, trial.error, retried=trial.status is Status.TERMINATED)
+    return lines.done_line(name, trial.iteration)

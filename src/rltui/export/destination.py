@@ -20,7 +20,7 @@ from rltui.storage.local import LocalStorage
 
 _DISK = LocalStorage()
 _LOG_ENDINGS = ("stdout", "stderr", ".log", ".out", ".err", "_logger.txt")
-_SEARCH_FILES = (ray.SEARCH_STATE_PREFIX, "searcher-state", "search_gen_state", "pbt_global.txt")
+_TUNER_FILES = (ray.SEARCH_STATE_PREFIX, "searcher-state", "search_gen_state", "pbt_global", "trainable.pkl")
 _EXPORT_HEADER = b"experiment,trial,superseded"
 
 
@@ -119,7 +119,7 @@ def _is_checkpoint_of_trial(place: Path) -> bool:
 def _is_ray_path(place: Path) -> bool:
     """Return whether Ray or rltui takes this path for a part of a trial or an experiment."""
     name, folder = place.name.lower(), place.parent  # some file systems ignore case
-    if ray.is_trial_file(name) or ray.is_experiment_file(name) or name.startswith(_SEARCH_FILES):
+    if ray.is_trial_file(name) or ray.is_experiment_file(name) or name.startswith(_TUNER_FILES):
         if os.path.isfile(place) and not _is_export(place):
             return True
     elif not ray.is_checkpoint_name(name):

@@ -109,10 +109,8 @@ class CompactReporter(Callback):  # type: ignore[misc]
     @_never_raises
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         if trial.trial_id not in self._reported_done:
-            _print_lines(
-                *self._narrator.final_summaries(trial.trial_id),
-                lines.done_line(trial.trial_id, _iteration(trial)),
-            )
+            _print_lines(*self._narrator.final_summaries(trial.trial_id))
+            _print_lines(lines.done_line(trial.trial_id, _iteration(trial)))
 
     @_never_raises
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
