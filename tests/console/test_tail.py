@@ -60,6 +60,12 @@ def test_bad_input(tmp_path):
         tail(tmp_path / "notes.txt")
 
 
+def test_a_misspelt_path_is_refused_at_once(tmp_path):
+    (tmp_path / "sweep").mkdir()
+    with pytest.raises(ReadError, match=r"swep does not exist.*Did you mean"):
+        tail(tmp_path / "swep")
+
+
 def test_di_engine(tmp_path):
     run = shutil.copytree(FOLDER.parent / "di_engine" / "serial-rerun", tmp_path / "run")
     for path in run.rglob("*"):

@@ -22,9 +22,12 @@ def deliver(entry: RankedCheckpoint, link: str | None, copy: str | None) -> None
 
 def print_as(entry: RankedCheckpoint, form: str) -> None:
     """Print the checkpoint in one of `FORMATS`."""
+    if form == "path":
+        output.print_path(entry.path)
+        return
     from rltui.export import snippets
 
-    if form == "python":
-        output.print_data(snippets.python(entry.trial, entry.checkpoint))
+    if form == "shell":
+        output.print_path(snippets.shell(entry.path))
     else:
-        output.print_path(snippets.shell(entry.path) if form == "shell" else entry.path)
+        output.print_data(snippets.python(entry.trial, entry.checkpoint))

@@ -55,6 +55,8 @@ class ExperimentTail:
     def _snapshots(self) -> Iterator[Snapshot]:
         """Yield each fully loaded snapshot, and repeat the last while nothing changes, to detect stalls."""
         self._sources.refresh()
+        if missing := self._sources.snapshot().waiting_for:  # more likely a typo than a run about to start
+            raise ReadError(missing[0].cause, missing[0].advice)
         was_running = not _has_ended(self._sources.snapshot())
         updates: queue.Queue[Update] = queue.Queue(maxsize=1)  # a blocked stdout also pauses the follower
 

@@ -68,7 +68,6 @@ class Tidier:
 
     def _text_of(self, record: Record) -> str:
         updated_trials = self._state.add(record)
-        self._state.touched.clear()
         if self._repeats_failures(record):
             return ""
         if isinstance(record, Line):

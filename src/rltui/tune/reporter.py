@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import sys
 from collections.abc import Callable, Mapping
 from numbers import Real
@@ -72,12 +73,10 @@ class CompactReporter(Callback):  # type: ignore[misc]
         # `Tuner.restore` also works where rltui is not installed.
         def restore(*settings: Any) -> Any:
             try:
-                from rltui.tune import CompactReporter
+                # The pickle outlives this release, so it names the public module and not this one.
+                return importlib.import_module("rltui.tune").CompactReporter(*settings)
             except ImportError:
-                from ray.tune import Callback
-
-                return Callback()
-            return CompactReporter(*settings)
+                return importlib.import_module("ray.tune").Callback()
 
         return restore, (self._metric_name, self._mode, self._every)
 
