@@ -96,7 +96,7 @@ def parse_imports(typed: str, *, windows: bool = os.name == "nt") -> tuple[str, 
 
 
 def _command(typed: str) -> str:
-    Settings(command=typed or None)  # raises an error for a command that cannot run
+    EvaluationSettings(command=typed or None)  # raises an error for a command that cannot run
     return typed
 
 
