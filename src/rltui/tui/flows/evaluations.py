@@ -62,7 +62,9 @@ async def watch(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -
             dialog.cancel,
         )
     except Exception as error:
-        if isinstance(error, Failure) and not dialog.is_open:  # the user closed it, which stops the episode
+        if (
+            isinstance(error, PlayFailure) and not dialog.is_open
+        ):  # the user closed it, which stops the episode
             return
         await dialog.close()
         # A command could score the checkpoint, but would give nothing to watch.
