@@ -16,6 +16,7 @@ print(100 - 10 * abs(held - 5) + random.Random(sys.argv[2]).random())
 """
 
 
+@pytest.mark.slow
 async def test_it_asks_for_a_command_once_then_races_and_ranks_by_the_result(tmp_path):
     experiment = tmp_path / "sweep"
     write_trial(experiment, "a", [1, 9])
@@ -42,6 +43,7 @@ async def test_it_asks_for_a_command_once_then_races_and_ranks_by_the_result(tmp
         assert (await tui.answer()).path == str(experiment / "b" / "checkpoint_000001")
 
 
+@pytest.mark.slow
 async def test_a_checkpoint_overwritten_after_it_played_is_not_exported_as_the_winner(tmp_path):
     trial = write_trial(tmp_path, "a", [1])
     async with opened(tmp_path, picking=True) as tui:

@@ -6,8 +6,6 @@ from rltui.tui.state import view
 from tests.support import write_trial
 from tests.tui.driving import opened
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def sweep(tmp_path):

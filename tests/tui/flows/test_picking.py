@@ -95,6 +95,7 @@ async def test_unscored_checkpoints_are_counted_and_never_the_best():
         assert tui.main.tab_name == "trials"
 
 
+@pytest.mark.slow
 async def test_trials_and_checkpoints_keep_their_own_ranking():
     experiment = real("ppo_cartpole")
     expected = rltui.load(experiment).best_checkpoint(
@@ -115,6 +116,7 @@ async def test_trials_and_checkpoints_keep_their_own_ranking():
         assert (await tui.answer()).path == expected.path
 
 
+@pytest.mark.slow
 async def test_a_checkpoint_deleted_while_the_picker_is_open_is_not_exported(tmp_path):
     trial = write_trial(tmp_path, "a", [1, 9, 2])
     async with opened(tmp_path, picking=True) as tui:
@@ -130,6 +132,7 @@ async def test_a_checkpoint_deleted_while_the_picker_is_open_is_not_exported(tmp
         assert (await tui.answer()).path == str(trial / "checkpoint_000002")
 
 
+@pytest.mark.slow
 async def test_the_export_menu_links_copies_and_prints(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     experiment = copy_of("pbt", tmp_path)
@@ -155,6 +158,7 @@ async def test_the_export_menu_links_copies_and_prints(tmp_path, monkeypatch):
         assert (await tui.answer()).path == best
 
 
+@pytest.mark.slow
 async def test_the_exported_config_is_the_one_in_force_at_that_checkpoint():
     async with opened(real("pbt"), trial="00000") as tui:
         await tui.press("2", "G", "enter", "C")
@@ -206,6 +210,7 @@ async def test_a_key_during_the_load_takes_what_the_cursor_was_on(tmp_path, may_
         assert (tui.ids, tui.main.tab.trial.id) == (["peaked", "early"], "early")
 
 
+@pytest.mark.slow
 async def test_b_and_exports_read_what_another_process_has_played_since(tmp_path):
     trial = write_trial(tmp_path, "a", [1, 9, 2])
     store_episodes(trial / "checkpoint_000000", [5, 5, 5])

@@ -64,6 +64,7 @@ async def test_a_tiny_pane_gives_its_lines_to_the_table(sweep):
         await tui.until(lambda: all(f" {name} " in tui.text() for name in "abc"))
 
 
+@pytest.mark.slow
 async def test_columns_sort_filter_marks_and_theme_come_back(sweep, tmp_path):
     async with opened(sweep) as tui:
         await tui.press("equals_sign")
@@ -114,6 +115,7 @@ async def test_the_bell_rings_when_a_trial_fails(tmp_path):
         assert rung == [True]
 
 
+@pytest.mark.slow
 async def test_a_results_root_opens_the_picker_first(tmp_path):
     for name in ("pbt", "killed"):
         copy_of(name, tmp_path)
@@ -128,6 +130,7 @@ async def test_a_results_root_opens_the_picker_first(tmp_path):
         await tui.sees("9 trials")
 
 
+@pytest.mark.slow
 async def test_metrics_finds_any_key_and_shows_errors_and_logs(tmp_path):
     experiment = copy_of("custom_env", tmp_path)
     (trial_folder(experiment, "00002") / "stderr").write_text("\x1b[31m[bold]last words\x1b[0m\n")
@@ -168,6 +171,7 @@ async def test_the_chart_cursor_reads_values_and_zooms(sweep):
         assert 1 < chart.cursor < 3
 
 
+@pytest.mark.slow
 async def test_the_view_and_the_table_are_saved(sweep, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with opened(sweep) as tui:
@@ -187,6 +191,7 @@ async def test_the_view_and_the_table_are_saved(sweep, tmp_path, monkeypatch):
     assert (tmp_path / "sweep-trials.md").read_text().startswith("| trial")
 
 
+@pytest.mark.slow
 async def test_users_text_stays_text(tmp_path):
     folder = tmp_path / "[red]exp["
     write_trial(folder, "[b]a", [1], config={"[u]x": "\x1b[2J[link]"}, metric="[i]score")
@@ -223,6 +228,7 @@ async def test_a_remembered_filter_that_is_not_a_condition_shows_its_error(sweep
         assert tui.ids == ["b", "a", "c"]
 
 
+@pytest.mark.slow
 async def test_an_experiment_deleted_and_run_again_shows_only_the_new_trials(sweep):
     async with opened(sweep, picking=True) as tui:
         await tui.press("space", "b", "1")

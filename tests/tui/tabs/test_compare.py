@@ -30,6 +30,7 @@ async def saved(tui, form, name):
         return list(csv.DictReader(file)) if form == "csv" else file.read()
 
 
+@pytest.mark.slow
 async def test_each_view_shows_and_saves_its_own_table(seeds):
     async with opened(seeds) as tui:
         await tui.press("4")
@@ -47,6 +48,7 @@ async def test_each_view_shows_and_saves_its_own_table(seeds):
         assert await saved(tui, "csv", "diff.csv") == [expected]
 
 
+@pytest.mark.slow
 async def test_it_says_which_trials_it_leaves_out(seeds):
     async with opened(seeds, size=(50, 40)) as tui:
         await tui.press("4")

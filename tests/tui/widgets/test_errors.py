@@ -47,7 +47,6 @@ async def test_an_exception_is_shown_and_logged_and_the_rest_goes_on(
         assert "in broken" in log_path().read_text()
         await tui.press("1", "j")
         assert tui.main.session.trial.id == "b"
-        monkeypatch.undo()
 
 
 async def test_the_findings_show_although_the_memory_plan_fails(monkeypatch):

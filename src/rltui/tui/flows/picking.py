@@ -41,8 +41,9 @@ async def update_picks(session: Session) -> View:
     view = session.view
     if view is not session.picked:
         await asyncio.to_thread(view.compute_picks)
-        session.picked = view
-        session.changed()
+        before, session.picked = session.picked, view
+        if view.shown_of_picks != before.shown_of_picks:
+            session.changed()
     return view
 
 

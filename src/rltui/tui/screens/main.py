@@ -1,7 +1,6 @@
 """The main screen: the bars, the tabs, and the keys that work in every tab."""
 
 import asyncio
-import importlib
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -22,7 +21,7 @@ from rltui.tui.flows import messages, picking
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.key_router import KeyRouter
 from rltui.tui.flows.writes import Writes
-from rltui.tui.screens.doctor_worker import DoctorWorker
+from rltui.tui.screens import workers
 from rltui.tui.screens.live_updates import LiveUpdates
 from rltui.tui.screens.title import tab_pieces, title_pieces
 from rltui.tui.state.request import Request
@@ -43,7 +42,7 @@ _FIRST_PAINT = 0.03
 _PICK_DELAY = 0.1
 """A change is painted before the pick that follows it competes for the interpreter."""
 _PICK_PAUSE_FACTOR = 20
-"""In a live run, the pause after a pick is this many times as long as it took."""
+"""In a live run, the pause after a pick is this many times as long as it took, and at least a second."""
 
 
 class MainScreen(BaseScreen):
@@ -68,7 +67,7 @@ class MainScreen(BaseScreen):
         session.on_unsaved = lambda: self.call_after_refresh(self.call_later, session.save)
         self._named_checkpoints = sources.named_checkpoints
         self._follower = LiveUpdates(self, session, sources).follower
-        self._doctor = DoctorWorker(self, session, request.cluster)
+        self._cluster = request.cluster
         self._picker = Job(self, "picking the best checkpoint", self._update_picks)
         self.tab_name = TABS[0]
         self._tabs: dict[str, Tab] = {self.tab_name: TrialsTab(session, self.tab_name)}
@@ -104,17 +103,12 @@ class MainScreen(BaseScreen):
 
     def _start_loading(self) -> None:
         self._follower.start()
-        self.set_interval(1, self._doctor.refresh_if_due)
-        Job(self, "loading the charts", self._import_charts).request()
+        Job(self, "loading the charts", workers.import_charts, self.session).request()
+        Job(
+            self, "examining the trials", workers.keep_examining, self.app, self.session, self._cluster
+        ).request()
         if self._file.message:
             self.notify(self._file.message, severity="warning")
-
-    async def _import_charts(self) -> None:
-        """Import what the first chart needs in a thread, because numpy would delay a frame or a key."""
-        for module in ("rltui.views.chart.layout", "rltui.views.chart.curves", "numpy.ma"):
-            await asyncio.to_thread(importlib.import_module, module)
-        self.session.charts_ready = True
-        self.redraw()
 
     async def _update_picks(self) -> float:
         """Refresh the star and the warnings on screen. It takes a pass over every checkpoint."""
@@ -124,7 +118,7 @@ class MainScreen(BaseScreen):
             return 0
         started = time.monotonic()
         await picking.update_picks(self.session)
-        return (time.monotonic() - started) * _PICK_PAUSE_FACTOR if self.session.snapshot.live else 0
+        return max((time.monotonic() - started) * _PICK_PAUSE_FACTOR, 1) if self.session.snapshot.live else 0
 
     def redraw(self) -> None:
         session = self.session
@@ -133,10 +127,8 @@ class MainScreen(BaseScreen):
         self._redraw_title()
         self._tab_bar.show(tab_pieces(session, self.tab_name, palette_of(self.app)))
         self._key_bar.show_keys(self.tab.footer)
-        if session.loading is None:
-            self.call_after_refresh(self._doctor.refresh_if_due)
-            if self.tab.SHOWS_PICK and session.picked is not session.view:
-                self._picker.request()
+        if self.tab.SHOWS_PICK and session.loading is None and session.picked is not session.view:
+            self._picker.request()
 
     def _redraw_title(self) -> None:
         self._title.show(title_pieces(self.session, palette_of(self.app)))
@@ -242,7 +234,7 @@ class MainScreen(BaseScreen):
 
     def action_reload(self) -> None:
         self._follower.reload()
-        Job(self, "reading the evaluation results", lambda: picking.reread_results(self.session)).request()
+        Job(self, "reading the evaluation results", picking.reread_results, self.session).request()
         self.notify("Checking every file again.")
 
     def action_theme(self) -> None:

@@ -178,6 +178,12 @@ class View:
         pick = self._picks.get(self.rule.trial_first)
         return pick.entry.path if isinstance(pick, Pick) else None
 
+    @property
+    def shown_of_picks(self) -> object:
+        """What the screen shows of the picks. While it stays equal, new picks need no redraw."""
+        picks = [(pick.entry.path, pick.warnings) for pick in self._picks.values() if isinstance(pick, Pick)]
+        return picks, self.table.loaded, self._filter_reminder()
+
     def warnings_for(self, entry: RankedCheckpoint) -> list[str]:
         """Return the picker's warnings if it picked this checkpoint, else those about it alone."""
         if not self.table.loaded:

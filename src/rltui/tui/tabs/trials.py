@@ -71,7 +71,7 @@ class TrialsTab(ChartTab):
         ranking = view.table.ranking
         self.table.given_order = ("value", ranking.mode == "max") if ranking.decided else ("", False)
         # Typing a filter should not move the panes below.
-        self.table.empty, self.table.min_rows = self._why_empty(), max(len(session.snapshot.trials), 1)
+        self.table.empty, self.table.min_rows = self._why_empty(), len(session.snapshot.trials) or 4
         dropped = session.settings.dropped_columns
         columns = [column for column in self._columns() if column.key not in dropped]
         self.table.show(columns, view.table.rows, view.narrowed)

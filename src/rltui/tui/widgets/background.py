@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from textual.widget import Widget
@@ -37,8 +38,10 @@ class Job:
     The function may return a number of seconds to pause for before its next run.
     """
 
-    def __init__(self, owner: Widget, doing: str, work: Callable[[], Awaitable[float | None]]) -> None:
-        self._owner, self._doing, self._work = owner, doing, work
+    def __init__(
+        self, owner: Widget, doing: str, work: Callable[..., Awaitable[float | None]], *args: object
+    ) -> None:
+        self._owner, self._doing, self._work = owner, doing, partial(work, *args)
         self._requested = self._running = False
 
     def request(self) -> None:
