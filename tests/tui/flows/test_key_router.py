@@ -1,9 +1,13 @@
+import asyncio
+import random
 import threading
 
 import pytest
 
+from rltui.tui.actions import ACTIONS
 from rltui.tui.state import view
-from tests.support import write_trial
+from rltui.userdata.settings import SettingsFile
+from tests.support import copy_of, write_trial
 from tests.tui.driving import opened
 
 
@@ -69,3 +73,26 @@ async def test_a_slow_pick_delays_neither_the_filter_nor_quitting(sweep, monkeyp
         assert tui.ids == ["a"]
         tui.send("b", "enter", "q")
         await tui.until(lambda: tui.app.return_code == 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+async def test_random_bursts_cause_no_fault_and_never_block_the_keys(tmp_path, monkeypatch, seed):
+    for name in ("pbt", "killed"):
+        copy_of(name, tmp_path / "results")
+    monkeypatch.chdir(tmp_path)
+    SettingsFile([]).save({"theme": "light"})
+    chance = random.Random(seed)
+    left_out = ("quit", "evaluate", "race", "watch")
+    keys = [action.keys.split(",")[0] for action in ACTIONS.values() if action.id not in left_out]
+    async with opened(tmp_path / "results", size=(80, 24), wait=False) as tui:
+        tui.app.exit = lambda *_: None
+        for _ in range(40):
+            tui.send(*chance.choices([*keys, *["enter", "escape"] * 8], k=chance.randint(1, 8)))
+            await asyncio.sleep(chance.choice([0, 0.03]))
+        await tui.press("escape")
+        while tui.app.router.dialog:
+            await tui.press("escape")
+        await tui.press("question_mark")
+        await tui.sees("Go to the best checkpoint of all trials")
+        del tui.app.exit

@@ -63,7 +63,9 @@ class DoctorTab(Tab):
         verdict = "Nothing found: these trials look healthy." if trials else "There is no trial to examine."
         self.table.empty = "Examining…" if findings is None else verdict
         self.table.show(self._columns(), [*self._unreadable(), *self._findings(), *self._notes()])
-        set_titles(self.table, "" if findings is None or not trials else summary(findings, trials).rstrip("."))
+        set_titles(
+            self.table, "" if findings is None or not trials else summary(findings, trials).rstrip(".")
+        )
         self._moved()
 
     async def action_choose(self) -> None:
