@@ -30,8 +30,9 @@ class RunFlow(OrderedMessage):
 
 
 @dataclass
-class ShowTrial(OrderedMessage):
-    key: str
+class ShowTab(OrderedMessage):
+    name: str
+    """Naming the current tab resets its focus and its footer, after it has changed its panes."""
 
 
 @dataclass
@@ -44,10 +45,6 @@ class ShowCheckpoints(OrderedMessage):
 
 class ExportRequested(OrderedMessage):
     """Enter was pressed on a checkpoint."""
-
-
-class PanesChanged(OrderedMessage):
-    """The tab shows other panes, so the focus and the footer must follow."""
 
 
 @dataclass

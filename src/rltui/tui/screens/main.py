@@ -141,15 +141,11 @@ class MainScreen(BaseScreen):
     def on_trials_shown(self, message: messages.TrialsShown) -> None:
         self._follower.focus(message.trials)
 
-    def on_show_trial(self, message: messages.ShowTrial) -> None:
-        self.session.trial_key = message.key
-        self.start_flow(MainScreen.action_tab, "trials")
+    def on_show_tab(self, message: messages.ShowTab) -> None:
+        self.start_flow(MainScreen.action_tab, message.name)
 
     def on_show_checkpoints(self, message: messages.ShowCheckpoints) -> None:
         self.start_flow(MainScreen._show_checkpoints, message.trial, message.path)
-
-    def on_panes_changed(self) -> None:
-        self.start_flow(MainScreen.action_tab, self.tab_name)
 
     def on_export_requested(self) -> None:
         self.start_flow(MainScreen._export)

@@ -19,7 +19,7 @@ from rltui.model.experiment import Trial
 from rltui.tui.actions import bindings, footer
 from rltui.tui.dialogs.chooser import Choice, Chooser
 from rltui.tui.flows.base_screen import BaseScreen
-from rltui.tui.flows.messages import PanesChanged, ShowTrial
+from rltui.tui.flows.messages import ShowTab
 from rltui.tui.state.session import Session, toggled
 from rltui.tui.tabs.base import SHORT, ChartTab, Exportable
 from rltui.tui.widgets.background import Job
@@ -60,9 +60,7 @@ class CompareTab(ChartTab):
     def __init__(self, session: Session, name: str) -> None:
         super().__init__(session, name)
         self.view = "side by side" if len(session.marked) > 1 else VIEWS[0]
-        self.table: RowTable[SeedGroup] = RowTable(
-            lambda group: min(_keys(group)), id="groups", auto_height=True
-        )
+        self.table = RowTable[SeedGroup](lambda group: min(_keys(group)), id="groups", auto_height=True)
         self.table.on_move, self.table.signs = self.update, self._signs
         self._notes = Lines(id="diff", classes="pane", auto_height=True)
         self._charts = [ChartPane() for _ in range(_GRID_LIMIT)]
@@ -106,7 +104,8 @@ class CompareTab(ChartTab):
         if (group := self.table.item) is not None:
             keys = _keys(group)
             ranked = (entry.trial.key for entry in self.session.view.ranked_trials)
-            await ShowTrial(next((key for key in ranked if key in keys), keys[0])).send_from(self)
+            self.session.trial_key = next((key for key in ranked if key in keys), keys[0])
+            await ShowTab("trials").send_from(self)
 
     def on_resize(self) -> None:
         self.update()
@@ -142,7 +141,7 @@ class CompareTab(ChartTab):
 
     async def action_view(self) -> None:
         self.view = self._next_view
-        await PanesChanged().send_from(self)
+        await ShowTab("compare").send_from(self)
 
     def action_mark(self) -> None:
         if (row := self.table.item) is not None:
@@ -212,10 +211,8 @@ class CompareTab(ChartTab):
                 comparison.compare, trials, ranking, group_by=group_by, axis=self.axis
             )
         except Exception as error:
-            self._comparison, self._failure = (
-                None,
-                text.printable(str(as_error(error, "comparing the trials"))),
-            )
+            self._comparison = None
+            self._failure = text.printable(str(as_error(error, "comparing the trials")))
         else:
             self._compared_for, self._failure = choices, ""
         self.update()

@@ -11,7 +11,7 @@ from rltui.analysis.memory.plan import Plan
 from rltui.model import text
 from rltui.model.experiment import Trial
 from rltui.tui.actions import footer
-from rltui.tui.flows.messages import ShowTrial
+from rltui.tui.flows.messages import ShowTab
 from rltui.tui.state.session import Session
 from rltui.tui.tabs.base import Tab
 from rltui.tui.widgets.lines import Lines, set_titles
@@ -70,7 +70,8 @@ class DoctorTab(Tab):
 
     async def action_choose(self) -> None:
         if (row := self.table.item) is not None and row.keys:
-            await ShowTrial(row.keys[0]).send_from(self)
+            self.session.trial_key = row.keys[0]
+            await ShowTab("trials").send_from(self)
 
     def _columns(self) -> list[Column[DoctorRow]]:
         names = {trial.key: self.session.view.table.name(trial) for trial in self.session.snapshot.trials}
