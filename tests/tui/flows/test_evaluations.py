@@ -1,10 +1,13 @@
+import resource
 import shlex
 import shutil
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from rltui.demo.replay import unpack
+from rltui.evaluation import EpisodeRecording, Frame
 from tests.support import lines, row, write_trial
 from tests.tui.driving import opened
 
@@ -110,3 +113,24 @@ async def test_e_restores_and_plays_and_w_shows_it(tmp_path, monkeypatch):
         await tui.press("enter")
         await tui.sees("Saved", 300)
     assert (tmp_path / "episode.gif").read_bytes().startswith(b"GIF8")
+
+
+async def test_a_gif_on_a_full_disk_gives_a_message_and_leaves_nothing(tmp_path):
+    def save_on_a_full_disk(path):
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+        try:
+            EpisodeRecording((Frame(0, 0.0, 0.02, "text"),)).save_gif(path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    write_trial(tmp_path / "sweep", "a", [1])
+    async with opened(tmp_path / "sweep") as tui:
+        recording = SimpleNamespace(save_gif=save_on_a_full_disk)
+        tui.main.session.evaluator = SimpleNamespace(watch=lambda *_: recording, close=lambda: None)
+        await tui.press("w")
+        await tui.sees("save as GIF")
+        await tui.press("g")
+        await tui.enter(str(tmp_path / "episode.gif"))
+        await tui.sees(f"Cannot write {tmp_path / 'episode.gif'}")
+    assert [path.name for path in tmp_path.iterdir()] == ["sweep"]
