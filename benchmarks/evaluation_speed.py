@@ -49,7 +49,9 @@ def with_ray() -> Callable[[str], float]:
 
 
 def with_rltui() -> Callable[[str], float]:
-    from rltui.evaluation import Candidate, EvaluationSettings, Evaluator
+    from rltui.evaluation.client.evaluator import Evaluator
+    from rltui.evaluation.race.candidates import Candidate
+    from rltui.evaluation.settings import EvaluationSettings
 
     evaluator = Evaluator()
     settings = EvaluationSettings(episodes=EPISODES, workers=1, cache=False)

@@ -14,7 +14,9 @@ import sys
 
 from evaluation_sweep import FOLDER, checkpoints
 
-from rltui.evaluation import Candidate, EvaluationSettings, Evaluator
+from rltui.evaluation.client.evaluator import Evaluator
+from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.settings import EvaluationSettings
 
 TRUTH = EvaluationSettings(episodes=100, seed=1_000_000)
 EPISODES = 20

@@ -145,12 +145,10 @@ class Experiment:
     ) -> Checkpoint:
         """Return the checkpoint that `rltui best` picks, with its warnings. Raises `rltui.Error` if none."""
         two_step = {"trial_metric": trial_metric, "trial_mode": trial_mode, "trial_scope": trial_scope}
-        pick = pick_best(
-            self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step), latest=latest
-        )
-        return Checkpoint(
-            **checkpoint_fields(pick.entry), **ranking_fields(pick.ranking), warnings=pick.warnings
-        )
+        reader = self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step)
+        pick = pick_best(reader, latest=latest)
+        fields = {**checkpoint_fields(pick.entry), **ranking_fields(pick.ranking)}
+        return Checkpoint(**fields, warnings=pick.warnings)
 
     def _reader(self, **asked: Any) -> Reader:
         return Reader(Question(self._paths, self._staging, **asked))
@@ -187,7 +185,9 @@ def evaluate(
     cache: bool = True,
 ) -> Evaluation:
     """Restore a checkpoint in a child process and play it. This runs code from the checkpoint."""
-    from rltui.evaluation import Candidate, EvaluationSettings, Evaluator
+    from rltui.evaluation.client.evaluator import Evaluator
+    from rltui.evaluation.race.candidates import Candidate
+    from rltui.evaluation.settings import EvaluationSettings
 
     settings = EvaluationSettings(
         episodes=episodes,
@@ -221,9 +221,8 @@ def evaluate(
 def _frame(rows: list[dict[str, Any]], columns: list[str], about: Mapping[str, Any]) -> pd.DataFrame:
     import pandas as pd
 
-    frame = pd.DataFrame(
-        rows, columns=list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
-    )
+    names = dict.fromkeys([*columns, *(name for row in rows for name in row)])
+    frame = pd.DataFrame(rows, columns=list(names))
     counters = {name: "Int64" for name in ("iteration", "env_steps") if name in columns}
     frame = frame.astype({"value": "float64", **counters})
     frame.attrs.update(about)

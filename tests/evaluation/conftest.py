@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from rltui.evaluation import Evaluator
+from rltui.evaluation.client.evaluator import Evaluator
 from tests.evaluation.support import HERE
 
 

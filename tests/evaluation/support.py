@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from rltui.evaluation import Candidate, EvaluationSettings
+from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.settings import EvaluationSettings
 
 HERE = Path(__file__).parent
 SCORE_COMMAND = f"{shlex.join([sys.executable, '-S', str(HERE / 'score.py')])} {{path}} {{seed}}"

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltui.formats import tfevents
-from rltui.formats.tfevents import GrowingEvents, Scalar, is_event_file, masked_checksum
+from rltui.formats.tfevents import GrowingEvents, is_event_file, masked_checksum
+from rltui.formats.tfevents_messages import Scalar
 from rltui.storage import Stat, Storage, storage_for
 
 

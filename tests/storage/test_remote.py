@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltui.model.errors import ReadError
-from rltui.storage import Stat, storage_for
+from rltui.storage import Stat, size_on_disk, storage_for
 from rltui.storage.remote import RemoteStorage
 from rltui.storage.remote_clients import Listing, Page
 from tests.support import ask, copy_of
@@ -97,7 +97,7 @@ def test_any_fsspec_file_system_is_read(tmp_path):
     files.pipe(path, b"one\ntwo\n")
     storage.forget()
     assert storage.stat(path).version != before.version
-    assert (storage.read(path, 4, 100), storage.total_size(top)) == (b"two\n", 8)
+    assert (storage.read(path, 4, 100), size_on_disk(top)) == (b"two\n", 8)
 
 
 @pytest.fixture

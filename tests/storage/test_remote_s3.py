@@ -4,7 +4,7 @@ import pytest
 
 from rltui.formats.growing import GrowingLines
 from rltui.model.errors import ReadError
-from rltui.storage import storage_for
+from rltui.storage import size_on_disk, storage_for
 from tests.storage.s3_server import KEY, SECRET, free_ports
 
 pytestmark = [pytest.mark.s3, pytest.mark.slow]
@@ -23,7 +23,7 @@ def test_files_and_folders_read_as_on_disk(writer, url):
     assert storage.stat("s3://runs").is_folder
     assert storage.entries(url) == [(trial, True), ("empty", False)]
     assert storage.entries(f"{url}/{trial}") == [("marked", True), ("result.json", False)]
-    assert storage.stat(path).size == storage.total_size(url) == 10
+    assert storage.stat(path).size == size_on_disk(url) == 10
     assert storage.stat(f"{url}/{trial}").modified == storage.stat(path).modified > 0
     ranges = [(0, None), (2, 3), (8, 100), (10, 5), (99, None), (3, 0)]
     assert [storage.read(path, *span) for span in ranges] == [b"0123456789", b"234", b"89", b"", b"", b""]

@@ -1,12 +1,10 @@
 """`rltui best`."""
 
-from __future__ import annotations
-
 import click
 
 from rltui.cli import output
 from rltui.cli.delivery import FORMATS, deliver, print_as
-from rltui.cli.options import asking, json_option
+from rltui.cli.options import json_option, question_options
 from rltui.model.errors import NothingQualifies
 from rltui.query.answers import checkpoint_fields, ranking_fields
 from rltui.query.best import pick_best
@@ -15,7 +13,7 @@ from rltui.sources.base import Detail
 
 
 @click.command("best")
-@asking(checkpoints=True)
+@question_options(checkpoints=True)
 @click.option("--latest", is_flag=True, help="The best trial's newest checkpoint instead, scored or not.")
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning, and export nothing.")
 @click.option("--link", metavar="FILE", type=click.Path(), help="Point this symlink at the checkpoint.")

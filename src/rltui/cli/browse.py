@@ -1,7 +1,5 @@
 """`rltui PATH`: the TUI. It draws on stderr and keeps stdout for the answer, as fzf does."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys
@@ -11,17 +9,17 @@ import click
 
 from rltui.cli import INTERRUPTED, output
 from rltui.cli.cluster_options import cluster_options
-from rltui.cli.options import asking
+from rltui.cli.options import question_options
 from rltui.model.errors import UsageError
 from rltui.query.question import Question
 
 
 @click.command("browse")
-@asking(browsing=True)
+@question_options(browsing=True)
 @cluster_options
-def command(question: Question, stated: Mapping[str, float]) -> None:
+def command(question: Question, cluster_size: Mapping[str, float]) -> None:
     """Open the TUI; `rltui PATH` is short for this. The default PATH is ~/ray_results."""
-    browse(question, stated)
+    browse(question, cluster_size)
 
 
 def browse(question: Question, cluster: Mapping[str, float]) -> None:
@@ -43,7 +41,7 @@ def browse(question: Question, cluster: Mapping[str, float]) -> None:
     from rltui.tui.state.request import Request
 
     try:
-        answer = run(Request(question, picking, cluster))
+        answer = run(Request(question, picking, cluster, output.ProgressLine()))
     finally:
         if sys.platform != "win32":
             # Textual leaves its handlers installed, and they fail when a closing terminal sends SIGCONT.

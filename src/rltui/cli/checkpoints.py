@@ -1,7 +1,5 @@
 """`rltui checkpoints`."""
 
-from __future__ import annotations
-
 import functools
 
 import click
@@ -11,20 +9,20 @@ from rltui.analysis.pick.spare import spare_checkpoints
 from rltui.analysis.pick.warnings import missing_rows, mixed_environments
 from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note, undecided
 from rltui.cli import output
-from rltui.cli.options import asking, json_option
+from rltui.cli.options import json_option, question_options
 from rltui.model import text
 from rltui.query.answers import checkpoint_fields, ranking_fields
 from rltui.query.best import candidates_of, stored_results_of
 from rltui.query.question import Question
-from rltui.query.sizes import size_on_disk
 from rltui.sources.base import Detail
+from rltui.storage import size_on_disk
 from rltui.views.tables.checkpoints import checkpoint_columns
 from rltui.views.tables.layout import Column, table_lines
 from rltui.views.tables.trials import ranking_label
 
 
 @click.command("checkpoints")
-@asking(checkpoints=True)
+@question_options(checkpoints=True)
 @click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Only the first N checkpoints.")
 @click.option(
     "--beyond",

@@ -1,7 +1,5 @@
 """`--cpus`, `--gpus` and `--memory`: the cluster's size, which Ray does not record."""
 
-from __future__ import annotations
-
 import functools
 import math
 import re
@@ -40,14 +38,16 @@ def _count(_context: click.Context, _option: click.Parameter, value: float | Non
 
 
 def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the three options, and pass those given to the command as `stated`, keyed by Ray's names."""
+    """Add the three options, and pass those given to the command as `cluster_size`, keyed by Ray's names."""
 
     @click.option("--cpus", type=float, callback=_count, metavar="N", help="The cluster's CPUs.")
     @click.option("--gpus", type=float, callback=_count, metavar="N", help="The cluster's GPUs.")
     @click.option("--memory", type=Bytes(1_000_000), help="The memory that trials may use, as in 64GiB.")
     @functools.wraps(command)
-    def with_stated(cpus: float | None, gpus: float | None, memory: int | None, **others: Any) -> Any:
+    def with_cluster_size(cpus: float | None, gpus: float | None, memory: int | None, **others: Any) -> Any:
         given = {"CPU": cpus, "GPU": gpus, "memory": memory}
-        return command(stated={name: value for name, value in given.items() if value is not None}, **others)
+        return command(
+            cluster_size={name: value for name, value in given.items() if value is not None}, **others
+        )
 
-    return with_stated
+    return with_cluster_size

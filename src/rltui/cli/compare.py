@@ -1,7 +1,5 @@
 """`rltui compare`."""
 
-from __future__ import annotations
-
 import math
 import sys
 
@@ -9,7 +7,7 @@ import click
 
 from rltui.analysis.ranking.rank import mode_note, undecided
 from rltui.cli import output
-from rltui.cli.options import asking, json_option, refuse_two_forms
+from rltui.cli.options import json_option, question_options, refuse_two_forms
 from rltui.model.errors import NothingQualifies, UsageError
 from rltui.query.question import Question
 from rltui.sources.base import Detail
@@ -34,7 +32,7 @@ def _parse_budget(_context: click.Context, _option: click.Parameter, text: str |
 
 
 @click.command("compare")
-@asking()
+@question_options()
 @click.option("--group-by", metavar="A,B", multiple=True, help="Group by these parameters or settings only.")
 @click.option(
     "--budget",
@@ -76,9 +74,8 @@ def command(
         _print(comparison, form, limit, sys.stdout.isatty() if charts is None else charts)
         output.warn(warnings)
     if not any(group.values for group in comparison.groups):
-        raise NothingQualifies(
-            f"No trial has a value of {comparison.basis}.", "Try another --metric or --budget."
-        )
+        advice = "Try another --metric or --budget."
+        raise NothingQualifies(f"No trial has a value of {comparison.basis}.", advice)
 
 
 def _print(comparison: Comparison, form: str | None, limit: int | None, charts: bool) -> None:

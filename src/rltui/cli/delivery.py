@@ -1,7 +1,5 @@
 """`--link`, `--copy` and `--format`: export the checkpoint that `best` or `eval` chose."""
 
-from __future__ import annotations
-
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.cli import output
 

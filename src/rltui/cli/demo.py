@@ -1,7 +1,5 @@
 """`rltui demo`."""
 
-from __future__ import annotations
-
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -10,6 +8,8 @@ import click
 
 from rltui.cli import output
 from rltui.cli.browse import browse
+from rltui.demo.replay import replaying
+from rltui.demo.training import training
 from rltui.model.errors import UsageError
 from rltui.query.question import Question
 
@@ -19,8 +19,6 @@ from rltui.query.question import Question
 @click.option("--keep", metavar="DIR", type=click.Path(), help="Write the run into this folder, and keep it.")
 def command(train: bool, keep: str | None) -> None:
     """Try rltui on a real PPO sweep, replayed live."""
-    from rltui.demo.replay import replaying
-    from rltui.demo.training import training
 
     if train and not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise UsageError("--train trains only while the TUI is open.", "Run it in a terminal.")
@@ -32,6 +30,5 @@ def command(train: bool, keep: str | None) -> None:
         browse(Question((path,)), {})
         if train:
             output.note("Stopping Ray...")
-    output.note(
-        f"The run is in {path}." if keep else "The demo's files were removed; use --keep DIR to keep them."
-    )
+    removed = "The demo's files were removed; use --keep DIR to keep them."
+    output.note(f"The run is in {path}." if keep else removed)

@@ -1,12 +1,10 @@
 """`rltui doctor`."""
 
-from __future__ import annotations
-
 import click
 
 from rltui.cli import output
 from rltui.cli.cluster_options import cluster_options
-from rltui.cli.options import asking, json_option
+from rltui.cli.options import json_option, question_options
 from rltui.query.diagnosis import findings_for
 from rltui.query.question import Question
 from rltui.sources.base import Detail
@@ -16,15 +14,15 @@ _FAILING_SEVERITIES = {None: (), "error": ("error",), "warning": ("error", "warn
 
 
 @click.command("doctor")
-@asking(ranks=False)
+@question_options(ranks=False)
 @cluster_options
 @click.option("--fail-on", type=click.Choice(["warning", "error"]), help="Exit 1 at this severity or above.")
 @json_option
-def command(question: Question, stated: dict[str, float], fail_on: str | None, as_json: bool) -> int:
+def command(question: Question, cluster_size: dict[str, float], fail_on: str | None, as_json: bool) -> int:
     """Explain what is wrong, and what to change."""
     reader = output.open_reader(question)
     trials = reader.trials(Detail.ALL)
-    findings = findings_for(reader.snapshot, stated, {trial.key for trial in trials})
+    findings = findings_for(reader.snapshot, cluster_size, {trial.key for trial in trials})
     if as_json:
         output.print_json({"findings": [finding.as_json() for finding in findings]}, reader.warnings())
     else:

@@ -1,7 +1,5 @@
 """Which checkpoints `rltui eval` plays: those named, the best, or the top few."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +7,8 @@ from typing import NamedTuple
 
 from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note
 from rltui.cli import output
-from rltui.evaluation import EvaluationSettings, mixed_environments, spread
+from rltui.evaluation.race.candidates import spread, warning_of_mixed_envs
+from rltui.evaluation.settings import EvaluationSettings
 from rltui.evaluation.worker.layout import resembles_rllib
 from rltui.model.errors import ReadError, UsageError
 from rltui.model.experiment import Checkpoint, Experiment, Trial
@@ -31,18 +30,14 @@ class Entrants(NamedTuple):
 
 def entrants(question: Question, top: str | None, settings: EvaluationSettings) -> Entrants:
     """Return the checkpoints to play."""
-    _check_top(top)
+    if top is not None and top != _ALL and not is_count(top):
+        raise UsageError(f"--top is `{top}`.", "Give a whole number from 1 up, or all.")
     entries, warnings = _found(question, top, settings)
     if len(entries) > 1 and settings.command is not None and question.mode is None:
         warnings.append("A higher score counts as better; --mode min reverses that.")
-    if mixed := mixed_environments(entries, settings):
+    if mixed := warning_of_mixed_envs(entries, settings):
         warnings.append(f"{mixed} Narrow the race with --where.")
     return Entrants(entries, warnings)
-
-
-def _check_top(top: str | None) -> None:
-    if top is not None and top != _ALL and not is_count(top):
-        raise UsageError(f"--top is `{top}`.", "Give a whole number from 1 up, or all.")
 
 
 def _found(question: Question, top: str | None, settings: EvaluationSettings) -> Entrants:
@@ -94,9 +89,8 @@ def _chosen(reader: Reader, paths: Sequence[str], top: str | None) -> Entrants:
     if len(chosen) < len(ranked):
         output.note(*mode_note(reader.ranking))
         if not reader.ranking.decided:
-            warnings.append(
-                "No metric ranks the checkpoints, so the newest are raced. Add --metric and --mode."
-            )
+            advice = "Add --metric and --mode."
+            warnings.append(f"No metric ranks the checkpoints, so the newest are raced. {advice}")
     return Entrants(chosen, warnings)
 
 

@@ -7,30 +7,34 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
 
 from rltui.cli import INTERRUPTED, output
 from rltui.cli.delivery import FORMATS, deliver, print_as
 from rltui.cli.entrants import entrants
-from rltui.cli.options import asking, json_option
-from rltui.evaluation import CODE_NOTICE, Candidate, EvaluationSettings, Evaluator, Standings
+from rltui.cli.options import json_option, question_options
+from rltui.evaluation.client.evaluator import Evaluator
+from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.race.standings import Standings
+from rltui.evaluation.settings import CODE_NOTICE, ENV_CONFIG_ADVICE, EvaluationSettings
 from rltui.export.destination import check_destination
 from rltui.model.errors import EvaluationError, UsageError
 from rltui.model.text import plural, printable
 from rltui.query.question import Question
 from rltui.storage import absolute, parent_of
 from rltui.userdata import evaluations
-from rltui.views.tables.leaderboard import Leaderboard, failures, verdict
+from rltui.views.tables.leaderboard import failures, leaderboard, verdict
 
 _PIPED_WIDTH = 120
 
 
 @click.command("eval", epilog=CODE_NOTICE)
-@asking(checkpoints=True)
+@question_options(checkpoints=True)
 @click.option("--top", metavar="K|all", help="Race the best K by the ranking, spread over trials.")
 @click.option("--episodes", metavar="N", default=20, help="Episodes to play; in a race, the most. [20]")
 @click.option("--seed", metavar="S", default=0, help="The first episode's seed. [0]")
@@ -39,9 +43,7 @@ _PIPED_WIDTH = 120
 @click.option("--timeout", metavar="S", default=600.0, help="Fail if no episode ends in S seconds. [600]")
 @click.option("--python", metavar="EXE", type=click.Path(), help="The interpreter that trained it.")
 @click.option("--ignore-version", is_flag=True, help="Try a checkpoint that another Ray release wrote.")
-@click.option(
-    "--import", "imports", metavar="MODULE_OR_FILE", multiple=True, help="Import this first, guarded."
-)
+@click.option("--import", "imports", metavar="MODULE_OR_FILE", multiple=True, help="Import this first.")
 @click.option("--env", metavar="SPEC", help="Play in this: a registered name, module.Class or gymnasium id.")
 @click.option("--env-config", metavar="JSON", help="Override keys of the environment's config.")
 @click.option("--command", metavar="CMD", help="Score with 'python test.py {path} {seed}' instead.")
@@ -66,11 +68,11 @@ def command(
     **given: Any,
 ) -> int:
     """Play the named checkpoint or the best one, or race several."""
-    mode = question.mode or "max"
-    settings = EvaluationSettings(
-        env_config=_parsed_config(env_config), cache=not no_cache, mode=mode, **given
-    )
+    given |= {"env_config": _parsed_config(env_config), "cache": not no_cache, "mode": question.mode or "max"}
+    settings = EvaluationSettings(**given)
     _check_recording(record, settings)
+    for place in filter(None, (link, copy)):  # the race may take long
+        check_destination(place, follow_link=False)
     entries, warnings = entrants(question, top, settings)
     candidates = [Candidate.of(entry.trial, entry.checkpoint, entry.value) for entry in entries]
     if settings.command is None and not evaluations.any_stored():
@@ -87,9 +89,9 @@ def command(
         deliver(winner, link, copy)
         if record is not None:
             recording = evaluator.watch(standings.best.candidate, settings)
-            recording.save_gif(record)
+            saved = recording.save_gif(record)
             part = "" if recording.complete else " (cut short; --max-steps sets the limit)"
-            output.note(f"Recorded {plural(recording.frames[-1].step, 'step')} as {absolute(record)}{part}")
+            output.note(f"Recorded {plural(recording.frames[-1].step, 'step')} as {saved}{part}")
     if form is not None and not as_json:
         print_as(winner, form)
     return 0
@@ -99,7 +101,7 @@ def _parsed_config(text: str | None) -> Any:
     try:
         return None if text is None else json.loads(text)
     except (RecursionError, ValueError) as error:
-        raise UsageError(f"--env-config is not JSON: {error}.", """Write it as '{"length": 8}'.""") from None
+        raise UsageError(f"--env-config is not JSON: {error}.", ENV_CONFIG_ADVICE) from None
 
 
 def _check_recording(file: str | None, settings: EvaluationSettings) -> None:
@@ -131,7 +133,7 @@ def _report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_
 
 def _print_standings(standings: Standings, *, to_stdout: bool) -> None:
     width = output.table_width() if sys.stdout.isatty() else _PIPED_WIDTH
-    table = Leaderboard(standings, output.PALETTE).lines(width)
+    table = leaderboard(standings, width, output.PALETTE)
     lines: list[RenderableType] = [*table, "", *verdict(standings)]
     if to_stdout:
         if standings.best is not None:
@@ -161,7 +163,8 @@ def _live_leaderboard() -> Iterator[Callable[[Standings], None] | None]:
     console = _stderr()
     with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as live:
         rows = max(console.height - 4, 1)
-        yield lambda standings: live.update(Leaderboard(standings, output.PALETTE, rows), refresh=True)
+        draw = partial(leaderboard, palette=output.PALETTE, rows=rows)
+        yield lambda standings: live.update(Group(*draw(standings, console.width)), refresh=True)
 
 
 def _stderr() -> Console:

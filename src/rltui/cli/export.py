@@ -1,30 +1,23 @@
 """`rltui export`."""
 
-from __future__ import annotations
-
 import click
 
 from rltui.cli import output
-from rltui.cli.options import asking
-from rltui.export.history import history_destination, write_history
+from rltui.cli.options import question_options
 from rltui.model.text import plural
 from rltui.query.question import Question
 from rltui.sources.base import Detail
 
+_ENDINGS = ".csv, .jsonl or .parquet"
+
 
 @click.command("export")
-@asking()
-@click.option(
-    "-o",
-    "--output",
-    "file",
-    required=True,
-    type=click.Path(),
-    metavar="FILE",
-    help=".csv, .jsonl or .parquet",
-)
+@question_options()
+@click.option("-o", "--output", "file", required=True, type=click.Path(), metavar="FILE", help=_ENDINGS)
 def command(question: Question, file: str) -> None:
     """Write every row of every trial to one file."""
+    from rltui.export.history import history_destination, write_history  # `rltui --help` needs no pandas
+
     path = history_destination(file)
     reader = output.open_reader(question)
     trials = reader.trials(Detail.STATE | Detail.HISTORY)

@@ -1,22 +1,20 @@
 """`rltui ls`."""
 
-from __future__ import annotations
-
 import click
 
 from rltui.analysis.pick.warnings import mixed_environments
-from rltui.analysis.ranking.rank import RankedTrial, mode_note, undecided
+from rltui.analysis.ranking.rank import mode_note, undecided
 from rltui.cli import output
-from rltui.cli.options import asking, json_option, refuse_two_forms
+from rltui.cli.options import json_option, question_options, refuse_two_forms
 from rltui.query.answers import ranking_fields, trial_fields
 from rltui.query.question import Question
 from rltui.sources.base import Detail
 from rltui.views.tables.layout import exported, table_lines
-from rltui.views.tables.trials import TrialColumn, added_column, by_environment, ranking_label, trial_columns
+from rltui.views.tables.trials import added_column, by_environment, ranking_label, trial_columns
 
 
 @click.command("ls")
-@asking()
+@question_options()
 @click.option(
     "--columns", metavar="A,B", help="Show these parameters, metrics or expressions; +A,B adds them."
 )
@@ -50,7 +48,9 @@ def list_trials(
         warnings.append("The experiment has no trials yet.")
     output.note(*mode_note(ranking))
     if form == "json":
-        listed = [{**trial_fields(entry), **_added_fields(entry, extra)} for entry in ranked[:limit]]
+        listed = list(map(trial_fields, ranked[:limit]))
+        for fields, entry in zip(listed, ranked if extra else (), strict=False):
+            fields["columns"] = {name: column.value(entry) for name, column in extra.items()}
         output.print_json({**ranking_fields(ranking), "scope": ranking.scope, "trials": listed}, warnings)
         return
     shown = trial_columns(trials, ranking, curves=False)
@@ -77,7 +77,3 @@ def _split_columns(columns: str) -> list[str]:
         else:
             names.append("")
     return [name.strip() for name in names if name.strip()]
-
-
-def _added_fields(entry: RankedTrial, extra: dict[str, TrialColumn]) -> dict[str, object]:
-    return {"columns": {name: column.value(entry) for name, column in extra.items()}} if extra else {}

@@ -1,7 +1,5 @@
 """The `rltui` command. It imports only the subcommand that was asked for."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import importlib
@@ -10,6 +8,7 @@ import os
 import sys
 import threading
 import time
+from typing import Any
 
 import click
 
@@ -46,9 +45,7 @@ class _Commands(click.Group):
             args = ["browse"]
         return super().parse_args(ctx, args)
 
-    def shell_complete(
-        self, ctx: click.Context, incomplete: str
-    ) -> list[click.shell_completion.CompletionItem]:
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
         from click.shell_completion import CompletionItem
 
         return super().shell_complete(ctx, incomplete) or [CompletionItem(incomplete, type="file")]

@@ -1,13 +1,11 @@
 """`rltui memory`."""
 
-from __future__ import annotations
-
 import click
 
 from rltui.analysis.memory.plan import Need
 from rltui.cli import output
 from rltui.cli.cluster_options import Bytes, cluster_options
-from rltui.cli.options import asking, json_option
+from rltui.cli.options import json_option, question_options
 from rltui.query.memory import plan_memory
 from rltui.query.question import Question
 from rltui.sources.base import Detail
@@ -15,7 +13,7 @@ from rltui.views.tables.memory import plan_lines
 
 
 @click.command("memory")
-@asking(ranks=False)
+@question_options(ranks=False)
 @cluster_options
 @click.option(
     "--observation-bytes",
@@ -25,12 +23,12 @@ from rltui.views.tables.memory import plan_lines
 )
 @json_option
 def command(
-    question: Question, stated: dict[str, float], observation_bytes: int | None, as_json: bool
+    question: Question, cluster_size: dict[str, float], observation_bytes: int | None, as_json: bool
 ) -> None:
     """Show the memory that each trial needs, and how many fit at once."""
     reader = output.open_reader(question)
     chosen = {trial.key for trial in reader.trials(Detail.STATE | Detail.HISTORY)}
-    plan = plan_memory(reader.snapshot, stated, observation_bytes, chosen)
+    plan = plan_memory(reader.snapshot, cluster_size, observation_bytes, chosen)
     warnings = [*reader.warnings(), *plan.warnings]
     if as_json:
         fields = {

@@ -1,6 +1,4 @@
-"""The options that commands share. `asking` gathers them into one `Question`."""
-
-from __future__ import annotations
+"""The options that commands share. `question_options` gathers them into one `Question`."""
 
 import dataclasses
 import functools
@@ -18,11 +16,10 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 DEFAULT_PATH = "~/ray_results"
 MODES = click.Choice(["max", "min"])
 
+_SCOPES = click.Choice(SCOPES)
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
-_STAGING = click.option(
-    "--staging", metavar="DIR", type=click.Path(), help="Ray's temporary folder, if it is not the default."
-)
 _RANKING = [
     click.option(
         "-m",
@@ -32,19 +29,16 @@ _RANKING = [
     ),
     click.option("--mode", type=MODES, help="Whether higher or lower is better."),
 ]
-_SCOPE = click.option(
-    "--scope", type=click.Choice(SCOPES), help="How to score a trial; all: its best. [last]"
-)
+_SCOPE = click.option("--scope", type=_SCOPES, help="How to score a trial; all: its best. [last]")
 _SELECTION = [
     click.option("--trial", metavar="ID", help="Only this trial: its id, folder name or a unique ending."),
     click.option("--where", metavar="EXPR", help="Only matching trials, as in 'lr < 0.01'."),
+    click.option("--staging", metavar="DIR", type=click.Path(), help="Ray's temporary folder. [/tmp/ray]"),
 ]
 _TWO_STEP = [
     click.option("--trial-metric", metavar="NAME", help="Pick the trial first, by this metric."),
     click.option("--trial-mode", type=MODES, help="Pick the trial first, in this direction."),
-    click.option(
-        "--trial-scope", type=click.Choice(SCOPES), help="Pick the trial first; `last` is what Ray does."
-    ),
+    click.option("--trial-scope", type=_SCOPES, help="Pick the trial first; `last` is what Ray does."),
 ]
 
 
@@ -64,26 +58,19 @@ def _refuse_scope(_context: click.Context, _option: click.Parameter, value: str 
 _NO_SCOPE = click.option("--scope", hidden=True, expose_value=False, callback=_refuse_scope)
 
 
-def asking(*, ranks: bool = True, checkpoints: bool = False, browsing: bool = False) -> Decorator:
+def question_options(*, ranks: bool = True, checkpoints: bool = False, browsing: bool = False) -> Decorator:
     """Add PATH, `--staging`, `--trial` and `--where`, and pass the command a `question`.
 
     `ranks` adds `--metric`, `--mode` and `--scope`. A command that ranks `checkpoints` gets the
     two-step options in place of `--scope`. `browsing` gets both, and needs no PATH.
     """
-    options = [
-        click.argument(
-            "paths",
-            metavar="[PATH]..." if browsing else "PATH...",
-            nargs=-1,
-            type=click.Path(readable=False),
-            required=not browsing,
-        )
-    ]
+    name, kind = "[PATH]..." if browsing else "PATH...", click.Path(readable=False)
+    options = [click.argument("paths", metavar=name, nargs=-1, type=kind, required=not browsing)]
     if ranks:
         options += [*_RANKING, _NO_SCOPE if checkpoints else _SCOPE]
     if checkpoints or browsing:
         options += _TWO_STEP
-    options += [*_SELECTION, _STAGING]
+    options += _SELECTION
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)

@@ -1,7 +1,5 @@
 """`rltui show`."""
 
-from __future__ import annotations
-
 import math
 
 import click
@@ -9,7 +7,7 @@ from rich.text import Text
 
 from rltui.analysis.ranking.rank import leader, mode_note
 from rltui.cli import output
-from rltui.cli.options import asking, json_option
+from rltui.cli.options import json_option, question_options
 from rltui.export.tables import strict_json
 from rltui.model import text
 from rltui.model.errors import NothingQualifies
@@ -24,7 +22,7 @@ from rltui.views.tables.trials import ranking_label
 
 
 @click.command("show")
-@asking()
+@question_options()
 @click.option("--all", "everything", is_flag=True, help="List every metric's last value.")
 @click.option("--config", is_flag=True, help="Print the trial's config as JSON.")
 @json_option
@@ -62,9 +60,7 @@ def _heading(trial: Trial) -> list[Text]:
         "  ",
         (status.text, style_of(status.tone, output.PALETTE)),
     )
-    params = "  ".join(
-        f"{text.printable(name)}={text.setting(value)}" for name, value in trial.params.items()
-    )
+    params = "  ".join(f"{text.printable(name)}={text.setting(v)}" for name, v in trial.params.items())
     return [title, Text(params, output.PALETTE.muted)] if params else [title]
 
 
@@ -73,9 +69,6 @@ def _metric_lines(trial: Trial) -> list[Text]:
     for name, value in last_values(trial).items():
         row = trial.history.newest(name, skip_nan=not math.isnan(value))
         earlier = f"  (iteration {row.iteration})" if row and row.iteration != trial.iteration else ""
-        lines.append(
-            Text.assemble(
-                f"{text.number(value):>11}  {text.printable(name)}", (earlier, output.PALETTE.muted)
-            )
-        )
+        line = Text(f"{text.number(value):>11}  {text.printable(name)}")
+        lines.append(line.append(earlier, output.PALETTE.muted))
     return lines

@@ -1,7 +1,5 @@
 """Makes SIGTERM and SIGHUP unwind the main thread as Ctrl-C does, so that partial files are removed."""
 
-from __future__ import annotations
-
 import signal
 import sys
 import threading
@@ -33,7 +31,7 @@ def _raise_terminated(received: int, _frame: object) -> None:
     raise Terminated(received)
 
 
-def _resend_lost_signal(lost: sys.UnraisableHookArgs) -> None:
+def _resend_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
     """Send a signal again if it arrived during a garbage collection, where Python discards exceptions."""
     if isinstance(lost.exc_value, Terminated):
         raise_on_termination()

@@ -1,7 +1,5 @@
 """`rltui tail`: an experiment as a stream of short lines."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 
@@ -9,8 +7,10 @@ import click
 
 from rltui.analysis.activity.events import Kind
 from rltui.cli import output
-from rltui.cli.options import MODES, asking
+from rltui.cli.options import MODES, question_options
 from rltui.cli.streams import stdout_failure
+from rltui.console.narration import Narrator
+from rltui.console.tail import ExperimentTail
 from rltui.query.question import Question
 
 _KINDS = ",".join(kind.value for kind in Kind)
@@ -31,11 +31,9 @@ def _kinds(_: click.Context, __: click.Parameter, text: str | None) -> set[Kind]
 )
 @click.option("-m", "--metric", metavar="NAME", help="The metric to show first and to mark the best by.")
 @click.option("--mode", type=MODES, help="Whether higher or lower is better.")
-@asking(ranks=False)
+@question_options(ranks=False)
 def command(question: Question, every: int | None, only: set[Kind] | None, lines: int | None) -> None:
     """Follow an experiment, one short line per result, until it ends."""
-    from rltui.console.narration import Narrator
-    from rltui.console.tail import ExperimentTail
 
     narrator = Narrator(only, every, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
     tail = ExperimentTail(question, narrator, output.note, output.ProgressLine())

@@ -1,7 +1,5 @@
 """`rltui tidy`: a filter for Ray's console output."""
 
-from __future__ import annotations
-
 import queue
 import signal
 import sys
@@ -12,6 +10,7 @@ from typing import BinaryIO
 import click
 
 from rltui.cli.streams import stdout_failure
+from rltui.console.tidy_stream import tidied
 from rltui.formats.text import decode_stream
 from rltui.model.errors import ReadError
 
@@ -30,12 +29,10 @@ def command(file: BinaryIO) -> None:
       python -u train.py 2>&1 | rltui tidy
       rltui tidy slurm-123.out
     """
-    from rltui.console.tidy_stream import tidied
 
     if file.isatty():
-        raise click.UsageError(
-            "Name a log file, or pipe Ray's output in: python -u train.py 2>&1 | rltui tidy"
-        )
+        example = "python -u train.py 2>&1 | rltui tidy"
+        raise click.UsageError(f"Name a log file, or pipe Ray's output in: {example}")
     if not file.seekable():
         _ignore_first_interrupt()
     # Other programs' lines must pass through byte for byte, whatever the locale.

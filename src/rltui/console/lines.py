@@ -1,7 +1,5 @@
 """The one-line format of `tail`, `tidy` and `CompactReporter`. It is plain text, and needs no Rich."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -17,17 +15,8 @@ from rltui.model.text import count, duration, number, plural, printable, setting
 _GAP = "  "
 _MAX_USER_METRICS = 4
 _MAX_SETTINGS = 6
-_LOSSES = {
-    "policy_loss": "pi",
-    "actor_loss": "pi",
-    "pi_loss": "pi",
-    "vf_loss": "vf",
-    "value_loss": "vf",
-    "qf_loss": "q",
-    "critic_loss": "q",
-    "mean_td_error": "td",
-    "total_loss": "",
-}
+_LOSSES = {"policy_loss": "pi", "actor_loss": "pi", "pi_loss": "pi", "vf_loss": "vf", "value_loss": "vf"}
+_LOSSES |= {"qf_loss": "q", "critic_loss": "q", "mean_td_error": "td", "total_loss": ""}
 _LEARNER = re.compile(r"(?:learners?|info/learner)/(?!__all)")
 _FRAMEWORK_METRIC = re.compile(
     r"(?:perf|timers|buffer|learner|collector|evaluator|config)/|env_steps$|(?:timesteps|episodes)_total$|.*/count$"
@@ -59,9 +48,7 @@ class ResultLines:
         `metric` comes first. Fields are dropped from the end until the line fits `width`.
         """
         layout = _line_fields(row.shape, metric)
-        fields = [
-            self._score(row, name, label, first=not at) for at, (name, label) in enumerate(layout.scores)
-        ]
+        fields = [self._score(row, *score, first=not at) for at, score in enumerate(layout.scores)]
         if losses := [f"{label} {_mean(row, names):.3g}".strip() for label, names in layout.losses]:
             fields.append(f"loss {' '.join(losses)}")
         steps = row.finite(*metrics.ENV_STEPS)
@@ -207,15 +194,8 @@ def _line_fields(shape: Shape, metric: str | None) -> _LineFields:
         losses.pop("", None)
     is_rl = returns or losses or any(name.startswith(("env_runners/", "info/")) for name in names)
     if not is_rl:
-        reported = [
-            name for name in names if name not in metrics.BOOKKEEPING and not _FRAMEWORK_METRIC.match(name)
-        ]
+        reported = [n for n in names if n not in metrics.BOOKKEEPING and not _FRAMEWORK_METRIC.match(n)]
         scores = list(dict.fromkeys([*scores, *reported]))[:_MAX_USER_METRICS]
     labels = [_label(name) for name in scores]
-    labelled = [
-        (name, label if labels.count(label) == 1 else name)
-        for name, label in zip(scores, labels, strict=True)
-    ]
-    return _LineFields(
-        tuple(labelled), tuple((label, tuple(found)) for label, found in sorted(losses.items()))
-    )
+    labelled = tuple((name, _label(name) if labels.count(_label(name)) == 1 else name) for name in scores)
+    return _LineFields(labelled, tuple((label, tuple(found)) for label, found in sorted(losses.items())))

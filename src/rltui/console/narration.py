@@ -1,7 +1,5 @@
 """Decides which lines `tail` and `CompactReporter` print for each result and event."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -54,13 +52,8 @@ class Narrator:
 
     def final_summaries(self, trial: str | None = None) -> list[str]:
         """Return summaries of the iterations that no summary has covered yet, for one trial or for all."""
-        names = list(self._tallies) if trial is None else [trial]
-        return [
-            lines.summary_line(name, summary, self._width)
-            for name in names
-            if name in self._tallies
-            for summary in self._tallies[name].finish()
-        ]
+        tallies = [(name, tally) for name, tally in self._tallies.items() if trial in (None, name)]
+        return [lines.summary_line(name, s, self._width) for name, tally in tallies for s in tally.finish()]
 
     def event(self, event: Event, snapshot: Snapshot) -> list[str]:
         trial, name = event.trial, None

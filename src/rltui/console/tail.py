@@ -1,7 +1,5 @@
 """Follows an experiment from its start to its end, and turns its events into lines."""
 
-from __future__ import annotations
-
 import queue
 import time
 from collections.abc import Callable, Iterator
@@ -17,16 +15,16 @@ from rltui.live.follower import Follower, Update
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Snapshot, Trial
 from rltui.query.question import Question
-from rltui.query.reader import Progress, open_sources
+from rltui.query.reader import ProgressDisplay, open_sources
 
 _STALL_CHECK_SECONDS = 0.25
 
 
 class ExperimentTail:
     def __init__(
-        self, question: Question, narrator: Narrator, warn: Callable[[str], None], progress: Progress
+        self, question: Question, narrator: Narrator, warn: Callable[[str], None], progress: ProgressDisplay
     ) -> None:
-        self._sources = open_sources(question, follow=True)
+        self._sources = open_sources(question, progress, follow=True)
         self._question = question
         self._narrator = narrator
         self._warn = warn
@@ -54,7 +52,6 @@ class ExperimentTail:
 
     def _snapshots(self) -> Iterator[Snapshot]:
         """Yield each fully loaded snapshot, and repeat the last while nothing changes, to detect stalls."""
-        self._sources.refresh()
         if missing := self._sources.snapshot().waiting_for:  # more likely a typo than a run about to start
             raise ReadError(missing[0].cause, missing[0].advice)
         was_running = not _has_ended(self._sources.snapshot())
@@ -85,8 +82,7 @@ class ExperimentTail:
         """Resolve the trial, metric and filter against a new snapshot, and report its problems."""
         if not snapshot.trials:
             if snapshot.problems and not snapshot.live:
-                problem = snapshot.problems[0]
-                raise ReadError(f"{problem.path}: {problem.cause}", problem.advice)
+                raise ReadError(str(snapshot.problems[0]))
             if not _has_ended(snapshot):
                 self._warn_once(f"Waiting for a trial in {', '.join(self._sources.paths)}.")
             return
@@ -99,7 +95,7 @@ class ExperimentTail:
             self._narrator.rank_by(ranking)
         if question.where is not None:
             with self._tolerating_unknown_metric(snapshot):
-                self._matches = Fields(snapshot, ranking).expression(question.where)
+                self._matches = Fields(snapshot, ranking).condition(question.where)
         for problem in snapshot.all_problems:
             self._warn_once(str(problem))
 

@@ -1,7 +1,5 @@
 """Shortens Ray's console output: one line per result, and a status block only when a status changes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Tidies a stream as it arrives, so that no line waits for the next one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 from rltui.console.tidy import Tidier
@@ -35,9 +33,8 @@ def tidied(read: Callable[[float | None], str | None]) -> Iterator[str]:
                 out, partly_printed = rest + line_break, not line_break
             *lines, unfinished = (unfinished + text).split("\n")
             out += "".join(tidier.feed(f"{line}\n") for line in lines)
-            if len(unfinished) > RECORD_LIMIT or (
-                "\r" in unfinished[:-1] and not tidier.waits_for(unfinished)
-            ):
+            is_progress_bar = "\r" in unfinished[:-1] and not tidier.waits_for(unfinished)
+            if is_progress_bar or len(unfinished) > RECORD_LIMIT:
                 out, unfinished, partly_printed = out + tidier.pause() + unfinished, "", True
         if out:
             yield out

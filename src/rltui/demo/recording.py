@@ -1,7 +1,5 @@
 """Loads the bundled run, which scripts/make_demo.py packs, and gives each trial a start time."""
 
-from __future__ import annotations
-
 import json
 import tarfile
 from collections.abc import Mapping
@@ -79,6 +77,5 @@ def _read_archive() -> dict[str, bytes]:
         with tarfile.open(ARCHIVE, "r:xz") as archive:
             return {entry.name: file.read() for entry in archive if (file := archive.extractfile(entry))}
     except (OSError, EOFError, tarfile.TarError) as error:
-        raise ReadError(
-            f"Cannot read the demo, {ARCHIVE}: {error}.", "Reinstall rltui, under a Python that has lzma."
-        ) from None
+        advice = "Reinstall rltui, under a Python that has lzma."
+        raise ReadError(f"Cannot read the demo, {ARCHIVE}: {error}.", advice) from None

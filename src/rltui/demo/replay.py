@@ -1,7 +1,5 @@
 """Write the bundled run to disk as Tune would have: all at once, up to some point, or live."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -108,11 +106,8 @@ class RunWriter:
 
     def _write_state(self, seconds: float) -> None:
         entries = [
-            (
-                json.dumps({**trial.state, "status": status}),
-                json.dumps({"num_failures": int(status == "ERROR")}),
-            )
-            for trial, status in zip(self._run.trials, self._statuses, strict=True)
+            [json.dumps({**trial.state, "status": now}), json.dumps({"num_failures": int(now == "ERROR")})]
+            for trial, now in zip(self._run.trials, self._statuses, strict=True)
         ]
         runner = {**self._run.runner_data, "_start_time": self.began, "_session_str": self._date(0)}
         state = {"trial_data": entries, "runner_data": runner, "stats": {"start_time": self.began}}

@@ -49,9 +49,8 @@ def _wait_for_tune(child: subprocess.Popen[bytes], path: Path) -> None:
         if child.poll() is not None:
             lines = printable_lines((path / LOG).read_text(errors="replace")).strip().splitlines()
             ending = "".join(f"\n  {line}" for line in lines[-_LOG_LINES_SHOWN:])
-            raise UsageError(
-                f"The sweep did not start:{ending}\n", "Check that Ray 2.61 or later works here."
-            )
+            advice = "Check that Ray 2.61 or later works here."
+            raise UsageError(f"The sweep did not start:{ending}\n", advice)
         time.sleep(0.1)
 
 

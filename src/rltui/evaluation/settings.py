@@ -18,6 +18,7 @@ from rltui.userdata.evaluations import digest
 from rltui.userdata.records import Conditions
 
 CODE_NOTICE = "Restoring a checkpoint runs code from it: evaluate only checkpoints that you trust."
+ENV_CONFIG_ADVICE = """Write it as '{"length": 8}'."""
 _SEED_LIMIT = 2**32
 """numpy rejects larger seeds."""
 _SCRIPT_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
@@ -57,32 +58,25 @@ class EvaluationSettings:
         for name in ("episodes", "max_steps", "workers"):
             amount = getattr(self, name)
             if amount is not None and (not isinstance(amount, int) or amount < 1):
-                raise UsageError(
-                    f"--{name.replace('_', '-')} is {amount!r}.", "Give a whole number from 1 up."
-                )
+                flag = f"--{name.replace('_', '-')}"
+                raise UsageError(f"{flag} is {amount!r}.", "Give a whole number from 1 up.")
         if not isinstance(self.seed, int) or not 0 <= self.seed <= _SEED_LIMIT - self.episodes:
-            raise UsageError(
-                f"--seed is {self.seed!r}.", f"Every episode's seed must be from 0 to {_SEED_LIMIT - 1}."
-            )
+            advice = f"Every episode's seed must be from 0 to {_SEED_LIMIT - 1}."
+            raise UsageError(f"--seed is {self.seed!r}.", advice)
         if not self.timeout > 0:
             raise UsageError(f"--timeout is {self.timeout!r}.", "Give a number of seconds above 0.")
         if self.mode not in ("max", "min"):
             raise UsageError(f"--mode is {self.mode!r}.", "Give max or min.")
         imports = (self.imports,) if isinstance(self.imports, str) else tuple(self.imports)
         object.__setattr__(self, "imports", imports)
-        self._check_env_config()
+        try:
+            json.dumps({**(self.env_config if self.env_config is not None else {})}, sort_keys=True)
+        except (TypeError, ValueError):
+            raise UsageError("--env-config is not a JSON object.", ENV_CONFIG_ADVICE) from None
         if self.command is None:
             object.__setattr__(self, "mode", "max")
         else:
             self._check_command()
-
-    def _check_env_config(self) -> None:
-        try:
-            json.dumps({**(self.env_config if self.env_config is not None else {})}, sort_keys=True)
-        except (TypeError, ValueError):
-            raise UsageError(
-                "--env-config is not a JSON object.", """Write it as '{"length": 8}'."""
-            ) from None
 
     def _check_command(self) -> None:
         example = "Write it as 'python test.py {path} {seed}'."

@@ -16,11 +16,7 @@ def copy(text: str, write_to_terminal: Callable[[str], None]) -> str:
     """
     data = text.encode(errors="replace")
     over_ssh = any(os.environ.get(name) for name in ("SSH_CONNECTION", "SSH_TTY", "SSH_CLIENT"))
-    tool = (
-        None
-        if over_ssh
-        else next((command[0] for command in _local_tools() if _pipe_to(command, data)), None)
-    )
+    tool = None if over_ssh else next((tool[0] for tool in _local_tools() if _pipe_to(tool, data)), None)
     if os.environ.get("TMUX"):
         # By default tmux drops a program's OSC 52, but with -w (tmux 3.2 and later) it sends its own.
         if _pipe_to(["tmux", "load-buffer", "-w", "-"], data):

@@ -13,14 +13,15 @@ from pathlib import Path
 
 from rltui.formats.tfevents import is_event_file
 from rltui.model.errors import ReadError, UsageError, WriteError
+from rltui.query.logs import LOG_ENDINGS
 from rltui.sources.di_engine import layout as di_engine
 from rltui.sources.ray_tune import layout as ray
-from rltui.storage import Entry, absolute, is_url
+from rltui.storage import absolute, is_url
 from rltui.storage.local import LocalStorage
 
 _DISK = LocalStorage()
-_LOG_ENDINGS = ("stdout", "stderr", ".log", ".out", ".err", "_logger.txt")
 _TUNER_FILES = (ray.SEARCH_STATE_PREFIX, "searcher-state", "search_gen_state", "pbt_global", "trainable.pkl")
+_DI_ENGINE_FILES = (*di_engine.CONFIG_FILES, "result.pkl", "log", "ckpt")
 _EXPORT_HEADER = b"experiment,trial,superseded"
 
 
@@ -96,7 +97,7 @@ def _is_shared(folder: Path) -> bool:
 
 def _enclosing_checkpoint(place: Path) -> Path | None:
     for folder in takewhile(lambda folder: not _is_shared(folder), place.parents):
-        entries = _entries(folder)
+        entries = _DISK.try_entries(str(folder))
         if ray.is_experiment(entries):
             break
         if entries and (ray.is_checkpoint(folder.name, entries) or _is_checkpoint_of_trial(folder)):
@@ -123,7 +124,7 @@ def _is_ray_path(place: Path) -> bool:
         if os.path.isfile(place) and not _is_export(place):
             return True
     elif not ray.is_checkpoint_name(name):
-        is_log = name.endswith(_LOG_ENDINGS) and _is_trial(folder)
+        is_log = name.endswith(LOG_ENDINGS) and _is_trial(folder)
         return is_log or _is_checkpoint_of_trial(place) or (_is_trial(place) and _is_experiment(folder))
     # These names make a trial of any folder in an experiment.
     in_experiment = not _is_shared(folder.parent) and _is_experiment(folder.parent)
@@ -136,14 +137,12 @@ def _is_di_engine_path(place: Path) -> bool:
         runs = [place.parent.parent]
     elif is_event_file(name) or name.endswith("_logger.txt"):
         runs = list(place.parents)[:4]
-    elif name in (*di_engine.CONFIG_FILES, "result.pkl", "log", "ckpt") or name.endswith(
-        (*_LOG_ENDINGS, ".txt")
-    ):
+    elif name in _DI_ENGINE_FILES or name.endswith((*LOG_ENDINGS, ".txt")):
         runs = [place.parent]
     else:
         return False
     with suppress(ReadError):
-        return any(di_engine.is_run(_DISK, str(run), _entries(run)) for run in runs)
+        return any(di_engine.is_run(_DISK, str(run), _DISK.try_entries(str(run))) for run in runs)
     return False
 
 
@@ -153,12 +152,12 @@ def _is_trial(folder: Path) -> bool:
         name in (ray.RESULTS, ray.TRAIN_SNAPSHOT)
         or name.startswith(ray.EVENTS_PREFIX)
         or (name == ray.PROGRESS and not _is_export(folder / name))
-        for name, _ in _entries(folder)
+        for name, _ in _DISK.try_entries(str(folder))
     )
 
 
 def _is_experiment(folder: Path) -> bool:
-    entries = _entries(folder)
+    entries = _DISK.try_entries(str(folder))
     if ray.is_experiment(entries):
         return True
     trial_files = (ray.RESULTS, ray.PARAMS)
@@ -167,12 +166,6 @@ def _is_experiment(folder: Path) -> bool:
 
 def _is_export(file: Path) -> bool:
     return _read(file, len(_EXPORT_HEADER)) == _EXPORT_HEADER
-
-
-def _entries(folder: Path) -> list[Entry]:
-    with suppress(ReadError):
-        return _DISK.entries(str(folder))
-    return []
 
 
 def _read(file: Path, length: int | None = None) -> bytes:

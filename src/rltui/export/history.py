@@ -1,14 +1,16 @@
 """Exports every result of every trial, as a DataFrame or a file."""
 
-from __future__ import annotations
-
 import csv
 import json
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from rltui.analysis.ranking.parameters import setting_of
 from rltui.export.destination import check_destination, writing
@@ -16,16 +18,11 @@ from rltui.export.tables import csv_cell, csv_text, strict_json
 from rltui.model.config import lookup
 from rltui.model.errors import UsageError, WriteError
 from rltui.model.experiment import Trial
+from rltui.model.row import Shape
+from rltui.query.reader import ProgressDisplay
 
-if TYPE_CHECKING:
-    import pandas as pd
-    from numpy.typing import NDArray
-
-    from rltui.model.row import Shape
-    from rltui.query.reader import Progress
-
-    # For each shape, the frame's columns that its numbers go to, and those that its texts go to.
-    _Columns = dict[Shape, tuple[NDArray[Any], NDArray[Any]]]
+# For each shape, the frame's columns that its numbers go to, and those that its texts go to.
+_Columns = dict[Shape, tuple[NDArray[Any], NDArray[Any]]]
 
 _PARAM_PREFIX = "config/"
 _CHUNK_ROWS = 2000
@@ -37,9 +34,6 @@ def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFr
     With `params`, a `config/<name>` column gives each swept parameter as it was at that result.
     A reported field whose name is already taken gets the prefix `result/`.
     """
-    import numpy as np
-    import pandas as pd
-
     shapes = dict.fromkeys(shape for trial in trials for shape in trial.history.shapes)
     names = list(dict.fromkeys(name for shape in shapes for name in shape.names))
     text_names = list(dict.fromkeys(name for shape in shapes for name in shape.text_names))
@@ -81,7 +75,11 @@ def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFr
         # A null in some rows does not make a metric a text field too.
         if name not in number_at or any(text is not None for text in texts[:, at])
     }
-    before, after = (pd.DataFrame({k: _series(v) for k, v in part.items()}) for part in (leading, trailing))
+    # With the object dtype, rows share their strings, and invalid Unicode is accepted.
+    before, after = (
+        pd.DataFrame({name: pd.Series(array, dtype=array.dtype, copy=False) for name, array in part.items()})
+        for part in (leading, trailing)
+    )
     # Before pandas 3, concat needs copy=False to avoid a copy; pandas 3 deprecates that argument.
     options: dict[str, Any] = {"copy": False} if int(pd.__version__.partition(".")[0]) < 3 else {}
     joined: pd.DataFrame = pd.concat([before, frame, after], axis=1, **options)
@@ -89,7 +87,7 @@ def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFr
 
 
 def write_history(
-    trials: Sequence[Trial], file: str | os.PathLike[str], progress: Progress = lambda _: None
+    trials: Sequence[Trial], file: str | os.PathLike[str], progress: ProgressDisplay = lambda _: None
 ) -> int:
     """Write the format that the file's ending names, and return the number of rows."""
     target = history_destination(file)
@@ -120,8 +118,6 @@ def _refuse_input_file(trials: Sequence[Trial], target: str) -> None:
 
 def _fill(trial: Trial, columns: _Columns, numbers: NDArray[Any], texts: NDArray[Any]) -> None:
     """Copy the trial's results into its rows of the frame's two arrays."""
-    import numpy as np
-
     for block, count in trial.history.blocks():
         sources: tuple[Sequence[Any], ...] = (block.numbers, block.texts)
         for target, values, indexes in zip((numbers, texts), sources, columns[block.shape], strict=True):
@@ -135,8 +131,6 @@ def _fill(trial: Trial, columns: _Columns, numbers: NDArray[Any], texts: NDArray
 
 
 def _param_columns(trials: Sequence[Trial]) -> dict[str, NDArray[Any]]:
-    import numpy as np
-
     columns = {}
     for name in dict.fromkeys(name for trial in trials for name in trial.params):
         values, lengths = [], []
@@ -151,8 +145,6 @@ def _param_columns(trials: Sequence[Trial]) -> dict[str, NDArray[Any]]:
 
 
 def _typed_array(values: list[Any]) -> NDArray[Any]:
-    import numpy as np
-
     kinds = set(map(type, values))
     given = kinds - {type(None)}
     if given <= {int, float} and all(abs(value) <= 2**53 for value in values if isinstance(value, int)):
@@ -160,14 +152,6 @@ def _typed_array(values: list[Any]) -> NDArray[Any]:
     if given == {bool}:
         return np.array(values, dtype=bool if kinds == given else object)
     return np.array([v if v is None or isinstance(v, str) else strict_json(v) for v in values], dtype=object)
-
-
-def _series(values: NDArray[Any]) -> pd.Series[Any]:
-    import pandas as pd
-
-    # With the object dtype, rows share their strings, and invalid Unicode is accepted.
-    series: pd.Series[Any] = pd.Series(values, dtype=values.dtype, copy=False)
-    return series
 
 
 def _unique_name(name: str, taken: set[str]) -> str:
@@ -182,17 +166,15 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _chunks(frame: pd.DataFrame, progress: Progress) -> Iterator[list[list[Any]]]:
+def _chunks(frame: pd.DataFrame, progress: ProgressDisplay) -> Iterator[list[list[Any]]]:
     """Yield chunks of rows as plain values, with whole numbers as integers."""
     for first in range(0, len(frame), _CHUNK_ROWS):
         progress(first / len(frame))
         rows = frame.iloc[first : first + _CHUNK_ROWS].to_numpy(dtype=object).tolist()
-        yield [
-            [int(v) if type(v) is float and v.is_integer() and abs(v) < 1e15 else v for v in r] for r in rows
-        ]
+        yield [[int(v) if type(v) is float and v % 1 == 0 and abs(v) < 1e15 else v for v in r] for r in rows]
 
 
-def _write_csv(frame: pd.DataFrame, path: str, progress: Progress) -> None:
+def _write_csv(frame: pd.DataFrame, path: str, progress: ProgressDisplay) -> None:
     with open(path, "x", encoding="utf-8", newline="") as file:
         file.write(csv_text(list(frame.columns), []))
         writer = csv.writer(file, lineterminator="\n")
@@ -200,7 +182,7 @@ def _write_csv(frame: pd.DataFrame, path: str, progress: Progress) -> None:
             writer.writerows([csv_cell(v) if type(v) is str or v != v else v for v in row] for row in rows)
 
 
-def _write_jsonl(frame: pd.DataFrame, path: str, progress: Progress) -> None:
+def _write_jsonl(frame: pd.DataFrame, path: str, progress: ProgressDisplay) -> None:
     names = list(frame.columns)
     with open(path, "x", encoding="utf-8", newline="") as file:
         for rows in _chunks(frame, progress):
@@ -209,7 +191,7 @@ def _write_jsonl(frame: pd.DataFrame, path: str, progress: Progress) -> None:
                 file.write(json.dumps(dict(zip(names, finite, strict=True)), allow_nan=False) + "\n")
 
 
-def _write_parquet(frame: pd.DataFrame, path: str, _: Progress) -> None:
+def _write_parquet(frame: pd.DataFrame, path: str, _: ProgressDisplay) -> None:
     import pyarrow
     import pyarrow.parquet
 
@@ -223,7 +205,7 @@ def _write_parquet(frame: pd.DataFrame, path: str, _: Progress) -> None:
         pyarrow.parquet.write_table(table, file)
 
 
-_WRITERS: dict[str, Callable[[pd.DataFrame, str, Progress], None]] = {
+_WRITERS: dict[str, Callable[[pd.DataFrame, str, ProgressDisplay], None]] = {
     ".csv": _write_csv,
     ".jsonl": _write_jsonl,
     ".parquet": _write_parquet,

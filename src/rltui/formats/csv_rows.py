@@ -1,7 +1,5 @@
 """Parse CSV line by line, as Ray writes it and as spreadsheets save it."""
 
-from __future__ import annotations
-
 import importlib.util
 import re
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """Flatten nested results into rows."""
 
-from __future__ import annotations
-
 import math
 import struct
 from array import array

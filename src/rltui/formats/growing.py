@@ -1,7 +1,5 @@
 """Read the new lines of a file that grows, or is truncated and rewritten, while we read it."""
 
-from __future__ import annotations
-
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator

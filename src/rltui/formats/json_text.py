@@ -63,8 +63,7 @@ class RepeatedField:
             if value != self.value:
                 self.value, self._text = value, b""
             if self._misses < _MISSES_BEFORE_BACKING_OFF or self._misses % _MISSES_BETWEEN_TRIES == 0:
-                self._text = (
-                    json.dumps({self._name: value})[1:-1].encode() if isinstance(value, dict) else b""
-                )
+                as_object = json.dumps({self._name: value}).encode() if isinstance(value, dict) else b""
+                self._text = as_object[1:-1]
             self._misses += 1
         return parsed

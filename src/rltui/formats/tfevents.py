@@ -3,8 +3,6 @@
 A record is a length, its checksum, an `Event` protocol buffer and its checksum.
 """
 
-from __future__ import annotations
-
 import re
 import struct
 from array import array
@@ -62,11 +60,8 @@ class GrowingEvents(GrowingFile):
             cause = f"It is damaged in {places}, first at byte {self._damaged[0]}; the rest was read."
             found.append(Problem(self.path, cause, "Copy it again if the original is intact."))
         if self._oversized:
-            records = text.plural(len(self._oversized), "record")
-            cause = (
-                f"Skipped {records} larger than {text.size(RECORD_LIMIT)}, "
-                f"first at byte {min(self._oversized)}."
-            )
+            records, first = text.plural(len(self._oversized), "record"), min(self._oversized)
+            cause = f"Skipped {records} larger than {text.size(RECORD_LIMIT)}, first at byte {first}."
             found.append(Problem(self.path, cause, "Log videos and graphs to a file of their own."))
         return found
 

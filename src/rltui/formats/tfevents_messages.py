@@ -87,7 +87,7 @@ def _only_number(tensor: Any) -> float | None:
 @cache
 def _protobuf_classes() -> tuple[Any, type[Exception]]:
     """Return the `Event` class and protobuf's error. Most runs read no event file, so the import is late."""
-    from google.protobuf import descriptor_pb2, message, message_factory  # type: ignore
+    from google.protobuf import descriptor_pb2, message, message_factory
 
     file = descriptor_pb2.FileDescriptorProto(name="rltui.proto", package="rltui")
     for message_name, fields in _MESSAGES.items():

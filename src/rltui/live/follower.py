@@ -120,9 +120,8 @@ class Follower:
                 self._sources.refresh(thorough=False)
             self._send(self._sources.snapshot(), start)
             # A snapshot costs a pass over every trial, so most of the time must go to loading.
-            self._next_snapshot = (
-                time.monotonic() + (time.thread_time() - started) * self._pacing.loading_rest
-            )
+            cost = time.thread_time() - started
+            self._next_snapshot = time.monotonic() + cost * self._pacing.loading_rest
 
     def _unloaded_focus(self) -> list[Trial]:
         return [trial for trial in self._focus if trial.key not in self._focus_loaded]
@@ -131,10 +130,7 @@ class Follower:
         trials, start = self._unloaded_focus(), self._last.loading or 0.0
         weight = (1 - start) * (1 - _STATE_SHARE) * len(trials) / max(len(self._last.snapshot.trials), 1)
 
-        def progress(share: float) -> None:
-            self._report(start + weight * share)
-
-        self._sources.load(Detail.HISTORY, trials, progress)
+        self._sources.load(Detail.HISTORY, trials, lambda share: self._report(start + weight * share))
         self._focus_loaded.update(trial.key for trial in trials)
 
     def _report(self, loading: float) -> bool:

@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rltui.storage import is_url
 
@@ -70,13 +70,7 @@ class Watcher:
                 wake()
 
         # Without a filter, our own reads would keep waking us.
-        changes: list[type[events.FileSystemEvent]] = [
-            events.FileModifiedEvent,
-            events.FileCreatedEvent,
-            events.FileMovedEvent,
-            events.DirCreatedEvent,
-            events.DirDeletedEvent,
-            events.DirMovedEvent,
-        ]
+        changes: list[Any] = [events.FileModifiedEvent, events.FileCreatedEvent, events.FileMovedEvent]
+        changes += [events.DirCreatedEvent, events.DirDeletedEvent, events.DirMovedEvent]
         # Given a symlink, newer watchdogs watch the link and not the folder.
         return self._observer.schedule(Handler(), os.path.realpath(folder), event_filter=changes)

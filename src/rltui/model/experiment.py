@@ -1,16 +1,18 @@
 """Experiments, their trials and their checkpoints, as immutable values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+from weakref import WeakKeyDictionary
 
 from rltui.model import metrics
 from rltui.model.config import Config
 from rltui.model.history import NO_ROWS, History
 from rltui.model.row import Row
 
+Value = TypeVar("Value")
 Mode = Literal["max", "min"]
 Evidence = Literal["row", "record", "metadata", "number", "guess"]
 Producer = Literal["ray", "ray-train", "di-engine", "console"]
@@ -173,10 +175,8 @@ class Trial:
             return self.config
         wanted = (stamp, checkpoint.iteration or 0)
         starts = ((self.history.row(position), config) for position, config in self.configs)
-        earlier = [
-            c for row, c in starts if (row.finite(metrics.TIMESTAMP) or 0, row.iteration or 0) <= wanted
-        ]
-        return earlier[-1] if earlier else self.configs[0][1]
+        used = [c for row, c in starts if (row.finite(metrics.TIMESTAMP) or 0, row.iteration or 0) <= wanted]
+        return used[-1] if used else self.configs[0][1]
 
     def latest(self, *names: str) -> float | None:
         """Return the newest value of the first of these metrics that has one, if it is finite."""
@@ -184,6 +184,12 @@ class Trial:
             if self.history.has(name) and (row := self.history.newest(name, skip_nan=True)) is not None:
                 return row.finite(name)
         return None
+
+
+def cached_per_trial(compute: Callable[[Trial], Value]) -> Callable[[Trial], Value]:
+    """Cache a function's result for as long as its trial is in use."""
+    known: WeakKeyDictionary[Trial, Value] = WeakKeyDictionary()
+    return lambda trial: known[trial] if trial in known else known.setdefault(trial, compute(trial))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,10 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rltui.model.row import ITERATION, Row, Shape
+from rltui.model.metrics import ITERATION
+from rltui.model.row import Row, Shape
 
 
 class Series(NamedTuple):
@@ -39,23 +40,6 @@ class Block:
             self.numbers[slot * width : (slot + 1) * width],
             self.texts[slot * text_width : (slot + 1) * text_width],
         )
-
-
-class _Window(Sequence[float]):
-    """A slice of a block's numbers that does not copy them."""
-
-    __slots__ = ("_length", "_numbers", "_start")
-
-    def __init__(self, numbers: Sequence[float], start: int, length: int) -> None:
-        self._numbers, self._start, self._length = numbers, start, length
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, at: Any) -> Any:
-        if isinstance(at, int) and 0 <= at < self._length:
-            return self._numbers[self._start + at]
-        return self._numbers[self._start : self._start + self._length][at]
 
 
 @lru_cache(maxsize=32)
@@ -99,12 +83,6 @@ class History:
     def row(self, position: int) -> Row:
         block = self._block_at[position]
         return block.row(bisect_left(block.positions, position))
-
-    def lasting_row(self, position: int) -> Row:
-        """Return a row that shares the history's numbers. It takes less memory, but is slower to read."""
-        block = self._block_at[position]
-        slot, width = bisect_left(block.positions, position), len(block.shape.names)
-        return Row(block.shape, _Window(block.numbers, slot * width, width), block.row(slot).texts)
 
     @cached_property
     def last(self) -> Row | None:

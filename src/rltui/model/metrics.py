@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from typing import Literal
 
-from rltui.model.row import EVALUATION_PREFIX, ITERATION, TIMESTAMP
+Axis = Literal["env steps", "iteration", "time"]
 
-__all__ = ["EVALUATION_PREFIX", "ITERATION", "TIMESTAMP"]
+ITERATION = "training_iteration"
+TIMESTAMP = "timestamp"
+EVALUATION_PREFIX = "evaluation/"
 
 
 def _episode_statistic(new: str, old: str) -> tuple[str, ...]:
@@ -39,19 +42,8 @@ PLAYED = "played"
 ALIASES = {"return": RETURN, "eval_return": EVAL_RETURN, "length": LENGTH, "env_steps": ENV_STEPS}
 
 BOOKKEEPING = frozenset(
-    {
-        ITERATION,
-        TIMESTAMP,
-        TIME_TOTAL,
-        TIME_THIS_ITERATION,
-        "done",
-        "iterations_since_restore",
-        "pid",
-        "should_checkpoint",
-        "time_since_restore",
-        "timesteps_since_restore",
-        "warmup_time",
-    }
+    {ITERATION, TIMESTAMP, TIME_TOTAL, TIME_THIS_ITERATION, "done", "pid", "should_checkpoint", "warmup_time"}
+    | {"iterations_since_restore", "time_since_restore", "timesteps_since_restore"}
 )
 """The metrics that Tune adds to every result."""
 

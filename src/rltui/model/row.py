@@ -6,9 +6,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
-ITERATION = "training_iteration"
-TIMESTAMP = "timestamp"
-EVALUATION_PREFIX = "evaluation/"
+from rltui.model.metrics import EVALUATION_PREFIX, ITERATION
 
 
 class Shape:

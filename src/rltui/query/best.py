@@ -1,7 +1,5 @@
 """Reads what the picker needs and calls it, and checks a checkpoint again before it is exported."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterable
 
@@ -64,9 +62,8 @@ def confirm(entry: RankedCheckpoint, staging: str | None = None) -> None:
         trials = []
     now = next((c for trial in trials for c in trial.checkpoints or () if c.path == entry.path), None)
     if now is None:
-        raise NothingQualifies(
-            f"{entry.path} is gone or incomplete.", "Ray may have pruned it; choose another."
-        )
+        advice = "Ray may have pruned it; choose another."
+        raise NothingQualifies(f"{entry.path} is gone or incomplete.", advice)
     if _overwritten(entry.checkpoint, now):
         raise NothingQualifies(f"{entry.path} has been overwritten.", "Check its new score and choose again.")
 

@@ -14,8 +14,8 @@ from rltui.model.experiment import Experiment, Snapshot
 from rltui.storage import is_url
 
 
-def clusters_of(snapshot: Snapshot, stated: Mapping[str, float]) -> dict[str, Cluster]:
-    """Return each experiment's cluster by `Experiment.path`. `stated` is the size that the user gave."""
+def clusters_of(snapshot: Snapshot, cluster_size: Mapping[str, float]) -> dict[str, Cluster]:
+    """Return each experiment's cluster by `Experiment.path`. `cluster_size` is what the user gave."""
     hosts: dict[str, set[str | None]] = {experiment.path: set() for experiment in snapshot.experiments}
     for trial in snapshot.trials:
         if (row := trial.history.last) is not None:
@@ -28,7 +28,7 @@ def clusters_of(snapshot: Snapshot, stated: Mapping[str, float]) -> dict[str, Cl
         if not logged and (origin := _local_origin(experiment, hosts[experiment.path])):
             cluster = {name: Supply(amount, origin) for name, amount in this_machine().items()}
         cluster |= {name: Supply(amount, "console log") for name, amount in logged.items()}
-        cluster |= {name: Supply(amount, "flag") for name, amount in stated.items()}
+        cluster |= {name: Supply(amount, "flag") for name, amount in cluster_size.items()}
         clusters[experiment.path] = cluster
     return clusters
 

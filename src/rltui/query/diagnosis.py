@@ -16,17 +16,17 @@ from rltui.userdata.debug_log import log_path, report_fault
 _reported: dict[object, Error] = {}
 
 
-def context_for(snapshot: Snapshot, stated: Mapping[str, float] | None = None) -> Context:
-    """Return the doctor's context. `stated` is the cluster size that the user gave, by resource name."""
-    clusters = cache(partial(clusters_of, snapshot, stated or {}))
+def context_for(snapshot: Snapshot, cluster_size: Mapping[str, float] | None = None) -> Context:
+    """Return the doctor's context. `cluster_size` is what the user gave, by resource name."""
+    clusters = cache(partial(clusters_of, snapshot, cluster_size or {}))
     return Context(time.time(), _report_once, clusters, cache(partial(observations_of, snapshot.trials)))
 
 
 def findings_for(
-    snapshot: Snapshot, stated: Mapping[str, float] | None = None, only: Container[str] | None = None
+    snapshot: Snapshot, cluster_size: Mapping[str, float] | None = None, only: Container[str] | None = None
 ) -> list[Finding]:
     """Return the doctor's findings. This may read a few small checkpoint files, which it caches."""
-    return diagnose(snapshot, context_for(snapshot, stated), only)
+    return diagnose(snapshot, context_for(snapshot, cluster_size), only)
 
 
 def _report_once(error: Exception, doing: str) -> Error:

@@ -1,29 +1,20 @@
 """Find and read a trial's stdout and stderr files."""
 
-from __future__ import annotations
-
 from rltui.formats.text import read_tail
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Trial
 from rltui.storage import join, storage_for
 
 _SHOWN_BYTES = 1 << 18
-_LOG_ENDINGS = ("stdout", "stderr", ".log", ".out", ".err", "_logger.txt")
+LOG_ENDINGS = ("stdout", "stderr", ".log", ".out", ".err", "_logger.txt")
 
 
 def log_files(trial: Trial) -> dict[str, str]:
     """Return log paths by file name. `log_to_file` allows any name, so files are chosen by their endings."""
     found: dict[str, str] = {}
     for folder in trial.log_folders:
-        try:
-            entries = storage_for(folder).entries(folder)
-        except ReadError:
-            continue
-        found |= {
-            name: join(folder, name)
-            for name, is_folder in entries
-            if not is_folder and name.endswith(_LOG_ENDINGS)
-        }
+        files = [name for name, is_folder in storage_for(folder).try_entries(folder) if not is_folder]
+        found |= {name: join(folder, name) for name in files if name.endswith(LOG_ENDINGS)}
     return found
 
 

@@ -28,23 +28,20 @@ _SPACE_SETTINGS = (
 
 def plan_memory(
     snapshot: Snapshot,
-    stated: Mapping[str, float] | None = None,
+    cluster_size: Mapping[str, float] | None = None,
     observation_bytes: int | None = None,
     only: Container[str] | None = None,
 ) -> Plan:
-    """Plan for the trials whose keys are in `only`. `stated` is the cluster size that the user gave."""
+    """Plan for the trials whose keys are in `only`. `cluster_size` is the cluster size that the user gave."""
     needs = needs_of(snapshot.trials, observations_of(snapshot.trials, observation_bytes))
     needs = [need for need in needs if only is None or need.trial.key in only]
-    clusters = clusters_of(snapshot, stated or {})
+    clusters = clusters_of(snapshot, cluster_size or {})
     supplies = [clusters[path].get("memory") for path in {need.trial.experiment.path for need in needs}]
     supplies = supplies or [cluster.get("memory") for cluster in clusters.values()]
     known = [supply for supply in supplies if supply is not None]
-    room = [
-        int(round(stated[name] / asked, 6))
-        for need in needs
-        for name, asked in requested(need.trial).items()
-        if stated and name in stated and name != "memory"
-    ]
+    limits = {name: amount for name, amount in (cluster_size or {}).items() if name != "memory"}
+    requests = (request for need in needs for request in requested(need.trial).items())
+    room = [int(round(limits[name] / asked, 6)) for name, asked in requests if name in limits]
     available = min(known) if known and len(known) == len(supplies) else None
     return Plan(tuple(needs), available, min(room, default=None))
 
@@ -61,18 +58,15 @@ def observations_of(trials: Sequence[Trial], observation_bytes: int | None = Non
     found: dict[str, Observation] = {}
     for alike in kinds.values():
         saved = [trial for trial in alike if trial.checkpoint_count or trial.checkpoints][:_ATTEMPTS]
-        if observation := next(filter(None, map(_observation_of, saved)), None):
+        seen = (_first_observation(t.path, t.id, t.checkpoint_count) for t in saved if t.path)
+        if observation := next(filter(None, seen), None):
             found.update((trial.key, observation) for trial in alike)
-    sized = [
-        (_space_settings(alike[0]), found[alike[0].key]) for alike in kinds.values() if alike[0].key in found
-    ]
+    sized = [(_space_settings(first), found[first.key]) for first, *_ in kinds.values() if first.key in found]
     for trial in off_policy:
         # Until its first result a trial's config lacks RLlib's defaults, so compare only the keys it has.
         if trial.key not in found and not len(trial.history):
             stated = {name: value for name, value in _space_settings(trial).items() if value is not None}
-            fitting = [
-                seen for settings, seen in sized if all(settings.get(n) == v for n, v in stated.items())
-            ]
+            fitting = [size for known, size in sized if all(known.get(n) == v for n, v in stated.items())]
             if len({seen.size for seen in fitting}) == 1:
                 found[trial.key] = fitting[0]
     return found
@@ -85,17 +79,10 @@ def _space_settings(trial: Trial) -> dict[str, Any]:
     return {"experiment": trial.experiment.path, **settings, **connectors}
 
 
-def _observation_of(trial: Trial) -> Observation | None:
-    saved = (trial.checkpoint_count, len(trial.checkpoints or ()))
-    return _first_observation(trial.path, trial.id, saved) if trial.path else None
-
-
 @lru_cache(maxsize=16_384)
-def _first_observation(folder: str, trial_id: str, _cache_key: object) -> Observation | None:
-    try:
-        names = [name for name in _folders(folder) if name.startswith("checkpoint")]
-    except ReadError:
-        return None
+def _first_observation(folder: str, trial_id: str, checkpoints: int) -> Observation | None:
+    """Return the observation size in a trial's first readable checkpoint. `checkpoints` keys the cache."""
+    names = [name for name in _folders(folder) if name.startswith("checkpoint")]
     for name in names[:_ATTEMPTS]:
         if found := observation_in(join(folder, name)):
             return replace(found, origin=f"{name} of {trial_id}")
@@ -156,7 +143,7 @@ def _space_bytes(space: Any) -> int:
 
 
 def _folders(path: str) -> list[str]:
-    return [name for name, is_folder in storage_for(path).entries(path) if is_folder]
+    return [name for name, is_folder in storage_for(path).try_entries(path) if is_folder]
 
 
 def _read(path: str) -> bytes:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Container
 from dataclasses import dataclass
 
-from rltui.model.errors import ReadError
 from rltui.sources.discovery import Discovery, Target
 from rltui.sources.ray_tune import layout
 from rltui.storage import join, name_of, storage_for
@@ -32,25 +31,16 @@ def experiments_under(root: str, at_least: int = 1) -> list[Listed]:
 def _listed(root: str, target: Target, taken: Container[str]) -> Listed:
     name = target.path.removeprefix(root).lstrip("/" + os.sep) or name_of(root)
     storage = storage_for(target.path)
-    try:
-        entries = storage.entries(target.path) if target.kind in ("ray", "di-engine") else []
-        # A live run keeps rewriting its state file, but the folder's time changes only with a new trial.
-        state = max((entry.name for entry in entries if layout.is_state_file(entry.name)), default=None)
-        stat = storage.stat(join(target.path, state) if state else target.path)
-    except ReadError:
-        entries, stat = [], None
+    entries = storage.try_entries(target.path) if target.kind in ("ray", "di-engine") else []
+    # A live run keeps rewriting its state file, but the folder's time changes only with a new trial.
+    state = max((entry.name for entry in entries if layout.is_state_file(entry.name)), default=None)
+    stat = storage.try_stat(join(target.path, state) if state else target.path)
     own = [name for name, is_folder in entries if is_folder and join(target.path, name) not in taken]
     if target.path == root or target.runs:
         # Runs that are directly in a folder share one row. It lists their names, so that a search finds them.
-        loose = list(map(name_of, target.runs)) or [name for name in own if _is_trial(join(root, name))]
+        trials = (name for name in own if layout.is_trial(storage.try_entries(join(root, name))))
+        loose = list(map(name_of, target.runs)) or list(trials)
         name = ", ".join(loose) if target.path == root and loose else name
         own = loose
     folders = 1 if target.only is not None or (layout.is_trial(entries) and not state) else len(own)
     return Listed(target, name, folders or None, stat.modified if stat and stat.modified else None)
-
-
-def _is_trial(folder: str) -> bool:
-    try:
-        return layout.is_trial(storage_for(folder).entries(folder))
-    except ReadError:
-        return False

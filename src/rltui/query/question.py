@@ -1,7 +1,5 @@
 """What a user asks, in the words of the command line."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from rltui.analysis.pick.rule import GivenPaths, Rule

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from rltui.analysis.pick.rule import GivenPaths, Rule
 from rltui.analysis.pick.warnings import source_notes, unreadable
-from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.rank import (
     Criterion,
     RankedTrial,
@@ -15,46 +14,57 @@ from rltui.analysis.ranking.rank import (
     rank_trials,
     require_trial_metric,
 )
-from rltui.analysis.ranking.selection import Fields, Getter, find_trial
+from rltui.analysis.ranking.selection import Fields, Getter
 from rltui.model import metrics
 from rltui.model.errors import NothingQualifies, ReadError, UsageError
 from rltui.model.experiment import Snapshot, Trial
 from rltui.query.question import Question
-from rltui.sources.base import Detail, Limits, Options, no_progress
+from rltui.sources.base import DEFAULT_LIMITS, Detail, Limits, Options
 from rltui.sources.discovery import Target
 from rltui.sources.source_set import SourceSet
 from rltui.storage import absolute, storage_for
 
-Progress = Callable[[float | None], None]
+ProgressDisplay = Callable[[float | None], None]
 """Called with the share done of a long read, and with None at its end."""
 
 
+def hide_progress(share: float | None) -> None:
+    """Show no progress."""
+
+
 def open_sources(
-    question: Question, *, follow: bool, targets: Sequence[Target] | None = None, limits: Limits | None = None
+    question: Question,
+    progress: ProgressDisplay = hide_progress,
+    *,
+    follow: bool,
+    targets: Sequence[Target] | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> SourceSet:
-    """Return the question's sources. Nothing is read until their first refresh."""
+    """Return the question's sources after their first refresh. Raises `ReadError` if they hold nothing."""
     staging = absolute(question.staging) if question.staging else None
     if staging is not None and storage_for(staging).stat(staging) is None:
-        raise ReadError(
-            f"The staging folder {staging} does not exist.", "Give Ray's temporary folder: /tmp/ray."
-        )
-    return SourceSet(question.paths, Options(follow, staging, limits or Limits()), targets)
+        advice = "Give Ray's temporary folder: /tmp/ray."
+        raise ReadError(f"The staging folder {staging} does not exist.", advice)
+    sources = SourceSet(question.paths, Options(follow, staging, limits), targets)
+    sources.refresh(progress=progress)
+    progress(None)
+    snapshot = sources.snapshot()
+    if snapshot.problems and not snapshot.trials and not snapshot.live:
+        raise ReadError(str(snapshot.problems[0]))
+    return sources
 
 
 class Reader:
     """Reads the experiments once, for one question. Raises `Error` for what the user must correct."""
 
     def __init__(
-        self, question: Question, progress: Progress | None = None, limits: Limits | None = None
+        self, question: Question, progress: ProgressDisplay = hide_progress, limits: Limits = DEFAULT_LIMITS
     ) -> None:
         self.question = question
         self._progress = progress
-        self._sources = open_sources(question, follow=False, limits=limits)
-        self._sources.refresh()
-        if not self._sources.remote and self._sources.unread_bytes() <= (limits or Limits()).rows_bytes:
+        self._sources = open_sources(question, progress, follow=False, limits=limits)
+        if not self._sources.remote and self._sources.unread_bytes() <= limits.rows_bytes:
             self.read(Detail.HISTORY)
-        if not self.snapshot.trials and self.snapshot.problems and not self.snapshot.live:
-            raise ReadError(str(self.snapshot.problems[0]))
 
     @property
     def snapshot(self) -> Snapshot:
@@ -63,9 +73,8 @@ class Reader:
 
     def read(self, detail: Detail, trials: Collection[Trial] | None = None) -> None:
         """Read more detail. Trials are immutable, so fetch them again afterwards."""
-        self._sources.load(detail, trials, self._progress or no_progress)
-        if self._progress:
-            self._progress(None)
+        self._sources.load(detail, trials, self._progress)
+        self._progress(None)
 
     def trials(self, detail: Detail = Detail.NONE) -> list[Trial]:
         """Return the trials that the question chose, with this detail read."""
@@ -138,7 +147,7 @@ class Reader:
         known = self.snapshot.metric_names
         if metric is not None:
             return metric in known or any(name in known for name in metrics.ALIASES.get(metric, ()))
-        default: Metric | None = choose_ranking(self.snapshot).metric
+        default = choose_ranking(self.snapshot).metric
         recorded = any(experiment.metric for experiment in self.snapshot.experiments)
         return default is not None and default.name in known and (recorded or default.name in metrics.RETURN)
 
@@ -147,14 +156,10 @@ class Reader:
         question = self.question
         if question.trial is None and question.where is None:
             return None
-        matches = None
         if question.where is not None:
             self.field(question.where)  # reads the rows that the filter needs
-            matches = Fields(self.snapshot, self.ranking).condition(question.where)
-        trials = list(self.snapshot.trials)
-        if question.trial is not None:
-            trials = [find_trial(trials, question.trial)]
-        if matches is not None and not (trials := [trial for trial in trials if matches(trial)]):
+        ranking = Ranking(None, None) if question.where is None else self.ranking
+        if not (trials := Fields(self.snapshot, ranking).select(question.trial, question.where)):
             raise NothingQualifies(f"No trial matches `{question.where}`.", "`rltui ls` shows their values.")
         return {trial.key for trial in trials}
 

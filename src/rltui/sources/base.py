@@ -7,7 +7,7 @@ from enum import Flag, auto
 
 from rltui.model.experiment import Snapshot
 
-Progress = Callable[[float], None]
+Progress = Callable[[float], object]
 """Called often during a load with the share done. It may raise to stop the load; the next load resumes it."""
 
 
@@ -43,12 +43,13 @@ class Limits:
     """How long a follower may wait before it reads a large state again."""
     settle_seconds: float = 1.0
     """How long a checkpoint must stay unchanged to count as written, since Ray leaves no end marker."""
-    log_bytes: float = 1 << 20
-    """Larger console and DI-engine logs take over a fifth of a second, so `load` reads them with progress."""
 
     def for_remote(self) -> "Limits":
         """Return the limits for remote storage, where reads cost more and uploads are slower."""
         return Limits(self.rows_bytes, self.state_bytes / 32, self.state_seconds * 6, self.settle_seconds * 5)
+
+
+DEFAULT_LIMITS = Limits()
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Options:
     """Whether the source will be refreshed repeatedly."""
     staging: str | None = None
     """Ray's temporary folder, if it is not the default."""
-    limits: Limits = Limits()
+    limits: Limits = DEFAULT_LIMITS
 
 
 class Source(ABC):
@@ -71,10 +72,11 @@ class Source(ABC):
         self.options = options
 
     @abstractmethod
-    def refresh(self, *, thorough: bool = True) -> None:
+    def refresh(self, *, thorough: bool = True, progress: Progress = no_progress) -> None:
         """Read what has changed. The first call reads at least each trial's last row.
 
         Without `thorough` it may skip what is unlikely to have changed, such as finished trials.
+        A log has no last rows to start with, so it is read whole, and reports its `progress`.
         """
 
     def load(  # noqa: B027 (a source that reads everything in `refresh` has nothing to do here)

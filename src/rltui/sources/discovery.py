@@ -143,11 +143,7 @@ class Discovery:
 
     def _trial(self, storage: Storage, folder: str, checkpoint: str | None = None) -> Target:
         above = parent_of(folder)
-        try:
-            entries = storage.entries(above) if above != folder else []
-        except ReadError:
-            entries = []
-        if layout.is_experiment(entries):
+        if above != folder and layout.is_experiment(storage.try_entries(above)):
             return Target("ray", above, name_of(folder), checkpoint)
         return Target("ray", folder, "", checkpoint)
 
@@ -193,11 +189,7 @@ def _is_di_engine_run(storage: Storage, folder: str, entries: list[Entry]) -> bo
 def _advice_for_missing(storage: Storage, path: str) -> str:
     from difflib import get_close_matches
 
-    try:
-        names = [entry.name for entry in storage.entries(parent_of(path))]
-    except ReadError:
-        names = []
-    near = get_close_matches(name_of(path), names, n=1)
-    if near:
+    names = [entry.name for entry in storage.try_entries(parent_of(path))]
+    if near := get_close_matches(name_of(path), names, n=1):
         return f"Did you mean {join(parent_of(path), near[0])}?"
     return "Give the folder that Ray wrote (by default under ~/ray_results), or try `rltui demo`."

@@ -39,13 +39,13 @@ class SourceSet:
         """The given paths that are checkpoints."""
         return [target.checkpoint for target in self._sources if target.checkpoint]
 
-    def refresh(self, *, thorough: bool = True) -> None:
+    def refresh(self, *, thorough: bool = True, progress: Progress = no_progress) -> None:
         for path in self.paths:
             storage_for(path).forget()
         for source in self._sources.values():
             source.refresh(thorough=thorough)
         if thorough or not self._sources or self._discovered.waiting_for:
-            self._discover()
+            self._discover(progress)
         self._opened = True
 
     def load(
@@ -81,7 +81,7 @@ class SourceSet:
         folders = [*self.paths, *(folder for source in sources for folder in source.watched_folders())]
         return list(dict.fromkeys(folders))
 
-    def _discover(self) -> None:
+    def _discover(self, progress: Progress) -> None:
         discovery, missing = Discovery(), []
         targets = list(self._fixed or ())
         for path in self.paths if self._fixed is None else ():
@@ -99,7 +99,7 @@ class SourceSet:
         for target in targets:
             key = dataclasses.replace(target, runs=())  # a DI-engine source notices new runs itself
             if key not in sources:
-                source = sources[key] = self._sources.get(key) or self._open(target)
+                source = sources[key] = self._sources.get(key) or self._open(target, progress)
                 for folder in source.other_folders() if target.only is None else ():
                     targets += discovery.nested(folder)
         self._sources = sources
@@ -115,9 +115,9 @@ class SourceSet:
             raise ReadError(discovery.problems[0].cause, discovery.problems[0].advice)
         raise no_experiment(path)
 
-    def _open(self, target: Target) -> Source:
+    def _open(self, target: Target, progress: Progress) -> Source:
         source = target.open(self._options)
-        source.refresh()
+        source.refresh(progress=progress)
         if self._detail:
             source.load(self._detail)
         return source

@@ -2,11 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
 
+from rltui.model.errors import ReadError
 from rltui.storage.base import Entry, Stat, Storage
 from rltui.storage.local import LocalStorage
 
-__all__ = ["Entry", "Stat", "Storage", "absolute", "is_url", "join", "name_of", "parent_of", "storage_for"]
+__all__ = ["Entry", "Stat", "Storage"]
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _LOCAL = LocalStorage()
@@ -22,6 +24,14 @@ def storage_for(path: str) -> Storage:
     from rltui.storage.remote import remote_storage
 
     return remote_storage(path)
+
+
+def size_on_disk(path: str) -> int | None:
+    """Return the size of a file or of all files in a folder, or None if it cannot be read."""
+    with suppress(ReadError):
+        if stat := (storage := storage_for(path)).stat(path):
+            return sum(file.size for _, file in storage.files_under(path)) if stat.is_folder else stat.size
+    return None
 
 
 def absolute(path: str | os.PathLike[str]) -> str:

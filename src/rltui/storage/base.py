@@ -2,7 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
+
+from rltui.model.errors import ReadError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -41,6 +44,18 @@ class Storage(ABC):
     def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
         """Return a range of bytes, fewer if the file ends first, and none if it does not exist."""
 
+    def try_stat(self, path: str) -> Stat | None:
+        """Like `stat`, but treat an unreadable path as missing."""
+        with suppress(ReadError):
+            return self.stat(path)
+        return None
+
+    def try_entries(self, folder: str) -> list[Entry]:
+        """Like `entries`, but treat an unreadable folder as empty."""
+        with suppress(ReadError):
+            return self.entries(folder)
+        return []
+
     def identity(self, folder: str) -> str:
         """Return a string that is the same for every path to this folder."""
         return folder
@@ -66,9 +81,3 @@ class Storage(ABC):
                 elif prefix.count("/") < DEPTH_LIMIT and (identity := self.identity(path)) not in seen:
                     seen.add(identity)
                     waiting.append(f"{prefix}{name}/")
-
-    def total_size(self, path: str) -> int | None:
-        stat = self.stat(path)
-        if stat is None:
-            return None
-        return sum(found.size for _, found in self.files_under(path)) if stat.is_folder else stat.size

@@ -68,7 +68,5 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _unreadable(path: str, error: Exception) -> ReadError:
-    advice = (
-        "Check its permissions." if isinstance(error, PermissionError) else "Check the path and the disk."
-    )
+    advice = f"Check {'its permissions' if isinstance(error, PermissionError) else 'the path and the disk'}."
     return ReadError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.", advice)

@@ -95,9 +95,7 @@ def client_for(url: str) -> Client:
         import fsspec
 
         if scheme not in fsspec.available_protocols() and scheme not in fsspec.registry:
-            raise ReadError(
-                f"{scheme}:// is not a known kind of storage.", "Use s3://, gs:// or a local path."
-            )
+            raise ReadError(f"{scheme}:// is not a known kind of storage.", "Use s3://, gs:// or a path.")
         return S3Client(url) if scheme in _S3_SCHEMES else Client(fsspec.core.url_to_fs(url)[0])
     except ImportError as error:
         extra = _EXTRAS.get(scheme, "remote" if error.name == "fsspec" else None)

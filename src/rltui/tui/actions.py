@@ -29,13 +29,7 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("evaluate", "e", "e", "Restore and evaluate the checkpoint (runs its code)", "eval"),
         Action("race", "E", "E", "Race the marked checkpoints, or else the top ones", "race"),
         Action("watch", "w", "w", "Watch the checkpoint play an episode", "watch"),
-        Action(
-            "evaluation_settings",
-            "o",
-            "o",
-            "Set how to evaluate: episodes, interpreter, command",
-            "eval options",
-        ),
+        Action("evaluation_settings", "o", "o", "Set how checkpoints are evaluated", "eval options"),
     ),
     "Tables": (
         Action("metric", "m", "m", "Rank by another metric, mode or scope", "rank"),

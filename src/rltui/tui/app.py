@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from textual import events
 from textual.app import App
+from textual.events import Event, MouseEvent
 
 from rltui.analysis.ranking.rank import choose_ranking
-from rltui.analysis.ranking.selection import Fields, find_trial
-from rltui.model.errors import Error, UsageError
+from rltui.analysis.ranking.selection import Fields
+from rltui.model.errors import Error
 from rltui.model.text import printable_lines
 from rltui.query.overview import Listed, experiments_under
 from rltui.query.question import Question
@@ -76,15 +76,11 @@ class RltuiApp(App[Answer | None], inherit_bindings=False):
         if self._common_settings.message:
             self.notify(self._common_settings.message, severity="warning")
 
-    async def on_event(self, event: events.Event) -> None:
+    async def on_event(self, event: Event) -> None:
         dialog = self.router.dialog
         if isinstance(event, Typed) and not event.is_forwarded:
             self.router.put(event)
-        elif not (
-            isinstance(event, events.MouseEvent)
-            and dialog
-            and not dialog.region.contains(*event.screen_offset)
-        ):
+        elif not (dialog and isinstance(event, MouseEvent)) or dialog.region.contains(*event.screen_offset):
             await super().on_event(event)
 
     async def _deliver(self, event: Typed) -> None:
@@ -152,15 +148,16 @@ def _first_screen(request: Request) -> ScreenFactory:
 
     def open_chosen(chosen: Sequence[Listed]) -> ScreenFactory:
         narrowed = dataclasses.replace(question, paths=tuple(entry.target.path for entry in chosen))
-        return _main_screen(request._replace(question=narrowed), [entry.target for entry in chosen])
+        return _main_screen(
+            Request(narrowed, request.picking, request.cluster), [entry.target for entry in chosen]
+        )
 
     return partial(ExperimentsScreen, root=root, listed=listed, open_chosen=open_chosen)
 
 
 def _main_screen(request: Request, targets: Sequence[Target] | None = None) -> ScreenFactory:
     question = request.question
-    sources = open_sources(question, follow=True, targets=targets)
-    sources.refresh()
+    sources = open_sources(question, request.progress, follow=True, targets=targets)
     if request.picking and (missing := sources.snapshot().waiting_for):  # a script must not wait for a typo
         raise MissingPath(missing[0].cause, missing[0].advice)
     try:
@@ -175,17 +172,12 @@ def _main_screen(request: Request, targets: Sequence[Target] | None = None) -> S
 def _check(question: Question, sources: SourceSet) -> None:
     """Raise `Error` for a misspelt option, unless the run is live and the name may still appear."""
     snapshot = sources.snapshot()
-    if snapshot.problems and not snapshot.trials and not snapshot.live:
-        raise UsageError(str(snapshot.problems[0]))
     if not snapshot.trials or snapshot.live:
         return
     ranking = choose_ranking(snapshot, question.metric, question.mode)
     if question.trial_metric is not None:
         choose_ranking(snapshot, question.trial_metric, question.trial_mode)
-    if question.where is not None:
-        Fields(snapshot, ranking).condition(question.where)
-    if question.trial is not None:
-        find_trial(snapshot.trials, question.trial)
+    Fields(snapshot, ranking).select(question.trial, question.where)
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """Hides four notices that Ray repeats in every healthy run."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Iterator

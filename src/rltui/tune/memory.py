@@ -49,11 +49,8 @@ def with_memory(algorithm: str | type, bytes_or_function: Size = None) -> type:
         return request(base, config, size)
 
     # The subclass needs its own name, or it would replace the base class in Ray's registry.
-    members = {
-        "default_resource_request": classmethod(default_resource_request),
-        "__module__": base.__module__,
-    }
-    return type(base.__name__ + WRAPPER_SUFFIX, (base,), members)
+    members: dict[str, Any] = {"default_resource_request": classmethod(default_resource_request)}
+    return type(base.__name__ + WRAPPER_SUFFIX, (base,), {**members, "__module__": base.__module__})
 
 
 def _trainable_class(algorithm: str | type) -> Any:
@@ -63,9 +60,8 @@ def _trainable_class(algorithm: str | type) -> Any:
     try:
         found = get_trainable_cls(algorithm) if isinstance(algorithm, str) else algorithm
     except TuneError:
-        raise UsageError(
-            f"Ray knows no algorithm {algorithm!r}.", 'Give a name like "DQN", or a class.'
-        ) from None
+        advice = 'Give a name like "DQN", or a class.'
+        raise UsageError(f"Ray knows no algorithm {algorithm!r}.", advice) from None
     if not (isinstance(found, type) and issubclass(found, Trainable)):
         raise UsageError(
             f"with_memory takes an RLlib algorithm or a Trainable class, not {algorithm!r}.",
@@ -76,9 +72,8 @@ def _trainable_class(algorithm: str | type) -> Any:
 
 def _valid_bytes(size: Any) -> int:
     if isinstance(size, bool) or not isinstance(size, numbers.Real) or not 0 < float(size) < math.inf:
-        raise UsageError(
-            f"A trial's memory cannot be {size!r}.", "Give a positive number of bytes, like 10e9."
-        )
+        advice = "Give a positive number of bytes, like 10e9."
+        raise UsageError(f"A trial's memory cannot be {size!r}.", advice)
     return math.ceil(float(size))
 
 

@@ -1,7 +1,5 @@
 """Prints short lines from inside a Tuner. Ray ignores a custom `CLIReporter`, so this is a callback."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import importlib
@@ -85,9 +83,7 @@ class CompactReporter(Callback):  # type: ignore[misc]
         self._quiet.enter_context(without_chatter())
 
     @_never_raises
-    def on_trial_result(
-        self, iteration: int, trials: list[Any], trial: Any, result: Mapping[str, Any], **info: Any
-    ) -> None:
+    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
         row = _row(result)
         if self._metric is None:
             self._choose_metric(list(row))
@@ -99,9 +95,7 @@ class CompactReporter(Callback):  # type: ignore[misc]
         _print_lines(*output)
 
     @_never_raises
-    def on_checkpoint(
-        self, iteration: int, trials: list[Any], trial: Any, checkpoint: Any, **info: Any
-    ) -> None:
+    def on_checkpoint(self, iteration: int, trials: Any, trial: Any, checkpoint: Any, **info: Any) -> None:
         if Kind.CHECKPOINT in self._narrator.kinds:
             _print_lines(lines.checkpoint_line(trial.trial_id, _iteration(trial), checkpoint.path))
 

@@ -4,8 +4,6 @@ Modules log with `logging.getLogger(__name__)`. `RLTUI_LOG=FILE` keeps all of it
 only faults are kept, in rltui's own folder.
 """
 
-from __future__ import annotations
-
 import logging
 import os
 import re

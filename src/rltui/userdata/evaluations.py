@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from rltui.model.errors import ReadError, WriteError
 from rltui.storage import is_url, storage_for
-from rltui.userdata.files import WRITE_ADVICE, data_folder, place_for_damaged, write_atomically
+from rltui.userdata.files import WRITE_ADVICE, damaged_backup_path, data_folder, write_atomically
 from rltui.userdata.records import Conditions, Episode, StoredResult, decode, encode
 
 _CHUNK_BYTES = 8 << 20
@@ -86,7 +86,6 @@ def add_episodes(
     conditions: Conditions,
     episodes: Mapping[int, Episode],
     interval: Callable[[Sequence[float]], tuple[float | None, float | None]],
-    *,
     replayed: bool = False,
 ) -> None:
     """Add episodes to the stored results, and mark these conditions as the last used.
@@ -111,9 +110,8 @@ def add_episodes(
             if _read_pointer(path) != identity._asdict():
                 write_atomically(_pointer_file(path), json.dumps(identity._asdict()).encode())
     except OSError as error:
-        raise WriteError(
-            f"Cannot keep evaluation results in {_folder()}: {error.strerror or error}.", WRITE_ADVICE
-        ) from None
+        cause = f"Cannot keep evaluation results in {_folder()}: {error.strerror or error}."
+        raise WriteError(cause, WRITE_ADVICE) from None
 
 
 def bound_to(path: str, conditions: Conditions) -> Conditions:
@@ -190,7 +188,7 @@ def _records_to_rewrite(file: Path) -> dict[str, StoredResult]:
         return {}
     records, damaged = decode(data)
     if damaged:
-        write_atomically(place_for_damaged(file), data)
+        write_atomically(damaged_backup_path(file), data)
     return records
 
 

@@ -20,7 +20,7 @@ def data_folder() -> Path:
     return Path(home) if home else platformdirs.user_data_path("rltui", appauthor=False)
 
 
-def place_for_damaged(path: Path) -> Path:
+def damaged_backup_path(path: Path) -> Path:
     """Return a new name to move a damaged file to, so that the user can still recover its content."""
     return Path(f"{path}.damaged-{time.time_ns()}")
 

@@ -32,12 +32,8 @@ def played_among(stored: StoredResults, paths: Iterable[str], group: str | None 
 
     Those are the settings last used on any of them, unless `group` names others.
     """
-    found = [
-        (path, record)
-        for path in (paths if stored else ())
-        for record in stored.get(path, ())
-        if group in (None, record.conditions.group)
-    ]
+    found = [(path, record) for path in (paths if stored else ()) for record in stored.get(path, ())]
+    found = [(path, record) for path, record in found if group in (None, record.conditions.group)]
     if not found:
         return {}
     found.sort(key=lambda pair: pair[1].updated)
@@ -55,15 +51,7 @@ def _summary(record: StoredResult, anchor: StoredResult, latest: Conditions) -> 
         score = _mean(anchor, anchor.episodes) + lead
         if lead == 0:  # a tie goes to the checkpoint that played more episodes
             score = math.nextafter(score, math.inf if latest.mode == "min" else -math.inf)
-    return Played(
-        mean=mean,
-        episodes=len(record.episodes),
-        low=record.low,
-        high=record.high,
-        score=score,
-        mode=latest.mode,
-        label=latest.label,
-    )
+    return Played(mean, len(record.episodes), record.low, record.high, score, latest.mode, latest.label)
 
 
 def _mean(record: StoredResult, seeds: Iterable[int]) -> float:

@@ -1,7 +1,5 @@
 """What the TUI remembers for each experiment: columns, sort, filter, marks, theme and so on."""
 
-from __future__ import annotations
-
 import dataclasses
 import hashlib
 import json
@@ -11,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rltui.formats.json_text import parse_object
-from rltui.userdata.files import data_folder, place_for_damaged, write_atomically
+from rltui.userdata.files import damaged_backup_path, data_folder, write_atomically
 
 VERSION = 1
 
@@ -92,7 +90,7 @@ class SettingsFile:
         self.message = f"{self.path} is left as it is, and changes will not be remembered. {cause}"
 
     def _set_aside(self, cause: str) -> None:
-        aside = place_for_damaged(self.path)
+        aside = damaged_backup_path(self.path)
         try:
             os.rename(self.path, aside)
         except OSError:

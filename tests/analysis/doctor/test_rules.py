@@ -8,13 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rltui import evaluation
 from rltui.analysis.activity.progress import is_stalled
 from rltui.analysis.cluster import Supply
 from rltui.analysis.doctor import rules
 from rltui.analysis.pick.warnings import mixed_environments
 from rltui.analysis.ranking.metric import named
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
+from rltui.evaluation.race.candidates import warning_of_mixed_envs
+from rltui.evaluation.settings import EvaluationSettings
 from rltui.export.tables import strict_json
 from rltui.model.experiment import Checkpoint, Status
 from rltui.query.cluster import clusters_of
@@ -118,7 +119,7 @@ def test_a_name_and_its_class_are_one_env(envs, mixed):
     assert bool(mixed_environments(trials, ranking)) == mixed
     assert any("different environments" in warning for warning in compare(trials, ranking).warnings) == mixed
     entrants = [RankedCheckpoint(t, Checkpoint(f"/{t.id}/checkpoint_0", 1, "row"), 1) for t in trials]
-    assert bool(evaluation.mixed_environments(entrants, evaluation.Settings())) == mixed
+    assert bool(warning_of_mixed_envs(entrants, EvaluationSettings())) == mixed
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,9 @@ import threading
 
 import pytest
 
-from rltui.evaluation import Candidate, EvaluationSettings, Evaluator
+from rltui.evaluation.client.evaluator import Evaluator
+from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.settings import EvaluationSettings
 from rltui.model.errors import UsageError
 from tests.evaluation import support
 from tests.evaluation.support import (

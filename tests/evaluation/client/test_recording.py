@@ -1,6 +1,6 @@
 import pytest
 
-from rltui.evaluation import EpisodeRecording, Frame
+from rltui.evaluation.client.recording import EpisodeRecording, Frame
 from rltui.model.errors import WriteError
 from tests.evaluation.support import contents, rltui_eval
 from tests.support import write_trial

@@ -11,7 +11,7 @@ from scipy import stats
 
 from benchmarks.race_simulation import risky_wins, simulate
 from rltui.analysis.ranking.rank import RankedCheckpoint
-from rltui.evaluation import spread
+from rltui.evaluation.race.candidates import spread
 from rltui.evaluation.race.rounds import Race, rounds
 from rltui.evaluation.race.statistics import interval, shown_higher
 from rltui.model.experiment import Checkpoint, Experiment, Trial

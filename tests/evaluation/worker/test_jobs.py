@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rltui.evaluation import Candidate, EvaluationSettings, PlayFailure
+from rltui.evaluation.failure import PlayFailure
+from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.settings import EvaluationSettings
 from rltui.evaluation.worker.layout import layout_of
 from tests.evaluation import support
 from tests.evaluation.support import HERE, TEST_ENVS

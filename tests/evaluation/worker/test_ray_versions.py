@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from rltui.evaluation import Candidate, EvaluationSettings
+from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.settings import EvaluationSettings
 from tests.evaluation.support import HERE, VERSIONS, python_with_ray
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from rltui.demo.replay import unpack
-from rltui.evaluation import EpisodeRecording, Frame
+from rltui.evaluation.client.recording import EpisodeRecording, Frame
 from tests.support import lines, row, write_trial
 from tests.tui.driving import opened
 

@@ -1,5 +1,6 @@
 import math
 
+from rltui.analysis.ranking.metric import named
 from rltui.model.experiment import Checkpoint, Experiment, Exploit, Trial
 from rltui.model.history import history_of
 from rltui.model.row import Row
@@ -12,7 +13,7 @@ def trial(rows, **fields):
 
 
 def curve_of(subject, name, *args, **options):
-    return trial_curve(subject, subject.history.series(name), *args, **options)
+    return trial_curve(subject, named(name), *args, **options)
 
 
 def run(iterations, **fields):

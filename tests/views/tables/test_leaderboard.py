@@ -1,7 +1,11 @@
 import pytest
 
-from rltui.evaluation import Candidate, EvaluationSettings, PlayFailure, Result, Standings
-from rltui.views.tables.leaderboard import Leaderboard, failures, verdict
+from rltui.evaluation.failure import PlayFailure
+from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.race.standings import Result, Standings
+from rltui.evaluation.settings import EvaluationSettings
+from rltui.views.palette import DARK
+from rltui.views.tables.leaderboard import failures, leaderboard, verdict
 
 
 def entry(trial, state, returns=(), **fields):
@@ -29,7 +33,7 @@ RACE = Standings(
 
 
 def test_the_leaderboard_shows_played_and_training_returns():
-    header, winner, _, hostile, _ = (line.plain for line in Leaderboard(RACE).lines(120))
+    header, winner, _, hostile, _ = (line.plain for line in leaderboard(RACE, 120, DARK))
     assert header.split() == ["checkpoint", "iter", "mean", "95%", "interval", "episodes", "training"]
     assert " ".join(winner.split()).startswith("★ winner a_00001/000011 12 490 465.2 to 514.8 5 + 3 282.2 ─")
     assert "[red]\\x1b[2J" in hostile
@@ -37,7 +41,7 @@ def test_the_leaderboard_shows_played_and_training_returns():
 
 @pytest.mark.parametrize("width", [1, 20, 45, 60, 80, 200])
 def test_the_leaderboard_never_wraps_and_keeps_the_mean(width):
-    lines = Leaderboard(RACE, rows=2).lines(width)
+    lines = leaderboard(RACE, width, DARK, rows=2)
     assert max(line.cell_len for line in lines) <= width
     assert width < 45 or ("490" in lines[1].plain and lines[-1].plain == "and 2 more")
 
@@ -62,5 +66,5 @@ def test_the_verdict_says_why_equal_returns_have_an_interval():
 
 def test_equal_names_are_told_apart():
     twins = [Result(Candidate(f"/runs/{run}/ckpt/last.pt"), "tied", (1.0,)) for run in ("old", "other")]
-    lines = Leaderboard(Standings(EvaluationSettings(), tuple(twins))).lines(120)
+    lines = leaderboard(Standings(EvaluationSettings(), tuple(twins)), 120, DARK)
     assert [line.plain.split()[2] for line in lines[1:]] == ["old/last.pt", "other/last.pt"]

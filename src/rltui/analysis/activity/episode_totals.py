@@ -87,12 +87,8 @@ class Tally:
         if not rows:
             return []
         last, before = rows[-1], self._before
-        now = self._before = _Totals(
-            last.iteration or 0,
-            last.finite(*_TOTAL_EPISODES),
-            last.finite(*_TOTAL_STEPS),
-            last.finite(metrics.TIME_TOTAL),
-        )
+        totals = last.finite(*_TOTAL_EPISODES), last.finite(*_TOTAL_STEPS)
+        now = self._before = _Totals(last.iteration or 0, *totals, last.finite(metrics.TIME_TOTAL))
         steps, seconds = _increase(before.steps, now.steps), _increase(before.seconds, now.seconds)
         if seconds is None and steps is not None and (rate := last.finite(STEPS_PER_SECOND)):
             seconds = steps / rate
@@ -102,7 +98,6 @@ class Tally:
         names = (*_MEAN, self._metric) if self._metric else _MEAN
         metric = next((name for name in names if any(name in row for row in rows)), None)
         first, scores = rows[0].iteration, _scores(rows, metric)
-        totals = (now.episodes, now.steps)
         return [Summary(first, last.iteration, episodes, steps, seconds, metric, *scores, *totals)]
 
 

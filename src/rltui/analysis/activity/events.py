@@ -53,8 +53,6 @@ def alarms(before: Snapshot, after: Snapshot) -> list[Event]:
     if not before.live:
         return []
     events = changes(before, after, (Kind.ERROR, Kind.DONE))
-    if not events:
-        return []
     # An old failure that has only just been read must not ring the bell.
     unfinished = {trial.key for trial in before.trials if trial.status.unfinished}
     return [e for e in events if e.trial is None or (e.kind is Kind.ERROR and e.trial.key in unfinished)]
@@ -69,13 +67,11 @@ class BestSoFar:
 
     def beaten_by(self, value: float | None, env: str | None) -> bool:
         """Record a value, and return whether it beats the best so far. The first value does not."""
-        if value is None:
-            return False
         best = self._best.get(env)
-        if best is None or self._sign * value > best:
-            self._best[env] = self._sign * value
-            return best is not None
-        return False
+        if value is None or (best is not None and self._sign * value <= best):
+            return False
+        self._best[env] = self._sign * value
+        return best is not None
 
 
 class Stalls:

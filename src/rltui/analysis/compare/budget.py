@@ -4,17 +4,17 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+
+import numpy as np
 
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.rank import Ranking, value_of
 from rltui.model import metrics
 from rltui.model.experiment import Status, Trial
 from rltui.model.history import History, Series
+from rltui.model.metrics import Axis
 from rltui.model.numbers import Floats
 from rltui.model.row import Row
-
-Axis = Literal["env steps", "iteration", "time"]
 
 _AXIS_METRICS = {
     "env steps": metrics.ENV_STEPS,
@@ -40,15 +40,12 @@ def shared_axis(trials: Sequence[Trial], axis: Axis) -> Axis:
     if not all(any(map(history.has, _AXIS_METRICS[axis])) for history in histories):
         return "iteration"
     # Ray 2.2 reports 0 env steps for a restored function that counts none.
-    return (
-        axis if not histories or any(trial.latest(*_AXIS_METRICS[axis]) for trial in trials) else "iteration"
-    )
+    is_counted = not histories or any(trial.latest(*_AXIS_METRICS[axis]) for trial in trials)
+    return axis if is_counted else "iteration"
 
 
 def positions(trial: Trial, axis: Axis) -> tuple[Floats, str]:
     """Return the x of every row, and its label. Falls back on the iteration, and then on the row number."""
-    import numpy as np
-
     history = trial.history
     for choice in (axis, "iteration"):
         for name in filter(history.has, _AXIS_METRICS[choice]):
@@ -80,8 +77,6 @@ def common_budget(trials: Sequence[Trial], amount: float | None = None) -> Budge
 
 def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> tuple[float | None, bool]:
     """Return the trial's value at the budget (None if it stopped earlier), and whether it is interpolated."""
-    import numpy as np
-
     history = trial.history
     if ranking.metric is None or not len(history):
         return None, False
@@ -103,10 +98,7 @@ def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> tuple[float | No
     if between is not None and ranking.scope == "last":
         return between, True
     if last < len(curve) - 1:
-        cut = _TruncatedMetric(
-            metric.name, metric.spellings, metric.expression, metric.parts, curve[last], between
-        )
-        ranking = replace(ranking, metric=cut)
+        ranking = replace(ranking, metric=_TruncatedMetric(**vars(metric), last=curve[last], extra=between))
     return value_of(trial, ranking).value, between is not None
 
 
@@ -119,15 +111,15 @@ class _TruncatedMetric(Metric):
     """A metric that ignores the rows after position `last`, so that the usual ranking code can be reused."""
 
     last: int = 0
-    final_value: float | None = None
-    """An extra value, interpolated between that row and the next."""
+    extra: float | None = None
+    """One more value, interpolated between that row and the next."""
 
     def series(self, history: History) -> Series:
         rows, values = super().series(history)
         kept = bisect_right(rows, self.last)
-        if self.final_value is None:
+        if self.extra is None:
             return Series(rows[:kept], values[:kept])
-        return Series([*rows[:kept], self.last], [*values[:kept], self.final_value])
+        return Series([*rows[:kept], self.last], [*values[:kept], self.extra])
 
     def newest(self, history: History) -> Row | None:
         rows = self.series(history).rows

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any
 
+import numpy as np
+
 from rltui.analysis.compare.seeds import Seed
 from rltui.analysis.ranking.parameters import identity, is_number
 from rltui.analysis.ranking.rank import Ranking
@@ -38,8 +40,6 @@ class Importance:
 
 
 def importance(seeds: Sequence[Seed], ranking: Ranking) -> Importance:
-    import numpy as np
-
     seeds = [seed for seed in seeds if seed.outcome in ("counted", "diverged")]
     columns = {name: [seed.settings[name] for seed in seeds] for name in (seeds[0].settings if seeds else ())}
     bases = {name: _basis(values) for name, values in columns.items() if len(set(map(identity, values))) > 1}
@@ -80,16 +80,12 @@ def sampled_on_log_scale(values: Sequence[float]) -> bool:
 
 def _ranks(values: Floats) -> Floats:
     """Return ranks scaled from 0 to 1. Equal values get their mean rank."""
-    import numpy as np
-
     _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - (counts + 1) / 2)[which] / (len(values) - 1))
 
 
 def _basis(values: Sequence[Any]) -> Floats:
     """Return a parameter's regression features: piecewise linear for a number, and one-hot for a choice."""
-    import numpy as np
-
     keys = [identity(value) for value in values]
     choices = [key for key, _ in Counter(keys).most_common(_MAX_CATEGORIES)]
     if all(map(is_number, values)) and (len(choices) > _MAX_KNOTS or 2 * len(choices) > len(values)):
@@ -107,8 +103,6 @@ def _held_out_fits(bases: Sequence[Floats], target: Floats) -> list[float]:
     Errors are leave-one-out, at the best penalty. Only one model is fitted. With A = (X'X + penalty)^-1 and
     W = XA, dropping the columns b subtracts W[:, b] A[b, b]^-1 W[:, b]' from the hat matrix.
     """
-    import numpy as np
-
     size = len(target)
     left, singular, right = np.linalg.svd(np.hstack(bases), full_matrices=False)
     errors = np.empty((len(_PENALTIES), len(bases) + 1))

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from rltui.model.numbers import mean
 
 MIN_SEEDS_FOR_INTERVAL = 3
@@ -28,8 +30,6 @@ def interquartile_mean(values: Sequence[float]) -> float:
 
 def interval(values: Sequence[float]) -> tuple[float, float] | None:
     """Return a 95% percentile bootstrap interval of the interquartile mean, from a fixed random seed."""
-    import numpy as np
-
     if len(values) < MIN_SEEDS_FOR_INTERVAL:
         return None
     kept = _kept_by_resamples(len(values))
@@ -49,8 +49,6 @@ def chance_to_beat(ours: Sequence[float], theirs: Sequence[float]) -> float:
 @lru_cache(maxsize=8)
 def _kept_by_resamples(amount: int) -> Any:
     """Return an array with a row for each resample: the indices of the sorted values in its middle half."""
-    import numpy as np
-
     resamples = min(max(_MAX_DRAWS // amount, _MIN_RESAMPLES), _RESAMPLES)
     draws = np.random.default_rng(0).integers(amount, size=(resamples, amount))
     return np.sort(draws, axis=1)[:, middle_half(amount)]

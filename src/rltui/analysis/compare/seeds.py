@@ -5,14 +5,17 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from rltui.analysis.compare import seed_statistics as statistics
-from rltui.analysis.compare.budget import SLACK, Axis, Budget, common_budget, positions, value_at
+from rltui.analysis.compare.budget import SLACK, Budget, common_budget, positions, value_at
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.parameters import identity, settings_of
 from rltui.analysis.ranking.rank import Ranking
 from rltui.analysis.ranking.selection import Fields
 from rltui.model.experiment import Snapshot, Status, Trial
+from rltui.model.metrics import Axis
 from rltui.model.numbers import Floats, mean
 
 Outcome = Literal["counted", "failed", "diverged", "short", "no value"]
@@ -104,8 +107,6 @@ def group_seeds(
 
 def band(group: SeedGroup, metric: Metric, axis: Axis) -> Band | None:
     """Return the band of the seeds that the table counts, over the range of x that all of them cover."""
-    import numpy as np
-
     curves = []
     for seed in [seed for seed in group.seeds if seed.value is not None] or group.seeds:
         rows, values = metric.series(seed.trial.history)
@@ -123,8 +124,6 @@ def band(group: SeedGroup, metric: Metric, axis: Axis) -> Band | None:
 
 def _aligned(curves: Sequence[tuple[Floats, Floats]], slack: float) -> tuple[Floats, list[Floats]]:
     """Interpolate the curves onto one grid. Results within `slack` of each other count as at the same x."""
-    import numpy as np
-
     longest = max((x for x, _ in curves), key=len)
 
     def snapped(x: Floats) -> Floats:

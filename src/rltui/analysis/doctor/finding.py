@@ -89,11 +89,5 @@ class Finding:
         return _KINDS[self.code][1]
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "code": self.code,
-            "severity": self.severity,
-            "trials": list(self.trials),
-            "message": self.message,
-            "evidence": dict(self.evidence),
-            "advice": self.advice,
-        }
+        about = {"code": self.code, "severity": self.severity, "trials": list(self.trials)}
+        return {**about, "message": self.message, "evidence": dict(self.evidence), "advice": self.advice}

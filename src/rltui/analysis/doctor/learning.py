@@ -33,13 +33,14 @@ def divergence_advice(trial: Trial) -> str:
     clipped = positive(trial.config.get("grad_clip")) or not ray_versions.is_rllib(trial)
     clipping = "" if clipped else f" or {ray_versions.config_setting(trial, 'training', 'grad_clip', 0.5)}"
     inputs = "observations and rewards" if ray_versions.is_rllib(trial) else "inputs"
-    return (
-        f"{_lower_lr_advice(trial)}{clipping}, and check the {inputs} for NaN, because either can cause this."
-    )
+    change = _lower_lr_advice(trial) + clipping
+    return f"{change}, and check the {inputs} for NaN, because either can cause this."
 
 
 def diverged(trial: Trial) -> Symptom | None:
-    names = dict.fromkeys(filter(None, (*matching_metrics(trial, _LOSS), trial.experiment.metric)))
+    names = dict.fromkeys(
+        filter(None, (*matching_metrics(trial.history.shapes, _LOSS), trial.experiment.metric))
+    )
     losses = [name for name in names if trial.history.has(name) and not metrics.is_episode_statistic(name)]
     last = trial.history.last
     suspects = [name for name in losses if last is None or last.finite(name) is None]
@@ -83,7 +84,7 @@ def _losses_when_trained(trial: Trial, name: str) -> tuple[list[int], list[float
 
 
 def entropy_collapse(trial: Trial) -> Symptom | None:
-    for name in matching_metrics(trial, _ENTROPY):
+    for name in matching_metrics(trial.history.shapes, _ENTROPY):
         values = finite_series(trial, name).values
         # A continuous policy's entropy can be negative, so healthy runs pass through zero.
         if len(values) < MIN_ITERATIONS or min(values) < 0 or values[0] <= 0:
@@ -101,7 +102,7 @@ def entropy_collapse(trial: Trial) -> Symptom | None:
 
 def kl_spike(trial: Trial) -> Symptom | None:
     target = positive(trial.config.get("kl_target")) or 0.01
-    for name in matching_metrics(trial, _KL):
+    for name in matching_metrics(trial.history.shapes, _KL):
         rows, values = trial.history.series(name)
         finite = finite_series(trial, name).values
         if len(finite) < MIN_ITERATIONS // 2 or max(values) <= KL_FACTOR * target:
@@ -123,7 +124,7 @@ def kl_spike(trial: Trial) -> Symptom | None:
 def value_function(trial: Trial) -> Symptom | None:
     if trial.config.get("use_critic") is False:
         return None
-    for name in matching_metrics(trial, _EXPLAINED):
+    for name in matching_metrics(trial.history.shapes, _EXPLAINED):
         values = finite_series(trial, name).values
         later = values[len(values) // 2 :]
         if len(values) < MIN_ITERATIONS or (now := median(later)) >= LOW_EXPLAINED_VARIANCE:

@@ -47,9 +47,7 @@ def requested(trial: Trial) -> dict[str, float]:
     for bundle in trial.resources:
         totals |= {resource: totals.get(resource, 0) + value for resource, value in bundle.items()}
     if not trial.resources and any(group.role == "runners" for group in _groups_in_config(trial, "CPU")):
-        totals = {
-            name: sum(group.total for group in _groups_in_config(trial, name)) for name in ("CPU", "GPU")
-        }
+        totals = {name: sum(g.total for g in _groups_in_config(trial, name)) for name in ("CPU", "GPU")}
     return {resource: round(value, 4) for resource, value in totals.items() if positive(value)}
 
 
@@ -65,9 +63,7 @@ def breakdown(trial: Trial, resource: str, asked: float) -> str:
     sizes = Counter(bundle[resource] for bundle in trial.resources if bundle.get(resource))
     if sum(sizes.values()) < 2:
         return ""
-    return "bundles of " + " + ".join(
-        f"{count} × {amount_text(resource, size)}" for size, count in sizes.items()
-    )
+    return "bundles of " + " + ".join(f"{n} × {amount_text(resource, size)}" for size, n in sizes.items())
 
 
 def _groups_in_config(trial: Trial, resource: str) -> list[ProcessGroup]:

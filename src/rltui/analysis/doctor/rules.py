@@ -84,6 +84,5 @@ def _merge(alike: list[tuple[Symptom, Sequence[Trial]]]) -> Finding:
     message, evidence = shown.message, shown.evidence
     if its_trials and any(symptom.message != message for symptom, _ in alike):
         message, evidence = f"In {its_trials[0].id}: {message}", {"trial": its_trials[0].id, **evidence}
-    return Finding(
-        shown.code, CODES[shown.code], tuple(trials.values()), message, evidence, shown.advice, tuple(trials)
-    )
+    ids, keys = tuple(trials.values()), tuple(trials)
+    return Finding(shown.code, CODES[shown.code], ids, message, evidence, shown.advice, keys)

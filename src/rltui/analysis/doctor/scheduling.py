@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from rltui.analysis.activity.stalls import start_time
 from rltui.analysis.cluster import FLAGS, Cluster, Supply
@@ -12,7 +11,7 @@ from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.resources import ProcessGroup, amount_text, breakdown, process_groups, requested
 from rltui.model import text
-from rltui.model.experiment import Experiment, Status, Trial
+from rltui.model.experiment import Experiment, Status, Trial, cached_per_trial
 
 STARTUP_SECONDS = 30.0
 """Trials are PENDING for up to this long in a healthy run, while their processes start."""
@@ -30,9 +29,6 @@ class _Request(NamedTuple):
     """Which of Ray's errors about resources the trial has, if any."""
 
 
-_requests: WeakKeyDictionary[Trial, _Request] = WeakKeyDictionary()
-
-
 def resource_error(error: str) -> str:
     for phrase in (_REFUSED, _INSUFFICIENT):
         if phrase in error:
@@ -40,12 +36,9 @@ def resource_error(error: str) -> str:
     return "unplaced" if "Traceback" not in error and _UNPLACED.search(error) else ""
 
 
+@cached_per_trial
 def _request(trial: Trial) -> _Request:
-    if (found := _requests.get(trial)) is None:
-        found = _requests[trial] = _Request(
-            tuple(requested(trial).items()), resource_error(trial.error or "")
-        )
-    return found
+    return _Request(tuple(requested(trial).items()), resource_error(trial.error or ""))
 
 
 def waiting(experiment: Experiment, trials: Sequence[Trial], context: Context) -> Symptoms:

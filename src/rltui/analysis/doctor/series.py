@@ -12,12 +12,8 @@ from rltui.model.row import Shape
 
 
 @lru_cache(maxsize=4096)
-def _matching(shapes: tuple[Shape, ...], pattern: re.Pattern[str]) -> tuple[str, ...]:
+def matching_metrics(shapes: tuple[Shape, ...], pattern: re.Pattern[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for shape in shapes for name in shape.index if pattern.search(name)))
-
-
-def matching_metrics(trial: Trial, pattern: re.Pattern[str]) -> tuple[str, ...]:
-    return _matching(trial.history.shapes, pattern)
 
 
 def first_reported(trial: Trial, names: Sequence[str]) -> str | None:

@@ -64,7 +64,7 @@ def _is_untraced_by_default(trial: Trial) -> bool:
 
 
 def idle_gpu(trial: Trial) -> Symptom | None:
-    curves = [finite_series(trial, name).values for name in matching_metrics(trial, _GPU_LOAD)]
+    curves = [finite_series(trial, name).values for name in matching_metrics(trial.history.shapes, _GPU_LOAD)]
     # Despite its name the metric is a fraction.
     loads = [fmean(values[len(values) // 2 :]) for values in curves if len(values) >= MIN_ITERATIONS]
     if not loads or not ray_versions.is_rllib(trial):

@@ -16,9 +16,8 @@ def interrupted(experiment: Experiment, trials: Sequence[Trial], _: Context) -> 
     if not unfinished:
         return
     saved = sum(bool(trial.checkpoint_count or trial.checkpoints) for trial in unfinished)
-    message = (
-        f"The run stopped with {text.plural(len(unfinished), 'trial')} unfinished; Ray does not record why."
-    )
+    count = text.plural(len(unfinished), "trial")
+    message = f"The run stopped with {count} unfinished; Ray does not record why."
     if experiment.producer not in TUNE_PRODUCERS:
         message, advice = "The run stopped before it finished.", "Start it again from a checkpoint."
     else:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from rltui.analysis.cluster import Supply
 from rltui.analysis.memory.buffer import (
@@ -19,7 +18,7 @@ from rltui.analysis.memory.trend import Trend, filling_spans, is_shared, stored_
 from rltui.analysis.rllib_config import TUNE_PRODUCERS, process_count
 from rltui.model import metrics, text
 from rltui.model.config import lookup
-from rltui.model.experiment import Trial
+from rltui.model.experiment import Trial, cached_per_trial
 
 
 class ReplayUsage(NamedTuple):
@@ -102,17 +101,9 @@ class Plan:
         return found
 
 
-_replays: WeakKeyDictionary[Trial, ReplayUsage | None] = WeakKeyDictionary()
-
-
+@cached_per_trial
 def replay_of(trial: Trial) -> ReplayUsage | None:
-    """Return the trial's RLlib replay buffer and its use, or None if it has none. The result is cached."""
-    if trial not in _replays:
-        _replays[trial] = _read_replay(trial)
-    return _replays[trial]
-
-
-def _read_replay(trial: Trial) -> ReplayUsage | None:
+    """Return the trial's RLlib replay buffer and its use, or None if it has none."""
     buffer = buffer_of(trial.config, trial.algorithm)
     if buffer is None or trial.experiment.producer not in TUNE_PRODUCERS:
         return None

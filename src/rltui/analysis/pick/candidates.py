@@ -1,7 +1,5 @@
 """The checkpoints that a rule chooses among, ranked."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,9 +65,8 @@ def best_trial(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule) -> tuple
     ranked = rank_trials(on_disk, ranking)
     best = leader(ranked, ranking)
     if best is None:
-        raise NothingQualifies(
-            f"No trial has a finite value of {ranking.metric.name}.", "Try another metric."
-        )
+        cause = f"No trial has a finite value of {ranking.metric.name}."
+        raise NothingQualifies(cause, "Try another metric.")
     ties = sum(entry.value == best.value for entry in ranked) - 1
     note = (
         f"Trial {best.trial.id} leads by {ranking.metric.label} ({ranking.mode}, {ranking.scope}) "

@@ -1,7 +1,5 @@
 """Picks the checkpoint to ship. The commands, the Python API and the TUI all call `pick_checkpoint`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What the user asked the picker for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Finds the checkpoints that can be deleted, for `checkpoints --beyond`."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import Counter
 from collections.abc import Sequence
@@ -19,11 +17,8 @@ def spare_checkpoints(
     One that is unscored, or scored by a guess, may be the best, so it is never returned.
     """
     winners = _race_winners(ranked, stored)
-    may_continue = {
-        trial.experiment.path
-        for trial in snapshot.trials
-        if trial.experiment.live or trial.status is Status.INTERRUPTED
-    }
+    unfinished = (t for t in snapshot.trials if t.experiment.live or t.status is Status.INTERRUPTED)
+    may_continue = {trial.experiment.path for trial in unfinished}
     places: Counter[str] = Counter()
     held_back: Counter[str] = Counter()
     spare = []

@@ -1,7 +1,5 @@
 """Reasons not to trust a pick or a ranking. Each function returns whole sentences, or none."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import math
@@ -82,11 +80,9 @@ def missing_rows(trials: Sequence[Trial]) -> list[str]:
     behind, total = [trial for trial, count in counts.items() if count], sum(counts.values())
     if not behind:
         return []
-    advice = (
-        "Their rows are still on their way."
-        if any(trial.status.unfinished for trial in behind)
-        else "If the driver was killed, Ray's temporary folder may have them; see --staging."
-    )
+    advice = "If the driver was killed, Ray's temporary folder may have them; see --staging."
+    if any(trial.status.unfinished for trial in behind):
+        advice = "Their rows are still on their way."
     return [
         f"{plural(total, 'newer checkpoint')} {'has' if total == 1 else 'have'} no rows "
         f"and may be better ({listing([trial.id for trial in behind], 4)}). {advice}"

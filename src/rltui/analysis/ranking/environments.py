@@ -1,7 +1,5 @@
 """Which environment each trial ran on. A config may give one by its registered name, or by its class."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,14 +1,11 @@
 """Filters and derived metrics: a small part of Python's syntax, interpreted here and never run."""
 
-from __future__ import annotations
-
 import ast
-import copy
 import math
 import operator
 import re
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from typing import Any
 
 from rltui.model.errors import UsageError
@@ -73,7 +70,6 @@ class Expression:
         self.text = text.strip()
         self.names: list[str] = []
         self._is_name = is_name
-        self._getters: Mapping[str, Callable[[Any], Any]] = {}
         if len(self.text) > LENGTH_LIMIT:
             raise UsageError(f"The expression is longer than {LENGTH_LIMIT} characters.", "Shorten it.")
         try:
@@ -87,24 +83,16 @@ class Expression:
     def __call__(self, lookup: Lookup) -> Any:
         return self._evaluate(lookup)
 
-    def bound(self, getters: Mapping[str, Callable[[Any], Any]]) -> Callable[[Any], Any]:
-        """Return it as a function of the item that the getters take, which is quicker over many items."""
-        bound = copy.copy(self)
-        bound._getters = getters
-        return bound._compile(self._tree)
-
-    def require_condition(self) -> list[str]:
+    def require_condition(self, node: ast.expr | None = None) -> list[str]:
         """Raise `UsageError` unless it is true or false. Return the names that it tests with no comparison.
 
         Python would count a list, a text or a number as true, and the filter would match every trial.
         """
-        return self._tested_names(self._tree)
-
-    def _tested_names(self, node: ast.expr) -> list[str]:
+        node = node or self._tree
         if isinstance(node, ast.BoolOp):
-            return [name for part in node.values for name in self._tested_names(part)]
+            return [name for part in node.values for name in self.require_condition(part)]
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            return self._tested_names(node.operand)
+            return self.require_condition(node.operand)
         if isinstance(node, ast.Name):
             return [self.names[int(node.id[1:])]]
         if isinstance(node, ast.Compare) or isinstance(getattr(node, "value", None), bool):
@@ -149,15 +137,12 @@ class Expression:
             return lambda _: constant
         if isinstance(node, ast.Name) and node.id[1:].isdigit():
             name = self.names[int(node.id[1:])]
-            return self._getters.get(name) or (lambda lookup: lookup(name))
+            return lambda lookup: lookup(name)
         if isinstance(node, (ast.List, ast.Tuple, ast.Set)):
             items = list(map(self._compile, node.elts))
             return lambda lookup: [item(lookup) for item in items]
         if isinstance(node, ast.BoolOp):
-            parts, combine = (
-                list(map(self._compile, node.values)),
-                all if isinstance(node.op, ast.And) else any,
-            )
+            parts, combine = list(map(self._compile, node.values)), all if type(node.op) is ast.And else any
             return lambda lookup: combine(part(lookup) for part in parts)
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             operand = self._compile(node.operand)
@@ -190,9 +175,6 @@ class Expression:
         first, rest = self._compile(node.left), list(map(self._compile, node.comparators))
         steps = list(zip([_COMPARISONS[type(op)] for op in node.ops], rest, strict=True))
 
-        if len(steps) == 1 and isinstance(right_node := node.comparators[0], ast.Constant):
-            return _against_constant(first, steps[0][0], right_node.value)
-
         def evaluate(lookup: Lookup) -> bool:
             left = first(lookup)
             for test, part in steps:
@@ -206,15 +188,3 @@ class Expression:
             return True
 
         return evaluate
-
-
-def _against_constant(left: _Compiled, test: Callable[[Any, Any], Any], constant: Any) -> _Compiled:
-    """Compile the most common filter on its own, since the TUI runs it on every trial at each key press."""
-
-    def evaluate(lookup: Lookup) -> Any:
-        try:
-            return test(left(lookup), constant)
-        except TypeError:
-            return False
-
-    return evaluate

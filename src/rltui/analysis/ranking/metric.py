@@ -89,9 +89,7 @@ class Metric:
 
     def _series(self, history: History) -> Series:
         if self.expression is None:
-            return next(
-                (history.series(name) for name in self.spellings if history.has(name)), Series((), ())
-            )
+            return history.series(next(filter(history.has, self.spellings), ""))
         values = {position: self.of(history.row(position)) for position in history.curve}
         kept = {position: value for position, value in values.items() if value is not None}
         return Series(list(kept), list(kept.values()))
@@ -132,12 +130,12 @@ def resolve(text: str, known: Sequence[str]) -> Metric:
     elif len(found := matches(text, known)) == 1:
         return named(found[0])
     elif found:
-        raise UsageError(
-            f"`{text}` is the ending of {len(found)} metrics.", f"Choose one: {listing(found, 8)}."
-        )
+        choices = listing(found, 8)
+        raise UsageError(f"`{text}` is the ending of {len(found)} metrics.", f"Choose one: {choices}.")
     elif re.search(r"[-+*/%()`<>\s]", text):
         return _derived(text, known)
-    raise UnknownMetric(f"No trial has a metric `{text}`.", suggestion(text, [*known, *_aliases(known)]))
+    aliases = [alias for alias, names in metrics.ALIASES.items() if family(names, known)]
+    raise UnknownMetric(f"No trial has a metric `{text}`.", suggestion(text, [*known, *aliases]))
 
 
 def suggestion(text: str, known: Sequence[str]) -> str:
@@ -181,17 +179,11 @@ def obvious(known: Sequence[str]) -> Metric | None:
 
 
 def _derived(text: str, known: Sequence[str]) -> Metric:
-    expression = Expression(
-        text, lambda name: name in known or name in metrics.ALIASES or bool(matches(name, known))
-    )
+    expression = Expression(text, lambda n: n in known or n in metrics.ALIASES or bool(matches(n, known)))
     if expression.names == [text] or not expression.names:
         raise UnknownMetric(f"No trial has a metric `{text}`.", suggestion(text, known))
     parts = tuple(resolve(name, known) for name in expression.names)
     return parts[0] if text == f"`{expression.names[0]}`" else Metric(text, (), expression, parts)
-
-
-def _aliases(known: Sequence[str]) -> list[str]:
-    return [alias for alias, names in metrics.ALIASES.items() if family(names, known)]
 
 
 def _words(name: str) -> set[str]:

@@ -1,7 +1,5 @@
 """Finds the settings that differ between trials, other than their seeds."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter
@@ -17,9 +15,7 @@ _SEED = re.compile(
     r"|repeat|repetition|replicate|run_(?:id|idx|index)"
 )
 # Output folders, run names and Tune's own keys do not affect results.
-_INCIDENTAL = re.compile(
-    r"(?:.*/)?(?:__.*|exp_name|experiment_name|run_name|output|(?:log|output|save)_?dir)"
-)
+_INCIDENTAL = re.compile(r"(?:.*/)?(?:__.*|(?:exp|experiment|run)_name|output|(?:log|output|save)_?dir)")
 _MOST_NAMED_DIFFERENCES = 4
 
 
@@ -47,10 +43,8 @@ def short_names(names: Sequence[str]) -> dict[str, str]:
     """Map each name to its last part, if that is enough to tell it from the others."""
     endings = {name: name.rpartition("/")[2] for name in names}
     uses = Counter(endings.values())
-    return {
-        name: text.printable(end if uses[end] == 1 and not end.isdigit() else name)
-        for name, end in endings.items()
-    }
+    short = {name: end for name, end in endings.items() if uses[end] == 1 and not end.isdigit()}
+    return {name: text.printable(short.get(name, name)) for name in names}
 
 
 def real_differences(configs: Sequence[Any]) -> list[str]:
@@ -84,12 +78,7 @@ def _between_experiments(trials: Sequence[Trial], swept: Sequence[str]) -> tuple
     experiments = {trial.experiment.path for trial in trials}
     if len(experiments) < 2:
         return [], False
-    names = [
-        name
-        for name in real_differences(list(samples.values()))
-        if not (
-            is_seed(name) or _INCIDENTAL.fullmatch(name) or any(f"{name}/".startswith(f"{s}/") for s in swept)
-        )
-    ]
+    names = [name for name in real_differences(list(samples.values())) if not _INCIDENTAL.fullmatch(name)]
+    names = [n for n in names if not (is_seed(n) or any(f"{n}/".startswith(f"{s}/") for s in swept))]
     unknown = len(samples) < len(experiments)
     return ([], True) if unknown or len(names) > _MOST_NAMED_DIFFERENCES else (names, False)

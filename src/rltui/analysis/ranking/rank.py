@@ -1,7 +1,5 @@
 """Ranks trials and checkpoints, for the TUI, the commands and the API alike."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -102,12 +100,9 @@ def choose_ranking(
     if chosen is None or mode is not None:
         return Ranking(chosen, mode, scope)
     if chosen.expression is not None:
-        raise UsageError(
-            f"`{chosen.name}` is an expression, so it has no direction.", "Add --mode max or min."
-        )
-    recorded = {
-        e.mode for e in snapshot.experiments if e.mode and (e.metric or "") in (chosen.spellings or ("-",))
-    }
+        cause = f"`{chosen.name}` is an expression, so it has no direction."
+        raise UsageError(cause, "Add --mode max or min.")
+    recorded = {e.mode for e in snapshot.experiments if e.mode and e.metric in chosen.spellings}
     if len(recorded) == 1:
         return Ranking(chosen, recorded.pop(), scope)
     implied = None if recorded else implied_mode(chosen.name)
@@ -247,14 +242,9 @@ def _checkpoints_in_order(entries: Iterable[RankedCheckpoint], ranking: Ranking)
 
     def key(entry: RankedCheckpoint) -> tuple[float, int, int, str, float, str]:
         played, checkpoint = entry.played if by_play else None, entry.checkpoint
-        return (
-            -ranking.goodness(played.score if played else entry.value),
-            -played.episodes if played else 0,
-            -(checkpoint.iteration or 0),
-            entry.trial.id,
-            -checkpoint.saved,
-            checkpoint.path,
-        )
+        score, episodes = (played.score, played.episodes) if played else (entry.value, 0)
+        tie_break = -(checkpoint.iteration or 0), entry.trial.id, -checkpoint.saved, checkpoint.path
+        return -ranking.goodness(score), -episodes, *tie_break
 
     return sorted(entries, key=key)
 

@@ -1,7 +1,5 @@
 """Selects trials by `--trial` and `--where`, and resolves the names in filters and added columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -91,9 +89,8 @@ class Fields:
         if len(found := matches(name, settings)) == 1:
             return _setting(found[0])
         if found:
-            raise UsageError(
-                f"`{name}` is the ending of several settings.", f"Choose one: {', '.join(found[:6])}."
-            )
+            choices = listing(found, 6)
+            raise UsageError(f"`{name}` is the ending of several settings.", f"Choose one: {choices}.")
         if name in _HEADINGS:
             return _FACTS[_HEADINGS[name]]
         if name == "best":
@@ -109,7 +106,8 @@ class Fields:
         if self._is_one_name(text):
             return self.getter(text)
         expression = Expression(text, self.knows)
-        return expression.bound({name: self.getter(name) for name in expression.names})
+        getters = {name: self.getter(name) for name in expression.names}
+        return lambda trial: expression(lambda name: getters[name](trial))
 
     def condition(self, text: str) -> Getter:
         """Return the function that says whether a trial matches a filter. Raises `UsageError`."""
@@ -124,6 +122,12 @@ class Fields:
                     f"Compare it with a value, as in {name} == {example!r:.40}.",
                 )
         return matches_filter
+
+    def select(self, trial: str | None, where: str | None) -> Sequence[Trial]:
+        """Return the trials that `--trial` and `--where` choose."""
+        matches_filter = None if where is None else self.condition(where)
+        trials = self._snapshot.trials if trial is None else [find_trial(self._snapshot.trials, trial)]
+        return list(filter(matches_filter, trials))
 
     def _is_one_name(self, text: str) -> bool:
         known = text in self._snapshot.metric_names or text in self._snapshot.param_names
@@ -149,12 +153,8 @@ def find_trial(trials: Sequence[Trial], text: str) -> Trial:
     text = text.rstrip("/")
 
     def names(trial: Trial) -> tuple[str, ...]:
-        return (
-            trial.id,
-            f"{trial.experiment.name}/{trial.id}",
-            name_of(trial.path or trial.id),
-            trial.path or "",
-        )
+        path = trial.path or ""
+        return trial.id, f"{trial.experiment.name}/{trial.id}", name_of(path or trial.id), path
 
     found = (
         [trial for trial in trials if text in names(trial)]
@@ -167,6 +167,5 @@ def find_trial(trials: Sequence[Trial], text: str) -> Trial:
     ids = [f"{t.experiment.name}/{t.id}" if several else t.id for t in found or trials]
     if found:
         raise UsageError(f"`{text}` fits {len(found)} trials.", f"Choose one: {listing(ids, 8)}.")
-    raise NothingQualifies(
-        f"No trial is called `{text}`.", f"The trials are {listing(ids, 8)}." if ids else ""
-    )
+    advice = f"The trials are {listing(ids, 8)}." if ids else ""
+    raise NothingQualifies(f"No trial is called `{text}`.", advice)

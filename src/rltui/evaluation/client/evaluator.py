@@ -100,9 +100,8 @@ class Evaluator:
         frames so far.
         """
         if settings.command is not None:
-            raise UsageError(
-                "A command gives only a score, so there is nothing to watch.", "Evaluate without one."
-            )
+            cause = "A command gives only a score, so there is nothing to watch."
+            raise UsageError(cause, "Evaluate without one.")
         player = Player(candidate, self._make_context([candidate.path], settings, cancel))
         frames: list[Frame] = []
         complete = False
@@ -130,9 +129,8 @@ class Evaluator:
         # A cluster's nodes import copies of the files, but may share a disk with the originals.
         protected = {setup.folder, *(os.path.dirname(name) for name in setup.imports if os.path.isabs(name))}
         protected.update(folder for path in paths if not is_url(path) for folder in results_folders(path))
-        return EvaluationContext(
-            settings, setup, conditions_of(settings, setup), self._pool, cancelled, sorted(protected)
-        )
+        conditions = conditions_of(settings, setup)
+        return EvaluationContext(settings, setup, conditions, self._pool, cancelled, sorted(protected))
 
 
 def _play_round(

@@ -6,13 +6,14 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, cast
 
 from rltui.evaluation.client.pool import Pool
 from rltui.evaluation.client.process import Event
 from rltui.evaluation.failure import Cancelled, FailureKind, PlayFailure
-from rltui.evaluation.race import statistics
 from rltui.evaluation.race.candidates import Candidate, recorded_algorithm
+from rltui.evaluation.race.statistics import interval
 from rltui.evaluation.settings import EvaluationSettings, WorkerSetup
 from rltui.evaluation.worker.failure import GONE, Failed
 from rltui.evaluation.worker.layout import layout_of
@@ -151,9 +152,7 @@ class Player:
                 elif event["event"] == "guarded":
                     self.skipped_calls, self.import_endings = event["skipped"], event["endings"]
                 elif event["event"] == "episode":
-                    batch[event["seed"]] = Episode(
-                        event["score"], event["steps"], event["by_policy"], event["cut"]
-                    )
+                    batch[event["seed"]] = Episode(*itemgetter("score", "steps", "by_policy", "cut")(event))
                     with self._lock:
                         self.ended |= {event["seed"]}
                     if not event.get("more"):
@@ -167,9 +166,7 @@ class Player:
             self.ended |= batch.keys()
         path, replayed = self.candidate.path, not self._context.settings.cache
         try:
-            evaluations.add_episodes(
-                path, self._identify(), self._conditions, batch, statistics.interval, replayed=replayed
-            )
+            evaluations.add_episodes(path, self._identify(), self._conditions, batch, interval, replayed)
         except WriteError as error:
             self.warning = f"The results are not kept. {error}"
 
@@ -179,9 +176,9 @@ class Player:
             self._check_unchanged()
         except Error as change:
             error = change
-        return (
-            error if isinstance(error, PlayFailure) else PlayFailure("checkpoint", error.cause, error.advice)
-        )
+        if isinstance(error, PlayFailure):
+            return error
+        return PlayFailure("checkpoint", error.cause, error.advice)
 
     def _local_path(self) -> str:
         path = self._downloaded() if is_url(self.candidate.path) else self.candidate.path

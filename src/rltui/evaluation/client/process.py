@@ -133,9 +133,8 @@ class Worker:
 
     def _timeout_failure(self, after: str, seconds: float) -> PlayFailure:
         if after == "asked" and self.setup.address:
-            return PlayFailure(
-                "cluster", f"The cluster gave no CPU in {seconds:g} s.", "Free one, or leave out --address."
-            )
+            advice = "Free one, or leave out --address."
+            return PlayFailure("cluster", f"The cluster gave no CPU in {seconds:g} s.", advice)
         what = _STALLED_AFTER.get(after, "No episode ended")
         return PlayFailure("timeout", f"{what} in {seconds:g} s.", _TIMEOUT_ADVICE)
 

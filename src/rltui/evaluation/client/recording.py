@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rltui.export.destination import writing
 from rltui.model.errors import WriteError
 from rltui.model.text import printable_lines
+from rltui.storage import absolute
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -57,16 +58,16 @@ class EpisodeRecording:
     complete: bool = False
     """Whether the episode reached its own end."""
 
-    def save_gif(self, path: str | os.PathLike[str]) -> None:
+    def save_gif(self, path: str | os.PathLike[str]) -> str:
+        """Write the frames as a GIF, and return its absolute path."""
         if not self.frames:
-            raise WriteError(
-                f"There is no frame to write to {os.fspath(path)}.", "Let the episode start first."
-            )
+            raise WriteError(f"There is no frame to write to {path}.", "Let the episode start first.")
         stride = math.ceil(_SHORTEST_GIF_FRAME / self.frames[0].seconds - 1e-9)
         images = self._images(stride)
         milliseconds = min(round(1000 * stride * self.frames[0].seconds), 60_000)
         with writing(path) as file:
             next(images).save(file, "GIF", save_all=True, append_images=images, duration=milliseconds, loop=0)
+        return absolute(path)
 
     def _images(self, stride: int) -> Iterator["Image"]:
         from PIL import Image

@@ -10,6 +10,10 @@ from rltui.evaluation.settings import EvaluationSettings
 from rltui.model.numbers import mean
 from rltui.model.text import plural
 
+_NO_FRESH_EPISODE = (
+    "The winner is scored on the episode that chose it, so it may look too good. Play more episodes."
+)
+
 
 class Scoreboard:
     """Counts only the episodes that the race asked for, so stored episodes cannot change its result."""
@@ -38,30 +42,19 @@ class Scoreboard:
         # With one episode each, the winner has no fresh episode to be scored on.
         chosen_on = outcome.chosen_on if outcome.chosen_on < self._settings.episodes else 0
         winner = self._result(outcome.winner, "won" if len(self._asked) > 1 else "done", chosen_on)
-        rivals = [one for one in self._asked if one is not outcome.winner]
         states: Mapping[Player, State] = dict.fromkeys(outcome.tied, "tied")
-        standings = self._standings(
-            [winner, *(self._result(one, states.get(one, "dropped")) for one in rivals)]
-        )
-        warnings = standings.warnings
+        rivals = [self._result(p, states.get(p, "dropped")) for p in self._asked if p is not outcome.winner]
+        standings = self._standings([winner, *rivals])
         if outcome.chosen_on > chosen_on:
-            warnings += (
-                "The winner is scored on the episode that chose it, so it may look too good. "
-                "Play more episodes.",
-            )
-        unsettled = len(outcome.unsettled)
-        return replace(
-            standings, finished=True, decisive=outcome.decisive, unsettled=unsettled, warnings=warnings
-        )
+            standings = replace(standings, warnings=(*standings.warnings, _NO_FRESH_EPISODE))
+        return replace(standings, finished=True, decisive=outcome.decisive, unsettled=len(outcome.unsettled))
 
     def _result(self, player: Player, state: State, chosen_on: int = 0) -> Result:
         first = self._settings.seed
         seeds = range(first, first + self._asked[player])
         known, played = player.episodes, sum(seed in seeds for seed in player.ended)
-        if player.failure is not None:
-            return Result(
-                player.candidate, "failed", played=played, route=player.route, failure=player.failure
-            )
+        if failure := player.failure:
+            return Result(player.candidate, "failed", played=played, route=player.route, failure=failure)
         episodes = [known[seed] for seed in sorted(known) if seed in seeds]
         counted = episodes[chosen_on:]
         policies = sorted({name for episode in counted for name in episode.by_policy})
@@ -96,9 +89,8 @@ class Scoreboard:
         if endings := dict.fromkeys(place for one in self._asked for place in one.import_endings):
             warnings.append(f"Importing your code stopped at {', '.join(endings)}.")
         if cut := sum(result.cut for result in results):
-            warnings.append(
-                f"--max-steps cut {plural(cut, 'episode')} short, at {self._settings.max_steps} steps."
-            )
+            limit = self._settings.max_steps
+            warnings.append(f"--max-steps cut {plural(cut, 'episode')} short, at {limit} steps.")
         failed = sum(result.failure is not None for result in results)
         if 0 < failed < len(results):
             warnings.append(f"{failed} of {len(results)} checkpoints could not be played, and may be better.")

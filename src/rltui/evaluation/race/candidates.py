@@ -56,7 +56,7 @@ def spread(ranked: Sequence[RankedCheckpoint], top: int) -> list[RankedCheckpoin
     return [entry for place, entry in enumerate(ranked) if place in chosen]
 
 
-def mixed_environments(entries: Iterable[RankedCheckpoint], settings: EvaluationSettings) -> str | None:
+def warning_of_mixed_envs(entries: Iterable[RankedCheckpoint], settings: EvaluationSettings) -> str | None:
     """Return a warning if the checkpoints would play in different environments."""
     envs = sorted(distinct_environments(entry.trial for entry in entries))
     if len(envs) > 1 and settings.env is None and settings.command is None:

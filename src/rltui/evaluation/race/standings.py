@@ -51,17 +51,13 @@ class Result:
     def sd(self) -> float | None:
         return statistics.deviation(self.returns) if len(self.returns) > 1 else None
 
-    @property
+    @cached_property
     def low(self) -> float | None:
-        return self._interval[0]
-
-    @property
-    def high(self) -> float | None:
-        return self._interval[1]
+        return statistics.interval(self.returns)[0]
 
     @cached_property
-    def _interval(self) -> tuple[float | None, float | None]:
-        return statistics.interval(self.returns)
+    def high(self) -> float | None:
+        return statistics.interval(self.returns)[1]
 
     def to_json(self) -> dict[str, Any]:
         figures = {"mean": self.mean, "sd": self.sd, "low": self.low, "high": self.high}

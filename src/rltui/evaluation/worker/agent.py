@@ -18,8 +18,8 @@ class EpisodeState(ABC):
     @abstractmethod
     def observe(self, step: Step) -> None: ...
 
-    @abstractmethod
-    def policy_of(self, agent_id: Any) -> str: ...
+    def policy_of(self, agent_id: Any) -> str:
+        return "default_policy"
 
 
 class Agent(ABC):
@@ -52,9 +52,8 @@ def unpickle(path: str) -> Any:
             with open(path, "rb") as file:
                 return pickle.load(file)
         except (EOFError, OSError, pickle.UnpicklingError) as error:
-            raise Failed(
-                "checkpoint", f"{path} is damaged or missing: {describe(error)}.", DAMAGE_ADVICE
-            ) from error
+            cause = f"{path} is damaged or missing: {describe(error)}."
+            raise Failed("checkpoint", cause, DAMAGE_ADVICE) from error
 
 
 def keep_torch_on_one_cpu() -> None:

@@ -49,9 +49,8 @@ class Gateway:
             return
         ray = import_ray()
         if tuple(map(int, ray.__version__.split(".")[:2])) < (2, 9):
-            raise Failed(
-                "cluster", f"--address needs Ray 2.9 or newer, not {ray.__version__}.", "Leave it out."
-            )
+            cause = f"--address needs Ray 2.9 or newer, not {ray.__version__}."
+            raise Failed("cluster", cause, "Leave it out.")
         if self._refusal is not None:
             raise self._refusal
         try:

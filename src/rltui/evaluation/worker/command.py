@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-import subprocess
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any, Iterator, Sequence
 
 from .failure import Failed
@@ -27,9 +27,7 @@ def _filled(word: str, path: str, seed: int) -> str:
 
 def _run(words: list[str], seed: int) -> float:
     try:
-        process = subprocess.Popen(
-            words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-        )
+        process = Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
     except OSError as error:
         cause = f"The command cannot start {words[0]!r}: {error.strerror}."
         raise Failed("command", cause, "Check its first word; it runs without a shell.") from None

@@ -119,9 +119,8 @@ class EpisodeRunner:
         rollouts = [Rollout(self.agent, env, seed, max_steps) for env, seed in zip(self._envs, seeds)]
         generators = _shared_generators() if len(seeds) > 1 else None
         while rollouts:
-            moving = (
-                rollouts[:1] if len(rollouts) == len(seeds) and rollouts[0].steps >= _LONG_STEPS else rollouts
-            )
+            may_be_endless = len(rollouts) == len(seeds) and rollouts[0].steps >= _LONG_STEPS
+            moving = rollouts[:1] if may_be_endless else rollouts
             for rollout, action in zip(moving, self.agent.act([rollout.state for rollout in moving])):
                 rollout.advance(action)
             ended = [rollout for rollout in moving if rollout.over]

@@ -31,13 +31,8 @@ class Failed(Exception):
     def event(self) -> dict[str, Any]:
         cause = self.cause + _place_of(self.__cause__)
         trace = "".join(traceback.format_exception(type(self), self, self.__traceback__))
-        return {
-            "event": "failed",
-            "kind": self.kind,
-            "cause": cause,
-            "advice": self.advice,
-            "traceback": trace,
-        }
+        details = {"kind": self.kind, "cause": cause, "advice": self.advice, "traceback": trace}
+        return {"event": "failed", **details}
 
 
 def _place_of(error: BaseException | None) -> str:

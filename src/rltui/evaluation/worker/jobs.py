@@ -31,9 +31,7 @@ class Jobs:
 
     def events(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         try:
-            with failing_as(
-                "episode", "Playing failed", "Check the environment, or choose another checkpoint."
-            ):
+            with failing_as("episode", "Playing failed", "Check the environment, or try another checkpoint."):
                 yield from self._play(request)
         except Failed as failure:
             self.close()

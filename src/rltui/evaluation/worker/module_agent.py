@@ -40,9 +40,8 @@ class ModuleAgent(Agent):
     def __init__(self, folder: str, request: dict[str, Any]) -> None:
         config = _saved_config(folder)
         self.environment = environments.resolve(config.env, config.env_config, request)
-        self.multi_agent = (
-            config.is_multi_agent() if callable(config.is_multi_agent) else config.is_multi_agent
-        )
+        is_multi_agent = config.is_multi_agent  # a method before Ray made it a property
+        self.multi_agent = is_multi_agent() if callable(is_multi_agent) else is_multi_agent
         self.explore = request["explore"]
         self.config = _for_one_local_env(config)
 
@@ -61,9 +60,8 @@ class ModuleAgent(Agent):
         _restore_pipeline(self.to_module, folder, "env_to_module_connector")
         _restore_pipeline(self.to_env, folder, "module_to_env_connector")
         self.steps_trained = _steps_trained(folder) if self.explore else 0
-        self._batch_name = (
-            "batch" if "batch" in inspect.signature(self.to_env.__call__).parameters else "data"
-        )
+        parameters = inspect.signature(self.to_env.__call__).parameters
+        self._batch_name = "batch" if "batch" in parameters else "data"
 
     def _restore_weights(self, folder: str, request: dict[str, Any]) -> None:
         # Restore each module itself, because RLlib silently keeps random weights if a folder is missing.
@@ -73,10 +71,9 @@ class ModuleAgent(Agent):
         changed = request["env"] or request["env_config"]
         advice = "The environment's spaces must be those of training." if changed else DAMAGE_ADVICE
         for name, module in modules.items():
-            with failing_as(
-                "checkpoint", f"Restoring the weights in {os.path.join(folder, name)} failed", advice
-            ):
-                module.restore_from_path(os.path.join(folder, name))
+            path = os.path.join(folder, name)
+            with failing_as("checkpoint", f"Restoring the weights in {path} failed", advice):
+                module.restore_from_path(path)
             if isinstance(module, torch.nn.Module):
                 module.eval()
                 for weights in module.parameters():
@@ -127,15 +124,13 @@ class _ModuleState(EpisodeState):
 class _SingleAgentState(_ModuleState):
     def __init__(self, env: Any, observation: Any, info: Any, config: Any) -> None:
         super().__init__(config)
-        self.episode = SingleAgentEpisode(
-            observation_space=env.observation_space, action_space=env.action_space
-        )
         self._space = env.observation_space
-        self.episode.add_env_reset(observation=self._as_in_training(observation), infos=info)
+        self.episode = SingleAgentEpisode(observation_space=self._space, action_space=env.action_space)
+        self.episode.add_env_reset(observation=environments.in_space(observation, self._space), infos=info)
 
     def observe(self, step: Step) -> None:
         self.episode.add_env_step(
-            observation=self._as_in_training(step.observation),
+            observation=environments.in_space(step.observation, self._space),
             action=self.action,
             reward=step.reward,
             infos=step.info,
@@ -145,23 +140,16 @@ class _SingleAgentState(_ModuleState):
         )
         self._drop_old_steps()
 
-    def policy_of(self, agent_id: Any) -> str:
-        return "default_policy"
-
-    def _as_in_training(self, observation: Any) -> Any:
-        return environments.in_space(observation, self._space)
-
 
 class _MultiAgentState(_ModuleState):
     def __init__(self, env: Any, observation: Any, info: Any, config: Any) -> None:
         super().__init__(config)
         inner = getattr(env, "unwrapped", env)
         spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
-        if getattr(inner, "possible_agents", None) and hasattr(inner, "get_observation_space"):
-            spaces["observation_space"] = {
-                name: inner.get_observation_space(name) for name in inner.possible_agents
-            }
-            spaces["action_space"] = {name: inner.get_action_space(name) for name in inner.possible_agents}
+        agents = getattr(inner, "possible_agents", None)
+        if agents and hasattr(inner, "get_observation_space"):
+            spaces["observation_space"] = {name: inner.get_observation_space(name) for name in agents}
+            spaces["action_space"] = {name: inner.get_action_space(name) for name in agents}
         self.episode = MultiAgentEpisode(agent_to_module_mapping_fn=config.policy_mapping_fn, **spaces)
         self.episode.add_env_reset(observations=copy.deepcopy(observation), infos=info)
         self._policies: dict[Any, str] = {}

@@ -13,6 +13,7 @@ from collections import defaultdict
 from typing import Any, Sequence
 
 import numpy as np
+import tree
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.rllib.models import ModelCatalog
 from ray.rllib.policy.policy import Policy
@@ -38,9 +39,7 @@ class PolicyAgent(Agent):
         self.actors = {name: _Actor(policy, filters.get(name)) for name, policy in policies.items()}
         self.horizon = next(iter(policies.values())).config.get("horizon")
         env = self.environment.create()
-        self.multi_agent = isinstance(env, MultiAgentEnv) or isinstance(
-            getattr(env, "unwrapped", None), MultiAgentEnv
-        )
+        self.multi_agent = any(isinstance(e, MultiAgentEnv) for e in (env, getattr(env, "unwrapped", None)))
         with contextlib.suppress(Exception):
             env.close()
 
@@ -73,18 +72,14 @@ class PolicyAgent(Agent):
         config.pop("callbacks", None)
         config.update(env="rltui-evaluation", num_workers=0, num_envs_per_worker=1, num_gpus=0, output=None)
         config.update(num_gpus_per_worker=0, evaluation_interval=None, evaluation_num_workers=0)
+        trainer_class = get_trainable_cls(request["algorithm"])
         with tempfile.TemporaryDirectory() as logs:
-            trainer = get_trainable_cls(request["algorithm"])(
-                config, logger_creator=lambda c: NoopLogger(c, logs)
-            )
+            trainer = trainer_class(config, logger_creator=lambda c: NoopLogger(c, logs))
         worker = trainer.workers.local_worker()
         state = unpickle(file)["worker"]
         worker.restore(state if isinstance(state, bytes) else pickle.dumps(state))
-        return (
-            {name: worker.policy_map[name] for name in list(worker.policy_map)},
-            worker.filters,
-            worker.policy_mapping_fn,
-        )
+        policies = {name: worker.policy_map[name] for name in list(worker.policy_map)}
+        return policies, worker.filters, worker.policy_mapping_fn
 
     def begin(self, env: Any, observation: Any, info: Any) -> EpisodeState:
         return _PolicyState(self, observation)
@@ -117,11 +112,10 @@ def _own_graph(config: dict[str, Any]) -> Any:
 class _AgentInputs:
     """One agent's inputs for its next action."""
 
-    def __init__(self) -> None:
-        self.observation: Any = None
-        self.reward = 0.0
-        self.action: Any = None
-        self.state: Any = None
+    observation: Any = None
+    reward = 0.0
+    action: Any = None
+    state: Any = None
 
 
 class _PolicyState(EpisodeState):
@@ -139,9 +133,7 @@ class _PolicyState(EpisodeState):
             self.inputs[agent_id].reward += reward
         for agent_id, observation in step.observation.items():
             self.inputs[agent_id].observation = observation
-        self.to_act = [
-            name for name in step.observation if not (step.terminated.get(name) or step.truncated.get(name))
-        ]
+        self.to_act = [n for n in step.observation if not (step.terminated.get(n) or step.truncated.get(n))]
 
     @property
     def episode_id(self) -> int:
@@ -170,9 +162,8 @@ class _Actor:
     def __init__(self, policy: Any, observation_filter: Any) -> None:
         model = policy.config["model"]
         if model.get("use_attention"):
-            raise Failed(
-                "command", "rltui cannot feed an attention net on the old API stack.", COMMAND_ADVICE
-            )
+            cause = "rltui cannot feed an attention net on the old API stack."
+            raise Failed("command", cause, COMMAND_ADVICE)
         self.policy = policy
         self.filter = observation_filter
         self.preprocessor = None
@@ -186,23 +177,18 @@ class _Actor:
         for agent_inputs in inputs:
             if agent_inputs.state is None:
                 agent_inputs.state = [np.asarray(part) for part in policy.get_initial_state()]
-                agent_inputs.action = _map(lambda space: np.zeros(space.shape, space.dtype), self.actions)
+                agent_inputs.action = tree.map_structure(lambda s: np.zeros(s.shape, s.dtype), self.actions)
         batch, states, outputs = policy.compute_actions(
             _stack([self._prepared(agent_inputs.observation) for agent_inputs in inputs]),
             state_batches=_stack([agent_inputs.state for agent_inputs in inputs]),
-            prev_action_batch=_stack(
-                [self._as_previous_action(agent_inputs.action) for agent_inputs in inputs]
-            ),
+            prev_action_batch=_stack([self._as_previous_action(one.action) for one in inputs]),
             prev_reward_batch=np.array([agent_inputs.reward for agent_inputs in inputs], np.float32),
             explore=explore,
         )
         require_numbers(outputs.get("action_dist_inputs"))
         for index, (agent_inputs, action) in enumerate(zip(inputs, space_utils.unbatch(batch))):
-            agent_inputs.action, agent_inputs.reward, agent_inputs.state = (
-                action,
-                0.0,
-                [part[index] for part in states],
-            )
+            agent_inputs.action, agent_inputs.reward = action, 0.0
+            agent_inputs.state = [part[index] for part in states]
         return [self._for_env(agent_inputs.action) for agent_inputs in inputs]
 
     def _prepared(self, observation: Any) -> Any:
@@ -211,10 +197,9 @@ class _Actor:
         return observation if self.filter is None else self.filter(observation, update=False)
 
     def _as_previous_action(self, action: Any) -> Any:
-        flatten = isinstance(action, (dict, tuple)) and not self.policy.config.get(
-            "_disable_action_flattening"
-        )
-        return space_utils.flatten_to_single_ndarray(action) if flatten else action
+        if isinstance(action, (dict, tuple)) and not self.policy.config.get("_disable_action_flattening"):
+            return space_utils.flatten_to_single_ndarray(action)
+        return action
 
     def _for_env(self, action: Any) -> Any:
         if self.policy.config.get("normalize_actions"):
@@ -225,10 +210,4 @@ class _Actor:
 
 
 def _stack(items: Sequence[Any]) -> Any:
-    return _map(lambda *parts: np.stack(parts), *items)
-
-
-def _map(function: Any, *structures: Any) -> Any:
-    import tree
-
-    return tree.map_structure(function, *structures)
+    return tree.map_structure(lambda *parts: np.stack(parts), *items)

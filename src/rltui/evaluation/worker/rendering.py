@@ -27,13 +27,8 @@ def watch(agent: Agent, seed: int, max_steps: int) -> Iterator[dict[str, Any]]:
         renderer = _Renderer(env)
         rollout = Rollout(agent, env, seed, max_steps)
         while True:
-            yield {
-                "event": "frame",
-                "step": rollout.steps,
-                "score": rollout.score,
-                "fps": renderer.fps,
-                **renderer.render(),
-            }
+            progress = {"step": rollout.steps, "score": rollout.score}
+            yield {"event": "frame", **progress, "fps": renderer.fps, **renderer.render()}
             if rollout.over:
                 break
             rollout.advance(agent.act([rollout.state])[0])

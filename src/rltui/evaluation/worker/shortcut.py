@@ -49,9 +49,7 @@ def fastest_agent(agent: ModuleAgent) -> Agent:
         shortcut = _DirectAgent(agent, connectors)
         agent.spaces.observation_space.seed(0)
         probes = [agent.spaces.observation_space.sample() for _ in range(_PROBES)]
-        slow, quick = (
-            way.act([way.begin(agent.spaces, one, {}) for one in probes]) for way in (agent, shortcut)
-        )
+        slow, quick = (a.act([a.begin(agent.spaces, one, {}) for one in probes]) for a in (agent, shortcut))
         return shortcut if np.array_equal(slow, quick) else agent
     except Exception:  # a model may reject a sampled observation; a real fault shows again in play
         return agent
@@ -64,9 +62,6 @@ class _LastObservation(EpisodeState):
 
     def observe(self, step: Step) -> None:
         self.observation = np.array(step.observation, self._space.dtype)
-
-    def policy_of(self, agent_id: Any) -> str:
-        return "default_policy"
 
 
 class _DirectAgent(Agent):
@@ -91,11 +86,9 @@ class _DirectAgent(Agent):
         for normalise in self._filters:
             observations = [normalise(observation, update=False) for observation in observations]
         batch = torch.from_numpy(np.array(observations))
+        inputs = {"obs": batch.float() if batch.is_floating_point() else batch}
         with torch.no_grad():
-            output = self._module.forward_inference(
-                {"obs": batch.float() if batch.is_floating_point() else batch}
-            )
-            actions = self._chosen(output).numpy()
+            actions = self._chosen(self._module.forward_inference(inputs)).numpy()
         return list(actions if self._rescale is None else self._rescale(actions, self._space))
 
     def _chosen(self, output: dict[str, Any]) -> Any:

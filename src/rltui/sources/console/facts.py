@@ -1,7 +1,5 @@
 """Collect what single lines of Ray's console say about the whole experiment."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field

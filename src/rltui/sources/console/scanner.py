@@ -1,7 +1,5 @@
 """Group lines into records: a trial's result or config, a table, or any other line."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,14 +18,8 @@ _BOX_HEAD = re.compile(r"Trial (.+) (result|config)$")
 _TOP_BORDER = re.compile(r"\+-[-+]*\+$|╭─+╮$")
 _YAML = re.compile(r"(  +)(?:(-)(?: .*)?|('[^']*'|[^\s:'\"]+|[^\s:\"][^:]*(?=: [-.\d])):(?: (.*))?)$")
 _IN_EVERY_RESULT = ("date", "done", "training_iteration", "trial_id", "iterations_since_restore")
-_YAML_WORDS = {
-    "true": "True",
-    "false": "False",
-    "null": "None",
-    ".nan": "nan",
-    ".inf": "inf",
-    "-.inf": "-inf",
-}
+_YAML_WORDS = {"true": "True", "false": "False", "null": "None"}
+_YAML_WORDS |= {".nan": "nan", ".inf": "inf", "-.inf": "-inf"}
 
 
 @dataclass(frozen=True)
@@ -94,7 +86,7 @@ class Scanner:
                         records += self._close()
                     continue
                 records += self._close()
-            if _opens_block(line):
+            if RESULT_HEAD.match(line.text) or _TOP_BORDER.match(line.text):
                 records += self._close()
                 self._block, self._size, self._in_text = [line], 0, False
             else:
@@ -147,10 +139,6 @@ class Scanner:
         if box[2] == "config":
             return [Dump(raw, box[1], None, values, boxed=True)]
         return [Dump(raw, box[1], values, boxed=True)]
-
-
-def _opens_block(line: Line) -> bool:
-    return bool(RESULT_HEAD.match(line.text) or _TOP_BORDER.match(line.text))
 
 
 def _one_line(line: Line) -> Record:

@@ -1,7 +1,5 @@
 """Read one console log, and follow it as it grows."""
 
-from __future__ import annotations
-
 import copy
 import time
 from dataclasses import replace
@@ -10,11 +8,10 @@ from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Problem, Snapshot, Trial
 from rltui.model.text import plural, size
-from rltui.sources.base import Options, Progress
+from rltui.sources.base import Options, Progress, Source, no_progress
 from rltui.sources.console.scanner import Dump, Record, Scanner
 from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.trials import trials_in
-from rltui.sources.log_source import LogSource, with_progress
 from rltui.storage import is_url, name_of, parent_of, storage_for
 
 # Ray prints every 30 s, but Python buffers a redirected stdout, which can hold back minutes of that.
@@ -23,10 +20,8 @@ _HEAD_BYTES = 4096
 _DROPS_RESULTS = "A console log drops results, rounds numbers and holds no checkpoints."
 
 
-class ConsoleSource(LogSource):
+class ConsoleSource(Source):
     """The trials that can be rebuilt from what Ray printed."""
-
-    producer = "console"
 
     def __init__(self, path: str, options: Options) -> None:
         super().__init__(path, options)
@@ -47,17 +42,10 @@ class ConsoleSource(LogSource):
     def watched_folders(self) -> list[str]:
         return [] if is_url(self.path) else [parent_of(self.path)]
 
-    def _log_bytes(self) -> int:
-        try:
-            stat = self._file.storage.stat(self.path)
-        except ReadError:  # the read will report it
-            return 0
-        return stat.size if stat else 0
-
-    def _loaded_snapshot(self) -> Snapshot:
+    def snapshot(self) -> Snapshot:
         return self._snapshot
 
-    def _catch_up(self, progress: Progress, *, thorough: bool) -> None:
+    def refresh(self, *, thorough: bool = True, progress: Progress = no_progress) -> None:
         was_unreadable, self._unreadable = self._unreadable, None
         try:
             changed = self._read(progress)
@@ -80,7 +68,8 @@ class ConsoleSource(LogSource):
         if file.restarted or not file.share_read:
             self._start_over()
             self._head = file.storage.read(self.path, 0, _HEAD_BYTES)
-        for line in with_progress(file.lines(), file, progress):
+        for line in file.lines():
+            progress(file.share_read)
             if line is TOO_LONG:
                 self._skipped_a_line = True
                 continue
@@ -148,7 +137,7 @@ class ConsoleSource(LogSource):
         return Experiment(
             name=name_of(self.path),
             path=self.path,
-            producer=self.producer,
+            producer="console",
             live=self._is_live(state),
             metric=facts.metric,
             mode=facts.mode,

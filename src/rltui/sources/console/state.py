@@ -171,10 +171,10 @@ class ConsoleState:
                 trial.refine(metric, best[1])
             elif trial.rows:
                 last = trial.rows[-1]
-                others += [
-                    last[n] for n in last if full_name(n, [metric]) == metric and math.isfinite(last[n])
-                ]
-        others = [value for value in others if not math.isclose(value, best[1], rel_tol=1e-4, abs_tol=5e-3)]
+                others += [value for short, value in last.items() if full_name(short, [metric]) == metric]
+        others = [
+            v for v in others if math.isfinite(v) and not math.isclose(v, best[1], rel_tol=1e-4, abs_tol=5e-3)
+        ]
         if others and (best[1] > max(others) or best[1] < min(others)):
             self.facts.mode = "max" if best[1] > others[0] else "min"
 
@@ -208,9 +208,8 @@ class ConsoleState:
         if verb == "errored after":
             self._fail(trial.name)
         else:
-            self._set_status(
-                trial, Status.RUNNING if verb in ("started", "finished iteration") else Status.TERMINATED
-            )
+            running = verb in ("started", "finished iteration")
+            self._set_status(trial, Status.RUNNING if running else Status.TERMINATED)
 
     def _fail(self, name: str) -> TrialLog:
         trial = self._trial(name)

@@ -1,7 +1,5 @@
 """Split Ray's tables into cells, whether ruled with bars or aligned in a box, and name their columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from itertools import pairwise

@@ -97,12 +97,8 @@ def _differ(first: Any, second: Any) -> bool:
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(old)
     for name, value in new.items():
-        if (
-            name not in old
-            or not agree(old[name], value)
-            or name == "done"
-            or uncertainty(value) < uncertainty(old[name])
-        ):
+        is_new = name not in old or name == "done" or not agree(old[name], value)
+        if is_new or uncertainty(value) < uncertainty(old[name]):
             merged[name] = value
     return merged
 

@@ -1,7 +1,5 @@
 """Build `Trial` objects from a `ConsoleState`."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping

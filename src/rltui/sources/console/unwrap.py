@@ -1,7 +1,5 @@
 """Join physical lines into the lines that Ray printed, at whatever width a terminal wrapped them."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 
@@ -125,9 +123,8 @@ class Unwrapper:
         else:
             if held is not None:
                 done = self.flush()
-            held = self._held = _PendingLine(
-                part, _body(part[:_HEAD_LENGTH]), [raw], [len(part)], cut, raw_width
-            )
+            head = _body(part[:_HEAD_LENGTH])
+            held = self._held = _PendingLine(part, head, [raw], [len(part)], cut, raw_width)
             if held.head.startswith(("|", "│")):
                 held.parts = len(self._border_widths)
         return done if held.is_incomplete or (cut and self._may_continue(held)) else done + self.flush()
@@ -151,8 +148,7 @@ class Unwrapper:
             )
             self._wrapped = self._wrapped and width <= self._widest + 1
             self._widest = width
-        if raw_width > self._widest_raw:
-            self._widest_raw = raw_width
+        self._widest_raw = max(self._widest_raw, raw_width)
         return part, raw_width
 
     @property
@@ -218,9 +214,8 @@ class Unwrapper:
             return not _SPEAKER.match(part) and not WARNING.match(part)
         head = held.head
         if _BORDER.match(head):
-            return _BORDER_PART.match(part) is not None and not (
-                head[-1] in "╮┤╯" or head[-1] == part[0] == "+"
-            )
+            is_closed = head[-1] in "╮┤╯" or head[-1] == part[:1] == "+"
+            return _BORDER_PART.match(part) is not None and not is_closed
         if held.is_incomplete:
             if _SPEAKER.match(part) or _OPENING.match(part) or part.startswith("Traceback ("):
                 return False
@@ -230,10 +225,8 @@ class Unwrapper:
         if not part or _SPEAKER.match(part) or _OPENING.match(part) or WARNING.match(part):
             return False
         if _DUMP.match(head):
-            ending = part.strip()
-            return held.text.rstrip().endswith("}.") and (
-                ending == "This trial completed." or ending.startswith("Error file:")
-            )
+            is_ending = part.strip() == "This trial completed." or part.strip().startswith("Error file:")
+            return is_ending and held.text.rstrip().endswith("}.")
         if head.startswith("Current best trial"):
             return False
         if RESULT_HEAD.match(head):  # a trial's name may hold a colon

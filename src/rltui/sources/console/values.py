@@ -1,7 +1,5 @@
 """Parse values as Ray prints them: Python literals mixed with object reprs, and rounded numbers."""
 
-from __future__ import annotations
-
 import math
 import re
 from typing import Any

@@ -57,9 +57,7 @@ def _value(node: ast.expr, depth: int) -> Any:
             return {keyword.arg: _value(keyword.value, depth + 1) for keyword in keywords if keyword.arg}
         case ast.Call(ast.Name("EasyDict"), [inner], []):
             return _value(inner, depth + 1)
-        case ast.Call(ast.Name("float"), [ast.Constant(str() as name)], []) | ast.Name(name) if (
-            name in _FLOATS
-        ):
+        case ast.Call(ast.Name("float"), [ast.Constant(str(name))], []) | ast.Name(name) if name in _FLOATS:
             return _FLOATS[name]
         case ast.UnaryOp(ast.USub(), operand) if isinstance(size := _value(operand, depth + 1), (int, float)):
             return -size

@@ -5,11 +5,11 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from rltui.formats.tfevents import GrowingEvents, Scalar
+from rltui.formats.tfevents import GrowingEvents
+from rltui.formats.tfevents_messages import Scalar
 from rltui.model.experiment import Problem
 from rltui.sources.base import Progress
 from rltui.sources.di_engine.records import EVALUATOR, LEARNER, RunRecord
-from rltui.sources.log_source import with_progress
 from rltui.storage import Storage
 
 _SERIAL_TAG = re.compile(r"([^/]+)_(iter|step|sec)/(.+)")
@@ -62,7 +62,8 @@ class EventLog:
         """Read what the last poll of `file` found."""
         if self.file.restarted:
             self._groups, self._taken = {}, []
-        for scalar in with_progress(self.file.scalars(), self.file, progress):
+        for scalar in self.file.scalars():
+            progress(self.file.share_read)
             if (tag := _parse_tag(scalar.tag)) and math.isfinite(scalar.wall_time):
                 self._add(tag, scalar)
         self.records = self._taken.copy()

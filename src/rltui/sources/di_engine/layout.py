@@ -52,11 +52,8 @@ def files_of(storage: Storage, run: str) -> RunFiles:
         if is_folder and name == "log":
             _add_logs(storage, path, found, depth=2)
         elif is_folder and (name == "ckpt" or name.startswith("ckpt_")):
-            found.checkpoints += [
-                join(path, entry.name)
-                for entry in storage.entries(path)
-                if entry.name.endswith((".pth.tar", ".pth")) and not entry.name.startswith(".")
-            ]
+            names = [entry.name for entry in storage.entries(path) if not entry.name.startswith(".")]
+            found.checkpoints += [join(path, name) for name in names if name.endswith((".pth.tar", ".pth"))]
         elif is_folder:
             continue
         elif is_event_file(name):

@@ -25,9 +25,8 @@ def merged(
     texts: Iterable[list[RunRecord]], events: Iterable[list[RunRecord]]
 ) -> tuple[list[RunRecord], bool]:
     """Return the records in order of time, and whether their time zone is known."""
-    written = _by_worker(
-        record for log in sorted(filter(None, texts), key=lambda log: log[0].time) for record in log
-    )
+    in_order = sorted(filter(None, texts), key=lambda log: log[0].time)
+    written = _by_worker(record for log in in_order for record in log)
     logged = _by_worker(sorted((record for log in events for record in log), key=_by_time))
     offsets: Counter[int] = Counter()
     for worker in [worker for worker in logged if worker in written]:
@@ -66,9 +65,8 @@ def _completed(
 
     Each event that matches a record votes in `offsets` for the text's time zone.
     """
-    by_steps = written[-1].env_steps is not None and (
-        written[-1].middleware or written[-1].worker.startswith(COLLECTOR)
-    )
+    last = written[-1]
+    by_steps = last.env_steps is not None and (last.middleware or last.worker.startswith(COLLECTOR))
     position = attrgetter("env_steps" if by_steps else "iteration")
     placed = sorted((record for record in logged if position(record) is not None), key=position)
     places = list(map(position, placed))

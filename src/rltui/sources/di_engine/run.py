@@ -1,7 +1,6 @@
 """Read one run's folder, and keep it current."""
 
-from __future__ import annotations
-
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -52,15 +51,8 @@ class Run:
         self._saved: dict[str, float] = {}
         self._failures: list[Problem] = []
 
-    def log_bytes(self) -> int:
-        try:
-            files = files_of(self._storage, self.path)
-            return sum(stat.size for stat in map(self._storage.stat, [*files.events, *files.texts]) if stat)
-        except ReadError:  # the read will report it
-            return 0
-
     def catch_up(self, progress: Progress) -> None:
-        """Read everything new. If `progress` raises, the next call continues from there."""
+        """Read everything new."""
         before = self._fingerprint
         self._failures, logs_changed = [], False
         with self._recording_errors(self.path):
@@ -92,9 +84,8 @@ class Run:
 
     @property
     def _written(self) -> float:
-        return max(
-            (log.file.stat.modified for log in self._logs if log.file.stat and log.records), default=0.0
-        )
+        stats = [log.file.stat for log in self._logs if log.records]
+        return max((stat.modified for stat in stats if stat), default=0.0)
 
     @contextmanager
     def _recording_errors(self, path: str) -> Iterator[None]:
@@ -125,10 +116,7 @@ class Run:
         """Read what is new in each log, and return whether any changed."""
         changed = [*files.events, *files.texts] != [*self._events, *self._texts]
         self._events = {p: self._events.get(p) or EventLog(self._storage, p) for p in files.events}
-        self._texts = {
-            path: self._texts.get(path) or TextLog(self._storage, path, worker)
-            for path, worker in files.texts.items()
-        }
+        self._texts = {p: self._texts.get(p) or TextLog(self._storage, p, w) for p, w in files.texts.items()}
         for index, log in enumerate(logs := self._logs):
             with self._recording_errors(log.file.path):
                 if log.file.poll():
@@ -139,9 +127,8 @@ class Run:
         return changed
 
     def _merge_logs(self) -> None:
-        records, self._zone_known = merged(
-            (log.records for log in self._texts.values()), (log.records for log in self._events.values())
-        )
+        texts, events = ([log.records for log in logs.values()] for logs in (self._texts, self._events))
+        records, self._zone_known = merged(texts, events)
         # If the file's time matches its last record's, the log is in our own time zone.
         self._zone_known |= bool(records) and abs(self._written - records[-1].time) < _QUIET_SECONDS
         self.attempts = attempts_in(records)
@@ -171,11 +158,8 @@ class Run:
         now = time.time()
         copied = self._zone_known and now - (self.updated or 0) > _COPY_SECONDS
         fresh = now - written < _QUIET_SECONDS and not copied
-        endings = [
-            path
-            for path, moment in saved.items()
-            if moment > written - _ENDING_SECONDS or (not fresh and len(self.attempts) <= 1)
-        ]
+        since = written - _ENDING_SECONDS if fresh or len(self.attempts) > 1 else -math.inf
+        endings = [path for path, moment in saved.items() if moment > since]
         names = set(map(checkpoints.short_name, endings))
         if result in endings or checkpoints.FINAL in names or (last and last.marks(CONVERGED, REACHED_LIMIT)):
             self.status = Status.TERMINATED

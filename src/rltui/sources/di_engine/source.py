@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from rltui.model.config import Config, differing, lookup
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
-from rltui.sources.base import Options, Progress, no_progress, part_of
+from rltui.sources.base import Options, Progress, Source, no_progress, part_of
 from rltui.sources.di_engine.layout import is_run
 from rltui.sources.di_engine.records import COLLECTOR, EVALUATOR, REWARD
 from rltui.sources.di_engine.run import Run
-from rltui.sources.log_source import LogSource
 from rltui.storage import join, name_of, storage_for
 
 _RESTORING = "Only your own script can restore a DI-engine checkpoint: pass it to `rltui eval --command`."
@@ -19,10 +18,8 @@ _ABSENT = object()
 _NEVER_SWEPT = ("exp_name", "cfg_type", "import_names", "evaluator/stop_value", "evaluator/n_episode")
 
 
-class DiEngineSource(LogSource):
+class DiEngineSource(Source):
     """`path` is the folder that holds the `runs`, or else the one run."""
-
-    producer = "di-engine"
 
     def __init__(self, path: str, options: Options, runs: list[str]) -> None:
         super().__init__(path, options)
@@ -33,26 +30,19 @@ class DiEngineSource(LogSource):
         self._problems: tuple[Problem, ...] = ()
         self._revisions: dict[str, int] = {}
         self._snapshot = Snapshot()
-        self._due = list(self._runs.values())
-        """The runs that the current read has not finished."""
 
-    def _log_bytes(self) -> int:
-        return sum(self._storage.each(Run.log_bytes, self._due))
+    def refresh(self, *, thorough: bool = True, progress: Progress = no_progress) -> None:
+        if (
+            self._snapshot.experiments and self.path not in self._runs
+        ):  # at first, discovery has just listed the runs
+            self._look_for_runs(thorough)
+        due = [r for r in self._runs.values() if thorough or r.status is Status.RUNNING or not len(r.history)]
 
-    def _catch_up(self, progress: Progress, *, thorough: bool) -> None:
-        if self._loaded:
-            if self.path not in self._runs:
-                self._look_for_runs(thorough)
-            runs = self._runs.values()
-            self._due = [r for r in runs if thorough or r.status is Status.RUNNING or not len(r.history)]
-        count, in_threads = len(self._runs), self._storage.remote and len(self._due) > 1
+        def read(at: int) -> None:
+            due[at].catch_up(no_progress if self._storage.remote else part_of(progress, at, len(due)))
 
-        def read(run: Run) -> None:
-            run.catch_up(no_progress if in_threads else part_of(progress, count - len(self._due), count))
-
-        for _ in (self._storage.each if in_threads else map)(read, list(self._due)):
-            del self._due[0]
-            progress((count - len(self._due)) / count)
+        for done, _ in enumerate(self._storage.each(read, range(len(due))), 1):
+            progress(done / len(due))
 
     def _look_for_runs(self, thorough: bool) -> None:
         storage, problems = self._storage, []
@@ -73,7 +63,7 @@ class DiEngineSource(LogSource):
                 problems.append(Problem(folder, error.cause, error.advice))
         self._problems = tuple(problems)
 
-    def _loaded_snapshot(self) -> Snapshot:
+    def snapshot(self) -> Snapshot:
         revisions = {path: run.revision for path, run in self._runs.items()}
         same_problems = self._problems == self._snapshot.problems
         if self._snapshot.experiments and revisions == self._revisions and same_problems:
@@ -108,7 +98,7 @@ class DiEngineSource(LogSource):
         return Experiment(
             name_of(self.path),
             self.path,
-            producer=self.producer,
+            producer="di-engine",
             live=any(run.status is Status.RUNNING for run in self._runs.values()),
             metric=f"{EVALUATOR}/{REWARD}",
             mode="max",

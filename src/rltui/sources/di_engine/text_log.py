@@ -1,7 +1,5 @@
 """Read records from DI-engine's text: the workers' log files, and a console in its plain or Rich layout."""
 
-from __future__ import annotations
-
 import re
 import time
 from dataclasses import dataclass, replace
@@ -12,7 +10,6 @@ from rltui.model.experiment import Problem
 from rltui.sources.base import Progress
 from rltui.sources.di_engine import records
 from rltui.sources.di_engine.records import RunRecord
-from rltui.sources.log_source import with_progress
 from rltui.storage import Storage
 
 LINE_LIMIT = 1 << 16
@@ -79,9 +76,8 @@ class TextParser:
             self._learner_iteration = int(title[1]) if title else None
         first = line[header.end() :].strip()
         start, _, end = first.rpartition(" ")
-        self._open = _Message(
-            header, [start.strip() if header["rich"] and _RICH_PLACE.fullmatch(end) else first]
-        )
+        ends_with_place = header["rich"] and _RICH_PLACE.fullmatch(end)
+        self._open = _Message(header, [start.strip() if ends_with_place else first])
 
     def records(self, unfinished: str = "") -> list[RunRecord]:
         """Return all records. An `unfinished` last line counts only if no number in it can be cut short."""
@@ -203,7 +199,8 @@ class TextLog:
         if self._parser is None or file.restarted:
             self._parser = TextParser(self._worker, file.stat.modified if file.stat else time.time())
             self.problems = []
-        for line in with_progress(file.lines(), file, progress):
+        for line in file.lines():
+            progress(file.share_read)
             kept = _without_long_lines(line)
             if line is not TOO_LONG and (kept or not line):
                 self._parser.feed(kept.decode(errors="replace"))

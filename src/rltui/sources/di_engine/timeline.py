@@ -1,7 +1,5 @@
 """Turn records into rows. Older DI-engines append a rerun to the same files; each run is an *attempt*."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +8,8 @@ from itertools import pairwise
 from operator import attrgetter
 
 from rltui.model.history import History, HistoryBuilder
-from rltui.model.row import ITERATION, TIMESTAMP, Row, shape_of
+from rltui.model.metrics import ITERATION, TIMESTAMP
+from rltui.model.row import Row, shape_of
 from rltui.sources.di_engine.records import STARTED, RunRecord
 
 ENV_STEPS = "env_steps"

@@ -4,7 +4,7 @@ from rltui.formats.flatten import Flattener
 from rltui.model.errors import ReadError
 from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
 from rltui.model.metrics import TIMESTAMP
-from rltui.sources.base import Options, Source
+from rltui.sources.base import Options, Progress, Source, no_progress
 from rltui.sources.ray_tune.rows.base import Feed
 from rltui.sources.ray_tune.rows.progress import ProgressFeed
 from rltui.sources.ray_tune.rows.results import ResultFeed
@@ -26,10 +26,10 @@ class LoneFileSource(Source):
         self._experiment = Experiment(name_of(path), path, notes=notes)
         self._snapshot = Snapshot((self._experiment,))
 
-    def refresh(self, *, thorough: bool = True) -> None:
+    def refresh(self, *, thorough: bool = True, progress: Progress = no_progress) -> None:
         before = self._feed.history
         try:
-            self._feed.update(whole=True)
+            self._feed.update(whole=True, progress=progress)
             problems = self._feed.problems
         except ReadError as error:
             problems = (Problem(self.path, error.cause, error.advice),)

@@ -46,10 +46,7 @@ class TrialFiles(NamedTuple):
 
 
 def _reported_id(folder: TrialFolder) -> str | None:
-    last = folder.history.last
-    if last is None:
-        return None
-    trial_id = last.text("trial_id")
+    trial_id = folder.history.last.text("trial_id") if folder.history.last is not None else None
     # A trainable that runs outside Tune calls itself "default".
     return trial_id if trial_id != "default" else None
 
@@ -63,16 +60,14 @@ def match_trials(
     for folder in folders:
         trial_id = _reported_id(folder) or by_folder.get(folder.name)
         if trial_id is None:
-            in_name = layout.trial_id_in(folder.name)
-            trial_id = (
-                in_name if in_name in states else next((i for i in states if i in folder.name), in_name)
-            )
+            trial_id = layout.trial_id_in(folder.name)
+            if trial_id not in states:
+                trial_id = next((known for known in states if known in folder.name), trial_id)
         if folder.is_trial or (trial_id is not None and not folder.entries):
             claims.append((trial_id, folder))
-    counts = Counter(trial_id for trial_id, _ in claims)
-    if len(counts) < len(claims):
+    if len(dict(claims)) < len(claims):
         claims = _without_aliases(claims)
-        counts = Counter(trial_id for trial_id, _ in claims)
+    counts = Counter(trial_id for trial_id, _ in claims)
     found = []
     for trial_id, folder in claims:
         state, current = states.get(trial_id or "", (None, True))
@@ -80,12 +75,9 @@ def match_trials(
         # Of several copies of a trial, the state describes only the one that it names.
         if shared and state is not None and state.facts.folder != folder.name:
             state, current = None, False
-        found.append(
-            TrialFiles(folder.name if trial_id is None or shared else trial_id, folder, state, current)
-        )
-    found += [
-        TrialFiles(i, None, state, current) for i, (state, current) in states.items() if i not in counts
-    ]
+        unique_id = folder.name if trial_id is None or shared else trial_id
+        found.append(TrialFiles(unique_id, folder, state, current))
+    found += [TrialFiles(i, None, *entry) for i, entry in states.items() if i not in counts]
     found += [TrialFiles(i, None, None, False) for i in others if i not in counts and i not in states]
     return found
 

@@ -63,7 +63,7 @@ class RayTuneSource(Source):
         self._snapshot = Snapshot()
         self._snapshot_is_stale = True
 
-    def refresh(self, *, thorough: bool = True) -> None:
+    def refresh(self, *, thorough: bool = True, progress: Progress = no_progress) -> None:
         self._run_stages(thorough)
         self._retry_if_caught_in_rewrite()
 
@@ -78,9 +78,8 @@ class RayTuneSource(Source):
             self._run_stages(thorough=True)
         if not detail & ~Detail.STATE:
             return
-        chosen = [
-            (t, t.folder) for t in self._trials if t.folder and (trial_ids is None or t.id in trial_ids)
-        ]
+        wanted = (trial for trial in self._trials if trial_ids is None or trial.id in trial_ids)
+        chosen = [(trial, trial.folder) for trial in wanted if trial.folder]
         self._snapshot_is_stale = True
         if self._storage.remote:
             for _ in self._storage.each(lambda pair: pair[1].prefetch(detail), chosen):
@@ -173,9 +172,7 @@ class RayTuneSource(Source):
         """Refresh the trial folders, and return whether anything changed."""
         before = self._folders
         if thorough or self._staging:
-            self._folders = {
-                name: before.get(name) or self._new_folder(name) for name in self._folder_names()
-            }
+            self._folders = {n: before.get(n) or self._new_folder(n) for n in self._folder_names()}
         folders = [folder for folder in self._folders.values() if folder not in skipped]
         if not (before or Detail.STATE in self._detail or self._staging or self._storage.remote):
             # A large experiment's first table does not wait for the listings of its finished trials.
@@ -202,8 +199,7 @@ class RayTuneSource(Source):
         live = self._liveness().is_live(self._trials, planned)
         if live != self._live:
             _log.debug("%s is %s.", self.path, "live" if live else "not live")
-            self._live = live
-            self._snapshot_is_stale = True
+            self._live, self._snapshot_is_stale = live, True
 
     def _link_checkpoints(self, trial: TrialFiles, progress: Progress = no_progress) -> None:
         if trial.folder is None or Detail.CHECKPOINTS not in trial.folder.detail:
@@ -262,10 +258,8 @@ class RayTuneSource(Source):
         return join(self._staging.folder, folder.name) if self._staging else None
 
     def _liveness(self) -> Liveness:
-        folders = self._folders.values()
-        return Liveness(
-            self._states, folders, self._staging, self._setup.tuner.modified, self._storage.remote
-        )
+        folders, tuner = self._folders.values(), self._setup.tuner
+        return Liveness(self._states, folders, self._staging, tuner.modified, self._storage.remote)
 
     def _problems(self) -> tuple[Problem, ...]:
         """Return the problems that belong to no single trial."""

@@ -1,7 +1,8 @@
 """Keep what is known of one trial's folder current, together with its copy in staging."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from rltui.formats.flatten import Flattener
 from rltui.formats.json_text import parse_object
@@ -18,7 +19,9 @@ from rltui.sources.ray_tune.checkpoints.linking import Linker, NeedsHistory
 from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord
 from rltui.sources.ray_tune.checkpoints.tracker import CheckpointTracker
 from rltui.sources.ray_tune.rows.base import Feed
+from rltui.sources.ray_tune.rows.progress import ProgressFeed
 from rltui.sources.ray_tune.rows.results import ResultFeed
+from rltui.sources.ray_tune.rows.train import TrainFeed
 from rltui.storage import Entry, Storage, join, name_of, storage_for
 
 _ERROR_BYTES = 1 << 20
@@ -110,14 +113,10 @@ class TrialFolder:
         """Read what has changed, and return whether anything did. `staged` is the folder in staging."""
         before = self.contents
         self.listed, self._problems = True, []
-        try:
+        with self._noting_errors():
             self._list()
-        except ReadError as error:
-            self._note(error)
-        try:
+        with self._noting_errors():
             self._choose_feed(staged, live)
-        except ReadError as error:
-            self._note(error)
         self._read_error(staged)
         self._read_rows(no_progress)
         return before != self.contents
@@ -133,8 +132,7 @@ class TrialFolder:
         self.load(detail)
         if Detail.CHECKPOINTS in detail and self.checkpoints.links is None:
             for name in self.checkpoint_names:
-                with suppress(ReadError):  # the tracker reports it
-                    self.storage.entries(join(self.path, name))  # remote storage caches listings
+                self.storage.try_entries(join(self.path, name))  # remote storage caches listings
 
     def link_checkpoints(
         self,
@@ -159,9 +157,13 @@ class TrialFolder:
             self.load(Detail.HISTORY, progress)
             return not self.history.complete or update()
 
-    def _note(self, error: ReadError) -> None:
-        if (problem := Problem(self.path, error.cause, error.advice)) not in self._problems:
-            self._problems.append(problem)
+    @contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ReadError as error:
+            if (problem := Problem(self.path, error.cause, error.advice)) not in self._problems:
+                self._problems.append(problem)
 
     def _list(self) -> None:
         entries = self.storage.entries(self.path)
@@ -186,18 +188,12 @@ class TrialFolder:
         """Drop links such as `best` that point to another checkpoint in this folder."""
         here = self.storage.identity(self.path)
         own = {join(here, name) for name in names}
-        return [
-            name
-            for name in names
-            if (real := self.storage.identity(join(self.path, name))) == join(here, name) or real not in own
-        ]
+        real = {name: self.storage.identity(join(self.path, name)) for name in names}
+        return [name for name in names if real[name] == join(here, name) or real[name] not in own]
 
     def _is_checkpoint(self, name: str) -> bool:
         """Judge a folder by its contents, since an `algo.train()` loop can give it any name."""
-        try:
-            return layout.is_checkpoint(name, self.storage.entries(join(self.path, name)))
-        except ReadError:
-            return False
+        return layout.is_checkpoint(name, self.storage.try_entries(join(self.path, name)))
 
     def _choose_feed(self, staged: str | None, live: bool) -> None:
         """Read rows from the best file that the trial has."""
@@ -230,19 +226,14 @@ class TrialFolder:
         return stat is not None and stat.size > 0
 
     def _choose_other_feed(self) -> None:
-        # These are imported on use, since most experiments need none of them.
         if layout.PROGRESS in self._files:
-            from rltui.sources.ray_tune.rows.progress import ProgressFeed
-
             if not isinstance(self.feed, ProgressFeed):
                 self.feed = ProgressFeed(self.storage, join(self.path, layout.PROGRESS), follow=self._follow)
         elif layout.TRAIN_SNAPSHOT in self._files:
-            from rltui.sources.ray_tune.rows.train import TrainFeed
-
             if not isinstance(self.feed, TrainFeed):
                 self.feed = TrainFeed(self.storage, join(self.path, layout.TRAIN_SNAPSHOT), self._flattener)
         elif events := [name for name in self._files if name.startswith(layout.EVENTS_PREFIX)]:
-            from rltui.sources.ray_tune.rows.events import EventFeed
+            from rltui.sources.ray_tune.rows.events import EventFeed  # most experiments do not need it
 
             if not isinstance(self.feed, EventFeed):
                 self.feed = EventFeed(self.storage, self.path)
@@ -253,10 +244,8 @@ class TrialFolder:
         if feed is not None:
             if not isinstance(feed, ResultFeed):
                 feed.config = self._read_params()  # only result.json holds the config itself
-            try:
+            with self._noting_errors():
                 feed.update(whole=Detail.HISTORY in self.detail, progress=progress)
-            except ReadError as error:
-                self._note(error)
         if feed is None or not feed.config:
             self._read_params()
 

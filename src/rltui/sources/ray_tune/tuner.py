@@ -43,15 +43,11 @@ class SetupReader:
         scheduler = field(tuning, "scheduler")
         keeping = unpickled(runner.get("_trial_checkpoint_config"))
         keeping = keeping or field(tuner, "_run_config", "checkpoint_config")
-        kept_by = _goal(
-            field(keeping, "checkpoint_score_attribute"), field(keeping, "checkpoint_score_order")
-        )
+        kept_by = _goal(*(field(keeping, f"checkpoint_score_{name}") for name in ("attribute", "order")))
         goals = [
             _goal(field(tuning, "metric"), field(tuning, "mode")),
-            *(
-                _goal(field(p, "_metric"), field(p, "_mode"))
-                for p in (scheduler, field(tuning, "search_alg"))
-            ),
+            _goal(field(scheduler, "_metric"), field(scheduler, "_mode")),
+            _goal(field(tuning, "search_alg", "_metric"), field(tuning, "search_alg", "_mode")),
             kept_by,
             *_old_goals(state),
         ]

@@ -3,17 +3,18 @@
 import threading
 from collections.abc import Sequence
 
-from rich.console import RenderableType
 from rich.text import Text
 
-from rltui.evaluation import CODE_NOTICE, Frame, Standings
+from rltui.evaluation.client.recording import Frame
+from rltui.evaluation.race.standings import Standings
+from rltui.evaluation.settings import CODE_NOTICE
 from rltui.model import text
 from rltui.tui.dialogs.base import CANCEL, Typed, key_of
 from rltui.tui.dialogs.text import TextDialog
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import wrap
-from rltui.views.panels.frame import FrameView, caption
-from rltui.views.tables.leaderboard import Leaderboard, failures, verdict
+from rltui.views.panels.frame import caption, frame_lines
+from rltui.views.tables.leaderboard import failures, leaderboard, verdict
 
 _REDRAW = 0.1
 
@@ -30,11 +31,6 @@ class ProgressDialog(TextDialog):
 
     def on_unmount(self) -> None:
         self.cancel.set()
-
-    def rendered(self, renderable: RenderableType, width: int) -> list[Text]:
-        console = self.app.console
-        lines = console.render_lines(renderable, console.options.update(width=width, height=None), pad=False)
-        return [Text.assemble(*((segment.text, segment.style or "") for segment in line)) for line in lines]
 
 
 class EvaluationDialog(ProgressDialog):
@@ -70,7 +66,7 @@ class EvaluationDialog(ProgressDialog):
 
     def lines(self, width: int, height: int) -> list[Text]:
         palette, standings = palette_of(self.app), self.standings
-        board = self.rendered(Leaderboard(standings, palette), width) if standings else [Text("Starting…")]
+        board = leaderboard(standings, width, palette) if standings else [Text("Starting…")]
         notes = [(text.printable(note), palette.warning) for note in self._notes]
         if standings is not None and self._over:
             notes = [
@@ -116,7 +112,7 @@ class WatchDialog(ProgressDialog):
     def lines(self, width: int, height: int) -> list[Text]:
         if self._at < 0:
             return wrap(self, f"Starting… {CODE_NOTICE}", width, palette_of(self.app).muted)
-        picture = self.rendered(FrameView(self.frames[self._at], height), width)
+        picture = frame_lines(self.frames[self._at], width, height)
         margin = Text(" " * ((width - max((line.cell_len for line in picture), default=0)) // 2))
         return [margin + line for line in picture]
 

@@ -80,10 +80,7 @@ def _help_lines(width: int, palette: Palette) -> Sequence[Text]:
     lines: list[Text] = []
     for title, actions in SECTIONS.items():
         lines.append(Text(title, "bold"))
-        lines += [
-            Text.assemble((f"{action.shown:>6}  ", f"bold {palette.accent}"), action.help)
-            for action in actions
-        ]
+        lines += [Text.assemble((f"{a.shown:>6}  ", f"bold {palette.accent}"), a.help) for a in actions]
         lines.append(Text())
     lines.append(Text("★ best   ● marked   ◆ checkpoint   ↺ restart   ⇄ PBT exploit", palette.muted))
     if width < 140:

@@ -143,8 +143,7 @@ class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
 
 async def _run_action_by_name(screen: BaseScreen) -> None:
     active = {found.binding.id: found for found in screen.active_bindings.values()}
-    choices = [
-        Choice(a.id, a.help, a.shown) for a in ACTIONS.values() if a.id in active and a.id != "palette"
-    ]
+    offered = (action for action in ACTIONS.values() if action.id in active and action.id != "palette")
+    choices = [Choice(action.id, action.help, action.shown) for action in offered]
     if chosen := await screen.ask(Chooser("Actions", choices)):
         await screen.app.run_action(active[chosen].binding.action, active[chosen].node)

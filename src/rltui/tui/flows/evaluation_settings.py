@@ -3,9 +3,9 @@
 import os
 import shlex
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
-from rltui.evaluation import EvaluationSettings, PlayFailure
+from rltui.evaluation.failure import PlayFailure
+from rltui.evaluation.settings import EvaluationSettings
 from rltui.model.errors import UsageError
 from rltui.model.text import is_count
 from rltui.tui.dialogs.chooser import Choice, Chooser
@@ -66,10 +66,8 @@ async def _ask_for(screen: BaseScreen, session: Session, name: str, *reasons: st
         parse(typed)
 
     shown = shlex.join(saved) if isinstance(saved, tuple) else str(saved)
-    typed = await screen.ask(
-        Prompt(title, shown, " ".join([*reasons, hint]), check, suggestion=name == "episodes")
-    )
-    if typed is None:
+    prompt = Prompt(title, shown, " ".join([*reasons, hint]), check, suggestion=name == "episodes")
+    if (typed := await screen.ask(prompt)) is None:
         return False
     session.remember(**{name: parse(typed)})
     if name == "command" and typed:
@@ -108,28 +106,13 @@ def _absolute_if_path(name: str) -> str:
     return name
 
 
-class _Question(NamedTuple):
-    title: str
-    hint: str
-    parse: Callable[[str], object]
-    """Raises `UsageError` to refuse the text."""
-
-
-_QUESTIONS = {
-    "episodes": _Question("Episodes", "In a race, the most that one checkpoint plays.", _episodes),
-    "python": _Question(
-        "Python to evaluate with",
-        "The interpreter or virtual environment that trained it.",
-        _absolute_if_path,
-    ),
-    "imports": _Question(
-        "Modules or files to import first",
-        "They register your environment or define your classes.",
-        parse_imports,
-    ),
-    "command": _Question(
-        "Command that scores a checkpoint",
-        "As in: python test.py {path} {seed}. Its last line is the score.",
-        _command,
-    ),
+_PYTHON_HINT = "The interpreter or virtual environment that trained it."
+_IMPORTS_HINT = "They register your environment or define your classes."
+_COMMAND_HINT = "As in: python test.py {path} {seed}. Its last line is the score."
+_QUESTIONS: dict[str, tuple[str, str, Callable[[str], object]]] = {
+    "episodes": ("Episodes", "In a race, the most that one checkpoint plays.", _episodes),
+    "python": ("Python to evaluate with", _PYTHON_HINT, _absolute_if_path),
+    "imports": ("Modules or files to import first", _IMPORTS_HINT, parse_imports),
+    "command": ("Command that scores a checkpoint", _COMMAND_HINT, _command),
 }
+"""Each setting's title, hint and parser. The parser raises `UsageError` to refuse the text."""

@@ -1,12 +1,15 @@
 """Evaluating, racing and watching. If a setting could fix a failure, the flow asks for it and tries again."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint
-from rltui.evaluation import Candidate, Evaluator, PlayFailure, Standings, mixed_environments, spread
+from rltui.evaluation.client.evaluator import Evaluator
+from rltui.evaluation.failure import PlayFailure
+from rltui.evaluation.race.candidates import Candidate, spread, warning_of_mixed_envs
+from rltui.evaluation.race.standings import Standings
 from rltui.model import metrics, text
 from rltui.model.errors import NothingQualifies
-from rltui.storage import absolute
 from rltui.tui.dialogs.evaluation import EvaluationDialog, WatchDialog
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.flows.base_screen import BaseScreen
@@ -53,19 +56,12 @@ async def watch(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -
     """Show one episode as it plays, and offer to save it as a GIF."""
     dialog, settings = WatchDialog(session.view.checkpoint_name(entry)), evaluation_settings(session, 1)
     await screen.show(dialog)
+    play = partial(_evaluator(session).watch, _candidate(session, entry), settings)
     try:
-        recording = await screen.in_thread(
-            _evaluator(session).watch,
-            _candidate(session, entry),
-            settings,
-            dialog.frames.append,
-            dialog.cancel,
-        )
+        recording = await screen.in_thread(play, dialog.frames.append, dialog.cancel)
     except Exception as error:
-        if (
-            isinstance(error, PlayFailure) and not dialog.is_open
-        ):  # the user closed it, which stops the episode
-            return
+        if isinstance(error, PlayFailure) and not dialog.is_open:
+            return  # the user closed it, which stops the episode
         await dialog.close()
         # A command could score the checkpoint, but would give nothing to watch.
         if not isinstance(error, PlayFailure) or error.kind not in ("module", "python"):
@@ -74,15 +70,8 @@ async def watch(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -
             await watch(screen, session, entry)
         return
     dialog.finish()
-    if not await screen.answer_of(dialog):
-        return
-    if name := await screen.ask(name_prompt("File to write", "episode.gif")):
-
-        def write() -> str:
-            recording.save_gif(name)
-            return absolute(name)
-
-        await screen.write(write, "Saved")
+    if await screen.answer_of(dialog) and (name := await screen.ask(name_prompt("Save to", "episode.gif"))):
+        await screen.write(lambda: recording.save_gif(name), "Saved")
 
 
 async def _play(
@@ -90,18 +79,17 @@ async def _play(
 ) -> tuple[EvaluationDialog, Standings]:
     """Run an evaluation behind a dialog, which stays open to show the result."""
     settings = evaluation_settings(session, episodes)
-    mixed = mixed_environments(entries, settings)
+    mixed = warning_of_mixed_envs(entries, settings)
     if len(entries) > 1:
         title = f"Race of {len(entries)} checkpoints"
     else:
         title = f"Evaluation of {session.view.checkpoint_name(entries[0])}"
     dialog = EvaluationDialog(f"{title} · {text.printable(settings.label)}", [mixed] if mixed else [])
     candidates = [_candidate(session, entry) for entry in entries]
+    play = partial(_evaluator(session).evaluate, candidates, settings)
     await screen.show(dialog)
     try:
-        standings = await screen.in_thread(
-            _evaluator(session).evaluate, candidates, settings, dialog.report, dialog.cancel
-        )
+        standings = await screen.in_thread(play, dialog.report, dialog.cancel)
         dialog.finish(standings)
         await reread_results(session)
     except Exception:
@@ -114,8 +102,7 @@ async def _play(
 
 
 def _evaluator(session: Session) -> Evaluator:
-    if session.evaluator is None:
-        session.evaluator = Evaluator()
+    session.evaluator = session.evaluator or Evaluator()
     return session.evaluator
 
 

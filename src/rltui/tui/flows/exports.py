@@ -46,13 +46,11 @@ async def export(screen: BaseScreen, session: Session, entry: RankedCheckpoint) 
         await _copy_folder(screen, session, entry)
     elif key == "p":
         await _confirm(screen, session, entry)
-        await _copy_text(
-            screen, "Python", await screen.in_thread(snippets.python, entry.trial, entry.checkpoint)
-        )
+        script = await screen.in_thread(snippets.python, entry.trial, entry.checkpoint)
+        await _copy_text(screen, "Python", script)
     elif key == "C":
-        await _copy_text(
-            screen, "Config", strict_json(dict(entry.trial.config_at(entry.checkpoint)), indent=2)
-        )
+        config = entry.trial.config_at(entry.checkpoint)
+        await _copy_text(screen, "Config", strict_json(config, indent=2))
 
 
 async def copy_path(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:

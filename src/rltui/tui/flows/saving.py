@@ -26,7 +26,7 @@ async def save_view(
     if not (ending := await screen.ask(Chooser("Save as", _FORMATS if rows else _FORMATS[:1]))):
         return
     suggested = re.sub(r"[^\w.-]+", "_", f"{stem}.{ending}")
-    if not (name := await screen.ask(name_prompt("File to write", suggested))):
+    if not (name := await screen.ask(name_prompt("Save to", suggested))):
         return
     if ending == "svg":
         prompt_is_gone = asyncio.Event()

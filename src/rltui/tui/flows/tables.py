@@ -63,9 +63,8 @@ def _metrics(session: Session, of_checkpoints: bool) -> list[Choice]:
     choices = [choice(name) for name in metrics.by_interest(known)]
     choices.sort(key=lambda one: current is None or one.value not in (current.name, current.label))
     if of_checkpoints and session.stored:
-        choices.insert(
-            1, Choice(metrics.PLAYED, metrics.PLAYED, "the mean return in rltui's own evaluations")
-        )
+        note = "the mean return in rltui's own evaluations"
+        choices.insert(1, Choice(metrics.PLAYED, metrics.PLAYED, note))
     return choices
 
 
@@ -97,9 +96,7 @@ async def search(screen: BaseScreen, title: str, before: str, find: Callable[[st
 
 async def sort(screen: BaseScreen, table: RowTable[Any]) -> None:
     columns = {column.key: column for column in table.columns if column.title}
-    if key := await screen.ask(
-        Chooser("Sort by", [Choice(k, column.title) for k, column in columns.items()])
-    ):
+    if key := await screen.ask(Chooser("Sort by", [Choice(key, c.title) for key, c in columns.items()])):
         table.sort_by(columns[key])
 
 
@@ -114,9 +111,8 @@ async def toggle_column(screen: BaseScreen, session: Session, columns: Sequence[
     kinds = dict.fromkeys(metrics.by_interest(session.snapshot.metric_names), "metric")
     kinds |= {f"config/{name}": "config" for name in config_names(session.snapshot)}
     choices += [Choice(name, f"+ {name}", kind) for name, kind in kinds.items() if name not in titles]
-    if not (
-        key := await screen.ask(Chooser("Add or drop a column", choices, free_text="add this expression"))
-    ):
+    chooser = Chooser("Add or drop a column", choices, free_text="add this expression")
+    if not (key := await screen.ask(chooser)):
         return
     if key not in added and (key in titles or key in dropped):
         session.remember(dropped_columns=toggled(dropped, key))

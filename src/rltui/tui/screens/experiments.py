@@ -66,10 +66,8 @@ class ExperimentsScreen(BaseScreen):
     def redraw(self) -> None:
         found = matching(self._listed, self._search, lambda entry: entry.name)
         self.table.show(_COLUMNS, found)
-        counted = text.plural(len(found), "experiment") + (
-            f" like {text.printable(self._search)}" if self._search else ""
-        )
-        set_titles(self.table, counted)
+        like = f" like {text.printable(self._search)}" if self._search else ""
+        set_titles(self.table, text.plural(len(found), "experiment") + like)
         self._title.show([Piece(Text(text.printable(self._root), "bold"))])
         self._keys.show_keys(_FOOTER)
 
@@ -124,12 +122,9 @@ def _age(entry: Listed) -> float | None:
 
 
 def _age_cell(entry: Listed) -> Cell:
-    age = _age(entry)
-    if age is None:
-        return Cell(text.MISSING, "muted")
-    return (
-        Cell("● just now", "accent") if age < _RECENT_SECONDS else Cell(f"{text.duration(age)} ago", "muted")
-    )
+    if (age := _age(entry)) is not None and age < _RECENT_SECONDS:
+        return Cell("● just now", "accent")
+    return Cell(text.MISSING if age is None else f"{text.duration(age)} ago", "muted")
 
 
 _COLUMNS: list[Column[Listed]] = [

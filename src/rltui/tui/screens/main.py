@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.widget import Widget
@@ -104,9 +105,8 @@ class MainScreen(BaseScreen):
     def _start_loading(self) -> None:
         self._follower.start()
         Job(self, "loading the charts", workers.import_charts, self.session).request()
-        Job(
-            self, "examining the trials", workers.keep_examining, self.app, self.session, self._cluster
-        ).request()
+        examine = partial(workers.keep_examining, self.app, self.session, self._cluster)
+        Job(self, "examining the trials", examine).request()
         if self._file.message:
             self.notify(self._file.message, severity="warning")
 
@@ -263,16 +263,8 @@ class MainScreen(BaseScreen):
 
 def _tab_class(name: str) -> type[Tab]:
     """Return the class of a tab that is opened for the first time. The larger ones are imported only then."""
-    if name == "metrics":
-        from rltui.tui.tabs.metrics import MetricsTab
+    if name == "checkpoints":
+        return CheckpointsTab
+    from rltui.tui.tabs import compare, doctor, metrics
 
-        return MetricsTab
-    if name == "compare":
-        from rltui.tui.tabs.compare import CompareTab
-
-        return CompareTab
-    if name == "doctor":
-        from rltui.tui.tabs.doctor import DoctorTab
-
-        return DoctorTab
-    return CheckpointsTab
+    return {"metrics": metrics.MetricsTab, "compare": compare.CompareTab, "doctor": doctor.DoctorTab}[name]

@@ -31,9 +31,8 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
         pieces.append(Piece(Text(about, palette.muted), 1))
     for cell in counts:
         if session.loading is None or "unknown" not in cell.text:
-            pieces.append(
-                Piece(Text(cell.text, style_of(cell.tone, palette)), 6 if cell.tone == "bad" else 5)
-            )
+            priority = 6 if cell.tone == "bad" else 5
+            pieces.append(Piece(Text(cell.text, style_of(cell.tone, palette)), priority))
     if snapshot.waiting_for:
         missing = text.printable(", ".join(name_of(problem.path) for problem in snapshot.waiting_for))
         pieces.append(Piece(Text(f"waiting for {missing}", f"bold {palette.warning}"), 8))
@@ -48,10 +47,8 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
 def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
     pieces = []
     for number, tab in enumerate(TABS, 1):
-        label = Text(
-            f" {number} {tab.capitalize()} ",
-            f"bold reverse {palette.accent}" if tab == active else palette.muted,
-        )
+        style = f"bold reverse {palette.accent}" if tab == active else palette.muted
+        label = Text(f" {number} {tab.capitalize()} ", style)
         if tab == "doctor" and (count := _problem_count(session)):
             label.append(f"({count}) ", None if tab == active else palette.warning)
         pieces.append(Piece(label, 9 if tab == active else 5, action=tab))

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from rltui.query.question import Question
+from rltui.query.reader import ProgressDisplay, hide_progress
 
 
 class Request(NamedTuple):
@@ -13,6 +14,9 @@ class Request(NamedTuple):
     """Whether stdout is captured, so that Enter on a checkpoint ends the TUI."""
     cluster: Mapping[str, float] = MappingProxyType({})
     """The cluster's size as the user stated it, by Ray's resource names."""
+
+    progress: ProgressDisplay = hide_progress
+    """Shows how far a long log has been read, before the first screen."""
 
 
 class Answer(NamedTuple):

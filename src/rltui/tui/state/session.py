@@ -19,7 +19,7 @@ from rltui.views.tables.layout import Cell
 if TYPE_CHECKING:
     from rltui.analysis.doctor.finding import Finding
     from rltui.analysis.memory.plan import Plan
-    from rltui.evaluation import Evaluator
+    from rltui.evaluation.client.evaluator import Evaluator
     from rltui.model.errors import Error
     from rltui.userdata.played import StoredResults
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
-from operator import attrgetter
 
 from rltui.analysis.pick.candidates import Candidates, find_candidates
 from rltui.analysis.pick.picker import Pick, pick_checkpoint
@@ -21,7 +19,7 @@ from rltui.analysis.ranking.rank import (
     rank_checkpoints,
     value_of,
 )
-from rltui.analysis.ranking.selection import Fields, find_trial
+from rltui.analysis.ranking.selection import Fields
 from rltui.model import text
 from rltui.model.errors import Error
 from rltui.model.experiment import Snapshot, Trial
@@ -94,13 +92,8 @@ class View:
 
     @cached_property
     def _filtered(self) -> Sequence[Trial] | Error:
-        trials = self.table.snapshot.trials
         try:
-            if self.question.trial is not None and trials:
-                trials = (find_trial(trials, self.question.trial),)
-            return (
-                list(filter(self.fields.condition(self.filter), trials)) if self.filter and trials else trials
-            )
+            return self.table.snapshot.trials and self.fields.select(self.question.trial, self.filter or None)
         except Error as error:
             return error
 
@@ -121,26 +114,18 @@ class View:
         return f"{self.table.name(entry.trial)} · {text.printable(entry.checkpoint.name)}"
 
     @cached_property
-    def _shown(self) -> set[Trial]:
-        return set(self.trials)
-
-    def narrowed(self, entries: Sequence[RankedTrial]) -> Sequence[RankedTrial]:
-        """Return the entries whose trials match the filter."""
-        if len(self.trials) == len(self.table.snapshot.trials):
-            return entries
-        return list(compress(entries, map(self._shown.__contains__, map(attrgetter("trial"), entries))))
+    def ranked_trials(self) -> Sequence[RankedTrial]:
+        return [entry for entry in self.table.ranked if entry.trial.key in self.by_key]
 
     @cached_property
-    def ranked_trials(self) -> Sequence[RankedTrial]:
-        return self.narrowed(self.table.ranked)
+    def rows(self) -> Sequence[RankedTrial]:
+        return [entry for entry in self.table.rows if entry.trial.key in self.by_key]
 
     @cached_property
     def leader(self) -> RankedTrial | None:
         """The best trial that matches the filter, or None while an unread trial could be better."""
-        if not self.table.unread.isdisjoint(self._shown):
-            return None
-        first = next((entry for entry in self.table.ranked if entry.trial in self._shown), None)
-        return leader([first] if first else [], self.table.ranking)
+        all_read = self.table.unread.isdisjoint(self.trials)
+        return leader(self.ranked_trials, self.table.ranking) if all_read else None
 
     def checkpoints_of(self, trial: Trial) -> list[RankedCheckpoint]:
         """Return one trial's checkpoints, best first."""

@@ -1,10 +1,8 @@
 """What the tabs share: drawing the session, sorting and filtering the table, and the chart keys."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, cast
+from typing import Any, ClassVar, Concatenate, get_args
 
 from textual.widget import Widget
 
@@ -12,6 +10,7 @@ from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.rank import RankedCheckpoint, newest_checkpoint
 from rltui.model.errors import NothingQualifies
 from rltui.model.experiment import Trial
+from rltui.model.metrics import Axis
 from rltui.tui.actions import bindings
 from rltui.tui.flows import tables
 from rltui.tui.flows.base_screen import Arguments, BaseScreen
@@ -26,16 +25,13 @@ from rltui.views.chart.spec import ChartSpec
 from rltui.views.palette import Palette
 from rltui.views.tables.layout import exported
 
-if TYPE_CHECKING:
-    from rltui.analysis.compare.budget import Axis
-
 Exportable = tuple[Sequence[str], Sequence[Sequence[object]]]
 """A header and its rows."""
 
 NARROW = 110
 SHORT = 30
 """Below this many columns or lines, the layout is more compact."""
-_AXES = ("env steps", "iteration", "time")
+_AXES: tuple[Axis, ...] = get_args(Axis)
 _SMOOTHINGS = (0.0, 0.3, 0.6, 0.8, 0.9, 0.95, 0.99)
 _CURVE_LIMIT = 8
 _CHART_ACTIONS = {
@@ -91,9 +87,8 @@ class Tab(Guarded):
     def checkpoint(self, trial: Trial | None) -> RankedCheckpoint:
         """Return the checkpoint that y, e and w take: this trial's best, or its newest if none is scored."""
         if trial is None:
-            raise NothingQualifies(
-                "The cursor is not on a single trial.", "Choose one in Trials, or press b for the best."
-            )
+            advice = "Choose one in Trials, or press b for the best."
+            raise NothingQualifies("The cursor is not on a single trial.", advice)
         if not (entries := self.session.view.checkpoints_of(trial)):
             raise NothingQualifies(f"Trial {trial.id} has no complete checkpoint.")
         if entries[0].value is not None and self.session.view.checkpoint_ranking.decided:
@@ -148,7 +143,7 @@ class ChartTab(Tab):
 
     @property
     def axis(self) -> Axis:
-        return cast("Axis", self.session.settings.axis if self.session.settings.axis in _AXES else _AXES[0])
+        return next((axis for axis in _AXES if axis == self.session.settings.axis), _AXES[0])
 
     def styled(self, spec: ChartSpec) -> ChartSpec:
         settings = self.session.settings
@@ -181,21 +176,11 @@ class ChartTab(Tab):
             if metric is None:
                 return ChartSpec(empty="no metric: press m to choose one" if trials else "")
             shared = shared_axis(trials, axis)
-            # Making a curve takes a pass over its rows, and most redraws change only how it is drawn.
-            known, pane.curves = pane.curves, {}
-            for trial, colour in zip(trials, colours, strict=True):
-                is_first = trial is first
-                key = (trial, metric, shared, colour, star, is_first)
-                pane.curves[key] = known.get(key) or trial_curve(
-                    trial,
-                    metric.series(trial.history),
-                    shared,
-                    colour,
-                    label=name(trial),
-                    best=star,
-                    checkpoints=is_first,
-                )
-            return self.styled(ChartSpec(tuple(pane.curves.values())))
+            curves = (
+                trial_curve(t, metric, shared, colour, label=name(t), best=star, checkpoints=t is first)
+                for t, colour in zip(trials, colours, strict=True)
+            )
+            return self.styled(ChartSpec(tuple(curves)))
 
         pane.show(make, (trials, colours, metric, star, axis, self.chart_options), axis)
 

@@ -12,6 +12,7 @@ from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.model import text
 from rltui.model.errors import NothingQualifies
 from rltui.model.experiment import Trial
+from rltui.storage import size_on_disk
 from rltui.tui.actions import bindings, footer
 from rltui.tui.flows.messages import ExportRequested
 from rltui.tui.state.session import Session, toggled
@@ -70,14 +71,11 @@ class CheckpointsTab(ChartTab):
         entries = view.checkpoints_of(trial) if trial else view.candidates.ranked
         column = "played" if ranking.by_play else "value"
         self.table.given_order = (column, ranking.mode == "max") if ranking.decided else ("", False)
-        self.table.empty = (
-            "Reading…" if session.loading is not None else "There is no complete checkpoint here yet."
-        )
+        none_yet = "There is no complete checkpoint here yet."
+        self.table.empty = none_yet if session.loading is None else "Reading…"
         prefix = "checkpoint_" if self.is_narrow else ""
-        self.table.show(
-            checkpoint_columns(entries, view.curve_ranking, self._size_of, view.table.name, prefix),
-            list(entries),
-        )
+        columns = checkpoint_columns(entries, view.curve_ranking, self._size_of, view.table.name, prefix)
+        self.table.show(columns, list(entries))
         # After the load the cursor stays on its checkpoint, so that Enter cannot take one that just arrived.
         if session.loading is None and not self.table.follows_an_item and self.table.item is not None:
             self.table.follow(self.table.item.path)
@@ -97,9 +95,8 @@ class CheckpointsTab(ChartTab):
     def checkpoint(self, trial: Trial | None) -> RankedCheckpoint:
         if self.table.lost_its_item:
             self.table.move(0)
-            raise NothingQualifies(
-                "That checkpoint is no longer listed.", "Check the row that the cursor is on now."
-            )
+            advice = "Check the row that the cursor is on now."
+            raise NothingQualifies("That checkpoint is no longer listed.", advice)
         if self.table.item is None:
             raise NothingQualifies("There is no complete checkpoint here.")
         return self.table.item
@@ -117,18 +114,16 @@ class CheckpointsTab(ChartTab):
 
     def action_mark(self) -> None:
         if (entry := self.table.item) is not None:
-            self.session.remember(
-                marked_checkpoints=toggled(self.session.settings.marked_checkpoints, entry.path)
-            )
+            marked = toggled(self.session.settings.marked_checkpoints, entry.path)
+            self.session.remember(marked_checkpoints=marked)
 
     def action_unmark(self) -> None:
         self.session.remember(marked_checkpoints=())
 
     def _signs(self, entry: RankedCheckpoint) -> Sequence[Cell]:
         mark = "●" if entry.path in self.session.settings.marked_checkpoints else " "
-        return Cell(mark, "accent"), Cell(
-            "★" if entry.path == self.session.picked.best_path else " ", "warning"
-        )
+        star = "★" if entry.path == self.session.picked.best_path else " "
+        return Cell(mark, "accent"), Cell(star, "warning")
 
     def _moved(self) -> None:
         view, entry = self.session.view, self.table.item
@@ -155,7 +150,6 @@ class CheckpointsTab(ChartTab):
         return self._sizes[path]
 
     async def _measure(self) -> None:
-        from rltui.query.sizes import size_on_disk
 
         paths, self._unmeasured = self._unmeasured, set()
         self._sizes |= await asyncio.to_thread(lambda: {path: size_on_disk(path) for path in paths})

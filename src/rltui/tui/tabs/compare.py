@@ -161,10 +161,7 @@ class CompareTab(ChartTab):
         else:
             title, field = "Group by (none: by all but the seed)", "group_by"
             chosen, names = settings.group_by, snapshot.param_names
-        choices = [
-            Choice(name, f"{'−' if name in chosen else '+'} {name}")
-            for name in dict.fromkeys([*chosen, *names])
-        ]
+        choices = [Choice(n, f"{'−' if n in chosen else '+'} {n}") for n in dict.fromkeys([*chosen, *names])]
         if name := await screen.ask(Chooser(title, choices)):
             self.session.remember(**{field: toggled(chosen, name)[-_GRID_LIMIT:]})
 
@@ -222,9 +219,8 @@ class CompareTab(ChartTab):
         columns, rows = group_columns(found), found.groups
         self.table.empty = _NO_TRIALS
         self.table.show(columns, rows)
-        set_titles(
-            self.table, _OUTDATED if self._outdated else f"{text.plural(len(rows), 'group')} · {found.basis}"
-        )
+        counted = f"{text.plural(len(rows), 'group')} · {found.basis}"
+        set_titles(self.table, _OUTDATED if self._outdated else counted)
         self._use_charts(1)
         banded = any(curve.band for curve in found.curves.curves)
         title = "interquartile mean, between the lowest and highest seed" if banded else ""
@@ -273,10 +269,8 @@ class CompareTab(ChartTab):
             self.chart_trials(pane, metric, first)
         if len(trials) > 1 and len(charted) > 2 and self.app.size.height < SHORT:
             # Charts this small have no room for a legend.
-            keys = "  ".join(
-                f"{key} {session.view.table.name(t)}" for key, t in zip("abcdefgh", trials, strict=False)
-            )
-            set_titles(self._charts[0], charted[0].label, keys)
+            names = zip("abcdefgh", map(session.view.table.name, trials), strict=False)
+            set_titles(self._charts[0], charted[0].label, "  ".join(f"{key} {name}" for key, name in names))
         for pane, (name, spec) in zip(self._charts[len(charted) :], schedules, strict=False):
             self._show_spec(pane, f"{text.printable(name)} under PBT", spec)
         self._show_notes("Config differences" if len(trials) > 1 else "", partial(self._differences, trials))
@@ -300,10 +294,11 @@ class CompareTab(ChartTab):
         if not rows:
             return []
         hidden = len(columns) - len(fit(columns, natural_widths(columns, rows), width))
-        note = Text(
-            f"{text.plural(hidden, 'more column')} would not fit; W saves them all.", self.palette.muted
-        )
-        return [*([note] if hidden else []), *table_lines(columns, rows, width, self.palette)]
+        note = f"{text.plural(hidden, 'more column')} would not fit; W saves them all."
+        return [
+            *([Text(note, self.palette.muted)] if hidden else []),
+            *table_lines(columns, rows, width, self.palette),
+        ]
 
     def _grid_metrics(self) -> list[Metric]:
         known, ranked = self.session.snapshot.metric_names, self.session.view.table.ranking.metric

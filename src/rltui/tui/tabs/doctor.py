@@ -8,6 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from rltui.analysis.memory.plan import Plan
+from rltui.analysis.pick.warnings import source_notes
 from rltui.model import text
 from rltui.model.experiment import Trial
 from rltui.tui.actions import footer
@@ -49,9 +50,8 @@ class DoctorTab(Tab):
 
     @property
     def footer(self) -> Mapping[str, str]:
-        return footer(
-            "choose next_pane enlarge back", choose="go to the trial", next_pane="scroll the advice"
-        )
+        labels = {"choose": "go to the trial", "next_pane": "scroll the advice"}
+        return footer("choose next_pane enlarge back", **labels)
 
     @property
     def trial(self) -> Trial | None:
@@ -63,9 +63,8 @@ class DoctorTab(Tab):
         verdict = "Nothing found: these trials look healthy." if trials else "There is no trial to examine."
         self.table.empty = "Examining…" if findings is None else verdict
         self.table.show(self._columns(), [*self._unreadable(), *self._findings(), *self._notes()])
-        set_titles(
-            self.table, "" if findings is None or not trials else summary(findings, trials).rstrip(".")
-        )
+        title = "" if findings is None or not trials else summary(findings, trials)
+        set_titles(self.table, title.rstrip("."))
         self._moved()
 
     async def action_choose(self) -> None:
@@ -87,9 +86,7 @@ class DoctorTab(Tab):
         return [
             Column("code", "finding", lambda row: row.code, code, priority=ESSENTIAL),
             Column("trials", "trials", trials),
-            Column(
-                "message", "what was seen", lambda e: e.message, priority=ESSENTIAL, widest=400, fills=True
-            ),
+            Column("seen", "what was seen", lambda r: r.message, priority=ESSENTIAL, widest=400, fills=True),
         ]
 
     def _unreadable(self) -> Iterator[DoctorRow]:
@@ -112,11 +109,9 @@ class DoctorTab(Tab):
         if (plan := self.session.memory) is not None and plan.needs:
             keys = tuple(need.trial.key for need in plan.needs)
             lines = partial(_plan_with_warnings, plan, self.palette)
-            yield DoctorRow(
-                BADGES["info"], "memory-plan", keys, "What the replay buffers need when full.", lines
-            )
-        experiments = self.session.snapshot.experiments
-        for note in dict.fromkeys(note for experiment in experiments for note in experiment.notes):
+            message = "What the replay buffers need when full."
+            yield DoctorRow(BADGES["info"], "memory-plan", keys, message, lines)
+        for note in source_notes(self.session.snapshot):
             yield DoctorRow(BADGES["info"], "source", (), note, partial(_prose, [note]))
 
     def _moved(self) -> None:

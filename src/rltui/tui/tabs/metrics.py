@@ -29,6 +29,7 @@ from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
+from rltui.views.chart.parameter import parameter_chart
 from rltui.views.glyphs import sparkline
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 
@@ -89,9 +90,7 @@ class MetricsTab(ChartTab):
             self._log_reader.request()
         keys = self._keys(trial) if trial else []
         found = matching(keys, self._search, lambda key: key.full_name)
-        self.table.empty = (
-            "Nothing matches. Press / to search again." if keys else "There is no trial to show."
-        )
+        self.table.empty = "Nothing matches. Press / to search again." if keys else "There is no trial yet."
         self.table.show(_columns(trial) if trial else [], found)
         title = f"Trial {self.session.view.table.name(trial)}" if trial else ""
         if self._search:
@@ -169,7 +168,6 @@ class MetricsTab(ChartTab):
             return True
         if key.kind != "config":
             return False
-        from rltui.views.chart.parameter import parameter_chart
 
         view = self.session.view
         points = [
@@ -242,9 +240,7 @@ def _columns(trial: Trial) -> list[Column[Key]]:
         return Cell(sparkline(named(key.name).series(trial.history).values, 8), "accent")
 
     return [
-        Column(
-            "name", "name", lambda key: key.name, priority=ESSENTIAL, widest=200, keeps_end=True, fills=True
-        ),
+        Column("name", "name", lambda k: k.name, priority=ESSENTIAL, widest=200, keeps_end=True, fills=True),
         Column("value", "value", value, cell, numeric=True, priority=ESSENTIAL, widest=11),
         Column("trend", "", since, note, priority=0 if not len(trial.history) else 50),
     ]

@@ -74,7 +74,7 @@ class TrialsTab(ChartTab):
         self.table.empty, self.table.min_rows = self._why_empty(), len(session.snapshot.trials) or 4
         dropped = session.settings.dropped_columns
         columns = [column for column in self._columns() if column.key not in dropped]
-        self.table.show(columns, view.table.rows, view.narrowed)
+        self.table.show(columns, view.rows)
         shown, total = len(view.trials), len(session.snapshot.trials)
         title = text.plural(total, "trial") if shown == total else f"{shown} of {total} trials"
         title += f" where {text.printable(session.filter)}" if session.filter else ""
@@ -160,9 +160,8 @@ class TrialsTab(ChartTab):
     def _panel_lines(self, trial: Trial | None, width: int, height: int) -> list[Text]:
         if trial is None:
             return []
-        return panel_lines(
-            trial, self.session.view.table.ranking, self.palette, width, height, self._extra_groups(trial)
-        )
+        ranking = self.session.view.table.ranking
+        return panel_lines(trial, ranking, self.palette, width, height, self._extra_groups(trial))
 
     def _extra_groups(self, trial: Trial) -> list[FigureGroup]:
         groups = []
@@ -171,12 +170,11 @@ class TrialsTab(ChartTab):
             from rltui.views.tables.memory import summary_line
 
             groups.append(sentence("memory", summary_line(need, self.palette).plain))
-        doctor: list[FigureGroup] = []
         if self.session.findings:
             from rltui.views.panels.findings import doctor_groups
 
-            doctor = doctor_groups(self.session.findings, trial.key, "5")
-        groups += [*doctor, *([params_group(trial)] if trial.params else [])]
+            groups += doctor_groups(self.session.findings, trial.key, "5")
+        groups += [params_group(trial)] if trial.params else []
         return sorted(groups, key=lambda group: group.label == "note")  # a short panel drops the last first
 
     def _sorted(self) -> None:

@@ -8,8 +8,7 @@ from textual.strip import Strip
 
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.errors import Guarded
-from rltui.views.chart.drawing import draw
-from rltui.views.chart.spec import Chart, ChartSpec, Curve
+from rltui.views.chart.spec import Chart, ChartSpec
 
 _ZOOM = 1.6
 _PAN = 0.25
@@ -22,8 +21,6 @@ class ChartPane(Guarded, can_focus=True):
         super().__init__(classes="pane")
         self.cursor: float | None = None
         self.x_range: tuple[float, float] | None = None
-        self.curves: dict[Hashable, Curve] = {}
-        """A cache of the curves on display, keyed by their inputs."""
         self._make: Callable[[], ChartSpec] | None = None
         self._inputs: object = None
         self._axis: Hashable = None
@@ -42,6 +39,8 @@ class ChartPane(Guarded, can_focus=True):
     def chart(self) -> Chart | None:
         if self._make is None:
             return None
+        from rltui.views.chart.layout import draw  # it needs numpy, which would delay the first screen
+
         palette = palette_of(self.app)
         conditions = (self.size, palette, self.cursor, self.x_range)
         if self._chart is None or self._chart[0] != conditions:

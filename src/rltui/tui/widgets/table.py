@@ -1,7 +1,6 @@
 """The table widget. It formats only the rows on screen, so drawing is as fast for any number of rows."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from operator import indexOf
 from typing import ClassVar, Generic
 
 from rich.cells import cell_len
@@ -28,8 +27,6 @@ from rltui.views.tables.layout import (
     sorted_by,
     style_of,
 )
-
-Narrowing = Callable[[Sequence[Item]], Sequence[Item]]
 
 
 class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindings=False):
@@ -66,8 +63,6 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         self._header = int(header)
         self._auto_height = auto_height
         self._given: Sequence[Item] = ()
-        self._narrow: Narrowing[Item] | None = None
-        self._sorted: Sequence[Item] = ()
         self._sorted_as = (self.order, True)
         self._followed: Hashable | None = None
         self._widths: dict[str, int] = {}
@@ -83,14 +78,11 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         top = self.scroll_offset.y
         return self.items[top : top + (self.size.height or 30)]
 
-    def show(
-        self, columns: Sequence[Column[Item]], items: Sequence[Item], narrow: Narrowing[Item] | None = None
-    ) -> None:
-        """Show these items. `narrow` filters them after sorting, so that a new filter needs no new sort."""
+    def show(self, columns: Sequence[Column[Item]], items: Sequence[Item]) -> None:
         if [column.title for column in columns] != [column.title for column in self.columns]:
             self._widths.clear()
         self.columns = columns
-        self._arrange(items, narrow)
+        self._arrange(items)
         if self._followed is None:
             self.cursor = 0
         elif self.cursor >= len(self.items) or self._key(self.items[self.cursor]) != self._followed:
@@ -99,21 +91,17 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
             self._reveal()
             self.call_after_refresh(self._reveal)  # the scrollable height may only now be changing
         if self._auto_height:
-            self.styles.height = (
-                max(len(self.items), self.min_rows) + self._header + self.styles.gutter.height
-            )
+            rows = max(len(self.items), self.min_rows) + self._header
+            self.styles.height = rows + self.styles.gutter.height
         self.virtual_size = Size(1, len(self.items) + self._header)
         self.redraw()
 
-    def _arrange(self, items: Sequence[Item], narrow: Narrowing[Item] | None) -> None:
+    def _arrange(self, items: Sequence[Item]) -> None:
         key, descending = self.order
         column = next((column for column in self.columns if column.key == key), None)
-        resorted = items is not self._given or (self.order, column is None) != self._sorted_as
-        if resorted:
-            self._sorted = items if column is None else sorted_by(items, column, descending=descending)
+        if items is not self._given or (self.order, column is None) != self._sorted_as:
+            self.items = items if column is None else sorted_by(items, column, descending=descending)
             self._given, self._sorted_as = items, (self.order, column is None)
-        if resorted or narrow != self._narrow:
-            self.items, self._narrow = narrow(self._sorted) if narrow else self._sorted, narrow
 
     def redraw(self) -> None:
         self._fitted = None
@@ -143,7 +131,7 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
 
     def sort(self, key: str, descending: bool) -> None:
         self.order = ("", False) if (key, descending) == self.given_order else (key, descending)
-        self.show(self.columns, self._given, self._narrow)
+        self.show(self.columns, self._given)
         self.on_sort()
 
     def sort_by(self, column: Column[Item]) -> None:
@@ -231,9 +219,8 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
     def _fit(self) -> list[tuple[Column[Item], int]]:
         if self._fitted is None:
             # Widths only grow, so that columns hold still while rows change and scroll.
-            for column, width in zip(
-                self.columns, natural_widths(self.columns, self.visible_items), strict=True
-            ):
+            needed = natural_widths(self.columns, self.visible_items)
+            for column, width in zip(self.columns, needed, strict=True):
                 self._widths[column.key] = max(self._widths.get(column.key, 0), width)
             widths = [self._widths[column.key] for column in self.columns]
             self._fitted = fit(self.columns, widths, self.scrollable_content_region.width - self._gutter - 1)
@@ -252,10 +239,7 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         return max(self.size.height - self._header, 1)
 
     def _index_of(self, key: Hashable) -> int | None:
-        try:
-            return indexOf(map(self._key, self.items), key)
-        except ValueError:
-            return None
+        return next((at for at, item in enumerate(self.items) if self._key(item) == key), None)
 
     def _reveal(self) -> None:
         top = min(max(self.scroll_offset.y, self.cursor - self.page + 1), self.cursor)

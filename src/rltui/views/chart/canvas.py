@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -22,7 +21,6 @@ _DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]], d
 _BAND_STRENGTH = 0.13
 _NUDGE = 1e-6
 """A round value can lie exactly between two dots. This keeps rounding errors from deciding which."""
-_MANY_POINTS = 5000
 _MANY_SEGMENTS = 4000
 
 
@@ -80,22 +78,16 @@ class Canvas:
     def lines(self) -> list[list[Segment]]:
         braille = np.where(self._dots > 0, self._dots.astype(np.uint32) + _BRAILLE, ord(" "))
         codes = np.where(self._symbols > 0, self._symbols, braille).astype("<u4")
-        styles: dict[tuple[str, str], Style] = {}
         lines = []
         # A blank cell takes the colour on its left, which makes for fewer segments.
         source = np.maximum.accumulate(np.where(codes == ord(" "), 0, np.arange(self.columns)), axis=1)
         carried = np.take_along_axis(self._colours, source, axis=1)
-        for row, colours, backgrounds in zip(
-            codes, carried.tolist(), self._backgrounds.tolist(), strict=True
-        ):
+        for row, *colours in zip(codes, carried.tolist(), self._backgrounds.tolist(), strict=True):
             text, line, at = row.tobytes().decode("utf-32-le"), [], 0
-            for colour_pair, run in groupby(zip(colours, backgrounds, strict=True)):
-                if colour_pair not in styles:
-                    styles[colour_pair] = Style.parse(colour_pair[0] or "none") + Style(
-                        bgcolor=colour_pair[1] or None
-                    )
+            for (colour, background), run in groupby(zip(*colours, strict=True)):
+                style = Style.parse(f"{colour} on {background}" if background else colour or "none")
                 start, at = at, at + len(list(run))
-                line.append(Segment(text[start:at], styles[colour_pair]))
+                line.append(Segment(text[start:at], style))
             lines.append(line)
         return lines
 
@@ -106,25 +98,13 @@ class Canvas:
         margin = 2 if self.rows > 2 else 0.5
         return _dots_along(y, self.y, self.rows * 4 - margin, 2 * margin - self.rows * 4, self.rows * 4)
 
-    def _column_starts(self, x: Floats) -> Indices:
-        """Return the indices of the points at which the line enters another column of dots."""
-        if len(x) < _MANY_POINTS or (x[1:] < x[:-1]).any():
-            return np.flatnonzero(np.diff(self._across(x), prepend=-1))
-        # Placing every point of a long curve would take most of the time of drawing it.
-        starts = np.searchsorted(x, self._column_edges)
-        return np.append(0, starts[starts < len(x)])
-
-    @cached_property
-    def _column_edges(self) -> Floats:
-        dots = self.columns * 2 - 2
-        return np.array([self.x.value_at((at - _NUDGE) / max(dots, 1)) for at in range(dots + 1)])
-
     def _segments(self, x: Floats, y: Floats) -> Indices:
         """Return segments as (y0, x0, y1, x1) in dots. A column's points become one, from min to max."""
         if not len(x):
             return np.empty((0, 4), dtype=np.intp)
         gap = np.isnan(y)
-        starts = np.union1d(self._column_starts(x), np.flatnonzero(gap[1:] != gap[:-1]) + 1)
+        column_starts = np.flatnonzero(np.diff(self._across(x), prepend=-1))
+        starts = np.union1d(column_starts, np.flatnonzero(gap[1:] != gap[:-1]) + 1)
         ends, drawn = np.append(starts[1:], len(x)) - 1, ~gap[starts]
         values = (y[starts], y[ends], np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts))
         first, last, low, high = (self._down(np.where(drawn, value, self.y.low)) for value in values)

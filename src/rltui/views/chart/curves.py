@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 
-from rltui.analysis.compare.budget import Axis, positions
+import numpy as np
+
+from rltui.analysis.compare.budget import positions
+from rltui.analysis.ranking.metric import Metric
 from rltui.model.experiment import Trial
-from rltui.model.history import Series
+from rltui.model.metrics import Axis
 from rltui.model.numbers import Floats
 from rltui.views.chart.spec import Curve, Mark, Marker
 
 
 def trial_curve(
     trial: Trial,
-    series: Series,
+    metric: Metric,
     axis: Axis = "env steps",
     colour: int | str = 0,
     *,
@@ -20,9 +23,7 @@ def trial_curve(
     checkpoints: bool = True,
 ) -> Curve:
     """Return the curve, whose `x_label` names the axis used. `best` is the path of the checkpoint to star."""
-    import numpy as np
-
-    x, x_label = positions(trial, axis)
+    series, (x, x_label) = metric.series(trial.history), positions(trial, axis)
     at, y = np.array(series.rows, dtype=np.intp), np.array(series.values, dtype=np.float64)
     known = ~np.isnan(y)
     # If most values are isolated, as with occasional evaluations, NaN means "not measured": join them up.
@@ -33,8 +34,6 @@ def trial_curve(
 
 
 def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> Iterator[Marker]:
-    import numpy as np
-
     saved = {c.path: c.iteration for c in trial.checkpoints or () if checkpoints or c.path == best}
     exploits = [exploit.iteration for exploit in trial.exploits if exploit.iteration is not None]
     history = trial.history

@@ -32,7 +32,9 @@ _CONSOLE = Console()
 """Only resolves styles. Nothing is printed to it."""
 
 
-def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
+def draw(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
+    """Draw a chart of exactly this size. If it is too small, the legend is dropped first, then the axes."""
+    width, height = max(width, 0), max(height, 0)
     traces = [trace_of(curve, spec.smoothing, spec.log_x) for curve in spec.curves]
     if not width or not height or all(np.isnan(trace.y).all() for trace in traces):
         reported = any(len(trace.x) for trace in traces)
@@ -49,9 +51,8 @@ def lay_out(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart
     picked = [_picked(trace, cursor, (x_scale.high - x_scale.low) / width) for trace in traces]
     entries = [_entry(*each, x_label, palette) for each in zip(traces, picked, keys, strict=True)]
     value_width = _value_width(spec, traces)
-    max_legend_rows = (
-        max(height // _ROWS_PER_LEGEND_LINE, 1) if framed and height >= _MIN_ROWS_FOR_LEGEND else 0
-    )
+    has_legend = framed and height >= _MIN_ROWS_FOR_LEGEND
+    max_legend_rows = max(height // _ROWS_PER_LEGEND_LINE, 1) if has_legend else 0
     legend_rows = legend_height(entries, value_width, width - 1, max_legend_rows)
     rows = height - legend_rows - (_X_AXIS_ROWS if framed else 0)
 

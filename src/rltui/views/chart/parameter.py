@@ -1,6 +1,5 @@
 """A scatter chart of the trials' values against one parameter."""
 
-from collections.abc import Hashable, Sequence
 from typing import Any
 
 from rltui.analysis.compare.importance import sampled_on_log_scale
@@ -13,18 +12,14 @@ from rltui.views.chart.spec import ChartSpec, Curve
 _MAX_TICKS = 8
 
 
-def parameter_chart(
-    label: str, points: Sequence[tuple[Any, float]], metric: Metric | None
-) -> ChartSpec | None:
+def parameter_chart(label: str, points: list[tuple[Any, float]], metric: Metric | None) -> ChartSpec | None:
     """Chart (setting, value) points, one for each trial. Return None if the setting does not vary."""
     choices = {identity(setting): setting for setting, _ in points}
     if len(choices) < 2 or metric is None:
         return None
 
-    def numbers_first(key: Hashable) -> tuple[int, float, str]:
-        return (0, choices[key], "") if is_number(choices[key]) else (1, 0, str(key))
-
-    order = sorted(choices, key=numbers_first)
+    # Numbers come first.
+    order = sorted(choices, key=lambda k: (0, choices[k], "") if is_number(choices[k]) else (1, 0, str(k)))
     numeric = all(map(is_number, choices.values()))
     places = {key: float(choices[key] if numeric else at) for at, key in enumerate(order)}
     x, y = [places[identity(setting)] for setting, _ in points], [value for _, value in points]

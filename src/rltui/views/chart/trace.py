@@ -66,9 +66,8 @@ class Trace:
         after = [high] if 0 < stop < len(self.x) else []
 
         def cut(y: Floats) -> Floats:
-            return np.concatenate(
-                [_interpolate(before, self.x, y), y[start:stop], _interpolate(after, self.x, y)]
-            )
+            first, last = (_interpolate(edge, self.x, y) for edge in (before, after))
+            return np.concatenate([first, y[start:stop], last])
 
         return self._mapped(np.concatenate([before, self.x[start:stop], after]), cut)
 

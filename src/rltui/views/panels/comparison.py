@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rltui.analysis.compare.budget import Axis, positions, shared_axis
+from rltui.analysis.compare.budget import positions, shared_axis
 from rltui.analysis.compare.importance import Importance, importance
 from rltui.analysis.compare.seed_statistics import MIN_SEEDS_FOR_INTERVAL
 from rltui.analysis.compare.seeds import Grouping, Seed, SeedGroup, band, group_seeds
@@ -12,6 +12,8 @@ from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import Ranking
 from rltui.model import text
 from rltui.model.experiment import Trial
+from rltui.model.metrics import Axis
+from rltui.query.answers import ranking_fields
 from rltui.views.chart.parameter import parameter_chart
 from rltui.views.chart.spec import ChartSpec, Curve
 
@@ -125,17 +127,15 @@ def compare(
     shared = shared_axis(trials, axis)
     curves = (_curve(*each, ranking, shared) for each in zip(grouping.groups, labels, colours, strict=True))
     charts = _parameter_charts(seeds, found, ranking) if comparable and seeds else {}
-    return Comparison(
-        ranking, grouping, found, labels, colours, ChartSpec(tuple(filter(None, curves))), charts
-    )
+    spec = ChartSpec(tuple(filter(None, curves)))
+    return Comparison(ranking, grouping, found, labels, colours, spec, charts)
 
 
 def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[str, Any]:
     """Return the fields that `compare --json` prints."""
     ranking, budget = comparison.ranking, comparison.grouping.budget
     return {
-        "metric": ranking.metric.name if ranking.metric else None,
-        "mode": ranking.mode,
+        **ranking_fields(ranking),
         "scope": ranking.scope,
         "budget": budget and {"env_steps" if budget.axis == "env steps" else "iteration": budget.amount},
         "groups": [

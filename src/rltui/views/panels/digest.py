@@ -27,11 +27,8 @@ _POLICY_RETURNS = (
 )
 _GPU = re.compile(r"perf/gpu_util_percent(\d+)")
 _DI_ENGINE_FIRST = ("reward_mean", "reward_std", "reward_min", "reward_max", "total_envstep_count")
-_DI_ENGINE_LABELS = {
-    "total_envstep_count": "steps",
-    "avg_envstep_per_sec": "steps/s",
-    "total_episode_count": "episodes",
-}
+_DI_ENGINE_RATES = {"avg_envstep_per_sec": "steps/s", "total_episode_count": "episodes"}
+_DI_ENGINE_LABELS = {"total_envstep_count": "steps", **_DI_ENGINE_RATES}
 _CUSTOM = re.compile(r"(env_runners/)?custom_metrics/[^/]*(?<!_min)(?<!_max)")
 _POLICY_LIMIT = 4
 
@@ -146,16 +143,15 @@ def _own_metrics(trial: Trial, ranking: Ranking) -> Iterator[FigureGroup]:
         names = [name for name in names if name != ranked.name]
     for name in names[:5]:
         yield FigureGroup(name, _headline(trial, named(name)))
-    yield FigureGroup(
-        "other", [_figure(name, v) for name in names[5:11] if (v := trial.latest(name)) is not None]
-    )
+    others = [_figure(name, value) for name in names[5:11] if (value := trial.latest(name)) is not None]
+    yield FigureGroup("other", others)
 
 
 def _di_engine(trial: Trial) -> Iterator[FigureGroup]:
     for part in ("evaluator", "collector", "learner", "buffer"):
         endings = [name.partition("/")[2] for name in trial.history.names if name.startswith(f"{part}/")]
         chosen = [name for name in _DI_ENGINE_FIRST if name in endings] or endings[:4]
-        rates = [name for name in ("avg_envstep_per_sec", "total_episode_count") if name in endings]
+        rates = [name for name in _DI_ENGINE_RATES if name in endings]
         values = {name: trial.latest(f"{part}/{name}") for name in (*chosen, *rates)}
         figures = [
             _figure(_DI_ENGINE_LABELS.get(name) or name.removeprefix("reward_").removesuffix("_avg"), value)

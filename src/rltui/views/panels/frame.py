@@ -1,32 +1,21 @@
 """Shows an env's rendered frame: an image as half-blocks with two pixels per cell, or text as it is."""
 
-from dataclasses import dataclass
 from itertools import groupby
 
 from rich.color import Color
-from rich.console import Console, ConsoleOptions, RenderResult
 from rich.style import Style
 from rich.text import Text
 
-from rltui.evaluation import Frame
+from rltui.evaluation.client.recording import Frame
 from rltui.model.text import number, printable
 
 
-@dataclass(frozen=True)
-class FrameView:
-    """Scales a frame to fit the width and `height`, which defaults to the height available."""
-
-    frame: Frame
-    height: int | None = None
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield from self.lines(options.max_width, self.height or options.height or options.max_height)
-
-    def lines(self, width: int, height: int) -> list[Text]:
-        width, height = max(width, 1), max(height, 1)
-        if self.frame.text is None:
-            return _half_blocks(self.frame, width, height)
-        return [_safe(line, width) for line in Text.from_ansi(self.frame.text.strip("\n")).split()][:height]
+def frame_lines(frame: Frame, width: int, height: int) -> list[Text]:
+    """Return the frame, scaled or cut to fit this size."""
+    width, height = max(width, 1), max(height, 1)
+    if frame.text is None:
+        return _half_blocks(frame, width, height)
+    return [_safe(line, width) for line in Text.from_ansi(frame.text.strip("\n")).split()][:height]
 
 
 def caption(frame: Frame) -> str:
@@ -58,9 +47,7 @@ def _half_blocks(frame: Frame, width: int, height: int) -> list[Text]:
 def _safe(line: Text, width: int) -> Text:
     """Keep a line's colours, and remove its links and other control codes."""
     line.expand_tabs(4)
-    spans = [
-        span._replace(style=s.update_link(None)) for span in line.spans if isinstance(s := span.style, Style)
-    ]
+    spans = [s._replace(style=s.style.update_link(None)) for s in line.spans if isinstance(s.style, Style)]
     plain = "".join(one if printable(one) == one else "?" for one in line.plain)
     safe = Text(plain, spans=spans, no_wrap=True)
     safe.truncate(width)

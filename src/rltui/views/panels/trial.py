@@ -72,9 +72,7 @@ def params_group(trial: Trial, config: Config | None = None) -> FigureGroup:
     """Return the trial's parameters. If PBT has changed them, take their values from `config`."""
     values = {n: lookup(config, n, v) if config and trial.configs else v for n, v in trial.params.items()}
     labels = short_names(list(values))
-    return FigureGroup(
-        "params", [Figure(labels[name], text.setting(value)[:40]) for name, value in values.items()]
-    )
+    return FigureGroup("params", [Figure(labels[name], text.setting(v)[:40]) for name, v in values.items()])
 
 
 def _status_groups(trial: Trial) -> Iterator[FigureGroup]:

@@ -11,7 +11,7 @@ from rich.text import Text
 from rltui.analysis.compare.seeds import SeedGroup
 from rltui.analysis.ranking.parameters import is_number, short_names
 from rltui.model import text
-from rltui.views.chart.drawing import draw
+from rltui.views.chart.layout import draw
 from rltui.views.chart.legend import keys_of, shortened
 from rltui.views.palette import Palette
 from rltui.views.panels.comparison import Comparison
@@ -87,10 +87,8 @@ def page(
     curves = [curve if colour else replace(curve, band=None) for curve in comparison.curves.curves]
     if charts and curves:
         banded = ", with the lowest and highest seed" if any(curve.band for curve in curves) else ""
-        yield from (
-            Text(),
-            _title("Curves", f"interquartile mean{banded}" if comparison.has_repeats else "", palette),
-        )
+        note = f"interquartile mean{banded}" if comparison.has_repeats else ""
+        yield from (Text(), _title("Curves", note, palette))
         spec = replace(comparison.curves, curves=tuple(curves))
         yield draw(spec, min(width, _WIDEST_CHART), _CHART_HEIGHT, palette)
     if found.shares:

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rltui.analysis.compare.budget import Axis, positions
+import numpy as np
+
+from rltui.analysis.compare.budget import positions
 from rltui.analysis.compare.importance import sampled_on_log_scale
 from rltui.analysis.ranking.parameters import identity, is_number, real_differences, setting_of, short_names
 from rltui.model import text
 from rltui.model.config import Config, lookup
 from rltui.model.experiment import Trial
+from rltui.model.metrics import Axis
 from rltui.views.chart.spec import ChartSpec, Curve, Mark, Marker
 
 Rows = tuple[list[str], list[list[str]]]
@@ -47,8 +50,6 @@ def schedule(trial: Trial) -> Rows:
 
 def schedule_charts(trial: Trial, axis: Axis = "iteration") -> dict[str, ChartSpec]:
     """Return a step chart for each numeric parameter that changed."""
-    import numpy as np
-
     history, configs = trial.history, [config for _, config in trial.configs]
     if len(configs) < 2 or not len(history):
         return {}

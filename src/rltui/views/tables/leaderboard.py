@@ -1,16 +1,16 @@
 """An evaluation's standings as a table, and its verdict in words."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from rltui.evaluation import Result, Standings
 from rltui.evaluation.race import statistics
+from rltui.evaluation.race.standings import Result, Standings
 from rltui.model.numbers import mean
 from rltui.model.text import MISSING, number, plural, printable
-from rltui.views.palette import DARK, Palette
+from rltui.views.palette import Palette
+from rltui.views.tables.layout import ESSENTIAL, GAP, Cell, Column, plain_cell, table_lines
 
 _STATES = {
     "waiting": "· waiting",
@@ -21,78 +21,40 @@ _STATES = {
     "done": "✓ done",
     "failed": "✗ failed",
 }
-_GAP = "  "
-_OPTIONAL_COLUMNS = ("iter", "training", "95% interval")
-"""Dropped in this order on a narrow screen."""
-_LEFT_ALIGNED = ("", "checkpoint")
-_SHORTEST_NAME = 12
 _PLOT_WIDTHS = range(12, 41)
 _RIVALS_NAMED = 3
 
 
-@dataclass(frozen=True)
-class Leaderboard:
-    """A header and one line for each result, fitted to any width."""
+def leaderboard(standings: Standings, width: int, palette: Palette, rows: int | None = None) -> list[Text]:
+    """Return a header and a line for each result. With `rows`, a last line counts those left out."""
+    results, names = standings.results[:rows], _distinct_names(standings)
+    most = None if standings.finished else standings.settings.episodes
+    states = {**_STATES, "waiting": "· stopped"} if standings.cancelled else _STATES
+    styles = {"won": f"bold {palette.good}", "dropped": palette.muted, "failed": palette.bad}
 
-    standings: Standings
-    palette: Palette = DARK
-    rows: int | None = None
-    """The most results to show; a last line then counts the rest."""
+    def column(title: str, shown: Callable[[Result], str], priority: int = ESSENTIAL) -> Column[Result]:
+        return Column(title, title, shown, lambda r: Cell(shown(r), styles.get(r.state, "")), True, priority)
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield from self.lines(options.max_width)
-
-    def lines(self, width: int) -> list[Text]:
-        results = self.standings.results[: self.rows]
-        columns = _fitted(self._columns(results), width)
-        lines = [Text(no_wrap=True) for _ in range(len(results) + 1)]
-        for heading, (cells, size) in columns.items():
-            for line, cell in zip(lines, [Text(heading, self.palette.muted), *cells], strict=True):
-                cell.truncate(size, overflow="ellipsis")
-                cell.align("left" if heading in _LEFT_ALIGNED else "right", size)
-                line.append(cell).append(_GAP)
-        spare = min(width - lines[0].cell_len, _PLOT_WIDTHS[-1])
-        if self.standings.is_race and spare in _PLOT_WIDTHS:
-            for line, result, plot in zip(lines[1:], results, _plots(results, spare), strict=True):
-                line.append(plot, self._style(result) or self.palette.accent)
-        if hidden := len(self.standings.results) - len(results):
-            lines.append(Text(f"and {hidden} more", self.palette.muted))
-        for line in lines:
-            line.rstrip()
-            line.truncate(width, overflow="ellipsis")
-        return lines
-
-    def _columns(self, results: Sequence[Result]) -> dict[str, list[Text]]:
-        most, names = self.standings.settings.episodes, _distinct_names(self.standings)
-        cells = {
-            "": [self._state(one) for one in results],
-            "checkpoint": [printable(names[one.path]).replace("/checkpoint_", "/") for one in results],
-            "iter": [
-                MISSING if one.candidate.iteration is None else str(one.candidate.iteration)
-                for one in results
-            ],
-            "mean": [number(one.mean) for one in results],
-            "95% interval": [_interval(one) for one in results],
-            "episodes": [_episodes(one, None if self.standings.finished else most) for one in results],
-            "training": [number(one.candidate.training_value) for one in results],
-        }
-        return {
-            heading: [Text(text, self._style(one)) for text, one in zip(texts, results, strict=True)]
-            for heading, texts in cells.items()
-        }
-
-    def _state(self, result: Result) -> str:
-        if self.standings.cancelled and result.state == "waiting":
-            return "· stopped"
-        return _STATES[result.state]
-
-    def _style(self, result: Result) -> str:
-        colours = {
-            "won": f"bold {self.palette.good}",
-            "dropped": self.palette.muted,
-            "failed": self.palette.bad,
-        }
-        return colours.get(result.state, "")
+    name = column("checkpoint", lambda result: printable(names[result.path]).replace("/checkpoint_", "/"))
+    columns = [
+        replace(column("", lambda result: states[result.state]), numeric=False),
+        replace(name, numeric=False, widest=max(width // 3, 24), keeps_end=True),
+        column("iter", lambda result: plain_cell(result.candidate.iteration).text, priority=10),
+        column("mean", lambda result: number(result.mean)),
+        column("95% interval", _interval, priority=30),
+        column("episodes", lambda result: _episodes(result, most)),
+        column("training", lambda result: number(result.candidate.training_value), priority=20),
+    ]
+    lines = table_lines(columns, results, width, palette)
+    spare = min(width - lines[0].cell_len - GAP, _PLOT_WIDTHS[-1])
+    if standings.is_race and spare in _PLOT_WIDTHS:
+        for line, result, plot in zip(lines[1:], results, _plots(results, spare), strict=True):
+            line.append(" " * GAP + plot if plot else "", styles.get(result.state, palette.accent))
+    if hidden := len(standings.results) - len(results):
+        lines.append(Text(f"and {hidden} more", palette.muted))
+    for line in lines:
+        line.truncate(width, overflow="ellipsis")
+    return lines
 
 
 def verdict(standings: Standings) -> list[str]:
@@ -104,9 +66,8 @@ def verdict(standings: Standings) -> list[str]:
         return []
     lines = [_score_sentence(best, standings), *_cap_sentences(best), *_race_sentences(best, standings)]
     if best.by_policy:
-        lines.append(
-            "By policy: " + ", ".join(f"{name} {number(x)}" for name, x in best.by_policy.items()) + "."
-        )
+        parts = ", ".join(f"{name} {number(score)}" for name, score in best.by_policy.items())
+        lines.append(f"By policy: {parts}.")
     if best.route:
         lines.append(f"Environment: {best.route}.")
     return [printable(line) for line in lines]
@@ -191,24 +152,6 @@ def _episodes(result: Result, most: int | None) -> str:
     return str(result.episodes) if most is None else f"{result.played}/{most}"
 
 
-def _fitted(columns: dict[str, list[Text]], width: int) -> dict[str, tuple[list[Text], int]]:
-    sizes = {
-        heading: max(len(heading), *(cell.cell_len for cell in cells)) for heading, cells in columns.items()
-    }
-
-    def room_for_name() -> int:
-        return width - sum(size + len(_GAP) for heading, size in sizes.items() if heading != "checkpoint")
-
-    for heading in _OPTIONAL_COLUMNS:
-        if room_for_name() < min(sizes["checkpoint"], 2 * _SHORTEST_NAME):
-            del sizes[heading]
-    sizes["checkpoint"] = min(sizes["checkpoint"], max(room_for_name(), _SHORTEST_NAME))
-    for name in columns["checkpoint"]:
-        if len(name) > sizes["checkpoint"]:  # names differ at their ends
-            name.plain = "…" + name.plain[1 - sizes["checkpoint"] :]
-    return {heading: (columns[heading], size) for heading, size in sizes.items()}
-
-
 def _plots(results: Sequence[Result], width: int) -> list[str]:
     """Plot each mean and interval. The means set the scale, because a few episodes give a huge interval."""
     means = [result.mean for result in results if result.mean is not None]
@@ -222,9 +165,8 @@ def _plots(results: Sequence[Result], width: int) -> list[str]:
     def plot(result: Result) -> str:
         if result.mean is None:
             return ""
-        low, centre, high = (
-            cell(result.mean if x is None else x) for x in (result.low, result.mean, result.high)
-        )
+        low, high = (cell(result.mean if end is None else end) for end in (result.low, result.high))
+        centre = cell(result.mean)
         return " " * low + "─" * (centre - low) + "●" + "─" * (high - centre)
 
     return [plot(result) for result in results]

@@ -47,12 +47,8 @@ class Guard:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         finders = [one for one in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(one, "find_spec")]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
-        if (
-            spec
-            and spec.origin
-            and type(spec.loader) is SourceFileLoader
-            and self._needs_loader(name, spec.origin)
-        ):
+        is_source = spec is not None and type(spec.loader) is SourceFileLoader
+        if spec and spec.origin and is_source and self._needs_loader(name, spec.origin):
             spec.loader = GuardedLoader(name, spec.origin)
         return spec
 

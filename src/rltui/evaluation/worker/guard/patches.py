@@ -267,9 +267,8 @@ class Patches:
 
     def _is_ray_initialized(self, call: _Patch) -> Any:
         """Say yes to a script that has called `ray.init`, and tell libraries the truth."""
-        return (
-            self._ray_init_skipped and not is_installed(sys._getframe(2).f_code.co_filename)
-        ) or call.real()
+        from_script = not is_installed(sys._getframe(2).f_code.co_filename)
+        return (self._ray_init_skipped and from_script) or call.real()
 
     def _init_wandb(self, call: _Patch, *args: Any, **kwargs: Any) -> Any:
         self._rules.skip(call.label)

@@ -176,6 +176,5 @@ def _forms(path: str) -> set[str]:
 def _depth(path: str, folders: Iterable[str]) -> int:
     """Return the length of the longest folder that is or contains `path`, or 0 if none does."""
     path = os.path.normcase(os.path.join(path, ""))
-    return max(
-        (len(one) for one in folders if path.startswith(os.path.normcase(os.path.join(one, "")))), default=0
-    )
+    holding = (one for one in folders if path.startswith(os.path.normcase(os.path.join(one, ""))))
+    return max(map(len, holding), default=0)

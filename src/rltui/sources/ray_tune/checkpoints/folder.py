@@ -8,7 +8,7 @@ from rltui.formats.json_text import parse_object
 from rltui.formats.pickles import SIZE_LIMIT, field, load_inert
 from rltui.model.errors import ReadError
 from rltui.sources.ray_tune import layout
-from rltui.storage import Entry, Storage, join, parent_of
+from rltui.storage import Entry, Storage, join, name_of, parent_of
 
 _MARKERS = frozenset(
     {".is_checkpoint", ".null_marker", ".temp_marker", ".metadata.json", ".metadata.pkl", ".DS_Store"}
@@ -48,9 +48,7 @@ class CheckpointFolder:
             return any(name.startswith(("algorithm_state.", "policy_state.")) for name in self._names)
         if any(not is_folder and not _is_marker(name) for name, is_folder in self._entries):
             return True
-        return any(
-            not _is_marker(name.rpartition("/")[2]) for name, _ in self._storage.files_under(self.path)
-        )
+        return any(not _is_marker(name_of(path)) for path, _ in self._storage.files_under(self.path))
 
     @cached_property
     def links_to_another_trial(self) -> bool:
@@ -72,11 +70,7 @@ class CheckpointFolder:
 
     @cached_property
     def modified(self) -> float:
-        try:
-            stat = self._storage.stat(self.path)
-        except ReadError:
-            stat = None
-        return stat.modified if stat else 0.0
+        return stat.modified if (stat := self._storage.try_stat(self.path)) else 0.0
 
     @property
     def number(self) -> int | None:

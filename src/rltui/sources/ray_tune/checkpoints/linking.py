@@ -80,9 +80,8 @@ class Linker:
             link = self._named(folder) or self._recorded(folder) or self._inferred(folder)
         row = None if link.row is None else self._with_own_evaluation(link.row)
         saved = (row.finite(TIMESTAMP) if row is not None else None) or folder.modified
-        return Checkpoint(
-            folder.path, link.iteration, link.evidence, row, saved, link.caveat or folder.caveat
-        )
+        caveat = link.caveat or folder.caveat
+        return Checkpoint(folder.path, link.iteration, link.evidence, row, saved, caveat)
 
     def rows_of_missing(self, present: Container[str]) -> dict[str, Row]:
         """Return the row of each checkpoint that was saved but is not present, by its folder's name."""
@@ -98,7 +97,7 @@ class Linker:
             self._need_history()
         if (position := self.naming.get(folder.name)) is None:
             return None
-        row, recorded = self.history.lasting_row(position), self.record.rows.get(folder.name)
+        row, recorded = self.history.row(position), self.record.rows.get(folder.name)
         # The folder was overwritten, and the row that said so was lost in a restart.
         if recorded is not None and (recorded.finite(TIMESTAMP) or 0) > (row.finite(TIMESTAMP) or 0) > 0:
             return None
@@ -136,9 +135,8 @@ class Linker:
         if evidence == "metadata" and by_function and not row.get("should_checkpoint"):
             return _Link(iteration, "guess")
         # A trial's only folder may have been renamed, and a guess is always warned of.
-        if (evidence != "guess" or len(self.names) > 1) and not self._could_have_saved(
-            folder, iteration, row
-        ):
+        only_a_guess = evidence == "guess" and len(self.names) == 1
+        if not (only_a_guess or self._could_have_saved(folder, iteration, row)):
             return _Link(iteration, "guess", caveat=FOREIGN)
         return _Link(iteration, evidence, row)
 
@@ -167,7 +165,7 @@ class Linker:
         return last.iteration if ended and folder.name == self.names[-1] else None
 
     def _row_at(self, iteration: int, folder: CheckpointFolder) -> Row | None:
-        rows = [self.history.lasting_row(position) for position in self._positions_of(iteration)]
+        rows = [self.history.row(position) for position in self._positions_of(iteration)]
         if not rows or any(row.text("checkpoint_dir_name") not in (None, folder.name) for row in rows):
             return None
         if len(rows) == 1:

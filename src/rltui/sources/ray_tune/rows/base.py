@@ -95,9 +95,8 @@ def hide_stale_evaluation(row: Row, config: Config, previous: Row | None = None)
     """Return the row with its evaluation hidden, if RLlib only repeated the previous evaluation in it."""
     index = row.shape.index
     # A custom evaluation function can use any metric names, so RLlib's config is a sign too.
-    if not row.shape.has_evaluation or not (
-        "evaluation_config" in config or any(map(index.__contains__, _SIGNS_OF_EVALUATION))
-    ):
+    is_rllib = "evaluation_config" in config or not index.keys().isdisjoint(_SIGNS_OF_EVALUATION)
+    if not (row.shape.has_evaluation and is_rllib):
         return row
     interval, iteration = config.get("evaluation_interval"), row.iteration
     weights = row.finite(_WEIGHTS_VERSION)
@@ -111,9 +110,6 @@ def hide_stale_evaluation(row: Row, config: Config, previous: Row | None = None)
     else:
         # One equal value can be chance, but several exactly equal values are a copy.
         names = [name for name in index if name.startswith(EVALUATION_PREFIX)]
-        stale = (
-            previous is not None
-            and len(names) > 4
-            and all(row.finite(name) == previous.finite(name) for name in names)
-        )
+        same = previous is not None and all(row.finite(name) == previous.finite(name) for name in names)
+        stale = same and len(names) > 4
     return row.as_stale() if stale else row

@@ -61,11 +61,8 @@ def _rows(steps: list[Step]) -> Iterator[Row]:
         steps = [(step, values) for step, values in steps if _SINCE_RESTORE in values or step]
     counts = [values.get(_SINCE_RESTORE) for _, values in steps]
     by_timesteps = any(name in values for _, values in steps[:3] for name in _SIGNS_OF_TIMESTEPS) or any(
-        after_count == before_count + 1 and after - before != 1
-        for ((before, _), before_count), ((after, _), after_count) in pairwise(
-            zip(steps, counts, strict=True)
-        )
-        if before_count is not None and after_count is not None
+        count is not None and next_count == count + 1 and after[0] - before[0] != 1
+        for (before, after), (count, next_count) in zip(pairwise(steps), pairwise(counts), strict=True)
     )
     # Iterations since a restore are the iterations only if the run began here and never restarted.
     never_restored = counts == list(range(1, len(counts) + 1)) and (

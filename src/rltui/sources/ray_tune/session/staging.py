@@ -4,7 +4,6 @@ import os
 import sys
 from dataclasses import dataclass
 
-from rltui.model.errors import ReadError
 from rltui.sources.ray_tune.state.experiment import State
 from rltui.storage import name_of, storage_for
 
@@ -22,9 +21,8 @@ def find_staging(experiment: str, state: State, root: str | None) -> Staging | N
 
     state_name = escape(name_of(state.path))
     # A folder that the user names may belong to an experiment that was renamed since.
-    artifacts = os.path.join(
-        "artifacts", "*", "*" if root else escape(name_of(experiment)), "driver_artifacts"
-    )
+    name = "*" if root else escape(name_of(experiment))
+    artifacts = os.path.join("artifacts", "*", name, "driver_artifacts")
     levels = ("session_*", os.path.join("ray", "session_*"), "") if root else ("session_*",)
     patterns = [os.path.join(escape(root or _default_root()), level, artifacts) for level in levels]
     # Ray 2.7 to 2.9 stage in the home folder when storage is elsewhere.
@@ -41,10 +39,7 @@ def find_staging(experiment: str, state: State, root: str | None) -> Staging | N
 def _is_same_run(copy: str, state: State) -> bool:
     """Compare the exact start times, since two runs with one name can start in the same second."""
     storage = storage_for(copy)
-    try:
-        stat = storage.stat(copy)
-    except ReadError:
-        return False
+    stat = storage.try_stat(copy)
     if stat is None or stat.version == state.stat.version:
         return False
     started = State(storage, copy, stat).started

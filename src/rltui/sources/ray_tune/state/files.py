@@ -110,12 +110,8 @@ class StateFiles:
 
     def trials(self) -> dict[str, tuple[TrialState, bool]]:
         """Return each trial's entry, and whether the newest run lists it."""
-        newest = self.newest
-        return {
-            trial.id: (trial, state is newest)
-            for _, state in sorted(self._states.items())
-            for trial in state.trials.values()
-        }
+        states = [state for _, state in sorted(self._states.items())]
+        return {trial.id: (trial, state is states[-1]) for state in states for trial in state.trials.values()}
 
     def listed_in(self, name: str) -> Collection[str]:
         return self._states[name].trials.keys() if name in self._states else ()

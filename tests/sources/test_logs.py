@@ -1,15 +1,14 @@
-"""Large console and DI-engine logs are first read in steps. Here every log counts as large."""
+"""Console and DI-engine logs are read whole by the first refresh, while their writer may go on."""
 
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from rltui.model.errors import ReadError
-from rltui.query.question import Question
-from rltui.query.reader import Reader
-from rltui.sources.base import Detail, Limits, Options
+from rltui.sources.base import Options, no_progress
 from rltui.sources.console import ConsoleSource
 from rltui.sources.di_engine import DiEngineSource
 from rltui.storage import storage_for
@@ -36,14 +35,14 @@ def laid_out(name, folder):
     return path
 
 
-def opened(path, *, follow=True, read_at_once=0):
-    options = Options(follow=follow, limits=Limits(log_bytes=read_at_once))
+def opened(path, *, follow=True, progress=no_progress):
+    options = Options(follow=follow)
     if path.is_file():
         source = ConsoleSource(str(path), options)
     else:
         runs = [path / name for name in RUN_NAMES] if path.name == "runs" else [path]
         source = DiEngineSource(str(path), options, list(map(str, runs)))
-    source.refresh()
+    source.refresh(progress=progress)
     return source
 
 
@@ -65,68 +64,24 @@ def contents(snapshot):
 
 
 def at_once(path):
-    snapshot = opened(path, read_at_once=1 << 40).snapshot()
+    snapshot = opened(path).snapshot()
     assert snapshot.trials
     return contents(snapshot)
 
 
-class Stopped(Exception):
-    pass
-
-
-def load_past(source, goal):
-    """The share at which the load was stopped; None if it ended."""
-
-    def stop(share):
-        if share > goal:
-            raise Stopped(share)
-
-    try:
-        source.load(Detail.ALL, progress=stop)
-    except Stopped as stopped:
-        return stopped.args[0]
-    return None
-
-
-def halfway(source):
-    assert load_past(source, 0.1) is not None
-    assert source.options.follow is False or source.snapshot().trials == ()
-    return source
-
-
-def finished(source):
-    source.load(Detail.ALL)
-    return contents(source.snapshot())
+def halfway(change):
+    """Return a progress callback that calls `change` once, a tenth of the way through."""
+    due = [change]
+    return lambda share: share > 0.1 and due and due.pop()()
 
 
 @pytest.mark.parametrize("name", [*NAMES, *RUN_NAMES, "runs"])
-def test_steps_show_no_trial_until_they_show_all(tmp_path, name):
-    path = laid_out(name, tmp_path)
-    source, shares = opened(path), []
-    # As the follower does, it takes the steps up anew after each refresh.
-    while (share := load_past(source, -1)) is not None:
-        shares.append(share)
-        source.refresh(thorough=False)
-        assert (source.snapshot().trials, source.snapshot().problems) == ((), ())
-    assert contents(source.snapshot()) == at_once(path)
+def test_the_first_read_reports_its_progress_and_gives_a_command_the_same_trials(tmp_path, name):
+    path, shares = laid_out(name, tmp_path), []
+    snapshot = opened(path, follow=False, progress=shares.append).snapshot()
+    assert contents(snapshot) == at_once(path)
     assert shares == sorted(shares)
-    assert all(0 <= share <= 1 for share in shares)
-    assert shares or path.read_bytes().count(b"\n") < 200
-
-
-@pytest.mark.parametrize("name", [SWEEP, "runs"])
-def test_a_single_look_finishes_the_read_for_its_snapshot(tmp_path, name):
-    path = laid_out(name, tmp_path)
-    assert contents(opened(path, follow=False).snapshot()) == at_once(path)
-    assert contents(halfway(opened(path, follow=False)).snapshot()) == at_once(path)
-
-
-@pytest.mark.parametrize("name", [SWEEP, "runs"])
-def test_a_command_reads_the_same_as_from_a_small_log(tmp_path, name):
-    question = Question((str(laid_out(name, tmp_path)),))
-    large, small = (Reader(question, limits=Limits(log_bytes=size)).snapshot for size in (0, 1 << 40))
-    assert large.trials
-    assert contents(large) == contents(small)
+    assert 0 <= shares[0] <= shares[-1] <= 1
 
 
 @pytest.mark.parametrize(
@@ -141,9 +96,7 @@ def test_what_a_log_gains_during_the_first_read_is_read_once(tmp_path, name, log
     path = laid_out(name, tmp_path)
     whole = (path / log).read_bytes()
     write_old(path / log, whole[: len(whole) * 2 // 3])
-    source = halfway(opened(path))
-    write_old(path / log, whole)
-    source.load(Detail.ALL)
+    source = opened(path, progress=halfway(lambda: write_old(path / log, whole)))
     source.refresh()
     assert contents(source.snapshot()) == at_once(path)
 
@@ -155,8 +108,8 @@ def test_a_single_look_at_a_growing_log_ends_where_the_log_once_ended(tmp_path):
     path = tmp_path / "job.out"
     for count in range(100, 120):
         write_old(path, "".join(map(reported, range(100, 100 + count))))
-        source = opened(path, follow=False)
-        source.load(Detail.ALL, progress=lambda _: write_old(path, "".join(map(reported, range(100, 900)))))
+        grown = "".join(map(reported, range(100, 900)))
+        source = opened(path, follow=False, progress=halfway(partial(write_old, path, grown)))
         (trial,) = source.snapshot().trials
         assert [row.get("score") for row in trial.history] == list(range(100, 100 + count))
 
@@ -164,22 +117,14 @@ def test_a_single_look_at_a_growing_log_ends_where_the_log_once_ended(tmp_path):
 @pytest.mark.parametrize("follow", [True, False])
 def test_a_log_that_a_new_job_overwrites_during_the_first_read_is_read_anew(tmp_path, follow):
     path = laid_out(SWEEP, tmp_path)
-    stopped, running = halfway(opened(path, follow=follow)), opened(path, follow=follow)
-    running.load(Detail.ALL, progress=lambda _: write_old(path, text_of("ray-2.61-toy")))
-    assert finished(stopped) == finished(running) == at_once(path)
+    source = opened(path, follow=follow, progress=halfway(lambda: write_old(path, text_of("ray-2.61-toy"))))
+    assert contents(source.snapshot()) == at_once(path)
 
 
 def test_a_log_that_is_emptied_during_the_first_read_has_no_trials(tmp_path):
-    source = opened(path := laid_out(SWEEP, tmp_path))
-    source.load(Detail.ALL, progress=lambda _: write_old(path, ""))
+    path = laid_out(SWEEP, tmp_path)
+    source = opened(path, progress=halfway(lambda: write_old(path, "")))
     assert source.snapshot().trials == ()
-
-
-def test_a_console_log_names_its_producer_before_and_after_it_is_read(tmp_path):
-    source = opened(laid_out(SWEEP, tmp_path))
-    assert source.snapshot().experiments[0].producer == "console"
-    source.load(Detail.ALL)
-    assert {trial.experiment.producer for trial in source.snapshot().trials} == {"console"}
 
 
 def failing_once_halfway(monkeypatch, log):
@@ -199,7 +144,6 @@ def test_a_console_log_that_fails_halfway_gives_no_trials_until_the_rest_is_read
     path = laid_out(SWEEP, tmp_path)
     failing_once_halfway(monkeypatch, path)
     source = opened(path)
-    source.load(Detail.ALL)
     assert source.snapshot().trials == ()
     assert [problem.cause for problem in source.snapshot().problems] == ["The disk failed."]
     source.refresh()
@@ -211,7 +155,6 @@ def test_an_event_file_that_fails_halfway_scores_no_checkpoint(tmp_path, monkeyp
     (path / "console.log").unlink()
     failing_once_halfway(monkeypatch, next(path.glob("events.*")))
     source = opened(path)
-    source.load(Detail.ALL)
     (trial,) = source.snapshot().trials
     assert (len(trial.history), {checkpoint.row is None for checkpoint in trial.checkpoints}) == (0, {True})
     assert [problem.cause for problem in trial.problems] == ["The disk failed."]
