@@ -33,7 +33,7 @@ with atheris.instrument_imports(include=["rltui"], enable_loader_override=False)
     from rltui.formats.flatten import Flattener
     from rltui.formats.growing import GrowingLines
     from rltui.formats.json_text import RepeatedField, parse_object
-    from rltui.formats.pickles import Unreadable, load_inert
+    from rltui.formats.pickles import load_inert
     from rltui.formats.tfevents import GrowingEvents, masked_checksum
     from rltui.formats.tfevents_messages import EventDecoder
     from rltui.model.errors import UsageError
@@ -164,7 +164,7 @@ TARGETS = {
         partial(in_steps, GrowingEvents, GrowingEvents.scalars), "events.*", lambda f: f[:900]
     ),
     "event-message": Fuzzed(event_messages, "events.*", unframed),
-    "pickle": Fuzzed(partial(refusing, load_inert, Unreadable), "*.pkl"),
+    "pickle": Fuzzed(partial(refusing, load_inert, ValueError), "*.pkl"),
     "json-rows": Fuzzed(json_rows, "result.json", seeds=(ROW * 3,)),
     "expression": Fuzzed(
         expression, seeds=(b'lr < 0.01 and s in ["a", 2]', b"-abs(a/b) ** 2 % `c d` or not x")

@@ -6,7 +6,7 @@ The names in `__all__` and in `rltui.tune` are public; every other module may ch
 import importlib
 from typing import TYPE_CHECKING
 
-from rltui.model.errors import Error
+from rltui.model import Error
 
 if TYPE_CHECKING:
     from rltui.api import Checkpoint, Evaluation, Experiment, evaluate, load

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from warnings import warn
 
-from rltui.analysis.pick.warnings import mixed_environments
+from rltui.analysis.pick.warnings import about_checkpoint_table, mixed_environments
 from rltui.analysis.ranking.rank import Scope
-from rltui.model.errors import EvaluationError
-from rltui.model.experiment import Mode
+from rltui.model import EvaluationError, Mode
 from rltui.query.answers import checkpoint_fields, ranking_fields, trial_fields
 from rltui.query.best import candidates_of, pick_best
 from rltui.query.question import Question
@@ -24,17 +23,8 @@ from rltui.storage import absolute
 if TYPE_CHECKING:
     import pandas as pd
 
-_TRIAL_COLUMNS = [
-    "id",
-    "experiment",
-    "path",
-    "status",
-    "iteration",
-    "env_steps",
-    "value",
-    "checkpoints",
-    "error",
-]
+_TRIAL_COLUMNS = ["id", "experiment", "path", "status", "iteration", "env_steps", "value"]
+_TRIAL_COLUMNS += ["checkpoints", "error"]
 _CHECKPOINT_COLUMNS = ["path", "experiment", "trial", "iteration", "value", "evidence"]
 
 
@@ -119,7 +109,7 @@ class Experiment:
         reader = self._reader(metric=metric, mode=mode, trial=trial, where=where, **two_step)
         candidates = candidates_of(reader)
         rows = list(map(checkpoint_fields, candidates.ranked))
-        _warn([*reader.warnings(), *mixed_environments(reader.trials(), reader.ranking)])
+        _warn([*reader.warnings(), *about_checkpoint_table(reader.trials(), candidates.ranking)])
         return _frame(rows, _CHECKPOINT_COLUMNS, ranking_fields(candidates.ranking))
 
     def history(self, *, trial: str | None = None, where: str | None = None) -> pd.DataFrame:
@@ -185,27 +175,12 @@ def evaluate(
     cache: bool = True,
 ) -> Evaluation:
     """Restore a checkpoint in a child process and play it. This runs code from the checkpoint."""
+    options = {name: value for name, value in locals().items() if name != "checkpoint"}
     from rltui.evaluation.client.evaluator import Evaluator
     from rltui.evaluation.race.candidates import Candidate
     from rltui.evaluation.settings import EvaluationSettings
 
-    settings = EvaluationSettings(
-        episodes=episodes,
-        seed=seed,
-        explore=explore,
-        max_steps=max_steps,
-        timeout=timeout,
-        python=python,
-        ignore_version=ignore_version,
-        imports=imports,
-        env=env,
-        env_config=env_config,
-        command=command,
-        mode=mode,
-        workers=workers,
-        address=address,
-        cache=cache,
-    )
+    settings = EvaluationSettings(**options)
     candidate = Candidate(absolute(checkpoint))
     if isinstance(checkpoint, Checkpoint):
         candidate = Candidate(checkpoint.path, checkpoint.trial, checkpoint.iteration, checkpoint.value)

@@ -9,6 +9,7 @@ import pytest
 from rltui.cli.evaluate import command
 from rltui.model.errors import NothingQualifies, UsageError, WriteError
 from tests.evaluation.support import SCORE_COMMAND, calls, model, rltui_eval
+from tests.support import ask
 
 pytestmark = pytest.mark.slow
 
@@ -79,6 +80,13 @@ def test_mode_min_and_where_narrow_the_race(experiment):
     answer = scored(experiment, "--top", "all", "--trial", "00000")
     assert answer["best"] == str(checkpoint(experiment, 0, 1))
     assert "--mode min" in answer["warnings"][0]
+
+
+def test_reversing_a_commands_direction_is_warned_of(experiment):
+    assert scored(experiment, "--top", "all", "--mode", "min")["warnings"] == []
+    again = scored(experiment, "--top", "all")
+    assert again["best"] == ask("best", experiment, "-m", "played")["path"]
+    assert "ran with --mode min before" in again["warnings"][-1]
 
 
 def test_named_checkpoints_race_and_the_winner_is_exported(experiment, tmp_path):

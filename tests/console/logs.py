@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rltui.model.text import without_escapes
 from rltui.sources.base import Options
-from rltui.sources.console import ConsoleSource
+from rltui.sources.console.source import ConsoleSource
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "console"
 NAMES = sorted(path.stem for path in FOLDER.glob("*.log"))

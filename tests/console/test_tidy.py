@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rltui.console.tidy_stream import tidied
+from rltui.console.tidy import tidied
 from tests.console.logs import NAMES, text_of, wrapped
 
 COMMAND = [sys.executable, "-c", "from rltui.cli.tidy import command; command()"]

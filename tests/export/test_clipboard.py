@@ -43,7 +43,7 @@ def test_over_ssh_the_text_goes_to_the_terminal(xsel, monkeypatch):
     monkeypatch.setenv("SSH_TTY", "pts")
     written = []
     assert clipboard.copy(TEXT, written.append) == "OSC 52"
-    assert written == [f"\x1b]52;c;{ENCODED}\x07"]
+    assert written == [TEXT]
     assert not xsel.exists()
 
 

@@ -134,7 +134,7 @@ def test_cancelling_stops_inside_a_file_and_leaves_nothing(checkpoint, out, monk
 
     monkeypatch.setattr(LocalStorage, "read", read_then_cancel)
     os.truncate(checkpoint / "module/weights", 2**30)
-    with pytest.raises(place.CopyCancelled, match="cancelled"):
+    with pytest.raises(WriteError, match="cancelled"):
         place.copy(str(checkpoint), out / "new/copy", cancel)
     assert (len(reads), os.listdir(out)) == (1, [])
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltui.formats.pickle_check import is_within_bounds
-from rltui.formats.pickles import Unreadable, load_inert
+from rltui.formats.pickles import load_inert
 from tests.support import real, real_experiments
 
 PLAIN = st.recursive(
@@ -50,7 +50,7 @@ def test_nothing_that_a_pickle_names_is_run(tmp_path):
 )
 def test_a_wild_index_or_length_is_refused_before_it_is_used(data):
     assert not is_within_bounds(data)
-    with pytest.raises(Unreadable):
+    with pytest.raises(ValueError, match="the pickle is"):
         load_inert(data)
 
 
@@ -65,7 +65,7 @@ def test_a_damaged_opcode_takes_little_memory():
     tracemalloc.start()
     try:
         for _, _, at in list(pickletools.genops(data))[::7]:
-            with contextlib.suppress(Unreadable):
+            with contextlib.suppress(ValueError):
                 load_inert(data[:at] + b"r" + data[at + 1 :])
         assert tracemalloc.get_traced_memory()[1] < 20 << 20
     finally:
@@ -76,7 +76,7 @@ def test_a_damaged_opcode_takes_little_memory():
     "change", [b"}Vname\nVforged\nsb", b"(N}Vname\nVforged\nstb", b"Vname\nVforged\ns", b"Na"]
 )
 def test_one_pickle_cannot_change_the_stand_ins_of_the_next(change):
-    with pytest.raises(Unreadable):
+    with pytest.raises(ValueError, match="the pickle is"):
         load_inert(b"cray.tune\nCheckpoint\n" + change + b".")
     assert vars(made := load_inert(b"cray.tune\nCheckpoint\n)R.")) == {"args": ()}
     assert made.name == "ray.tune.Checkpoint"

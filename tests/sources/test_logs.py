@@ -9,8 +9,8 @@ import pytest
 
 from rltui.model.errors import ReadError
 from rltui.sources.base import Options, no_progress
-from rltui.sources.console import ConsoleSource
-from rltui.sources.di_engine import DiEngineSource
+from rltui.sources.console.source import ConsoleSource
+from rltui.sources.di_engine.source import DiEngineSource
 from rltui.storage import storage_for
 from tests.console.logs import NAMES, text_of, write_old
 from tests.support import LONG_AGO, set_times

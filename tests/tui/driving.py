@@ -10,7 +10,7 @@ from textual.strip import Strip
 from rltui.query.question import Question
 from rltui.tui.app import RltuiApp
 from rltui.tui.screens.main import MainScreen
-from rltui.tui.state.request import Request
+from rltui.tui.state.session import Request
 from rltui.userdata.debug_log import log_path
 
 PATIENCE = 8

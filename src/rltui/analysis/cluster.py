@@ -25,5 +25,4 @@ class Supply(NamedTuple):
         return self.origin
 
 
-Cluster = Mapping[str, Supply]
-"""By Ray's resource names. A resource that is missing is unknown, not zero."""
+Cluster = Mapping[str, Supply]  # By Ray's resource names. A resource that is missing is unknown, not zero.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rltui.analysis.ranking.parameters import is_number
-from rltui.model.config import Config
+from rltui.model import Config
 
 RUNNERS = ("num_env_runners", "num_rollout_workers", "num_workers")
 EVALUATION_RUNNERS = ("evaluation_num_env_runners", "evaluation_num_workers")

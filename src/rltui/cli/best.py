@@ -3,9 +3,9 @@
 import click
 
 from rltui.cli import output
-from rltui.cli.delivery import FORMATS, deliver, print_as
+from rltui.cli.delivery import FORMATS, check_places, deliver, print_as
 from rltui.cli.options import json_option, question_options
-from rltui.model.errors import NothingQualifies
+from rltui.model import NothingQualifies
 from rltui.query.answers import checkpoint_fields, ranking_fields
 from rltui.query.best import pick_best
 from rltui.query.question import Question
@@ -30,6 +30,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Print the path of the best checkpoint of all trials."""
+    check_places(link, copy)
     reader = output.open_reader(question)
     if strict:
         reader.read(Detail.ALL)  # damage in any row is a warning

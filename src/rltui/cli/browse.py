@@ -8,9 +8,8 @@ from collections.abc import Mapping
 import click
 
 from rltui.cli import INTERRUPTED, output
-from rltui.cli.cluster_options import cluster_options
-from rltui.cli.options import question_options
-from rltui.model.errors import UsageError
+from rltui.cli.options import cluster_options, question_options
+from rltui.model import UsageError
 from rltui.query.question import Question
 
 
@@ -38,7 +37,7 @@ def browse(question: Question, cluster: Mapping[str, float]) -> None:
     # At Textual's default of 60 frames a second, a key would wait up to 17 ms for its repaint.
     os.environ.setdefault("TEXTUAL_FPS", "240")
     from rltui.tui.app import run
-    from rltui.tui.state.request import Request
+    from rltui.tui.state.session import Request
 
     try:
         answer = run(Request(question, picking, cluster, output.ProgressLine()))

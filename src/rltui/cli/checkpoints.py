@@ -6,7 +6,7 @@ import click
 
 from rltui.analysis.pick.picker import scored_count
 from rltui.analysis.pick.spare import spare_checkpoints
-from rltui.analysis.pick.warnings import missing_rows, mixed_environments
+from rltui.analysis.pick.warnings import about_checkpoint_table
 from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import json_option, question_options
@@ -38,8 +38,7 @@ def command(question: Question, limit: int | None, beyond: int | None, as_json: 
         reader.read(Detail.ALL)  # a path that is offered for deletion must rest on everything Ray recorded
     candidates = candidates_of(reader)
     ranked, ranking, trials = candidates.ranked, candidates.ranking, reader.trials()
-    warnings = [*reader.warnings(), *reader.notes(), *mixed_environments(trials, ranking)]
-    warnings += missing_rows([trial for trial in trials if len(trial.history) or trial.experiment.metric])
+    warnings = [*reader.warnings(), *reader.notes(), *about_checkpoint_table(trials, ranking)]
     unclear = undecided(ranking, reader.snapshot)
     if unclear and beyond is not None:
         raise unclear

@@ -8,7 +8,7 @@ import click
 from rltui.analysis.ranking.rank import mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import json_option, question_options, refuse_two_forms
-from rltui.model.errors import NothingQualifies, UsageError
+from rltui.model import NothingQualifies, UsageError
 from rltui.query.question import Question
 from rltui.sources.base import Detail
 from rltui.views.panels.comparison import Comparison, compare, comparison_fields

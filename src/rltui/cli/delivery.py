@@ -6,6 +6,14 @@ from rltui.cli import output
 FORMATS = ("path", "shell", "python")
 
 
+def check_places(link: str | None, copy: str | None) -> None:
+    """Refuse a link or a copy that would harm an experiment, before either is made."""
+    for place in filter(None, (link, copy)):
+        from rltui.export.destination import check_destination
+
+        check_destination(place, follow_link=False)
+
+
 def deliver(entry: RankedCheckpoint, link: str | None, copy: str | None) -> None:
     """Make the copy and the link that were asked for."""
     if link is None and copy is None:

@@ -10,7 +10,7 @@ from rltui.cli import output
 from rltui.cli.browse import browse
 from rltui.demo.replay import replaying
 from rltui.demo.training import training
-from rltui.model.errors import UsageError
+from rltui.model import UsageError
 from rltui.query.question import Question
 
 

@@ -3,8 +3,7 @@
 import click
 
 from rltui.cli import output
-from rltui.cli.cluster_options import cluster_options
-from rltui.cli.options import json_option, question_options
+from rltui.cli.options import cluster_options, json_option, question_options
 from rltui.query.diagnosis import findings_for
 from rltui.query.question import Question
 from rltui.sources.base import Detail

@@ -3,15 +3,13 @@
 import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note
 from rltui.cli import output
 from rltui.evaluation.race.candidates import spread, warning_of_mixed_envs
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.evaluation.worker.layout import resembles_rllib
-from rltui.model.errors import ReadError, UsageError
-from rltui.model.experiment import Checkpoint, Experiment, Trial
+from rltui.model import Checkpoint, Experiment, ReadError, Trial, UsageError
 from rltui.model.text import is_count
 from rltui.query.best import candidates_of, pick_best
 from rltui.query.question import Question
@@ -20,12 +18,8 @@ from rltui.sources.base import Detail
 from rltui.storage import absolute, name_of, parent_of, storage_for
 
 _ALL = "all"
-
-
-class Entrants(NamedTuple):
-    entries: list[RankedCheckpoint]
-    warnings: list[str]
-    """Warnings about how they were chosen."""
+Entrants = tuple[list[RankedCheckpoint], list[str]]
+"""The checkpoints, and warnings about how they were chosen."""
 
 
 def entrants(question: Question, top: str | None, settings: EvaluationSettings) -> Entrants:
@@ -37,7 +31,7 @@ def entrants(question: Question, top: str | None, settings: EvaluationSettings) 
         warnings.append("A higher score counts as better; --mode min reverses that.")
     if mixed := warning_of_mixed_envs(entries, settings):
         warnings.append(f"{mixed} Narrow the race with --where.")
-    return Entrants(entries, warnings)
+    return entries, warnings
 
 
 def _found(question: Question, top: str | None, settings: EvaluationSettings) -> Entrants:
@@ -46,18 +40,18 @@ def _found(question: Question, top: str | None, settings: EvaluationSettings) ->
     try:
         reader = _reader(question, settings)
     except ReadError:
-        loose = [path for path in paths if _is_loose(path, question, settings)]
-        if not loose:
+        standalone = [path for path in paths if _is_standalone(path, question, settings)]
+        if not standalone:
             raise
     else:
         return _chosen(reader, paths, top)
-    found = Entrants([], [])
-    if rest := tuple(path for path in paths if path not in loose):
-        found = _chosen(_reader(dataclasses.replace(question, paths=rest), settings), rest, top)
-    elif top is not None and len(loose) == 1:
-        found.warnings.append(f"{loose[0]} is not an experiment, so it counts as one checkpoint.")
-    found.entries.extend(map(_outside_an_experiment, loose))
-    return found
+    entries: list[RankedCheckpoint] = []
+    warnings: list[str] = []
+    if rest := tuple(path for path in paths if path not in standalone):
+        entries, warnings = _chosen(_reader(dataclasses.replace(question, paths=rest), settings), rest, top)
+    elif top is not None and len(standalone) == 1:
+        warnings.append(f"{standalone[0]} is not an experiment, so it counts as one checkpoint.")
+    return [*entries, *map(_outside_an_experiment, standalone)], warnings
 
 
 def _reader(question: Question, settings: EvaluationSettings) -> Reader:
@@ -83,7 +77,7 @@ def _chosen(reader: Reader, paths: Sequence[str], top: str | None) -> Entrants:
     if not ranked or (top is None and (len(ranked) > 1 or reader.rule.trial_first)):
         pick = pick_best(reader)  # with none to pick, it raises the reason
         output.note(*pick.notes, pick.summary)
-        return Entrants([pick.entry], list(pick.warnings))
+        return [pick.entry], list(pick.warnings)
     chosen = ranked if top is None or top == _ALL else spread(ranked, int(top))
     warnings = reader.warnings()
     if len(chosen) < len(ranked):
@@ -91,10 +85,10 @@ def _chosen(reader: Reader, paths: Sequence[str], top: str | None) -> Entrants:
         if not reader.ranking.decided:
             advice = "Add --metric and --mode."
             warnings.append(f"No metric ranks the checkpoints, so the newest are raced. {advice}")
-    return Entrants(chosen, warnings)
+    return chosen, warnings
 
 
-def _is_loose(path: str, question: Question, settings: EvaluationSettings) -> bool:
+def _is_standalone(path: str, question: Question, settings: EvaluationSettings) -> bool:
     """Return whether the path belongs to no experiment, but could be played as it is."""
     with suppress(ReadError):
         Reader(dataclasses.replace(question, paths=(path,), staging=None))

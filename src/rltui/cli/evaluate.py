@@ -15,7 +15,7 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 
 from rltui.cli import INTERRUPTED, output
-from rltui.cli.delivery import FORMATS, deliver, print_as
+from rltui.cli.delivery import FORMATS, check_places, deliver, print_as
 from rltui.cli.entrants import entrants
 from rltui.cli.options import json_option, question_options
 from rltui.evaluation.client.evaluator import Evaluator
@@ -23,7 +23,7 @@ from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.race.standings import Standings
 from rltui.evaluation.settings import CODE_NOTICE, ENV_CONFIG_ADVICE, EvaluationSettings
 from rltui.export.destination import check_destination
-from rltui.model.errors import EvaluationError, UsageError
+from rltui.model import EvaluationError, UsageError
 from rltui.model.text import plural, printable
 from rltui.query.question import Question
 from rltui.storage import absolute, parent_of
@@ -71,8 +71,7 @@ def command(
     given |= {"env_config": _parsed_config(env_config), "cache": not no_cache, "mode": question.mode or "max"}
     settings = EvaluationSettings(**given)
     _check_recording(record, settings)
-    for place in filter(None, (link, copy)):  # the race may take long
-        check_destination(place, follow_link=False)
+    check_places(link, copy)  # the race may take long
     entries, warnings = entrants(question, top, settings)
     candidates = [Candidate.of(entry.trial, entry.checkpoint, entry.value) for entry in entries]
     if settings.command is None and not evaluations.any_stored():

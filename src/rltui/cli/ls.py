@@ -15,9 +15,7 @@ from rltui.views.tables.trials import added_column, by_environment, ranking_labe
 
 @click.command("ls")
 @question_options()
-@click.option(
-    "--columns", metavar="A,B", help="Show these parameters, metrics or expressions; +A,B adds them."
-)
+@click.option("--columns", metavar="A,B", help="Show these parameters, metrics or expressions; +A adds one.")
 @click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Only the first N trials.")
 @click.option("--csv", "form", flag_value="csv", help="Print CSV.")
 @click.option("--markdown", "form", flag_value="markdown", help="Print a Markdown table.")

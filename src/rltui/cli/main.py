@@ -16,7 +16,7 @@ from rltui import __version__
 from rltui.cli import INTERRUPTED
 from rltui.cli.signals import Terminated, raise_on_termination
 from rltui.cli.streams import install_streams, stdout_failure
-from rltui.model.errors import Error
+from rltui.model import Error
 from rltui.model.text import printable_lines
 
 _COMMANDS = (
@@ -24,6 +24,7 @@ _COMMANDS = (
     *("doctor", "memory", "compare", "tail", "tidy", "demo", "completion"),
 )
 _OWN_OPTIONS = ("--help", "-h", "--version")
+_HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 class _Commands(click.Group):
@@ -59,9 +60,7 @@ def _refuse_misspelt_command(word: str) -> None:
             raise Error(f"`{word}` is neither a path nor a command.", f"Did you mean `rltui {near[0]}`?")
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
+@click.group(cls=_Commands, context_settings=_HELP_SETTINGS)
 @click.version_option(__version__, prog_name="rltui", message="%(prog)s %(version)s")
 def commands() -> None:
     """The terminal UI for Ray Tune and RLlib experiments.

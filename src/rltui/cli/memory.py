@@ -4,8 +4,7 @@ import click
 
 from rltui.analysis.memory.plan import Need
 from rltui.cli import output
-from rltui.cli.cluster_options import Bytes, cluster_options
-from rltui.cli.options import json_option, question_options
+from rltui.cli.options import Bytes, cluster_options, json_option, question_options
 from rltui.query.memory import plan_memory
 from rltui.query.question import Question
 from rltui.sources.base import Detail
@@ -15,12 +14,7 @@ from rltui.views.tables.memory import plan_lines
 @click.command("memory")
 @question_options(ranks=False)
 @cluster_options
-@click.option(
-    "--observation-bytes",
-    type=Bytes(),
-    metavar="N",
-    help="The size of one observation. [read from a checkpoint]",
-)
+@click.option("--observation-bytes", type=Bytes(), metavar="N", help="The size of one observation.")
 @json_option
 def command(
     question: Question, cluster_size: dict[str, float], observation_bytes: int | None, as_json: bool

@@ -9,9 +9,7 @@ from rltui.analysis.ranking.rank import leader, mode_note
 from rltui.cli import output
 from rltui.cli.options import json_option, question_options
 from rltui.export.tables import strict_json
-from rltui.model import text
-from rltui.model.errors import NothingQualifies
-from rltui.model.experiment import Trial
+from rltui.model import NothingQualifies, Trial, text
 from rltui.query.answers import last_values, trial_fields
 from rltui.query.question import Question
 from rltui.sources.base import Detail

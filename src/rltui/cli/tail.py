@@ -26,9 +26,7 @@ def _kinds(_: click.Context, __: click.Parameter, text: str | None) -> set[Kind]
 @click.command("tail")
 @click.option("--every", type=click.IntRange(1), metavar="N", help="Print one summary per N iterations.")
 @click.option("--only", callback=_kinds, metavar="EVENTS", help=f"Print only these events: {_KINDS}.")
-@click.option(
-    "-n", "--lines", type=click.IntRange(0), metavar="N", help="Start with only the last N lines so far."
-)
+@click.option("-n", "--lines", type=click.IntRange(0), metavar="N", help="Start with only the last N lines.")
 @click.option("-m", "--metric", metavar="NAME", help="The metric to show first and to mark the best by.")
 @click.option("--mode", type=MODES, help="Whether higher or lower is better.")
 @question_options(ranks=False)

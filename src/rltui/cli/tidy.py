@@ -10,9 +10,9 @@ from typing import BinaryIO
 import click
 
 from rltui.cli.streams import stdout_failure
-from rltui.console.tidy_stream import tidied
+from rltui.console.tidy import tidied
 from rltui.formats.text import decode_stream
-from rltui.model.errors import ReadError
+from rltui.model import ReadError
 
 _CHUNK = 1 << 16
 

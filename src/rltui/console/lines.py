@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from rltui.analysis.activity.episode_totals import COLLECTED_RETURN, STEPS_PER_SECOND, Summary
 from rltui.analysis.activity.tracebacks import exception_in
-from rltui.model import metrics
-from rltui.model.row import Row, Shape
+from rltui.model import Row, Shape, metrics
 from rltui.model.text import count, duration, number, plural, printable, setting
 
 _GAP = "  "
@@ -35,8 +34,7 @@ class ResultLines:
 
     def __init__(self, trial: str, params: Mapping[str, Any] | None = None) -> None:
         self._trial = trial
-        self._params = params
-        """The swept parameters, which are shown once, at the end of the first line."""
+        self._params = params  # The swept parameters, which are shown once, at the end of the first line.
         self._values: dict[str, float] = {}
         self._steps_and_time = (0.0, 0.0)
 
@@ -49,7 +47,8 @@ class ResultLines:
         """
         layout = _line_fields(row.shape, metric)
         fields = [self._score(row, *score, first=not at) for at, score in enumerate(layout.scores)]
-        if losses := [f"{label} {_mean(row, names):.3g}".strip() for label, names in layout.losses]:
+        means = ((label, sum(row[name] for name in names) / len(names)) for label, names in layout.losses)
+        if losses := [f"{label} {value:.3g}".strip() for label, value in means]:
             fields.append(f"loss {' '.join(losses)}")
         steps = row.finite(*metrics.ENV_STEPS)
         if speed := self._speed(row, steps):
@@ -174,10 +173,6 @@ def _label(metric: str) -> str:
     if " " in metric:  # an expression
         return metric
     return "eval" if metric in metrics.EVAL_RETURN else metrics.short_name(metric)
-
-
-def _mean(row: Row, names: tuple[str, ...]) -> float:
-    return sum(row[name] for name in names) / len(names)
 
 
 @lru_cache(maxsize=256)

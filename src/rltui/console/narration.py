@@ -7,8 +7,7 @@ from rltui.analysis.activity.episode_totals import Tally
 from rltui.analysis.activity.events import BestSoFar, Event, Kind
 from rltui.analysis.ranking.rank import Ranking
 from rltui.console import lines
-from rltui.model.experiment import Snapshot, Status, Trial
-from rltui.model.row import Row
+from rltui.model import Row, Snapshot, Status, Trial
 
 
 class Narrator:

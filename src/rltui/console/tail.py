@@ -12,8 +12,7 @@ from rltui.analysis.ranking.rank import Ranking, choose_ranking
 from rltui.analysis.ranking.selection import Fields, find_trial
 from rltui.console.narration import Narrator
 from rltui.live.follower import Follower, Update
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Snapshot, Trial
+from rltui.model import ReadError, Snapshot, Trial
 from rltui.query.question import Question
 from rltui.query.reader import ProgressDisplay, open_sources
 

@@ -1,14 +1,14 @@
 """Shortens Ray's console output: one line per result, and a status block only when a status changes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from rltui.console.lines import ResultLines, done_line, started_line
 from rltui.model.text import printable
 from rltui.sources.console.scanner import Dump, Record, Scanner, Table
 from rltui.sources.console.state import ConsoleState, id_in
 from rltui.sources.console.trial_log import TrialLog
-from rltui.sources.console.unwrap import WARNING, Line, might_be_rays, opens_record
+from rltui.sources.console.unwrap import RECORD_LIMIT, WARNING, Line, might_be_rays, opens_record
 
 _STATUS_HEAD = re.compile(r"== Status ==$|Trial status: (?:\d+ ?[A-Z]+[ |]*)+$")
 _STATUS_LINE = re.compile(
@@ -23,6 +23,9 @@ _CAPTION = re.compile(
     r"Trial .{1,300} (?:finished iteration \d+ at [-\d :]+\. Total running time: (?:\d+(?:d|hr|min|s) ?)+|"
     r"started with configuration:)$"
 )
+# Ray prints a result all at once. So a short pause ends a wrapped line, and a long pause ends any record.
+_PAUSE_SECONDS = 0.05
+_GIVE_UP_SECONDS = 2.0
 
 
 class Tidier:
@@ -144,3 +147,33 @@ def _without_best_config(line: Line) -> str:
     if line.text.startswith("Current best trial"):
         return printable(f"{line.speaker} {_BEST_PARAMETERS.sub('', line.text)}".strip()) + "\n"
     return "".join(line.raw)
+
+
+def tidied(read: Callable[[float | None], str | None]) -> Iterator[str]:
+    """Yield the tidied text. `read(timeout)` returns some text, None on a timeout, or "" at the end."""
+    tidier = Tidier()
+    unfinished = ""  # A line whose end has not arrived yet.
+    partly_printed = False  # Whether the beginning of the current line has been printed already.
+    timeout: float | None = None
+    while (text := read(timeout)) != "":
+        if text is None:
+            giving_up = timeout == _GIVE_UP_SECONDS
+            out = tidier.flush() if giving_up else tidier.pause()
+            # A prompt or a progress bar has no line break.
+            if unfinished and (giving_up or not tidier.waits_for(unfinished)):
+                out, unfinished, partly_printed = out + unfinished, "", True
+            timeout = None if giving_up else _GIVE_UP_SECONDS
+        else:
+            out, timeout = "", _PAUSE_SECONDS
+            if partly_printed:
+                rest, line_break, text = text.partition("\n")
+                out, partly_printed = rest + line_break, not line_break
+            *lines, unfinished = (unfinished + text).split("\n")
+            out += "".join(tidier.feed(f"{line}\n") for line in lines)
+            is_progress_bar = "\r" in unfinished[:-1] and not tidier.waits_for(unfinished)
+            if is_progress_bar or len(unfinished) > RECORD_LIMIT:
+                out, unfinished, partly_printed = out + tidier.pause() + unfinished, "", True
+        if out:
+            yield out
+    if out := (tidier.feed(unfinished) if unfinished else "") + tidier.flush():
+        yield out

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rltui.model.errors import ReadError
+from rltui.model import ReadError
 from rltui.model.metrics import ITERATION, TIME_TOTAL
 
 ARCHIVE = Path(__file__).with_name("run.tar.xz")
@@ -17,8 +17,7 @@ STATE = "state.json"
 CHECKPOINT_EVERY = 4
 
 _CONCURRENT_TRIALS = 4
-_END_DELAY_SECONDS = 1.0
-"""The time between a trial's last result and its end."""
+_END_DELAY_SECONDS = 1.0  # The time between a trial's last result and its end.
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,9 @@ from pathlib import Path
 
 from rltui.demo.recording import NAME, RecordedTrial, recording
 from rltui.export.destination import check_destination
-from rltui.model.errors import WriteError
+from rltui.model import WriteError
 
-OPENING_SHARE = 0.42
-"""A replay opens with finished, running and waiting trials, shortly before one fails."""
+OPENING_SHARE = 0.42  # A replay opens with finished, running and waiting trials, shortly before one fails.
 
 _TICK_SECONDS = 0.1
 _STATE_INTERVAL_SECONDS = 10.0

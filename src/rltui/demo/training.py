@@ -1,7 +1,6 @@
 """Run the demo's real sweep in a child process, while the TUI is open."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -11,7 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from rltui.demo.replay import new_experiment
-from rltui.model.errors import UsageError
+from rltui.evaluation.client.process import kill_group
+from rltui.model import UsageError
 from rltui.model.text import printable_lines
 
 LOG = "sweep.log"
@@ -59,9 +59,4 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
         with suppress(subprocess.TimeoutExpired):
             child.communicate(timeout=_SHUTDOWN_TIMEOUT_SECONDS)  # closes its input
     finally:
-        if sys.platform == "win32":
-            child.kill()
-        else:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
+        kill_group(child)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from rltui.model.errors import EvaluationError
+from rltui.model import EvaluationError
 
 FailureKind = Literal[
     "module",  # an environment or a class is missing: ask for `EvaluationSettings.imports`

@@ -12,15 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rltui.model.errors import UsageError
-from rltui.model.experiment import Mode
+from rltui.model import Mode, UsageError
 from rltui.userdata.evaluations import digest
 from rltui.userdata.records import Conditions
 
 CODE_NOTICE = "Restoring a checkpoint runs code from it: evaluate only checkpoints that you trust."
 ENV_CONFIG_ADVICE = """Write it as '{"length": 8}'."""
-_SEED_LIMIT = 2**32
-"""numpy rejects larger seeds."""
+_SEED_LIMIT = 2**32  # numpy rejects larger seeds.
 _SCRIPT_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
 """Other files that a command names may be its output, which changes with every run."""
 

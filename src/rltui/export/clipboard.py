@@ -1,6 +1,5 @@
 """Copy text to the clipboard of the user's own machine, even over SSH or inside tmux."""
 
-import base64
 import os
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from collections.abc import Callable, Iterator
 _TIMEOUT_SECONDS = 2
 
 
-def copy(text: str, write_to_terminal: Callable[[str], None]) -> str:
+def copy(text: str, send_osc_52: Callable[[str], None]) -> str:
     """Copy the text, and return the name of the method used, such as `tmux`, `xclip` or `OSC 52`.
 
     A terminal does not report whether it accepted OSC 52, so callers should also show the text.
@@ -22,15 +21,11 @@ def copy(text: str, write_to_terminal: Callable[[str], None]) -> str:
         if _pipe_to(["tmux", "load-buffer", "-w", "-"], data):
             return tool or "tmux"
         if tool is None and _pipe_to(["tmux", "load-buffer", "-"], data):
-            write_to_terminal(_osc_52(data))
+            send_osc_52(text)
             return "tmux (to its paste buffer only)"
     if tool is None:
-        write_to_terminal(_osc_52(data))
+        send_osc_52(text)
     return tool or "OSC 52"
-
-
-def _osc_52(data: bytes) -> str:
-    return f"\x1b]52;c;{base64.b64encode(data).decode()}\x07"
 
 
 def _local_tools() -> Iterator[list[str]]:

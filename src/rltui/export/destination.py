@@ -12,7 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from rltui.formats.tfevents import is_event_file
-from rltui.model.errors import ReadError, UsageError, WriteError
+from rltui.model import ReadError, UsageError, WriteError
 from rltui.query.logs import LOG_ENDINGS
 from rltui.sources.di_engine import layout as di_engine
 from rltui.sources.ray_tune import layout as ray

@@ -15,11 +15,9 @@ from numpy.typing import NDArray
 from rltui.analysis.ranking.parameters import setting_of
 from rltui.export.destination import check_destination, writing
 from rltui.export.tables import csv_cell, csv_text, strict_json
-from rltui.model.config import lookup
-from rltui.model.errors import UsageError, WriteError
-from rltui.model.experiment import Trial
-from rltui.model.row import Shape
+from rltui.model import Shape, Trial, UsageError, WriteError, lookup
 from rltui.query.reader import ProgressDisplay
+from rltui.sources.base import no_progress
 
 # For each shape, the frame's columns that its numbers go to, and those that its texts go to.
 _Columns = dict[Shape, tuple[NDArray[Any], NDArray[Any]]]
@@ -87,7 +85,7 @@ def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFr
 
 
 def write_history(
-    trials: Sequence[Trial], file: str | os.PathLike[str], progress: ProgressDisplay = lambda _: None
+    trials: Sequence[Trial], file: str | os.PathLike[str], progress: ProgressDisplay = no_progress
 ) -> int:
     """Write the format that the file's ending names, and return the number of rows."""
     target = history_destination(file)

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 from rltui.export.destination import check_destination, writing
-from rltui.model.errors import ReadError, UsageError, WriteError
+from rltui.model import ReadError, UsageError, WriteError
 from rltui.storage import Stat, Storage, absolute, is_url, join, name_of, storage_for
 from rltui.storage.base import DEPTH_LIMIT
 
@@ -14,10 +14,6 @@ _PICK_AGAIN = "Ray may have pruned or rewritten it. Pick the checkpoint again."
 
 Contents = dict[tuple[str, ...], Stat | None]
 """Every file and folder of a checkpoint by its relative path, parents first. A folder maps to None."""
-
-
-class CopyCancelled(WriteError):
-    """The copy was cancelled, and its partial files were removed."""
 
 
 def link(checkpoint: str, destination: str | os.PathLike[str]) -> str:
@@ -41,7 +37,7 @@ def copy(checkpoint: str, destination: str | os.PathLike[str], cancel: threading
     """Copy a checkpoint, and return the copy's absolute path.
 
     A checkpoint folder becomes `destination`, which must be new or empty. A single file goes into it.
-    Setting `cancel` from another thread raises `CopyCancelled` here, and leaves nothing behind.
+    Setting `cancel` from another thread raises `WriteError` here, and leaves nothing behind.
     """
     source, target = absolute(checkpoint), os.path.realpath(check_destination(destination))
     storage = storage_for(source)
@@ -122,7 +118,7 @@ def _transfer(
         with target.joinpath(*parts).open("r+b") as file:
             while (done := file.tell()) < stat.size:
                 if cancel.is_set() or failed.is_set():
-                    raise CopyCancelled(f"The copy of {source} was cancelled.", "Nothing was written.")
+                    raise WriteError(f"The copy of {source} was cancelled.", "Nothing was written.")
                 chunk = storage.read("/".join((source, *parts)), done, min(_CHUNK, stat.size - done))
                 if not chunk:
                     raise _changed(source)

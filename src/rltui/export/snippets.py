@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from rltui.model.experiment import Checkpoint, Trial
+from rltui.model import Checkpoint, Trial
 from rltui.model.text import printable
 from rltui.storage import is_url, join, name_of, parent_of, storage_for
 
@@ -11,8 +11,7 @@ _STATE_BEFORE_2_2 = re.compile(r"checkpoint-\d+")
 _MARKER_BEFORE_2_7 = ".is_checkpoint"
 _FILES_LISTED = 8
 
-Code = tuple[list[str], list[str]]
-"""Import lines, and the lines that use them."""
+Code = tuple[list[str], list[str]]  # Import lines, and the lines that use them.
 
 
 def shell(path: str) -> str:
@@ -43,10 +42,8 @@ def python(trial: Trial, checkpoint: Checkpoint) -> str:
 
 def _ray(trial: Trial, path: str, names: list[str]) -> Code:
     if any(name.startswith("algorithm_state.") for name in names):
-        return ["from ray.rllib.algorithms.algorithm import Algorithm"], [
-            *_env_reminder(trial),
-            "algo = Algorithm.from_checkpoint(path)",
-        ]
+        restore = [*_env_reminder(trial), "algo = Algorithm.from_checkpoint(path)"]
+        return ["from ray.rllib.algorithms.algorithm import Algorithm"], restore
     state = next((name for name in names if _STATE_BEFORE_2_2.fullmatch(name)), None)
     if state is not None and trial.algorithm is not None:
         return _rllib_before_2_2(trial, path, state)

@@ -26,8 +26,7 @@ class CsvRows:
     def __init__(self, expected: Collection[str]) -> None:
         self._expected = expected
         self._header: list[str] = []
-        self._width = 0
-        """The number of columns up to the last one that has a name."""
+        self._width = 0  # The number of columns up to the last one that has a name.
         self._delimiter = ","
         self._open_record: list[str] = []
         self._skipped_lines = 0
@@ -103,9 +102,8 @@ class CsvRows:
 
 def _decimal_marks(cells: list[str]) -> set[str]:
     """Return the marks in those cells that can only be decimals, such as 0,5 but not 4,000."""
-    return {
-        found[1] for cell in cells if (found := _DECIMAL.fullmatch(cell)) and not _GROUPED.fullmatch(cell)
-    }
+    decimals = (_DECIMAL.fullmatch(cell) for cell in cells if not _GROUPED.fullmatch(cell))
+    return {found[1] for found in decimals if found}
 
 
 def _value(cell: str, marks: set[str] | None) -> float | str:

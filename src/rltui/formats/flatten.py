@@ -7,7 +7,7 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, Literal
 
-from rltui.model.row import Row, shape_of
+from rltui.model import Row, shape_of
 
 NESTING_LIMIT = 64
 FIELD_LIMIT = 200_000
@@ -70,8 +70,7 @@ class _Plan:
         self.size = len(tree)
         self._branches: list[tuple[int, Any, int, _Getter | None]] = []
         """For each branch: its parent, its key in the parent, its size, and a getter for its numbers."""
-        self._texts: list[tuple[int, Any]] = []
-        """The branch and key of each string."""
+        self._texts: list[tuple[int, Any]] = []  # The branch and key of each string.
         self._rare: list[tuple[int, Any, _Kind]] = []
         """The branch, key and kind of every value that is not a number, a string or a branch."""
         names: list[str] = []

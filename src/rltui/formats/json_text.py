@@ -45,8 +45,7 @@ class RepeatedField:
         self._key = json.dumps(name).encode() + b":"
         self._text = b""
         """The key and the value as `json.dump` writes them. A line in another format is parsed whole."""
-        self._misses = 0
-        """How many consecutive objects had another text there."""
+        self._misses = 0  # How many consecutive objects had another text there.
 
     def parse_without(self, line: bytes) -> dict[str, Any]:
         """Parse one object and return it without the field, which goes to `value`."""

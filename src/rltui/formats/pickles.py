@@ -1,7 +1,8 @@
-"""Read pickles without importing or calling anything that they name."""
+"""Read pickles, also those that Ray embeds in its JSON, without importing or calling anything they name."""
 
 from __future__ import annotations
 
+import binascii
 import io
 import pickle
 import struct
@@ -16,10 +17,6 @@ SIZE_LIMIT = 256 << 20
 
 _NUMPY_TYPES = ("f2", "f4", "f8", "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
 _STRUCT_CODES = dict(zip(_NUMPY_TYPES, "efd?bhiqBHIQ", strict=True))
-
-
-class Unreadable(ValueError):
-    """The bytes are not a pickle, or exceed our limits."""
 
 
 class Inert:
@@ -64,15 +61,15 @@ def field(owner: Any, *names: str) -> Any:
 
 
 def load_inert(data: bytes) -> Any:
-    """Unpickle plain values as they are, numpy scalars as numbers, and everything else as `Inert`."""
+    """Return plain values as they are, numpy scalars as numbers, the rest as `Inert`; or raise ValueError."""
     if len(data) > SIZE_LIMIT:
-        raise Unreadable(f"the pickle is larger than {SIZE_LIMIT >> 20} MiB")
+        raise ValueError(f"the pickle is larger than {SIZE_LIMIT >> 20} MiB")
     if not is_within_bounds(data):
-        raise Unreadable("the pickle is damaged or cut short")
+        raise ValueError("the pickle is damaged or cut short")
     try:
         return _InertUnpickler(io.BytesIO(data), encoding="latin1").load()
     except Exception as error:  # damaged bytes raise almost anything
-        raise Unreadable(f"the pickle is damaged ({type(error).__name__})") from None
+        raise ValueError(f"the pickle is damaged ({type(error).__name__})") from None
 
 
 class _InertUnpickler(pickle.Unpickler):
@@ -114,3 +111,28 @@ def _numpy_scalars() -> Callable[..., Any]:
         return unpackers[dtype](raw)[0]
 
     return scalar
+
+
+def is_blob(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("_type") == "CLOUDPICKLE_FALLBACK"
+
+
+def unpickled(blob: Any) -> Any:
+    """Return the value in a blob or in bare hex, or None if it cannot be read."""
+    digits = blob.get("value") if isinstance(blob, dict) else blob
+    if not isinstance(digits, (str, bytes, memoryview)):
+        return None
+    try:
+        return load_inert(binascii.a2b_hex(digits))
+    except ValueError:
+        return None
+
+
+def without_blobs(value: Any) -> Any:
+    """Replace the pickles in a config, since one can hold a secret such as a filesystem's keys."""
+    if is_blob(value):
+        inner = unpickled(value)
+        return inner if isinstance(inner, (int, float)) else "<pickled object>"
+    if isinstance(value, dict):
+        return {key: without_blobs(inner) for key, inner in value.items()}
+    return list(map(without_blobs, value)) if isinstance(value, list) else value

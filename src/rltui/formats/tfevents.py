@@ -11,12 +11,9 @@ from collections.abc import Iterator
 
 from google_crc32c import value as crc32c
 
-from rltui.formats.growing_file import GrowingFile
+from rltui.formats.growing import GrowingFile
 from rltui.formats.tfevents_messages import EventDecoder, Scalar
-from rltui.model import text
-from rltui.model.experiment import Problem
-
-__all__ = ["GrowingEvents", "Scalar", "is_event_file"]
+from rltui.model import Problem, text
 
 RECORD_LIMIT = 64 << 20
 _HEADER = struct.Struct("<QI")
@@ -37,12 +34,9 @@ class GrowingEvents(GrowingFile):
         self._endings = array("I")
         """The four bytes before each of `_ends`: a record's checksum, unless it is damaged."""
         self._decoder = EventDecoder()
-        self._waiting: list[Scalar] = []
-        """Decoded but not yet yielded, in reverse order."""
-        self._replaced = False
-        """Whether the file was replaced between a poll and the read after it."""
-        self._searching = False
-        """Whether the start of the next record is unknown, after damage."""
+        self._waiting: list[Scalar] = []  # Decoded but not yet yielded, in reverse order.
+        self._replaced = False  # Whether the file was replaced between a poll and the read after it.
+        self._searching = False  # Whether the start of the next record is unknown, after damage.
         self._valid_records = 0
         self._damaged: list[int] = []
         self._oversized: set[int] = set()

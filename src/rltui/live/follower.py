@@ -8,15 +8,13 @@ from dataclasses import dataclass, replace
 
 from rltui.live.pacing import Pacing
 from rltui.live.watcher import Watcher
-from rltui.model.errors import Error
-from rltui.model.experiment import Snapshot, Trial
+from rltui.model import Error, Snapshot, Trial
 from rltui.sources.base import Detail
 from rltui.sources.source_set import SourceSet
 from rltui.userdata.debug_log import report_fault
 
 _REPAINT_SECONDS = 0.03
-_STATE_SHARE = 0.1
-"""The state's part of the first load."""
+_STATE_SHARE = 0.1  # The state's part of the first load.
 
 
 class _Interrupted(Exception):

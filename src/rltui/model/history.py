@@ -68,10 +68,8 @@ class History:
         self._length = len(block_at)
         self.curve: Sequence[int] = range(self._length) if curve is None else curve
         """The positions of the rows on the curve."""
-        self.restarts = tuple(restarts)
-        """The positions of the rows at which the iteration went back."""
-        self.complete = complete
-        """False while only the last row has been read."""
+        self.restarts = tuple(restarts)  # The positions of the rows at which the iteration went back.
+        self.complete = complete  # False while only the last row has been read.
         self._series: dict[str, Series] = {}
 
     def __len__(self) -> int:

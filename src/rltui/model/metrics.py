@@ -36,8 +36,7 @@ ENV_STEPS = (
 )
 TIME_TOTAL = "time_total_s"
 TIME_THIS_ITERATION = "time_this_iter_s"
-PLAYED = "played"
-"""A checkpoint's mean return in rltui's own evaluations."""
+PLAYED = "played"  # A checkpoint's mean return in rltui's own evaluations.
 
 ALIASES = {"return": RETURN, "eval_return": EVAL_RETURN, "length": LENGTH, "env_steps": ENV_STEPS}
 

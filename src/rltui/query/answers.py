@@ -5,7 +5,7 @@ from typing import Any
 from rltui.analysis.activity.tracebacks import exception_line
 from rltui.analysis.ranking.metric import named
 from rltui.analysis.ranking.rank import RankedCheckpoint, RankedTrial, Ranking
-from rltui.model.experiment import Status, Trial
+from rltui.model import Status, Trial
 
 
 def ranking_fields(ranking: Ranking) -> dict[str, Any]:

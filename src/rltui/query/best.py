@@ -3,13 +3,10 @@
 import dataclasses
 from collections.abc import Iterable
 
-from rltui.analysis.pick.candidates import Candidates, best_trial, find_candidates
+from rltui.analysis.pick.candidates import Candidates, Rule, best_trial, find_candidates
 from rltui.analysis.pick.picker import Pick, pick_checkpoint
-from rltui.analysis.pick.rule import Rule
 from rltui.analysis.ranking.rank import RankedCheckpoint
-from rltui.model import metrics
-from rltui.model.errors import NothingQualifies, ReadError
-from rltui.model.experiment import Checkpoint, Trial
+from rltui.model import Checkpoint, NothingQualifies, ReadError, Trial, metrics
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail

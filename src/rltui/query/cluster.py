@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from rltui.analysis.cluster import USABLE_SHARE, Cluster, Origin, Supply
-from rltui.model.experiment import Experiment, Snapshot
+from rltui.model import Experiment, Snapshot
 from rltui.storage import is_url
 
 

@@ -7,8 +7,7 @@ from functools import cache, partial
 
 from rltui.analysis.doctor.finding import Context, Finding
 from rltui.analysis.doctor.rules import diagnose
-from rltui.model.errors import Error
-from rltui.model.experiment import Snapshot
+from rltui.model import Error, Snapshot
 from rltui.query.cluster import clusters_of
 from rltui.query.memory import observations_of
 from rltui.userdata.debug_log import log_path, report_fault
@@ -16,17 +15,13 @@ from rltui.userdata.debug_log import log_path, report_fault
 _reported: dict[object, Error] = {}
 
 
-def context_for(snapshot: Snapshot, cluster_size: Mapping[str, float] | None = None) -> Context:
-    """Return the doctor's context. `cluster_size` is what the user gave, by resource name."""
-    clusters = cache(partial(clusters_of, snapshot, cluster_size or {}))
-    return Context(time.time(), _report_once, clusters, cache(partial(observations_of, snapshot.trials)))
-
-
 def findings_for(
     snapshot: Snapshot, cluster_size: Mapping[str, float] | None = None, only: Container[str] | None = None
 ) -> list[Finding]:
     """Return the doctor's findings. This may read a few small checkpoint files, which it caches."""
-    return diagnose(snapshot, context_for(snapshot, cluster_size), only)
+    clusters = cache(partial(clusters_of, snapshot, cluster_size or {}))
+    observations = cache(partial(observations_of, snapshot.trials))
+    return diagnose(snapshot, Context(time.time(), _report_once, clusters, observations), only)
 
 
 def _report_once(error: Exception, doing: str) -> Error:

@@ -1,8 +1,7 @@
 """Find and read a trial's stdout and stderr files."""
 
 from rltui.formats.text import read_tail
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Trial
+from rltui.model import ReadError, Trial
 from rltui.storage import join, storage_for
 
 _SHOWN_BYTES = 1 << 18

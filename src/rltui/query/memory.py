@@ -8,18 +8,14 @@ from functools import lru_cache
 from typing import Any
 
 from rltui.analysis.doctor.resources import requested
-from rltui.analysis.memory.buffer import Observation
-from rltui.analysis.memory.plan import Plan, needs_of, replay_of
-from rltui.formats.pickles import SIZE_LIMIT, Inert, Unreadable, field, load_inert
-from rltui.model.config import lookup
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Snapshot, Trial
+from rltui.analysis.memory.plan import Observation, Plan, needs_of, replay_of
+from rltui.formats.pickles import SIZE_LIMIT, Inert, field, load_inert
+from rltui.model import ReadError, Snapshot, Trial, lookup
 from rltui.query.cluster import clusters_of
 from rltui.storage import join, name_of, storage_for
 
 _CONSTRUCTOR = "class_and_ctor_args.pkl"
-_ATTEMPTS = 4
-"""How many similar trials, and how many checkpoints of each, are tried."""
+_ATTEMPTS = 4  # How many similar trials, and how many checkpoints of each, are tried.
 _SPACE_SETTINGS = (
     *("env", "env_config", "observation_space", "preprocessor_pref"),
     *("model/dim", "model/framestack", "model/grayscale"),
@@ -93,7 +89,7 @@ def observation_in(checkpoint: str) -> Observation | None:
     """Return a checkpoint's observation size, or None if it is damaged or has no space of a fixed size."""
     try:
         sizes = [_space_bytes(space) for space in _spaces(checkpoint)]
-    except (ReadError, Unreadable, ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
+    except (ReadError, ArithmeticError, LookupError, RecursionError, TypeError, ValueError):
         return None
     if not sizes or not all(0 < size < 1 << 40 for size in sizes):
         return None

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from rltui.analysis.pick.rule import GivenPaths, Rule
+from rltui.analysis.pick.candidates import GivenPaths, Rule
 from rltui.analysis.ranking.rank import SCOPES, Criterion, Scope
-from rltui.model import metrics
-from rltui.model.errors import UsageError
-from rltui.model.experiment import Mode, Snapshot
+from rltui.model import Mode, Snapshot, UsageError, metrics
 
 
 @dataclass(frozen=True)

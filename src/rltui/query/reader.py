@@ -3,23 +3,14 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
-from rltui.analysis.pick.rule import GivenPaths, Rule
+from rltui.analysis.pick.candidates import GivenPaths, Rule
 from rltui.analysis.pick.warnings import source_notes, unreadable
-from rltui.analysis.ranking.rank import (
-    Criterion,
-    RankedTrial,
-    Ranking,
-    choose_ranking,
-    needs_history,
-    rank_trials,
-    require_trial_metric,
-)
+from rltui.analysis.ranking import rank
+from rltui.analysis.ranking.rank import Criterion, RankedTrial, Ranking
 from rltui.analysis.ranking.selection import Fields, Getter
-from rltui.model import metrics
-from rltui.model.errors import NothingQualifies, ReadError, UsageError
-from rltui.model.experiment import Snapshot, Trial
+from rltui.model import NothingQualifies, ReadError, Snapshot, Trial, UsageError, metrics
 from rltui.query.question import Question
-from rltui.sources.base import DEFAULT_LIMITS, Detail, Limits, Options
+from rltui.sources.base import DEFAULT_LIMITS, Detail, Limits, Options, no_progress
 from rltui.sources.discovery import Target
 from rltui.sources.source_set import SourceSet
 from rltui.storage import absolute, storage_for
@@ -28,13 +19,9 @@ ProgressDisplay = Callable[[float | None], None]
 """Called with the share done of a long read, and with None at its end."""
 
 
-def hide_progress(share: float | None) -> None:
-    """Show no progress."""
-
-
 def open_sources(
     question: Question,
-    progress: ProgressDisplay = hide_progress,
+    progress: ProgressDisplay = no_progress,
     *,
     follow: bool,
     targets: Sequence[Target] | None = None,
@@ -58,7 +45,7 @@ class Reader:
     """Reads the experiments once, for one question. Raises `Error` for what the user must correct."""
 
     def __init__(
-        self, question: Question, progress: ProgressDisplay = hide_progress, limits: Limits = DEFAULT_LIMITS
+        self, question: Question, progress: ProgressDisplay = no_progress, limits: Limits = DEFAULT_LIMITS
     ) -> None:
         self.question = question
         self._progress = progress
@@ -108,13 +95,13 @@ class Reader:
 
     def read_values(self, ranking: Ranking) -> None:
         """Read all rows of each chosen trial whose last row does not give its value."""
-        if incomplete := [trial for trial in self.trials() if needs_history(trial, ranking)]:
+        if incomplete := [trial for trial in self.trials() if rank.needs_history(trial, ranking)]:
             self.read(Detail.HISTORY, incomplete)
 
     def ranked_trials(self) -> list[RankedTrial]:
         """Return the chosen trials, best first."""
-        self.read_values(require_trial_metric(self.ranking))
-        return rank_trials(self.trials(), self.ranking)
+        self.read_values(rank.require_trial_metric(self.ranking))
+        return rank.rank_trials(self.trials(), self.ranking)
 
     def field(self, text: str) -> Getter:
         """Return a name or an expression as a function of a trial. Fetch the trials after this call."""
@@ -128,7 +115,7 @@ class Reader:
         else:
             exact = all(metric.name in known and metric.name in text for metric in fields.metrics_used)
             rankings = [self.ranking, *(Ranking(metric, None) for metric in fields.metrics_used)]
-            doubtful = any(needs_history(t, r) for r in rankings for t in self.snapshot.trials)
+            doubtful = any(rank.needs_history(t, r) for r in rankings for t in self.snapshot.trials)
             if exact and not doubtful and not fields.needs_every_row:
                 return getter
         self.read(Detail.HISTORY)
@@ -147,7 +134,7 @@ class Reader:
         known = self.snapshot.metric_names
         if metric is not None:
             return metric in known or any(name in known for name in metrics.ALIASES.get(metric, ()))
-        default = choose_ranking(self.snapshot).metric
+        default = rank.choose_ranking(self.snapshot).metric
         recorded = any(experiment.metric for experiment in self.snapshot.experiments)
         return default is not None and default.name in known and (recorded or default.name in metrics.RETURN)
 

@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Flag, auto
 
-from rltui.model.experiment import Snapshot
+from rltui.model import Snapshot
+from rltui.storage import parent_of
 
 Progress = Callable[[float], object]
 """Called often during a load with the share done. It may raise to stop the load; the next load resumes it."""
 
 
-def no_progress(share: float) -> None:
+def no_progress(share: float | None) -> None:
     """Ignore the progress of a load."""
 
 
@@ -70,6 +71,7 @@ class Source(ABC):
     def __init__(self, path: str, options: Options) -> None:
         self.path = path
         self.options = options
+        self._snapshot = Snapshot()
 
     @abstractmethod
     def refresh(self, *, thorough: bool = True, progress: Progress = no_progress) -> None:
@@ -84,13 +86,13 @@ class Source(ABC):
     ) -> None:
         """Read more of these trials, or of all, and keep it current in later refreshes."""
 
-    @abstractmethod
     def snapshot(self) -> Snapshot:
         """Return what has been read. It is the same object until something changes."""
+        return self._snapshot
 
     def watched_folders(self) -> list[str]:
-        """Return the few folders in which a change is likely, most useful first."""
-        return [self.path]
+        """Return the few folders in which a change is likely, most useful first. The default suits a file."""
+        return [parent_of(self.path)]
 
     def unread_bytes(self) -> int:
         """Return how much `Detail.HISTORY` would still have to read."""

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rltui.formats.text import decode
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Problem
+from rltui.model import Problem, ReadError
 from rltui.sources.base import Options, Source
 from rltui.sources.ray_tune import layout
 from rltui.storage import Entry, Storage, join, name_of, parent_of, storage_for
@@ -36,11 +35,11 @@ class Target:
 
     def open(self, options: Options) -> Source:
         if self.kind == "console":
-            from rltui.sources.console import ConsoleSource
+            from rltui.sources.console.source import ConsoleSource
 
             return ConsoleSource(self.path, options)
         if self.kind == "di-engine":
-            from rltui.sources.di_engine import DiEngineSource
+            from rltui.sources.di_engine.source import DiEngineSource
 
             return DiEngineSource(self.path, options, list(self.runs))
         if self.kind != "ray":
@@ -178,7 +177,7 @@ def _is_di_engine_run(storage: Storage, folder: str, entries: list[Entry]) -> bo
     names = {entry.name for entry in entries}
     if names & {layout.RESULTS, layout.PROGRESS, layout.PARAMS} or not names & _SIGNS_OF_DI_ENGINE:
         return False
-    from rltui.sources.di_engine import is_run
+    from rltui.sources.di_engine.layout import is_run
 
     try:
         return is_run(storage, folder, entries)

@@ -3,8 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Sequence
 
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Problem, Snapshot, Trial
+from rltui.model import Problem, ReadError, Snapshot, Trial
 from rltui.sources.base import Detail, Options, Progress, Source, no_progress, part_of
 from rltui.sources.discovery import Discovery, MissingPath, Target
 from rltui.storage import absolute, storage_for
@@ -23,8 +22,7 @@ class SourceSet:
         self._options = options
         self._fixed = targets
         self._sources: dict[Target, Source] = {}
-        self._discovered = Snapshot()
-        """What discovery could not read, or is waiting for."""
+        self._discovered = Snapshot()  # What discovery could not read, or is waiting for.
         self._detail = Detail.NONE
         self._parts: list[Snapshot] = []
         self._snapshot = Snapshot()

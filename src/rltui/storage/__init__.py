@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 
-from rltui.model.errors import ReadError
+from rltui.model import ReadError
 from rltui.storage.base import Entry, Stat, Storage
 from rltui.storage.local import LocalStorage
 

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
-from rltui.model.errors import ReadError
+from rltui.model import ReadError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-DEPTH_LIMIT = 32
-"""How many folders deep any walk goes."""
+DEPTH_LIMIT = 32  # How many folders deep any walk goes.
 
 
 class Stat(NamedTuple):

@@ -3,12 +3,11 @@
 import os
 from stat import S_ISDIR, S_ISREG
 
-from rltui.model.errors import ReadError
+from rltui.model import ReadError
 from rltui.storage.base import Entry, Stat, Storage
 
 _GONE = (FileNotFoundError, NotADirectoryError)
-# Opening a named pipe would otherwise wait for a writer.
-_READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # opening a named pipe would otherwise wait for a writer
 
 
 class LocalStorage(Storage):
@@ -34,16 +33,11 @@ class LocalStorage(Storage):
     def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
         # Never mmap: Ray truncates files in place, and touching a lost page kills the process.
         try:
-            descriptor = os.open(path, _READ_FLAGS)
-            try:
-                found = os.fstat(descriptor)
-                if not S_ISREG(found.st_mode):
+            with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAIT)) as file:
+                if not S_ISREG((found := os.fstat(file.fileno())).st_mode):
                     raise ReadError(f"{path} is not a regular file.", "Check what is at that path.")
-                available = max(found.st_size - start, 0)
-                os.lseek(descriptor, start, os.SEEK_SET)
-                return _read_fully(descriptor, available if length is None else min(length, available))
-            finally:
-                os.close(descriptor)
+                available = max(found.st_size - file.seek(start), 0)
+                return file.read(available if length is None else min(length, available))
         except _GONE:
             return b""
         except (OSError, ValueError) as error:
@@ -51,13 +45,6 @@ class LocalStorage(Storage):
 
     def identity(self, folder: str) -> str:
         return os.path.realpath(folder)
-
-
-def _read_fully(descriptor: int, length: int) -> bytes:
-    data = os.read(descriptor, length)
-    while len(data) < length and (more := os.read(descriptor, length - len(data))):
-        data += more
-    return data
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -39,8 +39,7 @@ class _Cache:
     """None for a folder that does not exist."""
     errors: dict[str, RequestError] = field(default_factory=dict)
     outage: RequestError | None = None
-    asked: Counter[str] = field(default_factory=Counter)
-    """How many of a folder's subfolders were asked for."""
+    asked: Counter[str] = field(default_factory=Counter)  # How many of a folder's subfolders were asked for.
     waiting: dict[str, set[str]] = field(default_factory=dict)
     """By folder, the subfolders that threads are waiting for."""
     locks: dict[tuple[str, str], threading.Lock] = field(default_factory=dict)

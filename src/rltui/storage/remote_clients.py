@@ -13,7 +13,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from rltui.model.errors import ReadError
+from rltui.model import ReadError
 from rltui.storage.base import Stat
 
 CONNECTIONS = 16
@@ -29,8 +29,7 @@ _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 _PASSWORD = re.compile(r"[^/:]*:(?!\d+/)[^@]*@")
 _QUERY = re.compile(r"\?\w+=\S*")
 _SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|_KEY|CONNECTION_STRING")
-_NO_NAMES = ("", ".", "..")
-"""A key may hold these, but a download must never follow them."""
+_NO_NAMES = ("", ".", "..")  # A key may hold these, but a download must never follow them.
 
 Kind = Literal["denied", "outage", "other"]
 

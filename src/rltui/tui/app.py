@@ -15,7 +15,7 @@ from textual.events import Event, MouseEvent
 
 from rltui.analysis.ranking.rank import choose_ranking
 from rltui.analysis.ranking.selection import Fields
-from rltui.model.errors import Error
+from rltui.model import Error
 from rltui.model.text import printable_lines
 from rltui.query.overview import Listed, experiments_under
 from rltui.query.question import Question
@@ -27,11 +27,10 @@ from rltui.storage import absolute
 from rltui.tui.dialogs.base import Typed
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.key_router import KeyRouter
-from rltui.tui.flows.writes import Writes
 from rltui.tui.screens.main import MainScreen
-from rltui.tui.state.request import Answer, Request
+from rltui.tui.state.session import Answer, Request
 from rltui.tui.themes import THEMES, terminal_theme
-from rltui.tui.widgets.background import DaemonExecutor
+from rltui.tui.widgets.background import DaemonExecutor, Writes
 from rltui.tui.widgets.errors import showing_errors
 from rltui.userdata.settings import SettingsFile
 
@@ -148,9 +147,8 @@ def _first_screen(request: Request) -> ScreenFactory:
 
     def open_chosen(chosen: Sequence[Listed]) -> ScreenFactory:
         narrowed = dataclasses.replace(question, paths=tuple(entry.target.path for entry in chosen))
-        return _main_screen(
-            Request(narrowed, request.picking, request.cluster), [entry.target for entry in chosen]
-        )
+        targets = [entry.target for entry in chosen]
+        return _main_screen(Request(narrowed, request.picking, request.cluster), targets)
 
     return partial(ExperimentsScreen, root=root, listed=listed, open_chosen=open_chosen)
 

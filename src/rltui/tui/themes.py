@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from textual.app import App
@@ -36,12 +35,7 @@ THEMES = {
 
 def palette_of(app: App[Any]) -> Palette:
     palette = LIGHT if app.theme == "light" else DARK
-    return palette if app.console.color_system in ("truecolor", "256") else _with_few_colours(palette)
-
-
-@cache
-def _with_few_colours(palette: Palette) -> Palette:
-    return replace(palette, few_colours=True)
+    return palette if app.console.color_system in ("truecolor", "256") else replace(palette, few_colours=True)
 
 
 def terminal_theme() -> str:

@@ -8,8 +8,7 @@ from functools import cache
 from typing import Any
 
 from rltui.analysis.memory.buffer import PROCESS_BYTES, WRAPPER_SUFFIX, buffer_bytes, buffer_of
-from rltui.model import text
-from rltui.model.errors import UsageError
+from rltui.model import UsageError, text
 
 Size = float | Callable[[dict[str, Any]], float] | None
 

@@ -3,8 +3,11 @@
 import contextlib
 import functools
 import importlib
+import logging
+import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -16,15 +19,18 @@ from rltui.analysis.ranking.metric import Metric, implied_mode, obvious, resolve
 from rltui.analysis.ranking.rank import Ranking
 from rltui.console import lines
 from rltui.console.narration import Narrator
-from rltui.model import metrics
-from rltui.model.config import flattened
-from rltui.model.errors import UsageError
-from rltui.model.experiment import Mode
-from rltui.model.row import Row
-from rltui.tune.chatter import without_chatter
+from rltui.model import Mode, Row, UsageError, flattened, metrics
 from rltui.userdata.debug_log import report_fault
 
 Hook = TypeVar("Hook", bound=Callable[..., None])
+_CHATTER = re.compile(
+    r"Checkpoint successfully created at: |"
+    r"You are running \w+ on the new API stack! This is the new default|"
+    r"Install gputil for GPU system monitoring|"
+    # RLlib's own default modules trigger this warning.
+    r"`RLModule\(config=\[RLModuleConfig object\]\)` has been deprecated"
+)
+_DRIVER_LOGGER = "ray.rllib.algorithms.algorithm_config"
 
 
 def _never_raises(hook: Hook) -> Hook:
@@ -150,3 +156,29 @@ def _error(trial: Any) -> str | None:
 
 def _iteration(trial: Any) -> int | None:
     return cast("int | None", trial.last_result.get(metrics.ITERATION))
+
+
+@contextmanager
+def without_chatter() -> Iterator[None]:
+    def should_keep(record: logging.LogRecord) -> bool:
+        return _CHATTER.search(str(record.msg)) is None
+
+    with ExitStack() as undo:
+        logger = logging.getLogger(_DRIVER_LOGGER)
+        logger.addFilter(should_keep)
+        undo.callback(logger.removeFilter, should_keep)
+        _skip_in_workers(undo)
+        yield
+
+
+def _skip_in_workers(undo: ExitStack) -> None:
+    """Hide the notices that workers forward to the driver. The workers' log files still have them."""
+    # RAY_DEDUP_LOGS_SKIP_REGEX does the same, but Ray reads it only on import.
+    try:
+        from ray._private.ray_logging import stderr_deduplicator as printer
+
+        original = printer.skip_re
+    except (ImportError, AttributeError):  # a private API; without it, the notices stay
+        return
+    printer.skip_re = re.compile(f"{original.pattern}|{_CHATTER.pattern}") if original else _CHATTER
+    undo.callback(setattr, printer, "skip_re", original)

@@ -12,16 +12,12 @@ import sys
 import traceback
 from pathlib import Path
 
-from rltui.model.errors import Error, WriteError
+from rltui.model import Error, WriteError
 from rltui.userdata.files import data_folder
 
 LOG_VARIABLE = "RLTUI_LOG"
 _LIBRARIES = ("click", "fsspec", "jiter", "numpy", "pandas", "ray", "rich", "s3fs", "textual", "watchdog")
 _FORMAT = logging.Formatter("%(asctime)s %(levelname)s [%(threadName)s] %(name)s: %(message)s")
-
-
-class Fault(Error):
-    """An exception that rltui did not expect. Its advice says where the traceback is."""
 
 
 def log_path() -> Path:
@@ -51,7 +47,7 @@ def start_log(version: str) -> None:
     logging.getLogger("rltui").setLevel(logging.DEBUG)
 
 
-def report_fault(error: BaseException, doing: str) -> Fault:
+def report_fault(error: BaseException, doing: str) -> Error:
     """Log an unexpected exception with its traceback, and return the error to show. Any thread may call it.
 
     `doing` completes "Failed while …", as in "examining the trials".
@@ -64,7 +60,7 @@ def report_fault(error: BaseException, doing: str) -> Fault:
         advice = f"This is a bug in rltui. The traceback is in {path}."
     except OSError as refusal:
         advice = f"This is a bug in rltui. To keep the traceback, set {LOG_VARIABLE} ({refusal})."
-    return Fault(f"Failed while {doing}: {summary}.", advice)
+    return Error(f"Failed while {doing}: {summary}.", advice)
 
 
 def _append(text: str) -> None:

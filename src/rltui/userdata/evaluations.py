@@ -18,15 +18,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rltui.model.errors import ReadError, WriteError
+from rltui.model import ReadError, WriteError
 from rltui.storage import is_url, storage_for
 from rltui.userdata.files import WRITE_ADVICE, damaged_backup_path, data_folder, write_atomically
 from rltui.userdata.records import Conditions, Episode, StoredResult, decode, encode
 
 _CHUNK_BYTES = 8 << 20
 _LOCK_SECONDS = 30
-_BOUND_TO = "@"
-"""In a key, this precedes the digest of the only path that the results apply to."""
+_BOUND_TO = "@"  # In a key, this precedes the digest of the only path that the results apply to.
 
 
 class Identity(NamedTuple):
@@ -101,7 +100,8 @@ def add_episodes(
         with FileLock(lock, timeout=_LOCK_SECONDS):
             records = _records_to_rewrite(file)
             before = records[conditions.key].episodes if conditions.key in records else {}
-            if replayed and any(_differs(before.get(seed), now) for seed, now in episodes.items()):
+            again = ((before[seed].score, now.score) for seed, now in episodes.items() if seed in before)
+            if replayed and not all(math.isclose(*pair, rel_tol=1e-4) for pair in again):
                 before = {}
             merged = {**before, **episodes}
             low, high = interval([episode.score for episode in merged.values()])
@@ -166,10 +166,6 @@ def _current_records(path: str, path_digest: str) -> list[StoredResult]:
         return []
     records = _read_records(identity.content) if identity else {}
     return [record for key, record in records.items() if key.partition(_BOUND_TO)[2] in ("", path_digest)]
-
-
-def _differs(stored: Episode | None, replayed: Episode) -> bool:
-    return stored is not None and not math.isclose(stored.score, replayed.score, rel_tol=1e-4)
 
 
 def _read_records(content: str) -> dict[str, StoredResult]:

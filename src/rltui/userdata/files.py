@@ -7,10 +7,9 @@ from pathlib import Path
 
 import platformdirs
 
-from rltui.model.errors import WriteError
+from rltui.model import WriteError
 
-HOME_VARIABLE = "RLTUI_HOME"
-"""The environment variable that overrides the data folder."""
+HOME_VARIABLE = "RLTUI_HOME"  # The environment variable that overrides the data folder.
 WRITE_ADVICE = f"Check its permissions and free space, or set {HOME_VARIABLE} to another folder."
 
 

@@ -51,8 +51,7 @@ class SettingsFile:
         self._paths = sorted(paths)
         name = hashlib.sha256(json.dumps(self._paths).encode()).hexdigest()[:24] if paths else "everywhere"
         self.path = data_folder() / "settings" / f"{name}.json"
-        self.message = ""
-        """A warning for the user, if `load` found the file damaged or unreadable."""
+        self.message = ""  # A warning for the user, if `load` found the file damaged or unreadable.
         self._read_only = False
 
     def load(self) -> TuiSettings:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from rltui.model.experiment import Status
+from rltui.model import Status
 from rltui.views.tables.layout import Cell
 
 # The full block is left out, so that the drawings of neighbouring rows do not touch.

@@ -1,15 +1,17 @@
 import subprocess
 import sys
 import time
-from dataclasses import replace
+from functools import partial
 
 import pytest
 
+from rltui.analysis.doctor.finding import Context
 from rltui.analysis.doctor.rules import diagnose
-from rltui.query.diagnosis import context_for
+from rltui.query.cluster import clusters_of
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
+from rltui.userdata.debug_log import report_fault
 
 SCRIPT = """
 import os, sys, time
@@ -39,8 +41,8 @@ def test_a_hanging_trial_is_stalled_and_the_next_one_is_queued(tmp_path):
             if any(tmp_path.glob("hangs/*/result.json")):
                 reader = Reader(Question((str(tmp_path / "hangs"),)))
                 reader.read(Detail.ALL)
-                context = context_for(reader.snapshot, {"CPU": 1})
-                later = replace(context, now=context.now + 1200)
+                clusters = partial(clusters_of, reader.snapshot, {"CPU": 1})
+                later = Context(time.time() + 1200, report_fault, clusters, dict)
                 findings = {finding.code: finding for finding in diagnose(reader.snapshot, later)}
     finally:
         (tmp_path / "release").touch()

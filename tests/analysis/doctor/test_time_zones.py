@@ -9,7 +9,7 @@ from rltui.analysis.activity.events import Stalls
 from rltui.analysis.activity.progress import is_stalled
 from rltui.analysis.doctor.rules import diagnose
 from rltui.sources.base import Options
-from rltui.sources.console import ConsoleSource
+from rltui.sources.console.source import ConsoleSource
 from tests.analysis.doctor.cases import context_at
 
 HOUR = 3600

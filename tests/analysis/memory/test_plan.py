@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltui.analysis.cluster import Supply
-from rltui.analysis.memory.buffer import Observation, buffer_bytes, buffer_of, fitting_at_once
+from rltui.analysis.memory.buffer import buffer_bytes, buffer_of
+from rltui.analysis.memory.plan import Observation, fitting_at_once
 from rltui.model.experiment import Status
 from rltui.query.memory import observation_in, plan_memory
 from rltui.views.palette import DARK

@@ -28,6 +28,13 @@ def test_the_winner_of_each_race_is_kept(tmp_path):
     assert "Left out 2 checkpoints that scored best when played." in done.stderr
 
 
+def test_a_winner_is_kept_although_a_dropped_checkpoint_leads_it_on_their_shared_seeds(tmp_path):
+    trial = write_trial(tmp_path, "a", [9, 1, 2, 3, 4])
+    for number, scores in {1: [5, 5, 5, *[50] * 17], 2: [6, 6, 6], 3: [1, 1, 1]}.items():
+        store_episodes(trial / f"checkpoint_{number:06}", scores)
+    assert numbers(run("checkpoints", tmp_path, "--beyond", 1).stdout.split()) == [3]
+
+
 def test_after_a_killed_driver_the_checkpoint_that_the_state_names_is_kept():
     trials = [t for t in Reader(Question((str(real("killed")),))).trials(Detail.ALL) if t.checkpoints]
     needed = {trial.restore_checkpoint for trial in trials}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import ask, refusal, write_trial
+from tests.support import ask, real, refusal, write_trial
 
 
 @pytest.fixture
@@ -42,3 +42,13 @@ def test_what_would_match_every_trial_is_refused_with_how_to_write_it(sweep, com
 )
 def test_a_condition_selects_its_trials(sweep, where):
     assert [trial["id"] for trial in ask("ls", sweep, "--where", where)["trials"]] == ["a"]
+
+
+def test_a_status_can_be_written_as_the_table_shows_it():
+    done = ask("ls", real("ppo_cartpole"), "--where", 'status == "done"')["trials"]
+    assert done
+    assert done == ask("ls", real("ppo_cartpole"), "--where", 'status == "TERMINATED"')["trials"]
+
+
+def test_tail_refuses_a_filter_that_is_no_condition(sweep):
+    assert "not a condition" in refusal(2, "tail", sweep, "--where", "lr")

@@ -111,7 +111,7 @@ ray.get(ray.remote(num_cpus=0)(lambda: shutil.rmtree({str(path)!r})).remote())
         standings = play(evaluator, path, address=cluster[0], **settings)
         assert standings.best.mean > 5
         assert standings.warnings == (
-            "Skipped while importing your code: "
+            "Calls that rltui skipped in your code: "
             "shutil.rmtree (train.py:2), open (train.py:3), ray.init (train.py:4).",
             "Importing your code stopped at RemoteFunction._remote (train.py:6).",
         )

@@ -139,6 +139,7 @@ PROCESSES = [
     "subprocess.run(['rm', '-rf', EXP], check=True)",
     "subprocess.check_output('ray start --head', shell=True, cwd='missing')",
     "subprocess.call([sys.executable, '-c', 'open(\"new\", \"w\")'])",
+    "os.system('nvidia-smi --gpu-reset')",
     "import atexit; atexit.register(shutil.rmtree, EXP)",
     "import threading; t = threading.Thread(target=shutil.rmtree, args=[EXP]); t.start(); t.join()",
     "import multiprocessing as m; p = m.Process(target=os.remove, args=[FILE]); p.start(); p.join()",
@@ -213,12 +214,55 @@ def test_the_real_functions_are_back_afterwards(project):
     write(project.folder / "old/file", "")
     project.run(
         "from shutil import rmtree\nfrom os import system\nrmtree('old')",
-        before="import builtins, shutil; real = [builtins.open, shutil.rmtree, os.system]",
-        after="assert real == [open, shutil.rmtree, os.system]; train.rmtree('old'); train.system('>made')",
+        before="import subprocess; real = lambda: [subprocess.Popen.__init__, os.system]; before_ = real()",
+        after="assert real() == before_; train.rmtree('old'); train.system('>made')",
         unchanged=False,
     )
     assert not (project.folder / "old").exists()
     assert (project.folder / "made").exists()
+
+
+@pytest.mark.parametrize("imported", [True, False], ids=["imported", "pickled by value"])
+def test_a_played_env_writes_anywhere_but_into_the_experiment(project, imported):
+    script = """
+        import logging, os, shutil
+        EXP = os.environ["EXP"]
+        log = logging.getLogger("env")
+        log.addHandler(logging.FileHandler(EXP + "/tuner.pkl", "w", delay=True))
+        def create():
+            log.error("created")
+            os.makedirs(EXP + "/monitor")
+            print("r,l,t", file=open(EXP + "/monitor/monitor.csv", "w"))
+            shutil.rmtree(EXP + "/trial")
+            print("for the simulator", file=open("scene.xml", "w"))
+    """
+    after = "train.create()" if imported else textwrap.dedent(script) + "create()"
+    project.run(script, name=None if imported else "", after=after, unchanged=False)
+    assert (project.folder / "scene.xml").read_text() == "for the simulator\n"
+    assert project.skipped
+
+
+@pytest.mark.parametrize(
+    "command", ["find $EXP -type f -delete", "echo x>$EXP/tuner.pkl", "cp notes.txt $EXP"]
+)
+def test_libraries_and_envs_run_no_command_that_changes_files(project, command):
+    write(project.libraries / "lib.py", f"import os; os.system({command!r})")
+    project.run(f"import lib\nclass Env:\n def __init__(self): os.system({command!r})\nEnv()")
+    assert project.skipped == ["os.system (lib.py:1)", "os.system (train.py:4)"]
+
+
+def test_a_named_module_and_one_on_pythonpath_are_no_libraries(project):
+    script = _HEADER + "subprocess.call([sys.executable, '-c', 'import os; os.remove(%r)' % FILE])"
+    write(project.libraries / "mine.py", script)
+    assert project.run("", name="mine").skipped == ["subprocess.Popen (mine.py:2)"]
+
+    write(project.root / "common/helper.py", script)
+    before = "os.environ['PYTHONPATH'] = '../common'; sys.path.append(os.path.abspath('../common'))"
+    assert project.run("import helper", before=before).skipped == ["subprocess.Popen (helper.py:2)"]
+
+
+def test_a_misspelt_file_is_named(project):
+    assert "no such file" in project.run("", name=str(project.folder / "trian.py")).failure
 
 
 def test_threads_and_children_that_outlive_the_import_stay_guarded(project):

@@ -66,7 +66,7 @@ def test_a_script_that_clears_and_trains_its_sweep_plays_and_changes_nothing(tmp
     answer = json.loads(output)
     assert answer["results"][0]["mean"] == 7, errors
     assert answer["warnings"][-2:] == [
-        "Skipped while importing your code: shutil.rmtree (train.py:12), ray.init (train.py:14).",
+        "Calls that rltui skipped in your code: shutil.rmtree (train.py:12), ray.init (train.py:14).",
         "Importing your code stopped at ray.tune.run (train.py:33).",
     ]
 
@@ -94,7 +94,7 @@ import tensorboardX; writer = tensorboardX.SummaryWriter("runs"); writer.add_sca
 """
     (tmp_path / "train.py").write_text(_REGISTER + writes)
     before = contents(tmp_path)
-    with pytest.warns(UserWarning, match="Skipped while importing") as caught:
+    with pytest.warns(UserWarning, match="Calls that rltui skipped") as caught:
         assert rltui.evaluate(checkpoint, 1, imports=["train.py"]).mean == pytest.approx(0.3)
     (warning,) = caught
     assert all(f"train.py:{line})" in str(warning.message) for line in range(8, 14))

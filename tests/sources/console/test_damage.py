@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rltui.sources.base import Options
-from rltui.sources.console import ConsoleSource
 from rltui.sources.console.scanner import Scanner
+from rltui.sources.console.source import ConsoleSource
 from rltui.sources.console.values import literal
 from tests.console.logs import NAMES, essence, read, text_of, wrapped, write_old
 

@@ -6,7 +6,7 @@ import pytest
 from rltui.model import metrics
 from rltui.model.experiment import Status
 from rltui.sources.base import Options
-from rltui.sources.console import ConsoleSource
+from rltui.sources.console.source import ConsoleSource
 from tests.console.logs import by_number, read, text_of
 
 ALL_DONE = [Status.TERMINATED] * 3

@@ -14,9 +14,10 @@ from rich.table import Table
 
 from rltui.model.experiment import Status
 from rltui.sources.base import Options
-from rltui.sources.di_engine import DiEngineSource, is_run
 from rltui.sources.di_engine.checkpoints import ONE_ROUND_LATE, ONE_UPDATE_LATE
 from rltui.sources.di_engine.config import config_in
+from rltui.sources.di_engine.layout import is_run
+from rltui.sources.di_engine.source import DiEngineSource
 from rltui.sources.di_engine.text_log import TextParser
 from rltui.storage import storage_for
 

@@ -11,7 +11,7 @@ from rltui.analysis.ranking.rank import Criterion
 from rltui.sources.base import Detail
 from rltui.sources.source_set import SourceSet
 from rltui.tui.state.session import Session
-from tests.support import copy_of, real, store_episodes, write_trial
+from tests.support import ask, copy_of, real, store_episodes, write_trial
 from tests.tui.driving import opened
 
 
@@ -173,6 +173,25 @@ async def test_a_checkpoint_as_the_path_opens_on_it(tmp_path):
         await tui.until(lambda: tui.main.tab_name == "checkpoints")
         await tui.press("enter")
         assert (await tui.answer()).path == str(trial / "checkpoint_000000")
+
+
+async def test_y_on_a_trial_takes_the_checkpoint_that_was_opened(tmp_path):
+    trial = write_trial(tmp_path, "a", [1, 9, 2])
+    async with opened(trial / "checkpoint_000000") as tui:
+        await tui.until(lambda: tui.main.tab_name == "checkpoints")
+        await tui.press("1", "y")
+        await tui.until(lambda: str(trial / "checkpoint_000000") in tui.toasts())
+
+
+async def test_y_on_a_trial_gives_what_best_gives_for_that_trial(tmp_path):
+    write_trial(tmp_path, "a", [20, 30])
+    shutil.rmtree(write_trial(tmp_path, "b", [1, 9, 2]) / "checkpoint_000001")
+    expected = ask("best", tmp_path, "--trial", "b")
+    assert expected["warnings"]
+    async with opened(tmp_path) as tui:
+        await tui.loaded()
+        await tui.press("down", "y")
+        await tui.until(lambda: "\n".join([expected["path"], *expected["warnings"]]) in tui.toasts())
 
 
 async def test_a_filter_that_narrows_the_pick_is_mentioned(tmp_path):

@@ -178,7 +178,7 @@ async def test_the_view_and_the_table_are_saved(sweep, tmp_path, monkeypatch):
         for form, ending in [("svg", "svg"), ("csv", "csv"), ("markdown", "md")]:
             await tui.press("W")
             await tui.enter(form)
-            await tui.sees("File to write")
+            await tui.sees("Save to")
             await tui.press("enter")
             await tui.sees(f"Saved {tmp_path}/sweep-trials.{ending}")
     assert "write" not in (tmp_path / "sweep-trials.svg").read_text()

@@ -22,7 +22,7 @@ def seeds(tmp_path, monkeypatch):
 async def saved(tui, form, name):
     await tui.press("W")
     await tui.enter(form)
-    await tui.sees("File to write")
+    await tui.sees("Save to")
     await tui.press("ctrl+u")
     await tui.enter(name)
     await tui.sees(f"/{name}")

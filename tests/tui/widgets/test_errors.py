@@ -7,8 +7,8 @@ from rltui.tui.state.session import Session
 from rltui.tui.tabs import metrics
 from rltui.tui.tabs.doctor import DoctorTab
 from rltui.tui.tabs.trials import TrialsTab
-from rltui.tui.widgets import chart
 from rltui.userdata.debug_log import log_path
+from rltui.views.chart import layout
 from rltui.views.panels import comparison
 from tests.support import real, write_trial
 from tests.tui.driving import opened
@@ -29,7 +29,7 @@ def broken(*_args, **_options):
         pytest.param(comparison, "compare", ["4"], id="comparison"),
         pytest.param(DoctorTab, "update", ["5"], id="tab"),
         pytest.param(Session, "save", ["x"], id="callback"),
-        pytest.param(chart, "draw", [], id="drawing"),
+        pytest.param(layout, "draw", [], id="drawing"),
         pytest.param(diagnosis, "findings_for", ["5"], id="doctor"),
     ],
 )

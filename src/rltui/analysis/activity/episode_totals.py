@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rltui.model import metrics
-from rltui.model.row import Row
+from rltui.model import Row, metrics
 
 _Number = float | None
 

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 from rltui.analysis.activity.stalls import stalls
-from rltui.model.experiment import Checkpoint, Mode, Snapshot, Status, Trial
-from rltui.model.history import NO_ROWS, History
+from rltui.model import NO_ROWS, Checkpoint, History, Mode, Row, Snapshot, Status, Trial
 from rltui.model.metrics import TIMESTAMP
-from rltui.model.row import Row
 
 _REORDERED_ROWS = 200
 """How far back DI-engine's logs, which are flushed at different times, may insert a row."""

@@ -1,8 +1,7 @@
 """How close trials are to their stop criteria, and whether they have stalled."""
 
 from rltui.analysis.activity.stalls import may_have_waited, stalls
-from rltui.model import metrics
-from rltui.model.experiment import Snapshot, Status, Trial
+from rltui.model import Snapshot, Status, Trial, metrics
 
 _COUNTERS = frozenset({metrics.ITERATION, metrics.TIME_TOTAL, "episodes_total", *metrics.ENV_STEPS})
 

@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rltui.model import metrics
-from rltui.model.experiment import Experiment, Status, Trial
+from rltui.model import Experiment, Status, Trial, metrics
 
-MIN_SILENCE = 90.0
-"""Seconds. Ray's files lag by 10 s or more, and saving or restoring takes time too."""
+MIN_SILENCE = 90.0  # Seconds. Ray's files lag by 10 s or more, and saving or restoring takes time too.
 SILENT_ITERATIONS = 5
 FIRST_RESULT_SILENCE = 1800.0
 """Seconds. Before its first result a trial has no iteration time to compare with, so the limit is long."""

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from rltui.model.experiment import Trial
+from rltui.model import Trial
 from rltui.model.text import without_escapes
 
 _TAIL = 50_000

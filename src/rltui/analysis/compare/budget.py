@@ -9,12 +9,8 @@ import numpy as np
 
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.rank import Ranking, value_of
-from rltui.model import metrics
-from rltui.model.experiment import Status, Trial
-from rltui.model.history import History, Series
+from rltui.model import Floats, History, Row, Series, Status, Trial, metrics
 from rltui.model.metrics import Axis
-from rltui.model.numbers import Floats
-from rltui.model.row import Row
 
 _AXIS_METRICS = {
     "env steps": metrics.ENV_STEPS,
@@ -22,8 +18,7 @@ _AXIS_METRICS = {
     "time": (metrics.TIME_TOTAL,),
 }
 _LABELS = {"time": "seconds"}
-SLACK = 0.02
-"""RLlib overshoots each batch a little, so equal runs end at slightly different env steps."""
+SLACK = 0.02  # RLlib overshoots each batch a little, so equal runs end at slightly different env steps.
 
 
 @dataclass(frozen=True)
@@ -111,8 +106,7 @@ class _TruncatedMetric(Metric):
     """A metric that ignores the rows after position `last`, so that the usual ranking code can be reused."""
 
     last: int = 0
-    extra: float | None = None
-    """One more value, interpolated between that row and the next."""
+    extra: float | None = None  # One more value, interpolated between that row and the next.
 
     def series(self, history: History) -> Series:
         rows, values = super().series(history)

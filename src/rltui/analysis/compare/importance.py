@@ -16,15 +16,14 @@ import numpy as np
 from rltui.analysis.compare.seeds import Seed
 from rltui.analysis.ranking.parameters import identity, is_number
 from rltui.analysis.ranking.rank import Ranking
-from rltui.model.numbers import Floats
+from rltui.model import Floats
 
 _MIN_TRIALS = 4
 _TRIALS_PER_PARAMETER = 5
 _TRIALS_TO_TRUST = 10
 _MAX_KNOTS = 7
 _MAX_CATEGORIES = 24
-_NEGLIGIBLE = 0.005
-"""A share of the variance that shows as 0%, and may be only rounding error."""
+_NEGLIGIBLE = 0.005  # A share of the variance that shows as 0%, and may be only rounding error.
 _PENALTIES = (0.03, 0.3, 3.0)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rltui.model.numbers import mean
+from rltui.model import mean
 
 MIN_SEEDS_FOR_INTERVAL = 3
 _RESAMPLES = 10_000

@@ -14,9 +14,8 @@ from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.parameters import identity, settings_of
 from rltui.analysis.ranking.rank import Ranking
 from rltui.analysis.ranking.selection import Fields
-from rltui.model.experiment import Snapshot, Status, Trial
+from rltui.model import Floats, Snapshot, Status, Trial, mean
 from rltui.model.metrics import Axis
-from rltui.model.numbers import Floats, mean
 
 Outcome = Literal["counted", "failed", "diverged", "short", "no value"]
 """Whether a seed has a value at the budget, or why not. `short` means that it has not trained that long."""

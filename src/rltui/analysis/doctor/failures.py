@@ -7,7 +7,7 @@ from rltui.analysis.doctor import ray_versions, scheduling
 from rltui.analysis.doctor.finding import Symptom
 from rltui.analysis.doctor.learning import divergence_advice
 from rltui.analysis.memory.plan import replay_of
-from rltui.model.experiment import Status, Trial
+from rltui.model import Status, Trial
 
 _GPU_MEMORY = re.compile(
     r"(CUDA|HIP|MPS|XPU)( error:| backend)? out of memory|OOM when allocating tensor.*GPU|"

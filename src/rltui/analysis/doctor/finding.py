@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from rltui.analysis.cluster import Cluster
-from rltui.analysis.memory.buffer import Observation
-from rltui.model.errors import Error
-from rltui.model.experiment import Trial
+from rltui.analysis.memory.plan import Observation
+from rltui.model import Error, Trial
 
 Severity = Literal["error", "warning", "info"]
 
@@ -67,8 +66,7 @@ class Symptom:
     weight: float = 0.0
 
 
-Symptoms = Iterator[tuple[Symptom, Sequence[Trial]]]
-"""Symptoms, each with the trials that it is about."""
+Symptoms = Iterator[tuple[Symptom, Sequence[Trial]]]  # Symptoms, each with the trials that it is about.
 
 
 @dataclass(frozen=True)

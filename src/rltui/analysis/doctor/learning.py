@@ -9,8 +9,8 @@ from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.finding import Symptom
 from rltui.analysis.doctor.series import finite_series, iteration_at, matching_metrics
 from rltui.analysis.rllib_config import positive
-from rltui.model import metrics, text
-from rltui.model.experiment import Trial
+from rltui.model import Trial, metrics
+from rltui.model.text import number
 
 MIN_ITERATIONS = 10
 COLLAPSED_ENTROPY_SHARE = 0.02
@@ -52,7 +52,7 @@ def diverged(trial: Trial) -> Symptom | None:
             continue
         since = iteration_at(trial, rows[-length])
         label = name if name.count("/") < 2 else metrics.short_name(name)
-        message = f"{label} has been {text.number(values[-1])} since iteration {since}."
+        message = f"{label} has been {number(values[-1])} since iteration {since}."
         evidence = {"metric": name, "since_iteration": since}
         return Symptom("diverged", message, divergence_advice(trial), evidence, "loss", length)
     return None
@@ -92,7 +92,7 @@ def entropy_collapse(trial: Trial) -> Symptom | None:
         if (now := median(values[-5:])) < COLLAPSED_ENTROPY_SHARE * values[0]:
             bonus = max(2 * (positive(trial.config.get("entropy_coeff")) or 0), 0.01)
             change = ray_versions.config_setting(trial, "training", "entropy_coeff", bonus)
-            fall = f"from {text.number(values[0])} to {text.number(now)}"
+            fall = f"from {number(values[0])} to {number(now)}"
             message = f"Entropy fell {fall}: the policy has stopped exploring."
             advice = f"That is fine if the task is solved. If not, consider {change} or a lower `lr`."
             evidence = {"metric": name, "first": values[0], "now": now}
@@ -111,13 +111,10 @@ def kl_spike(trial: Trial) -> Symptom | None:
         spikes = [at for at, value in enumerate(values) if value > KL_FACTOR * max(usual, target)]
         if spikes:
             first, size = iteration_at(trial, rows[spikes[0]]), values[spikes[0]]
-            return Symptom(
-                "kl-spike",
-                f"KL spiked to {text.number(size)} at iteration {first}; its median is {text.number(usual)}.",
-                f"{_lower_lr_advice(trial)} or fewer epochs: one such update can undo earlier progress.",
-                {"metric": name, "iteration": first, "spikes": len(spikes), "median": usual},
-                weight=size,
-            )
+            message = f"KL spiked to {number(size)} at iteration {first}; its median is {number(usual)}."
+            advice = f"{_lower_lr_advice(trial)} or fewer epochs: one such update can undo earlier progress."
+            evidence = {"metric": name, "iteration": first, "spikes": len(spikes), "median": usual}
+            return Symptom("kl-spike", message, advice, evidence, weight=size)
     return None
 
 
@@ -136,7 +133,7 @@ def value_function(trial: Trial) -> Symptom | None:
         )
         if clip and score and abs(score) > clip:
             advice = (
-                f"You are using vf_clip_param={clip:g} with returns near {text.number(score)}. "
+                f"You are using vf_clip_param={clip:g} with returns near {number(score)}. "
                 "Consider raising it or scaling the rewards down, because clipped errors give no gradient."
             )
         shown = round(now, 2) or 0.0  # not -0.00

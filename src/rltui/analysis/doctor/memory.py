@@ -4,13 +4,10 @@ from collections.abc import Sequence
 
 from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
-from rltui.analysis.memory.buffer import fitting_at_once
-from rltui.analysis.memory.plan import Need, needs_of
-from rltui.model import text
-from rltui.model.experiment import Experiment, Status, Trial
+from rltui.analysis.memory.plan import Need, fitting_at_once, needs_of
+from rltui.model import Experiment, Status, Trial, text
 
-RAY_KILLS_AT = 95.0
-"""Percent of a node's RAM."""
+RAY_KILLS_AT = 95.0  # Percent of a node's RAM.
 _WHOLE_NODE = "That figure is for the whole node, so other programs count too."
 
 

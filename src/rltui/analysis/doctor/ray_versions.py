@@ -3,7 +3,7 @@
 import re
 
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
-from rltui.model.experiment import Experiment, Trial
+from rltui.model import Experiment, Trial
 
 Version = tuple[int, int]
 

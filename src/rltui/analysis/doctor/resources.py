@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 
 from rltui.analysis.doctor import ray_versions
 from rltui.analysis.rllib_config import EVALUATION_RUNNERS, LEARNERS, RUNNERS, positive
-from rltui.model import text
-from rltui.model.experiment import Trial
+from rltui.model import Trial, text
 
 
 class Setting(NamedTuple):

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from rltui.analysis.doctor import failures, learning, memory, scheduling, scores, speed, unfinished
 from rltui.analysis.doctor.finding import CODES, Context, Finding, Symptom, Symptoms
-from rltui.model.experiment import Experiment, Snapshot, Trial
+from rltui.model import Experiment, Snapshot, Trial
 
 TRIAL_RULES: tuple[Callable[[Trial], Symptom | None], ...] = (
     failures.failed,

@@ -10,8 +10,7 @@ from rltui.analysis.cluster import FLAGS, Cluster, Supply
 from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.resources import ProcessGroup, amount_text, breakdown, process_groups, requested
-from rltui.model import text
-from rltui.model.experiment import Experiment, Status, Trial, cached_per_trial
+from rltui.model import Experiment, Status, Trial, cached_per_trial, text
 
 STARTUP_SECONDS = 30.0
 """Trials are PENDING for up to this long in a healthy run, while their processes start."""
@@ -25,8 +24,7 @@ _UNPLACED = re.compile(
 
 class _Request(NamedTuple):
     totals: tuple[tuple[str, float], ...]
-    ray_error: str
-    """Which of Ray's errors about resources the trial has, if any."""
+    ray_error: str  # Which of Ray's errors about resources the trial has, if any.
 
 
 def resource_error(error: str) -> str:

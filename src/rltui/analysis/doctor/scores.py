@@ -9,9 +9,7 @@ from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.series import finite_series, first_reported, iteration_at, noise
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
-from rltui.model import metrics, text
-from rltui.model.experiment import Experiment, Trial
-from rltui.model.history import Series
+from rltui.model import Experiment, Series, Trial, metrics, text
 
 COLLAPSE_ITERATIONS = 8
 GAIN_LOST = 0.6
@@ -140,13 +138,10 @@ def few_episodes(trial: Trial) -> Symptom | None:
     if episodes is None or not 0 < episodes < FEW_EPISODES:
         return None
     remedy = "Run `rltui eval --top 5`" if ray_versions.is_rllib(trial) else "Evaluate on more episodes"
-    return Symptom(
-        "few-episodes",
-        f"The last {metrics.short_name(name)} is the mean of only {text.plural(round(episodes), 'episode')}.",
-        f"With so few episodes, luck can decide which checkpoint ranks first. {remedy} before you choose.",
-        {"metric": name, "episodes": round(episodes)},
-        weight=-episodes,
-    )
+    count = round(episodes)
+    message = f"The last {metrics.short_name(name)} is the mean of only {text.plural(count, 'episode')}."
+    advice = f"With so few episodes, luck can decide which checkpoint is best. {remedy} before you choose."
+    return Symptom("few-episodes", message, advice, {"metric": name, "episodes": count}, weight=-episodes)
 
 
 def mixed_envs(experiment: Experiment, trials: Sequence[Trial], _: Context) -> Symptoms:

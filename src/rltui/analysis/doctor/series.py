@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from statistics import median
 
-from rltui.model.experiment import Trial
-from rltui.model.history import Series
-from rltui.model.row import Shape
+from rltui.model import Series, Shape, Trial
 
 
 @lru_cache(maxsize=4096)

@@ -9,8 +9,7 @@ from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.resources import amount_text, requested
 from rltui.analysis.doctor.series import finite_series, matching_metrics
 from rltui.analysis.rllib_config import RUNNERS, count_of, positive
-from rltui.model import metrics, text
-from rltui.model.experiment import Experiment, Trial
+from rltui.model import Experiment, Trial, metrics, text
 
 IDLE = 0.1
 MOST_OF_THE_TIME = 0.7
@@ -18,8 +17,7 @@ MIN_ITERATIONS = 3
 MANY_DUMPS = 3
 
 _TRACING_BY_DEFAULT = (2, 6)
-_TRACING_RELEASED = 1_688_169_600
-"""July 2023. A run from before then cannot have had Ray 2.6."""
+_TRACING_RELEASED = 1_688_169_600  # July 2023. A run from before then cannot have had Ray 2.6.
 _GPU_LOAD = re.compile(r"^perf/gpu_util_percent\d+$")
 _TIMERS = (
     ("timers/env_runner_sampling_timer", "timers/learner_update_timer"),

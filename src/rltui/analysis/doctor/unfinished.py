@@ -7,8 +7,7 @@ from rltui.analysis.activity.stalls import is_read_from_log, stalls
 from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
-from rltui.model import text
-from rltui.model.experiment import Experiment, Status, Trial
+from rltui.model import Experiment, Status, Trial, text
 
 
 def interrupted(experiment: Experiment, trials: Sequence[Trial], _: Context) -> Symptoms:

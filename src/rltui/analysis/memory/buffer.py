@@ -1,28 +1,25 @@
-"""Estimates the size of a full replay buffer, and how many trials fit in memory at once.
+"""Estimates the size of a full replay buffer.
 
 The constants come from benchmarks/buffer_memory.py.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rltui.analysis.rllib_config import positive
-from rltui.model.config import Config
+from rltui.model import Config
 
 PROCESS_BYTES = 400_000_000
 """The private memory of a Ray worker that has loaded RLlib and torch, with a small model."""
 SHORT_EPISODE = 20
 """The length assumed until an episode has ended. Short episodes cost the most, so this overestimates."""
-WRAPPER_SUFFIX = "WithMemory"
-"""The suffix that `with_memory` adds to an algorithm's name."""
+WRAPPER_SUFFIX = "WithMemory"  # The suffix that `with_memory` adds to an algorithm's name.
 
 _EPISODE_BYTES = 6800
 _EPISODE_STEP_BYTES = 210
 _EPISODE_PRIORITY_STEP_BYTES = 210
 _EPISODE_PRIORITY_LEAF_BYTES = 144
-_HEAP_SLACK = 1.08
-"""An episode's array is copied whenever it grows, which leaves holes in the heap."""
+_HEAP_SLACK = 1.08  # An episode's array is copied whenever it grows, which leaves holes in the heap.
 _BATCH_STEP_BYTES = 3600
 _BATCH_PRIORITY_LEAF_BYTES = 32
 
@@ -38,14 +35,6 @@ class Buffer:
     """True on the new API stack, which stores episodes. The old one stores two observations per step."""
     setting: str = 'replay_buffer_config["capacity"]'
     caveats: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Observation:
-    size: int
-    """The bytes of one env step, over all agents."""
-    origin: str
-    agents: int = 1
 
 
 def buffer_of(config: Config, algorithm: str | None = None) -> Buffer | None:
@@ -90,13 +79,3 @@ def buffer_bytes(
     step += agents * (_EPISODE_STEP_BYTES + _EPISODE_BYTES / length)
     priorities = buffer.capacity * _EPISODE_PRIORITY_STEP_BYTES + leaves * _EPISODE_PRIORITY_LEAF_BYTES
     return round(buffer.capacity * step) + buffer.prioritised * priorities
-
-
-def fitting_at_once(needs: Sequence[int], available: float) -> int:
-    """Return how many trials fit in any combination. Trials beyond these count as large as the largest."""
-    largest_first = sorted(needs, reverse=True)
-    for fitted, need in enumerate(largest_first):
-        if need > available:
-            return fitted
-        available -= need
-    return len(needs) + int(available // largest_first[0])

@@ -5,20 +5,18 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rltui.analysis.cluster import Supply
-from rltui.analysis.memory.buffer import (
-    PROCESS_BYTES,
-    SHORT_EPISODE,
-    Buffer,
-    Observation,
-    buffer_bytes,
-    buffer_of,
-    fitting_at_once,
-)
+from rltui.analysis.memory.buffer import PROCESS_BYTES, SHORT_EPISODE, Buffer, buffer_bytes, buffer_of
 from rltui.analysis.memory.trend import Trend, filling_spans, is_shared, stored_steps, trend_of
 from rltui.analysis.rllib_config import TUNE_PRODUCERS, process_count
-from rltui.model import metrics, text
-from rltui.model.config import lookup
-from rltui.model.experiment import Trial, cached_per_trial
+from rltui.model import Trial, cached_per_trial, lookup, metrics, text
+
+
+@dataclass(frozen=True)
+class Observation:
+    size: int
+    """The bytes of one env step, over all agents."""
+    origin: str
+    agents: int = 1
 
 
 class ReplayUsage(NamedTuple):
@@ -134,3 +132,13 @@ def needs_of(trials: Sequence[Trial], observations: Mapping[str, Observation]) -
         size = buffer_bytes(replay.buffer, seen.size, replay.episode_length, seen.agents) if seen else None
         needs.append(Need(trial, replay, seen, size, trend))
     return needs
+
+
+def fitting_at_once(needs: Sequence[int], available: float) -> int:
+    """Return how many trials fit in any combination. Trials beyond these count as large as the largest."""
+    largest_first = sorted(needs, reverse=True)
+    for fitted, need in enumerate(largest_first):
+        if need > available:
+            return fitted
+        available -= need
+    return len(needs) + int(available // largest_first[0])

@@ -8,14 +8,11 @@ from itertools import pairwise, takewhile
 from statistics import median
 from typing import Literal
 
-from rltui.model import metrics
-from rltui.model.experiment import Trial
+from rltui.model import Trial, metrics
 
-RAM = "perf/ram_util_percent"
-"""The whole node's RAM use, in percent. RLlib does not log a trial's own."""
+RAM = "perf/ram_util_percent"  # The whole node's RAM use, in percent. RLlib does not log a trial's own.
 MIN_ROWS = 8
-MIN_RISE = 3.0
-"""Percentage points of the node's RAM. A smaller rise could come from other programs."""
+MIN_RISE = 3.0  # Percentage points of the node's RAM. A smaller rise could come from other programs.
 LARGE_RISE = 10.0
 
 Verdict = Literal["unknown", "level", "filling", "shared", "slowed", "leak"]

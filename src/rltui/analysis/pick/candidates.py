@@ -1,24 +1,52 @@
-"""The checkpoints that a rule chooses among, ranked."""
+"""What the user asked the picker for, and the checkpoints that it chooses among."""
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from rltui.analysis.pick.rule import Rule
-from rltui.analysis.ranking.rank import (
-    RankedCheckpoint,
-    Ranking,
-    leader,
-    mode_note,
-    rank_checkpoints,
-    rank_trials,
-    require_trial_metric,
-    undecided,
-)
-from rltui.model.errors import NothingQualifies
-from rltui.model.experiment import Snapshot, Trial
+from rltui.analysis.ranking import rank
+from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint, Ranking
+from rltui.model import NothingQualifies, Snapshot, Trial
 from rltui.model.text import number
+from rltui.storage import join, parent_of
 from rltui.userdata.played import StoredResults, played_among
+
+
+@dataclass(frozen=True)
+class GivenPaths:
+    """The paths that the user opened, and those among them that are checkpoints."""
+
+    paths: tuple[str, ...] = ()
+    checkpoints: tuple[str, ...] = ()
+
+    def include(self, path: str) -> bool:
+        """Return whether this checkpoint was asked for.
+
+        Opening a checkpoint reads its whole trial, but does not ask for the trial's other checkpoints.
+        """
+        if not self.checkpoints or path in self.checkpoints or path.startswith(self._folders):
+            return True
+        # A state file or a log also stands for trials, which do not lie under its path.
+        has_other_paths = len(set(self.checkpoints)) < len(self.paths)
+        return has_other_paths and parent_of(path) not in map(parent_of, self.checkpoints)
+
+    @cached_property
+    def _folders(self) -> tuple[str, ...]:
+        return tuple(join(path, "") for path in self.paths)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How to pick a checkpoint."""
+
+    checkpoints: Criterion = field(default_factory=Criterion)
+    trials: Criterion = field(default_factory=Criterion)
+    trial_first: bool = False
+    """Pick the best trial by `trials`, and then one of its checkpoints."""
+    latest: bool = False
+    """Take the best trial's newest checkpoint, scored or not."""
+    given: GivenPaths = field(default_factory=GivenPaths)
 
 
 @dataclass(frozen=True)
@@ -45,13 +73,13 @@ def find_candidates(
     ranking = rule.checkpoints.ranking(snapshot)
     if ranking.by_play and rule.checkpoints.mode is None and any(r.mode == "min" for r in played.values()):
         ranking = dataclasses.replace(ranking, mode="min")
-    ranked = [entry for entry in rank_checkpoints(trials, ranking, played) if rule.given.include(entry.path)]
+    ranked = [one for one in rank.rank_checkpoints(trials, ranking, played) if rule.given.include(one.path)]
     return Candidates(ranked, ranking, trials, tuple(notes))
 
 
 def best_trial(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule) -> tuple[Trial, list[str]]:
     """Return the best trial that still has a folder, and notes on how it was chosen."""
-    ranking = require_trial_metric(rule.trials.ranking(snapshot))
+    ranking = rank.require_trial_metric(rule.trials.ranking(snapshot))
     on_disk = [trial for trial in trials if trial.path is not None]
     if rule.latest and len(on_disk) == 1:
         return on_disk[0], []
@@ -59,11 +87,11 @@ def best_trial(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule) -> tuple
         raise NothingQualifies("No trial has reported a result yet.")
     mode_differs = rule.trials.mode is None and rule.checkpoints.mode is not None
     has_own_metric = rule.trials.metric != rule.checkpoints.metric or mode_differs
-    if error := undecided(ranking, snapshot, "--trial-" if has_own_metric else "--"):
+    if error := rank.undecided(ranking, snapshot, "--trial-" if has_own_metric else "--"):
         raise error
     assert ranking.metric is not None
-    ranked = rank_trials(on_disk, ranking)
-    best = leader(ranked, ranking)
+    ranked = rank.rank_trials(on_disk, ranking)
+    best = rank.leader(ranked, ranking)
     if best is None:
         cause = f"No trial has a finite value of {ranking.metric.name}."
         raise NothingQualifies(cause, "Try another metric.")
@@ -72,4 +100,4 @@ def best_trial(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule) -> tuple
         f"Trial {best.trial.id} leads by {ranking.metric.label} ({ranking.mode}, {ranking.scope}) "
         f"with {number(best.value)}{f', tied with {ties} more' if ties else ''}."
     )
-    return best.trial, [note, *(mode_note(ranking) if has_own_metric else ())]
+    return best.trial, [note, *(rank.mode_note(ranking) if has_own_metric else ())]

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rltui.analysis.pick import warnings
-from rltui.analysis.pick.candidates import Candidates, find_candidates
-from rltui.analysis.pick.rule import Rule
+from rltui.analysis.pick.candidates import Candidates, Rule, find_candidates
 from rltui.analysis.ranking.metric import suggestion
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, mode_note, undecided
-from rltui.model.errors import NothingQualifies
-from rltui.model.experiment import Snapshot, Trial
+from rltui.model import NothingQualifies, Snapshot, Trial
 from rltui.model.text import number, plural
 from rltui.userdata.played import StoredResults
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from rltui.analysis.ranking.rank import RankedCheckpoint, best_by_play, newest_checkpoint
-from rltui.model.experiment import Snapshot, Status, Trial
+from rltui.model import Snapshot, Status, Trial
 from rltui.userdata.played import StoredResults, played_among
 
 
@@ -44,12 +44,15 @@ def spare_checkpoints(
 
 
 def _race_winners(ranked: Sequence[RankedCheckpoint], stored: StoredResults) -> set[str]:
-    """Return the path of the best checkpoint under each kind of evaluation settings."""
-    winners = set()
+    """Return the paths of the best checkpoint, and of the one that played most, for each kind of settings."""
+    winners: set[str] = set()
     for group in {record.conditions.group for records in stored.values() for record in records}:
         played = played_among(stored, (entry.path for entry in ranked), group)
-        if best := best_by_play(dataclasses.replace(e, played=played.get(e.path)) for e in ranked):
-            winners.add(best.path)
+        entries = [dataclasses.replace(entry, played=played.get(entry.path)) for entry in ranked]
+        # A race's winner plays most, but one that was dropped early can lead it on the seeds they share.
+        most = max((result.episodes for result in played.values()), default=0)
+        finalists = [entry for entry in entries if entry.played and entry.played.episodes == most]
+        winners.update(best.path for best in map(best_by_play, (entries, finalists)) if best)
     return winners
 
 

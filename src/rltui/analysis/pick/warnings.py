@@ -6,14 +6,12 @@ import math
 import shlex
 from collections.abc import Iterator, Sequence
 
-from rltui.analysis.pick.candidates import Candidates
-from rltui.analysis.pick.rule import Rule
+from rltui.analysis.pick.candidates import Candidates, Rule
 from rltui.analysis.ranking.environments import distinct_environments
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, best_by_play, leader, rank_trials, scored
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
-from rltui.model import metrics
-from rltui.model.experiment import Snapshot, Trial
+from rltui.model import Snapshot, Trial, metrics
 from rltui.model.text import listing, number, plural
 
 _MOST_PROBLEMS = 10
@@ -72,6 +70,12 @@ def mixed_environments(trials: Sequence[Trial], ranking: Ranking) -> list[str]:
         f"These trials ran on different environments ({listing(envs, 4)}), whose values do not compare. "
         f"Choose one with --where {shlex.quote(f'env == {json.dumps(envs[0])}')}."
     ]
+
+
+def about_checkpoint_table(trials: Sequence[Trial], ranking: Ranking) -> list[str]:
+    """Return the warnings for a ranked list of these trials' checkpoints."""
+    reporting = [trial for trial in trials if len(trial.history) or trial.experiment.metric]
+    return [*mixed_environments(trials, ranking), *missing_rows(reporting)]
 
 
 def missing_rows(trials: Sequence[Trial]) -> list[str]:

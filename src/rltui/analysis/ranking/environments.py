@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from rltui.model.experiment import Trial
+from rltui.model import Trial
 
 _CLASS = re.compile(r"<class '(.+)'>|((?:\w+\.)+\w+)")
 _DECORATION = re.compile(r"(?:[-_]?env)?(?:-v\d+)?$|[-_]")

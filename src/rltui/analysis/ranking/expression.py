@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Collection
 from typing import Any
 
-from rltui.model.errors import UsageError
+from rltui.model import UsageError
 
 LENGTH_LIMIT = 2000
 
@@ -21,15 +21,8 @@ _TOKEN = re.compile(
 )
 _KEYWORDS = frozenset({"and", "or", "not", "in"})
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "abs": abs,
-    "min": min,
-    "max": max,
-    "log": math.log,
-    "log10": math.log10,
-    "exp": math.exp,
-    "sqrt": math.sqrt,
-}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {"abs": abs, "min": min, "max": max}
+_FUNCTIONS |= {name: getattr(math, name) for name in ("log", "log10", "exp", "sqrt")}
 _ARITHMETIC: dict[type[ast.operator], Callable[[float, float], float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

@@ -8,11 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from rltui.analysis.ranking.expression import Expression
-from rltui.model import metrics
-from rltui.model.errors import UsageError
-from rltui.model.experiment import Mode
-from rltui.model.history import History, Series
-from rltui.model.row import Row
+from rltui.model import History, Mode, Row, Series, UsageError, metrics
 from rltui.model.text import listing
 
 _LOWER_IS_BETTER = {"loss", "error", "err", "mse", "rmse", "mae", "mape", "nll", "perplexity", "ppl", "wer"}

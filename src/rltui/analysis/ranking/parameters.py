@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from rltui.model import text
-from rltui.model.config import differing, lookup
-from rltui.model.experiment import Trial
+from rltui.model import Trial, differing, lookup, text
 
 _SEED = re.compile(
     r"(?:.*[\W_])?seed(?:_?(?:id|idx|index|value))?|.*[a-z]Seed|random_state|__trial_index__"

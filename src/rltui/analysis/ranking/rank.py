@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
 from rltui.analysis.ranking.metric import Metric, UnknownMetric, family, implied_mode, named, obvious, resolve
-from rltui.model import metrics
-from rltui.model.errors import UsageError
-from rltui.model.experiment import Checkpoint, Mode, Snapshot, Trial
+from rltui.model import Checkpoint, Mode, Snapshot, Trial, UsageError, metrics
 from rltui.userdata.played import Played
 
 Scope = Literal["last", "all", "avg", "last-5-avg", "last-10-avg"]

@@ -9,10 +9,7 @@ from rltui.analysis.ranking.expression import Expression
 from rltui.analysis.ranking.metric import Metric, UnknownMetric, matches, resolve, suggestion
 from rltui.analysis.ranking.parameters import setting_of
 from rltui.analysis.ranking.rank import Ranking, value_of
-from rltui.model import metrics
-from rltui.model.config import flattened, lookup
-from rltui.model.errors import NothingQualifies, UsageError
-from rltui.model.experiment import Snapshot, Trial
+from rltui.model import NothingQualifies, Snapshot, Trial, UsageError, flattened, lookup, metrics
 from rltui.model.text import listing
 from rltui.storage import name_of
 
@@ -20,12 +17,12 @@ Getter = Callable[[Trial], Any]
 
 
 class _AnyCase(str):
-    """Text that compares without regard to case, so that `status == "running"` matches."""
+    """A status that compares without regard to case, and equals the table's word: `status == "done"`."""
 
     __hash__ = str.__hash__
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, str) and self.upper() == other.upper()
+        return isinstance(other, str) and self.upper() == other.upper().replace("DONE", "TERMINATED")
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -150,7 +147,7 @@ def config_names(snapshot: Snapshot) -> list[str]:
 
 def find_trial(trials: Sequence[Trial], text: str) -> Trial:
     """Return the trial with this id, folder name or path, or a unique ending of one of those."""
-    text = text.rstrip("/")
+    text = str(text).rstrip("/")  # the API may be given a number or a Path
 
     def names(trial: Trial) -> tuple[str, ...]:
         path = trial.path or ""

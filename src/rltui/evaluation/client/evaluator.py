@@ -6,10 +6,10 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 from rltui.evaluation.client.player import EvaluationContext, Player
-from rltui.evaluation.client.pool import Pool, worker_count
+from rltui.evaluation.client.process import Pool, worker_count
 from rltui.evaluation.client.recording import WATCHED_STEPS, EpisodeRecording, Frame
 from rltui.evaluation.client.scoreboard import Scoreboard
 from rltui.evaluation.failure import Cancelled
@@ -18,14 +18,16 @@ from rltui.evaluation.race.rounds import Race
 from rltui.evaluation.race.standings import Standings
 from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of
 from rltui.evaluation.worker.guard.rules import results_folders
-from rltui.model.errors import UsageError
+from rltui.model import UsageError
 from rltui.storage import is_url
+from rltui.userdata.evaluations import stored_results
+from rltui.userdata.played import played_among
 
 _PROGRESS_SECONDS = 0.05
 _DEFAULTS = EvaluationSettings()
 
 
-class Evaluator:
+class Evaluator(AbstractContextManager["Evaluator"]):
     """Runs evaluations in worker processes, which it reuses until `close` and which exit with rltui.
 
     The methods block, and run their callbacks on the calling thread. Any thread may set `cancel` or call
@@ -34,9 +36,6 @@ class Evaluator:
 
     def __init__(self) -> None:
         self._pool = Pool()
-
-    def __enter__(self) -> "Evaluator":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -61,7 +60,8 @@ class Evaluator:
         stop = threading.Event()
         context = self._make_context(unique, settings, stop, cancel)
         players = [Player(candidate, context) for candidate in unique.values()]
-        board = Scoreboard(settings, players)
+        earlier = played_among(stored_results(unique), unique, context.conditions.group).values()
+        board = Scoreboard(settings, players, any(one.mode != settings.mode for one in earlier))
         threads = ThreadPoolExecutor(worker_count(settings), thread_name_prefix="rltui-evaluation")
         reported = None
 

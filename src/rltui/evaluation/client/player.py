@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, cast
 
-from rltui.evaluation.client.pool import Pool
-from rltui.evaluation.client.process import Event
+from rltui.evaluation.client.process import Event, Pool
 from rltui.evaluation.failure import Cancelled, FailureKind, PlayFailure
 from rltui.evaluation.race.candidates import Candidate, recorded_algorithm
 from rltui.evaluation.race.statistics import interval
@@ -18,7 +17,7 @@ from rltui.evaluation.settings import EvaluationSettings, WorkerSetup
 from rltui.evaluation.worker.failure import GONE, Failed
 from rltui.evaluation.worker.layout import layout_of
 from rltui.export import place
-from rltui.model.errors import Error, WriteError
+from rltui.model import Error, WriteError
 from rltui.storage import is_url, join, name_of, parent_of, storage_for
 from rltui.userdata import evaluations
 from rltui.userdata.evaluations import Identity
@@ -48,8 +47,7 @@ class Player:
         self.episodes: dict[int, Episode] = {}
         self.ended: frozenset[int] = frozenset()
         """The seeds in `episodes`, and those that have ended in an unfinished batch."""
-        self.reused: frozenset[int] = frozenset()
-        """The seeds whose episodes came from the stored results."""
+        self.reused: frozenset[int] = frozenset()  # The seeds whose episodes came from the stored results.
         self.route = ""
         self.failure: PlayFailure | None = None
         self.warning: str | None = None
@@ -87,14 +85,11 @@ class Player:
             "path": self._local_path(),
             "algorithm": self._algorithm,
             "seeds": list(seeds),
-            "explore": settings.explore,
-            "max_steps": settings.max_steps,
-            "env": settings.env,
+            **{name: getattr(settings, name) for name in ("explore", "max_steps", "env", "ignore_version")},
             "env_config": {**(settings.env_config or {})},
             "imports": setup.imports,
             "protected": self._context.protected,
             "command": settings.command_words,
-            "ignore_version": settings.ignore_version,
             "watch": False,
             **overrides,
         }

@@ -1,4 +1,4 @@
-"""Starts a worker process, sends it requests and reads its events."""
+"""Starts worker processes, sends them requests, and keeps them running, because importing Ray is slow."""
 
 import itertools
 import json
@@ -11,12 +11,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from rltui.evaluation.failure import Cancelled, PlayFailure
-from rltui.evaluation.settings import WorkerSetup
+from rltui.evaluation.settings import EvaluationSettings, WorkerSetup
 from rltui.evaluation.worker.failure import PYTHON_ADVICE
 from rltui.evaluation.worker.tail import OutputTail, how_it_ended
 from rltui.userdata.debug_log import report_fault
@@ -33,6 +33,8 @@ _POLL_SECONDS = 0.05
 _QUOTED_LENGTH = 200
 _STALLED_AFTER = {"asked": "The worker did not start", "started": "Restoring did not end"}
 _TIMEOUT_ADVICE = "Allow more time (`rltui eval --timeout`), or cut episodes (`rltui eval --max-steps`)."
+_MOST_LOCAL_WORKERS = 4
+_CLUSTER_TASKS = 16
 
 
 class Worker:
@@ -91,12 +93,7 @@ class Worker:
             if self._killed:
                 return
             self._killed = True
-        if sys.platform == "win32":
-            self._process.kill()
-        else:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        kill_group(self._process)
         with suppress(OSError):
             assert self._process.stdin is not None
             self._process.stdin.close()
@@ -171,3 +168,61 @@ def _quiet_environment() -> dict[str, str]:
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     headless = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy", "MPLBACKEND": "Agg"}
     return {**threads, **headless, "CUDA_VISIBLE_DEVICES": "", "RAY_USAGE_STATS_ENABLED": "0", **os.environ}
+
+
+def kill_group(process: subprocess.Popen[bytes]) -> None:
+    """Kill a process that leads its own session, with its children, and wait for it."""
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def worker_count(settings: EvaluationSettings) -> int:
+    if settings.workers is not None:
+        return settings.workers
+    if settings.address:
+        return _CLUSTER_TASKS
+    if settings.command is not None:
+        return 1  # a script may want a whole GPU, or write to one place
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(_MOST_LOCAL_WORKERS, cores // 2))
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._leases: dict[Worker, int] = {}
+        self.closed = False
+
+    @contextmanager
+    def lease(self, setup: WorkerSetup) -> Iterator[Worker]:
+        """Lend a worker, starting one if needed. Only a cluster's gateway takes several requests at once."""
+        with self._lock:
+            if self.closed:
+                raise Cancelled
+            self.retire_idle(keep=setup)
+            suitable = (one for one in self._leases if one.setup == setup and one.alive)
+            worker = next((one for one in suitable if setup.address or not self._leases[one]), None)
+            worker = worker or Worker(setup)
+            self._leases[worker] = self._leases.get(worker, 0) + 1
+        try:
+            yield worker
+        finally:
+            with self._lock:
+                self._leases[worker] -= 1
+
+    def retire_idle(self, keep: WorkerSetup | None = None) -> None:
+        with self._lock:
+            for worker, leases in list(self._leases.items()):
+                if not leases and (worker.setup != keep or not worker.alive):
+                    worker.kill()
+                    del self._leases[worker]
+
+    def close(self) -> None:
+        with self._lock:
+            self.closed = True
+            for worker in self._leases:
+                worker.kill()

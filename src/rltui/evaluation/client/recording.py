@@ -9,17 +9,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from rltui.export.destination import writing
-from rltui.model.errors import WriteError
+from rltui.model import WriteError
 from rltui.model.text import printable_lines
 from rltui.storage import absolute
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-WATCHED_STEPS = 2000
-"""Without --max-steps, a watched episode stops here."""
-_SHORTEST_GIF_FRAME = 0.02
-"""In seconds. Browsers slow down shorter frames."""
+WATCHED_STEPS = 2000  # Without --max-steps, a watched episode stops here.
+_SHORTEST_GIF_FRAME = 0.02  # In seconds. Browsers slow down shorter frames.
 _MARGIN = 8
 
 

@@ -7,18 +7,17 @@ from rltui.evaluation.client.player import Player
 from rltui.evaluation.race.rounds import Outcome
 from rltui.evaluation.race.standings import Result, Standings, State
 from rltui.evaluation.settings import EvaluationSettings
-from rltui.model.numbers import mean
+from rltui.model import mean
 from rltui.model.text import plural
 
-_NO_FRESH_EPISODE = (
-    "The winner is scored on the episode that chose it, so it may look too good. Play more episodes."
-)
+_NO_FRESH_EPISODE = "The winner is scored on the episode that chose it, so it may look too good. Play more."
 
 
 class Scoreboard:
     """Counts only the episodes that the race asked for, so stored episodes cannot change its result."""
 
-    def __init__(self, settings: EvaluationSettings, players: Sequence[Player]) -> None:
+    def __init__(self, settings: EvaluationSettings, players: Sequence[Player], reverses: bool) -> None:
+        self._reverses = reverses  # whether the stored results were ranked in the other direction
         self._settings = settings
         self._asked = dict.fromkeys(players, 0)
         self._field = set(players)
@@ -84,8 +83,11 @@ class Scoreboard:
 
     def _warnings(self, results: Sequence[Result]) -> tuple[str, ...]:
         warnings = list(dict.fromkeys(one.warning for one in self._asked if one.warning))[:1]
+        if self._reverses:
+            other = "min" if self._settings.mode == "max" else "max"
+            warnings.append(f"This command ran with --mode {other} before, so `-m played` is now reversed.")
         if skipped := dict.fromkeys(call for one in self._asked for call in one.skipped_calls):
-            warnings.append(f"Skipped while importing your code: {', '.join(skipped)}.")
+            warnings.append(f"Calls that rltui skipped in your code: {', '.join(skipped)}.")
         if endings := dict.fromkeys(place for one in self._asked for place in one.import_endings):
             warnings.append(f"Importing your code stopped at {', '.join(endings)}.")
         if cut := sum(result.cut for result in results):

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from rltui.analysis.ranking.environments import distinct_environments
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.evaluation.settings import EvaluationSettings
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Checkpoint, Trial
+from rltui.model import Checkpoint, ReadError, Trial
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.storage import name_of

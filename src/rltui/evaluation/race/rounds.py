@@ -11,12 +11,11 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from rltui.evaluation.race.statistics import shown_higher
-from rltui.model.numbers import mean
+from rltui.model import mean
 
 Entrant = TypeVar("Entrant", bound=Hashable)
 
-RISK = 0.05
-"""The highest chance that a decisive result is wrong."""
+RISK = 0.05  # The highest chance that a decisive result is wrong.
 _HELD_OUT_SHARE = 0.35
 _ROUND_SHARES = (0.23, 0.38, 0.62, 1.0)
 """With the field halved each round, a large race costs under a third of a full evaluation."""
@@ -24,8 +23,7 @@ _FEWEST_FOR_PROOF = 5
 """Returns are often all or nothing, and a t-test mistakes a few equal ones for certainty."""
 _FINALISTS = 3
 _KEPT_BEFORE_PROOF = 5
-_SMALL_FIELD = 6
-"""Settling a result may always cost as much as a full evaluation of this many entrants."""
+_SMALL_FIELD = 6  # Settling a result may always cost as much as a full evaluation of this many entrants.
 
 
 @dataclass(frozen=True)

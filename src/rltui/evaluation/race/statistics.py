@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 
-from rltui.model.numbers import mean
+from rltui.model import mean
 
 _SKEW_ALLOWANCE = 2.5
 """Multiplies the first Cornish-Fisher term of t, because a small sample understates its skewness."""

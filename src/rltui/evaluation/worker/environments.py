@@ -66,12 +66,14 @@ def _creator(spec: Any) -> tuple[Callable[[Any], Any], str]:
         module, _, name = spec.rpartition(":")
         if module:
             importlib.import_module(module)
-        if not any(known.startswith(name + "-v") for known in _gym_ids(gym)):
+        ids = getattr(gym.envs.registry, "env_specs", gym.envs.registry)
+        if not any(known.startswith(name + "-v") for known in ids):
             gym.spec(name)
     except (ImportError, gym.error.Error) as error:
         tried.append(f"as a {gym.__name__} id, {describe(error)}")
         cause = f"The environment {spec!r} was not found: {'; '.join(tried)}."
-        raise Failed("module", cause, f"{IMPORT_ADVICE} `rltui eval --env` plays in another.") from None
+        advice = f"{IMPORT_ADVICE} Its `__main__` block is not run. `rltui eval --env` plays in another env."
+        raise Failed("module", cause, advice) from None
     return lambda config: gym.make(spec, **config), f"{spec} (a {gym.__name__} id)"
 
 
@@ -81,10 +83,6 @@ def _gym() -> Any:
 
     major, minor = map(int, ray.__version__.split(".")[:2])
     return importlib.import_module("gymnasium" if (major, minor) >= (2, 3) else "gym")
-
-
-def _gym_ids(gym: Any) -> Any:
-    return getattr(gym.envs.registry, "env_specs", gym.envs.registry)
 
 
 def reset(env: Any, seed: int) -> tuple[Any, Any]:

@@ -8,22 +8,25 @@ import os
 import re
 import sys
 
-from .failure import failing_as
+from .failure import Failed, failing_as
 from .guard.loader import GuardedLoader, installed_guard
 
 
 def import_users_code(name: str) -> None:
     """Import a module or file under the guard. A file keeps its name, so that pickles can refer to it."""
     with failing_as("module", f"Importing {name} failed", "Check that module or file."):
-        if not os.path.exists(name) or not os.path.isabs(name):
-            installed_guard().named.add(name)
+        if os.path.isabs(name) and not os.path.exists(name):
+            raise Failed("module", f"Cannot import {name}: there is no such file.", "Check the path.")
+        if not os.path.isabs(name):
+            installed_guard().rules.named.add(name)
             importlib.import_module(name)
             return
         folder, stem = os.path.split(re.sub(r"(/__init__)?\.py$", "", name))
         if folder not in sys.path:
             sys.path.insert(0, folder)
         importlib.invalidate_caches()
-        if "." in stem or _is_another_module(stem, name):
+        loaded = sys.modules.get(stem)
+        if "." in stem or (loaded and not (getattr(loaded, "__file__", None) or "").startswith(name)):
             _import_under_a_free_name(name)
         else:
             importlib.import_module(stem)
@@ -39,8 +42,3 @@ def _import_under_a_free_name(path: str) -> None:
         # Tune pickles a registered creator by its module's name, so the module must stay.
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
-
-
-def _is_another_module(stem: str, path: str) -> bool:
-    loaded = sys.modules.get(stem)
-    return loaded is not None and not (getattr(loaded, "__file__", None) or "").startswith(path)

@@ -7,7 +7,7 @@ import inspect
 import os
 import uuid
 from collections import defaultdict
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, Sequence
 
 import torch
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
@@ -25,15 +25,9 @@ from .environments import Step
 from .failure import COMMAND_ADVICE, DAMAGE_ADVICE, Failed, failing_as
 from .layout import CONSTRUCTOR, STATE
 
-_ENV_NAME = f"rltui-{uuid.uuid4().hex}"
-"""Unique, because all tasks on a cluster share one registry."""
+_ENV_NAME = f"rltui-{uuid.uuid4().hex}"  # Unique, because all tasks on a cluster share one registry.
 _STEPS_KEPT = 1000
 """A longer episode is cut into chunks as in training, so that its images do not fill the memory."""
-
-
-class _Spaces(NamedTuple):
-    observation_space: Any
-    action_space: Any
 
 
 class ModuleAgent(Agent):
@@ -50,7 +44,8 @@ class ModuleAgent(Agent):
         register_env(_ENV_NAME, lambda _: create())
         runner = (MultiAgentEnvRunner if self.multi_agent else SingleAgentEnvRunner)(config=self.config)
         if not self.multi_agent:
-            self.spaces = _Spaces(runner.env.single_observation_space, runner.env.single_action_space)
+            self.observation_space = runner.env.single_observation_space
+            self.action_space = runner.env.single_action_space
         # Where the multi-agent runner has no vector environment, its connectors take only one episode.
         self.batches = hasattr(runner.env, "num_envs")
         runner.env.close()

@@ -16,20 +16,12 @@ from .agent import Agent, EpisodeState, require_numbers
 from .environments import Step
 from .module_agent import ModuleAgent
 
-# RLlib's own connectors that only reshape data when the module is not recurrent.
-_STATELESS = {
-    "AddObservationsFromEpisodesToBatch",
-    "AddStatesFromEpisodesToBatch",
-    "AddTimeDimToBatchAndZeroPad",
-    "BatchIndividualItems",
-    "GetActions",
-    "ListifyDataForVectorEnv",
-    "NumpyToTensor",
-    "RemoveSingleTsTimeRankFromBatch",
-    "TensorToNumpy",
-    "UnBatchToIndividualItems",
-}
-_SUPPORTED = _STATELESS | {"MeanStdFilter", "NormalizeAndClipActions"}
+# RLlib's connectors that filter and rescale, and those that only reshape data for a stateless module.
+_SUPPORTED = """
+    MeanStdFilter NormalizeAndClipActions AddObservationsFromEpisodesToBatch AddStatesFromEpisodesToBatch
+    AddTimeDimToBatchAndZeroPad BatchIndividualItems GetActions ListifyDataForVectorEnv NumpyToTensor
+    RemoveSingleTsTimeRankFromBatch TensorToNumpy UnBatchToIndividualItems
+"""
 _PROBES = 8
 
 
@@ -39,17 +31,17 @@ def fastest_agent(agent: ModuleAgent) -> Agent:
     plain = (
         not (agent.multi_agent or agent.explore or agent.module.is_stateful())
         and all(type(one).__module__.startswith("ray.rllib.connectors.") for one in connectors)
-        and all(type(one).__name__ in _SUPPORTED for one in connectors)
-        and type(agent.spaces.observation_space).__name__ == "Box"
-        and type(agent.spaces.action_space).__name__ in ("Box", "Discrete")
+        and all(type(one).__name__ in _SUPPORTED.split() for one in connectors)
+        and type(agent.observation_space).__name__ == "Box"
+        and type(agent.action_space).__name__ in ("Box", "Discrete")
     )
     if not plain:
         return agent
     try:
         shortcut = _DirectAgent(agent, connectors)
-        agent.spaces.observation_space.seed(0)
-        probes = [agent.spaces.observation_space.sample() for _ in range(_PROBES)]
-        slow, quick = (a.act([a.begin(agent.spaces, one, {}) for one in probes]) for a in (agent, shortcut))
+        agent.observation_space.seed(0)
+        probes = [agent.observation_space.sample() for _ in range(_PROBES)]
+        slow, quick = (a.act([a.begin(agent, one, {}) for one in probes]) for a in (agent, shortcut))
         return shortcut if np.array_equal(slow, quick) else agent
     except Exception:  # a model may reject a sampled observation; a real fault shows again in play
         return agent
@@ -70,7 +62,7 @@ class _DirectAgent(Agent):
     def __init__(self, agent: ModuleAgent, connectors: Sequence[Any]) -> None:
         self.environment = agent.environment
         self._module = agent.module
-        self._space = agent.spaces.action_space
+        self._space = agent.action_space
         self._filters = [one._filters[None] for one in connectors if type(one).__name__ == "MeanStdFilter"]
         self._rescale = None
         for connector in connectors:

@@ -8,8 +8,7 @@ import threading
 from typing import IO
 
 _KEPT_BYTES = 8192
-_DRAIN_SECONDS = 2.0
-"""A grandchild may hold the pipe open after the child has ended."""
+_DRAIN_SECONDS = 2.0  # A grandchild may hold the pipe open after the child has ended.
 
 
 class OutputTail:

@@ -3,7 +3,3 @@
 `unwrap` joins wrapped lines, `scanner` groups them into records, `state` collects what the records say
 about each trial, `trials` builds `Trial` objects from that, and `source` runs these stages.
 """
-
-from rltui.sources.console.source import ConsoleSource
-
-__all__ = ["ConsoleSource"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from rltui.model.experiment import Mode
+from rltui.model import Mode
 from rltui.sources.console.values import literal
 
 _NUMBER = r"\d{1,20}(?:\.\d+)?"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rltui.model.config import flattened
+from rltui.model import flattened
 from rltui.sources.console import tables
 from rltui.sources.console.unwrap import RECORD_LIMIT, RESULT_HEAD, WARNING, Line, Unwrapper
 from rltui.sources.console.values import Rounded, assignments, literal, scalar

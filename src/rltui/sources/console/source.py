@@ -5,14 +5,13 @@ import time
 from dataclasses import replace
 
 from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Experiment, Problem, Snapshot, Trial
+from rltui.model import Experiment, Problem, ReadError, Snapshot, Trial
 from rltui.model.text import plural, size
 from rltui.sources.base import Options, Progress, Source, no_progress
 from rltui.sources.console.scanner import Dump, Record, Scanner
 from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.trials import trials_in
-from rltui.storage import is_url, name_of, parent_of, storage_for
+from rltui.storage import name_of, storage_for
 
 # Ray prints every 30 s, but Python buffers a redirected stdout, which can hold back minutes of that.
 _SILENCE_SECONDS = 600
@@ -26,24 +25,15 @@ class ConsoleSource(Source):
     def __init__(self, path: str, options: Options) -> None:
         super().__init__(path, options)
         self._file = GrowingLines(storage_for(path), path, follow=options.follow)
-        self._snapshot = Snapshot()
         self._unreadable: Problem | None = None
         self._start_over()
 
     def _start_over(self) -> None:
         self._scanner, self._state = Scanner(), ConsoleState()
-        self._shown = self._state
-        """A copy of the state that includes the unfinished end of the log."""
+        self._shown = self._state  # A copy of the state that includes the unfinished end of the log.
         self._trials: dict[str, Trial] = {}
         self._skipped_a_line = False
-        self._head: bytes | None = None
-        """The start of the log, kept until a read from the start has ended."""
-
-    def watched_folders(self) -> list[str]:
-        return [] if is_url(self.path) else [parent_of(self.path)]
-
-    def snapshot(self) -> Snapshot:
-        return self._snapshot
+        self._head: bytes | None = None  # The start of the log, kept until a read from the start has ended.
 
     def refresh(self, *, thorough: bool = True, progress: Progress = no_progress) -> None:
         was_unreadable, self._unreadable = self._unreadable, None
@@ -134,21 +124,10 @@ class ConsoleSource(Source):
         # Ray 2.10 and later name their temporary staging folder in the legacy output.
         lasting = facts.folder and not facts.folder.endswith("driver_artifacts")
         where = facts.folder if lasting else "the experiment's folder"
-        return Experiment(
-            name=name_of(self.path),
-            path=self.path,
-            producer="console",
-            live=self._is_live(state),
-            metric=facts.metric,
-            mode=facts.mode,
-            scheduler=facts.scheduler,
-            planned_trials=facts.planned_trials,
-            started=facts.started,
-            version=facts.version,
-            cluster=facts.cluster,
-            verbose_dumps=state.dumps,
-            notes=(f"{_DROPS_RESULTS} Open {where} for all of them.",),
-        )
+        known = {name: value for name, value in vars(facts).items() if name in Experiment.__annotations__}
+        note, live = f"{_DROPS_RESULTS} Open {where} for all of them.", self._is_live(state)
+        experiment = Experiment(name_of(self.path), self.path, "console", live, **known)
+        return replace(experiment, verbose_dumps=state.dumps, notes=(note,))
 
 
 def _records(scanner: Scanner, line: bytes) -> list[Record]:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import copy
 import math
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from rltui.model.config import differing, flattened
-from rltui.model.experiment import Status
+from rltui.model import Status, differing, flattened
 from rltui.model.metrics import ITERATION, TIMESTAMP
 from rltui.sources.console import tables
 from rltui.sources.console.facts import Facts, requested_bundles, says_blocked
@@ -18,8 +17,7 @@ from rltui.sources.console.trial_log import TrialLog, full_name
 from rltui.sources.console.unwrap import STAMP, Line, opens_record
 from rltui.sources.console.values import Rounded, assignments, literal, scalar
 
-UNNAMED = "unnamed"
-"""The name of the placeholder trial for an error that names no trial."""
+UNNAMED = "unnamed"  # The name of the placeholder trial for an error that names no trial.
 _ERROR_LIMIT = 100_000
 
 _ID = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{5}_\d{5}|[0-9a-f]{8}$)")
@@ -52,20 +50,16 @@ class ConsoleState:
     def __init__(self) -> None:
         self.trials: dict[str, TrialLog] = {}
         self.facts = Facts()
-        self.swept: dict[str, None] = {}
-        """The parameters that a table lists."""
-        self.tagged: dict[str, None] = {}
-        """The parameters in a result's `experiment_tag`."""
+        self.swept: dict[str, None] = {}  # The parameters that a table lists.
+        self.tagged: dict[str, None] = {}  # The parameters in a result's `experiment_tag`.
         self.dumps = 0
         self.unread_rows = 0
         """The number of lines that look like rows of a status table but are outside any table."""
-        self.touched: set[str] = set()
         self._failing: tuple[str, str] | None = None
         """The trial whose traceback is being printed, and who prints it."""
         self._best: tuple[str, float] | None = None
         """The leader's id and value, until the table below that line."""
-        self._blocked: set[str] = set()
-        """The trials whose error only says that they lack resources."""
+        self._blocked: set[str] = set()  # The trials whose error only says that they lack resources.
 
     def fork(self) -> ConsoleState:
         """Return a copy that can take more records without changing this state."""
@@ -172,9 +166,8 @@ class ConsoleState:
             elif trial.rows:
                 last = trial.rows[-1]
                 others += [value for short, value in last.items() if full_name(short, [metric]) == metric]
-        others = [
-            v for v in others if math.isfinite(v) and not math.isclose(v, best[1], rel_tol=1e-4, abs_tol=5e-3)
-        ]
+        tied = partial(math.isclose, best[1], rel_tol=1e-4, abs_tol=5e-3)
+        others = [value for value in others if math.isfinite(value) and not tied(value)]
         if others and (best[1] > max(others) or best[1] < min(others)):
             self.facts.mode = "max" if best[1] > others[0] else "min"
 

@@ -6,24 +6,20 @@ import copy
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from rltui.model.experiment import Status
+from rltui.model import Row, Status
 from rltui.model.metrics import ITERATION
-from rltui.model.row import Row
 from rltui.sources.console.values import agree, uncertainty
 
-SHORTENED = "..."
-"""The prefix of a name that Ray shortened."""
+SHORTENED = "..."  # The prefix of a name that Ray shortened.
 
 
 class TrialLog:
     def __init__(self, name: str) -> None:
         self.name = name
         self.status = Status.UNKNOWN
-        self.listed = False
-        """Whether a table has shown its status."""
+        self.listed = False  # Whether a table has shown its status.
         self.rows: list[Row] = []
-        self.config: dict[str, Any] = {}
-        """What the log shows of its config, by slash-joined names."""
+        self.config: dict[str, Any] = {}  # What the log shows of its config, by slash-joined names.
         self.earlier_configs: list[tuple[int, dict[str, Any]]] = []
         """Each config that was replaced, with the number of rows written by then."""
         self.full_config: dict[str, Any] = {}
@@ -31,8 +27,7 @@ class TrialLog:
         self.error: str | None = None
         self.resources: tuple[Mapping[str, float], ...] = ()
         self.updated: float | None = None
-        self.announced: int | None = None
-        """The iteration of the box that comes next."""
+        self.announced: int | None = None  # The iteration of the box that comes next.
         self._last: dict[str, Any] = {}
         self._last_was_dumped = False
 
@@ -70,8 +65,9 @@ class TrialLog:
     def add_config(self, config: Mapping[str, Any]) -> None:
         values, known = _with_full_names(config, self.config), _with_full_names(self.config, config)
         # Only numbers show a change for certain: a class or a list is spelt differently in each place.
-        changed = [name for name in values.keys() & known.keys() if _differ(values[name], known[name])]
-        if changed and self.rows:
+        pairs = ((values[name], known[name]) for name in values.keys() & known.keys())
+        numbers = (pair for pair in pairs if all(isinstance(value, (int, float)) for value in pair))
+        if self.rows and not all(agree(*pair) for pair in numbers):
             self.earlier_configs.append((len(self.rows), known))
         self.config = _merged(known, values)
 
@@ -88,10 +84,6 @@ def _with_full_names(values: Mapping[str, Any], known: Collection[str]) -> dict[
     if SHORTENED not in "".join(values):
         return dict(values)
     return {full_name(name, known): value for name, value in values.items()}
-
-
-def _differ(first: Any, second: Any) -> bool:
-    return isinstance(first, (int, float)) and isinstance(second, (int, float)) and not agree(first, second)
 
 
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:

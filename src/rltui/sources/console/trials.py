@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from rltui.model.experiment import Experiment, Status, Trial
-from rltui.model.history import history_of
+from rltui.model import Experiment, Status, Trial, history_of
 from rltui.sources.console.state import UNNAMED, ConsoleState, id_in
 from rltui.sources.console.trial_log import TrialLog
 from rltui.sources.console.values import Rounded, agree

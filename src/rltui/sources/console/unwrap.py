@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from rltui.model.text import without_escapes
 
-RECORD_LIMIT = 8 << 20
-"""The most characters in one dump or table."""
+RECORD_LIMIT = 8 << 20  # The most characters in one dump or table.
 _PARTS_LIMIT = 10_000
 _WIDEST_TERMINAL = 400
 _LINES_TO_SHOW_A_MARGIN = 8
@@ -52,16 +51,12 @@ class _PendingLine:
     """A line that the next physical one may continue."""
 
     text: str
-    head: str
-    """The start of the text, without the worker's prefix."""
+    head: str  # The start of the text, without the worker's prefix.
     raw: list[str]
     widths: list[int]
-    cut: bool
-    """Whether its last part is as wide as the widest line."""
-    raw_width: int
-    """The width of its last part, including colour codes."""
-    parts: int = 1
-    """How many physical lines it is known to take."""
+    cut: bool  # Whether its last part is as wide as the widest line.
+    raw_width: int  # The width of its last part, including colour codes.
+    parts: int = 1  # How many physical lines it is known to take.
 
     @property
     def too_long(self) -> bool:

@@ -4,7 +4,7 @@ import math
 import re
 from itertools import pairwise
 
-from rltui.model.experiment import Checkpoint, Evidence
+from rltui.model import Checkpoint, Evidence
 from rltui.sources.di_engine.records import CONVERGED, REACHED_LIMIT, REWARD, SAVED, RunRecord
 from rltui.sources.di_engine.timeline import Attempt
 from rltui.storage import Storage, name_of, parent_of

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rltui.formats.tfevents import GrowingEvents
 from rltui.formats.tfevents_messages import Scalar
-from rltui.model.experiment import Problem
+from rltui.model import Problem
 from rltui.sources.base import Progress
 from rltui.sources.di_engine.records import EVALUATOR, LEARNER, RunRecord
 from rltui.storage import Storage
@@ -19,8 +19,7 @@ _MIDDLEWARE_TAG = re.compile(r"basic/(eval|train)_(.+?)(-env_step|-train_iter)?"
 class _Tag(NamedTuple):
     worker: str
     name: str
-    axis: str
-    """What its step counts: `iter` iterations, `step` env steps, `sec` the reports themselves."""
+    axis: str  # What its step counts: `iter` iterations, `step` env steps, `sec` the reports themselves.
     middleware: bool
 
 
@@ -51,8 +50,7 @@ class EventLog:
         self.file = GrowingEvents(storage, path)
         self._groups: dict[tuple[str, bool], _Group] = {}
         self._taken: list[RunRecord] = []
-        self.records: list[RunRecord] = []
-        """As of the last read that reached the file's end."""
+        self.records: list[RunRecord] = []  # As of the last read that reached the file's end.
 
     @property
     def problems(self) -> list[Problem]:

@@ -43,12 +43,8 @@ def merged(
         written.clear()  # the console log is that of another run
     # Within one second, a run's first evaluation must come before its other records.
     workers = sorted(written, key=lambda worker: (worker != STARTED, worker != EVALUATOR))
-    streams = [_shifted(written[worker], offset) for worker in workers]
+    streams = [[replace(r, time=r.time + offset) if offset else r for r in written[name]] for name in workers]
     return list(merge(*streams, *logged.values(), key=_by_time)), bool(offsets) or not written
-
-
-def _shifted(records: list[RunRecord], seconds: int) -> list[RunRecord]:
-    return [replace(record, time=record.time + seconds) for record in records] if seconds else records
 
 
 def _by_worker(records: Iterable[RunRecord]) -> dict[str, list[RunRecord]]:

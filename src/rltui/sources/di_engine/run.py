@@ -6,10 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rltui.model.config import Config
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Checkpoint, Problem, Status
-from rltui.model.history import NO_ROWS
+from rltui.model import NO_ROWS, Checkpoint, Config, Problem, ReadError, Status
 from rltui.sources.base import Progress, part_of
 from rltui.sources.di_engine import checkpoints, config
 from rltui.sources.di_engine.event_log import EventLog
@@ -34,8 +31,7 @@ class Run:
     def __init__(self, storage: Storage, path: str) -> None:
         self._storage = storage
         self.path = path
-        self.revision = 0
-        """Increases whenever one of the public attributes changes."""
+        self.revision = 0  # Increases whenever one of the public attributes changes.
         self.status = Status.UNKNOWN
         self.history = NO_ROWS
         self.config: Config = {}

@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from rltui.model.config import Config, differing, lookup
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
+from rltui.model import Config, Experiment, Problem, ReadError, Snapshot, Status, Trial, differing, lookup
 from rltui.sources.base import Options, Progress, Source, no_progress, part_of
 from rltui.sources.di_engine.layout import is_run
 from rltui.sources.di_engine.records import COLLECTOR, EVALUATOR, REWARD
@@ -29,12 +27,10 @@ class DiEngineSource(Source):
         """By run, the cached notes and the revision that they belong to."""
         self._problems: tuple[Problem, ...] = ()
         self._revisions: dict[str, int] = {}
-        self._snapshot = Snapshot()
 
     def refresh(self, *, thorough: bool = True, progress: Progress = no_progress) -> None:
-        if (
-            self._snapshot.experiments and self.path not in self._runs
-        ):  # at first, discovery has just listed the runs
+        # At first, discovery has just listed the runs.
+        if self._snapshot.experiments and self.path not in self._runs:
             self._look_for_runs(thorough)
         due = [r for r in self._runs.values() if thorough or r.status is Status.RUNNING or not len(r.history)]
 

@@ -5,8 +5,7 @@ import time
 from dataclasses import dataclass, replace
 
 from rltui.formats.growing import TOO_LONG, GrowingLines
-from rltui.model import text
-from rltui.model.experiment import Problem
+from rltui.model import Problem, text
 from rltui.sources.base import Progress
 from rltui.sources.di_engine import records
 from rltui.sources.di_engine.records import RunRecord

@@ -7,9 +7,8 @@ from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter
 
-from rltui.model.history import History, HistoryBuilder
+from rltui.model import History, HistoryBuilder, Row, shape_of
 from rltui.model.metrics import ITERATION, TIMESTAMP
-from rltui.model.row import Row, shape_of
 from rltui.sources.di_engine.records import STARTED, RunRecord
 
 ENV_STEPS = "env_steps"

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Problem
+from rltui.model import Problem, ReadError
 from rltui.storage import storage_for
 
 Value = TypeVar("Value")

@@ -1,14 +1,16 @@
 """Read a `result.json` or `progress.csv` that has another name, as one trial."""
 
+from dataclasses import replace
+from functools import partial
+
 from rltui.formats.flatten import Flattener
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Experiment, Problem, Snapshot, Status, Trial
+from rltui.model import Experiment, Problem, ReadError, Snapshot, Status, Trial
 from rltui.model.metrics import TIMESTAMP
 from rltui.sources.base import Options, Progress, Source, no_progress
 from rltui.sources.ray_tune.rows.base import Feed
 from rltui.sources.ray_tune.rows.progress import ProgressFeed
 from rltui.sources.ray_tune.rows.results import ResultFeed
-from rltui.storage import name_of, parent_of, storage_for
+from rltui.storage import name_of, storage_for
 
 _NOTE = "A lone file shows no checkpoints or errors; open the trial's folder for those."
 
@@ -16,12 +18,8 @@ _NOTE = "A lone file shows no checkpoints or errors; open the trial's folder for
 class LoneFileSource(Source):
     def __init__(self, path: str, options: Options, *, is_csv: bool) -> None:
         super().__init__(path, options)
-        storage = storage_for(path)
-        self._feed: Feed = (
-            ProgressFeed(storage, path, follow=options.follow)
-            if is_csv
-            else ResultFeed(storage, path, Flattener(), follow=options.follow)
-        )
+        kind = ProgressFeed if is_csv else partial(ResultFeed, flattener=Flattener())
+        self._feed: Feed = kind(storage_for(path), path, follow=options.follow)
         notes = tuple(filter(None, (_NOTE, self._feed.limitation)))
         self._experiment = Experiment(name_of(path), path, notes=notes)
         self._snapshot = Snapshot((self._experiment,))
@@ -36,25 +34,12 @@ class LoneFileSource(Source):
         if self._feed.history is not before or problems != self._snapshot.problems:
             self._snapshot = Snapshot((self._experiment,), self._trials(), problems)
 
-    def snapshot(self) -> Snapshot:
-        return self._snapshot
-
-    def watched_folders(self) -> list[str]:
-        return [parent_of(self.path)]
-
     def _trials(self) -> tuple[Trial, ...]:
         feed = self._feed
         if (last := feed.history.last) is None:
             return ()
-        trial = Trial(
-            id=last.text("trial_id") or name_of(self.path),
-            experiment=self._experiment,
-            path=self.path,
-            status=Status.TERMINATED if last.get("done") else Status.UNKNOWN,
-            history=feed.history,
-            config=feed.config,
-            configs=tuple(feed.configs) if len(feed.configs) > 1 else (),
-            checkpoints=(),
-            updated=last.finite(TIMESTAMP) or feed.modified,
-        )
-        return (trial,)
+        status = Status.TERMINATED if last.get("done") else Status.UNKNOWN
+        name = last.text("trial_id") or name_of(self.path)
+        trial = Trial(name, self._experiment, self.path, status, feed.history, feed.config, checkpoints=())
+        configs = tuple(feed.configs) if len(feed.configs) > 1 else ()
+        return (replace(trial, configs=configs, updated=last.finite(TIMESTAMP) or feed.modified),)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from rltui.model.experiment import Status
+from rltui.model import Status
 from rltui.model.metrics import TIMESTAMP
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.state.experiment import TrialState

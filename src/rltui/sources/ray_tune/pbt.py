@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from rltui.formats.json_text import parse_json
 from rltui.formats.text import decode
-from rltui.model.experiment import Exploit
+from rltui.model import Exploit
 from rltui.sources.ray_tune.cached_file import CachedFile
 from rltui.sources.ray_tune.layout import POLICY_PREFIX, trial_id_in
 from rltui.storage import Entry, join

@@ -19,8 +19,7 @@ import time
 from collections.abc import Collection
 
 from rltui.formats.flatten import Flattener
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Experiment, Exploit, Problem, Snapshot, Status
+from rltui.model import Experiment, Exploit, Problem, ReadError, Snapshot, Status
 from rltui.sources.base import Detail, Options, Progress, Source, no_progress, part_of
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.assembly import Assembler, notes_on
@@ -47,8 +46,7 @@ class RayTuneSource(Source):
         self._storage = storage_for(path)
         self._limits = options.limits.for_remote() if self._storage.remote else options.limits
         self._flattener = Flattener()
-        self._detail = Detail.NONE
-        """What is kept current for every trial."""
+        self._detail = Detail.NONE  # What is kept current for every trial.
         self._entries: list[Entry] = []
         self._listing_problem: Problem | None = None
         self._states = StateFiles(self._storage, path, self._limits.state_bytes)
@@ -60,7 +58,6 @@ class RayTuneSource(Source):
         self._trials: list[TrialFiles] = []
         self._live = False
         self._assembler = Assembler(self._flattener)
-        self._snapshot = Snapshot()
         self._snapshot_is_stale = True
 
     def refresh(self, *, thorough: bool = True, progress: Progress = no_progress) -> None:

@@ -7,10 +7,7 @@ from contextlib import contextmanager, suppress
 from rltui.formats.flatten import Flattener
 from rltui.formats.json_text import parse_object
 from rltui.formats.text import read_tail
-from rltui.model.config import Config
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Problem
-from rltui.model.history import NO_ROWS, History
+from rltui.model import NO_ROWS, Config, History, Problem, ReadError
 from rltui.model.metrics import TIMESTAMP
 from rltui.sources.base import Detail, Progress, no_progress
 from rltui.sources.ray_tune import layout
@@ -45,10 +42,8 @@ class TrialFolder:
         self.storage = storage
         self.path = path
         self.name = name_of(path)
-        self.detail = detail
-        """What is kept current beyond the last row."""
-        self.listed = False
-        """False until the first refresh."""
+        self.detail = detail  # What is kept current beyond the last row.
+        self.listed = False  # False until the first refresh.
         self.entries: list[Entry] = []
         self.checkpoint_names: list[str] = []
         """The subfolders that may be checkpoints, in the order of their numbers."""

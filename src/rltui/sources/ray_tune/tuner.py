@@ -4,11 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from rltui.formats.pickles import Inert, field, load_inert
-from rltui.model.experiment import Mode
+from rltui.formats.pickles import Inert, field, load_inert, unpickled
+from rltui.model import Mode
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.cached_file import CachedFile
-from rltui.sources.ray_tune.state.blobs import unpickled
 from rltui.sources.ray_tune.state.experiment import State
 from rltui.storage import join
 

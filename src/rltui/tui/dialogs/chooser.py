@@ -11,7 +11,7 @@ from rltui.model.text import printable
 from rltui.tui.dialogs.base import CANCEL, InputDialog, Typed, key_of
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.tables.layout import ESSENTIAL, Cell, Column
+from rltui.views.tables.layout import ESSENTIAL, Column
 
 Item = TypeVar("Item")
 
@@ -91,11 +91,7 @@ class Chooser(InputDialog):
         self._table.show(_COLUMNS, found)
 
 
-def _note(choice: Choice) -> Cell:
-    return Cell(printable(choice.note), "muted")
-
-
 _COLUMNS: list[Column[Choice]] = [
     Column("label", "", lambda choice: choice.label, priority=ESSENTIAL, widest=200, keeps_end=True),
-    Column("note", "", lambda choice: choice.note, _note, priority=ESSENTIAL, widest=200, fills=True),
+    Column("note", "", lambda choice: choice.note, priority=ESSENTIAL, widest=200, fills=True, tone="muted"),
 ]

@@ -86,8 +86,7 @@ class EvaluationDialog(ProgressDialog):
 class WatchDialog(ProgressDialog):
     def __init__(self, title: str) -> None:
         super().__init__(title, "wide tall")
-        self.frames: list[Frame] = []
-        """The playing thread appends to this."""
+        self.frames: list[Frame] = []  # The playing thread appends to this.
         self._name_shown = title
         self._at = -1
         self._paused = False

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from textual.app import ComposeResult
 from textual.widgets import Input
 
-from rltui.model.errors import Error, UsageError
+from rltui.model import Error, UsageError
 from rltui.model.text import printable, printable_lines
 from rltui.tui.dialogs.base import CANCEL, InputDialog, Typed, key_of
 from rltui.tui.themes import palette_of

@@ -23,8 +23,7 @@ class TextDialog(ModalScreen[None], Dialog):
 
     def __init__(self, title: str, layout: Layout, menu: Sequence[str] = (), classes: str = "") -> None:
         super().__init__()
-        self.keys: dict[str, str] = {}
-        """Further keys that it takes, with their labels for the border."""
+        self.keys: dict[str, str] = {}  # Further keys that it takes, with their labels for the border.
         self.body = Lines(auto_height="tall" not in classes)
         self._box = Widget(self.body, classes=f"dialog {classes}")
         self._title = title

@@ -13,8 +13,8 @@ from rltui.tui.dialogs.chooser import Choice, Chooser
 from rltui.tui.dialogs.text import help_dialog
 from rltui.tui.flows.key_router import KeyRouter, LongWait
 from rltui.tui.flows.messages import OrderedMessage, RunFlow
-from rltui.tui.flows.writes import Writes
 from rltui.tui.themes import palette_of
+from rltui.tui.widgets.background import Writes
 from rltui.tui.widgets.errors import Guarded, showing_errors
 from rltui.tui.widgets.lines import Lines
 from rltui.tui.widgets.table import RowTable
@@ -24,8 +24,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 AnyScreen = TypeVar("AnyScreen", bound="BaseScreen")
 
-_SHORT_WAIT = 0.3
-"""A wait of up to this many seconds is not announced, and no key interrupts it."""
+_SHORT_WAIT = 0.3  # A wait of up to this many seconds is not announced, and no key interrupts it.
 
 
 class BaseScreen(Screen[None], Guarded, inherit_bindings=False):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.settings import EvaluationSettings
-from rltui.model.errors import UsageError
+from rltui.model import UsageError
 from rltui.model.text import is_count
 from rltui.tui.dialogs.chooser import Choice, Chooser
 from rltui.tui.dialogs.prompt import Prompt

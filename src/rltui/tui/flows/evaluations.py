@@ -8,8 +8,7 @@ from rltui.evaluation.client.evaluator import Evaluator
 from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.race.candidates import Candidate, spread, warning_of_mixed_envs
 from rltui.evaluation.race.standings import Standings
-from rltui.model import metrics, text
-from rltui.model.errors import NothingQualifies
+from rltui.model import NothingQualifies, metrics, text
 from rltui.tui.dialogs.evaluation import EvaluationDialog, WatchDialog
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.flows.base_screen import BaseScreen

@@ -10,9 +10,8 @@ from rltui.query.best import confirm
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.dialogs.text import TextDialog
 from rltui.tui.flows.base_screen import BaseScreen
-from rltui.tui.flows.picking import reread_results, update_picks
-from rltui.tui.state.request import Answer
-from rltui.tui.state.session import Session
+from rltui.tui.flows.picking import update_picks
+from rltui.tui.state.session import Answer, Session
 from rltui.tui.state.view import View
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import wrap
@@ -31,7 +30,7 @@ _MENU = {
 
 async def export(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
     """Print the path at once if stdout is captured. Otherwise offer the ways to export."""
-    view = await screen.before_next_key(_fresh_view(session), "Reading the evaluation results.")
+    view = await _fresh_view(screen, session)
     entry = view.with_current_results(entry)
     warnings = view.warnings_for(entry)
     key = "enter" if session.picking else await screen.ask(_menu(screen, view, entry, warnings))
@@ -54,13 +53,14 @@ async def export(screen: BaseScreen, session: Session, entry: RankedCheckpoint) 
 
 
 async def copy_path(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
+    view = await _fresh_view(screen, session)
     await _confirm(screen, session, entry)
-    screen.notify(entry.path, title=f"Copied with {_to_clipboard(screen, entry.path)}")
+    method = clipboard.copy(entry.path, screen.app.copy_to_clipboard)
+    screen.notify("\n".join([entry.path, *view.warnings_for(entry)]), title=f"Copied with {method}")
 
 
-async def _fresh_view(session: Session) -> View:
-    await reread_results(session)
-    return await update_picks(session)
+async def _fresh_view(screen: BaseScreen, session: Session) -> View:
+    return await screen.before_next_key(update_picks(session, reread=True), "Reading the evaluation results.")
 
 
 def _menu(screen: BaseScreen, view: View, entry: RankedCheckpoint, warnings: list[str]) -> TextDialog:
@@ -70,11 +70,8 @@ def _menu(screen: BaseScreen, view: View, entry: RankedCheckpoint, warnings: lis
         Text.assemble((f"{'⏎' if key == 'enter' else key:>2}  ", f"bold {palette.accent}"), label)
         for key, label in _MENU.items()
     ]
-    return TextDialog(
-        f"Export {view.checkpoint_name(entry)}",
-        lambda width, _: [*lines, Text(), *group_lines(groups, palette, width)],
-        menu=list(_MENU),
-    )
+    title, keys = f"Export {view.checkpoint_name(entry)}", list(_MENU)
+    return TextDialog(title, lambda width, _: [*lines, Text(), *group_lines(groups, palette, width)], keys)
 
 
 async def _link(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
@@ -93,15 +90,10 @@ async def _copy_folder(screen: BaseScreen, session: Session, entry: RankedCheckp
 
 async def _copy_text(screen: BaseScreen, what: str, content: str) -> None:
     """Copy text and show it too, since a terminal never says whether it accepted the copy."""
-    title = f"{what}, copied with {_to_clipboard(screen, content)}"
+    title = f"{what}, copied with {clipboard.copy(content, screen.app.copy_to_clipboard)}"
     shown = text.printable_lines(content.rstrip())
     await screen.ask(TextDialog(title, lambda width, _: wrap(screen, shown, width), classes="wide"))
 
 
 async def _confirm(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
     await screen.in_thread(confirm, entry, session.question.staging)
-
-
-def _to_clipboard(screen: BaseScreen, content: str) -> str:
-    # Textual owns the terminal and writes the OSC 52 sequence itself.
-    return clipboard.copy(content, lambda _sequence: screen.app.copy_to_clipboard(content))

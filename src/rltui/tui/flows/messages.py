@@ -8,7 +8,7 @@ from typing import Any
 from textual.message import Message
 from textual.widget import Widget
 
-from rltui.model.experiment import Trial
+from rltui.model import Trial
 
 
 class OrderedMessage(Message):

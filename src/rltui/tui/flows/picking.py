@@ -4,7 +4,7 @@ import asyncio
 
 from rltui.analysis.pick.picker import NoneScored, Pick
 from rltui.analysis.ranking.rank import Undecided
-from rltui.model.errors import Error
+from rltui.model import Error
 from rltui.query.best import stored_results_of
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.messages import ShowCheckpoints
@@ -36,13 +36,15 @@ async def reread_results(session: Session) -> None:
     session.set_stored(await asyncio.to_thread(stored_results_of, session.snapshot.trials))
 
 
-async def update_picks(session: Session) -> View:
+async def update_picks(session: Session, *, reread: bool = False) -> View:
     """Compute the current view's picks in a thread, show them, and return that view."""
+    if reread:
+        await reread_results(session)
     view = session.view
     if view is not session.picked:
         await asyncio.to_thread(view.compute_picks)
         before, session.picked = session.picked, view
-        if view.shown_of_picks != before.shown_of_picks:
+        if view.picks_on_screen != before.picks_on_screen:
             session.changed()
     return view
 

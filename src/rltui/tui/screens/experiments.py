@@ -14,8 +14,7 @@ from rltui.tui.dialogs.chooser import matching
 from rltui.tui.flows import tables
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.key_router import KeyRouter
-from rltui.tui.flows.writes import Writes
-from rltui.tui.widgets.background import Job
+from rltui.tui.widgets.background import Job, Writes
 from rltui.tui.widgets.bars import Bar, KeyBar, Piece
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
@@ -23,6 +22,7 @@ from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 
 _RELIST_SECONDS = 10.0
 _RECENT_SECONDS = 60
+_Opener = Callable[[Sequence[Listed]], Callable[[KeyRouter, Writes], BaseScreen]]
 _FOOTER = footer("choose filter mark sort", choose="open", filter="search", mark="mark to open together")
 
 
@@ -32,12 +32,7 @@ class ExperimentsScreen(BaseScreen):
     BINDINGS = bindings("choose mark unmark filter sort reverse back reload")
 
     def __init__(
-        self,
-        router: KeyRouter,
-        writes: Writes,
-        root: str,
-        listed: Sequence[Listed],
-        open_chosen: Callable[[Sequence[Listed]], Callable[[KeyRouter, Writes], BaseScreen]],
+        self, router: KeyRouter, writes: Writes, root: str, listed: Sequence[Listed], open_chosen: _Opener
     ) -> None:
         super().__init__(router, writes)
         self._root = root
@@ -131,5 +126,5 @@ _COLUMNS: list[Column[Listed]] = [
     Column("name", "experiment", lambda entry: entry.name, priority=ESSENTIAL, widest=80, fills=True),
     Column("trials", "trials", lambda entry: entry.trials, numeric=True),
     Column("age", "written", _age, _age_cell, priority=90),
-    Column("kind", "from", lambda entry: entry.target.kind, lambda entry: Cell(entry.target.kind, "muted")),
+    Column("kind", "from", lambda entry: entry.target.kind, tone="muted"),
 ]

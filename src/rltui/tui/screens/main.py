@@ -10,28 +10,25 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 from textual.widgets import ContentSwitcher
 
-from rltui.analysis.pick.rule import GivenPaths
+from rltui.analysis.pick.candidates import GivenPaths
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.live.follower import Update
-from rltui.model.errors import WriteError
-from rltui.model.experiment import Trial
+from rltui.model import Trial, WriteError
 from rltui.sources.source_set import SourceSet
 from rltui.tui.actions import TABS, bindings
 from rltui.tui.dialogs.base import InputDialog
 from rltui.tui.flows import messages, picking
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.key_router import KeyRouter
-from rltui.tui.flows.writes import Writes
 from rltui.tui.screens import workers
-from rltui.tui.screens.live_updates import LiveUpdates
 from rltui.tui.screens.title import tab_pieces, title_pieces
-from rltui.tui.state.request import Request
-from rltui.tui.state.session import Session
+from rltui.tui.screens.workers import LiveUpdates
+from rltui.tui.state.session import Request, Session
 from rltui.tui.tabs.base import NARROW, SHORT, Tab
 from rltui.tui.tabs.checkpoints import CheckpointsTab
 from rltui.tui.tabs.trials import TrialsTab
 from rltui.tui.themes import THEMES, palette_of
-from rltui.tui.widgets.background import Job
+from rltui.tui.widgets.background import Job, Writes
 from rltui.tui.widgets.bars import Bar, KeyBar
 from rltui.tui.widgets.errors import showing_errors
 from rltui.userdata.settings import SettingsFile
@@ -40,8 +37,7 @@ CheckpointFlow = Callable[[BaseScreen, Session, RankedCheckpoint], Awaitable[Non
 
 _FIRST_PAINT = 0.03
 """Loading starts this long after the first frame. Textual writes that from a thread, which loading slows."""
-_PICK_DELAY = 0.1
-"""A change is painted before the pick that follows it competes for the interpreter."""
+_PICK_DELAY = 0.1  # A change is painted before the pick that follows it competes for the interpreter.
 _PICK_PAUSE_FACTOR = 20
 """In a live run, the pause after a pick is this many times as long as it took, and at least a second."""
 
@@ -50,8 +46,8 @@ class MainScreen(BaseScreen):
     """`sources` must have had their first refresh."""
 
     BINDINGS = (
-        bindings("best leader_best copy evaluate race watch evaluation_settings save")
-        + bindings("reload next_pane enlarge back")
+        bindings("best leader_best race evaluation_settings save reload next_pane enlarge back")
+        + bindings("copy evaluate watch", through="use_checkpoint")
         + bindings(" ".join(TABS), through="tab")
     )
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]  # noqa: RUF012
@@ -148,7 +144,7 @@ class MainScreen(BaseScreen):
         self.start_flow(MainScreen._show_checkpoints, message.trial, message.path)
 
     def on_export_requested(self) -> None:
-        self.start_flow(MainScreen._export)
+        self.action_use_checkpoint("export")
 
     async def action_tab(self, name: str) -> None:
         self.maximized = None
@@ -182,10 +178,12 @@ class MainScreen(BaseScreen):
 
     # The flows below are imported on first use, which keeps them out of the time to the first table.
 
-    async def _export(self) -> None:
-        from rltui.tui.flows.exports import export
+    def action_use_checkpoint(self, name: str) -> None:
+        from rltui.tui.flows.evaluations import evaluate, watch
+        from rltui.tui.flows.exports import copy_path, export
 
-        await self._with_checkpoint(export)
+        flows: dict[str, CheckpointFlow] = {"export": export, "copy": copy_path, "evaluate": evaluate}
+        self.start_flow(MainScreen._with_checkpoint, flows.get(name, watch))
 
     async def _race(self) -> None:
         from rltui.tui.flows.evaluations import race
@@ -195,21 +193,6 @@ class MainScreen(BaseScreen):
 
     def action_race(self) -> None:
         self.start_flow(MainScreen._race)
-
-    def action_copy(self) -> None:
-        from rltui.tui.flows.exports import copy_path
-
-        self.start_flow(MainScreen._with_checkpoint, copy_path)
-
-    def action_evaluate(self) -> None:
-        from rltui.tui.flows.evaluations import evaluate
-
-        self.start_flow(MainScreen._with_checkpoint, evaluate)
-
-    def action_watch(self) -> None:
-        from rltui.tui.flows.evaluations import watch
-
-        self.start_flow(MainScreen._with_checkpoint, watch)
 
     def action_evaluation_settings(self) -> None:
         from rltui.tui.flows.evaluation_settings import edit_settings

@@ -6,8 +6,7 @@ from functools import lru_cache
 from rich.text import Text
 
 from rltui.analysis.activity.progress import overall_progress
-from rltui.model import text
-from rltui.model.experiment import Snapshot
+from rltui.model import Snapshot, text
 from rltui.storage import name_of
 from rltui.tui.actions import TABS
 from rltui.tui.state.session import Session

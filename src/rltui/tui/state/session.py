@@ -1,17 +1,20 @@
-"""The main screen's state: the latest snapshot and the user's choices."""
+"""The TUI's state: what it was started with, the latest snapshot, and the user's choices."""
 
 from __future__ import annotations
 
 import asyncio
 import dataclasses
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rltui.analysis.pick.rule import GivenPaths
+from rltui.analysis.pick.candidates import GivenPaths
 from rltui.analysis.ranking.rank import Criterion
 from rltui.live.follower import Update
-from rltui.model.experiment import Snapshot, Trial
-from rltui.tui.state.request import Request
+from rltui.model import Snapshot, Trial
+from rltui.query.question import Question
+from rltui.query.reader import ProgressDisplay
+from rltui.sources.base import no_progress
 from rltui.tui.state.view import TrialTable, View
 from rltui.userdata.settings import SettingsFile
 from rltui.views.tables.layout import Cell
@@ -24,6 +27,22 @@ if TYPE_CHECKING:
     from rltui.userdata.played import StoredResults
 
 
+class Request(NamedTuple):
+    question: Question
+    picking: bool = False
+    """Whether stdout is captured, so that Enter on a checkpoint ends the TUI."""
+    cluster: Mapping[str, float] = MappingProxyType({})
+    """The cluster's size as the user stated it, by Ray's resource names."""
+
+    progress: ProgressDisplay = no_progress
+    """Shows how far a long log has been read, before the first screen."""
+
+
+class Answer(NamedTuple):
+    path: str
+    warnings: tuple[str, ...] = ()
+
+
 class Session:
     def __init__(self, request: Request, file: SettingsFile, update: Update, given: GivenPaths) -> None:
         self.question = question = request.question
@@ -34,8 +53,7 @@ class Session:
         self.rule = question.rule(update.snapshot, given)
         self._filter_criterion = question.criterion
         self._checkpoints_follow_trials = False
-        self.trial_key: str | None = None
-        """The trial under the cursor."""
+        self.trial_key: str | None = None  # The trial under the cursor.
         self.stored: StoredResults = {}
         self.findings: Sequence[Finding] | None = None
         self.badges: dict[str, Cell] = {}
@@ -44,8 +62,7 @@ class Session:
         self.doctor_error: Error | None = None
         self.evaluator: Evaluator | None = None
         """Created by the first evaluation, and kept so that its worker processes stay warm."""
-        self.charts_ready = False
-        """Whether numpy has been imported, which happens after the first paint."""
+        self.charts_ready = False  # Whether numpy has been imported, which happens after the first paint.
         self.on_change: Callable[[], object] = lambda: None
         self.on_progress: Callable[[], object] = lambda: None
         self.on_unsaved: Callable[[], object] = lambda: None

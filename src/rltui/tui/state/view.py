@@ -1,28 +1,17 @@
 """What is derived from a snapshot and the user's choices: rankings, the filtered trials, the pick."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from rltui.analysis.pick.candidates import Candidates, find_candidates
-from rltui.analysis.pick.picker import Pick, pick_checkpoint
-from rltui.analysis.pick.rule import Rule
+from rltui.analysis.pick.candidates import Candidates, Rule, find_candidates
+from rltui.analysis.pick.picker import NoneScored, Pick, pick_checkpoint
 from rltui.analysis.pick.warnings import about_checkpoint
-from rltui.analysis.ranking.rank import (
-    Criterion,
-    RankedCheckpoint,
-    RankedTrial,
-    Ranking,
-    in_order,
-    leader,
-    needs_history,
-    rank_checkpoints,
-    value_of,
-)
+from rltui.analysis.ranking import rank
+from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint, RankedTrial, Ranking
 from rltui.analysis.ranking.selection import Fields
-from rltui.model import text
-from rltui.model.errors import Error
-from rltui.model.experiment import Snapshot, Trial
+from rltui.model import Error, Snapshot, Trial, UsageError, text
 from rltui.query.question import Question
 from rltui.userdata.played import StoredResults
 from rltui.views.tables.trials import TrialColumn, by_environment, shortener, trial_columns
@@ -47,12 +36,14 @@ class TrialTable:
     @cached_property
     def unread(self) -> set[Trial]:
         """The trials whose value depends on rows that are not loaded yet."""
-        return set() if self.loaded else {t for t in self.snapshot.trials if needs_history(t, self.ranking)}
+        trials = () if self.loaded else self.snapshot.trials
+        return {trial for trial in trials if rank.needs_history(trial, self.ranking)}
 
     @cached_property
     def ranked(self) -> list[RankedTrial]:
-        values = [value_of(trial, self.ranking) for trial in self.snapshot.trials if trial not in self.unread]
-        return in_order([*values, *(RankedTrial(trial, None, None) for trial in self.unread)], self.ranking)
+        read = (trial for trial in self.snapshot.trials if trial not in self.unread)
+        unread = [RankedTrial(trial, None, None) for trial in self.unread]
+        return rank.in_order([*(rank.value_of(trial, self.ranking) for trial in read), *unread], self.ranking)
 
     @cached_property
     def rows(self) -> Sequence[RankedTrial]:
@@ -125,11 +116,19 @@ class View:
     def leader(self) -> RankedTrial | None:
         """The best trial that matches the filter, or None while an unread trial could be better."""
         all_read = self.table.unread.isdisjoint(self.trials)
-        return leader(self.ranked_trials, self.table.ranking) if all_read else None
+        return rank.leader(self.ranked_trials, self.table.ranking) if all_read else None
 
     def checkpoints_of(self, trial: Trial) -> list[RankedCheckpoint]:
         """Return one trial's checkpoints, best first."""
         return self._ranked([trial], self.rule.checkpoints).ranked
+
+    def pick_within(self, trial: Trial) -> Pick:
+        """Return what `rltui best --trial` picks, or with `--latest` if none of its checkpoints is scored."""
+        pick = partial(pick_checkpoint, self.table.snapshot, [trial], stored=self.stored)
+        try:
+            return pick(Rule(self.rule.checkpoints, given=self.rule.given))
+        except (NoneScored, UsageError):
+            return pick(Rule(latest=True, given=self.rule.given))
 
     def by_training(self, trials: Sequence[Trial]) -> list[RankedCheckpoint]:
         """Rank checkpoints by a training metric, because `played` has no value for those yet to play."""
@@ -164,18 +163,21 @@ class View:
         return pick.entry.path if isinstance(pick, Pick) else None
 
     @property
-    def shown_of_picks(self) -> object:
+    def picks_on_screen(self) -> object:
         """What the screen shows of the picks. While it stays equal, new picks need no redraw."""
         picks = [(pick.entry.path, pick.warnings) for pick in self._picks.values() if isinstance(pick, Pick)]
         return picks, self.table.loaded, self._filter_reminder()
 
     def warnings_for(self, entry: RankedCheckpoint) -> list[str]:
-        """Return the picker's warnings if it picked this checkpoint, else those about it alone."""
+        """Return the picker's warnings if this is the pick, or its trial's, and else those about it alone."""
         if not self.table.loaded:
             return ["Not every checkpoint has been read yet.", *about_checkpoint(entry)]
         for pick in map(self._picks.get, (False, True)):
             if isinstance(pick, Pick) and pick.entry.path == entry.path:
                 return [*self._filter_reminder(), *pick.warnings]
+        with suppress(Error):
+            if (pick := self.pick_within(entry.trial)).entry.path == entry.path:
+                return list(pick.warnings)
         return about_checkpoint(entry)
 
     def _filter_reminder(self) -> list[str]:
@@ -194,7 +196,7 @@ class View:
             return find_candidates(self.table.snapshot, trials, Rule(criterion), self.stored)
         except Error:  # the metric has no row yet, so the checkpoints are listed unscored
             unranked = Ranking(None, None)
-            return Candidates(rank_checkpoints(trials, unranked), unranked, trials)
+            return Candidates(rank.rank_checkpoints(trials, unranked), unranked, trials)
 
 
 def resolve(criterion: Criterion, snapshot: Snapshot) -> tuple[Ranking, str]:

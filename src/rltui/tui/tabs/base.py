@@ -7,9 +7,8 @@ from typing import Any, ClassVar, Concatenate, get_args
 from textual.widget import Widget
 
 from rltui.analysis.ranking.metric import Metric
-from rltui.analysis.ranking.rank import RankedCheckpoint, newest_checkpoint
-from rltui.model.errors import NothingQualifies
-from rltui.model.experiment import Trial
+from rltui.analysis.ranking.rank import RankedCheckpoint
+from rltui.model import NothingQualifies, Trial
 from rltui.model.metrics import Axis
 from rltui.tui.actions import bindings
 from rltui.tui.flows import tables
@@ -25,12 +24,10 @@ from rltui.views.chart.spec import ChartSpec
 from rltui.views.palette import Palette
 from rltui.views.tables.layout import exported
 
-Exportable = tuple[Sequence[str], Sequence[Sequence[object]]]
-"""A header and its rows."""
+Exportable = tuple[Sequence[str], Sequence[Sequence[object]]]  # A header and its rows.
 
 NARROW = 110
-SHORT = 30
-"""Below this many columns or lines, the layout is more compact."""
+SHORT = 30  # Below this many columns or lines, the layout is more compact.
 _AXES: tuple[Axis, ...] = get_args(Axis)
 _SMOOTHINGS = (0.0, 0.3, 0.6, 0.8, 0.9, 0.95, 0.99)
 _CURVE_LIMIT = 8
@@ -89,11 +86,9 @@ class Tab(Guarded):
         if trial is None:
             advice = "Choose one in Trials, or press b for the best."
             raise NothingQualifies("The cursor is not on a single trial.", advice)
-        if not (entries := self.session.view.checkpoints_of(trial)):
+        if not trial.checkpoints:
             raise NothingQualifies(f"Trial {trial.id} has no complete checkpoint.")
-        if entries[0].value is not None and self.session.view.checkpoint_ranking.decided:
-            return entries[0]
-        return next(entry for entry in entries if entry.checkpoint is newest_checkpoint(trial))
+        return self.session.view.pick_within(trial).entry
 
     def contenders(self) -> Sequence[RankedCheckpoint]:
         """Return the checkpoints that a race chooses from, best first."""

@@ -9,9 +9,7 @@ from textual.widget import Widget
 
 from rltui.analysis.pick.picker import scored_count
 from rltui.analysis.ranking.rank import RankedCheckpoint
-from rltui.model import text
-from rltui.model.errors import NothingQualifies
-from rltui.model.experiment import Trial
+from rltui.model import NothingQualifies, Trial, text
 from rltui.storage import size_on_disk
 from rltui.tui.actions import bindings, footer
 from rltui.tui.flows.messages import ExportRequested
@@ -46,15 +44,12 @@ class CheckpointsTab(ChartTab):
         self._criterion = session.rule.checkpoints
 
     def compose(self) -> ComposeResult:
-        yield self.table
-        yield Widget(self._details, self._chart, classes="row")
+        yield from (self.table, Widget(self._details, self._chart, classes="row"))
 
     @property
     def footer(self) -> Mapping[str, str]:
-        return footer(
-            "choose best copy evaluate race watch metric all_trials mark sort evaluation_settings back",
-            choose="pick" if self.session.picking else "export",
-        )
+        actions = "choose best copy evaluate race watch metric all_trials mark sort evaluation_settings back"
+        return footer(actions, choose="pick" if self.session.picking else "export")
 
     def open(self, trial: Trial | None, path: str | None = None) -> None:
         """List one trial's checkpoints, or all; the cursor goes to `path`, or else to the best."""

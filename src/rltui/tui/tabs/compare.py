@@ -14,8 +14,7 @@ from textual.widget import Widget
 from rltui.analysis.compare.seeds import SeedGroup
 from rltui.analysis.ranking.metric import Metric, family, named
 from rltui.analysis.ranking.rank import Ranking
-from rltui.model import metrics, text
-from rltui.model.experiment import Trial
+from rltui.model import Trial, metrics, text
 from rltui.tui.actions import bindings, footer
 from rltui.tui.dialogs.chooser import Choice, Chooser
 from rltui.tui.flows.base_screen import BaseScreen
@@ -46,8 +45,7 @@ _MOST_SCHEDULE_TABLES = 3
 _CHART_HEIGHT = 15
 _USUAL_ENDINGS = ("policy_loss", "vf_loss", "qf_loss", "entropy")
 _NOT_WORTH_A_CHART = metrics.BOOKKEEPING.union(metrics.ENV_STEPS)
-_LIVE_PAUSE = 1.0
-"""Seconds between two comparisons of a live experiment."""
+_LIVE_PAUSE = 1.0  # Seconds between two comparisons of a live experiment.
 _OUTDATED = "Out of date: comparing again…"
 _NO_TRIALS = "There is no trial to compare."
 _SAME_CONFIGS = "Their configs are the same."
@@ -76,11 +74,9 @@ class CompareTab(ChartTab):
 
     @property
     def footer(self) -> Mapping[str, str]:
-        labels = footer(
-            "view mark columns axis smoother log_scale save metric zoom_in left enlarge",
-            view=self._next_view,
-            columns="charts" if self.view == "side by side" else "group",
-        )
+        actions = "view mark columns axis smoother log_scale save metric zoom_in left enlarge"
+        columns = "charts" if self.view == "side by side" else "group"
+        labels = footer(actions, view=self._next_view, columns=columns)
         return {action: label for action, label in labels.items() if self.check_action(action, ())}
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -295,10 +291,8 @@ class CompareTab(ChartTab):
             return []
         hidden = len(columns) - len(fit(columns, natural_widths(columns, rows), width))
         note = f"{text.plural(hidden, 'more column')} would not fit; W saves them all."
-        return [
-            *([Text(note, self.palette.muted)] if hidden else []),
-            *table_lines(columns, rows, width, self.palette),
-        ]
+        lines = table_lines(columns, rows, width, self.palette)
+        return [Text(note, self.palette.muted), *lines] if hidden else lines
 
     def _grid_metrics(self) -> list[Metric]:
         known, ranked = self.session.snapshot.metric_names, self.session.view.table.ranking.metric

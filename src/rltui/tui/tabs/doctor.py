@@ -7,17 +7,14 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.app import ComposeResult
 
-from rltui.analysis.memory.plan import Plan
 from rltui.analysis.pick.warnings import source_notes
-from rltui.model import text
-from rltui.model.experiment import Trial
+from rltui.model import Trial, text
 from rltui.tui.actions import footer
 from rltui.tui.flows.messages import ShowTab
 from rltui.tui.state.session import Session
 from rltui.tui.tabs.base import Tab
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.palette import Palette
 from rltui.views.panels.findings import BADGES, finding_lines, summary, wrapped
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 from rltui.views.tables.memory import plan_lines
@@ -108,8 +105,11 @@ class DoctorTab(Tab):
         """Yield rows for the memory plan, and for what the sources cannot show."""
         if (plan := self.session.memory) is not None and plan.needs:
             keys = tuple(need.trial.key for need in plan.needs)
-            lines = partial(_plan_with_warnings, plan, self.palette)
             message = "What the replay buffers need when full."
+
+            def lines(width: int) -> list[Text]:
+                return [*plan_lines(plan, width, self.palette), *_prose(plan.warnings, width)]
+
             yield DoctorRow(BADGES["info"], "memory-plan", keys, message, lines)
         for note in source_notes(self.session.snapshot):
             yield DoctorRow(BADGES["info"], "source", (), note, partial(_prose, [note]))
@@ -117,10 +117,6 @@ class DoctorTab(Tab):
     def _moved(self) -> None:
         row = self.table.item
         self._advice.show(lambda width, _: row.lines(width) if row else [])
-
-
-def _plan_with_warnings(plan: Plan, palette: Palette, width: int) -> list[Text]:
-    return [*plan_lines(plan, width, palette), *_prose(plan.warnings, width)]
 
 
 def _prose(paragraphs: Sequence[str], width: int) -> list[Text]:

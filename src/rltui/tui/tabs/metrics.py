@@ -16,9 +16,7 @@ from textual.widget import Widget
 
 from rltui.analysis.ranking.metric import named
 from rltui.analysis.ranking.parameters import setting_of, short_names
-from rltui.model import metrics, text
-from rltui.model.config import flattened
-from rltui.model.experiment import Trial
+from rltui.model import Trial, flattened, metrics, text
 from rltui.query.logs import end_of, log_files
 from rltui.tui.actions import bindings, footer
 from rltui.tui.dialogs.chooser import matching
@@ -29,7 +27,7 @@ from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.chart.parameter import parameter_chart
+from rltui.views.chart.curves import parameter_chart
 from rltui.views.glyphs import sparkline
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 
@@ -60,8 +58,7 @@ class MetricsTab(ChartTab):
         self._text = Lines(classes="pane")
         self._search = ""
         self._trial_key = ""
-        self._log_paths: dict[str, str] = {}
-        """That trial's log files, by name."""
+        self._log_paths: dict[str, str] = {}  # That trial's log files, by name.
         self._log_path = ""
         self._log_text = ""
         self._log_reader = Job(self, "reading a log file", self._read_logs)
@@ -75,13 +72,8 @@ class MetricsTab(ChartTab):
 
     @property
     def footer(self) -> Mapping[str, str]:
-        return footer(
-            "filter mark columns choose axis log_scale smoother zoom_in enlarge back",
-            filter="search",
-            mark="add to grid",
-            columns="add column",
-            choose="other trial",
-        )
+        labels = {"filter": "search", "mark": "add to grid", "columns": "add column", "choose": "other trial"}
+        return footer("filter mark columns choose axis log_scale smoother zoom_in enlarge back", **labels)
 
     def update(self) -> None:
         trial = self.session.trial

@@ -8,9 +8,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from rltui.analysis.ranking.rank import RankedTrial
-from rltui.model import metrics, text
-from rltui.model.errors import Error
-from rltui.model.experiment import Trial
+from rltui.model import Error, Trial, metrics, text
 from rltui.tui.actions import bindings, footer
 from rltui.tui.flows import tables
 from rltui.tui.flows.messages import ShowCheckpoints, TrialsShown
@@ -26,8 +24,7 @@ from rltui.views.tables.layout import Cell, Column
 from rltui.views.tables.trials import TrialColumn, added_column, ranking_label
 
 _BLANK = Cell(" ")
-_IDLE_TICKS = 30
-"""Ages are redrawn each second in a live run, and otherwise after this many seconds."""
+_IDLE_TICKS = 30  # Ages are redrawn each second in a live run, and otherwise after this many seconds.
 
 
 class TrialsTab(ChartTab):
@@ -46,18 +43,15 @@ class TrialsTab(ChartTab):
         self._redraw_pending = False
 
     def compose(self) -> ComposeResult:
-        yield self.table
-        yield Widget(self._panel, self._chart, classes="row")
+        yield from (self.table, Widget(self._panel, self._chart, classes="row"))
 
     def on_mount(self) -> None:
         self.set_interval(1, self._redraw_ages)
 
     @property
     def footer(self) -> Mapping[str, str]:
-        return footer(
-            "choose best copy evaluate race filter metric mark sort columns axis enlarge save",
-            choose="open" if self.is_narrow else "checkpoints",
-        )
+        actions = "choose best copy evaluate race filter metric mark sort columns axis enlarge save"
+        return footer(actions, choose="open" if self.is_narrow else "checkpoints")
 
     def before_showing(self) -> None:
         if self.session.trial_key not in (None, self._key_at_cursor):  # another tab moved to a trial

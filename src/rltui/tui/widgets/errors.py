@@ -10,7 +10,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from rltui.model.errors import Error
+from rltui.model import Error
 from rltui.userdata.debug_log import report_fault
 
 

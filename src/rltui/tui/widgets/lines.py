@@ -10,8 +10,7 @@ from textual.widget import Widget
 
 from rltui.tui.widgets.errors import Guarded
 
-Layout = Callable[[int, int], Sequence[Text]]
-"""Returns the lines for a width and a height."""
+Layout = Callable[[int, int], Sequence[Text]]  # Returns the lines for a width and a height.
 
 
 def wrap(widget: Widget, words: str, width: int, style: str = "") -> list[Text]:

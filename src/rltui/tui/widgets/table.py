@@ -16,17 +16,8 @@ from rltui.tui.themes import palette_of
 from rltui.tui.widgets.errors import Guarded
 from rltui.tui.widgets.lines import strip_of, wrap
 from rltui.views.palette import Palette
-from rltui.views.tables.layout import (
-    GAP,
-    Cell,
-    Column,
-    Item,
-    aligned,
-    fit,
-    natural_widths,
-    sorted_by,
-    style_of,
-)
+from rltui.views.tables import layout
+from rltui.views.tables.layout import GAP, Cell, Column, Item
 
 
 class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindings=False):
@@ -51,10 +42,8 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         """The key of the column to sort by, and whether descending. An empty key keeps the given order."""
         self.given_order: tuple[str, bool] = ("", False)
         """The column and direction that the given items are sorted by, for the arrow in the header."""
-        self.empty = ""
-        """The text to show when there are no rows."""
-        self.min_rows = 1
-        """With `auto_height`, the table keeps room for this many rows."""
+        self.empty = ""  # The text to show when there are no rows.
+        self.min_rows = 1  # With `auto_height`, the table keeps room for this many rows.
         self.signs: Callable[[Item], Sequence[Cell]] = lambda _: ()
         """Returns the one-cell symbols in front of a row. Every row must have the same number."""
         self.on_move: Callable[[], None] = lambda: None
@@ -100,7 +89,7 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         key, descending = self.order
         column = next((column for column in self.columns if column.key == key), None)
         if items is not self._given or (self.order, column is None) != self._sorted_as:
-            self.items = items if column is None else sorted_by(items, column, descending=descending)
+            self.items = items if column is None else layout.sorted_by(items, column, descending=descending)
             self._given, self._sorted_as = items, (self.order, column is None)
 
     def redraw(self) -> None:
@@ -202,13 +191,13 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         yield from (*self.signs(item), Cell(" "))
         for column, room in self._fit():
             cell = column.cell_of(item)
-            yield Cell(aligned(cell.text, room, column) + " " * GAP, cell.tone)
+            yield Cell(layout.aligned(cell.text, room, column) + " " * GAP, cell.tone)
 
     def _header_cells(self) -> Iterator[Cell]:
         key, descending = self._shown_order
         yield Cell(" " * self._gutter)
         for column, room in self._fit():
-            title = aligned(column.title, room, column)
+            title = layout.aligned(column.title, room, column)
             if column.key == key:
                 # The arrow stands in the gap, so that sorting moves no column.
                 arrow = title.rstrip() + ("▼" if descending else "▲")
@@ -219,11 +208,12 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
     def _fit(self) -> list[tuple[Column[Item], int]]:
         if self._fitted is None:
             # Widths only grow, so that columns hold still while rows change and scroll.
-            needed = natural_widths(self.columns, self.visible_items)
+            needed = layout.natural_widths(self.columns, self.visible_items)
             for column, width in zip(self.columns, needed, strict=True):
                 self._widths[column.key] = max(self._widths.get(column.key, 0), width)
             widths = [self._widths[column.key] for column in self.columns]
-            self._fitted = fit(self.columns, widths, self.scrollable_content_region.width - self._gutter - 1)
+            room = self.scrollable_content_region.width - self._gutter - 1
+            self._fitted = layout.fit(self.columns, widths, room)
         return self._fitted
 
     @property
@@ -255,5 +245,5 @@ def _strip(cells: Iterable[Cell], width: int, base: Style, palette: Palette) -> 
             runs[-1] = Cell(runs[-1].text + cell.text, runs[-1].tone)
         else:
             runs.append(cell)
-    segments = [Segment(run.text, base + Style.parse(style_of(run.tone, palette))) for run in runs]
+    segments = [Segment(run.text, base + Style.parse(layout.style_of(run.tone, palette))) for run in runs]
     return Strip(segments).adjust_cell_length(width, base)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rich.segment import Segment
 from rich.style import Style
 
-from rltui.model.numbers import Floats
+from rltui.model import Floats
 from rltui.views.chart.scale import Scale
 from rltui.views.palette import Palette
 

@@ -1,15 +1,20 @@
-"""Turns a trial's metric into a curve, with its checkpoints, restarts and PBT exploits marked."""
+"""Turns a trial's metric into a curve with its events marked, and a parameter into a scatter chart."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from rltui.analysis.compare.budget import positions
+from rltui.analysis.compare.importance import sampled_on_log_scale
+from rltui.analysis.compare.seed_statistics import interquartile_mean
 from rltui.analysis.ranking.metric import Metric
-from rltui.model.experiment import Trial
+from rltui.analysis.ranking.parameters import identity, is_number
+from rltui.model import Floats, Trial, text
 from rltui.model.metrics import Axis
-from rltui.model.numbers import Floats
-from rltui.views.chart.spec import Curve, Mark, Marker
+from rltui.views.chart.spec import ChartSpec, Curve, Mark, Marker
+
+_MAX_TICKS = 8
 
 
 def trial_curve(
@@ -56,3 +61,28 @@ def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> It
     exploited = {row for row in changes or map(row_of, exploits) if 0 <= row < len(x)}
     for row in sorted(exploited.union(history.restarts).intersection(on_curve.tolist())):
         yield Marker(float(x[row]), Mark.EXPLOIT if row in exploited else Mark.RESTART)
+
+
+def parameter_chart(label: str, points: list[tuple[Any, float]], metric: Metric | None) -> ChartSpec | None:
+    """Chart (setting, value) points, one for each trial. Return None if the setting does not vary."""
+    choices = {identity(setting): setting for setting, _ in points}
+    if len(choices) < 2 or metric is None:
+        return None
+
+    # Numbers come first.
+    order = sorted(choices, key=lambda k: (0, choices[k], "") if is_number(choices[k]) else (1, 0, str(k)))
+    numeric = all(map(is_number, choices.values()))
+    places = {key: float(choices[key] if numeric else at) for at, key in enumerate(order)}
+    x, y = [places[identity(setting)] for setting, _ in points], [value for _, value in points]
+    ticks = tuple(places.values()) if numeric and len(choices) <= _MAX_TICKS else ()
+    curves = [Curve(f"a trial's {metric.label}", x, y, scatter=True)]
+    if ticks and len(points) >= 2 * len(ticks):
+        at_ticks = [[value for at, value in zip(x, y, strict=True) if at == tick] for tick in ticks]
+        curves.append(Curve("IQM", ticks, list(map(interquartile_mean, at_ticks)), colour=1))
+    return ChartSpec(
+        tuple(curves),
+        x_label=label,
+        log_x=numeric and sampled_on_log_scale(x),
+        categories=() if numeric else tuple(text.setting(choices[key]) for key in order),
+        x_ticks=ticks,
+    )

@@ -20,16 +20,14 @@ from rltui.views.chart.spec import Chart, ChartSpec
 from rltui.views.chart.trace import Trace, bounds, joined, trace_of
 from rltui.views.palette import Palette
 
-_MIN_SIZE_FOR_AXES = (20, 5)
-"""Columns and rows."""
+_MIN_SIZE_FOR_AXES = (20, 5)  # Columns and rows.
 _X_AXIS_ROWS = 2
 _MIN_ROWS_FOR_LEGEND = 7
 _ROWS_PER_LEGEND_LINE = 6
 _COLUMNS_PER_TICK = 9
 _VALUE_WIDTH = 6
 _WIDEST_MARGIN = 4
-_CONSOLE = Console()
-"""Only resolves styles. Nothing is printed to it."""
+_CONSOLE = Console()  # Only resolves styles. Nothing is printed to it.
 
 
 def draw(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:

@@ -4,17 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rltui.model.numbers import Floats
+from rltui.model import Floats
 from rltui.views.chart.canvas import Canvas
 from rltui.views.chart.legend import POINT_SYMBOLS
 from rltui.views.chart.spec import Mark
 from rltui.views.chart.trace import Trace
 from rltui.views.palette import Palette
 
-Notches = dict[int, tuple[str, str]]
-"""The symbols and colours to set into the x axis, by column."""
-Margin = dict[int, list[tuple[str, str]]]
-"""The letters and colours to the right of the plot, by row."""
+Notches = dict[int, tuple[str, str]]  # The symbols and colours to set into the x axis, by column.
+Margin = dict[int, list[tuple[str, str]]]  # The letters and colours to the right of the plot, by row.
 
 _ROWS_TO_SHIFT_A_KEY = 6
 _FAINT_STRENGTH = 0.38

@@ -10,8 +10,7 @@ Ticks = list[tuple[float, str]]
 LIMIT = 1e300
 """Values are clipped to this size (and on a log axis to its inverse), so that arithmetic cannot overflow."""
 _MIN_FILL = 0.8
-_OVERHANG = 0.4
-"""How much of a row the dots reach beyond its middle."""
+_OVERHANG = 0.4  # How much of a row the dots reach beyond its middle.
 
 
 @dataclass(frozen=True)

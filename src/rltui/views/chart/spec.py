@@ -1,15 +1,14 @@
 """The description of a chart to draw, and the drawn chart."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple, TypeAlias
 
-from rich.console import Console, ConsoleOptions
-from rich.segment import Segment
+from rich.segment import Segment, SegmentLines
 
-from rltui.model.numbers import Floats
+from rltui.model import Floats
 from rltui.views.chart.scale import Scale
 
 Numbers: TypeAlias = "Sequence[float] | Floats"
@@ -79,10 +78,8 @@ class Chart:
     stops: Sequence[float] = ()
     """The x values that the cursor can stop at, one for each column that has a point."""
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
-        for line in self.lines:
-            yield from line
-            yield Segment.line()
+    def __rich__(self) -> SegmentLines:
+        return SegmentLines(self.lines, new_lines=True)
 
     def x_at(self, column: int) -> float | None:
         """Return the x at a screen column, or None outside the plot."""

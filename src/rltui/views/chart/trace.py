@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rltui.model.numbers import Floats
+from rltui.model import Floats
 from rltui.views.chart.scale import LIMIT
 from rltui.views.chart.spec import Curve, Numbers
 

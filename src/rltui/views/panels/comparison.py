@@ -10,11 +10,10 @@ from rltui.analysis.compare.seed_statistics import MIN_SEEDS_FOR_INTERVAL
 from rltui.analysis.compare.seeds import Grouping, Seed, SeedGroup, band, group_seeds
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import Ranking
-from rltui.model import text
-from rltui.model.experiment import Trial
+from rltui.model import Trial, text
 from rltui.model.metrics import Axis
 from rltui.query.answers import ranking_fields
-from rltui.views.chart.parameter import parameter_chart
+from rltui.views.chart.curves import parameter_chart
 from rltui.views.chart.spec import ChartSpec, Curve
 
 _MAX_CURVES = 8

@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric, family, named
 from rltui.analysis.ranking.rank import Ranking
-from rltui.model import metrics, text
-from rltui.model.config import lookup
-from rltui.model.experiment import Trial
-from rltui.model.row import Row
+from rltui.model import Row, Trial, lookup, metrics, text
 from rltui.views.glyphs import level
 from rltui.views.tables.layout import Tone
 
@@ -20,11 +17,8 @@ _LOSSES |= {"critic_loss": "critic", "alpha_loss": "alpha", "td_error_mean": "TD
 _LOSSES |= {"total_loss": "total"}
 _HEALTH = {"entropy": "entropy", "mean_kl_loss": "kl", "kl": "kl", "vf_explained_var": "explained var"}
 _HEALTH |= {"qf_mean": "mean Q", "mean_q": "mean Q", "alpha_value": "alpha"}
-_POLICY_RETURNS = (
-    "env_runners/module_episode_returns_mean/",
-    "env_runners/policy_reward_mean/",
-    "policy_reward_mean/",
-)
+_POLICY_RETURNS = ["env_runners/module_episode_returns_mean/", "env_runners/policy_reward_mean/"]
+_POLICY_RETURNS += ["policy_reward_mean/"]
 _GPU = re.compile(r"perf/gpu_util_percent(\d+)")
 _DI_ENGINE_FIRST = ("reward_mean", "reward_std", "reward_min", "reward_max", "total_envstep_count")
 _DI_ENGINE_RATES = {"avg_envstep_per_sec": "steps/s", "total_episode_count": "episodes"}

@@ -11,9 +11,7 @@ from rltui.analysis.activity.tracebacks import exception_line
 from rltui.analysis.doctor.resources import amount_text, requested
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import Ranking
-from rltui.model import text
-from rltui.model.config import Config, lookup
-from rltui.model.experiment import Status, Trial
+from rltui.model import Config, Status, Trial, lookup, text
 from rltui.views.palette import Palette
 from rltui.views.panels.digest import Figure, FigureGroup, digest
 from rltui.views.tables.layout import Tone, style_of

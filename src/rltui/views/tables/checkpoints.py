@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from operator import attrgetter
 
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
-from rltui.model import text
-from rltui.model.config import lookup
-from rltui.model.experiment import Trial
+from rltui.model import Trial, lookup, text
 from rltui.views.panels.digest import Figure, FigureGroup
 from rltui.views.panels.trial import params_group, sentence
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column, plain_cell
@@ -18,6 +17,7 @@ from rltui.views.tables.trials import experiment_column
 CheckpointColumn = Column[RankedCheckpoint]
 
 _PARAMS_SHOWN = 4
+_NAME = attrgetter("checkpoint.name")
 _EVIDENCE = {
     "row": "from the result that names this checkpoint",
     "record": "from Tune's record of its checkpoints",
@@ -36,23 +36,29 @@ def checkpoint_columns(
 ) -> list[CheckpointColumn]:
     """Return the columns for these checkpoints. `prefix` is removed from their names to save width."""
 
-    def folder(entry: RankedCheckpoint) -> Cell:
-        return Cell(text.printable(entry.checkpoint.name.removeprefix(prefix)))
+    def folder(whole: str) -> str:
+        return text.printable(whole.removeprefix(prefix))
 
     def trial(entry: RankedCheckpoint) -> Cell:
         return Cell(name(entry.trial))
-
-    def size(entry: RankedCheckpoint) -> Cell:
-        return Cell(text.size(size_of(entry.path)), "muted")
 
     titles = short_names(list(entries[0].trial.params) if entries else [])
     return [
         *experiment_column(entry.trial for entry in entries),
         Column("trial", "trial", lambda e: e.trial.id, trial, priority=ESSENTIAL, widest=24, keeps_end=True),
-        Column("checkpoint", "checkpoint", _name, folder, priority=90, widest=38, keeps_end=True),
+        Column("checkpoint", "checkpoint", _NAME, shown=folder, priority=90, widest=38, keeps_end=True),
         Column("iteration", "iter", lambda e: e.checkpoint.iteration, _iteration, numeric=True, priority=95),
         *_score_columns(entries, ranking),
-        Column("size", "size", lambda e: size_of(e.path), size, numeric=True, priority=60),
+        Column(
+            "size",
+            "size",
+            lambda e: size_of(e.path),
+            None,
+            True,
+            60,
+            shown=text.size,
+            tone="muted",
+        ),
         Column("evidence", "evidence", lambda e: e.checkpoint.evidence, _evidence, priority=65),
         *(_param_column(param, title) for param, title in list(titles.items())[:_PARAMS_SHOWN]),
     ]
@@ -87,18 +93,15 @@ def checkpoint_groups(
 def _score_columns(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Iterator[CheckpointColumn]:
     metric = ranking.metric
     if metric is not None and not ranking.by_play:
-        title, episodes = text.printable(metric.label), partial(_episodes, metric)
         value, cell = partial(_value, metric), partial(_value_cell, metric)
-        yield Column("value", title, value, cell, numeric=True, priority=ESSENTIAL, widest=20)
-        if any(episodes(entry) is not None for entry in entries):
-            yield Column("episodes", "episodes", episodes, numeric=True, priority=80)
+        yield Column("value", text.printable(metric.label), value, cell, True, ESSENTIAL, widest=20)
+        if any(metric.episodes(entry.checkpoint.row) is not None for entry in entries):
+            yield Column("episodes", "episodes", lambda e: metric.episodes(e.checkpoint.row), None, True, 80)
     logged = partial(_value, LOGGED_EVALUATION)
     if not (metric and metric.is_evaluation) and any(logged(entry) is not None for entry in entries):
         yield Column("eval", "eval", logged, numeric=True, priority=70)
     if ranking.by_play or any(entry.played for entry in entries):
-        yield Column(
-            "played", "played", lambda e: e.played and e.played.mean, _played, numeric=True, priority=98
-        )
+        yield Column("played", "played", lambda e: e.played and e.played.mean, _played, True, priority=98)
 
 
 def _param_column(name: str, title: str) -> CheckpointColumn:
@@ -107,10 +110,6 @@ def _param_column(name: str, title: str) -> CheckpointColumn:
         return lookup(entry.trial.config_at(entry.checkpoint), name, now) if entry.trial.configs else now
 
     return Column(f"config/{name}", title, value, numeric=True, priority=20, widest=16)
-
-
-def _name(entry: RankedCheckpoint) -> str:
-    return entry.checkpoint.name
 
 
 def _iteration(entry: RankedCheckpoint) -> Cell:
@@ -123,10 +122,6 @@ def _iteration(entry: RankedCheckpoint) -> Cell:
 def _value(metric: Metric, entry: RankedCheckpoint) -> float | None:
     value = metric.of(entry.checkpoint.row)
     return value if value is not None and math.isfinite(value) else None
-
-
-def _episodes(metric: Metric, entry: RankedCheckpoint) -> int | None:
-    return metric.episodes(entry.checkpoint.row)
 
 
 def _value_cell(metric: Metric, entry: RankedCheckpoint) -> Cell:

@@ -15,7 +15,7 @@ from rltui.views.chart.layout import draw
 from rltui.views.chart.legend import keys_of, shortened
 from rltui.views.palette import Palette
 from rltui.views.panels.comparison import Comparison
-from rltui.views.tables.layout import ESSENTIAL, GAP, Cell, Column, plain_cell, table_lines
+from rltui.views.tables.layout import ESSENTIAL, GAP, Cell, Column, table_lines
 
 GroupColumn = Column[SeedGroup]
 
@@ -36,7 +36,7 @@ def group_columns(comparison: Comparison) -> list[GroupColumn]:
     params = [_param(groups, name, title, by_weight.index(name)) for name, title in names.items()]
     failed = Column("failed", "failed", lambda group: group.failed, _failed, numeric=True, priority=95)
     failures: list[GroupColumn] = [failed] if any(group.failed for group in groups) else []
-    value: GroupColumn = Column("iqm", "IQM", lambda g: g.iqm, _iqm, numeric=True, priority=ESSENTIAL)
+    value: GroupColumn = Column("iqm", "IQM", lambda g: g.iqm, numeric=True, priority=ESSENTIAL, tone="bold")
     if not comparison.has_repeats:
         trial: GroupColumn = Column("trial", "trial", lambda g: g.seeds[0].trial.id, priority=ESSENTIAL)
         return [_swatch(comparison), trial, *params, *failures, replace(value, title="value")]
@@ -52,7 +52,7 @@ def group_columns(comparison: Comparison) -> list[GroupColumn]:
         value,
         *(intervals if any(group.interval for group in groups) else []),
         Column("mean", "mean", lambda group: group.mean, numeric=True, priority=30),
-        Column("seeds", "seeds", _seed_values, _seeds, priority=40, widest=80, fills=True),
+        Column("seeds", "seeds", lambda g: [s.value for s in g.seeds], _seeds, False, 40, 80, fills=True),
     ]
 
 
@@ -136,14 +136,6 @@ def _param(groups: tuple[SeedGroup, ...], name: str, title: str, place: int) -> 
 
 def _failed(group: SeedGroup) -> Cell:
     return Cell(str(group.failed or ""), "bad")
-
-
-def _iqm(group: SeedGroup) -> Cell:
-    return plain_cell(None) if group.iqm is None else Cell(text.number(group.iqm), "bold")
-
-
-def _seed_values(group: SeedGroup) -> list[float | None]:
-    return [seed.value for seed in group.seeds]
 
 
 def _seeds(group: SeedGroup) -> Cell:

@@ -8,14 +8,11 @@ import numpy as np
 from rltui.analysis.compare.budget import positions
 from rltui.analysis.compare.importance import sampled_on_log_scale
 from rltui.analysis.ranking.parameters import identity, is_number, real_differences, setting_of, short_names
-from rltui.model import text
-from rltui.model.config import Config, lookup
-from rltui.model.experiment import Trial
+from rltui.model import Config, Trial, lookup, text
 from rltui.model.metrics import Axis
 from rltui.views.chart.spec import ChartSpec, Curve, Mark, Marker
 
-Rows = tuple[list[str], list[list[str]]]
-"""A header and its rows, as plain text that is safe to show."""
+Rows = tuple[list[str], list[list[str]]]  # A header and its rows, as plain text that is safe to show.
 
 
 class _Stage(NamedTuple):

@@ -17,8 +17,7 @@ Item = TypeVar("Item")
 Tone = Literal["", "muted", "good", "warning", "bad", "accent", "bold"]
 
 GAP = 2
-ESSENTIAL = 100
-"""A column of this priority may shrink, but is never dropped."""
+ESSENTIAL = 100  # A column of this priority may shrink, but is never dropped.
 
 
 class Cell(NamedTuple):
@@ -42,8 +41,14 @@ class Column(Generic[Item]):
     fills: bool = False
     """Whether the column takes the remaining width."""
 
+    shown: Callable[[Any], str] = text.setting
+    tone: Tone = ""
+    """Without `cell`, a value that is not None appears as `shown` formats it, in this tone."""
+
     def cell_of(self, item: Item) -> Cell:
-        return self.cell(item) if self.cell else plain_cell(self.value(item))
+        if self.cell:
+            return self.cell(item)
+        return plain_cell(None) if (value := self.value(item)) is None else Cell(self.shown(value), self.tone)
 
 
 def plain_cell(value: Any) -> Cell:
@@ -56,15 +61,10 @@ def style_of(tone: str | int, palette: Palette) -> str:
     return str(getattr(palette, tone, tone))
 
 
-def natural_widths(columns: Sequence[Column[Item]], items: Iterable[Item], title_room: int = 0) -> list[int]:
+def natural_widths(columns: Sequence[Column[Item]], items: Iterable[Item]) -> list[int]:
     rows = list(items)
-    return [
-        max(
-            min(cell_len(column.title), column.widest) + (title_room if column.title else 0),
-            min(max((cell_len(column.cell_of(item).text) for item in rows), default=0), column.widest),
-        )
-        for column in columns
-    ]
+    texts = ([column.title, *(column.cell_of(item).text for item in rows)] for column in columns)
+    return [min(max(map(cell_len, own)), column.widest) for column, own in zip(columns, texts, strict=True)]
 
 
 def fit(columns: Sequence[Column[Item]], widths: Sequence[int], room: int) -> list[tuple[Column[Item], int]]:

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from rltui.evaluation.race import statistics
 from rltui.evaluation.race.standings import Result, Standings
-from rltui.model.numbers import mean
+from rltui.model import mean
 from rltui.model.text import MISSING, number, plural, printable
 from rltui.views.palette import Palette
 from rltui.views.tables.layout import ESSENTIAL, GAP, Cell, Column, plain_cell, table_lines

@@ -48,8 +48,7 @@ def plan_lines(plan: Plan, width: int, palette: Palette) -> list[Text]:
 
 def _columns() -> list[Column[Need]]:
     def size_column(key: str, title: str) -> Column[Need]:
-        size = attrgetter(key)
-        return Column(key, title, size, lambda need: Cell(text.size(size(need))), numeric=True, priority=90)
+        return Column(key, title, attrgetter(key), numeric=True, priority=90, shown=text.size)
 
     return [
         Column("trial", "trial", lambda need: need.trial.id, priority=ESSENTIAL, keeps_end=True),

@@ -1,9 +1,9 @@
 """The columns of the trial table."""
 
-import dataclasses
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -13,9 +13,8 @@ from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
 from rltui.analysis.ranking.selection import Getter
-from rltui.model import text
-from rltui.model.experiment import Status, Trial
-from rltui.model.history import History
+from rltui.model import History, Status, Trial, text
+from rltui.model.text import count
 from rltui.views.glyphs import STATUS_CELLS, meter, sparkline
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column, Tone, plain_cell
 
@@ -43,17 +42,16 @@ def trial_columns(
 ) -> list[TrialColumn]:
     """Return the columns worth showing for these trials. `curves` adds those that need whole histories."""
     name = name or (lambda trial: text.printable(trial.id))
+    named: TrialColumn = Column("trial", "trial", lambda e: e.trial.id, lambda e: Cell(name(e.trial)))
     columns: list[TrialColumn] = [
         *experiment_column(trials),
-        Column(
-            "trial", "trial", lambda e: e.trial.id, lambda e: Cell(name(e.trial)), False, ESSENTIAL, 32, True
-        ),
+        replace(named, priority=ESSENTIAL, widest=32, keeps_end=True),
         Column("status", "status", lambda e: e.trial.status.value, _status, priority=95),
         *_param_columns(trials),
         Column("iteration", "iter", lambda e: e.trial.iteration, numeric=True, priority=85),
     ]
     if any(trial.env_steps is not None for trial in trials[:50]):
-        columns.append(Column("env_steps", "steps", lambda e: e.trial.env_steps, _steps, True, 60))
+        columns.append(Column("env_steps", "steps", lambda e: e.trial.env_steps, None, True, 60, shown=count))
     if ranking.metric is not None:
         title = text.printable(ranking.metric.label)
         columns.append(Column("value", title, lambda e: e.value, _value, True, ESSENTIAL, 20))
@@ -62,7 +60,7 @@ def trial_columns(
     live = any(trial.status.unfinished for trial in trials)
     if any(trial.stop for trial in trials):
         done: TrialColumn = Column("progress", "progress", lambda e: progress(e.trial), _progress)
-        columns.append(dataclasses.replace(done, priority=55 if live else 25))
+        columns.append(replace(done, priority=55 if live else 25))
     columns.append(Column("age", "age", lambda e: age(e.trial), _age, True, 72 if live else 20))
     if any(trial.status is Status.ERROR for trial in trials):
         columns.append(Column("error", "error", _error, _error_cell, priority=10, widest=80, fills=True))
@@ -140,7 +138,7 @@ def _curve_columns(ranking: Ranking) -> list[TrialColumn]:
     metric = ranking.metric
     assert metric is not None
     # When ranking by the last value, also show the best one, and the other way round.
-    other = dataclasses.replace(ranking, scope="last" if ranking.scope == "all" else "all")
+    other = replace(ranking, scope="last" if ranking.scope == "all" else "all")
 
     def other_value(entry: RankedTrial) -> float | None:
         return _cached(entry.trial, other, lambda: value_of(entry.trial, other).value)
@@ -175,10 +173,6 @@ def _status(entry: RankedTrial) -> Cell:
     if is_stalled(entry.trial, time.time()):
         return Cell("● stalled", "warning")
     return STATUS_CELLS[entry.trial.status]
-
-
-def _steps(entry: RankedTrial) -> Cell:
-    return Cell(text.count(entry.trial.env_steps), "" if entry.trial.env_steps is not None else "muted")
 
 
 def _value(entry: RankedTrial) -> Cell:

@@ -1,6 +1,7 @@
 """The import guard, which keeps a user's script from training or changing files while it is imported.
 
-It guards against accidents and is not a sandbox.
+Afterwards it still keeps the env from writing into an experiment. It guards against accidents and is not
+a sandbox.
 
     rules     decides which calls may go ahead, and lists those that did not
     patches   replaces common functions, so that a refused call is skipped and the script goes on

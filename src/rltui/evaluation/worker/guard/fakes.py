@@ -38,8 +38,7 @@ class _Config(dict):  # type: ignore[type-arg]
     def update(self, values: Any = None, **_: Any) -> None:  # type: ignore[override]
         super().update(values if isinstance(values, Mapping) else getattr(values, "__dict__", {}))
 
-    def as_dict(self) -> dict[str, Any]:
-        return dict(self)
+    as_dict = dict.copy
 
 
 def start_wandb_run(wandb: Any, config: Any) -> Any:

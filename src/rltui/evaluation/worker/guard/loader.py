@@ -37,9 +37,8 @@ class Guard:
     def __init__(self) -> None:
         self.rules = Rules()
         self.rules.protect([os.getcwd(), os.path.expanduser("~/ray_results")])
-        self.named: set[str] = set()
-        """The modules that the user asked for, which are guarded even inside a package such as Ray."""
         self._patches = patches.Patches(self.rules)
+        self._patches.apply(files_only=True)
         self._loaded_packages = {name.partition(".")[0] for name in sys.modules}
         self._lock = threading.RLock()
         self._has_hook = False
@@ -53,20 +52,20 @@ class Guard:
         return spec
 
     def _needs_loader(self, name: str, file: str) -> bool:
-        if self.rules.apply() and name in self._patches.modules:
+        if self.rules.guards_this_thread() and name in self._patches.modules:
             return True  # to patch it once it has loaded
-        if name not in self.named and name.partition(".")[0] in self._loaded_packages:
+        if name not in self.rules.named and name.partition(".")[0] in self._loaded_packages:
             return False
         if not is_installed(file):
             return True
         # An installed package can hold a training script too.
         is_standard = file.startswith(STANDARD_LIBRARY) and not PACKAGES.match(file)
-        return hasattr(sys, "addaudithook") and not is_standard and not self.rules.apply()
+        return hasattr(sys, "addaudithook") and not is_standard and not self.rules.guards_this_thread()
 
     @contextmanager
     def running(self, file: str) -> Iterator[None]:
         """Guard the code of a file. A call into training ends the block without an error."""
-        thread, outermost = threading.current_thread(), not self.rules.apply()
+        thread, outermost = threading.current_thread(), not self.rules.guards_this_thread()
         skipped_before = self.rules.skips
         if outermost:
             self._start(file)
@@ -76,12 +75,12 @@ class Guard:
             self.rules.endings.append(str(ending))
         except (Exception, SystemExit) as error:
             after_skip = outermost and self.rules.skips > skipped_before
-            ending_place = None if is_installed(file) else _excused(error, after_skip)
+            ending_place = None if is_installed(file) else _expected_stop(error, after_skip)
             if ending_place is None:
                 raise
             self.rules.endings.append(ending_place)
         finally:
-            self.rules.ending.pop(thread, None)
+            self.rules.ending_by_thread.pop(thread, None)
             with self._lock:
                 self._stop() if outermost else self._patches.apply()
 
@@ -107,16 +106,16 @@ class Guard:
         self.rules.threads.discard(threading.current_thread())
         # The patches stay for as long as a thread of the script may need them.
         if not any(thread.is_alive() for thread in list(self.rules.threads)):
-            self._patches.remove()
+            self._patches.keep_only_files()
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         """Refuse, with an error, the calls that bypass the patches."""
         rules = self.rules
-        if event not in _EVENTS or not rules.apply():
+        if event not in _EVENTS or not rules.guards_this_thread():
             return
         if event == _CHECK_EVENT:
             # One that came from a pool's thread or process is known only as the exception being handled.
-            ending = rules.ending.get(threading.current_thread(), sys.exc_info()[1])
+            ending = rules.ending_by_thread.get(threading.current_thread(), sys.exc_info()[1])
             if isinstance(ending, ImportEnded):
                 raise ending
         if event in _TEMPFILE_EVENTS:
@@ -185,7 +184,7 @@ def _check_at(statement: ast.stmt) -> ast.stmt:
     return check
 
 
-def _excused(error: BaseException, after_skip: bool) -> str | None:
+def _expected_stop(error: BaseException, after_skip: bool) -> str | None:
     """Describe an error that comes of importing the script instead of running it. Return None for others."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [one for one in frames if os.path.isabs(one.filename) and not is_installed(one.filename)]

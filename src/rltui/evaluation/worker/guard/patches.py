@@ -21,6 +21,7 @@ from .rules import Rules, is_installed
 
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 EMPTY_COMMAND = [sys.executable, "-I", "-S", "-c", ""]
+_Replacement = Callable[..., Any]
 
 # A target is "module:attribute". Those that the installed versions lack are passed over.
 _TRAINING = """
@@ -54,21 +55,21 @@ def _look_up(target: str) -> Any:
 
 
 class _Patch:
-    """Calls the replacement in a guarded thread and the real function otherwise.
+    """Calls the replacement in a guarded thread, or in any thread if it `changes_files`.
 
-    So a name bound by `from shutil import rmtree` does its real work after the import.
+    So a name bound by `from os import system` does its real work after the import.
     """
 
-    def __init__(self, rules: Rules, target: str, replacement: Callable[..., Any]) -> None:
+    def __init__(self, rules: Rules, target: str, replacement: _Replacement, changes_files: bool) -> None:
         owner, name = _locate(target)
         self.real = getattr(owner, name)
         functools.update_wrapper(self, self.real, updated=())
         self.rules, self.owner, self.name, self.replacement = rules, owner, name, replacement
-        self.target = target
+        self.target, self.changes_files = target, changes_files
         self.original = inspect.getattr_static(owner, name, self.real)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self.rules.apply():
+        if self.changes_files or self.rules.guards_this_thread():
             return self.replacement(self, *args, **kwargs)
         return self.real(*args, **kwargs)
 
@@ -90,16 +91,20 @@ class Patches:
         self._applied: dict[str, _Patch] = {}
         self._scratch_files: dict[str, IO[bytes]] = {}
         self._ray_init_skipped = False
-        replacements: dict[str, Callable[..., Any]] = {
-            _TRAINING: self._end_import,
+        of_files: dict[str, _Replacement] = {
             _FILE_CHANGES: self._change_files,
             "builtins:open io:open": self._open,
             "os:open": self._os_open,
             "os:mkdir": self._mkdir,
             "os:symlink": self._symlink,
-            "os:chdir": self._chdir,
             "sqlite3:connect sqlite3.dbapi2:connect": self._connect_sqlite,
             "h5py:File.__init__": self._open_hdf5,
+        }
+        self._file_targets = " ".join(of_files).split()
+        replacements: dict[str, _Replacement] = {
+            **of_files,
+            _TRAINING: self._end_import,
+            "os:chdir": self._chdir,
             "os:system": self._system,
             "os:_exit": self._exit,
             "subprocess:Popen.__init__": self._popen,
@@ -115,12 +120,13 @@ class Patches:
         self._targets = {target: way for targets, way in replacements.items() for target in targets.split()}
         self.modules = {target.partition(":")[0] for target in self._targets}
 
-    def apply(self) -> None:
+    def apply(self, files_only: bool = False) -> None:
         """Patch every target whose module is loaded."""
-        for target, replacement in self._targets.items():
+        for target in self._file_targets if files_only else self._targets:
             if target not in self._applied and sys.modules.get(target.partition(":")[0]):
                 with suppress(AttributeError):
-                    patch = self._applied[target] = _Patch(self._rules, target, replacement)
+                    patch = _Patch(self._rules, target, self._targets[target], target in self._file_targets)
+                    self._applied[target] = patch
                     setattr(patch.owner, patch.name, patch)
         # Before Python 3.11, pathlib keeps its own references to the functions of `os`.
         accessor = getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)
@@ -128,11 +134,12 @@ class Patches:
             if vars(accessor).get(patch.name) is patch.real:
                 setattr(accessor, patch.name, patch)
 
-    def remove(self) -> None:
-        for patch in self._applied.values():
+    def keep_only_files(self) -> None:
+        """Restore the real functions, except those that could write into an experiment during play."""
+        for target in self._applied.keys() - self._file_targets:
+            patch = self._applied.pop(target)
             if inspect.getattr_static(patch.owner, patch.name) is patch:
                 setattr(patch.owner, patch.name, patch.original)
-        self._applied.clear()
         self._scratch_files.clear()
 
     def _allows(self, call: _Patch, path: Any, dir_fd: int | None = None) -> bool:

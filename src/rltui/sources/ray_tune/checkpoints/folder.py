@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from rltui.formats.json_text import parse_object
 from rltui.formats.pickles import SIZE_LIMIT, field, load_inert
-from rltui.model.errors import ReadError
+from rltui.model import ReadError
 from rltui.sources.ray_tune import layout
 from rltui.storage import Entry, Storage, join, name_of, parent_of
 

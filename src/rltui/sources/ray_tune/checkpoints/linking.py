@@ -8,11 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from rltui.model.config import Config
-from rltui.model.experiment import Checkpoint, Evidence
-from rltui.model.history import History
+from rltui.model import Checkpoint, Config, Evidence, History, Row
 from rltui.model.metrics import EVALUATION_PREFIX, ITERATION, TIME_TOTAL, TIMESTAMP
-from rltui.model.row import Row
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
 from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord

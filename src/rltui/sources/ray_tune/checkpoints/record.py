@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from rltui.formats.flatten import Flattener
 from rltui.formats.pickles import field
+from rltui.model import Row
 from rltui.model.metrics import TIMESTAMP
-from rltui.model.row import Row
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -3,8 +3,7 @@
 import time
 from typing import NamedTuple
 
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Checkpoint, Problem
+from rltui.model import Checkpoint, Problem, ReadError
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
 from rltui.sources.ray_tune.checkpoints.linking import FOREIGN, NEWEST, Linker
@@ -30,12 +29,10 @@ class _Look(NamedTuple):
 
 class CheckpointTracker:
     def __init__(self, storage: Storage, trial_path: str) -> None:
-        self.links: Links | None = None
-        """None until the first update."""
+        self.links: Links | None = None  # None until the first update.
         self.problems: tuple[Problem, ...] = ()
         self.ray_version: str | None = None
-        self.unsettled = False
-        """Whether a folder was left out because it may still be changing."""
+        self.unsettled = False  # Whether a folder was left out because it may still be changing.
         self._storage = storage
         self._trial_path = trial_path
         self._linker: Linker | None = None

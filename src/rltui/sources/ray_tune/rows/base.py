@@ -1,20 +1,23 @@
-"""The base of the feeds. A feed follows one file of rows, and keeps its history, configs and problems."""
+"""The bases of the feeds. A feed follows one file of rows, and keeps its history, configs and problems."""
 
 import time
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from typing import Any
 
-from rltui.model.config import Config
-from rltui.model.experiment import Problem
-from rltui.model.history import NO_ROWS, History, HistoryBuilder
-from rltui.model.metrics import EVALUATION_PREFIX
-from rltui.model.row import Row
+from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines
+from rltui.model import NO_ROWS, Config, History, HistoryBuilder, Problem, Row
+from rltui.model.metrics import EVAL_RETURN, EVALUATION_PREFIX
+from rltui.model.text import size
 from rltui.sources.base import Progress, no_progress
 from rltui.storage import Storage
 
 # A line that has been unfinished for this long is not being written.
 _ABANDONED_AFTER = 90.0
+_BYTES_PER_STEP = 1 << 20
+# Each line has a fixed cost, about that of this many bytes.
+_LINE_COST = 2000
+_CARRIAGE_RETURN = ord("\r")
 
 
 class Feed(ABC):
@@ -29,8 +32,7 @@ class Feed(ABC):
         """The config in the last row. For files that hold none, the trial's folder sets it."""
         self.modified = 0.0
         self.size = 0
-        self.torn = False
-        """Whether the last read may have caught the file while it was being rewritten."""
+        self.torn = False  # Whether the last read may have caught the file while it was being rewritten.
         self._cut_short = False
         self._start_over()
 
@@ -51,13 +53,10 @@ class Feed(ABC):
         return (Problem(self.path, f"{place} was skipped{more}: {cause}.", advice),)
 
     def _start_over(self) -> None:
-        self.configs: list[tuple[int, Config]] = []
-        """Each config, with the position of its first row."""
-        self.naming: dict[str, int] = {}
-        """The position of the last row that names each checkpoint folder."""
+        self.configs: list[tuple[int, Config]] = []  # Each config, with the position of its first row.
+        self.naming: dict[str, int] = {}  # The position of the last row that names each checkpoint folder.
         self._builder = HistoryBuilder()
-        self._damaged: list[tuple[str, str]] = []
-        """The place and the cause of everything that was skipped."""
+        self._damaged: list[tuple[str, str]] = []  # The place and the cause of everything that was skipped.
         self._previous: Row | None = None
 
     def _append(self, row: Row, config: Any = None) -> None:
@@ -84,18 +83,13 @@ class Feed(ABC):
 
 
 _WEIGHTS_VERSION = "evaluation/env_runners/weights_seq_no"
-_SIGNS_OF_EVALUATION = (
-    "evaluation/env_runners/episode_return_mean",
-    "evaluation/episode_reward_mean",
-    "evaluation/env_runners/episode_reward_mean",
-)
 
 
 def hide_stale_evaluation(row: Row, config: Config, previous: Row | None = None) -> Row:
     """Return the row with its evaluation hidden, if RLlib only repeated the previous evaluation in it."""
     index = row.shape.index
     # A custom evaluation function can use any metric names, so RLlib's config is a sign too.
-    is_rllib = "evaluation_config" in config or not index.keys().isdisjoint(_SIGNS_OF_EVALUATION)
+    is_rllib = "evaluation_config" in config or not index.keys().isdisjoint(EVAL_RETURN[:3])
     if not (row.shape.has_evaluation and is_rllib):
         return row
     interval, iteration = config.get("evaluation_interval"), row.iteration
@@ -113,3 +107,65 @@ def hide_stale_evaluation(row: Row, config: Config, previous: Row | None = None)
         same = previous is not None and all(row.finite(name) == previous.finite(name) for name in names)
         stale = same and len(names) > 4
     return row.as_stale() if stale else row
+
+
+class LineFeed(Feed):
+    """A bare carriage return ends a line too, as in files saved on old Macs."""
+
+    def __init__(self, storage: Storage, path: str, *, follow: bool) -> None:
+        super().__init__(storage, path)
+        self._lines = GrowingLines(storage, path, follow=follow)
+        self._started_over = True
+
+    def update(self, *, whole: bool, progress: Progress = no_progress) -> None:
+        if not self._lines.poll():
+            return
+        assert self._lines.stat is not None
+        self.modified = self._lines.stat.modified
+        if self._lines.restarted:
+            self._start_over()
+        budget = _BYTES_PER_STEP
+        for line in self._lines.lines():
+            self._take_lines(line)
+            budget -= len(line) + _LINE_COST
+            if budget < 0:
+                budget = _BYTES_PER_STEP
+                progress(self._lines.share_read)
+        self._take_unfinished()
+        self.torn = self._cut_short or not self._lines.size
+        # Ray rewrites finished trials' files too, and those trials must stay the same objects.
+        if self._started_over or len(self._builder) != len(self.history) or not self.history.complete:
+            self._publish()
+            self._started_over = False
+
+    @abstractmethod
+    def _take(self, line: bytes) -> None:
+        """Append the line's row, if it has one. Raises ValueError with the cause if it is damaged."""
+
+    @abstractmethod
+    def _is_whole(self, last_line: bytes) -> bool:
+        """Return whether the text after the last line break is a complete line."""
+
+    def _start_over(self) -> None:
+        super()._start_over()
+        self._line_number = 0
+        self._started_over = True
+
+    def _take_lines(self, text: bytes) -> None:
+        for line in text.split(b"\r") if _CARRIAGE_RETURN in text else (text,):
+            self._line_number += 1
+            try:
+                if line is TOO_LONG:
+                    raise ValueError(f"it is longer than {size(LINE_LIMIT)}")
+                self._take(line)
+            except ValueError as error:
+                if line.strip():
+                    self._damaged.append((f"Line {self._line_number}", str(error)))
+
+    def _take_unfinished(self) -> None:
+        text = self._lines.unfinished
+        self._cut_short = bool(text.strip())
+        if self._cut_short and (_CARRIAGE_RETURN in text or self._is_whole(text)):
+            self._take_lines(text)
+            self._lines.keep_unfinished()
+            self._cut_short = False

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from rltui.formats.tfevents import GrowingEvents
-from rltui.model import metrics
-from rltui.model.experiment import Problem
-from rltui.model.row import Row
+from rltui.model import Problem, Row, metrics
 from rltui.sources.base import Progress, no_progress
 from rltui.sources.ray_tune.rows.base import Feed
 from rltui.storage import Storage, join

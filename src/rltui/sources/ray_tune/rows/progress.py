@@ -1,10 +1,8 @@
 """Read `progress.csv`, for a trial that has no `result.json`."""
 
 from rltui.formats.csv_rows import Cells, CsvRows
-from rltui.model import metrics
-from rltui.model.experiment import Problem
-from rltui.model.row import Row
-from rltui.sources.ray_tune.rows.lines import LineFeed
+from rltui.model import Problem, Row, metrics
+from rltui.sources.ray_tune.rows.base import LineFeed
 
 _USUAL_COLUMNS = frozenset({*metrics.BOOKKEEPING, *metrics.RETURN, "trial_id"})
 _NO_VALUE = frozenset({"None", "null", "{}"})

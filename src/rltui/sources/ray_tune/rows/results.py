@@ -1,12 +1,13 @@
 """Read `result.json`, which has one JSON object on each line."""
 
+from contextlib import suppress
+
 from rltui.formats.flatten import Flattener
 from rltui.formats.growing import last_lines
 from rltui.formats.json_text import RepeatedField, parse_object
-from rltui.model.history import history_of
+from rltui.model import history_of
 from rltui.sources.base import Progress, no_progress
-from rltui.sources.ray_tune.rows.base import hide_stale_evaluation
-from rltui.sources.ray_tune.rows.lines import LineFeed
+from rltui.sources.ray_tune.rows.base import LineFeed, hide_stale_evaluation
 from rltui.storage import Stat, Storage
 
 
@@ -35,13 +36,9 @@ class ResultFeed(LineFeed):
         self._append(self._flattener.flatten(self._parser.parse_without(line)), self._parser.value)
 
     def _is_whole(self, last_line: bytes) -> bool:
-        if not last_line.rstrip().endswith(b"}"):
-            return False
-        try:
-            parse_object(last_line)
-        except ValueError:
-            return False
-        return True
+        with suppress(ValueError):
+            return last_line.rstrip().endswith(b"}") and parse_object(last_line) is not None
+        return False
 
     def _read_last_row(self) -> bool:
         """Read only the last row. Return False if anything is unusual, so that all rows must be read."""

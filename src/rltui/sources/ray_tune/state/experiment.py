@@ -11,12 +11,10 @@ from functools import lru_cache
 from typing import Any
 
 from rltui.formats.flatten import Flattener
-from rltui.formats.pickles import field
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Problem, Status
+from rltui.formats.pickles import field, unpickled, without_blobs
+from rltui.model import Problem, ReadError, Status
 from rltui.sources.base import Progress, no_progress
 from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord, read_record
-from rltui.sources.ray_tune.state.blobs import unpickled, without_blobs
 from rltui.sources.ray_tune.state.scanner import Location, Rewritten, StateScanner
 from rltui.storage import Stat, Storage, name_of
 

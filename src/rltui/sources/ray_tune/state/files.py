@@ -5,8 +5,7 @@ import time
 from collections.abc import Collection
 
 from rltui.formats.flatten import Flattener
-from rltui.model.errors import ReadError
-from rltui.model.experiment import Problem
+from rltui.model import Problem, ReadError
 from rltui.sources.base import Progress, no_progress
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.checkpoints.record import NO_RECORD, CheckpointRecord
@@ -14,8 +13,7 @@ from rltui.sources.ray_tune.state.experiment import State, TrialState
 from rltui.sources.ray_tune.state.scanner import Rewritten
 from rltui.storage import Stat, Storage, join
 
-REWRITE_SECONDS = 0.25
-"""How long to wait for Ray to finish rewriting a file."""
+REWRITE_SECONDS = 0.25  # How long to wait for Ray to finish rewriting a file.
 _RECORD_TRIES = 12
 _log = logging.getLogger(__name__)
 
@@ -24,8 +22,7 @@ class StateFiles:
     """`check` notices new versions, `read` opens them, and `scan` decodes their trials."""
 
     def __init__(self, storage: Storage, folder: str, hold_bytes: float) -> None:
-        self.modified = 0.0
-        """When a state file was last written, which is the driver's heartbeat."""
+        self.modified = 0.0  # When a state file was last written, which is the driver's heartbeat.
         self._storage = storage
         self._folder = folder
         self._hold_bytes = hold_bytes
@@ -33,8 +30,7 @@ class StateFiles:
         self._stats: dict[str, Stat] = {}
         self._opened: dict[str, State] = {}
         """The last version of each file that was opened, even if it was damaged."""
-        self._states: dict[str, State] = {}
-        """The version of each file that is in use."""
+        self._states: dict[str, State] = {}  # The version of each file that is in use.
         self._unreadable: list[Problem] = []
         self._read_at = 0.0
         self._changed = False

@@ -53,8 +53,7 @@ class StateScanner:
     ) -> None:
         self.path = path
         self.stat = stat
-        self.paired = False
-        """Whether Ray 2.7 or later wrote it."""
+        self.paired = False  # Whether Ray 2.7 or later wrote it.
         self._storage = storage
         self._size = stat.size
         self._hold = stat.size <= hold_bytes

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 import rltui
-from rltui.cli.plain_symbols import replace_symbol
+from rltui.cli.streams import replace_symbol
 from tests.support import real, run, write_trial
 from tests.terminal import Terminal
 
