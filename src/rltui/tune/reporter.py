@@ -37,7 +37,7 @@ def _never_raises(hook: Hook) -> Hook:
     """Catch a hook's exceptions, which would otherwise end `fit()`, and print the first one."""
 
     @functools.wraps(hook)
-    def guarded(self: CompactReporter, *args: Any, **kwargs: Any) -> None:
+    def guarded(self: "CompactReporter", *args: Any, **kwargs: Any) -> None:
         try:
             hook(self, *args, **kwargs)
         except Exception as error:

@@ -109,7 +109,7 @@ async def test_e_restores_and_plays_and_w_shows_it(tmp_path, monkeypatch):
         await tui.sees("save as GIF", 300)
         await tui.sees("▀")
         await tui.press("g")
-        await tui.sees("File to write")
+        await tui.sees("Save to")
         await tui.press("enter")
         await tui.sees("Saved", 300)
     assert (tmp_path / "episode.gif").read_bytes().startswith(b"GIF8")
