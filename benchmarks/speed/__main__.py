@@ -1,6 +1,7 @@
 """Measure rltui beside Ray's ExperimentAnalysis and TensorBoard, and print a table of the goals."""
 
 import argparse
+import compileall
 import signal
 import sys
 import tempfile
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.speed import following, interface, live, loading, report
 from benchmarks.speed.agreement import disagreements
-from benchmarks.speed.inputs import Data
+from benchmarks.speed.inputs import REPOSITORY, Data
 
 PEERS = {"ray": loading.ray, "tensorboard": loading.tensorboard}
 OWN = {
@@ -42,6 +43,7 @@ def main() -> int:
         parser.error("--minutes must be more than 0")
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that children are stopped too
+    compileall.compile_dir(REPOSITORY / "src", quiet=1)  # as pip does when it installs a wheel
     data = Data(options.data)
     parts = {**PEERS, **OWN, "latency": live.latency, "soak": partial(live.soak, minutes=options.minutes)}
     for name in [

@@ -7,7 +7,8 @@ from rltui.model import ReadError
 from rltui.storage.base import Entry, Stat, Storage
 
 _GONE = (FileNotFoundError, NotADirectoryError)
-_NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # opening a named pipe would otherwise wait for a writer
+# Opening a named pipe would otherwise wait for a writer.
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
 class LocalStorage(Storage):
@@ -33,11 +34,17 @@ class LocalStorage(Storage):
     def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
         # Never mmap: Ray truncates files in place, and touching a lost page kills the process.
         try:
-            with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAIT)) as file:
-                if not S_ISREG((found := os.fstat(file.fileno())).st_mode):
+            descriptor = os.open(path, _READ_FLAGS)
+            try:
+                if not S_ISREG((found := os.fstat(descriptor)).st_mode):
                     raise ReadError(f"{path} is not a regular file.", "Check what is at that path.")
-                available = max(found.st_size - file.seek(start), 0)
-                return file.read(available if length is None else min(length, available))
+                data, available = b"", found.st_size - os.lseek(descriptor, start, os.SEEK_SET)
+                wanted = available if length is None else min(length, available)
+                while len(data) < wanted and (more := os.read(descriptor, wanted - len(data))):
+                    data += more
+                return data
+            finally:
+                os.close(descriptor)
         except _GONE:
             return b""
         except (OSError, ValueError) as error:

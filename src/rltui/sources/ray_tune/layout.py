@@ -45,7 +45,7 @@ def is_scratch_checkpoint(name: str) -> bool:
 
 
 def is_experiment(entries: Iterable[Entry]) -> bool:
-    return any(not is_folder and is_experiment_file(name) for name, is_folder in entries)
+    return any(is_experiment_file(name) for name, is_folder in entries if not is_folder)
 
 
 def is_trial(entries: Iterable[Entry]) -> bool:
