@@ -107,7 +107,7 @@ def _absolute_if_path(name: str) -> str:
 
 
 _PYTHON_HINT = "The interpreter or virtual environment that trained it."
-_IMPORTS_HINT = "They register your environment or define your classes."
+_IMPORTS_HINT = "Name what registers your env or defines your classes, such as train.py."
 _COMMAND_HINT = "As in: python test.py {path} {seed}. Its last line is the score."
 _QUESTIONS: dict[str, tuple[str, str, Callable[[str], object]]] = {
     "episodes": ("Episodes", "In a race, the most that one checkpoint plays.", _episodes),
