@@ -14,7 +14,7 @@ from benchmarks.speed.inputs import REPOSITORY
 
 RLTUI = str(Path(sys.executable).with_name("rltui"))
 
-_REPEATS = 3
+_REPEATS = 7
 _SLOW = 1.5
 
 Figures = dict[str, Any]

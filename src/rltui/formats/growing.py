@@ -11,6 +11,7 @@ from zlib import crc32
 from rltui.formats.text import HEAD_BYTES, decode, is_plain_utf8
 from rltui.storage import Stat, Storage
 
+_RECHECKED_BYTES = 1 << 15
 LINE_LIMIT = 64 << 20
 TOO_LONG = b"\0too long"  # Yielded in place of a line longer than `LINE_LIMIT`.
 
@@ -64,11 +65,11 @@ class GrowingFile(ABC):
     def _first_to_recheck(self) -> int:
         """Return the index of the first record to compare with the file after a change.
 
-        Comparing all of them would read the whole file at each poll, so only the last chunk is compared,
+        Comparing all of them would read the whole file at each poll, so only its end is compared,
         or the last record where bytes cost a download.
         """
         last = max(bisect_right(self._ends, self.size) - 1, 0)
-        start = self._ends[last] - (0 if self.storage.remote else self.storage.chunk_bytes)
+        start = self._ends[last] - (0 if self.storage.remote else _RECHECKED_BYTES)
         return min(bisect_right(self._ends, start) + 1, last) if start > 0 else 0
 
 

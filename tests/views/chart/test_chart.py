@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from rich.color import Color
 from rich.segment import Segment
 
+from rltui.views.chart import canvas
 from rltui.views.chart.layout import draw
 from rltui.views.chart.scale import Scale, labelled, ticks, vertical
 from rltui.views.chart.spec import ChartSpec, Curve, Mark, Marker
@@ -54,6 +55,17 @@ def test_one_peak_and_one_dip_survive_thinning():
     for label, x in (("100", 31_337), ("-100", 70_001)):
         (column,) = inked(labelled_row(plain(chart), label))
         assert chart.x_at(column) == pytest.approx(x, abs=1400)
+
+
+@pytest.mark.parametrize("log_x", [False, True])
+def test_the_shortcut_for_long_curves_changes_no_dot(log_x, monkeypatch):
+    random = np.random.default_rng(0)
+    y = random.normal(size=20_000).cumsum()
+    y[5000:7000] = np.nan
+    curve = Curve("walk", random.uniform(1, 2, 20_000).cumsum(), y)
+    quick = shown(curve, log_x=log_x)
+    monkeypatch.setattr(canvas, "_MANY_POINTS", math.inf)
+    assert shown(curve, log_x=log_x) == quick
 
 
 @pytest.mark.parametrize("hole", [math.nan, math.inf])

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from rltui.analysis.ranking import rank
 from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint, Ranking
@@ -25,15 +24,13 @@ class GivenPaths:
 
         Opening a checkpoint reads its whole trial, but does not ask for the trial's other checkpoints.
         """
-        if not self.checkpoints or path in self.checkpoints or path.startswith(self._folders):
+        if not self.checkpoints or path in self.checkpoints:
+            return True
+        if path.startswith(tuple(join(folder, "") for folder in self.paths)):
             return True
         # A state file or a log also stands for trials, which do not lie under its path.
         has_other_paths = len(set(self.checkpoints)) < len(self.paths)
         return has_other_paths and parent_of(path) not in map(parent_of, self.checkpoints)
-
-    @cached_property
-    def _folders(self) -> tuple[str, ...]:
-        return tuple(join(path, "") for path in self.paths)
 
 
 @dataclass(frozen=True)

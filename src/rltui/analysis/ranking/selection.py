@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rltui.analysis.ranking.expression import Expression
@@ -70,21 +71,21 @@ class Fields:
         if name in _FACTS and (name not in (*known, *swept) or name in ("status", "env_steps")):
             return _FACTS[name]
         if name in swept:
-            return _setting(name)
+            return partial(setting_of, name=name)
         if name in known or name in metrics.ALIASES:
             return self._metric(resolve(name, known))
         if name == "value":
             return lambda trial: value_of(trial, self._ranking).value
         setting = name.removeprefix("config/")
         if any(lookup(trial.config, setting, self) is not self for trial in self._snapshot.trials):
-            return _setting(setting)
+            return partial(setting_of, name=setting)
         if len(found := matches(name, swept)) == 1:
-            return _setting(found[0])
+            return partial(setting_of, name=found[0])
         if matches(name, known):
             return self._metric(resolve(name, known))
         settings = config_names(self._snapshot)
         if len(found := matches(name, settings)) == 1:
-            return _setting(found[0])
+            return partial(setting_of, name=found[0])
         if found:
             choices = listing(found, 6)
             raise UsageError(f"`{name}` is the ending of several settings.", f"Choose one: {choices}.")
@@ -133,10 +134,6 @@ class Fields:
     def _metric(self, metric: Metric) -> Getter:
         self.metrics_used.append(metric)
         return lambda trial: metric.of(metric.newest(trial.history))
-
-
-def _setting(name: str) -> Getter:
-    return lambda trial: setting_of(trial, name)
 
 
 def config_names(snapshot: Snapshot) -> list[str]:

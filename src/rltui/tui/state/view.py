@@ -109,10 +109,6 @@ class View:
         return [entry for entry in self.table.ranked if entry.trial.key in self.by_key]
 
     @cached_property
-    def rows(self) -> Sequence[RankedTrial]:
-        return [entry for entry in self.table.rows if entry.trial.key in self.by_key]
-
-    @cached_property
     def leader(self) -> RankedTrial | None:
         """The best trial that matches the filter, or None while an unread trial could be better."""
         all_read = self.table.unread.isdisjoint(self.trials)

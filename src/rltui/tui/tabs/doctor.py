@@ -42,8 +42,7 @@ class DoctorTab(Tab):
         self._advice = Lines(classes="pane")
 
     def compose(self) -> ComposeResult:
-        yield self.table
-        yield self._advice
+        yield from (self.table, self._advice)
 
     @property
     def footer(self) -> Mapping[str, str]:

@@ -68,8 +68,9 @@ class TrialsTab(ChartTab):
         self.table.empty, self.table.min_rows = self._why_empty(), len(session.snapshot.trials) or 4
         dropped = session.settings.dropped_columns
         columns = [column for column in self._columns() if column.key not in dropped]
-        self.table.show(columns, view.rows)
         shown, total = len(view.trials), len(session.snapshot.trials)
+        matching = (lambda entry: entry.trial.key in view.by_key) if shown < total else None
+        self.table.show(columns, view.table.rows, matching)
         title = text.plural(total, "trial") if shown == total else f"{shown} of {total} trials"
         title += f" where {text.printable(session.filter)}" if session.filter else ""
         hint = "" if ranking.decided or not total else " · m chooses"

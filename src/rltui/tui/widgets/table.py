@@ -1,7 +1,7 @@
 """The table widget. It formats only the rows on screen, so drawing is as fast for any number of rows."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import ClassVar, Generic
+from typing import Any, ClassVar, Generic
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -18,6 +18,8 @@ from rltui.tui.widgets.lines import strip_of, wrap
 from rltui.views.palette import Palette
 from rltui.views.tables import layout
 from rltui.views.tables.layout import GAP, Cell, Column, Item
+
+_Filter = Callable[[Any], bool] | None
 
 
 class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindings=False):
@@ -52,6 +54,8 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         self._header = int(header)
         self._auto_height = auto_height
         self._given: Sequence[Item] = ()
+        self._sorted: Sequence[Item] = ()
+        self._only: _Filter = None
         self._sorted_as = (self.order, True)
         self._followed: Hashable | None = None
         self._widths: dict[str, int] = {}
@@ -67,11 +71,13 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         top = self.scroll_offset.y
         return self.items[top : top + (self.size.height or 30)]
 
-    def show(self, columns: Sequence[Column[Item]], items: Sequence[Item]) -> None:
+    def show(self, columns: Sequence[Column[Item]], items: Sequence[Item], only: _Filter = None) -> None:
+        """Show the items that `only` accepts. It applies after sorting, so a new filter needs no new sort."""
         if [column.title for column in columns] != [column.title for column in self.columns]:
             self._widths.clear()
-        self.columns = columns
-        self._arrange(items)
+        self.columns, self._only = columns, only
+        self._sort(items)
+        self.items = self._sorted if only is None else list(filter(only, self._sorted))
         if self._followed is None:
             self.cursor = 0
         elif self.cursor >= len(self.items) or self._key(self.items[self.cursor]) != self._followed:
@@ -85,11 +91,11 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         self.virtual_size = Size(1, len(self.items) + self._header)
         self.redraw()
 
-    def _arrange(self, items: Sequence[Item]) -> None:
+    def _sort(self, items: Sequence[Item]) -> None:
         key, descending = self.order
         column = next((column for column in self.columns if column.key == key), None)
         if items is not self._given or (self.order, column is None) != self._sorted_as:
-            self.items = items if column is None else layout.sorted_by(items, column, descending=descending)
+            self._sorted = items if column is None else layout.sorted_by(items, column, descending=descending)
             self._given, self._sorted_as = items, (self.order, column is None)
 
     def redraw(self) -> None:
@@ -120,7 +126,7 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
 
     def sort(self, key: str, descending: bool) -> None:
         self.order = ("", False) if (key, descending) == self.given_order else (key, descending)
-        self.show(self.columns, self._given)
+        self.show(self.columns, self._given, self._only)
         self.on_sort()
 
     def sort_by(self, column: Column[Item]) -> None:

@@ -22,6 +22,7 @@ _BAND_STRENGTH = 0.13
 _NUDGE = 1e-6
 """A round value can lie exactly between two dots. This keeps rounding errors from deciding which."""
 _MANY_SEGMENTS = 4000
+_MANY_POINTS = 5000  # Placing every point of a longer curve would take most of the time of drawing it.
 
 
 class Canvas:
@@ -98,13 +99,20 @@ class Canvas:
         margin = 2 if self.rows > 2 else 0.5
         return _dots_along(y, self.y, self.rows * 4 - margin, 2 * margin - self.rows * 4, self.rows * 4)
 
+    def _column_starts(self, x: Floats) -> Indices:
+        """Return the indices of the points at which the line enters another column of dots."""
+        if len(x) < _MANY_POINTS or (x[1:] < x[:-1]).any():
+            return np.flatnonzero(np.diff(self._across(x), prepend=-1))
+        dots = self.columns * 2 - 2
+        starts = np.searchsorted(x, [self.x.value_at((at - _NUDGE) / max(dots, 1)) for at in range(dots + 1)])
+        return np.append(0, starts[starts < len(x)])
+
     def _segments(self, x: Floats, y: Floats) -> Indices:
         """Return segments as (y0, x0, y1, x1) in dots. A column's points become one, from min to max."""
         if not len(x):
             return np.empty((0, 4), dtype=np.intp)
         gap = np.isnan(y)
-        column_starts = np.flatnonzero(np.diff(self._across(x), prepend=-1))
-        starts = np.union1d(column_starts, np.flatnonzero(gap[1:] != gap[:-1]) + 1)
+        starts = np.union1d(self._column_starts(x), np.flatnonzero(gap[1:] != gap[:-1]) + 1)
         ends, drawn = np.append(starts[1:], len(x)) - 1, ~gap[starts]
         values = (y[starts], y[ends], np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts))
         first, last, low, high = (self._down(np.where(drawn, value, self.y.low)) for value in values)

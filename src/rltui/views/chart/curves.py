@@ -1,6 +1,7 @@
 """Turns a trial's metric into a curve with its events marked, and a parameter into a scatter chart."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from rltui.views.chart.spec import ChartSpec, Curve, Mark, Marker
 _MAX_TICKS = 8
 
 
+@lru_cache(maxsize=16)  # it takes a pass over the rows, and most redraws change only how a curve is drawn
 def trial_curve(
     trial: Trial,
     metric: Metric,

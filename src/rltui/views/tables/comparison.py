@@ -34,8 +34,10 @@ def group_columns(comparison: Comparison) -> list[GroupColumn]:
     names = short_names(list(groups[0].params) if groups else [])
     by_weight = sorted(names, key=lambda name: -comparison.importance.shares.get(name, 0))
     params = [_param(groups, name, title, by_weight.index(name)) for name, title in names.items()]
-    failed = Column("failed", "failed", lambda group: group.failed, _failed, numeric=True, priority=95)
-    failures: list[GroupColumn] = [failed] if any(group.failed for group in groups) else []
+    failed: GroupColumn = Column(
+        "failed", "failed", lambda g: g.failed, numeric=True, priority=95, tone="bad"
+    )
+    failures = [replace(failed, shown=lambda n: str(n or ""))] if any(g.failed for g in groups) else []
     value: GroupColumn = Column("iqm", "IQM", lambda g: g.iqm, numeric=True, priority=ESSENTIAL, tone="bold")
     if not comparison.has_repeats:
         trial: GroupColumn = Column("trial", "trial", lambda g: g.seeds[0].trial.id, priority=ESSENTIAL)
@@ -132,10 +134,6 @@ def _param(groups: tuple[SeedGroup, ...], name: str, title: str, place: int) -> 
     numeric = all(is_number(group.params[name]) for group in groups)
     priority = max(99 - 10 * place, 45)
     return Column(f"param:{name}", title, lambda g: g.params[name], numeric=numeric, priority=priority)
-
-
-def _failed(group: SeedGroup) -> Cell:
-    return Cell(str(group.failed or ""), "bad")
 
 
 def _seeds(group: SeedGroup) -> Cell:

@@ -22,6 +22,7 @@ _NEXT_OBJECT = re.compile(rb"\s*\{")
 _LIST_END = re.compile(rb'[\s\]]*\]\s*(?:\}|,\s*"\w+":)')
 _STRING_END = re.compile(rb'\}"')
 _PICKLE_START = b'\\"800595'  # protocol 5, then the opcode of the first frame
+_PICKLE_END = b'2e\\"'
 _FRAME_HEADER = re.compile(rb"95([0-9a-f]{6})0{10}")
 _RUNNER_KEY = b'"runner_data":'
 _TRIAL_ID = re.compile(rb'\\"trial_id\\":\s*\\"([^"\\]*)\\"')
@@ -132,7 +133,7 @@ class StateScanner:
             yield (start, position), named[1].decode(errors="replace") if named and inside else ""
 
     def _last_frame(self, base: int, data: bytes, start: int) -> int:
-        """Return where the last frame of this chunk's last pickle starts in the file, or 0.
+        """Return where this chunk's last pickle ends in the file, or else where its last frame starts, or 0.
 
         Nine tenths of a large state are pickles, and each frame's header gives the length to skip.
         """
@@ -141,7 +142,7 @@ class StateScanner:
         while at >= 0 and (header := _FRAME_HEADER.match(self._read(position, 18))):
             last = position
             position += header.end() + 2 * int.from_bytes(bytes.fromhex(header[1].decode()), "little")
-        return last
+        return position if last and self._read(position - 2, 4) == _PICKLE_END else last
 
     def _read(self, start: int, length: int) -> bytes:
         if self._hold and self._held is None:
