@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from rltui.model import metrics
@@ -32,8 +32,7 @@ class Status(str, Enum):
         return self in (Status.PENDING, Status.RUNNING, Status.PAUSED)
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     """Something that rltui could not read, as opposed to a failure of training."""
 
     path: str
@@ -96,8 +95,7 @@ class Checkpoint:
         return self.path.replace("\\", "/").rpartition("/")[2]
 
 
-@dataclass(frozen=True)
-class Exploit:
+class Exploit(NamedTuple):
     """PBT replaced a trial's state and config with a donor's."""
 
     iteration: int | None

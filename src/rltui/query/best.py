@@ -1,6 +1,5 @@
 """Reads what the picker needs and calls it, and checks a checkpoint again before it is exported."""
 
-import dataclasses
 from collections.abc import Iterable
 
 from rltui.analysis.pick.candidates import Candidates, Rule, best_trial, find_candidates
@@ -16,7 +15,7 @@ from rltui.userdata.played import StoredResults
 
 def pick_best(reader: Reader, *, latest: bool = False) -> Pick:
     """Return the checkpoint that the reader's question picks. `latest` takes the best trial's newest."""
-    rule = dataclasses.replace(reader.rule, latest=latest)
+    rule = reader.rule._replace(latest=latest)
     stored = _read_for(reader, rule)
     return pick_checkpoint(reader.snapshot, reader.trials(), rule, stored)
 

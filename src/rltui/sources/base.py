@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from enum import Flag, auto
+from typing import NamedTuple
 
 from rltui.model import Snapshot
 from rltui.storage import parent_of
@@ -32,8 +32,7 @@ class Detail(Flag):
     ALL = STATE | HISTORY | CHECKPOINTS
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """The sizes and waits that decide when something is read. No size changes an answer."""
 
     rows_bytes: float = 16 << 20
@@ -53,8 +52,7 @@ class Limits:
 DEFAULT_LIMITS = Limits()
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     follow: bool = False
     """Whether the source will be refreshed repeatedly."""
     staging: str | None = None

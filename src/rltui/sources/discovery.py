@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rltui.formats.text import decode
 from rltui.model import Problem, ReadError
@@ -20,8 +19,7 @@ class MissingPath(ReadError):
     """Nothing exists at a path that the user gave."""
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """An experiment, or the part of one that a path stands for."""
 
     kind: Literal["ray", "di-engine", "console", "json", "csv"]

@@ -1,6 +1,5 @@
 """All the experiments at some paths, read as one table."""
 
-import dataclasses
 from collections.abc import Collection, Sequence
 
 from rltui.model import Problem, ReadError, Snapshot, Trial
@@ -95,7 +94,7 @@ class SourceSet:
                     raise
         sources: dict[Target, Source] = {}
         for target in targets:
-            key = dataclasses.replace(target, runs=())  # a DI-engine source notices new runs itself
+            key = target._replace(runs=())  # a DI-engine source notices new runs itself
             if key not in sources:
                 source = sources[key] = self._sources.get(key) or self._open(target, progress)
                 for folder in source.other_folders() if target.only is None else ():

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from rltui.model import ReadError
@@ -42,6 +43,10 @@ class Storage(ABC):
     @abstractmethod
     def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
         """Return a range of bytes, fewer if the file ends first, and none if it does not exist."""
+
+    def opened(self, path: str) -> AbstractContextManager[Callable[[int, int], bytes]]:
+        """Return a context with a function like `read` for one file. It speeds up many small reads."""
+        return nullcontext(partial(self.read, path))
 
     def try_stat(self, path: str) -> Stat | None:
         """Like `stat`, but treat an unreadable path as missing."""

@@ -1,6 +1,9 @@
 """The local disk, and whatever is mounted on it."""
 
+import io
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from stat import S_ISDIR, S_ISREG
 
 from rltui.model import ReadError
@@ -48,6 +51,14 @@ class LocalStorage(Storage):
         except _GONE:
             return b""
         except (OSError, ValueError) as error:
+            raise _unreadable(path, error) from None
+
+    @contextmanager
+    def opened(self, path: str) -> Iterator[Callable[[int, int], bytes]]:
+        try:
+            with io.FileIO(path) as file:
+                yield lambda start, length: file.read(length) if file.seek(start) == start else b""
+        except OSError as error:
             raise _unreadable(path, error) from None
 
     def identity(self, folder: str) -> str:

@@ -1,7 +1,6 @@
 """The dark and the light theme, made from the views' palettes."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
 from textual.app import App
@@ -35,7 +34,7 @@ THEMES = {
 
 def palette_of(app: App[Any]) -> Palette:
     palette = LIGHT if app.theme == "light" else DARK
-    return palette if app.console.color_system in ("truecolor", "256") else replace(palette, few_colours=True)
+    return palette if app.console.color_system in ("truecolor", "256") else palette._replace(few_colours=True)
 
 
 def terminal_theme() -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rltui.model import numbers
 from rltui.userdata.records import Conditions, StoredResult
@@ -11,8 +11,7 @@ StoredResults = Mapping[str, Sequence[StoredResult]]
 """By a checkpoint's path, a record for each kind of settings that it was played with."""
 
 
-@dataclass(frozen=True)
-class Played:
+class Played(NamedTuple):
     mean: float
     episodes: int
     low: float | None

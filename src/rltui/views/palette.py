@@ -1,10 +1,9 @@
 """The colours of every view. Each is `#rrggbb` or one of Rich's names, so it also serves as a style."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Palette:
+class Palette(NamedTuple):
     background: str
     """The colour that faded colours are mixed with. It is never painted."""
     muted: str

@@ -1,6 +1,5 @@
 """How the state file is split up, and when it is read again."""
 
-import dataclasses
 import json
 import os
 import pickle
@@ -18,7 +17,7 @@ from rltui.storage import storage_for
 from tests.sources.ray_tune.limits import ALL_LARGE, ALL_SMALL, followed, polled
 from tests.support import LONG_AGO, ask, copy_of, lines, real, row, truths, write_state, write_trial
 
-PATIENT = dataclasses.replace(ALL_LARGE, state_seconds=3600)
+PATIENT = ALL_LARGE._replace(state_seconds=3600)
 
 
 def scanned(path, chunk):
@@ -67,8 +66,8 @@ def running(tmp_path, limits):
     ("limits", "read"),
     [
         (PATIENT, False),
-        (dataclasses.replace(ALL_LARGE, state_seconds=0), True),
-        (dataclasses.replace(ALL_SMALL, state_seconds=3600), True),
+        (ALL_LARGE._replace(state_seconds=0), True),
+        (ALL_SMALL._replace(state_seconds=3600), True),
     ],
 )
 def test_only_a_large_state_that_was_just_read_waits(tmp_path, limits, read):

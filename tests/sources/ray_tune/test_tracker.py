@@ -1,6 +1,5 @@
 """Checkpoints that are still being written, that belong to another trial, or that were evaluated late."""
 
-import dataclasses
 import os
 import shutil
 import time
@@ -30,7 +29,7 @@ from tests.support import (
 )
 
 PARALLEL = ARCHIVE.with_name("parallel.tar.xz")
-BRIEF = dataclasses.replace(ALL_SMALL, settle_seconds=0.01)
+BRIEF = ALL_SMALL._replace(settle_seconds=0.01)
 
 
 def scores(path, limits, name="score"):

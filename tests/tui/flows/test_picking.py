@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import os
 import shutil
@@ -63,7 +62,7 @@ async def test_a_ranking_chosen_while_the_view_is_prepared_wins(tmp_path, monkey
     def overtaken(self, update):
         table = table_for(self, update)
         if update.loading is None and threading.current_thread() is not threading.main_thread():
-            self.rule = dataclasses.replace(self.rule, trials=lowest, checkpoints=lowest)
+            self.rule = self.rule._replace(trials=lowest, checkpoints=lowest)
         return table
 
     lowest = Criterion("score", "min")

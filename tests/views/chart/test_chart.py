@@ -1,6 +1,5 @@
 import math
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -122,7 +121,7 @@ def test_with_sixteen_colours_a_band_is_outlined_and_not_tinted():
         return any(style.bgcolor for style in styles), any(style.dim for style in styles)
 
     assert looks(DARK) == (True, False)
-    assert looks(replace(DARK, few_colours=True)) == (False, True)
+    assert looks(DARK._replace(few_colours=True)) == (False, True)
 
 
 def test_a_legend_counts_what_it_has_no_room_for():

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rltui.analysis.ranking import rank
 from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint, Ranking
@@ -12,8 +12,7 @@ from rltui.storage import join, parent_of
 from rltui.userdata.played import StoredResults, played_among
 
 
-@dataclass(frozen=True)
-class GivenPaths:
+class GivenPaths(NamedTuple):
     """The paths that the user opened, and those among them that are checkpoints."""
 
     paths: tuple[str, ...] = ()
@@ -33,21 +32,19 @@ class GivenPaths:
         return has_other_paths and parent_of(path) not in map(parent_of, self.checkpoints)
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """How to pick a checkpoint."""
 
-    checkpoints: Criterion = field(default_factory=Criterion)
-    trials: Criterion = field(default_factory=Criterion)
+    checkpoints: Criterion = Criterion()
+    trials: Criterion = Criterion()
     trial_first: bool = False
     """Pick the best trial by `trials`, and then one of its checkpoints."""
     latest: bool = False
     """Take the best trial's newest checkpoint, scored or not."""
-    given: GivenPaths = field(default_factory=GivenPaths)
+    given: GivenPaths = GivenPaths()
 
 
-@dataclass(frozen=True)
-class Candidates:
+class Candidates(NamedTuple):
     ranked: list[RankedCheckpoint]
     """Best first, and the unscored last."""
     ranking: Ranking

@@ -1,7 +1,7 @@
 """Picks the checkpoint to ship. The commands, the Python API and the TUI all call `pick_checkpoint`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rltui.analysis.pick import warnings
 from rltui.analysis.pick.candidates import Candidates, Rule, find_candidates
@@ -16,8 +16,7 @@ class NoneScored(NothingQualifies):
     """There are checkpoints, but none has a value to rank it by."""
 
 
-@dataclass(frozen=True)
-class Pick:
+class Pick(NamedTuple):
     entry: RankedCheckpoint
     ranking: Ranking
     summary: str

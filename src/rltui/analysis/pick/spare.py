@@ -1,6 +1,5 @@
 """Finds the checkpoints that can be deleted, for `checkpoints --beyond`."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 
@@ -48,7 +47,7 @@ def _race_winners(ranked: Sequence[RankedCheckpoint], stored: StoredResults) -> 
     winners: set[str] = set()
     for group in {record.conditions.group for records in stored.values() for record in records}:
         played = played_among(stored, (entry.path for entry in ranked), group)
-        entries = [dataclasses.replace(entry, played=played.get(entry.path)) for entry in ranked]
+        entries = [entry._replace(played=played.get(entry.path)) for entry in ranked]
         # A race's winner plays most, but one that was dropped early can lead it on the seeds they share.
         most = max((result.episodes for result in played.values()), default=0)
         finalists = [entry for entry in entries if entry.played and entry.played.episodes == most]

@@ -42,8 +42,7 @@ class Ranking:
 BY_PLAY = Metric(metrics.PLAYED)
 
 
-@dataclass(frozen=True)
-class RankedTrial:
+class RankedTrial(NamedTuple):
     trial: Trial
     value: float | None
     """It may be NaN or infinite, and then never wins."""
@@ -51,8 +50,7 @@ class RankedTrial:
     """The iteration that the value comes from."""
 
 
-@dataclass(frozen=True)
-class RankedCheckpoint:
+class RankedCheckpoint(NamedTuple):
     trial: Trial
     checkpoint: Checkpoint
     value: float | None

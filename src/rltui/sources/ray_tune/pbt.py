@@ -5,7 +5,6 @@ weights, so only its last line is certain to be the trial's own. That line gives
 """
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from rltui.formats.json_text import parse_json
 from rltui.formats.text import decode
@@ -33,7 +32,7 @@ class ExploitReader:
         ids = _ids_by_number([name for name, is_folder in entries if is_folder])
         return {
             name.removeprefix(POLICY_PREFIX).removesuffix(".txt"): tuple(
-                replace(exploit, donor=ids.get(exploit.donor.partition("_")[0], exploit.donor))
+                exploit._replace(donor=ids.get(exploit.donor.partition("_")[0], exploit.donor))
                 for tag, exploit in everyone or ancestry
                 if tag == ancestry[-1][0]
             )

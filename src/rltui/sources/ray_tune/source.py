@@ -13,7 +13,6 @@ Every refresh runs the same stages, each a method of `RayTuneSource`:
 File sizes decide only when something is read (see `Limits`), never what the answer is.
 """
 
-import dataclasses
 import logging
 import time
 from collections.abc import Collection
@@ -267,7 +266,7 @@ class RayTuneSource(Source):
         return tuple(filter(None, found))
 
     def _experiment(self) -> Experiment:
-        setup = dataclasses.asdict(self._setup.value)
+        setup = self._setup.value._asdict()
         del setup["frequency"]
         if self._exploits and not setup["scheduler"]:
             setup["scheduler"] = "PopulationBasedTraining"

@@ -1,8 +1,7 @@
 """Read how the experiment was set up: its metric, mode and scheduler, and how it keeps checkpoints."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rltui.formats.pickles import Inert, field, load_inert, unpickled
 from rltui.model import Mode
@@ -14,8 +13,7 @@ from rltui.storage import join
 _ADVICE = "It records the metric and mode, so check those; copy the file again if you can."
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(NamedTuple):
     metric: str | None = None
     mode: Mode | None = None
     scheduler: str | None = None

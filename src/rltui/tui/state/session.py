@@ -132,14 +132,14 @@ class Session:
         """Rank the trials this way, and the checkpoints too if nothing else ranks them."""
         self._checkpoints_follow_trials |= not self.view.checkpoint_ranking.decided
         self._filter_criterion = criterion
-        self.rule = dataclasses.replace(self.rule, trials=criterion)
+        self.rule = self.rule._replace(trials=criterion)
         if self._checkpoints_follow_trials:
-            self.rule = dataclasses.replace(self.rule, checkpoints=criterion._replace(scope="last"))
+            self.rule = self.rule._replace(checkpoints=criterion._replace(scope="last"))
         self.remember(sort="", descending=False)
 
     def rank_checkpoints(self, criterion: Criterion) -> None:
         self._checkpoints_follow_trials = False
-        self.rule = dataclasses.replace(self.rule, checkpoints=criterion)
+        self.rule = self.rule._replace(checkpoints=criterion)
         self.changed()
 
     def remember(self, **changes: Any) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from rltui.analysis.pick.candidates import Candidates, Rule, find_candidates
@@ -138,7 +138,7 @@ class View:
     def compute_picks(self) -> None:
         """Run the picker for `b` and `B`. This visits every checkpoint, so call it in a thread."""
         for trial_first in {self.rule.trial_first, True} if self.table.loaded else ():
-            rule = replace(self.rule, trial_first=trial_first)
+            rule = self.rule._replace(trial_first=trial_first)
             try:
                 self._picks[trial_first] = self.filter_error or pick_checkpoint(
                     self.table.snapshot, self.trials, rule, self.stored

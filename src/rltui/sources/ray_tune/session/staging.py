@@ -2,14 +2,13 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rltui.sources.ray_tune.state.experiment import State
 from rltui.storage import name_of, storage_for
 
 
-@dataclass(frozen=True)
-class Staging:
+class Staging(NamedTuple):
     folder: str
     """It has a subfolder for each trial, like the experiment's own folder."""
     session: str | None

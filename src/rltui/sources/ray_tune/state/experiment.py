@@ -6,9 +6,8 @@ import binascii
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from rltui.formats.flatten import Flattener
 from rltui.formats.pickles import field, unpickled, without_blobs
@@ -23,8 +22,7 @@ _ADVICE = "Statuses may be missing; copy the file again if you can."
 _FAILURES = (ValueError, AttributeError, ReadError, Rewritten)
 
 
-@dataclass(frozen=True)
-class TrialFacts:
+class TrialFacts(NamedTuple):
     status: Status = Status.UNKNOWN
     folder: str | None = None
     algorithm: str | None = None

@@ -7,9 +7,8 @@ so the bytes `}"` can only be its end, and the file can be split without being p
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from contextlib import nullcontext, suppress
+from typing import Any, NamedTuple
 
 from rltui.formats.json_text import parse_json, parse_object
 from rltui.storage import Stat, Storage
@@ -34,8 +33,7 @@ class Rewritten(Exception):
     """The file has changed since it was scanned."""
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(NamedTuple):
     """Where one trial is in the file. Before Ray 2.7 both parts are one string."""
 
     trial_id: str
@@ -139,10 +137,11 @@ class StateScanner:
         """
         at = data.rfind(_PICKLE_START, start)
         last, position = 0, base + at + len(_PICKLE_START) - 2
-        while at >= 0 and (header := _FRAME_HEADER.match(self._read(position, 18))):
-            last = position
-            position += header.end() + 2 * int.from_bytes(bytes.fromhex(header[1].decode()), "little")
-        return position if last and self._read(position - 2, 4) == _PICKLE_END else last
+        with self._storage.opened(self.path) if self._held is None else nullcontext(self._read) as read:
+            while at >= 0 and (header := _FRAME_HEADER.match(read(position, 18))):
+                last = position
+                position += header.end() + 2 * int.from_bytes(bytes.fromhex(header[1].decode()), "little")
+            return position if last and read(position - 2, 4) == _PICKLE_END else last
 
     def _read(self, start: int, length: int) -> bytes:
         if self._hold and self._held is None:
