@@ -19,11 +19,7 @@ from benchmarks.speed.processes import RLTUI, Figures, middle, timed, usage
 
 def ray(data: Data) -> Figures:
     timed([sys.executable, "-c", "import ray.tune, ray.rllib, torch"])  # warms the page cache
-    figures = {}
-    for shape in shapes.BESIDE_PEERS:
-        run, out = timed(module_command("readers", "ray", data.experiment(shape), shape.metric, shape.mode))
-        figures[shape.name] = run | json.loads(out.splitlines()[-1])
-    return figures
+    return {s.name: middle(partial(_analysis, data.experiment(s), s)) for s in shapes.BESIDE_PEERS}
 
 
 def tensorboard(data: Data) -> Figures:
@@ -40,6 +36,11 @@ def commands(data: Data) -> Figures:
             "history": middle(partial(_history, path)),
         }
     return figures
+
+
+def _analysis(path: Path, shape: shapes.Shape) -> Figures:
+    run, out = timed(module_command("readers", "ray", path, shape.metric, shape.mode))
+    return {**run, **json.loads(out.splitlines()[-1])}
 
 
 def _best(path: Path, *options: str) -> Figures:

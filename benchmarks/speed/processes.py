@@ -14,8 +14,9 @@ from benchmarks.speed.inputs import REPOSITORY
 
 RLTUI = str(Path(sys.executable).with_name("rltui"))
 
-_REPEATS = 7
-_SLOW = 1.5
+_QUICK_RUNS = 7
+_SLOW_RUNS = 3
+_SLOW_SECONDS = 3.0
 
 Figures = dict[str, Any]
 
@@ -48,10 +49,10 @@ def timed(command: list[str]) -> tuple[Figures, str]:
 
 
 def middle(measure: Callable[[], Figures]) -> Figures:
-    """The run with the median wall time. A slow one varies little, and is not repeated."""
+    """Return the run with the median wall time. A slow task is repeated less often."""
     runs = [measure()]
-    if runs[0]["wall"] < _SLOW:
-        runs += [measure() for _ in range(_REPEATS - 1)]
+    wanted = _QUICK_RUNS if runs[0]["wall"] < _SLOW_SECONDS else _SLOW_RUNS
+    runs += [measure() for _ in range(wanted - 1)]
     return sorted(runs, key=lambda run: run["wall"])[len(runs) // 2]
 
 
