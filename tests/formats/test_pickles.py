@@ -31,6 +31,12 @@ def test_a_large_memo_is_no_damage(protocol):
     assert load_inert(pickle.dumps(value, protocol)) == value
 
 
+def test_strings_of_every_short_length_are_skipped_whole():
+    # "r" is also the opcode that the check looks for.
+    values = [value for size in range(300) for value in ("r" * size, b"r" * size, 1 << 8 * size)]
+    assert load_inert(pickle.dumps(values, 5)) == values
+
+
 def test_numpy_scalars_become_numbers():
     values = [np.float32(1.5), np.float64(2.25), np.int64(-3), np.float32(4), np.bool_(True)]
     assert load_inert(pickle.dumps(values, 5)) == [1.5, 2.25, -3, 4, True]

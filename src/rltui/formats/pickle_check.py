@@ -10,8 +10,8 @@ from functools import cache
 
 _PLAIN = b"\x94()012NQRabdelostu}]\x81\x85\x86\x87\x88\x89\x8f\x90\x91\x92\x93\x97\x98"
 _FIXED = {1: b"hKq\x80\x82", 8: b"G\x95", 4: b"jJ\x84", 2: b"M\x83"}
-_SHORT_COUNTED = b"\x8cCU\x8a"
-_COUNTED = {**dict.fromkeys(b"XBT\x8b", 4), **dict.fromkeys(b"\x8d\x8e\x96", 8)}
+_BY_LENGTH_SIZE = {1: b"\x8cCU\x8a", 4: b"XBT\x8b", 8: b"\x8d\x8e\x96"}
+_COUNTED = {opcode: size for size, opcodes in _BY_LENGTH_SIZE.items() for opcode in opcodes}
 # Possessive repeats are a third quicker, and had bugs before this version.
 _ONCE = b"+" if sys.version_info >= (3, 11, 5) else b""
 _STOP, _PUT, _LONG_PUT = b".pr"
@@ -22,9 +22,10 @@ def _harmless() -> re.Pattern[bytes]:
     def one_of(opcodes: bytes) -> bytes:
         return b"[%s]" % re.escape(opcodes)
 
-    counted = b"|".join(re.escape(bytes([size])) + b".{%d}%s" % (size, _ONCE) for size in range(256))
+    # Longer strings are rare, and each length adds to the time to compile.
+    counted = b"|".join(re.escape(bytes([size])) + b".{%d}%s" % (size, _ONCE) for size in range(96))
     with_argument = [
-        one_of(_SHORT_COUNTED) + b"(?:%s)" % counted,
+        one_of(_BY_LENGTH_SIZE[1]) + b"(?:%s)" % counted,
         *(one_of(opcodes) + b"." * size for size, opcodes in _FIXED.items()),
         rb"r..[\x00-\x03]\x00",
         rb"[FILPSVg][^\n]*\n|[ci][^\n]*\n[^\n]*\n",

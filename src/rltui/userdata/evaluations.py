@@ -8,13 +8,12 @@ path whose sizes and times are unchanged still has the same content.
 """
 
 import functools
-import hashlib
 import itertools
 import json
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -120,7 +119,7 @@ def bound_to(path: str, conditions: Conditions) -> Conditions:
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return _sha256([json.dumps(value, sort_keys=True).encode()])[:32]
 
 
 def _folder() -> Path:
@@ -139,7 +138,7 @@ def _path_digest(path: str, real_parent: Callable[[str], str] = os.path.realpath
     if not is_url(path):
         parent, name = os.path.split(path)
         path = os.path.join(real_parent(parent), name)
-    return hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+    return _sha256([os.fsencode(path)])[:32]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -148,15 +147,23 @@ def _content_of(path: str, look: str) -> str:
     storage = storage_for(path)
     stat = storage.stat(path)
     names = sorted(name for name, _ in storage.files_under(path)) if stat and stat.is_folder else [""]
-    files = []
-    for name in names:
-        content = hashlib.sha256()
-        for start in itertools.count(0, _CHUNK_BYTES):
-            content.update(chunk := storage.read(f"{path}/{name}" if name else path, start, _CHUNK_BYTES))
-            if len(chunk) < _CHUNK_BYTES:
-                break
-        files.append((name, content.hexdigest()))
-    return digest(files)
+    return digest([(name, _sha256(_chunks(f"{path}/{name}" if name else path))) for name in names])
+
+
+def _chunks(path: str) -> Iterator[bytes]:
+    for start in itertools.count(0, _CHUNK_BYTES):
+        yield (chunk := storage_for(path).read(path, start, _CHUNK_BYTES))
+        if len(chunk) < _CHUNK_BYTES:
+            return
+
+
+def _sha256(chunks: Iterable[bytes]) -> str:
+    import hashlib  # it loads OpenSSL, which a command needs only if something was evaluated
+
+    hashed = hashlib.sha256()
+    for chunk in chunks:
+        hashed.update(chunk)
+    return hashed.hexdigest()
 
 
 def _current_records(path: str, path_digest: str) -> list[StoredResult]:

@@ -20,7 +20,7 @@ _NEXT_STRING = re.compile(rb'[\s,\[\]]*"\{')
 _NEXT_OBJECT = re.compile(rb"\s*\{")
 _LIST_END = re.compile(rb'[\s\]]*\]\s*(?:\}|,\s*"\w+":)')
 _STRING_END = re.compile(rb'\}"')
-_PICKLE_START = b'\\"800595'  # protocol 5, then the opcode of the first frame
+_PICKLE_START = b'"800595'  # protocol 5, then the opcode of the first frame
 _PICKLE_END = b'2e\\"'
 _FRAME_HEADER = re.compile(rb"95([0-9a-f]{6})0{10}")
 _RUNNER_KEY = b'"runner_data":'
@@ -131,14 +131,15 @@ class StateScanner:
             yield (start, position), named[1].decode(errors="replace") if named and inside else ""
 
     def _last_frame(self, base: int, data: bytes, start: int) -> int:
-        """Return where this chunk's last pickle ends in the file, or else where its last frame starts, or 0.
+        """Return where a pickle that outruns this chunk ends, or else where its last frame starts, or 0.
 
         Nine tenths of a large state are pickles, and each frame's header gives the length to skip.
         """
-        at = data.rfind(_PICKLE_START, start)
+        if (at := data.rfind(b'"', start)) < 0 or not data.startswith(_PICKLE_START, at):
+            return 0
         last, position = 0, base + at + len(_PICKLE_START) - 2
         with self._storage.opened(self.path) if self._held is None else nullcontext(self._read) as read:
-            while at >= 0 and (header := _FRAME_HEADER.match(read(position, 18))):
+            while header := _FRAME_HEADER.match(read(position, 18)):
                 last = position
                 position += header.end() + 2 * int.from_bytes(bytes.fromhex(header[1].decode()), "little")
             return position if last and read(position - 2, 4) == _PICKLE_END else last
