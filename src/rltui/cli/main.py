@@ -98,7 +98,7 @@ def tune_garbage_collector(thaw_seconds: float = 300) -> None:
 
     def on_collection(phase: str, info: dict[str, int]) -> None:
         nonlocal last_thaw
-        if gc.get_threshold()[0] > 5_000:  # the first collection
+        if gc.get_threshold()[0] > 5_000:  # the first collection, which `rltui.cli` has put off
             gc.freeze()
             gc.set_threshold(5_000, 2, 2)
         elif info["generation"] == 2 and phase == "stop" and len(gc.get_objects(2)) > 50_000:
@@ -107,7 +107,6 @@ def tune_garbage_collector(thaw_seconds: float = 300) -> None:
             gc.unfreeze()  # some of it may have become garbage, such as an experiment that was closed
             last_thaw = time.monotonic()
 
-    gc.set_threshold(400_000)  # start-up and most commands finish before the first collection
     gc.callbacks.append(on_collection)
 
 

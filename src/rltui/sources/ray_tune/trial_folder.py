@@ -16,9 +16,7 @@ from rltui.sources.ray_tune.checkpoints.linking import Linker, NeedsHistory
 from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord
 from rltui.sources.ray_tune.checkpoints.tracker import CheckpointTracker
 from rltui.sources.ray_tune.rows.base import Feed
-from rltui.sources.ray_tune.rows.progress import ProgressFeed
 from rltui.sources.ray_tune.rows.results import ResultFeed
-from rltui.sources.ray_tune.rows.train import TrainFeed
 from rltui.storage import Entry, Storage, join, name_of, storage_for
 
 _ERROR_BYTES = 1 << 20
@@ -221,6 +219,10 @@ class TrialFolder:
         return stat is not None and stat.size > 0
 
     def _choose_other_feed(self) -> None:
+        from rltui.sources.ray_tune.rows.events import EventFeed  # most experiments need none of these
+        from rltui.sources.ray_tune.rows.progress import ProgressFeed
+        from rltui.sources.ray_tune.rows.train import TrainFeed
+
         if layout.PROGRESS in self._files:
             if not isinstance(self.feed, ProgressFeed):
                 self.feed = ProgressFeed(self.storage, join(self.path, layout.PROGRESS), follow=self._follow)
@@ -228,8 +230,6 @@ class TrialFolder:
             if not isinstance(self.feed, TrainFeed):
                 self.feed = TrainFeed(self.storage, join(self.path, layout.TRAIN_SNAPSHOT), self._flattener)
         elif events := [name for name in self._files if name.startswith(layout.EVENTS_PREFIX)]:
-            from rltui.sources.ray_tune.rows.events import EventFeed  # most experiments do not need it
-
             if not isinstance(self.feed, EventFeed):
                 self.feed = EventFeed(self.storage, self.path)
             self.feed.include(events)

@@ -22,6 +22,7 @@ _LIST_END = re.compile(rb'[\s\]]*\]\s*(?:\}|,\s*"\w+":)')
 _STRING_END = re.compile(rb'\}"')
 _PICKLE_START = b'"800595'  # protocol 5, then the opcode of the first frame
 _PICKLE_END = b'2e\\"'
+_SMALL_PICKLE = 512  # It is quicker to search through this many digits than to skip them.
 _FRAME_HEADER = re.compile(rb"95([0-9a-f]{6})0{10}")
 _RUNNER_KEY = b'"runner_data":'
 _TRIAL_ID = re.compile(rb'\\"trial_id\\":\s*\\"([^"\\]*)\\"')
@@ -135,7 +136,8 @@ class StateScanner:
 
         Nine tenths of a large state are pickles, and each frame's header gives the length to skip.
         """
-        if (at := data.rfind(b'"', start)) < 0 or not data.startswith(_PICKLE_START, at):
+        at = data.rfind(b'"', start)
+        if not (0 <= at < len(data) - _SMALL_PICKLE and data.startswith(_PICKLE_START, at)):
             return 0
         last, position = 0, base + at + len(_PICKLE_START) - 2
         with self._storage.opened(self.path) if self._held is None else nullcontext(self._read) as read:
