@@ -2,6 +2,7 @@
 
 import gc
 
-gc.set_threshold(400_000)  # The imports and most commands finish before the first collection.
+# The first collection comes after start-up and most commands, but before the TUI's garbage piles up.
+gc.set_threshold(150_000)
 
 INTERRUPTED = 130  # The exit code after Ctrl-C, or when the TUI closes without a pick for a captured stdout.
