@@ -33,7 +33,6 @@ class Request(NamedTuple):
     """Whether stdout is captured, so that Enter on a checkpoint ends the TUI."""
     cluster: Mapping[str, float] = MappingProxyType({})
     """The cluster's size as the user stated it, by Ray's resource names."""
-
     progress: ProgressDisplay = no_progress
     """Shows how far a long log has been read, before the first screen."""
 
