@@ -219,7 +219,8 @@ def test_tensorflow_settings(config, version, codes):
 
 
 @pytest.mark.parametrize(
-    ("asked", "load", "idle"), [(1, 0.02, True), (1, 0.6, False), (0, 0, True), (0, 0.6, False)]
+    ("asked", "load", "idle"),
+    [(1, 0.02, True), (1, 0.6, False), (0, 0, True), (0, 0.6, False), (1, 1e308, False)],
 )
 def test_idle_gpus(asked, load, idle):
     run = trial({"perf/gpu_util_percent0": [load] * 5}, config={"env": "E", "num_gpus": asked})

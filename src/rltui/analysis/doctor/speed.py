@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from statistics import fmean
 
 from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.resources import amount_text, requested
 from rltui.analysis.doctor.series import finite_series, matching_metrics
 from rltui.analysis.rllib_config import RUNNERS, count_of, positive
-from rltui.model import Experiment, Trial, metrics, text
+from rltui.model import Experiment, Trial, mean, metrics, text
 
 IDLE = 0.1
 MOST_OF_THE_TIME = 0.7
@@ -64,7 +63,7 @@ def _is_untraced_by_default(trial: Trial) -> bool:
 def idle_gpu(trial: Trial) -> Symptom | None:
     curves = [finite_series(trial, name).values for name in matching_metrics(trial.history.shapes, _GPU_LOAD)]
     # Despite its name the metric is a fraction.
-    loads = [fmean(values[len(values) // 2 :]) for values in curves if len(values) >= MIN_ITERATIONS]
+    loads = [mean(values[len(values) // 2 :]) for values in curves if len(values) >= MIN_ITERATIONS]
     if not loads or not ray_versions.is_rllib(trial):
         return None
     asked = requested(trial).get("GPU", positive(trial.config.get("num_gpus")) or 0)
