@@ -9,9 +9,18 @@ from typing import TYPE_CHECKING
 from rltui.model import Error
 
 if TYPE_CHECKING:
-    from rltui.api import Checkpoint, Evaluation, Experiment, evaluate, load
+    from rltui.api import Checkpoint, Evaluation, Experiment, evaluate, load, registered_by
 
-__all__ = ["Checkpoint", "Error", "Evaluation", "Experiment", "__version__", "evaluate", "load"]
+__all__ = [
+    "Checkpoint",
+    "Error",
+    "Evaluation",
+    "Experiment",
+    "__version__",
+    "evaluate",
+    "load",
+    "registered_by",
+]
 __version__ = "1.0.0"
 
 

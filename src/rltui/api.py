@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 from warnings import warn
 
 from rltui.analysis.pick.warnings import about_checkpoint_table, mixed_environments
@@ -51,7 +52,7 @@ class Checkpoint(os.PathLike[str]):
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One checkpoint's returns. `low` and `high` bound a 95% interval for the mean."""
+    """One checkpoint's scores. `low` and `high` bound a 95% interval for the mean."""
 
     path: str
     trial: str | None
@@ -63,6 +64,12 @@ class Evaluation:
     high: float | None
     training_value: float | None
     policies: dict[str, float]
+    metrics: dict[str, float] = field(default_factory=dict)
+    """The mean of `return`, `length` and each `info.KEY`."""
+    cut: int = 0
+    """How many episodes were stopped at the step limit."""
+    env: str | None = None
+    """The env that was played, in words."""
 
 
 class Experiment:
@@ -173,6 +180,10 @@ def evaluate(
     workers: int | None = None,
     address: str | None = None,
     cache: bool = True,
+    script: str | None = None,
+    env_from: Literal["training", "evaluation"] = "training",
+    policy: str | None = None,
+    score: str = "return",
 ) -> Evaluation:
     """Restore a checkpoint in a child process and play it. This runs code from the checkpoint."""
     options = {name: value for name, value in locals().items() if name != "checkpoint"}
@@ -180,6 +191,8 @@ def evaluate(
     from rltui.evaluation.race.candidates import Candidate
     from rltui.evaluation.settings import EvaluationSettings
 
+    if command is None and score == "return" and mode == "min":
+        options["mode"] = "max"  # a lower return is never better
     settings = EvaluationSettings(**options)
     candidate = Candidate(absolute(checkpoint))
     if isinstance(checkpoint, Checkpoint):
@@ -191,6 +204,31 @@ def evaluate(
     _warn(standings.warnings)
     fields = standings.best.to_json()
     return Evaluation(**{name: fields[name] for name in Evaluation.__dataclass_fields__})
+
+
+@contextmanager
+def registered_by(
+    script: str | None = None,
+    *,
+    imports: Sequence[str] = (),
+    until: Sequence[str] = (),
+    protect: str | os.PathLike[str] | None = None,
+) -> Iterator[None]:
+    """Run a training script in this process, under the guard, until it has registered the names in `until`.
+
+    Until the block ends, nothing in this process writes into the experiment of the checkpoint `protect`.
+    """
+    from rltui.evaluation.settings import parse_script
+    from rltui.evaluation.worker import script as runner
+    from rltui.evaluation.worker.failure import Failed
+
+    text = None if script is None else parse_script(script).text()
+    checkpoint = None if protect is None else absolute(protect)
+    try:
+        with runner.registered_by(text, imports=imports, until=until, protect=checkpoint):
+            yield
+    except Failed as failure:
+        raise EvaluationError(failure.cause, failure.advice) from failure.__cause__
 
 
 def _frame(rows: list[dict[str, Any]], columns: list[str], about: Mapping[str, Any]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Reads numbers from an RLlib config. Each tuple holds one setting's names, the newest first."""
+"""Reads settings from an RLlib config. Each tuple holds one setting's names, the newest first."""
 
 from typing import Any
 
@@ -19,6 +19,12 @@ def positive(value: Any) -> float | None:
 
 def count_of(config: Config, names: tuple[str, ...]) -> int:
     return int(max(positive(config.get(name)) or 0 for name in names))
+
+
+def is_offline(config: Config) -> bool:
+    """Return whether the algorithm learns from recorded data, and so plays only when it evaluates."""
+    source = config.get("input", config.get("input_"))
+    return "evaluation_interval" in config and isinstance(source, (str, list)) and source != "sampler"
 
 
 def process_count(config: Config) -> int:

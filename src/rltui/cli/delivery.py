@@ -1,5 +1,7 @@
 """`--link`, `--copy` and `--format`: export the checkpoint that `best` or `eval` chose."""
 
+from typing import Any
+
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.cli import output
 
@@ -26,14 +28,16 @@ def deliver(entry: RankedCheckpoint, link: str | None, copy: str | None) -> None
         output.note(f"Linked as {place.link(entry.path, link)}")
 
 
-def print_as(entry: RankedCheckpoint, form: str) -> None:
-    """Print the checkpoint in one of `FORMATS`."""
+def print_as(entry: RankedCheckpoint, form: str, **settings: Any) -> None:
+    """Print the checkpoint in one of `FORMATS`. A snippet plays as an evaluation's `settings` say."""
     if form == "path":
         output.print_path(entry.path)
         return
-    from rltui.export import snippets
-
     if form == "shell":
+        from rltui.export import snippets
+
         output.print_path(snippets.shell(entry.path))
     else:
-        output.print_data(snippets.python(entry.trial, entry.checkpoint))
+        from rltui.evaluation.snippet import python_snippet
+
+        output.print_data(python_snippet(entry.trial, entry.checkpoint, **settings))

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
 
+from rltui.analysis.ranking.metric import implied_mode
 from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note
 from rltui.cli import output
 from rltui.evaluation.race.candidates import spread, warning_of_mixed_envs
@@ -27,8 +28,11 @@ def entrants(question: Question, top: str | None, settings: EvaluationSettings) 
     if top is not None and top != _ALL and not is_count(top):
         raise UsageError(f"--top is `{top}`.", "Give a whole number from 1 up, or all.")
     entries, warnings = _found(question, top, settings)
-    if len(entries) > 1 and settings.command is not None and question.mode is None:
-        warnings.append("A higher score counts as better; --mode min reverses that.")
+    if len(entries) > 1 and settings.has_own_direction:
+        if question.mode is None and (settings.command or implied_mode(settings.score) != "max"):
+            warnings.append("A higher score counts as better; --mode min reverses that.")
+        elif question.metric is not None and question.mode == "min" and not settings.command:
+            warnings.append(f"--mode min applies to {settings.score} too, so its lowest value wins.")
     if mixed := warning_of_mixed_envs(entries, settings):
         warnings.append(f"{mixed} Narrow the race with --where.")
     return entries, warnings
@@ -55,8 +59,7 @@ def _found(question: Question, top: str | None, settings: EvaluationSettings) ->
 
 
 def _reader(question: Question, settings: EvaluationSettings) -> Reader:
-    if settings.command is not None and question.metric is None and question.mode is not None:
-        # --mode is the command's direction, which need not be that of the experiment's own metric.
+    if settings.has_own_direction and question.metric is None and question.mode is not None:
         reader = output.open_reader(dataclasses.replace(question, mode=None))
         if reader.ranking.decided:
             return reader

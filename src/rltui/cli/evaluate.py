@@ -1,10 +1,11 @@
 """The `rltui eval` command."""
 
-import json
 import os
+import shlex
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -21,16 +22,18 @@ from rltui.cli.options import json_option, question_options
 from rltui.evaluation.client.evaluator import Evaluator
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.race.standings import Standings
-from rltui.evaluation.settings import CODE_NOTICE, ENV_CONFIG_ADVICE, EvaluationSettings
+from rltui.evaluation.settings import CODE_NOTICE, ENV_SOURCES, EvaluationSettings, parse_env_config
 from rltui.export.destination import check_destination
 from rltui.model import EvaluationError, UsageError
 from rltui.model.text import plural, printable
 from rltui.query.question import Question
 from rltui.storage import absolute, parent_of
 from rltui.userdata import evaluations
+from rltui.userdata.records import RETURN
 from rltui.views.tables.leaderboard import failures, leaderboard, verdict
 
 _PIPED_WIDTH = 120
+_HEARTBEAT_SECONDS = 10
 
 
 @click.command("eval", epilog=CODE_NOTICE)
@@ -39,11 +42,15 @@ _PIPED_WIDTH = 120
 @click.option("--episodes", metavar="N", default=20, help="Episodes to play; in a race, the most. [20]")
 @click.option("--seed", metavar="S", default=0, help="The first episode's seed. [0]")
 @click.option("--explore", is_flag=True, help="Sample actions as in training, instead of the best.")
+@click.option("--score", metavar="WHAT", help="Rank by return, length or info.KEY, with --mode. [return]")
+@click.option("--policy", metavar="ID", help="Score this policy. [the trained ones]")
 @click.option("--max-steps", metavar="N", type=int, help="Cut each episode at this length.")
 @click.option("--timeout", metavar="S", default=600.0, help="Fail if no episode ends in S seconds. [600]")
 @click.option("--python", metavar="EXE", type=click.Path(), help="The interpreter that trained it.")
 @click.option("--ignore-version", is_flag=True, help="Try a checkpoint that another Ray release wrote.")
+@click.option("--script", metavar="'FILE ARGS'", help="Run the training script until it registers the env.")
 @click.option("--import", "imports", metavar="MODULE_OR_FILE", multiple=True, help="Import this first.")
+@click.option("--env-from", type=click.Choice(ENV_SOURCES), default="training", help="Whose env to play.")
 @click.option("--env", metavar="SPEC", help="Play in this: a registered name, module.Class or gymnasium id.")
 @click.option("--env-config", metavar="JSON", help="Override keys of the environment's config.")
 @click.option("--command", metavar="CMD", help="Score with 'python test.py {path} {seed}' instead.")
@@ -58,6 +65,7 @@ _PIPED_WIDTH = 120
 def command(
     question: Question,
     top: str | None,
+    score: str | None,
     env_config: str | None,
     no_cache: bool,
     record: str | None,
@@ -68,7 +76,12 @@ def command(
     **given: Any,
 ) -> int:
     """Play the named checkpoint or the best one, or race several."""
-    given |= {"env_config": _parsed_config(env_config), "cache": not no_cache, "mode": question.mode or "max"}
+    given |= {"env_config": parse_env_config(env_config), "cache": not no_cache, "score": score or RETURN}
+    # --mode is also the direction of --metric, and a lower return is never meant by that.
+    has_direction = (
+        given["command"] is not None or score not in (None, RETURN) or (score and not question.metric)
+    )
+    given["mode"] = question.mode if question.mode and has_direction else "max"
     settings = EvaluationSettings(**given)
     _check_recording(record, settings)
     check_places(link, copy)  # the race may take long
@@ -83,7 +96,7 @@ def command(
         if standings.best is None:
             if standings.cancelled:
                 return INTERRUPTED
-            raise EvaluationError(failures(standings)[0])
+            raise EvaluationError(_with_rerun(standings))
         winner = next(entry for entry in entries if entry.path == standings.best.path)
         deliver(winner, link, copy)
         if record is not None:
@@ -92,15 +105,23 @@ def command(
             part = "" if recording.complete else " (cut short; --max-steps sets the limit)"
             output.note(f"Recorded {plural(recording.frames[-1].step, 'step')} as {saved}{part}")
     if form is not None and not as_json:
-        print_as(winner, form)
+        print_as(winner, form, settings=settings)
     return 0
 
 
-def _parsed_config(text: str | None) -> Any:
-    try:
-        return None if text is None else json.loads(text)
-    except (RecursionError, ValueError) as error:
-        raise UsageError(f"--env-config is not JSON: {error}.", ENV_CONFIG_ADVICE) from None
+def _with_rerun(standings: Standings) -> str:
+    """Return why nothing could be played. If a script could fix that, end with the command that runs it."""
+    failure = standings.failure
+    if failure is None or failure.script is None:
+        return failures(standings)[0]
+    words = sys.argv[1:]
+    # The last --script wins, but an earlier one would puzzle.
+    pairs = zip(["", *words], words, strict=False)
+    kept = [word for before, word in pairs if "--script" not in (before, word.partition("=")[0])]
+    at = kept.index("--") if "--" in kept else len(kept)
+    rerun = shlex.join(["rltui", *kept[:at], "--script", failure.script.text, *kept[at:]])
+    advice = f"rltui can run the training script until it has registered that. {failure.script.explanation}"
+    return f"{printable(failure.cause)}\n{advice}\n\n  {printable(rerun)}"
 
 
 def _check_recording(file: str | None, settings: EvaluationSettings) -> None:
@@ -155,15 +176,28 @@ def _cancel_on_interrupt() -> Iterator[threading.Event]:
 
 
 @contextmanager
-def _live_leaderboard() -> Iterator[Callable[[Standings], None] | None]:
+def _live_leaderboard() -> Iterator[Callable[[Standings], None]]:
     if not sys.stderr.isatty():
-        yield None
+        yield _Heartbeat().show
         return
     console = _stderr()
     with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as live:
         rows = max(console.height - 4, 1)
         draw = partial(leaderboard, palette=output.PALETTE, rows=rows)
         yield lambda standings: live.update(Group(*draw(standings, console.width)), refresh=True)
+
+
+class _Heartbeat:
+    """Writes a line of progress now and then, where stderr is a log and not a terminal."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def show(self, standings: Standings) -> None:
+        if time.monotonic() > self._last + _HEARTBEAT_SECONDS and not standings.finished:
+            self._last = time.monotonic()
+            busy = (f"; {one.candidate.name}: {one.activity}" for one in standings.results if one.activity)
+            output.note(f"{plural(standings.played, 'episode')} played{next(busy, '')}")
 
 
 def _stderr() -> Console:

@@ -2,14 +2,16 @@
 
 from typing import Literal
 
+from rltui.evaluation.scripts import FoundScript
 from rltui.model import EvaluationError
 
 FailureKind = Literal[
-    "module",  # an environment or a class is missing: ask for `EvaluationSettings.imports`
+    "module",  # an environment or a class is missing: ask for `EvaluationSettings.script`
     "python",  # no Ray, or another version: ask for `EvaluationSettings.python`
     "command",  # not RLlib's, or the user's command failed: ask for `EvaluationSettings.command`
     "checkpoint",  # gone, half-written or changed meanwhile
-    "episode",  # the environment raised, an action was NaN, or an episode never ended
+    "episode",  # the environment raised, or an action was NaN
+    "setting",  # the checkpoint has no such policy, or its episodes no such score
     "crash",
     "timeout",
     "render",
@@ -24,6 +26,8 @@ class PlayFailure(EvaluationError):
         super().__init__(cause, advice)
         self.args = (kind, cause, advice)
         self.kind = kind
+        self.script: FoundScript | None = None
+        """A training script that could fix it. It is run only if the user asks."""
 
 
 class Cancelled(Exception):

@@ -1,6 +1,7 @@
 """The settings of an evaluation, and the keys under which its results are stored."""
 
 import hashlib
+import importlib.util
 import json
 import os
 import re
@@ -10,14 +11,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from rltui.evaluation.worker.script_command import ScriptCommand
 from rltui.model import Mode, UsageError
-from rltui.userdata.evaluations import digest
-from rltui.userdata.records import Conditions
+from rltui.userdata.evaluations import digest, scored_by
+from rltui.userdata.records import RETURN, Conditions
 
 CODE_NOTICE = "Restoring a checkpoint runs code from it: evaluate only checkpoints that you trust."
 ENV_CONFIG_ADVICE = """Write it as '{"length": 8}'."""
+ENV_SOURCES = ("training", "evaluation")
 _SEED_LIMIT = 2**32  # numpy rejects larger seeds.
 _SCRIPT_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
 """Other files that a command names may be its output, which changes with every run."""
@@ -38,13 +41,20 @@ class EvaluationSettings:
     """The interpreter, or virtual environment, to play in."""
     imports: Sequence[str] = ()
     """Modules or files to import first."""
+    script: str | None = None
+    """The training script with its flags, to run until it has registered the env and models."""
+    env_from: Literal["training", "evaluation"] = "training"
+    policy: str | None = None
+    """The policy to score in a multi-agent run. By default, all that were trained."""
+    score: str = RETURN
+    """What an episode scores: `return`, `length` or `info.KEY`."""
     env: str | None = None
     env_config: Mapping[str, Any] | None = None
     """Overrides keys of the saved config. With a different `env` it is the whole config."""
     command: str | None = None
     """A command that prints the score of `{path}` for `{seed}`, used instead of RLlib."""
     mode: Mode = "max"
-    """Whether a command's higher or lower score is better. Without a command it is always `max`."""
+    """Whether a higher or a lower score is better."""
     workers: int | None = None
     address: str | None = None
     """A Ray cluster to play on."""
@@ -71,9 +81,18 @@ class EvaluationSettings:
             json.dumps({**(self.env_config if self.env_config is not None else {})}, sort_keys=True)
         except (TypeError, ValueError):
             raise UsageError("--env-config is not a JSON object.", ENV_CONFIG_ADVICE) from None
-        if self.command is None:
-            object.__setattr__(self, "mode", "max")
-        else:
+        if self.env_from not in ENV_SOURCES:
+            raise UsageError(f"--env-from is {self.env_from!r}.", "Give training or evaluation.")
+        if not re.fullmatch(r"return|length|info\..+", str(self.score)):
+            raise UsageError(
+                f"--score is {self.score!r}.", "Give return, length or info.KEY, such as info.is_success."
+            )
+        if (self.address or "").startswith("ray://"):
+            cause = "Ray Client (ray://) cannot stream a task's results, so rltui cannot play through it."
+            raise UsageError(cause, "Run rltui on a node of the cluster, with --address auto.")
+        if self.script is not None:
+            parse_script(self.script)
+        if self.command is not None:
             self._check_command()
 
     def _check_command(self) -> None:
@@ -89,6 +108,14 @@ class EvaluationSettings:
                 "--explore, --max-steps, --env and --env-config do not apply to a --command.",
                 "Pass them to your script inside the command.",
             )
+        if self.script or self.policy or self.env_from != "training" or self.score != RETURN:
+            cause = "--script, --env-from, --policy and --score do not apply to a --command."
+            raise UsageError(cause, "The command's last line is the score.")
+
+    @property
+    def has_own_direction(self) -> bool:
+        """Return whether `mode` is the score's, which need not be that of the experiment's metric."""
+        return self.command is not None or self.score != RETURN or self.mode == "min"
 
     @property
     def command_words(self) -> list[str]:
@@ -99,6 +126,12 @@ class EvaluationSettings:
         if self.command is not None:
             return self.command
         parts = ["exploring" if self.explore else "greedy"]
+        if self.score != RETURN:
+            parts.insert(0, self.score)
+        if self.policy:
+            parts.append(f"policy {self.policy}")
+        if self.env_from == "evaluation":
+            parts.append("evaluation env")
         if self.env:
             parts.append(f"on {self.env}")
         if self.env_config:
@@ -120,6 +153,8 @@ class WorkerSetup:
     folder: str
     address: str | None
     for_command: bool
+    script: str | None = None
+    """The script's command, with absolute paths."""
 
     @classmethod
     def of(cls, settings: EvaluationSettings) -> "WorkerSetup":
@@ -130,8 +165,45 @@ class WorkerSetup:
         ]
         if settings.env and (env_source := _module_digest(settings.env)):
             sources.append(env_source)
-        python, for_command = _interpreter(settings.python), settings.command is not None
-        return cls(python, imports, digest(sources), os.getcwd(), settings.address, for_command)
+        script = None if settings.script is None else parse_script(settings.script)
+        if script is not None:
+            files = (Path(file) for file in script.project_files() if file.endswith(".py"))
+            sources += [script.text(), *map(_source_digest, files)]
+        python = _interpreter(settings.python or (script and _scripts_python(script)))
+        for_command, text = settings.command is not None, script and script.text()
+        return cls(python, imports, digest(sources), os.getcwd(), settings.address, for_command, text)
+
+
+def parse_env_config(text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except (RecursionError, ValueError) as error:
+        raise UsageError(f"--env-config is not JSON: {error}.", ENV_CONFIG_ADVICE) from None
+
+
+def parse_script(text: str) -> ScriptCommand:
+    """Return the command that `--script` names, or raise `UsageError`."""
+    example = "Write it as 'train.py --flag 3'."
+    try:
+        script = ScriptCommand.parse(text)
+    except ValueError as error:
+        raise UsageError(f"The script's command cannot be used: {str(error).lower()}.", example) from None
+    if not os.path.isdir(script.folder):
+        raise UsageError(f"The script's folder {script.folder} does not exist.", "Check the path after `cd`.")
+    if script.file and not os.path.isfile(script.file):
+        raise UsageError(
+            f"There is no script {script.file}.", "Check the path, and quote one that has spaces."
+        )
+    if script.file and script.file.endswith((".ipynb", ".sh", ".sbatch", ".slurm")):
+        advice = "Name the Python file that it runs; `jupyter nbconvert --to script` makes one of a notebook."
+        raise UsageError(f"{script.file} is not a Python script.", advice)
+    return script
+
+
+def _scripts_python(script: ScriptCommand) -> str | None:
+    """Return the interpreter in the command. A plain `python` means this one, if it has Ray."""
+    is_plain = script.python is not None and not os.path.isabs(script.python)
+    return None if is_plain and importlib.util.find_spec("ray") else script.python
 
 
 def conditions_of(settings: EvaluationSettings, setup: WorkerSetup) -> Conditions:
@@ -139,8 +211,21 @@ def conditions_of(settings: EvaluationSettings, setup: WorkerSetup) -> Condition
     words = settings.command_words
     command = (words, _script_digests(words), setup.folder) if words else None
     env_config = {**(settings.env_config or {})}
-    group = digest([settings.explore, settings.max_steps, settings.env, env_config, command])
-    return Conditions(digest([group, setup.python, setup.code]), group, settings.label, settings.mode)
+    flags = list(ScriptCommand.parse(setup.script).arguments) if setup.script else []
+    # Settings that 1.0 lacks count only when they are used, so that its results keep their keys.
+    newer = [settings.env_from == "evaluation", settings.policy, flags]
+    group = digest(
+        [
+            settings.explore,
+            settings.max_steps,
+            settings.env,
+            env_config,
+            command,
+            *(newer if any(newer) else ()),
+        ]
+    )
+    conditions = Conditions(digest([group, setup.python, setup.code]), group, settings.label, settings.mode)
+    return scored_by(settings.score, conditions)
 
 
 def _interpreter(given: str | None) -> str:

@@ -62,12 +62,18 @@ def field(owner: Any, *names: str) -> Any:
 
 def load_inert(data: bytes) -> Any:
     """Return plain values as they are, numpy scalars as numbers, the rest as `Inert`; or raise ValueError."""
+    return load_with_parts(data, parts=False)[0]
+
+
+def load_with_parts(data: bytes, *, parts: bool = True) -> tuple[Any, list[Any]]:
+    """Return what `load_inert` does, and every object in it, even those that only a function holds."""
     if len(data) > SIZE_LIMIT:
         raise ValueError(f"the pickle is larger than {SIZE_LIMIT >> 20} MiB")
     if not is_within_bounds(data):
         raise ValueError("the pickle is damaged or cut short")
     try:
-        return _InertUnpickler(io.BytesIO(data), encoding="latin1").load()
+        unpickler = _InertUnpickler(io.BytesIO(data), encoding="latin1")
+        return unpickler.load(), list(unpickler.memo.copy().values()) if parts else []
     except Exception as error:  # damaged bytes raise almost anything
         raise ValueError(f"the pickle is damaged ({type(error).__name__})") from None
 

@@ -52,6 +52,8 @@ class Experiment:
     producer: Producer = "ray"
     live: bool = False
     """Whether its driver is still running."""
+    driver: int | None = None
+    """The driver's process id, if it is running on this machine."""
     metric: str | None = None
     mode: Mode | None = None
     scheduler: str | None = None

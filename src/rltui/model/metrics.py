@@ -1,5 +1,6 @@
 """The names of metrics across Ray's versions and DI-engine. Each tuple is in order of preference."""
 
+import functools
 import re
 from collections.abc import Iterable
 from typing import Literal
@@ -51,6 +52,35 @@ _INTERNAL = re.compile(
     r"timer|env_to_module|connector|__all_modules__|fault_tolerance|actor_manager|seq_no|throughput"
 )
 _EPISODE_STATISTIC = re.compile(r"episode_(return|reward|len|duration)|policy_reward_|custom_metrics/")
+_OWN_EPISODE_NAME = re.compile(
+    r"(episodes?_(?!return|reward|len|duration|this_iter|total|timesteps|media|videos)"
+    r"|num_(?!env|agent|module|episodes|faulty|healthy|in_flight|remote|steps|training|grad|weight|recreated))[^/]*"
+)
+"""Users also begin names with these words."""
+_RLLIB_NAMES = re.compile(
+    r"num_|mean_num_|episodes?_|timesteps_|agent_(timesteps|steps|episode)|module_(episode|train|to_env)|policy_reward_"
+    r"|(timers|perf|info|counters|fault_tolerance|hist_stats|learners|learner_group|evaluation|config)/"
+    r"|env_(runner_group/|to_module|reset_timer|step_timer)|(sampler|connector|aggregator|actor_manager)_"
+    r"|replay_buffer/|off_policy_|offline_|custom_metrics/.*_(min|max)$|weights_seq_no$|sample$"
+    r"|time_between_sampling$|rlmodule_inference_timer$|actual_training_ratio$|trial_id$"
+)
+_LEARNERS_OWN_NAMES = re.compile(
+    r"[A-Z_]+_|(num|curr?|diff_num|module_train|last_target|target|weights|gradients|qf?|vf|td|alpha|log)_"
+    r"|.*(loss|learning_rate|_lr|entropy|kl|_timer|_norm|_ts|logps|td_error|_q|_isr)(_\w+)?$|(mean|var)_IS$"
+)
+
+
+@functools.cache
+def own_name(name: str) -> str | None:
+    """Return the short name of a metric that the user's code added to an RLlib result, or else None."""
+    if found := re.fullmatch(r"learners/(?!__all_modules__)[^/]+/([^/]+)", name):
+        return None if _LEARNERS_OWN_NAMES.match(found[1]) else found[1]
+    inner = name.removeprefix("env_runners/")
+    if name in BOOKKEEPING or (_RLLIB_NAMES.match(inner) and not _OWN_EPISODE_NAME.fullmatch(inner)):
+        return None
+    return (
+        inner.removeprefix("custom_metrics/").removesuffix("_mean") if "custom_metrics/" in inner else inner
+    )
 
 
 def is_episode_statistic(name: str) -> bool:

@@ -9,6 +9,7 @@ from rltui.analysis.ranking import rank
 from rltui.analysis.ranking.rank import Criterion, RankedTrial, Ranking
 from rltui.analysis.ranking.selection import Fields, Getter
 from rltui.model import NothingQualifies, ReadError, Snapshot, Trial, UsageError, metrics
+from rltui.query.drivers import remember_drivers
 from rltui.query.question import Question
 from rltui.sources.base import DEFAULT_LIMITS, Detail, Limits, Options, no_progress
 from rltui.sources.discovery import Target
@@ -36,6 +37,7 @@ def open_sources(
     sources.refresh(progress=progress)
     progress(None)
     snapshot = sources.snapshot()
+    remember_drivers(snapshot)
     if snapshot.problems and not snapshot.trials and not snapshot.live:
         raise ReadError(str(snapshot.problems[0]))
     return sources

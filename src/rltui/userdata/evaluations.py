@@ -1,10 +1,13 @@
 """Stores evaluation results by a checkpoint's content and the evaluation's settings.
 
-    evaluations/v1/results/<content digest>.json    every episode played, for each kind of settings
-    evaluations/v1/paths/<path digest>.json         a path's content digest, and its files' sizes and times
+    evaluations/v2/results/<content digest>.json    every episode played, for each kind of settings
+    evaluations/v2/paths/<path digest>.json         a path's content digest, and its files' sizes and times
 
 The path files are an index that avoids hashing checkpoints. A path without one was never evaluated, and a
 path whose sizes and times are unchanged still has the same content.
+
+The same files under `evaluations/v1` are read too and never changed, since rltui 1.0 may still use them.
+A result of version 2 takes the place of one with the same key there.
 """
 
 import functools
@@ -14,17 +17,31 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rltui.model import ReadError, WriteError
 from rltui.storage import is_url, storage_for
 from rltui.userdata.files import WRITE_ADVICE, damaged_backup_path, data_folder, write_atomically
-from rltui.userdata.records import Conditions, Episode, StoredResult, decode, encode
+from rltui.userdata.outdated import reusable, reviewed
+from rltui.userdata.records import (
+    VERSION,
+    Circumstances,
+    Conditions,
+    Episode,
+    StoredFailure,
+    StoredResult,
+    decode,
+    encode,
+    flags_in,
+)
 
 _CHUNK_BYTES = 8 << 20
 _LOCK_SECONDS = 30
 _BOUND_TO = "@"  # In a key, this precedes the digest of the only path that the results apply to.
+_SCORED_BY = "#"  # In a key, this precedes the score. Keys that differ only in it share their episodes.
+_VERSIONS = (1, VERSION)
 
 
 class Identity(NamedTuple):
@@ -36,9 +53,11 @@ class Identity(NamedTuple):
 
 def stored_results(paths: Iterable[str]) -> dict[str, list[StoredResult]]:
     """Return the stored results of each checkpoint that has any for its present content."""
-    try:
-        known = {name.removesuffix(".json") for name in os.listdir(_folder() / "paths")}
-    except OSError:
+    known: set[str] = set()
+    for version in _VERSIONS:
+        with suppress(OSError):
+            known.update(name.removesuffix(".json") for name in os.listdir(_folder(version) / "paths"))
+    if not known:
         return {}
     real_parent = functools.cache(os.path.realpath)
     digests = ((path, _path_digest(path, real_parent)) for path in paths)
@@ -46,7 +65,7 @@ def stored_results(paths: Iterable[str]) -> dict[str, list[StoredResult]]:
 
 
 def any_stored() -> bool:
-    return os.path.isdir(_folder())
+    return os.path.isdir(_folder().parent)
 
 
 def files_of(path: str) -> dict[str, str] | None:
@@ -66,31 +85,42 @@ def identify(path: str) -> Identity | None:
     if files is None:
         return None
     look = digest(files)
-    pointer = _read_pointer(path)
-    if pointer.get("look") == look and isinstance(content := pointer.get("content"), str):
-        return Identity(content, look)
+    for pointer in (_read_pointer(path, version) for version in reversed(_VERSIONS)):
+        if pointer.get("look") == look and isinstance(content := pointer.get("content"), str):
+            return Identity(content, look)
     return Identity(_content_of(path, look), look)
 
 
-def stored_episodes(identity: Identity, conditions: Conditions) -> dict[int, Episode]:
-    """Return the stored episodes by seed."""
-    record = _read_records(identity.content).get(conditions.key)
-    return record.episodes if record else {}
+def stored_result(path: str, identity: Identity, conditions: Conditions) -> StoredResult | None:
+    """Return all that can be reused under these conditions, whichever score it was played for."""
+    alike = _alike(_read_records(identity.content), conditions)
+    if any(record.version == VERSION for record in alike):
+        alike = [record for record in alike if record.version == VERSION]
+    elif _BOUND_TO not in conditions.key and not all(reusable(path, one, conditions) for one in alike):
+        return None
+    episodes = {seed: episode for record in alike for seed, episode in record.episodes.items()}
+    return alike[-1]._replace(episodes=episodes) if alike else None
+
+
+class Addition(NamedTuple):
+    """What an evaluation adds to a result."""
+
+    episodes: Mapping[int, Episode]
+    circumstances: Circumstances = Circumstances()
+    failure: StoredFailure | None = None
+    replayed: bool = False
+    """Whether stored episodes were played again. If one differs, something outside the conditions has
+    changed, such as the environment's code, so the older episodes are dropped."""
 
 
 def add_episodes(
     path: str,
     identity: Identity,
     conditions: Conditions,
-    episodes: Mapping[int, Episode],
+    addition: Addition,
     interval: Callable[[Sequence[float]], tuple[float | None, float | None]],
-    replayed: bool = False,
 ) -> None:
-    """Add episodes to the stored results, and mark these conditions as the last used.
-
-    If a `replayed` episode differs from the stored one, something outside the conditions has changed, such as
-    the environment's code, so the older episodes are dropped.
-    """
+    """Add to the stored results, and mark these conditions as the last used."""
     from filelock import FileLock
 
     file, lock = _results_file(identity.content), _folder() / "lock"
@@ -98,19 +128,60 @@ def add_episodes(
         lock.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(lock, timeout=_LOCK_SECONDS):
             records = _records_to_rewrite(file)
-            before = records[conditions.key].episodes if conditions.key in records else {}
-            again = ((before[seed].score, now.score) for seed, now in episodes.items() if seed in before)
-            if replayed and not all(math.isclose(*pair, rel_tol=1e-4) for pair in again):
-                before = {}
-            merged = {**before, **episodes}
-            low, high = interval([episode.score for episode in merged.values()])
-            records[conditions.key] = StoredResult(conditions, merged, low, high, time.time())
+            _add(records, conditions, addition)
+            if (added := records.get(conditions.key)) is not None:
+                low, high = interval(list(added.scores(flags_in(added.episodes.values())).values()))
+                records[conditions.key] = added._replace(low=low, high=high)
             write_atomically(file, encode(records.values()))
             if _read_pointer(path) != identity._asdict():
                 write_atomically(_pointer_file(path), json.dumps(identity._asdict()).encode())
     except OSError as error:
         cause = f"Cannot keep evaluation results in {_folder()}: {error.strerror or error}."
         raise WriteError(cause, WRITE_ADVICE) from None
+
+
+def _add(records: dict[str, StoredResult], conditions: Conditions, addition: Addition) -> None:
+    alike = _alike(records, conditions)
+    before = {seed: episode for record in alike for seed, episode in record.episodes.items()}
+    again = ((before[seed], now) for seed, now in addition.episodes.items() if seed in before)
+    if addition.replayed and not all(_same(*pair) for pair in again):
+        for record in alike:
+            del records[record.conditions.key]
+        alike, before = [], {}
+    failure = addition.failure or (alike[-1].failure if alike else None)
+    if addition.failure is None and failure is not None and failure.seed in addition.episodes:
+        failure = None
+    for record in alike:
+        records[record.conditions.key] = record._replace(failure=failure)
+    if addition.failure is not None:
+        before.pop(addition.failure.seed, None)  # so that it is played again, and not reused
+        for record in alike:
+            record.episodes.pop(addition.failure.seed, None)
+    if episodes := {**before, **addition.episodes}:
+        records[conditions.key] = StoredResult(
+            conditions, episodes, None, None, time.time(), addition.circumstances, failure
+        )
+
+
+def _same(before: Episode, now: Episode) -> bool:
+    if before.score is None or now.score is None:
+        return before.score == now.score
+    return before.steps == now.steps and math.isclose(before.score, now.score, rel_tol=1e-4)
+
+
+def _alike(records: Mapping[str, StoredResult], conditions: Conditions) -> list[StoredResult]:
+    """Return the results whose episodes were played under these conditions, oldest first."""
+    wanted = conditions.key.partition(_SCORED_BY)[0]
+    alike = (record for key, record in records.items() if key.partition(_SCORED_BY)[0] == wanted)
+    return sorted(alike, key=lambda record: record.updated)
+
+
+def scored_by(score: str, conditions: Conditions) -> Conditions:
+    """Return the conditions under which the same episodes count by another of their values."""
+    if score == conditions.score:
+        return conditions
+    suffix = _SCORED_BY + digest(score)
+    return conditions._replace(key=conditions.key + suffix, group=conditions.group + suffix, score=score)
 
 
 def bound_to(path: str, conditions: Conditions) -> Conditions:
@@ -122,16 +193,16 @@ def digest(value: object) -> str:
     return _sha256([json.dumps(value, sort_keys=True).encode()])[:32]
 
 
-def _folder() -> Path:
-    return data_folder() / "evaluations" / "v1"
+def _folder(version: int = VERSION) -> Path:
+    return data_folder() / "evaluations" / f"v{version}"
 
 
-def _results_file(content: str) -> Path:
-    return _folder() / "results" / f"{content}.json"
+def _results_file(content: str, version: int = VERSION) -> Path:
+    return _folder(version) / "results" / f"{content}.json"
 
 
-def _pointer_file(path: str) -> Path:
-    return _folder() / "paths" / f"{_path_digest(path)}.json"
+def _pointer_file(path: str, version: int = VERSION) -> Path:
+    return _folder(version) / "paths" / f"{_path_digest(path)}.json"
 
 
 def _path_digest(path: str, real_parent: Callable[[str], str] = os.path.realpath) -> str:
@@ -172,15 +243,17 @@ def _current_records(path: str, path_digest: str) -> list[StoredResult]:
     except ReadError:
         return []
     records = _read_records(identity.content) if identity else {}
-    return [record for key, record in records.items() if key.partition(_BOUND_TO)[2] in ("", path_digest)]
+    own = [record for key, record in records.items() if key.partition(_BOUND_TO)[2] in ("", path_digest)]
+    return [record if _BOUND_TO in record.conditions.key else reviewed(path, record) for record in own]
 
 
 def _read_records(content: str) -> dict[str, StoredResult]:
     """Return the results for this content, leaving out what is damaged or unreadable."""
-    try:
-        return decode(_results_file(content).read_bytes())[0]
-    except OSError:
-        return {}
+    records: dict[str, StoredResult] = {}
+    for version in _VERSIONS:
+        with suppress(OSError):
+            records.update(decode(_results_file(content, version).read_bytes())[0])
+    return records
 
 
 def _records_to_rewrite(file: Path) -> dict[str, StoredResult]:
@@ -195,9 +268,9 @@ def _records_to_rewrite(file: Path) -> dict[str, StoredResult]:
     return records
 
 
-def _read_pointer(path: str) -> dict[str, Any]:
+def _read_pointer(path: str, version: int = VERSION) -> dict[str, Any]:
     try:
-        found = json.loads(_pointer_file(path).read_bytes())
+        found = json.loads(_pointer_file(path, version).read_bytes())
     except (OSError, RecursionError, ValueError):
         return {}
     return found if isinstance(found, dict) else {}

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rltui.model import numbers
-from rltui.userdata.records import Conditions, StoredResult
+from rltui.userdata.records import Conditions, StoredResult, flags_in
 
 StoredResults = Mapping[str, Sequence[StoredResult]]
 """By a checkpoint's path, a record for each kind of settings that it was played with."""
@@ -24,6 +24,11 @@ class Played(NamedTuple):
     """`min` where the user's command reports a loss."""
     label: str
     """The settings in a few words, such as "greedy"."""
+    route: str = ""
+    """The env that was played."""
+    fault: Literal["failed", "outdated"] | None = None
+    """A result with a fault is shown, but ranks nothing."""
+    reason: str = ""
 
 
 def played_among(stored: StoredResults, paths: Iterable[str], group: str | None = None) -> dict[str, Played]:
@@ -38,20 +43,33 @@ def played_among(stored: StoredResults, paths: Iterable[str], group: str | None 
     found.sort(key=lambda pair: pair[1].updated)
     latest = found[-1][1].conditions
     records = {path: record for path, record in found if record.conditions.group == latest.group}
-    anchor = max(records.values(), key=lambda record: (len(record.episodes), record.updated))
-    return {path: _summary(record, anchor, latest) for path, record in records.items()}
+    flags = flags_in(episode for record in records.values() for episode in record.episodes.values())
+    scores = {path: own for path, record in records.items() if (own := record.scores(flags))}
+
+    def standing(path: str) -> tuple[bool, int, float]:
+        record = records[path]
+        return not (record.failure or record.outdated), len(scores[path]), record.updated
+
+    anchor = scores[max(scores, key=standing)] if scores else {}
+    return {path: _summary(records[path], own, anchor, latest) for path, own in scores.items()}
 
 
-def _summary(record: StoredResult, anchor: StoredResult, latest: Conditions) -> Played:
-    mean = score = _mean(record, record.episodes)
-    shared = record.episodes.keys() & anchor.episodes.keys()
-    if shared and record is not anchor:
-        lead = _mean(record, shared) - _mean(anchor, shared)
-        score = _mean(anchor, anchor.episodes) + lead
+def _summary(
+    record: StoredResult, scores: Mapping[int, float], anchor: Mapping[int, float], latest: Conditions
+) -> Played:
+    mean = score = _mean(scores, scores)
+    shared = scores.keys() & anchor.keys()
+    if shared and scores is not anchor:
+        lead = _mean(scores, shared) - _mean(anchor, shared)
+        score = _mean(anchor, anchor) + lead
         if lead == 0:  # a tie goes to the checkpoint that played more episodes
             score = math.nextafter(score, math.inf if latest.mode == "min" else -math.inf)
-    return Played(mean, len(record.episodes), record.low, record.high, score, latest.mode, latest.label)
+    figures = mean, len(scores), record.low, record.high, score
+    played = Played(*figures, latest.mode, latest.label, record.circumstances.route)
+    if record.failure is not None:
+        return played._replace(fault="failed", reason=record.failure.cause)
+    return played._replace(fault="outdated", reason=record.outdated) if record.outdated else played
 
 
-def _mean(record: StoredResult, seeds: Iterable[int]) -> float:
-    return numbers.mean([record.episodes[seed].score for seed in seeds])
+def _mean(scores: Mapping[int, float], seeds: Iterable[int]) -> float:
+    return numbers.mean([scores[seed] for seed in seeds])

@@ -42,6 +42,16 @@ class TuiSettings:
     command_mode: str = "max"
     episodes: int = 20
     explore: bool = False
+    script: str = ""
+    """The training script's command, once the user has agreed to run it."""
+    env_from: str = "training"
+    policy: str = ""
+    score: str = ""
+    score_mode: str = "max"
+    max_steps: str = ""
+    """This and the following are as typed. Empty means the default."""
+    env: str = ""
+    env_config: str = ""
 
 
 class SettingsFile:

@@ -76,6 +76,8 @@ def _best_scored(snapshot: Snapshot, candidates: Candidates, rule: Rule) -> Rank
     advice = "Take the newest with `rltui best --latest`, or race them with `rltui eval --top all`."
     if ranking.by_play:
         cause = f"none of the {len(ranked)} has been played"
+        if any(entry.discarded for entry in ranked):
+            cause += ", apart from results that failed or are outdated"
     elif has_rows and ranking.metric and name not in snapshot.metric_names:
         advice = suggestion(name, snapshot.metric_names)
     missing_rows = warnings.missing_rows(trials) if has_rows else []

@@ -47,6 +47,7 @@ def _race_winners(ranked: Sequence[RankedCheckpoint], stored: StoredResults) -> 
     winners: set[str] = set()
     for group in {record.conditions.group for records in stored.values() for record in records}:
         played = played_among(stored, (entry.path for entry in ranked), group)
+        played = {path: result for path, result in played.items() if result.fault != "failed"}
         entries = [entry._replace(played=played.get(entry.path)) for entry in ranked]
         # A race's winner plays most, but one that was dropped early can lead it on the seeds they share.
         most = max((result.episodes for result in played.values()), default=0)

@@ -22,7 +22,7 @@ def warnings_for(pick: RankedCheckpoint, candidates: Candidates, rule: Rule) -> 
     ranked, ranking = candidates.ranked, candidates.ranking
     found = about_checkpoint(pick)
     if ranking.by_play:
-        return [*found, *_played_less(pick, ranked)]
+        return [*found, *_played_less(pick, ranked), *discarded_results(ranked)]
     # Someone who names checkpoints has no use for warnings about the trial's other ones.
     if not rule.given.checkpoints:
         if not rule.trial_first:
@@ -36,6 +36,8 @@ def about_checkpoint(entry: RankedCheckpoint) -> list[str]:
     checkpoint, experiment, found = entry.checkpoint, entry.trial.experiment, []
     if checkpoint.evidence == "guess" and checkpoint.row is not None:
         found.append(f"No file records the iteration of {checkpoint.name}, so its score is a guess.")
+    if entry.discarded and entry.discarded.fault == "failed":
+        found.append(f"It failed when it was played: {entry.discarded.reason}")
     if checkpoint.caveat:
         found.append(checkpoint.caveat)
     if experiment.num_to_keep and experiment.live and entry.trial.status.unfinished:
@@ -163,8 +165,18 @@ def _played_less(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> 
     if pick.played and pick.played.episodes < most:
         yield (
             f"It has played {plural(pick.played.episodes, 'episode')}, and another checkpoint {most}. "
-            "It may have failed or dropped out, so race them again before you rely on its lead."
+            "It may have dropped out early, so race them again before you rely on its lead."
         )
+
+
+def discarded_results(ranked: Sequence[RankedCheckpoint]) -> Iterator[str]:
+    """Say which played results rank nothing."""
+    results = [entry.discarded for entry in ranked if entry.discarded]
+    if outdated := [result.reason for result in results if result.fault == "outdated"]:
+        count = plural(len(outdated), "checkpoint")
+        yield f"The played score of {count} is outdated, since {outdated[0]}. Play again to rank by it."
+    if failed := len(results) - len(outdated):
+        yield f"{plural(failed, 'checkpoint')} failed part of the way, and so got no played score."
 
 
 def _name(entry: RankedCheckpoint) -> str:

@@ -166,7 +166,10 @@ def obvious(known: Sequence[str]) -> Metric | None:
     """Return the episode return, or else the only loss, accuracy or score, preferring validation data."""
     if (metric := family(metrics.RETURN, known)) is not None:
         return metric
-    if any(name.startswith(("env_runners/", "learners/", "info/learner/")) for name in known):
+    samples = any(name.startswith("env_runners/") for name in known)
+    if not samples and (metric := family(LOGGED_EVALUATION.spellings, known)) is not None:
+        return metric  # an offline algorithm
+    if samples or any(name.startswith(("learners/", "info/learner/")) for name in known):
         return None  # RLlib before its first episode: a loss is not what it is ranked by
     candidates = [name for name in known if name not in metrics.BOOKKEEPING and implied_mode(name)]
     if len(candidates) > 1:

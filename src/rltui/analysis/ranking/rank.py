@@ -5,7 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
-from rltui.analysis.ranking.metric import Metric, UnknownMetric, family, implied_mode, named, obvious, resolve
+from rltui.analysis.ranking.metric import (
+    LOGGED_EVALUATION,
+    Metric,
+    UnknownMetric,
+    family,
+    implied_mode,
+    named,
+    obvious,
+    resolve,
+)
+from rltui.analysis.rllib_config import is_offline
 from rltui.model import Checkpoint, Mode, Snapshot, Trial, UsageError, metrics
 from rltui.userdata.played import Played
 
@@ -56,6 +66,8 @@ class RankedCheckpoint(NamedTuple):
     value: float | None
     """Finite, or None for an unscored checkpoint."""
     played: Played | None = None
+    discarded: Played | None = None
+    """A result that failed or is outdated. It is shown in place of `played`, and ranks nothing."""
 
     @property
     def path(self) -> str:
@@ -147,6 +159,8 @@ def _default_metric(snapshot: Snapshot) -> Metric | None:
         return family(spellings, known) or Metric(recorded[0], spellings)
     if len(recorded) == 1:
         return named(recorded[0])
+    if not recorded and snapshot.trials and all(is_offline(trial.config) for trial in snapshot.trials):
+        return family(LOGGED_EVALUATION.spellings, known)
     return obvious(known) if not recorded else family(metrics.RETURN, known)
 
 
@@ -206,12 +220,13 @@ def scored(
     trial: Trial, checkpoint: Checkpoint, ranking: Ranking, played: Played | None = None
 ) -> RankedCheckpoint:
     """Return the checkpoint with its value under this ranking."""
+    played, discarded = (None, played) if played and played.fault else (played, None)
     if ranking.by_play:
         value = played.mean if played else None
     else:
         value = ranking.metric.of(checkpoint.row) if ranking.metric else None
     finite = value if value is not None and math.isfinite(value) else None
-    return RankedCheckpoint(trial, checkpoint, finite, played)
+    return RankedCheckpoint(trial, checkpoint, finite, played, discarded)
 
 
 def rank_checkpoints(

@@ -4,19 +4,22 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 
 from rltui.evaluation.client.player import EvaluationContext, Player
 from rltui.evaluation.client.process import Pool, worker_count
 from rltui.evaluation.client.recording import WATCHED_STEPS, EpisodeRecording, Frame
 from rltui.evaluation.client.scoreboard import Scoreboard
-from rltui.evaluation.failure import Cancelled
+from rltui.evaluation.client.script_advice import remember_if_played, unregistered, with_script
+from rltui.evaluation.client.training_runs import step_limit, trials_of
+from rltui.evaluation.failure import Cancelled, PlayFailure
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.race.rounds import Race
 from rltui.evaluation.race.standings import Standings
-from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of
+from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of, parse_script
 from rltui.evaluation.worker.guard.rules import results_folders
 from rltui.model import UsageError
 from rltui.storage import is_url
@@ -72,7 +75,12 @@ class Evaluator(AbstractContextManager["Evaluator"]):
 
         try:
             play = functools.partial(_play_round, board, threads, context, report)
-            standings = board.final(Race(players, settings.episodes, play).run())
+            outcome = Race(players, settings.episodes, play).run()
+            for player in players:
+                player.failure = player.failure and with_script(player.failure, player, context)
+            standings = board.final(outcome)
+            standings = replace(standings, warnings=(*standings.warnings, *unregistered(players, context)))
+            remember_if_played(players, context)
         except Cancelled:
             standings = board.cancelled()
         finally:
@@ -102,7 +110,8 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         if settings.command is not None:
             cause = "A command gives only a score, so there is nothing to watch."
             raise UsageError(cause, "Evaluate without one.")
-        player = Player(candidate, self._make_context([candidate.path], settings, cancel))
+        context = self._make_context([candidate.path], settings, cancel)
+        player = Player(candidate, context)
         frames: list[Frame] = []
         complete = False
         events = player.events([settings.seed], watch=True, max_steps=settings.max_steps or WATCHED_STEPS)
@@ -115,12 +124,14 @@ class Evaluator(AbstractContextManager["Evaluator"]):
                         frames.append(Frame.from_event(event))
                         if on_frame is not None:
                             on_frame(frames[-1])
+        except PlayFailure as failure:
+            raise with_script(failure, player, context) from None
         finally:
             player.close()
         return EpisodeRecording(tuple(frames), complete)
 
     def _make_context(
-        self, paths: Iterable[str], settings: EvaluationSettings, *signals: threading.Event | None
+        self, paths: Collection[str], settings: EvaluationSettings, *signals: threading.Event | None
     ) -> EvaluationContext:
         def cancelled() -> bool:
             return self._pool.closed or any(signal is not None and signal.is_set() for signal in signals)
@@ -129,8 +140,14 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         # A cluster's nodes import copies of the files, but may share a disk with the originals.
         protected = {setup.folder, *(os.path.dirname(name) for name in setup.imports if os.path.isabs(name))}
         protected.update(folder for path in paths if not is_url(path) for folder in results_folders(path))
+        if setup.script is not None and (project := parse_script(setup.script).project):
+            protected.add(project)
+        trials = {} if setup.for_command else trials_of(paths)
+        limit = None if setup.for_command or settings.max_steps else step_limit(paths, trials.values())
         conditions = conditions_of(settings, setup)
-        return EvaluationContext(settings, setup, conditions, self._pool, cancelled, sorted(protected))
+        return EvaluationContext(
+            settings, setup, conditions, self._pool, cancelled, sorted(protected), trials, limit
+        )
 
 
 def _play_round(
@@ -140,7 +157,7 @@ def _play_round(
     report: Callable[[], None],
     field: Sequence[Player],
     episodes: int,
-) -> dict[Player, list[float]]:
+) -> dict[Player, list[float | None]]:
     """Play one round of a race on all workers, and call `report` until it ends."""
     settings = context.settings
     seeds = range(settings.seed, settings.seed + episodes)
@@ -162,4 +179,7 @@ def _play_round(
     if context.cancelled():
         raise Cancelled
     sign = 1 if settings.mode == "max" else -1
-    return {one: [sign * one.episodes[seed].score for seed in seeds] for one in field if not one.failure}
+    if episodes == settings.episodes:
+        board.fail_unscored(field)
+    scores = {one: board.scores(one, seeds) for one in field if not one.failure}
+    return {one: [None if x is None else sign * x for x in own] for one, own in scores.items()}

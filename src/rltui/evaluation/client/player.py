@@ -3,27 +3,38 @@
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from operator import itemgetter
+from functools import cached_property
 from typing import Any, cast
 
 from rltui.evaluation.client.process import Event, Pool
 from rltui.evaluation.failure import Cancelled, FailureKind, PlayFailure
-from rltui.evaluation.race.candidates import Candidate, recorded_algorithm
+from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.race.statistics import interval
 from rltui.evaluation.settings import EvaluationSettings, WorkerSetup
 from rltui.evaluation.worker.failure import GONE, Failed
 from rltui.evaluation.worker.layout import layout_of
 from rltui.export import place
-from rltui.model import Error, WriteError
+from rltui.model import Error, Trial, WriteError
+from rltui.sources.ray_tune.checkpoints.training import Training
 from rltui.storage import is_url, join, name_of, parent_of, storage_for
 from rltui.userdata import evaluations
-from rltui.userdata.evaluations import Identity
-from rltui.userdata.records import Conditions, Episode
+from rltui.userdata.evaluations import Addition, Identity
+from rltui.userdata.records import (
+    INFO,
+    Circumstances,
+    Conditions,
+    Episode,
+    StoredFailure,
+    circumstances_of,
+    episode_of,
+)
 
 _CHANGED = "The checkpoint changed while it was played.", "Evaluate it again once it is saved."
+_FAILURES_IN_PLAY = ("episode", "crash", "timeout", "command")
+_ACTIVITIES = {"asked": "starting", "started": "restoring", "script": "running the script"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,10 @@ class EvaluationContext:
     cancelled: Callable[[], bool]
     protected: Sequence[str]
     """The folders that importing the user's code must not change."""
+    trials: Mapping[str, Trial]
+    """By a checkpoint's path, the trial that saved it."""
+    step_limit: int | None
+    """Where an episode with no time limit is cut."""
 
 
 class Player:
@@ -48,7 +63,10 @@ class Player:
         self.ended: frozenset[int] = frozenset()
         """The seeds in `episodes`, and those that have ended in an unfinished batch."""
         self.reused: frozenset[int] = frozenset()  # The seeds whose episodes came from the stored results.
-        self.route = ""
+        self.circumstances = Circumstances()
+        self.activity = ""  # What takes long at the moment, such as "restoring" or "step 4,000".
+        self.earlier_failure: StoredFailure | None = None
+        self.played_singly = False  # Whether a batch failed, and its episodes then played one at a time.
         self.failure: PlayFailure | None = None
         self.warning: str | None = None
         self.skipped_calls: Sequence[str] = ()
@@ -56,12 +74,25 @@ class Player:
         self.busy = 0
         self._context = context
         self._conditions = context.conditions
-        self._algorithm = candidate.algorithm
+        self._batch_size = 0
         self._identity: Identity | None = None
         self._files: dict[str, str] = {}
         self._download: str | None = None
         self._downloads = ExitStack()
         self._lock = threading.RLock()
+
+    @cached_property
+    def training(self) -> Training:
+        return Training(self._download or self.candidate.path)
+
+    @property
+    def trial(self) -> Trial | None:
+        return self._context.trials.get(self.candidate.path)
+
+    @property
+    def needs(self) -> list[str]:
+        settings = self._context.settings
+        return self.training.needs(settings.env, evaluation=settings.env_from == "evaluation")
 
     def play(self, seeds: Sequence[int]) -> None:
         """Get the episodes of these seeds, or set `failure`."""
@@ -69,11 +100,18 @@ class Player:
             self.busy += 1
         try:
             self._open()
-            if self.failure is None and (missing := [seed for seed in seeds if seed not in self.episodes]):
-                self._collect(self.events(missing))
+            try:
+                self._collect(seeds)
+            except PlayFailure as failure:
+                if failure.kind not in ("episode", "crash") or self._batch_size < 2 or self.played_singly:
+                    raise
+                self.played_singly = True
+                self._collect(seeds)
         except Error as error:
             self.failure = self.failure or self._as_failure(error)
+            self._store_failure(self.failure, seeds)
         finally:
+            self.activity = ""
             with self._lock:
                 self.busy -= 1
 
@@ -83,11 +121,19 @@ class Player:
         request = {
             "content": self._identify().content,
             "path": self._local_path(),
-            "algorithm": self._algorithm,
+            "algorithm": self.candidate.algorithm or (self.trial and self.trial.algorithm),
             "seeds": list(seeds),
             **{name: getattr(settings, name) for name in ("explore", "max_steps", "env", "ignore_version")},
             "env_config": {**(settings.env_config or {})},
+            "env_from": settings.env_from,
+            "policy": settings.policy,
+            "step_limit": self._context.step_limit,
+            "singly": self.played_singly,
+            "folder": setup.folder,
             "imports": setup.imports,
+            "script": setup.script,
+            "needs": self.needs if setup.script else [],
+            "arguments": self.training.arguments if setup.script else {},
             "protected": self._context.protected,
             "command": settings.command_words,
             "watch": False,
@@ -133,21 +179,38 @@ class Player:
                 self._conditions = evaluations.bound_to(self.candidate.path, self._conditions)
             if not self._context.settings.cache:
                 return
-            if stored := evaluations.stored_episodes(identity, self._conditions):
-                self.reused = frozenset(stored)
-                self._store(stored)  # marks these settings as the last used
+            stored = evaluations.stored_result(self.candidate.path, identity, self._conditions)
+            if stored and (episodes := {n: one for n, one in stored.episodes.items() if self._serves(one)}):
+                self.reused, self.circumstances = frozenset(episodes), stored.circumstances
+                self.earlier_failure = stored.failure
+                self._store(episodes)  # marks these settings as the last used
 
-    def _collect(self, events: Generator[Event, None, None]) -> None:
+    def _serves(self, stored: Episode) -> bool:
+        """Return whether a stored episode is what playing it again would give."""
+        settings = self._context.settings
+        if stored.cut and stored.steps != (settings.max_steps or self._context.step_limit):
+            return False
+        return stored.info is not None or not settings.score.startswith(INFO)
+
+    def _collect(self, seeds: Sequence[int]) -> None:
+        missing = [seed for seed in seeds if seed not in self.episodes]
+        if self.failure is not None or not missing:
+            return
         # The episodes that end first are a biased sample, so only whole batches count.
         batch: dict[int, Episode] = {}
-        with closing(events):
+        self.activity, self._batch_size = _ACTIVITIES["asked"], 0
+        with closing(self.events(missing)) as events:
             for event in events:
-                if event["event"] == "loaded":
-                    self.route = event["route"]
-                elif event["event"] == "guarded":
+                kind = event["event"]
+                self.activity = f"step {event['step']:,}" if kind == "progress" else _ACTIVITIES.get(kind, "")
+                if kind == "loaded":
+                    self.circumstances = circumstances_of(event)
+                elif kind == "batch":
+                    self._batch_size = event["size"]
+                elif kind == "guarded":
                     self.skipped_calls, self.import_endings = event["skipped"], event["endings"]
-                elif event["event"] == "episode":
-                    batch[event["seed"]] = Episode(*itemgetter("score", "steps", "by_policy", "cut")(event))
+                elif kind == "episode":
+                    batch[event["seed"]] = episode_of(event)
                     with self._lock:
                         self.ended |= {event["seed"]}
                     if not event.get("more"):
@@ -155,15 +218,23 @@ class Player:
                         self._store(batch)
                         batch = {}
 
-    def _store(self, batch: dict[int, Episode]) -> None:
+    def _store(self, batch: dict[int, Episode], failure: StoredFailure | None = None) -> None:
         with self._lock:
             self.episodes = {**self.episodes, **batch}
             self.ended |= batch.keys()
-        path, replayed = self.candidate.path, not self._context.settings.cache
+        addition = Addition(batch, self.circumstances, failure, replayed=not self._context.settings.cache)
         try:
-            evaluations.add_episodes(path, self._identify(), self._conditions, batch, interval, replayed)
+            evaluations.add_episodes(
+                self.candidate.path, self._identify(), self._conditions, addition, interval
+            )
         except WriteError as error:
             self.warning = f"The results are not kept. {error}"
+
+    def _store_failure(self, failure: PlayFailure, seeds: Sequence[int]) -> None:
+        """Mark the episodes so far as those of a failed checkpoint, so that they rank nothing."""
+        unfinished = [seed for seed in seeds if seed not in self.episodes]
+        if failure.kind in _FAILURES_IN_PLAY and self._identity is not None and unfinished:
+            self._store({}, StoredFailure(unfinished[0], failure.cause))
 
     def _as_failure(self, error: Error) -> PlayFailure:
         """Return the failure to report. If the checkpoint changed meanwhile, that is the likelier cause."""
@@ -186,7 +257,6 @@ class Player:
             raise PlayFailure(cast(FailureKind, failure.kind), failure.cause, failure.advice) from None
         if layout.kind != "trainer":
             return layout.path
-        self._algorithm = self._algorithm or recorded_algorithm(self.candidate.path)
         return os.path.dirname(layout.path)
 
     def _downloaded(self) -> str:

@@ -32,6 +32,9 @@ _RESTORE_SECONDS = 15.0
 _POLL_SECONDS = 0.05
 _QUOTED_LENGTH = 200
 _STALLED_AFTER = {"asked": "The worker did not start", "started": "Restoring did not end"}
+_STALLED_AFTER["script"] = "The script neither registered the env nor began to train"
+_PASSING_EVENTS = ("batch", "progress")
+"""These do not restart the timeout, which waits for an episode to end."""
 _TIMEOUT_ADVICE = "Allow more time (`rltui eval --timeout`), or cut episodes (`rltui eval --max-steps`)."
 _MOST_LOCAL_WORKERS = 4
 _CLUSTER_TASKS = 16
@@ -73,16 +76,19 @@ class Worker:
         number = next(self._numbers)
         inbox = self._inboxes[number] = queue.SimpleQueue()
         event: Event = {"event": "asked"}
+        after, since = "asked", time.monotonic()
         try:
             self._send({**request, "id": number})
             while True:
-                event = self._next_event(inbox, event["event"], timeout, cancelled)
+                event = self._next_event(inbox, after, since, timeout, cancelled)
                 if event["event"] == "done":
                     return
                 if event["event"] == "failed":
                     _log.debug("%s: %s\n%s", request["path"], event["cause"], event.get("traceback", ""))
                     raise PlayFailure(event["kind"], event["cause"], event["advice"])
                 yield event
+                if event["event"] not in _PASSING_EVENTS:
+                    after, since = event["event"], time.monotonic()
         finally:
             del self._inboxes[number]
             if event["event"] not in ("done", "failed"):
@@ -111,12 +117,21 @@ class Worker:
             self._process.stdin.flush()
 
     def _next_event(
-        self, inbox: queue.SimpleQueue[Event], after: str, timeout: float, cancelled: Callable[[], bool]
+        self,
+        inbox: queue.SimpleQueue[Event],
+        after: str,
+        since: float,
+        timeout: float,
+        cancelled: Callable[[], bool],
     ) -> Event:
-        longer = {"asked": max(_START_SECONDS, timeout), "started": timeout + _RESTORE_SECONDS}
+        longer = {
+            "asked": max(_START_SECONDS, timeout),
+            **dict.fromkeys(("started", "script"), timeout + _RESTORE_SECONDS),
+        }
         allowed = longer.get(after, timeout)
-        deadline = time.monotonic() + allowed
         while not cancelled():
+            if inbox.empty() and time.monotonic() > since + allowed:
+                raise self._timeout_failure(after, allowed)
             with suppress(queue.Empty):
                 return inbox.get(timeout=_POLL_SECONDS)
             if not self.alive and not cancelled():  # closing the pool kills it too
@@ -124,8 +139,6 @@ class Worker:
                 self._reader.join(1)
                 if inbox.empty():
                     raise self._exit_failure()
-            elif time.monotonic() > deadline:
-                raise self._timeout_failure(after, allowed)
         raise Cancelled
 
     def _timeout_failure(self, after: str, seconds: float) -> PlayFailure:
@@ -167,7 +180,9 @@ def _quiet_environment() -> dict[str, str]:
     """Default to one thread, no GPU and no window, because training may be running on this machine."""
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     headless = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy", "MPLBACKEND": "Agg"}
-    return {**threads, **headless, "CUDA_VISIBLE_DEVICES": "", "RAY_USAGE_STATS_ENABLED": "0", **os.environ}
+    defaults = {**threads, **headless, "CUDA_VISIBLE_DEVICES": "", "RAY_USAGE_STATS_ENABLED": "0"}
+    # Self-play assigns seats by the hash of an episode's id.
+    return {**defaults, **os.environ, "PYTHONHASHSEED": "0"}
 
 
 def kill_group(process: subprocess.Popen[bytes]) -> None:

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from rltui.analysis.ranking.environments import distinct_environments
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.evaluation.settings import EvaluationSettings
-from rltui.model import Checkpoint, ReadError, Trial
-from rltui.query.question import Question
-from rltui.query.reader import Reader
+from rltui.model import Checkpoint, Trial
 from rltui.storage import name_of
 
 
@@ -30,15 +28,6 @@ class Candidate:
     @property
     def name(self) -> str:
         return f"{self.trial}/{name_of(self.path)}" if self.trial else name_of(self.path)
-
-
-def recorded_algorithm(path: str) -> str | None:
-    """Return the algorithm of the trial that holds this checkpoint, if there is one."""
-    try:
-        trials = Reader(Question(paths=(path,))).snapshot.trials
-    except ReadError:
-        return None
-    return next((trial.algorithm for trial in trials), None)
 
 
 def spread(ranked: Sequence[RankedCheckpoint], top: int) -> list[RankedCheckpoint]:

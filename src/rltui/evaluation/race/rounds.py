@@ -15,6 +15,9 @@ from rltui.model import mean
 
 Entrant = TypeVar("Entrant", bound=Hashable)
 
+Scores = Sequence[float | None]
+"""In seed order. None is an episode that does not count, such as one that the scored policy sat out."""
+
 RISK = 0.05  # The highest chance that a decisive result is wrong.
 _HELD_OUT_SHARE = 0.35
 _ROUND_SHARES = (0.23, 0.38, 0.62, 1.0)
@@ -53,7 +56,7 @@ class Race(Generic[Entrant]):
         self,
         entrants: Sequence[Entrant],
         episodes: int,
-        play: Callable[[Sequence[Entrant], int], Mapping[Entrant, Sequence[float]]],
+        play: Callable[[Sequence[Entrant], int], Mapping[Entrant, Scores]],
     ) -> None:
         self._entrants = list(entrants)
         self._episodes = episodes
@@ -61,7 +64,7 @@ class Race(Generic[Entrant]):
         self._rounds = rounds(episodes)
         self._proving = [n for n in self._rounds if n >= min(_FEWEST_FOR_PROOF, max(self._rounds[-1], 3))]
         self._played: dict[Entrant, int] = {}
-        self._known: dict[Entrant, Sequence[float]] = {}
+        self._known: dict[Entrant, Scores] = {}
         self._beaten: set[Entrant] = set()
 
     def run(self) -> Outcome[Entrant] | None:
@@ -92,7 +95,7 @@ class Race(Generic[Entrant]):
         if self._played[rival] == self._rounds[-1]:
             return True
         shared = min(self._played[rival], self._played[winner])
-        return mean(self._known[rival][:shared]) >= mean(self._known[winner][:shared])
+        return _mean(self._known[rival][:shared]) >= _mean(self._known[winner][:shared])
 
     def _halve(self) -> list[Entrant]:
         """Run the rounds, and return the remaining entrants, best first."""
@@ -123,14 +126,14 @@ class Race(Generic[Entrant]):
         members = set(field)
         field = [one for one in self._entrants if one in members]
         scores = self._scores(field, episodes)
-        leader, *others = sorted(field, key=lambda one: -mean(scores[one]))
+        leader, *others = sorted(field, key=lambda one: -_mean(scores[one]))
         if episodes in self._proving:
             # A verdict is wrong only if one of the two truly best loses a test, to any rival in any round.
             risk = RISK / (2 * (len(self._entrants) - 1) * len(self._proving))
-            self._beaten.update(one for one in others if shown_higher(scores[leader], scores[one], risk))
+            self._beaten.update(one for one in others if _shown_higher(scores[leader], scores[one], risk))
         return [leader, *(one for one in others if one not in self._beaten)]
 
-    def _scores(self, field: Sequence[Entrant], episodes: int) -> Mapping[Entrant, Sequence[float]]:
+    def _scores(self, field: Sequence[Entrant], episodes: int) -> Mapping[Entrant, Scores]:
         scores = self._play(field, episodes)
         if withdrawn := set(field) - set(scores):
             self._entrants = [one for one in self._entrants if one not in withdrawn]
@@ -139,6 +142,19 @@ class Race(Generic[Entrant]):
             self._played[one] = max(self._played.get(one, 0), episodes)
             self._known[one] = max(self._known.get(one, ()), scores[one], key=len)
         return scores
+
+
+def _mean(scores: Scores) -> float:
+    counted = [score for score in scores if score is not None]
+    return mean(counted) if counted else -math.inf
+
+
+def _shown_higher(these: Scores, those: Scores, risk: float) -> bool:
+    pairs = [
+        (this, that) for this, that in zip(these, those, strict=True) if this is not None and that is not None
+    ]
+    enough = len(pairs) >= min(len(these), _FEWEST_FOR_PROOF)
+    return enough and shown_higher([this for this, _ in pairs], [that for _, that in pairs], risk)
 
 
 def rounds(episodes: int) -> list[int]:

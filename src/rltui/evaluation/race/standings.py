@@ -20,17 +20,25 @@ class Result:
     candidate: Candidate
     state: State = "waiting"
     returns: tuple[float, ...] = ()
-    """In seed order. For the winner of a race, only the returns played after it was chosen."""
+    """The scores, in seed order. For the winner of a race, only those played after it was chosen."""
     race_returns: tuple[float, ...] = ()
     """The winner's earlier returns, on the seeds that its rivals played too."""
     played: int = 0
     """How many episodes have ended, including those of an unfinished batch, which do not count yet."""
     by_policy: Mapping[str, float] = field(default_factory=dict)
-    """Each policy's part of the mean, in a multi-agent environment."""
+    """In a multi-agent environment, each policy's mean return over the episodes that it played."""
+    scored: tuple[str, ...] = ()
+    """The policies that `returns` count."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """The mean of `return`, `length` and each `info.KEY`."""
+    rates: tuple[str, ...] = ()
+    """The metrics that are true or false in each episode."""
     cut: int = 0
     """How many of the returns were stopped at the step limit."""
     route: str = ""
-    """The environment and how it was found; empty if the checkpoint did not need restoring."""
+    """The environment, how it was found, and which of its variants it is."""
+    activity: str = ""
+    """What takes long at the moment, such as "restoring" or "step 4,000"."""
     failure: PlayFailure | None = None
     reused: int = 0
     """How many of `played` came from the stored results."""
@@ -72,6 +80,10 @@ class Result:
             "state": self.state,
             "race_returns": list(self.race_returns),
             "policies": dict(self.by_policy),
+            "scored_policies": list(self.scored),
+            "metrics": dict(self.metrics),
+            "cut": self.cut,
+            "env": self.route or None,
         }
 
 
@@ -121,6 +133,8 @@ class Standings:
         return {
             "explore": self.settings.explore,
             "seed": self.settings.seed,
+            "score": self.settings.score,
+            "env_from": self.settings.env_from,
             "best": None if self.best is None else self.best.path,
             "decisive": self.decisive,
             "tied": [result.path for result in self.tied],

@@ -33,6 +33,8 @@ def interval(scores: Sequence[float]) -> tuple[float | None, float | None]:
     if capped(scores):
         with_unseen = mean(scores) * (1 - unseen_share(size))
         low, high = min(low, with_unseen), max(high, with_unseen)
+    if set(scores) == {0, 1}:  # a rate
+        low, high = max(low, 0.0), min(high, 1.0)
     return (low, high) if math.isfinite(high - low) else (None, None)
 
 

@@ -6,8 +6,11 @@ imports only the standard library, itself by relative imports, and what the chec
 It reads one JSON request a line, and answers with events that repeat the request's `id`:
 
     started   Ray is imported and the request is under way
-    loaded    the checkpoint is restored; `route` says how its environment was found
-    episode   `seed`, `score`, `steps`, `by_policy`, `cut`; `more` until the last of its batch
+    script    the training script is running
+    loaded    the checkpoint is restored: its env's `route`, the `scored` policies and any `warnings`
+    batch     `size` episodes are about to start side by side
+    progress  the `step` that a long episode has reached
+    episode   `seed`, `score`, `steps`, `by_policy`, `cut`, `info`; `more` until the last of its batch
     frame     a rendering, when the request asks to watch
     guarded   the calls that the import guard `skipped`, and the `endings` of imports that it cut short
     failed    `kind`, `cause`, `advice`, `traceback`; the last event

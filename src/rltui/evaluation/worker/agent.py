@@ -6,14 +6,25 @@ import io
 import pickle
 import sys
 from abc import ABC, abstractmethod
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 from .environments import Environment, Step
-from .failure import DAMAGE_ADVICE, DIVERGED_ADVICE, PYTHON_ADVICE, Failed, describe, failing_as
+from .failure import (
+    DAMAGE_ADVICE,
+    DIVERGED_ADVICE,
+    PYTHON_ADVICE,
+    SCRIPT_ADVICE,
+    Failed,
+    describe,
+    failing_as,
+)
 
 
 class EpisodeState(ABC):
     """What an agent remembers of one episode."""
+
+    all_done = False
+    """Whether every agent has ended, even if the env's `__all__` does not say so."""
 
     @abstractmethod
     def observe(self, step: Step) -> None: ...
@@ -29,13 +40,42 @@ class Agent(ABC):
     """Whether episodes may run side by side. False if the agent has random generators of its own."""
     horizon: int | None = None
     """The length at which training cut its episodes."""
+    scored: Sequence[str] = ()
+    """The policies whose rewards make up a multi-agent episode's score."""
+    generators: Sequence[Any] = ()
+    """The random generators that its policies hold."""
+
+    def create_env(self) -> Any:
+        return self.environment.create()
 
     @abstractmethod
-    def begin(self, env: Any, observation: Any, info: Any) -> EpisodeState: ...
+    def begin(self, env: Any, observation: Any, info: Any, seed: int) -> EpisodeState: ...
 
     @abstractmethod
     def act(self, episode_states: Sequence[Any]) -> Sequence[Any]:
         """Return an action for each episode. It is called once for each observation."""
+
+
+def scored_policies(policies: Mapping[Any, bool], to_train: Any, chosen: str | None) -> list[str]:
+    """Return the chosen policy, or else the trained ones. `policies` says which have weights to train."""
+    names = list(map(str, policies))
+    if chosen is not None:
+        if chosen not in names:
+            cause = f"The checkpoint has no policy {chosen!r}."
+            raise Failed(
+                "setting", cause, f"Choose one of {', '.join(sorted(names))} (`rltui eval --policy`)."
+            )
+        return [chosen]
+
+    def is_trained(name: Any) -> bool:
+        if callable(to_train):
+            try:
+                return bool(to_train(name, None))
+            except (AttributeError, TypeError):  # it decides by the batch
+                return True
+        return to_train is None or name in to_train
+
+    return [str(name) for name, has_weights in policies.items() if has_weights and is_trained(name)] or names
 
 
 def require_numbers(values: Any) -> None:
@@ -51,6 +91,12 @@ def unpickle(path: str) -> Any:
         try:
             with open(path, "rb") as file:
                 return pickle.load(file)
+        except AttributeError as error:
+            if "Can't get attribute" not in str(error) or "<module 'ray." in str(error):
+                raise
+            raise Failed(
+                "module", f"The checkpoint needs your code: {describe(error)}.", SCRIPT_ADVICE
+            ) from error
         except (EOFError, OSError, pickle.UnpicklingError) as error:
             cause = f"{path} is damaged or missing: {describe(error)}."
             raise Failed("checkpoint", cause, DAMAGE_ADVICE) from error

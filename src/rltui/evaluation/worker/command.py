@@ -17,7 +17,7 @@ _QUOTED_LENGTH = 200
 def play(words: Sequence[str], path: str, seeds: Sequence[int]) -> Iterator[dict[str, Any]]:
     for seed in seeds:
         score = _run([_filled(word, path, seed) for word in words], seed)
-        yield {"event": "episode", "seed": seed, "score": score, "steps": None, "by_policy": {}, "cut": False}
+        yield {"event": "episode", "seed": seed, "score": score}
 
 
 def _filled(word: str, path: str, seed: int) -> str:

@@ -6,11 +6,13 @@ import copy
 import importlib
 import inspect
 import re
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, Mapping, NamedTuple
 
 import numpy as np
 
-from .failure import IMPORT_ADVICE, Failed, describe, failing_as
+from .failure import Failed, describe, missing
+
+_MOST_WRAPPERS = 50
 
 
 class Step(NamedTuple):
@@ -25,31 +27,22 @@ class Step(NamedTuple):
 
 class Environment(NamedTuple):
     create: Callable[[], Any]
+    context: Callable[[], Any]
+    """Returns the config that `create` passes to the env."""
     route: str
+    """Its name, how it was found, and which of its variants it is."""
+    as_trained: bool
+    """Whether it should be the very env that training began with."""
+    warnings: list[str]
+    """Reasons why a score in it may differ from training's."""
 
 
-def resolve(saved: Any, saved_config: Any, request: dict[str, Any]) -> Environment:
-    """Return the environment that the request names, or else the one that the checkpoint was trained on."""
-    from ray.rllib.env.env_context import EnvContext
-
-    spec = request["env"] or saved
-    # The saved config applies only to the saved environment.
-    config = {**((saved_config or {}) if spec == saved else {}), **(request["env_config"] or {})}
-    creator, route = _creator(spec)
-
-    def create() -> Any:
-        advice = "Check that it runs on this machine, with this config (`rltui eval --env-config`)."
-        with failing_as("episode", f"Creating the environment {route} failed", advice):
-            return creator(EnvContext(dict(config), worker_index=0, num_workers=0))
-
-    return Environment(create, route)
-
-
-def _creator(spec: Any) -> tuple[Callable[[Any], Any], str]:
+def creator_of(spec: Any, request: Mapping[str, Any]) -> tuple[Callable[[Any], Any], str]:
+    """Return the function that creates this env from its config, and words for how it was found."""
     from ray.tune.registry import ENV_CREATOR, _global_registry
 
     if spec is None:
-        raise Failed("module", "The checkpoint names no environment.", "Name one (`rltui eval --env`).")
+        raise Failed("episode", "Training used no environment.", "Name one to play in (`rltui eval --env`).")
     if not isinstance(spec, str):
         return spec, f"{getattr(spec, '__name__', spec)} (the class saved in the checkpoint)"
     if _global_registry.contains(ENV_CREATOR, spec):
@@ -63,18 +56,32 @@ def _creator(spec: Any) -> tuple[Callable[[Any], Any], str]:
             tried.append(f"as a class path, {describe(error)}")
     gym = _gym()
     try:
-        module, _, name = spec.rpartition(":")
-        if module:
-            importlib.import_module(module)
-        ids = getattr(gym.envs.registry, "env_specs", gym.envs.registry)
-        if not any(known.startswith(name + "-v") for known in ids):
-            gym.spec(name)
+        _find_in_gym(spec)
     except (ImportError, gym.error.Error) as error:
-        tried.append(f"as a {gym.__name__} id, {describe(error)}")
-        cause = f"The environment {spec!r} was not found: {'; '.join(tried)}."
-        advice = f"{IMPORT_ADVICE} Its `__main__` block is not run. `rltui eval --env` plays in another env."
-        raise Failed("module", cause, advice) from None
+        has_reason = isinstance(error, ImportError) or re.search(r"-v\d+$", spec)
+        tried.append(
+            f"as a {gym.__name__} id, {describe(error)}" if has_reason else f"it is no {gym.__name__} id"
+        )
+        raise missing(f"The environment {spec!r} was not found: {'; '.join(tried)}.", request) from None
     return lambda config: gym.make(spec, **config), f"{spec} (a {gym.__name__} id)"
+
+
+def gym_knows(spec: str) -> bool:
+    """Return whether gym has an env with this id, without importing anything for it."""
+    try:
+        _find_in_gym(spec.rpartition(":")[2])
+    except _gym().error.Error:
+        return ":" in spec
+    return True
+
+
+def _find_in_gym(spec: str) -> None:
+    gym, (module, _, name) = _gym(), spec.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    ids = getattr(gym.envs.registry, "env_specs", gym.envs.registry)
+    if not any(known.startswith(name + "-v") for known in ids):
+        gym.spec(name)
 
 
 def _gym() -> Any:
@@ -107,6 +114,19 @@ def step(env: Any, action: Any) -> Step:
         return Step(*outcome)
     observation, reward, done, info = outcome
     return Step(observation, reward, done, {} if isinstance(done, dict) else False, info)
+
+
+def has_time_limit(env: Any) -> bool:
+    """Return whether gym ends the env's episodes after a number of steps."""
+    for _ in range(_MOST_WRAPPERS):
+        if type(env).__name__ == "TimeLimit":
+            return True
+        parts = getattr(env, "__dict__", {})
+        # RLlib's `make_multi_agent` holds a list of copies.
+        env = parts.get(
+            "env", parts["envs"][0] if isinstance(parts.get("envs"), list) and parts["envs"] else None
+        )
+    return False
 
 
 def in_space(observation: Any, space: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import traceback
 from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import Any, Iterator, Mapping
 
 _CAUSE_LENGTH = 400
 
@@ -13,7 +13,12 @@ _TRAINING_PACKAGES = ("ray", "torch", "tensorflow", "gym", "gymnasium", "numpy")
 """If one of these is missing, the interpreter is wrong; any other missing module is the user's."""
 
 # The TUI and the Python API show advice too, so it names a flag only together with its command.
-IMPORT_ADVICE = "Name the module or file that provides it (`rltui eval --import`)."
+SCRIPT_ADVICE = (
+    "Name the training script with its flags (`rltui eval --script 'train.py --flag'`), "
+    "or a module that provides it (`rltui eval --import`)."
+)
+FLAGS_ADVICE = "Give the script that trained it, with the same flags (`rltui eval --script`)."
+MODULE_ADVICE = "Install it, or name the interpreter that has it (`rltui eval --python`)."
 PYTHON_ADVICE = "Name the interpreter that trained it (`rltui eval --python`)."
 COMMAND_ADVICE = "Name a script that scores it (`rltui eval --command 'python test.py {path} {seed}'`)."
 DIVERGED_ADVICE = "Training had probably diverged; choose an earlier checkpoint."
@@ -33,6 +38,13 @@ class Failed(Exception):
         trace = "".join(traceback.format_exception(type(self), self, self.__traceback__))
         details = {"kind": self.kind, "cause": cause, "advice": self.advice, "traceback": trace}
         return {"event": "failed", **details}
+
+
+def missing(cause: str, request: Mapping[str, Any]) -> Failed:
+    """Return the failure for an env or a model that nothing has registered."""
+    if request["script"]:
+        return Failed("module", f"{cause} The script did not register it.", FLAGS_ADVICE)
+    return Failed("module", cause, SCRIPT_ADVICE)
 
 
 def _place_of(error: BaseException | None) -> str:
@@ -64,6 +76,6 @@ def failing_as(kind: str, doing: str, advice: str = "") -> Iterator[None]:
         cause = f"{doing}: it needs the module {error.name!r}, which cannot be imported."
         if (error.name or "").partition(".")[0] in _TRAINING_PACKAGES:
             raise Failed("python", cause, PYTHON_ADVICE) from error
-        raise Failed("module", cause, IMPORT_ADVICE) from error
+        raise Failed("module", cause, MODULE_ADVICE if advice == FLAGS_ADVICE else SCRIPT_ADVICE) from error
     except (Exception, SystemExit) as error:
         raise Failed(kind, f"{doing}: {describe(error)}.", advice) from error

@@ -13,12 +13,15 @@ from .guard.loader import installed_guard
 from .guard.rules import Rules
 from .imports import import_users_code
 from .layout import Layout, layout_of, require_same_ray
+from .script_command import ScriptCommand
 
 if TYPE_CHECKING:
     from .agent import Agent
     from .episodes import EpisodeRunner
+    from .script import ScriptRun
 
-_RESTORE_FIELDS = ("path", "content", "algorithm", "explore", "env", "env_config", "ignore_version")
+_RESTORE_FIELDS = ("path", "content", "algorithm", "ignore_version")
+_PLAY_FIELDS = ("explore", "env", "env_config", "env_from", "policy")
 
 
 class Jobs:
@@ -28,6 +31,7 @@ class Jobs:
         self._runner: EpisodeRunner | None = None
         self._restored: list[Any] = []
         self._rules: Rules | None = None
+        self._script: ScriptRun | None = None
 
     def events(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         try:
@@ -41,7 +45,7 @@ class Jobs:
         if self._rules is not None and (self._rules.skipped or self._rules.endings):
             yield {"event": "guarded", "skipped": self._rules.skipped, "endings": self._rules.endings}
             if self._rules.endings and last.get("kind") == "module":
-                last["cause"] += f" Nothing after {self._rules.endings[-1]} was imported."
+                last["cause"] += f" Nothing after {self._rules.endings[-1]} was run."
         yield last
 
     def close(self) -> None:
@@ -51,7 +55,7 @@ class Jobs:
 
     def _play(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         if request["command"]:
-            yield {"event": "loaded", "route": ""}
+            yield {"event": "loaded", "route": "", "scored": [], "warnings": []}
             yield from command.play(request["command"], request["path"], request["seeds"])
             return
         layout = layout_of(request["path"])
@@ -61,15 +65,36 @@ class Jobs:
 
         self._rules = installed_guard().rules
         self._rules.protect([*request["protected"], os.path.dirname(request["path"])])
-        wanted = [request[name] for name in _RESTORE_FIELDS]
+        if request["folder"] and request["folder"] not in sys.path:
+            # As for a training script, but only now, so that a `tree.py` there cannot hide RLlib's.
+            sys.path.insert(0, request["folder"])
+        yield from self._run_users_code(request)
+        wanted = [request[name] for name in (*_RESTORE_FIELDS, *_PLAY_FIELDS)]
         if self._runner is None or wanted != self._restored:
             self.close()
             self._runner, self._restored = episodes.EpisodeRunner(_restore(layout, request)), wanted
-        yield {"event": "loaded", "route": self._runner.agent.environment.route}
+        agent = self._runner.agent
+        about = {"route": agent.environment.route, "warnings": agent.environment.warnings}
+        yield {"event": "loaded", "scored": list(agent.scored), **about}
         if request["watch"]:
-            yield from rendering.watch(self._runner.agent, request["seeds"][0], request["max_steps"])
+            yield from rendering.watch(agent, request["seeds"][0], request["max_steps"])
         else:
-            yield from self._runner.play(request["seeds"], request["max_steps"])
+            yield from self._runner.play(request)
+
+    def _run_users_code(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        from .agent import keep_torch_on_one_cpu
+        from .script import run_script
+
+        keep_torch_on_one_cpu()
+        for name in request["imports"]:
+            import_users_code(name)
+        # A script that was stopped early for one checkpoint may not have registered the next one's env.
+        run = self._script
+        if request["script"] and (run is None or not run.has_covered(request["needs"])):
+            yield {"event": "script"}
+            self._script = run_script(ScriptCommand.parse(request["script"]), request["needs"])
+            keep_torch_on_one_cpu()
+            yield {"event": "started"}
 
 
 def import_ray() -> Any:
@@ -94,6 +119,8 @@ def _import_rllib(layout: Layout, request: dict[str, Any]) -> None:
                 __import__("ray.rllib")
             except ImportError as error:
                 raise RuntimeError(error) from error
+        # A cluster's tasks would share one registry, in which each script would overwrite the others.
+        sys.modules["ray.tune.registry"]._internal_kv_initialized = lambda: False  # type: ignore[attr-defined]
     finally:
         if first:
             gc.freeze()
@@ -101,11 +128,6 @@ def _import_rllib(layout: Layout, request: dict[str, Any]) -> None:
 
 
 def _restore(layout: Layout, request: dict[str, Any]) -> Agent:
-    from . import agent
-
-    agent.keep_torch_on_one_cpu()
-    for name in request["imports"]:
-        import_users_code(name)
     with failing_as("checkpoint", "Restoring failed", DAMAGE_ADVICE):
         if layout.kind == "modules":
             from .module_agent import ModuleAgent

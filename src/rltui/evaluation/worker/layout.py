@@ -34,11 +34,15 @@ def layout_of(path: str) -> Layout:
         if re.fullmatch(r"checkpoint-\d+", name) and os.path.isfile(os.path.join(folder, name)):
             file = os.path.join(folder, name)
             return Layout("trainer", file, _version_in_metadata(file + ".tune_metadata"))
-    if STATE in names and CONSTRUCTOR in names:
+    in_msgpack = bool({"algorithm_state.msgpack", "algorithm_state.msgpck"}.intersection(names))
+    if (STATE in names or in_msgpack) and CONSTRUCTOR in names:
         return Layout("modules", folder, _version_in_manifest(folder))
     if STATE in names and "policies" in names:
         return Layout("policies", folder, _version_in_manifest(folder))
-    if {"algorithm_state.msgpack", "algorithm_state.msgpck"}.intersection(names):
+    if STATE in names and "learner" in names:
+        cause = "It is from the new API stack before Ray 2.32, a mix that rltui cannot restore."
+        raise Failed("command", cause, COMMAND_ADVICE)
+    if in_msgpack:
         cause = "It is a msgpack checkpoint, which holds no runnable config."
         raise Failed("command", cause, COMMAND_ADVICE)
     if resembles_rllib(names) or not names:

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import copy
 import inspect
-import os
-import uuid
 from collections import defaultdict
-from typing import Any, Iterator, Sequence
+from typing import Any, Callable, Sequence
 
 import torch
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
-from ray.rllib.connectors.env_to_module import MeanStdFilter
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
@@ -19,64 +16,87 @@ from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.utils.spaces.space_utils import unbatch
 from ray.tune.registry import register_env
 
-from . import environments
-from .agent import Agent, EpisodeState, require_numbers, unpickle
+from . import callbacks, env_choice, environments, saved_modules, seeding, spaces
+from .agent import Agent, EpisodeState, require_numbers, scored_policies
 from .environments import Step
-from .failure import COMMAND_ADVICE, DAMAGE_ADVICE, Failed, failing_as
-from .layout import CONSTRUCTOR, STATE
+from .failure import failing_as
 
-_ENV_NAME = f"rltui-{uuid.uuid4().hex}"  # Unique, because all tasks on a cluster share one registry.
+_ENV_NAME = "rltui-evaluation"
+_creators: list[Callable[[], Any]] = []
+"""Holds the present agent's creator, so that Tune's registry need not pickle it."""
 _STEPS_KEPT = 1000
 """A longer episode is cut into chunks as in training, so that its images do not fill the memory."""
 
 
 class ModuleAgent(Agent):
     def __init__(self, folder: str, request: dict[str, Any]) -> None:
-        config = _saved_config(folder)
-        self.environment = environments.resolve(config.env, config.env_config, request)
+        config, saved_env = saved_modules.config_to_play(folder, request)
+        self.environment = env_choice.choose(saved_env, request)
         is_multi_agent = config.is_multi_agent  # a method before Ray made it a property
         self.multi_agent = is_multi_agent() if callable(is_multi_agent) else is_multi_agent
         self.explore = request["explore"]
+        self.environment.warnings.extend(callbacks.doubts(vars(config), bool(saved_env.stage)))
+        self._set_up = callbacks.EnvSetUp(vars(config), "on_environment_created", self.environment.warnings)
         self.config = _for_one_local_env(config)
 
         # The runner is used only to build the parts, because its sampling favours short episodes.
-        create = self.environment.create
-        register_env(_ENV_NAME, lambda _: create())
-        runner = (MultiAgentEnvRunner if self.multi_agent else SingleAgentEnvRunner)(config=self.config)
+        self._runner = runner = self._build_runner()
         if not self.multi_agent:
             self.observation_space = runner.env.single_observation_space
             self.action_space = runner.env.single_action_space
         # Where the multi-agent runner has no vector environment, its connectors take only one episode.
         self.batches = hasattr(runner.env, "num_envs")
-        runner.env.close()
         self.module = runner.module
         self.to_module, self.to_env = runner._env_to_module, runner._module_to_env
-        self._restore_weights(os.path.join(folder, "learner_group", "learner", "rl_module"), request)
-        _restore_pipeline(self.to_module, folder, "env_to_module_connector")
-        _restore_pipeline(self.to_env, folder, "module_to_env_connector")
-        self.steps_trained = _steps_trained(folder) if self.explore else 0
-        parameters = inspect.signature(self.to_env.__call__).parameters
-        self._batch_name = "batch" if "batch" in parameters else "data"
-
-    def _restore_weights(self, folder: str, request: dict[str, Any]) -> None:
-        # Restore each module itself, because RLlib silently keeps random weights if a folder is missing.
         modules = {"default_policy": self.module}
         if self.multi_agent:
             modules = {name: self.module[name] for name in self.module.keys()}  # noqa: SIM118
-        changed = request["env"] or request["env_config"]
-        advice = "The environment's spaces must be those of training." if changed else DAMAGE_ADVICE
-        for name, module in modules.items():
-            path = os.path.join(folder, name)
-            with failing_as("checkpoint", f"Restoring the weights in {path} failed", advice):
-                module.restore_from_path(path)
-            if isinstance(module, torch.nn.Module):
-                module.eval()
-                for weights in module.parameters():
-                    require_numbers(weights)
+        spaces.check(self.environment, saved_modules.space_pairs(folder, self.to_module, modules), request)
+        saved_modules.restore_weights(folder, modules, self.environment.as_trained)
+        saved_modules.restore_pipelines(folder, self.to_module, self.to_env)
+        has_weights = {name: saved_modules.has_weights(module) for name, module in modules.items()}
+        to_train = saved_modules.policies_to_train(folder, config) if self.multi_agent else None
+        scored = scored_policies(has_weights, to_train, request["policy"])
+        self.scored = scored if self.multi_agent else ()
+        self.generators = seeding.generators_of(modules[name] for name in sorted(modules, key=str))
+        self.steps_trained = saved_modules.steps_trained(folder) if self.explore else 0
+        parameters = inspect.signature(self.to_env.__call__).parameters
+        self._batch_name = "batch" if "batch" in parameters else "data"
 
-    def begin(self, env: Any, observation: Any, info: Any) -> EpisodeState:
+    def _build_runner(self) -> Any:
+        create, set_up = self.environment.create, self._set_up
+        context = self.environment.context
+
+        class Runner(MultiAgentEnvRunner if self.multi_agent else SingleAgentEnvRunner):  # type: ignore[misc]
+            def make_env(self) -> None:
+                vars(self)["env"] = None  # or else it would close a copy that is in play
+                super().make_env()
+                self.made = self.env
+                env = self.env.unwrapped
+                set_up.apply(env_runner=self, metrics_logger=self.metrics, env=env, env_context=context())
+
+        register_env(_ENV_NAME, _creator)
+        _creators[:] = [create]
+        doing = f"Building the policy for {self.environment.route} failed"
+        with failing_as("episode", doing, "Check that this is the env of training."):
+            runner = Runner(config=self.config)
+        if runner.env is not runner.made:
+            cause = "on_environment_created wraps the whole vector of envs. That is not repeated here,"
+            self.environment.warnings.append(f"{cause} so the score may differ.")
+        runner.env.close()
+        return runner
+
+    def create_env(self) -> Any:
+        if not self._set_up:
+            return self.environment.create()
+        # A callback expects the runner's vector of envs, and may replace what is in it.
+        self._runner.make_env()
+        made = self._runner.made
+        return made.unwrapped.envs[0] if hasattr(made, "num_envs") else made
+
+    def begin(self, env: Any, observation: Any, info: Any, seed: int) -> EpisodeState:
         kind = _MultiAgentState if self.multi_agent else _SingleAgentState
-        return kind(env, observation, info, self.config)
+        return kind(env, observation, info, self.config, f"{seeding.episode_id(seed):032x}")
 
     def act(self, episode_states: Sequence[Any]) -> Sequence[Any]:
         episodes = [episode_state.episode for episode_state in episode_states]
@@ -117,10 +137,10 @@ class _ModuleState(EpisodeState):
 
 
 class _SingleAgentState(_ModuleState):
-    def __init__(self, env: Any, observation: Any, info: Any, config: Any) -> None:
+    def __init__(self, env: Any, observation: Any, info: Any, config: Any, id_: str) -> None:
         super().__init__(config)
         self._space = env.observation_space
-        self.episode = SingleAgentEpisode(observation_space=self._space, action_space=env.action_space)
+        self.episode = SingleAgentEpisode(id_, observation_space=self._space, action_space=env.action_space)
         self.episode.add_env_reset(observation=environments.in_space(observation, self._space), infos=info)
 
     def observe(self, step: Step) -> None:
@@ -137,15 +157,15 @@ class _SingleAgentState(_ModuleState):
 
 
 class _MultiAgentState(_ModuleState):
-    def __init__(self, env: Any, observation: Any, info: Any, config: Any) -> None:
+    def __init__(self, env: Any, observation: Any, info: Any, config: Any, id_: str) -> None:
         super().__init__(config)
         inner = getattr(env, "unwrapped", env)
-        spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
+        own = {"observation_space": env.observation_space, "action_space": env.action_space}
         agents = getattr(inner, "possible_agents", None)
         if agents and hasattr(inner, "get_observation_space"):
-            spaces["observation_space"] = {name: inner.get_observation_space(name) for name in agents}
-            spaces["action_space"] = {name: inner.get_action_space(name) for name in agents}
-        self.episode = MultiAgentEpisode(agent_to_module_mapping_fn=config.policy_mapping_fn, **spaces)
+            own["observation_space"] = {name: inner.get_observation_space(name) for name in agents}
+            own["action_space"] = {name: inner.get_action_space(name) for name in agents}
+        self.episode = MultiAgentEpisode(id_, agent_to_module_mapping_fn=config.policy_mapping_fn, **own)
         self.episode.add_env_reset(observations=copy.deepcopy(observation), infos=info)
         self._policies: dict[Any, str] = {}
 
@@ -163,6 +183,7 @@ class _MultiAgentState(_ModuleState):
             truncateds=step.truncated,
             extra_model_outputs=dict(outputs),
         )
+        self.all_done = self.episode.is_done
         self._drop_old_steps()
 
     def policy_of(self, agent_id: Any) -> str:
@@ -171,14 +192,8 @@ class _MultiAgentState(_ModuleState):
         return self._policies[agent_id]
 
 
-def _saved_config(folder: str) -> Any:
-    arguments, keywords = unpickle(os.path.join(folder, CONSTRUCTOR))["ctor_args_and_kwargs"]
-    saved = arguments[0] if arguments else keywords["config"]
-    config = AlgorithmConfig.from_state(saved) if isinstance(saved, dict) else saved
-    if not config.enable_env_runner_and_connector_v2:
-        cause = "It was trained with RLModules but without EnvRunners, a mix that rltui cannot restore."
-        raise Failed("command", cause, COMMAND_ADVICE)
-    return config.copy(copy_frozen=False)
+def _creator(_: Any) -> Any:
+    return _creators[0]()
 
 
 def _for_one_local_env(config: Any) -> Any:
@@ -186,48 +201,7 @@ def _for_one_local_env(config: Any) -> Any:
     config.num_env_runners, config.num_envs_per_env_runner = 0, 1
     config.num_gpus = config.num_gpus_per_env_runner = config.num_gpus_per_learner = 0
     config.gym_env_vectorize_mode = type(config)().__dict__.get("gym_env_vectorize_mode")
-    # Callbacks log, upload and write files, none of which an evaluation should do.
     config.callbacks_class = AlgorithmConfig().callbacks_class
     config.callbacks_on_environment_created = None
     config.disable_env_checking = True
     return config
-
-
-def _restore_pipeline(pipeline: Any, folder: str, name: str) -> None:
-    # It is in the top folder if training had no local runner.
-    places = [os.path.join(folder, "env_runner", name), os.path.join(folder, name)]
-    saved = next(filter(os.path.isdir, places), None)
-    if saved is not None:
-        with failing_as("checkpoint", f"Restoring {saved} failed", DAMAGE_ADVICE):
-            pipeline.restore_from_path(saved)
-    for connector in _connectors(pipeline):
-        if isinstance(connector, MeanStdFilter):
-            connector._update_stats = False
-            _require_statistics(connector, saved or places[0])
-
-
-def _require_statistics(connector: Any, folder: str) -> None:
-    """Fail if the observation filter's state is missing. RLlib would go on, and play badly."""
-    if not any(type(connector).__name__ in names for _, names, _ in os.walk(folder)):
-        cause = f"The checkpoint is incomplete: {folder} lacks the observation filter's state."
-        raise Failed("checkpoint", cause, DAMAGE_ADVICE)
-
-
-def _connectors(pipeline: Any) -> Iterator[Any]:
-    for connector in getattr(pipeline, "connectors", ()):
-        yield connector
-        yield from _connectors(connector)
-
-
-def _steps_trained(folder: str) -> int:
-    """Return the env steps trained, which exploration schedules such as DQN's epsilon depend on."""
-    runner_state = os.path.join(folder, "env_runner", "state.pkl")
-    if os.path.exists(runner_state):
-        steps = unpickle(runner_state).get("num_env_steps_sampled_lifetime")
-        if steps:
-            return int(steps)
-    from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
-
-    metrics = MetricsLogger()
-    metrics.set_state(unpickle(os.path.join(folder, STATE))["metrics_logger"])
-    return int(metrics.peek(("env_runners", "num_env_steps_sampled_lifetime"), default=0))

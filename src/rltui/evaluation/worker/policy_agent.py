@@ -6,28 +6,29 @@ import contextlib
 import inspect
 import os
 import pickle
-import random
 import tempfile
 import types
 from collections import defaultdict
-from typing import Any, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
-import numpy as np
-import tree
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
-from ray.rllib.models import ModelCatalog
 from ray.rllib.policy.policy import Policy
-from ray.rllib.utils.spaces import space_utils
-from ray.tune.registry import get_trainable_cls, register_env
+from ray.tune import registry
 
-from . import environments
-from .agent import Agent, EpisodeState, require_numbers, unpickle
+from . import callbacks, env_choice, seeding, spaces
+from .agent import Agent, EpisodeState, scored_policies, unpickle
 from .environments import Step
-from .failure import COMMAND_ADVICE, DAMAGE_ADVICE, Failed
+from .failure import COMMAND_ADVICE, DAMAGE_ADVICE, Failed, missing
 from .layout import STATE, Layout
+from .policy_actor import Actor, AgentInputs
 
 _SOLE_AGENT = "agent0"
 _WITHOUT_GPUS = {"num_gpus": 0, "num_gpus_per_worker": 0, "num_gpus_per_env_runner": 0, "_fake_gpus": False}
+_REGISTERED_PARTS = {
+    "custom_model": ("custom model", "rllib_model"),
+    "custom_action_dist": ("custom action distribution", "rllib_action_dist"),
+    "custom_preprocessor": ("custom preprocessor", "rllib_preprocessor"),
+}
 
 
 class PolicyAgent(Agent):
@@ -35,30 +36,76 @@ class PolicyAgent(Agent):
         self.explore = request["explore"]
         self.batches = not self.explore  # TensorFlow and the exploration classes keep their own generators
         load = self._load_trainer if layout.kind == "trainer" else self._load_policies
-        policies, filters, self.mapping = load(layout.path, request)
-        self.actors = {name: _Actor(policy, filters.get(name)) for name, policy in policies.items()}
-        self.horizon = next(iter(policies.values())).config.get("horizon")
-        env = self.environment.create()
+        policies, worker = load(layout.path, request)
+        self.mapping = worker.get("policy_mapping_fn")
+        self.actors = {
+            name: Actor(one, worker.get("filters", {}).get(name)) for name, one in policies.items()
+        }
+        self.horizon = self._config.get("horizon")
+        self.generators = seeding.generators_of(policies[name] for name in sorted(policies, key=str))
+        env = self.create_env()
         self.multi_agent = any(isinstance(e, MultiAgentEnv) for e in (env, getattr(env, "unwrapped", None)))
+        spaces.check(self.environment, self._space_pairs(env), request)
         with contextlib.suppress(Exception):
             env.close()
+        has_weights = {name: getattr(policy, "model", None) is not None for name, policy in policies.items()}
+        to_train = worker.get("is_policy_to_train") or self._config.get("multiagent", {}).get(
+            "policies_to_train"
+        )
+        scored = scored_policies(has_weights, to_train, request["policy"])
+        self.scored = scored if self.multi_agent else ()
 
-    def _load_policies(self, folder: str, request: dict[str, Any]) -> tuple[Any, Any, Any]:
+    def create_env(self) -> Any:
+        env = self.environment.create()
+        if self._config.get("preprocessor_pref") == "deepmind" and hasattr(
+            getattr(env, "unwrapped", None), "ale"
+        ):
+            env = _as_in_deepmind(env, self._config["model"], self.environment.context())
+        worker = types.SimpleNamespace(worker_index=0, config=self._config, env=env)
+        self._set_up.apply(
+            worker=worker, sub_environment=env, env_context=self.environment.context(), env_index=0
+        )
+        return env
+
+    def _choose_env(self, config: Mapping[str, Any], request: dict[str, Any]) -> env_choice.SavedEnv:
+        saved = env_choice.SavedEnv.of(config)
+        self._config, self.environment = config, env_choice.choose(saved, request)
+        self.environment.warnings.extend(callbacks.doubts(config, stage_is_known=False))
+        self._set_up = callbacks.EnvSetUp(config, "on_sub_environment_created", self.environment.warnings)
+        return saved
+
+    def _space_pairs(self, env: Any) -> Iterator[tuple[str, Any, Any]]:
+        """Yield each space of the env with a policy's: one that has the same, if any has."""
+        agents = getattr(env, "possible_agents", None) if hasattr(env, "get_observation_space") else None
+        for kind in ("observation", "action"):
+            trained = [getattr(actor, f"{kind}_space") for actor in self.actors.values()]
+            own = [getattr(env, f"get_{kind}_space")(agent_id) for agent_id in agents or ()]
+            for space in own if self.multi_agent else [getattr(env, f"{kind}_space", None)]:
+                yield kind, next((one for one in trained if spaces.same(one, space)), trained[0]), space
+
+    def _load_policies(self, folder: str, request: dict[str, Any]) -> tuple[Any, Any]:
         state = unpickle(os.path.join(folder, STATE))
         config, worker = state["config"], state["worker"]
-        self.environment = environments.resolve(config["env"], config["env_config"], request)
+        saved_env = self._choose_env(config if isinstance(config, dict) else vars(config), request)
+        if saved_env.plays_evaluation(request) and saved_env.other_seats:
+            worker["policy_mapping_fn"] = saved_env.evaluation["policy_mapping_fn"]
         policies = {}
         for name in worker.get("policy_ids") or sorted(os.listdir(os.path.join(folder, "policies"))):
-            saved = unpickle(os.path.join(folder, "policies", name, "policy_state.pkl"))
+            file = os.path.join(folder, "policies", name, "policy_state.pkl")
+            if self._config.get("checkpoint_trainable_policies_only") and not os.path.exists(file):
+                cause = f"The policy {name!r} is not in it, because of checkpoint_trainable_policies_only."
+                raise Failed("command", cause, COMMAND_ADVICE)
+            saved = unpickle(file)
             saved["policy_spec"]["config"].update(_WITHOUT_GPUS)
             saved.pop("_optimizer_variables", None)
+            _require_registered(saved["policy_spec"]["config"], request)
             with _own_graph(saved["policy_spec"]["config"]):
-                policies[name] = Policy.from_state(saved)
+                policies[name] = _policy_from(saved)
         if not policies:
             raise Failed("checkpoint", "The checkpoint is incomplete: it holds no policy.", DAMAGE_ADVICE)
-        return policies, worker.get("filters", {}), worker.get("policy_mapping_fn")
+        return policies, worker
 
-    def _load_trainer(self, file: str, request: dict[str, Any]) -> tuple[Any, Any, Any]:
+    def _load_trainer(self, file: str, request: dict[str, Any]) -> tuple[Any, Any]:
         """Load a checkpoint from before Ray 2.2, taking its config and class from its trial."""
         from ray.tune.logger import NoopLogger
 
@@ -67,22 +114,25 @@ class PolicyAgent(Agent):
             cause = "A checkpoint from before Ray 2.2 needs its trial's params.pkl and its algorithm's name."
             raise Failed("command", cause, f"Keep it in its experiment folder. Or: {COMMAND_ADVICE}")
         config = unpickle(params)
-        self.environment = environments.resolve(config.get("env"), config.get("env_config"), request)
-        register_env("rltui-evaluation", lambda _: self.environment.create())
+        self._choose_env(dict(config), request)
+        _require_registered(config, request)
+        create = self.environment.create
+        registry.register_env("rltui-evaluation", lambda _: create())
         config.pop("callbacks", None)
         config.update(env="rltui-evaluation", num_workers=0, num_envs_per_worker=1, num_gpus=0, output=None)
         config.update(num_gpus_per_worker=0, evaluation_interval=None, evaluation_num_workers=0)
-        trainer_class = get_trainable_cls(request["algorithm"])
+        trainer_class = registry.get_trainable_cls(request["algorithm"])
         with tempfile.TemporaryDirectory() as logs:
             trainer = trainer_class(config, logger_creator=lambda c: NoopLogger(c, logs))
         worker = trainer.workers.local_worker()
         state = unpickle(file)["worker"]
         worker.restore(state if isinstance(state, bytes) else pickle.dumps(state))
         policies = {name: worker.policy_map[name] for name in list(worker.policy_map)}
-        return policies, worker.filters, worker.policy_mapping_fn
+        self._config = trainer.config
+        return policies, {"filters": worker.filters, "policy_mapping_fn": worker.policy_mapping_fn}
 
-    def begin(self, env: Any, observation: Any, info: Any) -> EpisodeState:
-        return _PolicyState(self, observation)
+    def begin(self, env: Any, observation: Any, info: Any, seed: int) -> EpisodeState:
+        return _PolicyState(self, env, observation, info, seed)
 
     def act(self, episode_states: Sequence[Any]) -> Sequence[Any]:
         turns = defaultdict(list)
@@ -97,6 +147,41 @@ class PolicyAgent(Agent):
         return actions if self.multi_agent else [by_agent[_SOLE_AGENT] for by_agent in actions]
 
 
+def _require_registered(config: Mapping[str, Any], request: dict[str, Any]) -> None:
+    for setting, (words, category) in _REGISTERED_PARTS.items():
+        name = (config.get("model") or {}).get(setting)
+        if (
+            isinstance(name, str)
+            and "." not in name
+            and not registry._global_registry.contains(category, name)
+        ):
+            raise missing(f"The {words} {name!r} is not registered.", request)
+
+
+def _policy_from(saved: dict[str, Any]) -> Any:
+    if saved.get("weights") is None:  # a heuristic that never defined how to save them
+        from ray.rllib.policy.policy import PolicySpec
+
+        spec = PolicySpec.deserialize(saved["policy_spec"])
+        return spec.policy_class(spec.observation_space, spec.action_space, spec.config)
+    return Policy.from_state(saved)
+
+
+def _as_in_deepmind(env: Any, model: Mapping[str, Any], env_config: Mapping[str, Any]) -> Any:
+    """Wrap an Atari game as RLlib does, but play all its lives, over which RLlib too reports the return."""
+    from ray.rllib.env.wrappers import atari_wrappers
+
+    if len(env.observation_space.shape or ()) <= 2:  # it observes the RAM
+        return env
+    knows_frameskip = "noframeskip" in inspect.signature(atari_wrappers.wrap_deepmind).parameters
+    skipping = {"noframeskip": env_config.get("frameskip") == 1} if knows_frameskip else {}
+    outer = wrapped = atari_wrappers.wrap_deepmind(env, model["dim"], model["framestack"] is True, **skipping)
+    while not isinstance(outer.env, atari_wrappers.EpisodicLifeEnv):
+        outer = outer.env
+    outer.env = outer.env.env
+    return wrapped
+
+
 def _own_graph(config: dict[str, Any]) -> Any:
     """Return a context with a new TensorFlow graph, so that policies' variable names do not clash."""
     if config.get("framework") != "tf":
@@ -109,22 +194,18 @@ def _own_graph(config: dict[str, Any]) -> Any:
     return stack
 
 
-class _AgentInputs:
-    """One agent's inputs for its next action."""
-
-    observation: Any = None
-    reward = 0.0
-    action: Any = None
-    state: Any = None
-
-
 class _PolicyState(EpisodeState):
-    def __init__(self, agent: PolicyAgent, observation: Any) -> None:
+    """It is also the `episode` that a mapping of agents to policies is given."""
+
+    def __init__(self, agent: PolicyAgent, env: Any, observation: Any, info: Any, seed: int) -> None:
         self._agent = agent
         self._policies: dict[Any, Any] = {}
-        self._episode_id: int | None = None
-        self.inputs: dict[Any, _AgentInputs] = defaultdict(_AgentInputs)
-        self.observe(Step(observation, {} if agent.multi_agent else 0.0, {}, {}, {}))
+        self._possible = set(getattr(env, "possible_agents", None) or ())
+        self._ended: set[Any] = set()
+        self.episode_id, self.env_id = seeding.episode_id(seed) % 2**62, 0
+        self.user_data: dict[Any, Any] = {}
+        self.inputs: dict[Any, AgentInputs] = defaultdict(AgentInputs)
+        self.observe(Step(observation, {} if agent.multi_agent else 0.0, {}, {}, info))
 
     def observe(self, step: Step) -> None:
         if not self._agent.multi_agent:
@@ -133,14 +214,10 @@ class _PolicyState(EpisodeState):
             self.inputs[agent_id].reward += reward
         for agent_id, observation in step.observation.items():
             self.inputs[agent_id].observation = observation
-        self.to_act = [n for n in step.observation if not (step.terminated.get(n) or step.truncated.get(n))]
-
-    @property
-    def episode_id(self) -> int:
-        """Return an id that follows the seed, because self-play mappings assign seats by it."""
-        if self._episode_id is None:
-            self._episode_id = random.randrange(2**31)
-        return self._episode_id
+        ended = {name for flags in (step.terminated, step.truncated) for name in flags if flags[name]}
+        self.to_act = [name for name in step.observation if name not in ended]
+        self._ended = (self._ended | ended) - set(self.to_act)
+        self.all_done = self._ended >= {*self.inputs, *self._possible}
 
     def policy_id(self, agent_id: Any) -> Any:
         if len(self._agent.actors) == 1:
@@ -154,60 +231,3 @@ class _PolicyState(EpisodeState):
 
     def policy_of(self, agent_id: Any) -> str:
         return str(self.policy_id(agent_id))
-
-
-class _Actor:
-    """Prepares one policy's inputs and converts its actions, as RLlib's sampler does."""
-
-    def __init__(self, policy: Any, observation_filter: Any) -> None:
-        model = policy.config["model"]
-        if model.get("use_attention"):
-            cause = "rltui cannot feed an attention net on the old API stack."
-            raise Failed("command", cause, COMMAND_ADVICE)
-        self.policy = policy
-        self.filter = observation_filter
-        self.preprocessor = None
-        original = getattr(policy.observation_space, "original_space", None)
-        if original is not None:
-            self.preprocessor = ModelCatalog.get_preprocessor_for_space(original, model)
-        self.actions = space_utils.get_base_struct_from_space(policy.action_space)
-
-    def act(self, inputs: Sequence[_AgentInputs], explore: bool) -> list[Any]:
-        policy = self.policy
-        for agent_inputs in inputs:
-            if agent_inputs.state is None:
-                agent_inputs.state = [np.asarray(part) for part in policy.get_initial_state()]
-                agent_inputs.action = tree.map_structure(lambda s: np.zeros(s.shape, s.dtype), self.actions)
-        batch, states, outputs = policy.compute_actions(
-            _stack([self._prepared(agent_inputs.observation) for agent_inputs in inputs]),
-            state_batches=_stack([agent_inputs.state for agent_inputs in inputs]),
-            prev_action_batch=_stack([self._as_previous_action(one.action) for one in inputs]),
-            prev_reward_batch=np.array([agent_inputs.reward for agent_inputs in inputs], np.float32),
-            explore=explore,
-        )
-        require_numbers(outputs.get("action_dist_inputs"))
-        for index, (agent_inputs, action) in enumerate(zip(inputs, space_utils.unbatch(batch))):
-            agent_inputs.action, agent_inputs.reward = action, 0.0
-            agent_inputs.state = [part[index] for part in states]
-        return [self._for_env(agent_inputs.action) for agent_inputs in inputs]
-
-    def _prepared(self, observation: Any) -> Any:
-        if self.preprocessor is not None:
-            observation = self.preprocessor.transform(observation)
-        return observation if self.filter is None else self.filter(observation, update=False)
-
-    def _as_previous_action(self, action: Any) -> Any:
-        if isinstance(action, (dict, tuple)) and not self.policy.config.get("_disable_action_flattening"):
-            return space_utils.flatten_to_single_ndarray(action)
-        return action
-
-    def _for_env(self, action: Any) -> Any:
-        if self.policy.config.get("normalize_actions"):
-            return space_utils.unsquash_action(action, self.actions)
-        if self.policy.config.get("clip_actions"):
-            return space_utils.clip_action(action, self.actions)
-        return action
-
-
-def _stack(items: Sequence[Any]) -> Any:
-    return tree.map_structure(lambda *parts: np.stack(parts), *items)

@@ -12,8 +12,8 @@ from typing import Any, Iterator
 import numpy as np
 
 from .agent import Agent
-from .episodes import Rollout
 from .failure import Failed, describe
+from .rollout import Rollout
 
 _LONGEST_SIDE = 800
 _LONGEST_TEXT = 20_000
@@ -22,12 +22,12 @@ _ADVICE = "It needs a render() that returns an RGB array or text."
 
 
 def watch(agent: Agent, seed: int, max_steps: int) -> Iterator[dict[str, Any]]:
-    env = agent.environment.create()
+    env = agent.create_env()
     try:
         renderer = _Renderer(env)
-        rollout = Rollout(agent, env, seed, max_steps)
+        rollout = Rollout(agent, env, seed, max_steps, None)
         while True:
-            progress = {"step": rollout.steps, "score": rollout.score}
+            progress = {"step": rollout.steps, "score": rollout.score or 0.0}
             yield {"event": "frame", **progress, "fps": renderer.fps, **renderer.render()}
             if rollout.over:
                 break

@@ -41,7 +41,7 @@ def fastest_agent(agent: ModuleAgent) -> Agent:
         shortcut = _DirectAgent(agent, connectors)
         agent.observation_space.seed(0)
         probes = [agent.observation_space.sample() for _ in range(_PROBES)]
-        slow, quick = (a.act([a.begin(agent, one, {}) for one in probes]) for a in (agent, shortcut))
+        slow, quick = (a.act([a.begin(agent, one, {}, 0) for one in probes]) for a in (agent, shortcut))
         return shortcut if np.array_equal(slow, quick) else agent
     except Exception:  # a model may reject a sampled observation; a real fault shows again in play
         return agent
@@ -60,7 +60,7 @@ class _DirectAgent(Agent):
     multi_agent = False
 
     def __init__(self, agent: ModuleAgent, connectors: Sequence[Any]) -> None:
-        self.environment = agent.environment
+        self.environment, self.generators, self._original = agent.environment, agent.generators, agent
         self._module = agent.module
         self._space = agent.action_space
         self._filters = [one._filters[None] for one in connectors if type(one).__name__ == "MeanStdFilter"]
@@ -70,7 +70,10 @@ class _DirectAgent(Agent):
                 clip = clip_action if connector.clip_actions else None
                 self._rescale = unsquash_action if connector.normalize_actions else clip
 
-    def begin(self, env: Any, observation: Any, info: Any) -> EpisodeState:
+    def create_env(self) -> Any:
+        return self._original.create_env()
+
+    def begin(self, env: Any, observation: Any, info: Any, seed: int) -> EpisodeState:
         return _LastObservation(observation, env.observation_space)
 
     def act(self, episode_states: Sequence[Any]) -> Sequence[Any]:

@@ -56,6 +56,7 @@ class RayTuneSource(Source):
         self._exploits: dict[str, tuple[Exploit, ...]] = {}
         self._trials: list[TrialFiles] = []
         self._live = False
+        self._driver: int | None = None
         self._assembler = Assembler(self._flattener)
         self._snapshot_is_stale = True
 
@@ -195,7 +196,10 @@ class RayTuneSource(Source):
         live = self._liveness().is_live(self._trials, planned)
         if live != self._live:
             _log.debug("%s is %s.", self.path, "live" if live else "not live")
-            self._live, self._snapshot_is_stale = live, True
+            self._live, self._driver, self._snapshot_is_stale = live, None, True
+        if live and self._driver is None:
+            self._driver = self._liveness().driver(self.path)
+            self._snapshot_is_stale |= self._driver is not None
 
     def _link_checkpoints(self, trial: TrialFiles, progress: Progress = no_progress) -> None:
         if trial.folder is None or Detail.CHECKPOINTS not in trial.folder.detail:
@@ -277,6 +281,7 @@ class RayTuneSource(Source):
             path=self.path,
             producer="ray-train" if layout.TRAIN_SNAPSHOT in self._files else "ray",
             live=self._live,
+            driver=self._driver,
             started=newest.started if newest else None,
             version=next(filter(None, versions), None),
             notes=notes_on(self._trials, has_state=newest is not None),

@@ -3,31 +3,46 @@
 import os
 import shlex
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from rltui.evaluation.failure import PlayFailure
-from rltui.evaluation.settings import EvaluationSettings
+from rltui.evaluation.settings import EvaluationSettings, parse_env_config, parse_script
 from rltui.model import UsageError
 from rltui.model.text import is_count
 from rltui.tui.dialogs.chooser import Choice, Chooser
 from rltui.tui.dialogs.prompt import Prompt
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.state.session import Session
+from rltui.userdata.records import RETURN
 
-FIXED_BY = {"module": "imports", "python": "python", "command": "command"}
+_Question = tuple[str, str, Callable[[str], object]]
+"""A setting's title, hint and parser. The parser raises `UsageError` to refuse the text."""
+
+FIXED_BY = {"module": "script", "python": "python", "command": "command"}
 """The setting to ask for, by the kind of failure."""
 _MODES = [Choice("max", "max", "a higher score is better"), Choice("min", "min", "a lower score is better")]
+_PROMPT_MARGIN = 8
+_RUN_HINT = "It runs only until it has registered the env, and neither trains nor changes your files."
 
 
 def evaluation_settings(session: Session, episodes: int) -> EvaluationSettings:
     """Return the evaluator's settings from those that the TUI remembers."""
     saved = session.settings
-    return EvaluationSettings(
-        episodes=episodes,
-        explore=saved.explore and not saved.command,
-        python=saved.python or None,
-        imports=saved.imports,
-        command=saved.command or None,
-        mode="min" if saved.command_mode == "min" else "max",
+    settings = EvaluationSettings(episodes=episodes, python=saved.python or None, imports=saved.imports)
+    if saved.command:
+        return replace(settings, command=saved.command, mode="min" if saved.command_mode == "min" else "max")
+    return replace(
+        settings,
+        explore=saved.explore,
+        # If the script has gone since, the evaluation fails for want of it, and asks again.
+        script=saved.script if _can_run(saved.script) else None,
+        env_from="evaluation" if saved.env_from == "evaluation" else "training",
+        policy=saved.policy or None,
+        score=saved.score or RETURN,
+        mode="min" if saved.score_mode == "min" and saved.score not in ("", RETURN) else "max",
+        max_steps=_count(saved.max_steps) if saved.max_steps else None,
+        env=saved.env or None,
+        env_config=parse_env_config(saved.env_config or None),
     )
 
 
@@ -35,16 +50,26 @@ async def edit_settings(screen: BaseScreen, session: Session) -> None:
     """Show the menu of settings again after each change, until the user cancels."""
     while True:
         saved = session.settings
+        direction = f" ({saved.score_mode})" if saved.score not in ("", RETURN) else ""
         choices = [
             Choice("episodes", "episodes", str(saved.episodes)),
             Choice("explore", "actions", "sampled, as in training" if saved.explore else "greedy"),
             Choice("python", "python", saved.python or "the one that runs rltui"),
             Choice("imports", "imports", shlex.join(saved.imports) or "none"),
             Choice("command", "command", saved.command or "none: RLlib restores and plays"),
+            Choice("script", "script", saved.script or "none"),
+            Choice("score", "score", (saved.score or RETURN) + direction),
+            Choice("policy", "policy", saved.policy or "the trained ones"),
+            Choice("env_from", "env from", saved.env_from),
+            Choice("env", "env", saved.env or "the checkpoint's"),
+            Choice("env_config", "env config", saved.env_config or "the checkpoint's"),
+            Choice("max_steps", "max steps", saved.max_steps or "far past the longest in training"),
         ]
         name = await screen.ask(Chooser("How to evaluate", choices))
         if name == "explore":
             session.remember(explore=not saved.explore)
+        elif name == "env_from":
+            session.remember(env_from="training" if saved.env_from == "evaluation" else "evaluation")
         elif name is None or not await _ask_for(screen, session, name):
             return
 
@@ -53,34 +78,68 @@ async def ask_for_fix(
     screen: BaseScreen, session: Session, failure: PlayFailure, warnings: Sequence[str] = ()
 ) -> bool:
     """Ask for the setting that could fix this failure, and return whether the user gave one."""
+    if (found := failure.script) is not None:
+        question = "Run the training script?", f"{found.explanation} {_RUN_HINT}", _script
+        return await _ask(screen, session, "script", question, found.text, failure.cause)
     name = FIXED_BY[failure.kind]
     tried = ["This setting did not help."] if getattr(session.settings, name) else []
     return await _ask_for(screen, session, name, *tried, failure.cause, *warnings)
 
 
 async def _ask_for(screen: BaseScreen, session: Session, name: str, *reasons: str) -> bool:
-    title, hint, parse = _QUESTIONS[name]
     saved = getattr(session.settings, name)
+    shown = shlex.join(saved) if isinstance(saved, tuple) else str(saved)
+    return await _ask(screen, session, name, _QUESTIONS[name], shown, *reasons)
+
+
+async def _ask(
+    screen: BaseScreen, session: Session, name: str, question: _Question, shown: str, *reasons: str
+) -> bool:
+    title, hint, parse = question
 
     def check(typed: str) -> None:
         parse(typed)
 
-    shown = shlex.join(saved) if isinstance(saved, tuple) else str(saved)
-    prompt = Prompt(title, shown, " ".join([*reasons, hint]), check, suggestion=name == "episodes")
-    if (typed := await screen.ask(prompt)) is None:
+    # The line scrolls, and nobody should agree to a command that they cannot see whole.
+    whole = [f"{shown}\n"] if name == "script" and len(shown) > screen.size.width - _PROMPT_MARGIN else []
+    note = "".join([*whole, " ".join([*reasons, hint])])
+    if (typed := await screen.ask(Prompt(title, shown, note, check, suggestion=name == "episodes"))) is None:
         return False
     session.remember(**{name: parse(typed)})
-    if name == "command" and typed:
-        if not (mode := await screen.ask(Chooser("The command's score", _MODES))):
+    if name in ("command", "score") and typed not in ("", RETURN):
+        if not (mode := await screen.ask(Chooser("Which score is better", _MODES))):
             return False
-        session.remember(command_mode=mode)
+        session.remember(**{f"{name}_mode": mode})
     return True
 
 
-def _episodes(typed: str) -> int:
+def _count(typed: str) -> int:
     if not is_count(typed):
         raise UsageError("Give a whole number from 1 up.")
     return int(typed)
+
+
+def _script(typed: str) -> str:
+    """Return the command with absolute paths, since rltui may next be started in another folder."""
+    return typed and parse_script(typed).text()
+
+
+def _can_run(script: str) -> bool:
+    try:
+        return bool(_script(script))
+    except UsageError:
+        return False
+
+
+def _as_typed(check: Callable[[str], object]) -> Callable[[str], str]:
+    """Return a parser that keeps the text if `check` raises no error for it. Empty text means the default."""
+
+    def parse(typed: str) -> str:
+        if typed:
+            check(typed)
+        return typed
+
+    return parse
 
 
 def parse_imports(typed: str, *, windows: bool = os.name == "nt") -> tuple[str, ...]:
@@ -91,11 +150,6 @@ def parse_imports(typed: str, *, windows: bool = os.name == "nt") -> tuple[str, 
         return tuple(map(_absolute_if_path, words))
     except ValueError as error:
         raise UsageError(f"{error}.") from None
-
-
-def _command(typed: str) -> str:
-    EvaluationSettings(command=typed or None)  # raises an error for a command that cannot run
-    return typed
 
 
 def _absolute_if_path(name: str) -> str:
@@ -109,10 +163,28 @@ def _absolute_if_path(name: str) -> str:
 _PYTHON_HINT = "The interpreter or virtual environment that trained it."
 _IMPORTS_HINT = "Name what registers your env or defines your classes, such as train.py."
 _COMMAND_HINT = "As in: python test.py {path} {seed}. Its last line is the score."
-_QUESTIONS: dict[str, tuple[str, str, Callable[[str], object]]] = {
-    "episodes": ("Episodes", "In a race, the most that one checkpoint plays.", _episodes),
+_SCRIPT_HINT = f"Name the training script with its flags, as in: train.py --size 8. {_RUN_HINT}"
+_QUESTIONS: dict[str, _Question] = {
+    "episodes": ("Episodes", "In a race, the most that one checkpoint plays.", _count),
     "python": ("Python to evaluate with", _PYTHON_HINT, _absolute_if_path),
     "imports": ("Modules or files to import first", _IMPORTS_HINT, parse_imports),
-    "command": ("Command that scores a checkpoint", _COMMAND_HINT, _command),
+    "command": (
+        "Command that scores a checkpoint",
+        _COMMAND_HINT,
+        _as_typed(lambda text: EvaluationSettings(command=text)),
+    ),
+    "script": ("Training script", _SCRIPT_HINT, _script),
+    "score": (
+        "What an episode scores",
+        "return, length or info.KEY, such as info.is_success.",
+        _as_typed(lambda text: EvaluationSettings(score=text)),
+    ),
+    "policy": ("Policy to score", "Its id in a multi-agent run. Leave it empty for the trained ones.", str),
+    "env": ("Env to play in", "A registered name, module.Class or gymnasium id.", str),
+    "env_config": (
+        "Env config",
+        'JSON that overrides its keys, as in: {"length": 8}',
+        _as_typed(lambda text: EvaluationSettings(env_config=parse_env_config(text))),
+    ),
+    "max_steps": ("Steps at which to cut an episode", "Its score so far then counts.", _as_typed(_count)),
 }
-"""Each setting's title, hint and parser. The parser raises `UsageError` to refuse the text."""

@@ -3,13 +3,15 @@
 from rich.text import Text
 
 from rltui.analysis.ranking.rank import RankedCheckpoint
-from rltui.export import clipboard, place, snippets
+from rltui.evaluation.snippet import python_snippet
+from rltui.export import clipboard, place
 from rltui.export.tables import strict_json
 from rltui.model import text
 from rltui.query.best import confirm
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.dialogs.text import TextDialog
 from rltui.tui.flows.base_screen import BaseScreen
+from rltui.tui.flows.evaluation_settings import evaluation_settings
 from rltui.tui.flows.picking import update_picks
 from rltui.tui.state.session import Answer, Session
 from rltui.tui.state.view import View
@@ -23,7 +25,7 @@ _MENU = {
     "y": "Copy the path",
     "l": "Point a symlink at it",
     "c": "Copy the checkpoint to another folder",
-    "p": "Copy a Python snippet that restores it",
+    "p": "Copy a Python snippet that restores and plays it",
     "C": "Copy the trial's config, as JSON",
 }
 
@@ -45,7 +47,8 @@ async def export(screen: BaseScreen, session: Session, entry: RankedCheckpoint) 
         await _copy_folder(screen, session, entry)
     elif key == "p":
         await _confirm(screen, session, entry)
-        script = await screen.in_thread(snippets.python, entry.trial, entry.checkpoint)
+        settings = evaluation_settings(session, 1)
+        script = await screen.in_thread(python_snippet, entry.trial, entry.checkpoint, settings)
         await _copy_text(screen, "Python", script)
     elif key == "C":
         config = entry.trial.config_at(entry.checkpoint)

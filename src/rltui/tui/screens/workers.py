@@ -12,6 +12,7 @@ from textual.widget import Widget
 from rltui.live.follower import Follower, Update
 from rltui.model import Error, Snapshot
 from rltui.query.best import stored_results_of
+from rltui.query.drivers import remember_drivers
 from rltui.sources.source_set import SourceSet
 from rltui.tui.flows.picking import reread_results
 from rltui.tui.state.session import Session
@@ -41,6 +42,7 @@ class LiveUpdates:
             table = self._newest[1]
         with showing_errors(self._owner.app, "preparing the table"):
             _ = table.rows, table.columns
+            remember_drivers(update.snapshot)
             if update.loading is None and last.loading is not None:  # the load includes the evaluations
                 self._stored = stored_results_of(update.snapshot.trials)
         self._newest = update, table

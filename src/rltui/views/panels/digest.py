@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric, family, named
 from rltui.analysis.ranking.rank import Ranking
+from rltui.analysis.rllib_config import is_offline
 from rltui.model import Row, Trial, lookup, metrics, text
 from rltui.views.glyphs import level
 from rltui.views.tables.layout import Tone
@@ -14,16 +15,22 @@ from rltui.views.tables.layout import Tone
 _LEARNER = re.compile(r"(?:learners|info/learner)/([^/]+)/(?:learner_stats/)?([^/]+)")
 _LOSSES = {"policy_loss": "policy", "vf_loss": "value", "qf_loss": "Q", "actor_loss": "actor"}
 _LOSSES |= {"critic_loss": "critic", "alpha_loss": "alpha", "td_error_mean": "TD", "mean_td_error": "TD"}
+_LOSSES |= {"WORLD_MODEL_L_total": "world model", "ACTOR_L_total": "actor", "CRITIC_L_total": "critic"}
 _LOSSES |= {"total_loss": "total"}
 _HEALTH = {"entropy": "entropy", "mean_kl_loss": "kl", "kl": "kl", "vf_explained_var": "explained var"}
-_HEALTH |= {"qf_mean": "mean Q", "mean_q": "mean Q", "alpha_value": "alpha"}
+_HEALTH |= {
+    "qf_mean": "mean Q",
+    "mean_q": "mean Q",
+    "alpha_value": "alpha",
+    "ACTOR_action_entropy": "entropy",
+}
 _POLICY_RETURNS = ["env_runners/module_episode_returns_mean/", "env_runners/policy_reward_mean/"]
 _POLICY_RETURNS += ["policy_reward_mean/"]
 _GPU = re.compile(r"perf/gpu_util_percent(\d+)")
 _DI_ENGINE_FIRST = ("reward_mean", "reward_std", "reward_min", "reward_max", "total_envstep_count")
 _DI_ENGINE_RATES = {"avg_envstep_per_sec": "steps/s", "total_episode_count": "episodes"}
 _DI_ENGINE_LABELS = {"total_envstep_count": "steps", **_DI_ENGINE_RATES}
-_CUSTOM = re.compile(r"(env_runners/)?custom_metrics/[^/]*(?<!_min)(?<!_max)")
+_OWN_LIMIT = 8
 _POLICY_LIMIT = 4
 
 
@@ -46,7 +53,7 @@ def digest(trial: Trial, ranking: Ranking) -> list[FigureGroup]:
     if trial.experiment.producer == "di-engine":
         groups = list(_di_engine(trial))
     elif any(name.startswith(("env_runners/", "learners/", "info/", "episode_reward_")) for name in row):
-        groups = [*_episodes(trial, ranking), *_learning(row), *_custom(row), _buffer(trial)]
+        groups = [*_episodes(trial, ranking), *_learning(row), _custom(trial, row), _buffer(trial)]
     else:
         groups = list(_own_metrics(trial, ranking))
     return [group for group in (*groups, _speed(trial, row), _node(trial)) if group.figures]
@@ -75,7 +82,8 @@ def _episodes(trial: Trial, ranking: Ranking) -> Iterator[FigureGroup]:
     known = trial.history.names
     returns = family(metrics.RETURN, known)
     if returns is None or (row := returns.newest(trial.history)) is None:
-        yield FigureGroup("return", [Figure("", "no episode has ended yet", "muted")])
+        waiting = [Figure("", "no episode has ended yet", "muted")]
+        yield FigureGroup("return", [] if is_offline(trial.config) else waiting)
     else:
         spread = (("min", row.finite(*metrics.RETURN_MIN)), ("max", row.finite(*metrics.RETURN_MAX)))
         figures = [*_headline(trial, returns, "max"), *(_figure(n, v) for n, v in spread if v is not None)]
@@ -116,10 +124,17 @@ def _learning(row: Row) -> Iterator[FigureGroup]:
         yield FigureGroup("", [Figure("", f"and {len(names) - _POLICY_LIMIT} more policies", "muted")])
 
 
-def _custom(row: Row) -> Iterator[FigureGroup]:
-    names = filter(_CUSTOM.fullmatch, row)
-    by_ending = {name.rpartition("/")[2].removesuffix("_mean"): row[name] for name in names}
-    yield FigureGroup("custom", [_figure(name, value) for name, value in by_ending.items()][:6])
+def _custom(trial: Trial, row: Row) -> FigureGroup:
+    """Return the user's own metrics. A row lacks those of episodes if none ended in it."""
+    own = {
+        name: short
+        for name in dict.fromkeys([*row, *trial.history.names])
+        if (short := metrics.own_name(name))
+    }
+    values = {name: row[name] if name in row else trial.latest(name) for name in own}
+    figures = [_figure(own[name], value) for name, value in values.items() if value is not None]
+    more = [Figure("", f"and {len(figures) - _OWN_LIMIT} more", "muted")] if len(figures) > _OWN_LIMIT else []
+    return FigureGroup("custom", [*figures[:_OWN_LIMIT], *more])
 
 
 def _buffer(trial: Trial) -> FigureGroup:

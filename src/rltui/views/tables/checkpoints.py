@@ -82,6 +82,15 @@ def checkpoint_groups(
         if played.low is not None:
             words += f", 95% interval {text.number(played.low)} to {text.number(played.high)}"
         groups.append(sentence("played", f"{words} ({played.label})", "good"))
+        groups += [sentence("env", text.printable(played.route), "muted")] if played.route else []
+    if old := entry.discarded:
+        words = f"{text.number(old.mean)} over {text.plural(old.episodes, 'episode')}"
+        why = (
+            f"It failed after {words}: {old.reason}"
+            if old.fault == "failed"
+            else f"{words} is outdated: {old.reason}. Play it again."
+        )
+        groups.append(sentence("played", text.printable(why), "warning"))
     if checkpoint.iteration is not None:
         groups.append(sentence("iter", f"{checkpoint.iteration} ({_EVIDENCE[checkpoint.evidence]})"))
     groups += [sentence("note", warning, "warning") for warning in warnings]
@@ -100,7 +109,7 @@ def _score_columns(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Ite
     logged = partial(_value, LOGGED_EVALUATION)
     if not (metric and metric.is_evaluation) and any(logged(entry) is not None for entry in entries):
         yield Column("eval", "eval", logged, numeric=True, priority=70)
-    if ranking.by_play or any(entry.played for entry in entries):
+    if ranking.by_play or any(entry.played or entry.discarded for entry in entries):
         yield Column("played", "played", lambda e: e.played and e.played.mean, _played, True, priority=98)
 
 
@@ -130,7 +139,13 @@ def _value_cell(metric: Metric, entry: RankedCheckpoint) -> Cell:
 
 
 def _played(entry: RankedCheckpoint) -> Cell:
-    played = entry.played
+    played, old = entry.played, entry.discarded
+    if old is not None:
+        return (
+            Cell("failed", "bad")
+            if old.fault == "failed"
+            else Cell(f"{text.number(old.mean)} outdated", "warning")
+        )
     return Cell(f"{text.number(played.mean)} ×{played.episodes}", "good") if played else plain_cell(None)
 
 

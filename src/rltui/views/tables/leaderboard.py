@@ -1,14 +1,17 @@
 """An evaluation's standings as a table, and its verdict in words."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from rich.text import Text
 
 from rltui.evaluation.race import statistics
 from rltui.evaluation.race.standings import Result, Standings
 from rltui.model import mean
-from rltui.model.text import MISSING, number, plural, printable
+from rltui.model.text import MISSING, listing, number, plural, printable
+from rltui.userdata.records import INFO, LENGTH, RETURN
 from rltui.views.palette import Palette
 from rltui.views.tables.layout import ESSENTIAL, GAP, Cell, Column, plain_cell, table_lines
 
@@ -23,11 +26,14 @@ _STATES = {
 }
 _PLOT_WIDTHS = range(12, 41)
 _RIVALS_NAMED = 3
+_METRICS_NAMED = 8
+_SUCCESS = re.compile(r"success|solved|goal|reached|complete|(?<![a-z])w[io]n", re.IGNORECASE)
 
 
 def leaderboard(standings: Standings, width: int, palette: Palette, rows: int | None = None) -> list[Text]:
     """Return a header and a line for each result. With `rows`, a last line counts those left out."""
     results, names = standings.results[:rows], _distinct_names(standings)
+    score = standings.settings.score
     most = None if standings.finished else standings.settings.episodes
     states = {**_STATES, "waiting": "· stopped"} if standings.cancelled else _STATES
     styles = {"won": f"bold {palette.good}", "dropped": palette.muted, "failed": palette.bad}
@@ -40,11 +46,20 @@ def leaderboard(standings: Standings, width: int, palette: Palette, rows: int | 
         replace(column("", lambda result: states[result.state]), numeric=False),
         replace(name, numeric=False, widest=max(width // 3, 24), keeps_end=True),
         column("iter", lambda result: plain_cell(result.candidate.iteration).text, priority=10),
-        column("mean", lambda result: number(result.mean)),
-        column("95% interval", _interval, priority=30),
+        column(
+            "mean" if score == RETURN else _title(score), lambda result: _figure(result, score, result.mean)
+        ),
+        column("95% interval", partial(_interval, score=score), priority=30),
+        *(
+            column(_title(name), partial(_metric, name=name), rank)
+            for name, rank in _beside(standings).items()
+        ),
         column("episodes", lambda result: _episodes(result, most)),
+        *([column("cut", lambda result: str(result.cut), 50)] if any(one.cut for one in results) else []),
         column("training", lambda result: number(result.candidate.training_value), priority=20),
     ]
+    if any(result.activity for result in results):
+        columns.append(replace(column("now", lambda result: result.activity, 60), numeric=False))
     lines = table_lines(columns, results, width, palette)
     spare = min(width - lines[0].cell_len - GAP, _PLOT_WIDTHS[-1])
     if standings.is_race and spare in _PLOT_WIDTHS:
@@ -65,9 +80,15 @@ def verdict(standings: Standings) -> list[str]:
     if best is None:
         return []
     lines = [_score_sentence(best, standings), *_cap_sentences(best), *_race_sentences(best, standings)]
+    others = [name for name in best.metrics if name != standings.settings.score]
+    if others := sorted(others, key=lambda name: name.startswith(INFO) and name not in best.rates):
+        parts = [f"{_title(name)} {_metric(best, name)}" for name in others]
+        lines.append(f"On average: {listing(parts, _METRICS_NAMED)}.")
     if best.by_policy:
-        parts = ", ".join(f"{name} {number(score)}" for name, score in best.by_policy.items())
-        lines.append(f"By policy: {parts}.")
+        by_policy = ", ".join(f"{name} {number(score)}" for name, score in best.by_policy.items())
+        scored = [name for name in best.scored if name in best.by_policy]
+        only = f" The score counts only {listing(scored, _METRICS_NAMED)}."
+        lines.append(f"By policy: {by_policy}.{only if len(scored) < len(best.by_policy) else ''}")
     if best.route:
         lines.append(f"Environment: {best.route}.")
     return [printable(line) for line in lines]
@@ -85,9 +106,10 @@ def failures(standings: Standings) -> list[str]:
 def _score_sentence(best: Result, standings: Standings) -> str:
     settings = standings.settings
     manner = "" if settings.command is not None else f" ({settings.label})"
-    spread = "" if best.low is None else f", 95% interval {_interval(best)},"
+    spread = "" if best.low is None else f", 95% interval {_interval(best, settings.score)},"
     episodes = plural(best.episodes, "fresh episode" if best.race_returns else "episode")
-    return f"{_names([best], standings)} scores {number(best.mean)}{spread} over {episodes}{manner}."
+    score = _figure(best, settings.score, best.mean)
+    return f"{_names([best], standings)} scores {score}{spread} over {episodes}{manner}."
 
 
 def _cap_sentences(best: Result) -> list[str]:
@@ -105,7 +127,7 @@ def _race_sentences(best: Result, standings: Standings) -> list[str]:
         return ["It is the only one that could be played."] if standings.is_race else []
     lines = []
     if best.race_returns:
-        chosen = number(mean(best.race_returns))
+        chosen = _figure(best, standings.settings.score, mean(best.race_returns))
         earlier = plural(len(best.race_returns), "earlier episode")
         lines.append(f"It won with {chosen} over {earlier}; its score leaves those out, to avoid bias.")
     if standings.decisive:
@@ -142,8 +164,35 @@ def _names(results: Sequence[Result], standings: Standings) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
-def _interval(result: Result) -> str:
-    return MISSING if result.low is None else f"{number(result.low)} to {number(result.high)}"
+def _beside(standings: Standings) -> dict[str, int]:
+    """Return the metrics to show beside the score, with their columns' priorities."""
+    names = dict.fromkeys(name for result in standings.results for name in result.metrics)
+    rates = [name for name in names if any(name in result.rates for result in standings.results)]
+    successes = [name for name in rates if _SUCCESS.search(name)][:2]
+    priorities = {RETURN: 45, **dict.fromkeys(successes, 40), LENGTH: 15}
+    return {
+        name: rank for name, rank in priorities.items() if name in names and name != standings.settings.score
+    }
+
+
+def _title(name: str) -> str:
+    return printable(name.removeprefix(INFO))
+
+
+def _metric(result: Result, name: str) -> str:
+    return _figure(result, name, result.metrics.get(name))
+
+
+def _figure(result: Result, name: str, value: float | None) -> str:
+    return f"{value:.0%}" if value is not None and name in result.rates else number(value)
+
+
+def _interval(result: Result, score: str) -> str:
+    return (
+        MISSING
+        if result.low is None
+        else " to ".join(_figure(result, score, x) for x in (result.low, result.high))
+    )
 
 
 def _episodes(result: Result, most: int | None) -> str:

@@ -1,4 +1,4 @@
-"""What `ray.init` and `wandb.init` return when they are skipped."""
+"""What the calls that the guard skips return."""
 
 from __future__ import annotations
 
@@ -23,6 +23,13 @@ class Nothing(str):
 
     def __exit__(self, *args: Any) -> None:
         pass
+
+
+class Stored:
+    """What `ray.put` returns to a script, so that its env can get the value back without a cluster."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 class _Config(dict):  # type: ignore[type-arg]

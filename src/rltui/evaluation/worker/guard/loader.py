@@ -11,7 +11,7 @@ import traceback
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from ..failure import Failed, describe
 from . import patches
@@ -42,6 +42,7 @@ class Guard:
         self._loaded_packages = {name.partition(".")[0] for name in sys.modules}
         self._lock = threading.RLock()
         self._has_hook = False
+        self.arguments: Sequence[str] = ()  # The script's, for modules that parse them as they load.
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         finders = [one for one in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(one, "find_spec")]
@@ -64,25 +65,45 @@ class Guard:
 
     @contextmanager
     def running(self, file: str) -> Iterator[None]:
-        """Guard the code of a file. A call into training ends the block without an error."""
+        """Guard the import of a file. A call into training ends the block without an error."""
+        outermost, skipped_before = not self.rules.guards_this_thread(), self.rules.skips
+        with self.guarding(file):
+            try:
+                yield
+            except ImportEnded as ending:
+                if self.rules.script and not outermost:
+                    raise  # the script must not go on either
+                self.rules.endings.append(str(ending))
+            except (Exception, SystemExit) as error:
+                after_skip = outermost and self.rules.skips > skipped_before
+                expected = not is_installed(file) and not self.rules.script
+                ending_place = _expected_stop(error, after_skip) if expected else None
+                if ending_place is None:
+                    raise
+                self.rules.endings.append(ending_place)
+
+    @contextmanager
+    def guarding(self, file: str, script: Any = None) -> Iterator[None]:
+        """Guard this thread while it runs the code of a file, which may be a script's `ScriptRun`."""
         thread, outermost = threading.current_thread(), not self.rules.guards_this_thread()
-        skipped_before = self.rules.skips
         if outermost:
             self._start(file)
+            self.rules.script = script
         try:
             yield
-        except ImportEnded as ending:
-            self.rules.endings.append(str(ending))
-        except (Exception, SystemExit) as error:
-            after_skip = outermost and self.rules.skips > skipped_before
-            ending_place = None if is_installed(file) else _expected_stop(error, after_skip)
-            if ending_place is None:
-                raise
-            self.rules.endings.append(ending_place)
         finally:
-            self.rules.ending_by_thread.pop(thread, None)
+            if outermost:
+                self.rules.script = None
+            if not self.rules.script:
+                self.rules.ending_by_thread.pop(thread, None)
             with self._lock:
                 self._stop() if outermost else self._patches.apply()
+
+    def remove(self) -> None:
+        sys.meta_path.remove(self)
+        self.rules.release()
+        if not any(thread.is_alive() for thread in list(self.rules.threads)):
+            self._patches.remove()
 
     def _start(self, file: str) -> None:
         if not hasattr(sys, "addaudithook"):
@@ -95,7 +116,7 @@ class Guard:
                 self._has_hook = True
             if not is_installed(file):
                 self.rules.protect([os.path.dirname(file), os.path.dirname(os.path.realpath(file))])
-                sys.argv = [file]
+                sys.argv = [file, *self.arguments]
             self._patches.apply()
             self.rules.pid = os.getpid()
             self.rules.threads.add(threading.current_thread())
@@ -145,6 +166,12 @@ def installed_guard() -> Guard:
     return guard
 
 
+def remove_guard() -> None:
+    """Give the process its own functions back."""
+    installed_guard().remove()
+    installed_guard.cache_clear()
+
+
 class GuardedLoader(SourceFileLoader):
     """A module whose import ends early stays loaded, so pickles can use what it has defined."""
 
@@ -155,11 +182,11 @@ class GuardedLoader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType | None:
         if is_installed(self.path):
             return super().get_code(fullname)
-        tree = _AddChecks().visit(ast.parse(self.get_data(self.path), self.path))
+        tree = AddChecks().visit(ast.parse(self.get_data(self.path), self.path))
         return compile(tree, os.path.abspath(self.path), "exec", dont_inherit=True)
 
 
-class _AddChecks(ast.NodeTransformer):
+class AddChecks(ast.NodeTransformer):
     """Makes each `except` and `finally` block raise `ImportEnded` again, so a retry loop cannot swallow it.
 
     The check is an audit event, which does nothing in a process that is sent the code by pickle.

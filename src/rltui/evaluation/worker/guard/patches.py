@@ -9,12 +9,13 @@ import inspect
 import io
 import multiprocessing.context
 import os
+import re
 import shutil
 import sys
 import tempfile
 import threading
 from contextlib import closing, suppress
-from typing import IO, Any, Callable
+from typing import IO, Any, Callable, Iterable
 
 from . import fakes
 from .rules import Rules, is_installed
@@ -32,9 +33,11 @@ _TRAINING = """
     ray.rllib.algorithms.algorithm_config:AlgorithmConfig.build_algo
     ray.train.base_trainer:BaseTrainer.fit ray.train.base_trainer:BaseTrainer.restore
     ray.train.v2.api.data_parallel_trainer:DataParallelTrainer.fit
-    ray:put ray.remote_function:RemoteFunction._remote ray.actor:ActorClass._remote
+    ray.remote_function:RemoteFunction._remote ray.actor:ActorClass._remote
     ray.node:Node.__init__ ray._private.node:Node.__init__ wandb:agent
 """
+_PASSABLE = re.compile(r".*(Tuner\.\w+|:run|\.build(_algo)?|\._remote)")
+"""The calls into training that a script can do without, if it registers its env only afterwards."""
 # Each changes the paths among its first two arguments. The libraries' functions write from C++.
 _FILE_CHANGES = """
     os:remove os:unlink os:rmdir os:rename os:replace os:link os:truncate os:chmod os:chown os:utime os:mkfifo
@@ -99,11 +102,14 @@ class Patches:
             "os:symlink": self._symlink,
             "sqlite3:connect sqlite3.dbapi2:connect": self._connect_sqlite,
             "h5py:File.__init__": self._open_hdf5,
+            "ray:get": self._get,  # not a file's, but it too is needed during play
         }
         self._file_targets = " ".join(of_files).split()
         replacements: dict[str, _Replacement] = {
             **of_files,
             _TRAINING: self._end_import,
+            "ray:put": self._put,
+            "ray.tune.registry:_Registry.register": self._register,
             "os:chdir": self._chdir,
             "os:system": self._system,
             "os:_exit": self._exit,
@@ -136,7 +142,13 @@ class Patches:
 
     def keep_only_files(self) -> None:
         """Restore the real functions, except those that could write into an experiment during play."""
-        for target in self._applied.keys() - self._file_targets:
+        self._restore(self._applied.keys() - self._file_targets)
+
+    def remove(self) -> None:
+        self._restore(list(self._applied))
+
+    def _restore(self, targets: Iterable[str]) -> None:
+        for target in targets:
             patch = self._applied.pop(target)
             if inspect.getattr_static(patch.owner, patch.name) is patch:
                 setattr(patch.owner, patch.name, patch.original)
@@ -261,8 +273,29 @@ class Patches:
             raise self._rules.end_import(call.label)
         call.real(status)
 
-    def _end_import(self, call: _Patch, *args: Any, **kwargs: Any) -> None:
-        raise self._rules.end_import(call.label)
+    def _end_import(self, call: _Patch, *args: Any, **kwargs: Any) -> Any:
+        script = self._rules.script
+        if not (script and _PASSABLE.fullmatch(call.target) and script.passes_over_training()):
+            raise self._rules.end_import(call.label)
+        self._rules.skip(call.label)
+        return None if call.name == "__init__" else fakes.Nothing()
+
+    def _register(self, call: _Patch, registry: Any, category: str, key: str, value: Any) -> None:
+        call.real(registry, category, key, value)
+        if self._rules.script and self._rules.script.ends_after_registering(key):
+            raise self._rules.end_import(call.label)
+
+    def _put(self, call: _Patch, value: Any, *args: Any, **kwargs: Any) -> Any:
+        return fakes.Stored(value) if self._rules.script else self._end_import(call)
+
+    def _get(self, call: _Patch, object_refs: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(object_refs, (fakes.Stored, fakes.Nothing)):
+            return object_refs.value
+        if isinstance(object_refs, list) and any(
+            isinstance(x, (fakes.Stored, fakes.Nothing)) for x in object_refs
+        ):
+            return [self._get(call, one) for one in object_refs]
+        return call.real(object_refs, *args, **kwargs)
 
     def _init_ray(self, call: _Patch, *args: Any, **kwargs: Any) -> Any:
         caller = sys._getframe(2)

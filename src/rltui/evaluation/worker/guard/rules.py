@@ -45,12 +45,12 @@ def results_folders(checkpoint: str) -> list[str]:
         folders.append(os.path.dirname(path))
         while path != os.path.dirname(path):
             path = os.path.dirname(path)
-            if _holds_results(path):
+            if holds_results(path):
                 folders += [path, os.path.dirname(path)]
     return folders
 
 
-def _holds_results(folder: str) -> bool:
+def holds_results(folder: str) -> bool:
     return any(glob.glob(os.path.join(glob.escape(folder), name)) for name in _RAY_FILES)
 
 
@@ -69,8 +69,10 @@ class Rules:
         self.ending_by_thread: dict[threading.Thread, ImportEnded] = {}
         """By thread, the exception that is ending its import."""
         self.pid = os.getpid()
-        self.named: set[str] = set()
+        self.named = {"__main__"}
         """The modules that the user asked for, which count as theirs even inside a package such as Ray."""
+        self.script: Any = None
+        """The `ScriptRun` of the script that is running as `__main__`, if there is one."""
         self._protected: set[str] = set()
         self._experiments: set[str] = set()
         """The protected folders that Ray wrote. They stay protected after the import."""
@@ -81,7 +83,11 @@ class Rules:
 
     def protect(self, folders: Iterable[str]) -> None:
         self._protected.update(form for folder in folders for form in _spellings(folder))
-        self._experiments.update(filter(_holds_results, self._protected))
+        self._experiments.update(filter(holds_results, self._protected))
+
+    def release(self) -> None:
+        """Stop protecting experiments outside guarded threads."""
+        self._experiments.clear()
 
     def guards_this_thread(self) -> bool:
         """Return whether the calling thread is guarded."""

@@ -37,6 +37,21 @@ class Liveness(NamedTuple):
         current = [trial for trial in trials if trial.current]
         return len(current) < planned_trials or any(trial.status(live=True).unfinished for trial in current)
 
+    def driver(self, experiment: str) -> int | None:
+        """Return the process on this machine that has the experiment's result files open, if it is known."""
+        if self.staging is not None:
+            running = list(filter(_is_running, _driver_pids(self.staging)))
+            # A session that a script started itself has one driver. A shared cluster's has many.
+            if len(running) == 1:
+                return running[0]
+            return next((pid for pid in running if _has_files_open(pid, self.staging.folder)), None)
+        if self.remote or self.states.newest is not None or os.name != "posix":
+            return None
+        # Without Tune, the process that reports is the script's.
+        rows = filter(None, (folder.history.last for folder in self.folders))
+        pids = {int(pid) for row in rows if (pid := row.finite("pid"))}
+        return next((pid for pid in pids if _has_files_open(pid, os.path.realpath(experiment))), None)
+
     def wrote_recently(self) -> bool:
         """Return whether the driver's last write is as recent as that of a running driver can be."""
         allowed, state = _SILENCE_SECONDS + (_REMOTE_LAG_SECONDS if self.remote else 0), self.states.newest

@@ -1,0 +1,64 @@
+"""Finds out what the user's functions refer to, without calling them."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import functools
+import inspect
+import types
+from typing import Any, Iterator
+
+_MOST_FUNCTIONS = 200
+
+
+def names_used(function: Any, owner: type | None = None) -> set[str]:
+    """Return the attributes, globals and variables that a function or class reads, with its helpers."""
+    codes = (code for one in _with_helpers(function, owner) for code in _with_nested(one.__code__))
+    instructions = (one for code in codes for one in dis.get_instructions(code))
+    loads = (one.argval for one in instructions if "LOAD" in one.opname or one.opname == "STORE_ATTR")
+    names = (name for value in loads for name in (value if isinstance(value, tuple) else [value]))
+    return {name for name in names if isinstance(name, str)}
+
+
+def values_used(function: Any) -> list[Any]:
+    """Return the globals, closure variables and bound arguments of a function or class, with its helpers."""
+    bound = [*function.args, *function.keywords.values()] if isinstance(function, functools.partial) else []
+    return [*bound, *(value for one in _with_helpers(function, None) for value in _referred_to(one, None))]
+
+
+def _with_helpers(start: Any, owner: type | None) -> list[types.FunctionType]:
+    """Return the function and those of its own module that it uses, directly or not."""
+    start = getattr(start, "func", start)
+    found: list[types.FunctionType] = []
+    waiting, seen, module = [start], set(), getattr(start, "__module__", None)
+    while waiting and len(found) < _MOST_FUNCTIONS:
+        value = waiting.pop()
+        if (
+            id(value) in seen
+            or not isinstance(value, (type, types.FunctionType))
+            or value.__module__ != module
+        ):
+            continue
+        seen.add(id(value))
+        if isinstance(value, type):
+            waiting += vars(value).values()
+        else:
+            found.append(value)
+            waiting += _referred_to(value, owner)
+    return found
+
+
+def _referred_to(function: types.FunctionType, owner: type | None) -> Iterator[Any]:
+    for name in {name for code in _with_nested(function.__code__) for name in code.co_names}:
+        yield function.__globals__.get(name, inspect.getattr_static(owner, name, None))
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # an empty cell
+            yield cell.cell_contents
+
+
+def _with_nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _with_nested(constant)

@@ -1,0 +1,183 @@
+"""Runs a training script as `__main__`, under the guard, until it has registered what a checkpoint needs."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import importlib.util
+import io
+import os
+import re
+import sys
+import traceback
+import types
+from typing import Any, Iterator, Sequence
+
+from .environments import gym_knows
+from .failure import FLAGS_ADVICE, Failed, describe, failing_as
+from .guard.loader import AddChecks, installed_guard, remove_guard
+from .guard.rules import ImportEnded, results_folders
+from .imports import import_users_code
+from .script_command import ScriptCommand
+
+_REGISTRATION = re.compile(r"[^#]*\bregister_(env|custom_\w+)\(")
+_OTHER_SET_UP = re.compile(
+    r"[^#]*(\bregister(_envs)?\(|\benviron(\[.*\] *=[^=]|\.[su])|\bchdir\(|\bsys\.path\b)"
+)
+_PASSED_OVER = "__rltui_passed_over_training__"
+
+
+class ScriptRun:
+    """Follows a running script, and tells the guard when it has done enough."""
+
+    def __init__(self, file: str, source: str, needs: Sequence[str], scope: dict[str, Any]) -> None:
+        self.registered: set[str] = set()
+        self._file, self._needs, self._scope = file, set(needs), scope
+        self._lines = dict(enumerate(source.splitlines(), 1))
+        self._lines_run: set[int] = set()
+
+    def has_covered(self, needs: Sequence[str]) -> bool:
+        return set(needs) == self._needs or (bool(needs) and set(needs) <= self.registered)
+
+    def ends_after_registering(self, name: str) -> bool:
+        """Note a registration. The script goes on if later lines may still change what the env is."""
+        self.registered.add(name)
+        self._lines_run.update(self._current_lines())
+        has_all = bool(self._needs) and self._needs <= self.registered
+        return has_all and not self._lies_ahead(_REGISTRATION, _OTHER_SET_UP)
+
+    def passes_over_training(self) -> bool:
+        """Return whether to skip a call into training, because a later stage registers what is needed."""
+        missing = any(not gym_knows(name) for name in self._needs - self.registered)
+        passes = missing and self._lies_ahead(_REGISTRATION)
+        self._scope[_PASSED_OVER] |= passes
+        return passes
+
+    def _current_lines(self) -> list[int]:
+        return [line for frame, line in traceback.walk_stack(None) if frame.f_code.co_filename == self._file]
+
+    def _lies_ahead(self, *patterns: re.Pattern[str]) -> bool:
+        first = min(self._current_lines(), default=0)
+        later = (text for line, text in self._lines.items() if line > first and line not in self._lines_run)
+        return any(pattern.match(text) for text in later for pattern in patterns)
+
+
+class _ForgivingAsserts(AddChecks):
+    """Lets an `assert` pass once training was skipped, since it may check that training's results."""
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Assert):
+            flag = ast.copy_location(ast.Name(_PASSED_OVER, ast.Load()), node)
+            node.test = ast.copy_location(ast.BoolOp(ast.Or(), [flag, node.test]), node)
+        return super().visit(node)
+
+
+def run_script(command: ScriptCommand, needs: Sequence[str]) -> ScriptRun:
+    """Run the script until it has registered these names, or until it would train."""
+    guard, module = installed_guard(), types.ModuleType("__main__")
+    name = os.path.basename(command.target)
+    with failing_as("module", f"Running {name} failed", FLAGS_ADVICE):
+        _enter(command)
+        file = module.__file__ = command.file or _file_of_module(command, module)
+        with open(file, "rb") as opened:
+            source = importlib.util.decode_source(opened.read())
+        code = compile(_ForgivingAsserts().visit(ast.parse(source, file)), file, "exec", dont_inherit=True)
+        vars(module)[_PASSED_OVER] = False
+        run, said, skips = ScriptRun(file, source, needs, vars(module)), io.StringIO(), guard.rules.skips
+        try:
+            with guard.guarding(file, run), _as_main(module, [file, *command.arguments]), _hearing(said):
+                exec(code, vars(module))
+        except ImportEnded as ending:
+            if not set(needs) <= run.registered and not all(map(gym_knows, needs)):
+                guard.rules.endings.append(str(ending))
+        except (Exception, SystemExit) as error:
+            succeeded = isinstance(error, SystemExit) and not error.code
+            # Without a name to wait for, only a skipped call explains a failure.
+            if succeeded or (needs and set(needs) <= run.registered):
+                return run
+            if isinstance(error, SystemExit):
+                reason = said.getvalue().strip().rstrip(".") or describe(error)
+                raise Failed(
+                    "module", f"{name} exited before it had set up the env: {reason}.", FLAGS_ADVICE
+                ) from error
+            if guard.rules.skips == skips or isinstance(error, ImportError) or not all(map(gym_knows, needs)):
+                raise
+            guard.rules.endings.append(f"{describe(error)} ({name})")
+    return run
+
+
+@contextlib.contextmanager
+def registered_by(
+    script: str | None = None,
+    *,
+    imports: Sequence[str] = (),
+    until: Sequence[str] = (),
+    protect: str | None = None,
+) -> Iterator[None]:
+    """Run the user's code in this process, and keep the guard on experiments' files until the block ends."""
+    import ray.rllib  # noqa: F401 (the guard should not take Ray's own imports for the script's)
+
+    try:
+        installed_guard().rules.protect(results_folders(protect) if protect else ())
+        for name in imports:
+            import_users_code(os.path.abspath(name) if name.endswith(".py") else name)
+        if script is not None:
+            run_script(ScriptCommand.parse(script), until)
+        yield
+    finally:
+        remove_guard()
+
+
+def _enter(command: ScriptCommand) -> None:
+    """Take on the folder, the variables and the module path that Python would give the script."""
+    installed_guard().rules.protect([command.folder])
+    installed_guard().arguments = command.arguments
+    os.chdir(command.folder)
+    os.environ.update(command.environment)
+    own = os.path.dirname(os.path.realpath(command.file)) if command.file else command.folder
+    given = filter(None, command.environment.get("PYTHONPATH", "").split(os.pathsep))
+    # Ray gives its workers the working folder too.
+    sys.path[:0] = dict.fromkeys([own, *map(os.path.abspath, given), command.folder])
+    importlib.invalidate_caches()
+
+
+def _file_of_module(command: ScriptCommand, main: types.ModuleType) -> str:
+    spec = importlib.util.find_spec(command.target)
+    if spec is not None and spec.submodule_search_locations is not None:
+        spec = importlib.util.find_spec(f"{command.target}.__main__")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(name=command.target)
+    main.__spec__, main.__package__ = spec, spec.parent
+    return spec.origin
+
+
+@contextlib.contextmanager
+def _as_main(module: types.ModuleType, argv: list[str]) -> Iterator[None]:
+    """Make the module `__main__`. Its names stay there afterwards, because a pickle may refer to them."""
+    before = sys.modules["__main__"]
+    sys.modules["__main__"], sys.argv = module, argv
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = before
+        for name, value in vars(module).items():
+            if isinstance(value, (type, types.FunctionType)) and value.__module__ == "__main__":
+                vars(before).setdefault(name, value)
+
+
+@contextlib.contextmanager
+def _hearing(said: io.StringIO) -> Iterator[None]:
+    """Keep the message with which argparse rejects the flags, since its exit carries only a code."""
+    import argparse
+
+    real = argparse.ArgumentParser.error
+
+    def error(parser: argparse.ArgumentParser, message: str) -> Any:
+        said.write(message)
+        real(parser, message)
+
+    argparse.ArgumentParser.error = error  # type: ignore[assignment, method-assign]
+    try:
+        yield
+    finally:
+        argparse.ArgumentParser.error = real  # type: ignore[method-assign]
