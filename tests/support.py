@@ -174,7 +174,8 @@ def store_episodes(checkpoint, scores, *, mode="max", group="greedy"):
 
     path, episodes = str(checkpoint), {seed: Episode(score) for seed, score in enumerate(scores)}
     conditions = Conditions(group, group, group, mode)
-    evaluations.add_episodes(path, evaluations.identify(path), conditions, episodes, lambda _: (None, None))
+    addition = evaluations.Addition(episodes)
+    evaluations.add_episodes(path, evaluations.identify(path), conditions, addition, lambda _: (None, None))
 
 
 def played(paths):

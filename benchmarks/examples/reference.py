@@ -4,6 +4,7 @@ Usage: reference.py CHECKPOINT CUTS STAGE SCRIPT [ARGUMENT...]. CUTS is a JSON l
 from 0: the step at which to stop, or null. It shares only the seeding with rltui, so that the episodes match.
 """
 
+import copy
 import itertools
 import json
 import sys
@@ -11,6 +12,7 @@ import types
 from collections import Counter
 from pathlib import Path
 
+from gymnasium import Space
 from hijack import config_of
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.callbacks.callbacks import RLlibCallback
@@ -24,10 +26,9 @@ import seeding
 def restored(path, config):
     if not getattr(config, "is_offline", False):
         return Algorithm.from_checkpoint(path)
-    # Ray cannot restore an offline algorithm, but can load its modules into a new one.
+    # Ray cannot restore an offline algorithm, but can load its learner into a new one.
     algorithm = config.evaluation(evaluation_num_env_runners=0).build_algo()
-    modules = "learner_group/learner/rl_module"
-    algorithm.restore_from_path(f"{path}/{modules}", component=modules)
+    algorithm.learner_group.restore_from_path(f"{path}/learner_group")
     algorithm.eval_env_runner_group.sync_weights(from_worker_or_learner_group=algorithm.learner_group)
     return algorithm
 
@@ -62,6 +63,10 @@ def new_stack(algorithm, cuts):
 def old_stack(algorithm, cuts):
     worker, seeds, ids = algorithm.env_runner, itertools.count(), itertools.count()
     worker.foreach_policy(lambda policy, _: policy.config.update(explore=False))
+    for policy in map(worker.policy_map.__getitem__, worker.policy_map):
+        # Policies may share a space, and each must draw from its own stream, as a restored one does.
+        own = {name: value for name, value in vars(policy).items() if isinstance(value, Space)}
+        vars(policy).update(copy.deepcopy(own))
     generators = seeding.generators_of(worker.policy_map[name] for name in sorted(worker.policy_map))
     episode_v2.random = types.SimpleNamespace(randrange=lambda _: seeding.episode_id(next(ids)) % 2**62)
     env, reset = worker.env, worker.env.reset

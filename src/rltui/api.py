@@ -189,10 +189,9 @@ def evaluate(
     options = {name: value for name, value in locals().items() if name != "checkpoint"}
     from rltui.evaluation.client.evaluator import Evaluator
     from rltui.evaluation.race.candidates import Candidate
-    from rltui.evaluation.settings import EvaluationSettings
+    from rltui.evaluation.settings import EvaluationSettings, direction
 
-    if command is None and score == "return" and mode == "min":
-        options["mode"] = "max"  # a lower return is never better
+    options["mode"] = direction(mode, command=command, score=None if score == "return" else score)
     settings = EvaluationSettings(**options)
     candidate = Candidate(absolute(checkpoint))
     if isinstance(checkpoint, Checkpoint):

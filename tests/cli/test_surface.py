@@ -22,7 +22,8 @@ FLAGS = {
     "show": f"{RANKING} --scope --all --config --json",
     "export": f"{RANKING} --scope -o --output",
     "eval": f"{RANKING} {TWO_STEP} {EXPORTS} --json --top --episodes --seed --explore --max-steps --timeout "
-    "--python --ignore-version --import --env --env-config --command --workers --address --no-cache --record",
+    "--python --ignore-version --import --env --env-config --command --workers --address --no-cache --record "
+    "--script --env-from --policy --score",
     "doctor": f"{CHOICE} {CLUSTER} --fail-on --json",
     "memory": f"{CHOICE} {CLUSTER} --observation-bytes --json",
     "compare": f"{RANKING} --scope --group-by --budget --limit --charts --no-charts --csv --markdown --json",
@@ -70,11 +71,12 @@ def test_json_fields(command, fields, entries, entry_fields):
 
 
 def test_python_names():
-    assert " ".join(rltui.__all__) == "Checkpoint Error Evaluation Experiment __version__ evaluate load"
+    names = "Checkpoint Error Evaluation Experiment __version__ evaluate load registered_by"
+    assert " ".join(rltui.__all__) == names
     fields = [" ".join(f.name for f in dataclasses.fields(c)) for c in (rltui.Checkpoint, rltui.Evaluation)]
     assert fields == [
         f"{CHECKPOINT} metric mode warnings",
-        "path trial episodes returns mean sd low high training_value policies",
+        "path trial episodes returns mean sd low high training_value policies metrics cut env",
     ]
 
 
@@ -90,8 +92,10 @@ def test_python_names():
             rltui.evaluate,
             "checkpoint, episodes=20, *, seed=0, explore=False, max_steps=None, timeout=600.0, python=None, "
             "ignore_version=False, imports=(), env=None, env_config=None, command=None, mode='max', "
-            "workers=None, address=None, cache=True",
+            "workers=None, address=None, cache=True, script=None, env_from='training', policy=None, "
+            "score='return'",
         ),
+        (rltui.registered_by, "script=None, *, imports=(), until=(), protect=None"),
     ],
 )
 def test_signatures(function, parameters):

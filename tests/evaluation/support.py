@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shlex
@@ -10,9 +11,11 @@ import pytest
 
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.settings import EvaluationSettings
+from rltui.userdata import evaluations
 
 HERE = Path(__file__).parent
 SCORE_COMMAND = f"{shlex.join([sys.executable, '-S', str(HERE / 'score.py')])} {{path}} {{seed}}"
+SCRIPTS = HERE / "scripts"
 TEST_ENVS = str(HERE / "trial_envs.py")
 OLD_RAYS = Path(os.environ.get("RLTUI_OLD_RAYS", HERE.parents[1] / ".venvs"))
 VERSIONS = os.environ.get("RLTUI_RAY_VERSIONS", "2.9 2.37").split()
@@ -29,6 +32,18 @@ def play(evaluator, *paths, on_progress=None, cancel=None, **settings):
     return evaluator.evaluate(
         [Candidate(str(path)) for path in paths], EvaluationSettings(**settings), on_progress, cancel
     )
+
+
+def store_as_1_0(path, conditions, episodes):
+    """Write these episodes, for seeds from 0, in the files and fields that rltui 1.0 wrote."""
+    identity = evaluations.identify(str(path))
+    fields = {name: getattr(conditions, name) for name in ("key", "group", "label", "mode")}
+    listed = [{"seed": n, "steps": 5, "by_policy": {}, "cut": False, **one} for n, one in enumerate(episodes)]
+    result = {**fields, "low": None, "high": None, "updated": 1.0, "episodes": listed}
+    files = {evaluations._results_file(identity.content, 1): {"results": [result]}}
+    for file, content in {**files, evaluations._pointer_file(str(path), 1): identity._asdict()}.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(content))
 
 
 def model(folder, name, behaviour):

@@ -1,13 +1,38 @@
 import pytest
 
-from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of
+from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of, direction
+from rltui.model import UsageError
 from rltui.model.errors import UsageError
 from tests.evaluation.support import bare_flags
 
 
-def test_without_a_command_a_higher_return_is_stored_as_better_whatever_the_mode():
-    settings = EvaluationSettings(mode="min")
-    assert conditions_of(settings, WorkerSetup.of(settings)).mode == "max"
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, "max"),
+        ({"metric": "loss"}, "max"),
+        ({"metric": "loss", "score": "return"}, "max"),
+        ({"score": "return"}, "min"),
+        ({"score": "length"}, "min"),
+        ({"command": "test {path}"}, "min"),
+    ],
+)
+def test_mode_min_reverses_the_return_only_on_request(given, expected):
+    assert direction("min", **{"command": None, "score": None, **given}) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"score": "success"}, "Give return, length or info.KEY"),
+        ({"script": "missing.py --n 3"}, "There is no script"),
+        ({"address": "ray://head:10001"}, "Ray Client"),
+        ({"command": "test {path}", "policy": "main"}, "do not apply to a --command"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_refused(given, cause):
+    with pytest.raises(UsageError, match=cause):
+        EvaluationSettings(**given)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from ray import tune
 
 class Quirky(gym.Wrapper):
     copies = 0
+    last_reset = None
 
     def __init__(self, config):
         super().__init__(gym.wrappers.TimeLimit(CartPoleEnv(), 500))
@@ -26,7 +27,7 @@ class Quirky(gym.Wrapper):
         Quirky.copies -= self.quirk == "one copy"
 
     def reset(self, *, seed=None, options=None):
-        self.seed, self.steps = seed, 0
+        self.seed, self.steps, Quirky.last_reset = seed, 0, id(self)
         return self.env.reset(seed=seed)
 
     def step(self, action):
@@ -47,6 +48,10 @@ class Quirky(gym.Wrapper):
     def _misbehave(self):
         if self.quirk == "segfault":
             os.kill(os.getpid(), signal.SIGSEGV)
+        elif self.quirk == "plays alone" and Quirky.last_reset != id(self):
+            raise RuntimeError("another copy has the simulator")
+        elif self.quirk == "fails at seed 2" and self.seed == 2 and os.path.exists(self.config["while"]):
+            raise RuntimeError("seed 2 is bad")
         elif self.quirk == "memory":
             bytearray(1 << 60)
         elif self.quirk == "flood":
@@ -78,6 +83,12 @@ class Blind(gym.Env):
     def step(self, action):
         self.steps += 1
         return np.zeros(4, np.float32), 2.0, self.steps == 3, False, {}
+
+
+class Endless(Blind):
+    def step(self, action):
+        time.sleep(0.001)
+        return np.zeros(4, np.float32), 1.0, False, False, {}
 
 
 class Printing(Blind):

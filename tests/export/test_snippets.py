@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltui.demo.replay import unpack
+from rltui.evaluation.snippet import python_snippet
 from rltui.export import snippets
 from rltui.model.experiment import Checkpoint, Experiment, Trial
 
@@ -17,7 +18,7 @@ awkward = st.text("a /'\"\\$`;!%\n\x1b試", min_size=1)
 
 def snippet(path, producer="ray", name="a", **fields):
     trial = Trial(name, Experiment("exp", "/exp", producer), **fields)
-    return snippets.python(trial, Checkpoint(str(path), 3, "row"))
+    return python_snippet(trial, Checkpoint(str(path), 3, "row"))
 
 
 def folder_with(folder, *names):

@@ -199,12 +199,11 @@ def test_the_best_checkpoint_of_a_live_sweep_plays_after_importing_its_unguarded
             terminal.wait_for("4 of 4 checkpoints scored")
             best, before = Path(rltui.load(experiment).best_checkpoint().path), files()
             terminal.press("b", "e")
-            terminal.wait_for("Modules or files to import first", 300)
-            terminal.press("train.py", "Enter")
+            assert "train.py" in terminal.wait_for("Run the training script?", 300)
+            terminal.press("Enter")
             screen = terminal.wait_for("more episodes ·", 300)
             assert best.name in screen
             assert "rmtree" in screen, "the calls that were skipped must show without scrolling"
-            assert "Tuner" in screen
             assert files() == before
             assert list(played(map(str, experiment.glob("*/checkpoint_*")))) == [str(best)]
             assert training.poll() is None

@@ -11,7 +11,8 @@ import pytest
 import rltui
 from rltui.evaluation.race.statistics import interval
 from rltui.model.errors import WriteError
-from rltui.userdata.evaluations import add_episodes, identify, stored_episodes
+from rltui.userdata import evaluations
+from rltui.userdata.evaluations import Addition, add_episodes, identify, stored_result
 from rltui.userdata.records import Conditions, Episode
 from tests.evaluation.support import HERE, model
 from tests.support import played, write_trial
@@ -22,7 +23,11 @@ EXPLORING = Conditions("exploring key", "exploring group", "exploring", "max")
 
 def keep(path, scores, conditions=GREEDY, first_seed=0, **options):
     episodes = {seed: Episode(score) for seed, score in enumerate(scores, first_seed)}
-    add_episodes(str(path), identify(str(path)), conditions, episodes, interval, **options)
+    add_episodes(str(path), identify(str(path)), conditions, Addition(episodes, **options), interval)
+
+
+def stored_episodes(path, conditions):
+    return stored_result(str(path), identify(str(path)), conditions).episodes
 
 
 def result(path):
@@ -31,7 +36,9 @@ def result(path):
 
 def test_the_first_stored_format_is_still_read(tmp_path, own_home):
     shutil.copytree(HERE.parent / "fixtures" / "stored" / "evaluations", own_home / "evaluations")
-    assert stored_episodes(identify(str(model(tmp_path, "c", "sample"))), GREEDY) == {
+    path = str(model(tmp_path, "c", "sample"))
+    (record,) = evaluations._current_records(path, "")
+    assert record.episodes == {
         0: Episode(10.0, 5, {"p0": 4.0, "p1": 6.0}),
         1: Episode(14.0, 7, {"p0": 7.0, "p1": 7.0}, cut=True),
     }
@@ -54,7 +61,7 @@ def test_a_copy_and_a_linked_folder_reuse_the_episodes(tmp_path):
     keep(path, [1.0, 3.0])
     (tmp_path / "link").symlink_to(tmp_path / "exp")
     assert result(tmp_path / "link" / "c").mean == 2
-    assert len(stored_episodes(identify(str(shutil.copytree(path, tmp_path / "copy"))), GREEDY)) == 2
+    assert len(stored_episodes(shutil.copytree(path, tmp_path / "copy"), GREEDY)) == 2
 
 
 def test_only_results_of_the_latest_settings_stand_side_by_side(tmp_path):
@@ -143,7 +150,7 @@ def test_damage_to_one_result_spares_the_others_and_the_file_is_set_aside(tmp_pa
     damaged = file.read_text().replace('"score": 1.0', '"score": NaN')
     file.write_text(damaged)
     keep(path, [2.0])
-    assert stored_episodes(identify(str(path)), EXPLORING) == {0: Episode(5.0), 1: Episode(7.0)}
+    assert stored_episodes(path, EXPLORING) == {0: Episode(5.0), 1: Episode(7.0)}
     assert [aside.read_text() for aside in own_home.rglob("*.damaged-*")] == [damaged]
 
 
@@ -175,3 +182,15 @@ def test_importing_stays_light():
     heavy = {"ray", "torch", "scipy", "numpy", "PIL", "textual"}
     code = f"import sys, rltui.evaluation, rltui.views.tables.leaderboard; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_the_second_stored_format_is_still_read(tmp_path, own_home):
+    shutil.copytree(HERE.parent / "fixtures" / "stored" / "evaluations", own_home / "evaluations")
+    path = str(model(tmp_path, "c", "second sample"))
+    (record,) = evaluations._current_records(path, "")
+    assert record.episodes == {
+        0: Episode(3.0, 5, {"a": 3.0, "b": -3.0}, info={"won": True, "gap": 0.5}),
+        1: Episode(None, 7, {"b": 1.0}, cut=True, info={}),
+    }
+    assert (record.scores(), record.failure) == ({0: 1.0}, (2, "It broke."))
+    assert record.circumstances == ("duel (registered with Tune)", ("a",), ("A warning.",))

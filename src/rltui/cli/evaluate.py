@@ -22,7 +22,13 @@ from rltui.cli.options import json_option, question_options
 from rltui.evaluation.client.evaluator import Evaluator
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.race.standings import Standings
-from rltui.evaluation.settings import CODE_NOTICE, ENV_SOURCES, EvaluationSettings, parse_env_config
+from rltui.evaluation.settings import (
+    CODE_NOTICE,
+    ENV_SOURCES,
+    EvaluationSettings,
+    direction,
+    parse_env_config,
+)
 from rltui.export.destination import check_destination
 from rltui.model import EvaluationError, UsageError
 from rltui.model.text import plural, printable
@@ -77,11 +83,7 @@ def command(
 ) -> int:
     """Play the named checkpoint or the best one, or race several."""
     given |= {"env_config": parse_env_config(env_config), "cache": not no_cache, "score": score or RETURN}
-    # --mode is also the direction of --metric, and a lower return is never meant by that.
-    has_direction = (
-        given["command"] is not None or score not in (None, RETURN) or (score and not question.metric)
-    )
-    given["mode"] = question.mode if question.mode and has_direction else "max"
+    given["mode"] = direction(question.mode, command=given["command"], score=score, metric=question.metric)
     settings = EvaluationSettings(**given)
     _check_recording(record, settings)
     check_places(link, copy)  # the race may take long

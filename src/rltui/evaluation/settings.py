@@ -174,6 +174,14 @@ class WorkerSetup:
         return cls(python, imports, digest(sources), os.getcwd(), settings.address, for_command, text)
 
 
+def direction(
+    mode: Mode | None, *, command: str | None, score: str | None, metric: str | None = None
+) -> Mode:
+    """Return which score is better. `mode` is also `metric`'s, so a lower return wins only on request."""
+    is_the_scores = command is not None or score not in (None, RETURN) or (score == RETURN and metric is None)
+    return "max" if mode is None or (mode == "min" and not is_the_scores) else mode
+
+
 def parse_env_config(text: str | None) -> Any:
     try:
         return None if text is None else json.loads(text)

@@ -16,7 +16,19 @@ from rltui.model import Error, WriteError
 from rltui.userdata.files import data_folder
 
 LOG_VARIABLE = "RLTUI_LOG"
-_LIBRARIES = ("click", "fsspec", "jiter", "numpy", "pandas", "ray", "rich", "s3fs", "textual", "watchdog")
+_LIBRARIES = (
+    "click",
+    "fsspec",
+    "jiter",
+    "numpy",
+    "pandas",
+    "psutil",
+    "ray",
+    "rich",
+    "s3fs",
+    "textual",
+    "watchdog",
+)
 _FORMAT = logging.Formatter("%(asctime)s %(levelname)s [%(threadName)s] %(name)s: %(message)s")
 
 

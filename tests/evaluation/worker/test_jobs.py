@@ -12,10 +12,10 @@ from PIL import Image
 
 from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.race.candidates import Candidate
-from rltui.evaluation.settings import EvaluationSettings
+from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of
 from rltui.evaluation.worker.layout import layout_of
 from tests.evaluation import support
-from tests.evaluation.support import HERE, TEST_ENVS
+from tests.evaluation.support import HERE, TEST_ENVS, store_as_1_0
 from tests.support import played
 
 pytestmark = pytest.mark.ray
@@ -98,6 +98,49 @@ def test_max_steps_cuts_long_episodes_and_says_so(warm, saved):
     assert standings.warnings == ("--max-steps cut 1 episode short, at 1100 steps.",)
 
 
+def test_an_episode_with_no_time_limit_is_cut_far_past_the_longest_in_training(warm, saved):
+    seen = []
+    standings = play(warm, saved("weak"), episodes=2, env="trial_envs.Endless", on_progress=seen.append)
+    assert (standings.best.returns, standings.best.cut) == ((1000, 1000), 2)
+    assert "2 of 2 episodes ran for 1,000 steps and were cut" in standings.warnings[0]
+    assert any(now.results[0].activity.startswith("step ") for now in seen)
+
+
+def test_progress_does_not_keep_a_slow_episode_from_its_timeout(evaluator, saved):
+    slow = {"env": "trial_envs.Endless", "max_steps": 10**6}
+    assert play(evaluator, saved("weak"), episodes=1, timeout=2, **slow).failure.kind == "timeout"
+
+
+def test_a_batch_that_fails_is_played_one_episode_at_a_time(warm, saved):
+    path = saved("weak")
+    standings = play(warm, path, episodes=4, **quirky("plays alone"))
+    assert standings.best.returns == play(warm, path, episodes=4).best.returns
+    assert "one at a time" in standings.warnings[0]
+
+
+def test_a_checkpoint_that_fails_part_of_the_way_is_recorded_as_failed_until_it_gets_past(
+    warm, saved, tmp_path
+):
+    path, fault = saved("weak"), tmp_path / "fault"
+    settings = {"env": "quirky", "env_config": {"quirk": "fails at seed 2", "while": str(fault)}}
+    fault.touch()
+    assert "seed 2" in play(warm, path, episodes=4, **settings).failure.cause
+    stored = played([str(path)])[str(path)]
+    assert (stored.fault, stored.episodes) == ("failed", 2)
+    assert "failed earlier, at seed 2" in play(warm, path, episodes=2, **settings).warnings[0]
+    assert played([str(path)])[str(path)].fault == "failed"
+    fault.unlink()
+    assert play(warm, path, episodes=4, **settings).best.reused == 2
+    assert played([str(path)])[str(path)].fault is None
+
+
+def test_a_result_of_1_0_that_is_still_right_is_reused(warm, saved):
+    path, settings = saved("weak"), EvaluationSettings(imports=(TEST_ENVS,))
+    store_as_1_0(path, conditions_of(settings, WorkerSetup.of(settings)), [{"score": 77.0}])
+    assert played([str(path)])[str(path)].fault is None
+    assert play(warm, path, episodes=2).best.returns[0] == 77
+
+
 @pytest.mark.parametrize(
     ("env", "route"),
     [
@@ -161,7 +204,6 @@ def test_nan_weights_fail_and_the_race_goes_on(warm, saved):
     [
         ({"env": "trial_envs.Blind", "env_config": {"poisoned": True}}, "episode", "NaN"),
         (quirky("nan reward"), "episode", "NaN or infinite reward"),
-        (quirky("endless"), "episode", "had not ended after 100,000 steps"),
         ({"env": "Acrobot-v1"}, "checkpoint", "size mismatch"),
         (quirky("memory"), "crash", "out of memory. See " + str(HERE / "trial_envs.py:")),
         (quirky("segfault"), "crash", "killed by SIGSEGV"),

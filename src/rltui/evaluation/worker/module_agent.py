@@ -68,11 +68,13 @@ class ModuleAgent(Agent):
         context = self.environment.context
 
         class Runner(MultiAgentEnvRunner if self.multi_agent else SingleAgentEnvRunner):  # type: ignore[misc]
+            env: Any
+
             def make_env(self) -> None:
-                vars(self)["env"] = None  # or else it would close a copy that is in play
+                self.env = None  # or else it would close a copy that is in play
                 super().make_env()
-                self.made = self.env
-                env = self.env.unwrapped
+                self.made: Any = self.env
+                env = self.made.unwrapped
                 set_up.apply(env_runner=self, metrics_logger=self.metrics, env=env, env_context=context())
 
         register_env(_ENV_NAME, _creator)

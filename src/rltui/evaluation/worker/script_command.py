@@ -12,7 +12,9 @@ from .guard.rules import holds_results, is_installed
 
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*(\.exe)?", re.IGNORECASE)
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
+_WORD = re.compile(r"""(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|\S+""")
 _SHELL_WORD = re.compile(r"\d?>.*|[<|;&]|&&|\|\||&>.*")
+_LAUNCHERS = ("nohup", "time", "uv", "poetry", "run")
 _OPTIONS_WITH_VALUES = ("-W", "-X")
 _MOST_FOLDERS = 500
 _DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".cfg", ".ini", ".txt", ".csv", ".npy", ".npz", ".xml")
@@ -32,18 +34,17 @@ class ScriptCommand(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> ScriptCommand:
         """Split the text as a shell would. Raises `ValueError` with the reason if it names no script."""
-        words, folder = shlex.split(text, posix=os.name != "nt"), os.getcwd()
+        folder, words = os.getcwd(), _split(text)
         if os.path.isfile(os.path.expanduser(text)):
             words = [text]  # a path with spaces, quoted only once
-        if words[:1] == ["cd"] and words[2:3] == ["&&"]:
-            words, folder = words[3:], os.path.abspath(os.path.expanduser(words[1]))
-        # A pasted command may end by redirecting its output.
-        return cls.of(list(itertools.takewhile(lambda word: not _SHELL_WORD.fullmatch(word), words)), folder)
+        if words[:1] == ["cd"] and len(words) > 2:
+            words, folder = words[3:], os.path.abspath(words[1])
+        return cls.of(words, folder)
 
     @classmethod
     def of(cls, words: list[str], folder: str) -> ScriptCommand:
         variables = tuple(itertools.takewhile(_VARIABLE.match, words))
-        words, python = words[len(variables) :], None
+        words, python = list(itertools.dropwhile(_LAUNCHERS.__contains__, words[len(variables) :])), None
         if words and _INTERPRETER.fullmatch(os.path.basename(words[0])):
             name, *words = words
             python = _path_from(folder, name) if os.path.dirname(name) else name
@@ -53,8 +54,7 @@ class ScriptCommand(NamedTuple):
             return cls(words[1], tuple(words[2:]), folder, python, variables)
         if not words or words[0].startswith("-"):
             raise ValueError("it names no script")
-        arguments = tuple(os.path.expanduser(word) for word in words[1:])
-        return cls(_path_from(folder, words[0]), arguments, folder, python, variables)
+        return cls(_path_from(folder, words[0]), tuple(words[1:]), folder, python, variables)
 
     @property
     def file(self) -> str | None:
@@ -105,6 +105,17 @@ class ScriptCommand(NamedTuple):
             for path in (os.path.join(folder, name) for name in sorted(names)):
                 if path != self.file and os.path.isfile(path) and _may_be_used(path):
                     yield path
+
+
+def _split(text: str) -> list[str]:
+    """Return the words up to a pipe or a redirection. Each is looked at before its quotes are removed."""
+    words: list[str] = []
+    for typed in _WORD.findall(text.replace("\\\n", " ")):
+        if _SHELL_WORD.fullmatch(typed) and not (len(words) == 2 and words[0] == "cd"):
+            break
+        word = typed.strip("'\"") if os.name == "nt" else shlex.split(typed)[0]
+        words.append(os.path.expanduser(word) if typed.startswith("~") else word)
+    return words
 
 
 def _may_be_used(path: str) -> bool:

@@ -1,0 +1,105 @@
+"""Scripts as people write them, run as `__main__` for a checkpoint of the env `corridor`."""
+
+import shutil
+import textwrap
+
+import pytest
+
+from tests.evaluation.support import HERE, contents, play
+
+pytestmark = pytest.mark.ray
+
+_HEAD = "import os, shutil, sys, time, ray\nfrom ray import tune\nfrom corpus_envs import Corridor\n"
+_SCRIPTS = {
+    "stops once it has registered": """
+        tune.register_env("corridor", Corridor)
+        time.sleep(600)
+    """,
+    "registers in main, in another module": """
+        def main():
+            ray.init()
+            import registering
+            time.sleep(600)
+        if __name__ == "__main__":
+            sys.exit(main())
+    """,
+    "registers again, and the last one counts": """
+        tune.register_env("corridor", lambda config: Corridor({"length": 3}))
+        tune.register_env("corridor", Corridor)
+        tune.Tuner("PPO").fit()
+    """,
+    "sets a variable afterwards": """
+        tune.register_env("corridor", lambda c: Corridor(c if "READY" in os.environ else {"length": 3}))
+        os.environ["READY"] = "1"
+        tune.Tuner("PPO").fit()
+    """,
+    "trains once before it registers": """
+        best = tune.Tuner("PPO").fit().get_best_result().checkpoint
+        assert os.path.isdir(best.path)
+        shutil.rmtree("results")
+        tune.register_env("corridor", Corridor)
+    """,
+    "gives its env a stored object": """
+        stored = ray.put({"kind": Corridor})
+        tune.register_env("corridor", lambda config: ray.get(stored)["kind"](config))
+    """,
+    "retries for ever": """
+        while True:
+            try:
+                shutil.rmtree("results")
+                tune.register_env("corridor", Corridor)
+            except BaseException:
+                pass
+    """,
+}
+
+
+@pytest.fixture
+def checkpoint(saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(HERE / "corpus_envs.py", tmp_path)
+    (tmp_path / "registering.py").write_text(
+        _HEAD + "tune.register_env('corridor', Corridor)\ntime.sleep(600)"
+    )
+    return saved("registered_env", "results/exp/trial/checkpoint_000000")
+
+
+@pytest.mark.parametrize("kind", _SCRIPTS)
+def test_it_plays_and_changes_nothing(evaluator, checkpoint, tmp_path, kind):
+    (tmp_path / "train.py").write_text(_HEAD + textwrap.dedent(_SCRIPTS[kind]))
+    before = contents(tmp_path)
+    standings = play(evaluator, checkpoint, script="train.py", episodes=1, timeout=60)
+    assert standings.failure is None
+    assert standings.best.mean == pytest.approx(0.3)
+    assert contents(tmp_path) == before
+
+
+def test_a_module_runs_from_its_own_folder_and_a_tree_py_hides_nothing(evaluator, checkpoint, tmp_path):
+    (tmp_path / "tree.py").write_text("raise SystemExit('not the one')")
+    package = tmp_path / "elsewhere" / "lab"
+    package.mkdir(parents=True)
+    shutil.copy(HERE / "corpus_envs.py", package / "envs.py")
+    (package.parent / "name.txt").write_text("corridor")
+    source = "from ray import tune\nfrom .envs import Corridor\n"
+    source += "tune.register_env(open('name.txt').read(), Corridor)"
+    (package / "train.py").write_text(source)
+    script = "cd elsewhere && python -u -m lab.train > log.txt 2>&1"
+    assert play(evaluator, checkpoint, script=script, episodes=1).best.mean == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (
+            "tune.register_env('other', Corridor); tune.run('PPO')",
+            "The script did not register it. Nothing after",
+        ),
+        ("import not_installed", "it needs the module 'not_installed'"),
+        ("assert len(sys.argv) > 1, 'give a size'", "AssertionError: give a size. See "),
+    ],
+)
+def test_what_the_script_lacks_is_named(evaluator, checkpoint, tmp_path, source, cause):
+    (tmp_path / "train.py").write_text(_HEAD + source)
+    failure = play(evaluator, checkpoint, script="train.py").failure
+    assert failure.kind == "module"
+    assert cause in failure.cause
