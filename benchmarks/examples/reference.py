@@ -47,11 +47,13 @@ def new_stack(algorithm, cuts):
     for connector in runner._env_to_module.connectors:
         connector._update_stats = False
     modules = [runner.module[name] for name in sorted(runner.module.keys())] if config.is_multi_agent else []
+    if not config.is_multi_agent:
+        runner.sample(num_timesteps=1, explore=False)  # DreamerV3's first step draws more random numbers
     for seed, cut in enumerate(cuts):
         own_id = types.SimpleNamespace(hex=f"{seeding.episode_id(seed):032x}")
         multi_agent_episode.uuid = types.SimpleNamespace(uuid4=lambda own_id=own_id: own_id)
         spaces = seeding.spaces_of(runner.env.unwrapped.envs[0])
-        seeding.seed_all(seed, [*seeding.generators_of(modules or [runner.module]), *spaces])
+        seeding.seed_all(seed, seeding.generators_of(modules or [runner.module]), spaces)
         runner._seed, runner._needs_initial_reset = seed, True
         episode = runner.sample(**({"num_timesteps": cut} if cut else {"num_episodes": 1}), explore=False)[0]
         returns = Counter()
@@ -76,7 +78,7 @@ def old_stack(algorithm, cuts):
         if not getattr(env, "has_wrapper_attr", lambda _: False)("was_real_done") or env.get_wrapper_attr(
             "was_real_done"
         ):
-            seeding.seed_all(seed := next(seeds), [*generators, *seeding.spaces_of(env)])
+            seeding.seed_all(seed := next(seeds), generators, seeding.spaces_of(env))
             return reset(seed=seed)
         return reset()
 

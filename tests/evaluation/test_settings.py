@@ -1,7 +1,6 @@
 import pytest
 
 from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of, direction
-from rltui.model import UsageError
 from rltui.model.errors import UsageError
 from tests.evaluation.support import bare_flags
 

@@ -38,6 +38,8 @@ class Agent(ABC):
     multi_agent: bool
     batches = True
     """Whether episodes may run side by side. False if the agent has random generators of its own."""
+    seats_keep_state = False
+    """Whether its mapping of agents to policies remembers earlier episodes. Each request then starts anew."""
     horizon: int | None = None
     """The length at which training cut its episodes."""
     scored: Sequence[str] = ()

@@ -23,7 +23,7 @@ class EpisodeRunner:
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
         self._envs: list[Any] = []
-        self._capacity = BATCH if agent.batches else 1
+        self._capacity = BATCH if agent.batches and not agent.seats_keep_state else 1
         self._next_progress = 0.0
 
     def play(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -10,15 +10,21 @@ import types
 from typing import Any, Iterator
 
 _MOST_FUNCTIONS = 200
+_LASTING_STORES = ("STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "STORE_SUBSCR")
 
 
 def names_used(function: Any, owner: type | None = None) -> set[str]:
     """Return the attributes, globals and variables that a function or class reads, with its helpers."""
-    codes = (code for one in _with_helpers(function, owner) for code in _with_nested(one.__code__))
-    instructions = (one for code in codes for one in dis.get_instructions(code))
+    instructions = _instructions(function, owner)
     loads = (one.argval for one in instructions if "LOAD" in one.opname or one.opname == "STORE_ATTR")
     names = (name for value in loads for name in (value if isinstance(value, tuple) else [value]))
     return {name for name in names if isinstance(name, str)}
+
+
+def keeps_state(function: Any) -> bool:
+    """Return whether one call may change what the next one returns, as a counter does."""
+    stores = any(one.opname in _LASTING_STORES for one in _instructions(function, None))
+    return stores or not names_used(function).isdisjoint(("next", "pop", "popleft", "rotate", "append"))
 
 
 def values_used(function: Any) -> list[Any]:
@@ -27,9 +33,15 @@ def values_used(function: Any) -> list[Any]:
     return [*bound, *(value for one in _with_helpers(function, None) for value in _referred_to(one, None))]
 
 
+def _instructions(function: Any, owner: type | None) -> Iterator[dis.Instruction]:
+    codes = (code for one in _with_helpers(function, owner) for code in _with_nested(one.__code__))
+    return (one for code in codes for one in dis.get_instructions(code))
+
+
 def _with_helpers(start: Any, owner: type | None) -> list[types.FunctionType]:
     """Return the function and those of its own module that it uses, directly or not."""
-    start = getattr(start, "func", start)
+    start = getattr(start, "func", getattr(start, "__func__", start))
+    start = start if isinstance(start, (type, types.FunctionType)) else type(start)  # a callable object
     found: list[types.FunctionType] = []
     waiting, seen, module = [start], set(), getattr(start, "__module__", None)
     while waiting and len(found) < _MOST_FUNCTIONS:

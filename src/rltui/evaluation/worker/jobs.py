@@ -70,7 +70,7 @@ class Jobs:
             sys.path.insert(0, request["folder"])
         yield from self._run_users_code(request)
         wanted = [request[name] for name in (*_RESTORE_FIELDS, *_PLAY_FIELDS)]
-        if self._runner is None or wanted != self._restored:
+        if self._runner is None or wanted != self._restored or self._runner.agent.seats_keep_state:
             self.close()
             self._runner, self._restored = episodes.EpisodeRunner(_restore(layout, request)), wanted
         agent = self._runner.agent

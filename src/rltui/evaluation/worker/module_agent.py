@@ -20,6 +20,7 @@ from . import callbacks, env_choice, environments, saved_modules, seeding, space
 from .agent import Agent, EpisodeState, require_numbers, scored_policies
 from .environments import Step
 from .failure import failing_as
+from .inspection import keeps_state
 
 _ENV_NAME = "rltui-evaluation"
 _creators: list[Callable[[], Any]] = []
@@ -46,6 +47,7 @@ class ModuleAgent(Agent):
             self.action_space = runner.env.single_action_space
         # Where the multi-agent runner has no vector environment, its connectors take only one episode.
         self.batches = hasattr(runner.env, "num_envs")
+        self.seats_keep_state = self.multi_agent and keeps_state(config.policy_mapping_fn)
         self.module = runner.module
         self.to_module, self.to_env = runner._env_to_module, runner._module_to_env
         modules = {"default_policy": self.module}

@@ -47,8 +47,8 @@ class Actor:
         batch, states, outputs = self.policy.compute_actions(
             _stack([self._prepared(one.observation) for one in inputs]),
             state_batches=[values for name, values in columns.items() if name.startswith("state_in_")],
-            prev_action_batch=columns["prev_actions"],
-            prev_reward_batch=columns["prev_rewards"],
+            prev_action_batch=self._as_sampled("prev_actions", columns),
+            prev_reward_batch=self._as_sampled("prev_rewards", columns),
             explore=explore,
         )
         require_numbers(outputs.get("action_dist_inputs"))
@@ -75,9 +75,17 @@ class Actor:
         }
 
     def _window(self, column: str) -> int:
-        """Return how many past values the model wants of this column, or 0 if it wants the last alone."""
+        """Return how many past values of this column to keep, or 0 if the model wants the last alone."""
         view = self.policy.view_requirements.get(column)
-        return view.shift_to - view.shift_from + 1 if getattr(view, "shift_from", None) is not None else 0
+        if getattr(view, "shift_from", None) is None:
+            return 0
+        return int(view.shift_to - view.shift_from) + 1 + column.startswith("prev_")
+
+    def _as_sampled(self, column: str, columns: dict[str, Any]) -> Any:
+        """Leave the newest out of several past actions or rewards, as RLlib's sampler does."""
+        if not self._window(column):
+            return columns[column]
+        return tree.map_structure(lambda values: values[:, :-1], columns[column])
 
     def _remember(self, inputs: AgentInputs, column: str, value: Any) -> None:
         if self._window(column):

@@ -15,10 +15,11 @@ from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.rllib.policy.policy import Policy
 from ray.tune import registry
 
-from . import callbacks, env_choice, seeding, spaces
+from . import atari, callbacks, env_choice, seeding, spaces
 from .agent import Agent, EpisodeState, scored_policies, unpickle
 from .environments import Step
 from .failure import COMMAND_ADVICE, DAMAGE_ADVICE, Failed, missing
+from .inspection import keeps_state
 from .layout import STATE, Layout
 from .policy_actor import Actor, AgentInputs
 
@@ -41,6 +42,7 @@ class PolicyAgent(Agent):
         self.actors = {
             name: Actor(one, worker.get("filters", {}).get(name)) for name, one in policies.items()
         }
+        self.seats_keep_state = len(policies) > 1 and keeps_state(self.mapping)
         self.horizon = self._config.get("horizon")
         self.generators = seeding.generators_of(policies[name] for name in sorted(policies, key=str))
         env = self.create_env()
@@ -60,7 +62,7 @@ class PolicyAgent(Agent):
         if self._config.get("preprocessor_pref") == "deepmind" and hasattr(
             getattr(env, "unwrapped", None), "ale"
         ):
-            env = _as_in_deepmind(env, self._config["model"], self.environment.context())
+            env = atari.as_in_training(env, self._config["model"], self.environment.context())
         worker = types.SimpleNamespace(worker_index=0, config=self._config, env=env)
         self._set_up.apply(
             worker=worker, sub_environment=env, env_context=self.environment.context(), env_index=0
@@ -165,21 +167,6 @@ def _policy_from(saved: dict[str, Any]) -> Any:
         spec = PolicySpec.deserialize(saved["policy_spec"])
         return spec.policy_class(spec.observation_space, spec.action_space, spec.config)
     return Policy.from_state(saved)
-
-
-def _as_in_deepmind(env: Any, model: Mapping[str, Any], env_config: Mapping[str, Any]) -> Any:
-    """Wrap an Atari game as RLlib does, but play all its lives, over which RLlib too reports the return."""
-    from ray.rllib.env.wrappers import atari_wrappers
-
-    if len(env.observation_space.shape or ()) <= 2:  # it observes the RAM
-        return env
-    knows_frameskip = "noframeskip" in inspect.signature(atari_wrappers.wrap_deepmind).parameters
-    skipping = {"noframeskip": env_config.get("frameskip") == 1} if knows_frameskip else {}
-    outer = wrapped = atari_wrappers.wrap_deepmind(env, model["dim"], model["framestack"] is True, **skipping)
-    while not isinstance(outer.env, atari_wrappers.EpisodicLifeEnv):
-        outer = outer.env
-    outer.env = outer.env.env
-    return wrapped
 
 
 def _own_graph(config: dict[str, Any]) -> Any:

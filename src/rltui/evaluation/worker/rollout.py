@@ -30,7 +30,7 @@ class Rollout:
         self.over = self.cut = False
         self._returns: dict[Any, float] = defaultdict(float)  # By agent; None is the sole agent.
         self._infos: dict[Any, Any] = {}
-        seeding.seed_all(seed, [*agent.generators, *seeding.spaces_of(env)])
+        seeding.seed_all(seed, agent.generators, seeding.spaces_of(env))
         self.state = agent.begin(env, *environments.reset(env, seed), seed)
 
     @property

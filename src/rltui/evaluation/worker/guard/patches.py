@@ -300,7 +300,8 @@ class Patches:
     def _init_ray(self, call: _Patch, *args: Any, **kwargs: Any) -> Any:
         caller = sys._getframe(2)
         if caller.f_globals.get("__name__", "").startswith("ray.") and caller.f_code.co_name != "<module>":
-            raise self._rules.end_import("a call that starts Ray")
+            if not (self._rules.script and self._rules.script.passes_over_training()):
+                raise self._rules.end_import("a call that starts Ray")
         self._rules.skip(call.label)
         self._ray_init_skipped = True
         return fakes.Nothing()
