@@ -15,7 +15,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)
 parser.add_argument("names", nargs="*", default=list(RUNS))
 parser.add_argument("--jobs", type=int, default=1)
-args = parser.parse_args()
+args = parser.parse_intermixed_args()
 
 print("| Run | Command | Needs `--script` | rltui | RLlib | Verdict |\n|---|---|---|---|---|---|")
 verdicts = []

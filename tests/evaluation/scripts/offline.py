@@ -31,7 +31,8 @@ if __name__ == "__main__":
     one_actor = {"concurrency": 1, "num_cpus": 1}
     config.offline_data(input_=[record(name)], dataset_num_iters_per_learner=1, map_batches_kwargs=one_actor)
     config.training(train_batch_size_per_learner=32)
-    config.lr = None if algorithm == "CQL" else config.lr
+    if algorithm == "CQL":  # it cannot train with a local learner
+        config.training(lr=None).learners(num_learners=2)
     config.evaluation(evaluation_interval=1, evaluation_duration=2, evaluation_config={"explore": False})
     run = tune.RunConfig(stop={"training_iteration": 2})
     tune.Tuner(algorithm, param_space=config, run_config=run).fit()

@@ -299,9 +299,11 @@ class Patches:
 
     def _init_ray(self, call: _Patch, *args: Any, **kwargs: Any) -> Any:
         caller = sys._getframe(2)
-        if caller.f_globals.get("__name__", "").startswith("ray.") and caller.f_code.co_name != "<module>":
-            if not (self._rules.script and self._rules.script.passes_over_training()):
-                raise self._rules.end_import("a call that starts Ray")
+        by_ray = (
+            caller.f_globals.get("__name__", "").startswith("ray.") and caller.f_code.co_name != "<module>"
+        )
+        if by_ray and not (self._rules.script and self._rules.script.passes_over_training()):
+            raise self._rules.end_import("a call that starts Ray")
         self._rules.skip(call.label)
         self._ray_init_skipped = True
         return fakes.Nothing()
