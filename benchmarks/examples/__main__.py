@@ -27,9 +27,10 @@ with ThreadPoolExecutor(args.jobs) as threads:
             f"{sum(returns) / len(returns):.4g}" if returns else ""
             for returns in (outcome.ours, outcome.theirs)
         )
+        agrees = "agrees, one episode at a time" if outcome.singly else "agrees"
         needs = "yes" if outcome.needs_script else ""
         print(
-            f"| {name} | `{RUNS[name]}` | {needs} | {' | '.join(means)} | {outcome.fault or 'agrees'} |",
+            f"| {name} | `{RUNS[name]}` | {needs} | {' | '.join(means)} | {outcome.fault or agrees} |",
             flush=True,
         )
         verdicts.append(outcome.fault)

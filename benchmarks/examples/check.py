@@ -22,6 +22,7 @@ class Outcome:
     needs_script: bool = False
     ours: list = field(default_factory=list)
     theirs: list = field(default_factory=list)
+    singly: bool = False
     fault: str | None = None
 
 
@@ -86,8 +87,17 @@ def _check(name, folder, outcome):
     episodes = json.loads(printed.partition("\nRETURNS")[2].splitlines()[0])
     scored = result["scored_policies"] or ["default_policy"]
     outcome.theirs = [sum(one.get(policy, 0) for policy in scored) for one in episodes if one.keys() & scored]
-    pairs = zip(outcome.ours, outcome.theirs, strict=False)
-    if len(outcome.ours) != len(outcome.theirs) or not all(
-        math.isclose(*pair, rel_tol=1e-3, abs_tol=1e-4) for pair in pairs
-    ):
+    if not _agree(outcome.ours, outcome.theirs):
+        # A batch rounds differently from one observation, and a chaotic env can magnify that.
+        singly = (
+            [*play, "--no-cache", "--episodes", 1, "--seed", seed, "--json"] for seed in range(EPISODES)
+        )
+        outcome.ours = [json.loads(python("singly", *words))["results"][0]["mean"] for words in singly]
+        outcome.singly = True
+    if not _agree(outcome.ours, outcome.theirs):
         raise _StepFailed(f"differs: {outcome.ours} and {outcome.theirs}")
+
+
+def _agree(ours, theirs):
+    close = (math.isclose(*pair, rel_tol=1e-3, abs_tol=1e-4) for pair in zip(ours, theirs, strict=False))
+    return len(ours) == len(theirs) and all(close)

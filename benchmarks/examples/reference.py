@@ -7,6 +7,7 @@ from 0: the step at which to stop, or null. It shares only the seeding with rltu
 import copy
 import itertools
 import json
+import pickle
 import sys
 import types
 from collections import Counter
@@ -33,7 +34,7 @@ def restored(path, config):
     return algorithm
 
 
-def new_stack(algorithm, cuts):
+def new_stack(algorithm, path, cuts):
     trained = algorithm.eval_env_runner if algorithm.config.is_offline else algorithm.env_runner
     config = trained.config.copy(copy_frozen=False)
     config.env_runners(num_env_runners=0, num_envs_per_env_runner=1, gym_env_vectorize_mode="sync")
@@ -42,6 +43,10 @@ def new_stack(algorithm, cuts):
         None,
         None,
     )
+    if config.is_multi_agent:
+        # Ray's restore goes back to a league's first mapping, but its env runner saved the last.
+        saved = pickle.loads(Path(path, "env_runner", "class_and_ctor_args.pkl").read_bytes())
+        config.policy_mapping_fn = saved["ctor_args_and_kwargs"][1]["config"].policy_mapping_fn
     runner = type(trained)(config=config)
     runner.set_state(trained.get_state())
     for connector in runner._env_to_module.connectors:
@@ -62,7 +67,7 @@ def new_stack(algorithm, cuts):
         yield returns
 
 
-def old_stack(algorithm, cuts):
+def old_stack(algorithm, _, cuts):
     worker, seeds, ids = algorithm.env_runner, itertools.count(), itertools.count()
     worker.foreach_policy(lambda policy, _: policy.config.update(explore=False))
     for policy in map(worker.policy_map.__getitem__, worker.policy_map):
@@ -75,9 +80,9 @@ def old_stack(algorithm, cuts):
 
     def seeded_reset(**_):
         # Atari's sampler resets after each life too.
-        if not getattr(env, "has_wrapper_attr", lambda _: False)("was_real_done") or env.get_wrapper_attr(
-            "was_real_done"
-        ):
+        if not getattr(env, "has_wrapper_attr", lambda _: False)(
+            "was_real_terminated"
+        ) or env.get_wrapper_attr("was_real_terminated"):
             seeding.seed_all(seed := next(seeds), generators, seeding.spaces_of(env))
             return reset(seed=seed)
         return reset()
@@ -99,4 +104,4 @@ if __name__ == "__main__":
     path, cuts, stage, *command = sys.argv[1:]
     algorithm = restored(path, config_of(command, int(stage))[1])
     play = new_stack if algorithm.config.enable_env_runner_and_connector_v2 else old_stack
-    print("\nRETURNS", json.dumps(list(play(algorithm, json.loads(cuts)))))
+    print("\nRETURNS", json.dumps(list(play(algorithm, path, json.loads(cuts)))))

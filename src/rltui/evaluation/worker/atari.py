@@ -23,19 +23,20 @@ class _AllLives:
 
     def __init__(self, env: Any) -> None:
         self.env = self._lives = env
-        while "was_real_done" not in vars(self._lives):
+        while type(self._lives).__name__ != "EpisodicLifeEnv":
             self._lives = self._lives.env
+        self._game_over = next(name for name in vars(self._lives) if name.startswith("was_real_"))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.env, name)
 
     def step(self, action: Any) -> environments.Step:
         step = environments.step(self.env, action)
-        if not step.terminated or self._lives.was_real_done:
+        if not step.terminated or getattr(self._lives, self._game_over):
             return step
         start = self.env.reset()
         return step._replace(observation=start[0] if isinstance(start, tuple) else start, terminated=False)
 
     def reset(self, **arguments: Any) -> Any:
-        self._lives.was_real_done = True  # also after a game that was cut
+        setattr(self._lives, self._game_over, True)  # also after a game that was cut
         return self.env.reset(**arguments)
