@@ -61,13 +61,22 @@ def test_it_plays_each_checkpoint_at_its_stage_with_the_callback_and_changes_not
     assert [result.mean for result in standings.results] == [100, 50]
     assert "at the stage it had reached (level=2)" in standings.best.route
     assert "shutil.rmtree (train.py:" in " ".join(standings.warnings)
+    assert "different stages of the curriculum (the first; level=2)" in " ".join(standings.warnings)
     assert contents(run.project) == before
+    level = play(warm, run.first, run.second, script=run.script, episodes=4, env_config={"level": 3})
+    assert ([result.mean for result in level.results], "stages" in " ".join(level.warnings)) == (
+        [150, 150],
+        False,
+    )
 
 
 def test_it_says_which_env_was_played_also_when_it_reuses_episodes(run, warm):
     for reused in (0, 2):
         training = play(warm, run.second, script=run.script, episodes=2).best
         assert (training.mean, training.reused) == (100, reused)
+        assert "may have changed" not in " ".join(
+            play(warm, run.second, script=run.script, episodes=2).warnings
+        )
         assert "as in training; evaluation has wind=0.5" in training.route
     evaluation = play(warm, run.second, script=run.script, episodes=2, env_from="evaluation").best
     assert evaluation.mean == 125
@@ -102,6 +111,11 @@ def test_other_flags_are_refused(run, warm, flags, cause):
 def test_a_flag_that_leaves_the_spaces_alone_is_warned_of(run, warm):
     standings = play(warm, run.first, script=f"{run.script} --bonus 1", episodes=1)
     assert "The script ran with bonus=1, but training had bonus=0." in standings.warnings
+
+
+def test_other_flags_than_the_drivers_are_warned_of(run, warm, own_home):
+    shutil.copytree(run.home / "scripts", own_home / "scripts")
+    assert "started with other flags" in play(warm, run.second, script=run.script, episodes=1).warnings[-1]
 
 
 def test_the_command_line_offers_the_drivers_command_and_runs_it_only_when_asked(run, tmp_path):

@@ -193,4 +193,4 @@ def test_the_second_stored_format_is_still_read(tmp_path, own_home):
         1: Episode(None, 7, {"b": 1.0}, cut=True, info={}),
     }
     assert (record.scores(), record.failure) == ({0: 1.0}, (2, "It broke."))
-    assert record.circumstances == ("duel (registered with Tune)", ("a",), ("A warning.",))
+    assert record.circumstances == ("duel (registered with Tune)", ("a",), ("A warning.",), "level=2")

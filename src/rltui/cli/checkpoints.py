@@ -6,7 +6,7 @@ import click
 
 from rltui.analysis.pick.picker import scored_count
 from rltui.analysis.pick.spare import spare_checkpoints
-from rltui.analysis.pick.warnings import about_checkpoint_table, discarded_results
+from rltui.analysis.pick.warnings import about_checkpoint_table, about_played
 from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import json_option, question_options
@@ -39,7 +39,7 @@ def command(question: Question, limit: int | None, beyond: int | None, as_json: 
     candidates = candidates_of(reader)
     ranked, ranking, trials = candidates.ranked, candidates.ranking, reader.trials()
     warnings = [*reader.warnings(), *reader.notes(), *about_checkpoint_table(trials, ranking)]
-    warnings += discarded_results(ranked)
+    warnings += about_played(ranked)
     unclear = undecided(ranking, reader.snapshot)
     if unclear and beyond is not None:
         raise unclear
@@ -47,10 +47,9 @@ def command(question: Question, limit: int | None, beyond: int | None, as_json: 
         warnings.append(f"The checkpoints are not ranked. {unclear}")
     output.note(*mode_note(ranking))
     output.note(f"Ranked by {ranking_label(ranking, scope=False, full=True)}; {scored_count(ranked)}")
-    if routes := list(
-        dict.fromkeys(entry.played.route for entry in ranked if entry.played and entry.played.route)
-    ):
-        output.note(f"Played in {routes[0]}.")
+    routes = {entry.played.route for entry in ranked if entry.played and entry.played.route}
+    if len(routes) == 1:
+        output.note(f"Played in {routes.pop()}.")
     if beyond is not None:
         ranked, held_back = spare_checkpoints(reader.snapshot, ranked, beyond, stored_results_of(trials))
         output.note(*(f"Left out {text.plural(n, 'checkpoint')} that {why}." for why, n in held_back.items()))

@@ -33,6 +33,8 @@ def entrants(question: Question, top: str | None, settings: EvaluationSettings) 
             warnings.append("A higher score counts as better; --mode min reverses that.")
         elif question.metric is not None and question.mode == "min" and not settings.command:
             warnings.append(f"--mode min applies to {settings.score} too, so its lowest value wins.")
+    elif len(entries) > 1 and question.mode == "min" and question.metric is None:
+        warnings.append("The highest return wins. For the lowest, add --score return to --mode min.")
     if mixed := warning_of_mixed_envs(entries, settings):
         warnings.append(f"{mixed} Narrow the race with --where.")
     return entries, warnings

@@ -42,13 +42,29 @@ _PIPED_WIDTH = 120
 _HEARTBEAT_SECONDS = 10
 
 
-@click.command("eval", epilog=CODE_NOTICE)
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        has_script = "--script" in args
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if not has_script:
+                raise
+            advice = (
+                f"If it is your script's, quote them together: --script 'train.py {error.option_name} …'."
+            )
+            raise UsageError(f"rltui eval has no option {error.option_name}.", advice) from None
+
+
+@click.command("eval", cls=_Command, epilog=CODE_NOTICE)
 @question_options(checkpoints=True)
 @click.option("--top", metavar="K|all", help="Race the best K by the ranking, spread over trials.")
 @click.option("--episodes", metavar="N", default=20, help="Episodes to play; in a race, the most. [20]")
 @click.option("--seed", metavar="S", default=0, help="The first episode's seed. [0]")
 @click.option("--explore", is_flag=True, help="Sample actions as in training, instead of the best.")
-@click.option("--score", metavar="WHAT", help="Rank by return, length or info.KEY, with --mode. [return]")
+@click.option(
+    "--score", metavar="WHAT", help="Rank by return, length or info.KEY; --mode gives its direction."
+)
 @click.option("--policy", metavar="ID", help="Score this policy. [the trained ones]")
 @click.option("--max-steps", metavar="N", type=int, help="Cut each episode at this length.")
 @click.option("--timeout", metavar="S", default=600.0, help="Fail if no episode ends in S seconds. [600]")
@@ -122,7 +138,9 @@ def _with_rerun(standings: Standings) -> str:
     kept = [word for before, word in pairs if "--script" not in (before, word.partition("=")[0])]
     at = kept.index("--") if "--" in kept else len(kept)
     rerun = shlex.join(["rltui", *kept[:at], "--script", failure.script.text, *kept[at:]])
-    advice = f"rltui can run the training script until it has registered that. {failure.script.explanation}"
+    advice = (
+        f"rltui can run the training script until it has registered the env. {failure.script.explanation}"
+    )
     return f"{printable(failure.cause)}\n{advice}\n\n  {printable(rerun)}"
 
 

@@ -11,7 +11,7 @@ FailureKind = Literal[
     "command",  # not RLlib's, or the user's command failed: ask for `EvaluationSettings.command`
     "checkpoint",  # gone, half-written or changed meanwhile
     "episode",  # the environment raised, or an action was NaN
-    "setting",  # the checkpoint has no such policy, or its episodes no such score
+    "setting",  # the checkpoint has no such policy or score, or does not fit the env
     "crash",
     "timeout",
     "render",

@@ -167,8 +167,7 @@ class WorkerSetup:
             sources.append(env_source)
         script = None if settings.script is None else parse_script(settings.script)
         if script is not None:
-            files = (Path(file) for file in script.project_files() if file.endswith(".py"))
-            sources += [script.text(), *map(_source_digest, files)]
+            sources += [script.text(), *(_source_digest(Path(file)) for file in script.setting_files())]
         python = _interpreter(settings.python or (script and _scripts_python(script)))
         for_command, text = settings.command is not None, script and script.text()
         return cls(python, imports, digest(sources), os.getcwd(), settings.address, for_command, text)
@@ -177,9 +176,15 @@ class WorkerSetup:
 def direction(
     mode: Mode | None, *, command: str | None, score: str | None, metric: str | None = None
 ) -> Mode:
-    """Return which score is better. `mode` is also `metric`'s, so a lower return wins only on request."""
-    is_the_scores = command is not None or score not in (None, RETURN) or (score == RETURN and metric is None)
-    return "max" if mode is None or (mode == "min" and not is_the_scores) else mode
+    """Return whether a higher or a lower score wins.
+
+    `--mode min` may be meant for `--metric`, as in `-m loss --mode min`. So it makes the lowest return win
+    only with `--score return` and no metric.
+    """
+    scores_return = command is None and score in (None, RETURN)
+    if mode == "min" and scores_return and (score is None or metric is not None):
+        return "max"
+    return mode or "max"
 
 
 def parse_env_config(text: str | None) -> Any:

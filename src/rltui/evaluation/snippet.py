@@ -21,6 +21,7 @@ from rltui.storage import join, parent_of, storage_for
 _STATE_BEFORE_2_2 = re.compile(r"checkpoint-\d+")
 _GYM_ID = re.compile(r".+-v\d+")
 _WORKER_MAIN = Path(__file__).parent / "worker" / "__main__.py"
+_NO_EVALUATION = "# Training had no evaluation workers, so this plays in its own env."
 _DEFAULTS = EvaluationSettings()
 
 
@@ -87,17 +88,24 @@ def _with_registration(subject: _Subject, code: Code) -> Code:
             comment(f"Register {' and '.join(custom)} first. The script that did was not found:"),
             f"# {advice}",
         ]
-        return _joined(([], reminder if custom else []), code)
+        if custom or not training.has_own_code:
+            return _joined(([], reminder if custom else []), code)
+        lines = ["# Keep your env and callbacks from writing into the experiment."]
+        return _block(subject, None, [*lines, "with registered_by(protect=path):"], code)
     found = found if given or not imports else None
-    python = settings.python or (found and found.command.python)
-    source = _registered_by(subject, needs_no_rltui=bool(python and python != sys.executable))
     arguments = [literal(found.command._replace(python=None).text(os.getcwd()))] if found else []
     arguments += [f"imports=[{', '.join(map(literal, imports))}]"] if imports else []
     arguments += [f"until=[{', '.join(map(literal, needs))}]"] if found and needs else []
     lines = ["# Your code runs only until it has registered the env. It does not train or change files."]
     lines += ["# Add the flags that training had, if any."] if found and found.origin == "pickles" else []
     lines += [f"with registered_by({', '.join(arguments)}, protect=path):"]
-    return _joined(source, (code[0], [*lines, *(f"    {line}" if line else "" for line in code[1])]))
+    return _block(subject, found, lines, code)
+
+
+def _block(subject: _Subject, script: FoundScript | None, head: list[str], code: Code) -> Code:
+    python = subject.settings.python or (script and script.command.python)
+    source = _registered_by(subject, needs_no_rltui=bool(python and python != sys.executable))
+    return _joined(source, (code[0], [*head, *(f"    {line}" if line else "" for line in code[1])]))
 
 
 def _is_needed(script: FoundScript, needs: list[str], training: Training) -> bool:
@@ -190,7 +198,7 @@ def _play_modules(subject: _Subject) -> Code:
     several = subject.training.multi_agent
     adding = [
         "    for agent in part.agent_episodes.values():",
-        "        returns[agent.module_id] += agent.get_return()",
+        "        returns[agent.module_id] += float(agent.get_return())",
     ]
     return ["from collections import Counter"] if several else [], [
         "",
@@ -224,11 +232,13 @@ def _restore_before_2_2(subject: _Subject, state: str) -> Code:
 def _play_policies(subject: _Subject) -> Code:
     """Play with the algorithm's own workers, which know its filters, memories and agents."""
     group = "eval_env_runner_group" if subject.version >= (2, 32) else "evaluation_workers"
-    if not (subject.plays_evaluation or subject.training.offline):
+    wanted = subject.plays_evaluation or subject.training.offline
+    if not (wanted and subject.training.evaluates):
         group = "env_runner_group" if subject.version >= (2, 32) else "workers"
     each = "foreach_env_runner" if subject.version >= (2, 42) else "foreach_worker"
     return [], [
         "",
+        *([_NO_EVALUATION] if wanted and not subject.training.evaluates else []),
         "def play(worker):",
         f"    worker.foreach_policy(lambda one, _: one.config.update(explore={subject.settings.explore}))",
         "    steps = 0",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from rltui.model import numbers
-from rltui.userdata.records import Conditions, StoredResult, flags_in
+from rltui.userdata.records import RETURN, Conditions, StoredResult, flags_in
 
 StoredResults = Mapping[str, Sequence[StoredResult]]
 """By a checkpoint's path, a record for each kind of settings that it was played with."""
@@ -26,9 +26,20 @@ class Played(NamedTuple):
     """The settings in a few words, such as "greedy"."""
     route: str = ""
     """The env that was played."""
+    stage: str = ""
+    """The settings of that env that a curriculum had changed."""
+    score_name: str = RETURN
     fault: Literal["failed", "outdated"] | None = None
     """A result with a fault is shown, but ranks nothing."""
     reason: str = ""
+
+
+def stage_warnings(stages: Iterable[str]) -> list[str]:
+    """Return a warning if these results come from different stages of a curriculum."""
+    distinct = [stage or "the first" for stage in dict.fromkeys(stages)]
+    cause = f"The checkpoints played different stages of the curriculum ({'; '.join(distinct[:4])}),"
+    advice = "so their scores do not compare. Give them one (`rltui eval --env-config`)."
+    return [f"{cause} {advice}"] if len(distinct) > 1 else []
 
 
 def played_among(stored: StoredResults, paths: Iterable[str], group: str | None = None) -> dict[str, Played]:
@@ -64,8 +75,9 @@ def _summary(
         score = _mean(anchor, anchor) + lead
         if lead == 0:  # a tie goes to the checkpoint that played more episodes
             score = math.nextafter(score, math.inf if latest.mode == "min" else -math.inf)
+    about = record.circumstances
     figures = mean, len(scores), record.low, record.high, score
-    played = Played(*figures, latest.mode, latest.label, record.circumstances.route)
+    played = Played(*figures, latest.mode, latest.label, about.route, about.stage, latest.score)
     if record.failure is not None:
         return played._replace(fault="failed", reason=record.failure.cause)
     return played._replace(fault="outdated", reason=record.outdated) if record.outdated else played

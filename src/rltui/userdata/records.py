@@ -39,7 +39,10 @@ class Episode:
 
 
 def flags_in(episodes: Iterable[Episode]) -> set[str]:
-    """Return each `info.KEY` that is true or false. Many envs report a success only when there is one."""
+    """Return each `info.KEY` that is true or false.
+
+    Many envs report a success only when there is one, and some as the number 1.
+    """
     pairs = (pair for episode in episodes for pair in (episode.info or {}).items())
     return {
         INFO + key for key, value in pairs if isinstance(value, bool) or ("success" in key and value == 1)
@@ -67,6 +70,8 @@ class Circumstances(NamedTuple):
     scored: tuple[str, ...] = ()
     """The policies that a multi-agent score counts."""
     warnings: tuple[str, ...] = ()
+    stage: str = ""
+    """The settings that a curriculum had changed."""
 
 
 class StoredFailure(NamedTuple):
@@ -147,7 +152,7 @@ def _record(fields: dict[str, Any], version: int) -> StoredResult:
 def circumstances_of(fields: Mapping[str, Any]) -> Circumstances:
     """Return the circumstances in a stored result or in a worker's event."""
     scored, warnings = (tuple(map(str, fields.get(name, ()))) for name in ("scored", "warnings"))
-    return Circumstances(str(fields.get("route", "")), scored, warnings)
+    return Circumstances(str(fields.get("route", "")), scored, warnings, str(fields.get("stage", "")))
 
 
 def episode_of(fields: Mapping[str, Any]) -> Episode:

@@ -113,6 +113,32 @@ ray.get(ray.remote(num_cpus=0)(lambda: shutil.rmtree({str(path)!r})).remote())
         assert standings.warnings == (
             "Calls that rltui skipped in your code: "
             "shutil.rmtree (train.py:2), open (train.py:3), ray.init (train.py:4).",
-            "Importing your code stopped at RemoteFunction._remote (train.py:6).",
+            "Running your code stopped at RemoteFunction._remote (train.py:6).",
         )
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_script_and_its_project_run_on_a_node(cluster, saved, tmp_path, shared):
+    if subprocess.run(["sh", "-c", '"$@" true', "-", *_OWN_MOUNTS], capture_output=True).returncode:
+        pytest.skip("hiding a folder from the nodes needs a mount namespace")
+    project = tmp_path / "lab"
+    project.mkdir()
+    source = """from ray import tune
+from corpus_envs import Corridor
+if __name__ == "__main__":
+    tune.register_env(open("name.txt").read() + __import__("sys").argv[1], Corridor)
+"""
+    (tmp_path / "train.py").write_text(source)
+    (tmp_path / "name.txt").write_text("corri")
+    fill = 'cp train.py name.txt "$0" lab && cd lab && exec "$@"'
+    prefix = (
+        ["sh", "-c", fill] if shared else [*_OWN_MOUNTS, "sh", "-c", f"mount -t tmpfs none lab && {fill}"]
+    )
+    options = ["--address", cluster[0], "--script", "train.py dor", "--episodes", "2", "--json"]
+    rltui = [sys.executable, "-m", "rltui", "eval", saved("registered_env"), *options]
+    done = subprocess.run(
+        [*prefix, HERE / "corpus_envs.py", *rltui], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["results"][0]["mean"] == pytest.approx(0.3)

@@ -67,7 +67,7 @@ def test_a_script_that_clears_and_trains_its_sweep_plays_and_changes_nothing(tmp
     assert answer["results"][0]["mean"] == 7, errors
     assert answer["warnings"][-2:] == [
         "Calls that rltui skipped in your code: shutil.rmtree (train.py:12), ray.init (train.py:14).",
-        "Importing your code stopped at ray.tune.run (train.py:33).",
+        "Running your code stopped at ray.tune.run (train.py:33).",
     ]
 
 
@@ -79,7 +79,7 @@ def test_each_way_into_training_ends_the_import(evaluator, checkpoint, tmp_path)
     standings = play(evaluator, checkpoint, imports=tuple(map(str, scripts)), episodes=1)
     assert standings.best.mean == pytest.approx(0.3)
     places = [f"{call} ({script.name}:7)" for call, script in zip(_TRAINING.values(), scripts, strict=True)]
-    assert standings.warnings == (f"Importing your code stopped at {', '.join(places)}.",)
+    assert standings.warnings == (f"Running your code stopped at {', '.join(places)}.",)
     assert contents(tmp_path) == before
 
 
@@ -130,4 +130,4 @@ config.build_algo()
 def test_an_env_registered_too_late_says_where_the_import_stopped(evaluator, checkpoint, tmp_path):
     (tmp_path / "train.py").write_text(f"import ray; ray.put(1)\n{_REGISTER}")
     failure = play(evaluator, checkpoint, imports=("train.py",)).failure
-    assert failure.cause.endswith("Nothing after ray.put (train.py:1) was imported.")
+    assert failure.cause.endswith("Nothing after ray.put (train.py:1) was run.")

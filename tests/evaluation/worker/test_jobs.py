@@ -204,7 +204,7 @@ def test_nan_weights_fail_and_the_race_goes_on(warm, saved):
     [
         ({"env": "trial_envs.Blind", "env_config": {"poisoned": True}}, "episode", "NaN"),
         (quirky("nan reward"), "episode", "NaN or infinite reward"),
-        ({"env": "Acrobot-v1"}, "checkpoint", "size mismatch"),
+        ({"env": "Acrobot-v1"}, "setting", "do not fit this env: its observation space is Box"),
         (quirky("memory"), "crash", "out of memory. See " + str(HERE / "trial_envs.py:")),
         (quirky("segfault"), "crash", "killed by SIGSEGV"),
     ],

@@ -10,7 +10,18 @@ from tests.evaluation.support import HERE, contents, play
 pytestmark = pytest.mark.ray
 
 _HEAD = "import os, shutil, sys, time, ray\nfrom ray import tune\nfrom corpus_envs import Corridor\n"
+_MAKER = """
+def make(config):
+    return Corridor({**config, **SETTINGS})
+tune.register_env("corridor", make)
+"""
 _SCRIPTS = {
+    "changes a helper module afterwards": """
+        from registering import SETTINGS, make
+        tune.register_env("corridor", make)
+        SETTINGS.clear()
+        tune.Tuner("PPO").fit()
+    """,
     "stops once it has registered": """
         tune.register_env("corridor", Corridor)
         time.sleep(600)
@@ -19,7 +30,8 @@ _SCRIPTS = {
         def main():
             ray.init()
             import registering
-            time.sleep(600)
+            registering.SETTINGS.clear()
+            tune.Tuner("PPO").fit()
         if __name__ == "__main__":
             sys.exit(main())
     """,
@@ -58,9 +70,7 @@ _SCRIPTS = {
 def checkpoint(saved, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(HERE / "corpus_envs.py", tmp_path)
-    (tmp_path / "registering.py").write_text(
-        _HEAD + "tune.register_env('corridor', Corridor)\ntime.sleep(600)"
-    )
+    (tmp_path / "registering.py").write_text(_HEAD + "SETTINGS = {'length': 3}\n" + _MAKER)
     return saved("registered_env", "results/exp/trial/checkpoint_000000")
 
 
@@ -72,6 +82,32 @@ def test_it_plays_and_changes_nothing(evaluator, checkpoint, tmp_path, kind):
     assert standings.failure is None
     assert standings.best.mean == pytest.approx(0.3)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "for n in (3, 4):\n  tune.register_env('corridor', Corridor)\n  tune.run('PPO')",
+        "tune.register_env('corridor', Corridor)\ntune.run('PPO')\ntune.register_env('corridor', Corridor)",
+    ],
+)
+def test_a_name_that_each_run_registers_anew_is_warned_of(evaluator, checkpoint, tmp_path, source):
+    (tmp_path / "train.py").write_text(_HEAD + source)
+    assert (
+        "may register 'corridor' anew"
+        in play(evaluator, checkpoint, script="train.py", episodes=1).warnings[0]
+    )
+
+
+def test_editing_a_config_file_starts_afresh(evaluator, checkpoint, tmp_path):
+    source = "n = int(open('length.yaml').read())\n"
+    source += "tune.register_env('corridor', lambda _: Corridor({'length': n}))"
+    (tmp_path / "train.py").write_text(_HEAD + source)
+    results = []
+    for length in "334":
+        (tmp_path / "length.yaml").write_text(length)
+        results.append(play(evaluator, checkpoint, script="train.py", env="corridor", episodes=1).best)
+    assert [(round(one.mean, 1), one.reused) for one in results] == [(0.8, 0), (0.8, 1), (0.7, 0)]
 
 
 def test_a_module_runs_from_its_own_folder_and_a_tree_py_hides_nothing(evaluator, checkpoint, tmp_path):

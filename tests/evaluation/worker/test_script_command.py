@@ -19,6 +19,7 @@ words = st.text("a -'\"$=\\試", min_size=1)
             ("/p/train.py", (), "/p/.venv/bin/python", ("A=1",)),
         ),
         ("python -m lab.train env=maze > log 2>&1 &", ("lab.train", ("env=maze",), "python", ())),
+        ("cd /p; python train.py $HOME", ("/p/train.py", (os.environ["HOME"],), "python", ())),
         ("nohup python /p/train.py --where '>3'", ("/p/train.py", ("--where", ">3"), "python", ())),
     ],
 )

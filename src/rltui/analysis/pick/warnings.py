@@ -13,6 +13,7 @@ from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, best_by_play,
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
 from rltui.model import Snapshot, Trial, metrics
 from rltui.model.text import listing, number, plural
+from rltui.userdata.played import stage_warnings
 
 _MOST_PROBLEMS = 10
 
@@ -22,7 +23,7 @@ def warnings_for(pick: RankedCheckpoint, candidates: Candidates, rule: Rule) -> 
     ranked, ranking = candidates.ranked, candidates.ranking
     found = about_checkpoint(pick)
     if ranking.by_play:
-        return [*found, *_played_less(pick, ranked), *discarded_results(ranked)]
+        return [*found, *_played_less(pick, ranked), *about_played(ranked)]
     # Someone who names checkpoints has no use for warnings about the trial's other ones.
     if not rule.given.checkpoints:
         if not rule.trial_first:
@@ -154,9 +155,10 @@ def _lost_a_race(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> 
     winner = best_by_play(ranked) if pick.played else None
     if pick.played and winner and winner.played and not math.isclose(winner.played.score, pick.played.score):
         yield (
-            f"When they were played, {_name(winner)} beat this checkpoint. It scored "
-            f"{number(winner.played.mean)} over {plural(winner.played.episodes, 'episode')}, and this one "
-            f"{number(pick.played.mean)} over {pick.played.episodes}. To pick the winner, use -m played."
+            f"When they were played ({winner.played.label}), {_name(winner)} beat this checkpoint. "
+            f"It scored {number(winner.played.mean)} over {plural(winner.played.episodes, 'episode')}, "
+            f"and this one {number(pick.played.mean)} over {pick.played.episodes}. "
+            "To pick the winner, use -m played."
         )
 
 
@@ -169,8 +171,9 @@ def _played_less(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> 
         )
 
 
-def discarded_results(ranked: Sequence[RankedCheckpoint]) -> Iterator[str]:
-    """Say which played results rank nothing."""
+def about_played(ranked: Sequence[RankedCheckpoint]) -> Iterator[str]:
+    """Say which played results do not compare, and which rank nothing."""
+    yield from stage_warnings(entry.played.stage for entry in ranked if entry.played)
     results = [entry.discarded for entry in ranked if entry.discarded]
     if outdated := [result.reason for result in results if result.fault == "outdated"]:
         count = plural(len(outdated), "checkpoint")

@@ -13,7 +13,7 @@ from rltui.evaluation.client.player import EvaluationContext, Player
 from rltui.evaluation.client.process import Pool, worker_count
 from rltui.evaluation.client.recording import WATCHED_STEPS, EpisodeRecording, Frame
 from rltui.evaluation.client.scoreboard import Scoreboard
-from rltui.evaluation.client.script_advice import remember_if_played, unregistered, with_script
+from rltui.evaluation.client.script_advice import remember_if_played, script_warnings, with_script
 from rltui.evaluation.client.training_runs import step_limit, trials_of
 from rltui.evaluation.failure import Cancelled, PlayFailure
 from rltui.evaluation.race.candidates import Candidate
@@ -79,7 +79,7 @@ class Evaluator(AbstractContextManager["Evaluator"]):
             for player in players:
                 player.failure = player.failure and with_script(player.failure, player, context)
             standings = board.final(outcome)
-            standings = replace(standings, warnings=(*standings.warnings, *unregistered(players, context)))
+            standings = replace(standings, warnings=(*standings.warnings, *script_warnings(players, context)))
             remember_if_played(players, context)
         except Cancelled:
             standings = board.cancelled()

@@ -10,6 +10,7 @@ from rltui.evaluation.race.standings import Result, Standings, State
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.model import mean
 from rltui.model.text import listing, plural
+from rltui.userdata.played import stage_warnings
 from rltui.userdata.records import INFO, LENGTH, RETURN, Episode, flags_in
 
 _NO_FRESH_EPISODE = "The winner is scored on the episode that chose it, so it may look too good. Play more."
@@ -81,6 +82,7 @@ class Scoreboard:
             self._flags(),
         )
         policies = sorted({name for episode in counted for name in episode.by_policy})
+        values = _values(counted, flags)
         return Result(
             player.candidate,
             state,
@@ -91,7 +93,9 @@ class Scoreboard:
                 n: mean([one.by_policy[n] for one in counted if n in one.by_policy]) for n in policies
             },
             scored=about.scored,
-            metrics=_means(counted, flags),
+            metrics={name: mean(own) for name, own in values.items()},
+            counts={name: len(own) for name, own in values.items()},
+            is_rate=self._settings.score in flags,
             rates=tuple(sorted(flags)),
             cut=sum(episode.cut for episode in counted),
             route=about.route,
@@ -128,6 +132,7 @@ class Scoreboard:
         warnings += dict.fromkeys(
             text for one in self._asked if not one.failure for text in one.circumstances.warnings
         )
+        warnings += stage_warnings(one.circumstances.stage for one in self._asked if one.episodes)
         if skipped := dict.fromkeys(call for one in self._asked for call in one.skipped_calls):
             warnings.append(f"Calls that rltui skipped in your code: {', '.join(skipped)}.")
         if endings := dict.fromkeys(place for one in self._asked for place in one.import_endings):
@@ -170,14 +175,14 @@ class Scoreboard:
                 yield f"{player.candidate.name} failed earlier, at seed {earlier.seed}: {earlier.cause}"
 
 
-def _means(episodes: Sequence[Episode], flags: set[str]) -> dict[str, float]:
-    """Return the mean of each value, over the episodes that have it."""
+def _values(episodes: Sequence[Episode], flags: set[str]) -> dict[str, list[float]]:
+    """Return each metric's values, from the episodes that have it."""
     keys = {INFO + key for episode in episodes for key in episode.info or ()}
     values = {
         name: [one.value(name, flags) for one in episodes] for name in (RETURN, LENGTH, *sorted(keys | flags))
     }
     known = {name: [value for value in own if value is not None] for name, own in values.items()}
-    return {name: mean(own) for name, own in known.items() if own}
+    return {name: own for name, own in known.items() if own}
 
 
 def _unscored(episodes: Sequence[Episode], player: Player, settings: EvaluationSettings) -> PlayFailure:
@@ -188,7 +193,6 @@ def _unscored(episodes: Sequence[Episode], player: Player, settings: EvaluationS
         return PlayFailure(
             "setting", cause, f"Those that played are {listing(others, 8)} (`rltui eval --policy`)."
         )
-    offered = listing(list(_means(episodes, set())), 12)
-    return PlayFailure(
-        "setting", f"None of {count} ended with {settings.score}.", f"Score by one of {offered}."
-    )
+    offered = listing(list(_values(episodes, set())), 12)
+    advice = f"If the env reports it only on a success, there was none. Otherwise score by one of {offered}."
+    return PlayFailure("setting", f"None of {count} ended with {settings.score}.", advice)

@@ -28,11 +28,29 @@ def with_script(failure: PlayFailure, player: Player, context: EvaluationContext
     return offered
 
 
-def unregistered(players: Sequence[Player], context: EvaluationContext) -> list[str]:
+def script_warnings(players: Sequence[Player], context: EvaluationContext) -> list[str]:
+    """Return a warning if what is known of the training script suggests that another env was played."""
+    return (
+        _unregistered(players, context)
+        if context.setup.script is None
+        else _other_flags(players, context.setup.script)
+    )
+
+
+def _other_flags(players: Sequence[Player], script: str) -> list[str]:
+    given = parse_script(script).arguments
+    played = {one.trial.experiment.path: one for one in players if one.trial and not one.failure}
+    for found in map(_found, played.values()):
+        if found is not None and found.origin == "driver" and found.command.arguments != given:
+            return [f"The run was started with other flags, so the score may differ ({_option(found)})."]
+    return []
+
+
+def _unregistered(players: Sequence[Player], context: EvaluationContext) -> list[str]:
     """Return a warning if gym's env was played, although the script registers its own under that name."""
     settings = context.settings
     of_gym = (one for one in players if not one.failure and " id)" in one.circumstances.route)
-    player = None if settings.script or settings.env else next(of_gym, None)
+    player = None if settings.env else next(of_gym, None)
     if player is None or (found := _found(player)) is None or not any(map(found.registers, player.needs)):
         return []
     cause = f"The training script registers its own {player.needs[0]}, but gym's was played."

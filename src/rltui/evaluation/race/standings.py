@@ -31,6 +31,10 @@ class Result:
     """The policies that `returns` count."""
     metrics: Mapping[str, float] = field(default_factory=dict)
     """The mean of `return`, `length` and each `info.KEY`."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """How many episodes each of those means is over."""
+    is_rate: bool = False
+    """Whether the score is one of `rates`."""
     rates: tuple[str, ...] = ()
     """The metrics that are true or false in each episode."""
     cut: int = 0
@@ -61,11 +65,11 @@ class Result:
 
     @cached_property
     def low(self) -> float | None:
-        return statistics.interval(self.returns)[0]
+        return statistics.interval(self.returns, rate=self.is_rate)[0]
 
     @cached_property
     def high(self) -> float | None:
-        return statistics.interval(self.returns)[1]
+        return statistics.interval(self.returns, rate=self.is_rate)[1]
 
     def to_json(self) -> dict[str, Any]:
         figures = {"mean": self.mean, "sd": self.sd, "low": self.low, "high": self.high}

@@ -17,15 +17,18 @@ def deviation(scores: Sequence[float]) -> float:
     return math.hypot(*(score - centre for score in scores)) / math.sqrt(len(scores) - 1)
 
 
-def interval(scores: Sequence[float]) -> tuple[float | None, float | None]:
+def interval(scores: Sequence[float], *, rate: bool = False) -> tuple[float | None, float | None]:
     """Return the mean's 95% interval: Student's, stretched toward the long tail. It needs two scores.
 
     When most scores are at a cap, their spread says little about rare failures. The interval then also allows
-    for the largest share of episodes scoring 0 that the sample could have missed.
+    for the largest share of episodes scoring 0 that the sample could have missed. Successes and failures,
+    as 1 and 0, get Clopper and Pearson's interval. `rate` says that they are such even if all are the same.
     """
     size = len(scores)
     if size < 2:
         return None, None
+    if set(scores) == {0, 1} or (rate and set(scores) <= {0, 1}):
+        return _rate_interval(round(sum(scores)), size)
     quantile, error = _t_quantile(size - 1, 0.025), deviation(scores) / math.sqrt(size)
     stretch = _SKEW_ALLOWANCE * _skewness(scores) * (2 * quantile**2 + 1) / (6 * math.sqrt(size))
     low = mean(scores) - (quantile + max(-stretch, 0)) * error
@@ -33,9 +36,15 @@ def interval(scores: Sequence[float]) -> tuple[float | None, float | None]:
     if capped(scores):
         with_unseen = mean(scores) * (1 - unseen_share(size))
         low, high = min(low, with_unseen), max(high, with_unseen)
-    if set(scores) == {0, 1}:  # a rate
-        low, high = max(low, 0.0), min(high, 1.0)
     return (low, high) if math.isfinite(high - low) else (None, None)
+
+
+def _rate_interval(successes: int, size: int) -> tuple[float, float]:
+    from scipy.special import betaincinv
+
+    failures = size - successes
+    low = float(betaincinv(successes, failures + 1, 0.025)) if successes else 0.0
+    return low, float(betaincinv(successes + 1, failures, 0.975)) if failures else 1.0
 
 
 def capped(scores: Sequence[float]) -> bool:

@@ -7,7 +7,7 @@ It reads one JSON request a line, and answers with events that repeat the reques
 
     started   Ray is imported and the request is under way
     script    the training script is running
-    loaded    the checkpoint is restored: its env's `route`, the `scored` policies and any `warnings`
+    loaded    it is restored: the env's `route` and `stage`, the `scored` policies and any `warnings`
     batch     `size` episodes are about to start side by side
     progress  the `step` that a long episode has reached
     episode   `seed`, `score`, `steps`, `by_policy`, `cut`, `info`; `more` until the last of its batch

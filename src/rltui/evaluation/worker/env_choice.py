@@ -70,13 +70,19 @@ def choose(saved: SavedEnv, request: Mapping[str, Any]) -> Environment:
             return creator(context())
 
     as_trained = spec == saved.spec and not (request["env"] or _changed(saved.first_config, config))
-    description = route + (_variant(saved, *evaluated, request) if spec == own_spec else "")
-    return Environment(create, context, description, as_trained, _other_flags(creator, request["arguments"]))
+    reached = {
+        name: value for name, value in saved.stage.items() if name not in (request["env_config"] or {})
+    }
+    stage = _listed(reached) if spec == own_spec else ""
+    description = route + (f", at the stage it had reached ({stage})" if stage else "")
+    description += _variant(saved, *evaluated, request) if spec == own_spec else ""
+    return Environment(
+        create, context, description, stage, as_trained, _other_flags(creator, request["arguments"])
+    )
 
 
 def _variant(saved: SavedEnv, spec: Any, config: Mapping[str, Any], request: Mapping[str, Any]) -> str:
-    """Say which stage is played, and which of the training and evaluation envs if they differ."""
-    stage = f", at the stage it had reached ({_listed(saved.stage)})" if saved.stage else ""
+    """Say which of the training and evaluation envs is played, if they differ."""
     evaluation = _changed(saved.config, config)
     training = {name: saved.config[name] for name in evaluation if name in saved.config}
     if _shown(spec) != _shown(saved.spec):
@@ -84,12 +90,12 @@ def _variant(saved: SavedEnv, spec: Any, config: Mapping[str, Any], request: Map
     if saved.other_seats:
         evaluation["policy_mapping_fn"] = saved.evaluation["policy_mapping_fn"]
     if not evaluation:
-        return stage
+        return ""
     if saved.plays_evaluation(request):
-        return f"{stage}, as in evaluation ({_listed(evaluation)}) and not as in training"
+        return f", as in evaluation ({_listed(evaluation)}) and not as in training"
     own = f" ({_listed(training)})" if training else ""
     other = f"evaluation has {_listed(evaluation)} (`rltui eval --env-from evaluation`)"
-    return f"{stage}, as in training{own}; {other}"
+    return f", as in training{own}; {other}"
 
 
 def _other_flags(creator: Any, trained: Mapping[str, Any]) -> list[str]:

@@ -31,6 +31,8 @@ class Environment(NamedTuple):
     """Returns the config that `create` passes to the env."""
     route: str
     """Its name, how it was found, and which of its variants it is."""
+    stage: str
+    """The settings that a curriculum had changed and that are played, in words."""
     as_trained: bool
     """Whether it should be the very env that training began with."""
     warnings: list[str]

@@ -14,10 +14,14 @@ _LASTING_STORES = ("STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "STORE_SUBSCR")
 
 
 def names_used(function: Any, owner: type | None = None) -> set[str]:
-    """Return the attributes, globals and variables that a function or class reads, with its helpers."""
+    """Return the attributes, variables and keywords that a function or class uses, with its helpers."""
     instructions = _instructions(function, owner)
     loads = (one.argval for one in instructions if "LOAD" in one.opname or one.opname == "STORE_ATTR")
-    names = (name for value in loads for name in (value if isinstance(value, tuple) else [value]))
+    codes = (code for one in _with_helpers(function, owner) for code in _with_nested(one.__code__))
+    keywords = (value for code in codes for value in code.co_consts if isinstance(value, tuple))
+    names = (
+        name for value in (*loads, *keywords) for name in (value if isinstance(value, tuple) else [value])
+    )
     return {name for name in names if isinstance(name, str)}
 
 

@@ -18,7 +18,7 @@ from .script_command import ScriptCommand
 if TYPE_CHECKING:
     from .agent import Agent
     from .episodes import EpisodeRunner
-    from .script import ScriptRun
+    from .script_run import ScriptRun
 
 _RESTORE_FIELDS = ("path", "content", "algorithm", "ignore_version")
 _PLAY_FIELDS = ("explore", "env", "env_config", "env_from", "policy")
@@ -74,7 +74,8 @@ class Jobs:
             self.close()
             self._runner, self._restored = episodes.EpisodeRunner(_restore(layout, request)), wanted
         agent = self._runner.agent
-        about = {"route": agent.environment.route, "warnings": agent.environment.warnings}
+        warnings = [*agent.environment.warnings, *(self._script.warnings if self._script else ())]
+        about = {"route": agent.environment.route, "stage": agent.environment.stage, "warnings": warnings}
         yield {"event": "loaded", "scored": list(agent.scored), **about}
         if request["watch"]:
             yield from rendering.watch(agent, request["seeds"][0], request["max_steps"])

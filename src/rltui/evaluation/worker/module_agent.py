@@ -53,8 +53,10 @@ class ModuleAgent(Agent):
         modules = {"default_policy": self.module}
         if self.multi_agent:
             modules = {name: self.module[name] for name in self.module.keys()}  # noqa: SIM118
-        spaces.check(self.environment, saved_modules.space_pairs(folder, self.to_module, modules), request)
-        saved_modules.restore_weights(folder, modules, self.environment.as_trained)
+        difference = spaces.check(
+            self.environment, saved_modules.space_pairs(folder, self.to_module, modules), request
+        )
+        saved_modules.restore_weights(folder, modules, difference)
         saved_modules.restore_pipelines(folder, self.to_module, self.to_env)
         has_weights = {name: saved_modules.has_weights(module) for name, module in modules.items()}
         to_train = saved_modules.policies_to_train(folder, config) if self.multi_agent else None

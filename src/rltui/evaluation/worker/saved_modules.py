@@ -69,19 +69,28 @@ def space_pairs(folder: str, to_module: Any, modules: Mapping[str, Any]) -> Iter
             yield kind, saved.get(f"{kind}_space"), getattr(module, f"{kind}_space", None)
 
 
-def restore_weights(folder: str, modules: Mapping[str, Any], env_as_trained: bool) -> None:
-    # Restore each module itself, because RLlib silently keeps random weights if a folder is missing.
-    advice = DAMAGE_ADVICE if env_as_trained else "The environment's spaces must be those of training."
+def restore_weights(folder: str, modules: Mapping[str, Any], other_space: str | None) -> None:
+    """Restore each module itself, because RLlib silently keeps random weights if a folder is missing."""
     for name, module in modules.items():
         path = os.path.join(folder, _LEARNER, "rl_module", name)
         # An opponent that only evaluation uses was not saved.
         if has_weights(module) or os.path.isdir(path):
-            with failing_as("checkpoint", f"Restoring the weights in {path} failed", advice):
-                module.restore_from_path(path)
+            _restore_module(module, path, other_space)
         if isinstance(module, torch.nn.Module):
             module.eval()
             for weights in module.parameters():
                 require_numbers(weights)
+
+
+def _restore_module(module: Any, path: str, other_space: str | None) -> None:
+    try:
+        with failing_as("checkpoint", f"Restoring the weights in {path} failed", DAMAGE_ADVICE):
+            module.restore_from_path(path)
+    except Failed as failure:
+        if other_space is None:
+            raise
+        cause = f"The weights do not fit this env: its {other_space}."
+        raise Failed("setting", cause, "Play it in an env with the spaces of training.") from failure
 
 
 def restore_pipelines(folder: str, to_module: Any, to_env: Any) -> None:

@@ -7,9 +7,7 @@ import contextlib
 import importlib.util
 import io
 import os
-import re
 import sys
-import traceback
 import types
 from typing import Any, Iterator, Sequence
 
@@ -19,47 +17,7 @@ from .guard.loader import AddChecks, installed_guard, remove_guard
 from .guard.rules import ImportEnded, results_folders
 from .imports import import_users_code
 from .script_command import ScriptCommand
-
-_REGISTRATION = re.compile(r"[^#]*\bregister_(env|custom_\w+)\(")
-_OTHER_SET_UP = re.compile(
-    r"[^#]*(\bregister(_envs)?\(|\benviron(\[.*\] *=[^=]|\.[su])|\bchdir\(|\bsys\.path\b)"
-)
-_PASSED_OVER = "__rltui_passed_over_training__"
-
-
-class ScriptRun:
-    """Follows a running script, and tells the guard when it has done enough."""
-
-    def __init__(self, file: str, source: str, needs: Sequence[str], scope: dict[str, Any]) -> None:
-        self.registered: set[str] = set()
-        self._file, self._needs, self._scope = file, set(needs), scope
-        self._lines = dict(enumerate(source.splitlines(), 1))
-        self._lines_run: set[int] = set()
-
-    def has_covered(self, needs: Sequence[str]) -> bool:
-        return set(needs) == self._needs or (bool(needs) and set(needs) <= self.registered)
-
-    def ends_after_registering(self, name: str) -> bool:
-        """Note a registration. The script goes on if later lines may still change what the env is."""
-        self.registered.add(name)
-        self._lines_run.update(self._current_lines())
-        has_all = bool(self._needs) and self._needs <= self.registered
-        return has_all and not self._lies_ahead(_REGISTRATION, _OTHER_SET_UP)
-
-    def passes_over_training(self) -> bool:
-        """Return whether to skip a call into training, because a later stage registers what is needed."""
-        missing = any(not gym_knows(name) for name in self._needs - self.registered)
-        passes = missing and self._lies_ahead(_REGISTRATION)
-        self._scope[_PASSED_OVER] |= passes
-        return passes
-
-    def _current_lines(self) -> list[int]:
-        return [line for frame, line in traceback.walk_stack(None) if frame.f_code.co_filename == self._file]
-
-    def _lies_ahead(self, *patterns: re.Pattern[str]) -> bool:
-        first = min(self._current_lines(), default=0)
-        later = (text for line, text in self._lines.items() if line > first and line not in self._lines_run)
-        return any(pattern.match(text) for text in later for pattern in patterns)
+from .script_run import PASSED_OVER, ScriptRun
 
 
 class _ForgivingAsserts(AddChecks):
@@ -67,7 +25,7 @@ class _ForgivingAsserts(AddChecks):
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Assert):
-            flag = ast.copy_location(ast.Name(_PASSED_OVER, ast.Load()), node)
+            flag = ast.copy_location(ast.Name(PASSED_OVER, ast.Load()), node)
             node.test = ast.copy_location(ast.BoolOp(ast.Or(), [flag, node.test]), node)
         return super().visit(node)
 
@@ -82,25 +40,25 @@ def run_script(command: ScriptCommand, needs: Sequence[str]) -> ScriptRun:
         with open(file, "rb") as opened:
             source = importlib.util.decode_source(opened.read())
         code = compile(_ForgivingAsserts().visit(ast.parse(source, file)), file, "exec", dont_inherit=True)
-        vars(module)[_PASSED_OVER] = False
-        run, said, skips = ScriptRun(file, source, needs, vars(module)), io.StringIO(), guard.rules.skips
+        vars(module)[PASSED_OVER] = False
+        run = ScriptRun(file, ast.parse(source), needs, vars(module))
+        said, skips = io.StringIO(), guard.rules.skips
         try:
             with guard.guarding(file, run), _as_main(module, [file, *command.arguments]), _hearing(said):
                 exec(code, vars(module))
         except ImportEnded as ending:
-            if not set(needs) <= run.registered and not all(map(gym_knows, needs)):
+            if not run.has_all and not all(map(gym_knows, needs)):
                 guard.rules.endings.append(str(ending))
-        except (Exception, SystemExit) as error:
-            succeeded = isinstance(error, SystemExit) and not error.code
-            # Without a name to wait for, only a skipped call explains a failure.
-            if succeeded or (needs and set(needs) <= run.registered):
-                return run
-            if isinstance(error, SystemExit):
+        except SystemExit as error:
+            if said.getvalue() or (error.code and not run.has_all):
                 reason = said.getvalue().strip().rstrip(".") or describe(error)
                 raise Failed(
-                    "module", f"{name} exited before it had set up the env: {reason}.", FLAGS_ADVICE
+                    "module", f"{name} exited before it would train: {reason}.", FLAGS_ADVICE
                 ) from error
-            if guard.rules.skips == skips or isinstance(error, ImportError) or not all(map(gym_knows, needs)):
+        except Exception as error:
+            # A skipped call can make the script fail where it would not have in training.
+            is_ours = guard.rules.skips > skips and not isinstance(error, ImportError)
+            if not (run.has_all or (is_ours and all(map(gym_knows, needs)))):
                 raise
             guard.rules.endings.append(f"{describe(error)} ({name})")
     return run

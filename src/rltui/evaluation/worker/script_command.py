@@ -14,10 +14,12 @@ _INTERPRETER = re.compile(r"(python|pypy)[\d.]*(\.exe)?", re.IGNORECASE)
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
 _WORD = re.compile(r"""(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|\S+""")
 _SHELL_WORD = re.compile(r"\d?>.*|[<|;&]|&&|\|\||&>.*")
+_CD_THEN = re.compile(r"""^(\s*cd +(?:[^\s;&'"]+|'[^']*'|"[^"]*"))(?:;|&&)""")
 _LAUNCHERS = ("nohup", "time", "uv", "poetry", "run")
 _OPTIONS_WITH_VALUES = ("-W", "-X")
 _MOST_FOLDERS = 500
-_DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".cfg", ".ini", ".txt", ".csv", ".npy", ".npz", ".xml")
+_SETTING_SUFFIXES = (".py", ".yaml", ".yml", ".toml", ".cfg", ".ini", ".gin")
+_DATA_SUFFIXES = (*_SETTING_SUFFIXES, ".json", ".txt", ".csv", ".npy", ".npz", ".xml")
 _LARGEST_DATA_FILE = 5 << 20
 
 
@@ -91,6 +93,19 @@ class ScriptCommand(NamedTuple):
             else os.path.dirname(self.file)
         )
 
+    def setting_files(self) -> list[str]:
+        """Return the project's code and config files, and the files that the arguments name."""
+        named = (_path_from(self.folder, word.rpartition("=")[2]) for word in self.arguments)
+        beside = os.path.dirname(self.target)
+        # JSON elsewhere is more often output.
+        own = (
+            file
+            for file in self.project_files()
+            if file.endswith(_SETTING_SUFFIXES)
+            or (file.endswith(".json") and os.path.dirname(file) == beside)
+        )
+        return [*own, *(file for file in named if os.path.isfile(file) and _may_be_used(file))]
+
     def project_files(self) -> Iterator[str]:
         """Yield the code and small data files that the script may use, without results and environments."""
         yield from filter(None, [self.file])
@@ -110,10 +125,11 @@ class ScriptCommand(NamedTuple):
 def _split(text: str) -> list[str]:
     """Return the words up to a pipe or a redirection. Each is looked at before its quotes are removed."""
     words: list[str] = []
-    for typed in _WORD.findall(text.replace("\\\n", " ")):
+    for typed in _WORD.findall(_CD_THEN.sub(r"\1 && ", text.replace("\\\n", " "))):
         if _SHELL_WORD.fullmatch(typed) and not (len(words) == 2 and words[0] == "cd"):
             break
         word = typed.strip("'\"") if os.name == "nt" else shlex.split(typed)[0]
+        word = word if "'" in typed else os.path.expandvars(word)
         words.append(os.path.expanduser(word) if typed.startswith("~") else word)
     return words
 

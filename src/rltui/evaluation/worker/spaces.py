@@ -10,19 +10,22 @@ from .failure import FLAGS_ADVICE, Failed
 _SHOWN_LENGTH = 120
 
 
-def check(environment: Environment, pairs: Iterable[tuple[str, Any, Any]], request: dict[str, Any]) -> None:
-    """Compare each trained space with the present one. Only a script fails for a difference."""
+def check(
+    environment: Environment, pairs: Iterable[tuple[str, Any, Any]], request: dict[str, Any]
+) -> str | None:
+    """Compare each trained space with the present one, and return the first difference in words.
+
+    It fails only a script that should have built the very env of training. Another config may mean to differ.
+    """
     found = (_difference(f"{kind} space", trained, now) for kind, trained, now in pairs)
     difference = next(filter(None, found), None)
-    if difference is None or not environment.as_trained:
-        return
-    if not request["script"]:
-        environment.warnings.append(f"This is not quite the env of training: its {difference}.")
-        return
-    cause = " ".join(
-        [f"The script built another env than the checkpoint's: its {difference}.", *environment.warnings]
-    )
-    raise Failed("module", cause, f"{FLAGS_ADVICE} Naming the env plays it anyway (`rltui eval --env`).")
+    if difference is not None and request["script"] and environment.as_trained:
+        cause = f"The script built another env than the checkpoint's: its {difference}."
+        advice = f"{FLAGS_ADVICE} Naming the env plays it anyway (`rltui eval --env`)."
+        raise Failed("module", " ".join([cause, *environment.warnings]), advice)
+    if difference is not None and not request["env"]:
+        environment.warnings.append(f"This is not quite the env that training began with: its {difference}.")
+    return difference
 
 
 def same(trained: Any, now: Any) -> bool:

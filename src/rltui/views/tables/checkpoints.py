@@ -9,6 +9,7 @@ from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
 from rltui.model import Trial, lookup, text
+from rltui.userdata.records import INFO, RETURN
 from rltui.views.panels.digest import Figure, FigureGroup
 from rltui.views.panels.trial import params_group, sentence
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column, plain_cell
@@ -110,7 +111,9 @@ def _score_columns(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Ite
     if not (metric and metric.is_evaluation) and any(logged(entry) is not None for entry in entries):
         yield Column("eval", "eval", logged, numeric=True, priority=70)
     if ranking.by_play or any(entry.played or entry.discarded for entry in entries):
-        yield Column("played", "played", lambda e: e.played and e.played.mean, _played, True, priority=98)
+        score = next((entry.played.score_name for entry in entries if entry.played), RETURN)
+        title = "played" if score == RETURN else f"played {text.printable(score.removeprefix(INFO))}"
+        yield Column("played", title, lambda e: e.played and e.played.mean, _played, True, priority=98)
 
 
 def _param_column(name: str, title: str) -> CheckpointColumn:

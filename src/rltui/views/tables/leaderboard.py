@@ -82,7 +82,7 @@ def verdict(standings: Standings) -> list[str]:
     lines = [_score_sentence(best, standings), *_cap_sentences(best), *_race_sentences(best, standings)]
     others = [name for name in best.metrics if name != standings.settings.score]
     if others := sorted(others, key=lambda name: name.startswith(INFO) and name not in best.rates):
-        parts = [f"{_title(name)} {_metric(best, name)}" for name in others]
+        parts = [f"{_title(name)} {_metric(best, name)}{_share(best, name)}" for name in others]
         lines.append(f"On average: {listing(parts, _METRICS_NAMED)}.")
     if best.by_policy:
         by_policy = ", ".join(f"{name} {number(score)}" for name, score in best.by_policy.items())
@@ -114,7 +114,8 @@ def _score_sentence(best: Result, standings: Standings) -> str:
 
 def _cap_sentences(best: Result) -> list[str]:
     """Explain why the interval has a width although the returns are equal."""
-    if best.low is None or not statistics.capped(best.returns):
+    is_rate = best.is_rate or set(best.returns) == {0, 1}
+    if best.low is None or is_rate or not statistics.capped(best.returns):
         return []
     who = "All" if len(set(best.returns)) == 1 else "Most"
     unseen = statistics.unseen_share(best.episodes)
@@ -181,6 +182,11 @@ def _title(name: str) -> str:
 
 def _metric(result: Result, name: str) -> str:
     return _figure(result, name, result.metrics.get(name))
+
+
+def _share(result: Result, name: str) -> str:
+    count, whole = result.counts[name], result.counts[RETURN]
+    return f" (in {count} of {whole})" if count < whole else ""
 
 
 def _figure(result: Result, name: str, value: float | None) -> str:

@@ -46,6 +46,15 @@ class Training:
         return isinstance(source, (str, list)) and source != "sampler"
 
     @property
+    def evaluates(self) -> bool:
+        return bool(self._config.get("evaluation_interval"))
+
+    @property
+    def has_own_code(self) -> bool:
+        """Return whether it holds the user's callbacks, or an env's class."""
+        return self.has_callbacks or not isinstance(self._config.get("env"), (str, type(None)))
+
+    @property
     def multi_agent(self) -> bool:
         return _policies(self._config) not in ([], ["default_policy"])
 
