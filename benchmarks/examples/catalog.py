@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 _OWN_SCRIPTS = Path(__file__).parents[2] / "tests" / "evaluation" / "scripts"
+_REMOTE = "--num-env-runners 2 --num-envs-per-env-runner 2"
 
 RUNS = {
     "flatten": "connectors/flatten_observations_dict_space.py",
@@ -57,6 +58,13 @@ RUNS = {
     "recording-data": "offline_rl/cartpole_recording.py",
     "modelv2": "rl_modules/migrate_modelv2_to_new_api_stack_by_config.py",
     "pretrained": "rl_modules/pretraining_single_agent_training_multi_agent.py --num-agents 2",
+    "remote-flatten": f"connectors/flatten_observations_dict_space.py --num-agents 2 {_REMOTE}",
+    "remote-filter": f"connectors/mean_std_filtering.py --num-agents 2 {_REMOTE}",
+    "remote-rps": f"multi_agent/rock_paper_scissors_heuristic_vs_learned.py --use-lstm {_REMOTE}",
+    "remote-self-play": f"multi_agent/self_play_with_open_spiel.py --win-rate-threshold 0.1 {_REMOTE}",
+    "remote-lstm": f"rl_modules/custom_lstm_rl_module.py {_REMOTE}",
+    "cartpoles-old": "multi_agent/multi_agent_cartpole.py --num-agents 2 --old-api-stack",
+    "corridor-old": "envs/custom_gym_env.py --old-api-stack",
     "attention-old": "own/old_stack.py attention",
     "atari-old": "own/old_stack.py atari",
     "marwil": "own/offline.py MARWIL",

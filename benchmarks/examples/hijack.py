@@ -20,7 +20,8 @@ def short_tuner(trainable, config, folder):
     """Return a tuner for two short iterations. What the policy plays with stays as the script set it."""
     values = config if isinstance(config, dict) else vars(config)
     needs_runners = values.get("num_aggregator_actors_per_learner")
-    values.update(num_env_runners=1 if needs_runners else 0, num_envs_per_env_runner=1)
+    if "--num-env-runners" not in sys.argv:
+        values.update(num_env_runners=1 if needs_runners else 0, num_envs_per_env_runner=1)
     values.update(num_learners=0 if values.get("input_", "sampler") == "sampler" else values["num_learners"])
     values.update(num_gpus_per_learner=0, min_time_s_per_iteration=0)
     values.update(evaluation_num_env_runners=0, evaluation_parallel_to_training=False)

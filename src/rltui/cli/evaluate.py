@@ -138,9 +138,8 @@ def _with_rerun(standings: Standings) -> str:
     kept = [word for before, word in pairs if "--script" not in (before, word.partition("=")[0])]
     at = kept.index("--") if "--" in kept else len(kept)
     rerun = shlex.join(["rltui", *kept[:at], "--script", failure.script.text, *kept[at:]])
-    advice = (
-        f"rltui can run the training script until it has registered the env. {failure.script.explanation}"
-    )
+    advice = "rltui can run the training script until it has registered what is needed."
+    advice += f" {failure.script.explanation}"
     return f"{printable(failure.cause)}\n{advice}\n\n  {printable(rerun)}"
 
 

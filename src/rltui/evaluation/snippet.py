@@ -1,4 +1,4 @@
-"""A script that restores a checkpoint with RLlib's own classes, and plays one episode."""
+"""The Python snippet for a checkpoint. For RLlib's, it registers the env, restores and plays an episode."""
 
 import importlib.metadata
 import os
@@ -6,46 +6,23 @@ import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from rltui.evaluation.client.training_runs import step_limit, trials_of
 from rltui.evaluation.scripts import FoundScript, find_script
 from rltui.evaluation.settings import EvaluationSettings, WorkerSetup
+from rltui.evaluation.snippet_code import Subject, joined, restore_and_play
 from rltui.evaluation.worker.script_command import ScriptCommand
 from rltui.export import snippets
 from rltui.export.snippets import Code, comment, literal
 from rltui.model import Checkpoint, Trial
 from rltui.sources.ray_tune.checkpoints.training import Training
-from rltui.storage import join, parent_of, storage_for
+from rltui.storage import storage_for
 
 _STATE_BEFORE_2_2 = re.compile(r"checkpoint-\d+")
 _GYM_ID = re.compile(r".+-v\d+")
+_GYMS_OWN = re.compile(r"(CartPole|Pendulum|Acrobot|MountainCar|FrozenLake|Taxi|LunarLander)\w*-v\d+")
+"""Any other id may be registered by something that the script imports."""
 _WORKER_MAIN = Path(__file__).parent / "worker" / "__main__.py"
-_NO_EVALUATION = "# Training had no evaluation workers, so this plays in its own env."
 _DEFAULTS = EvaluationSettings()
-
-
-class _Subject(NamedTuple):
-    trial: Trial
-    path: str
-    names: list[str]
-    """The entries of the checkpoint's folder."""
-    training: Training
-    settings: EvaluationSettings
-
-    @property
-    def plays_evaluation(self) -> bool:
-        return self.settings.env_from == "evaluation" or not self.training.has_env
-
-    @property
-    def version(self) -> tuple[int, ...]:
-        """Return the version of Ray that wrote it. One that is not recorded is an old one."""
-        recorded = self.trial.experiment.version or self.training.ray_version() or ""
-        return tuple(map(int, re.findall(r"\d+", recorded)[:2]))
-
-    @property
-    def last_step(self) -> int:
-        return self.settings.max_steps or step_limit([self.path], trials_of([self.path]).values())
 
 
 def python_snippet(trial: Trial, checkpoint: Checkpoint, settings: EvaluationSettings = _DEFAULTS) -> str:
@@ -59,28 +36,20 @@ def python_snippet(trial: Trial, checkpoint: Checkpoint, settings: EvaluationSet
     state = next(filter(_STATE_BEFORE_2_2.fullmatch, names), None) if trial.algorithm else None
     if state is None and not any(name.startswith("algorithm_state.") for name in names):
         return snippets.python(trial, checkpoint)
-    subject = _Subject(trial, path, names, Training(path), settings)
-    if state is not None:
-        code = _joined(_restore_before_2_2(subject, state), _play_policies(subject))
-    elif subject.training.new_stack:
-        code = _joined(_restore_modules(subject), _play_modules(subject))
-    else:
-        restore = (
-            ["from ray.rllib.algorithms.algorithm import Algorithm"],
-            ["algo = Algorithm.from_checkpoint(path)"],
-        )
-        code = _joined(restore, _play_policies(subject))
-    return snippets.assembled(trial, checkpoint, _with_registration(subject, code))
+    subject = Subject(trial, path, names, Training(path), settings)
+    return snippets.assembled(
+        trial, checkpoint, _with_registration(subject, restore_and_play(subject, state))
+    )
 
 
-def _with_registration(subject: _Subject, code: Code) -> Code:
+def _with_registration(subject: Subject, code: Code) -> Code:
     """Put the code in a block for which the user's env and models are registered, if it needs any."""
     settings, training = subject.settings, subject.training
     needs = training.needs(settings.env, evaluation=subject.plays_evaluation)
     setup = WorkerSetup.of(settings)
     given = setup.script and FoundScript(ScriptCommand.parse(setup.script), "given")
     found = given or find_script(subject.path, training, subject.trial.experiment)
-    imports = list(setup.imports)
+    imports = list(setup.imports) or ([] if found else _modules_in(os.getcwd(), training))
     if not imports and not given and not (found and _is_needed(found, needs, training)):
         custom = [name for name in needs if not _GYM_ID.fullmatch(name)]
         advice = "`rltui eval --script 'train.py --flags' --format python` prints this with the registration."
@@ -89,7 +58,7 @@ def _with_registration(subject: _Subject, code: Code) -> Code:
             f"# {advice}",
         ]
         if custom or not training.has_own_code:
-            return _joined(([], reminder if custom else []), code)
+            return joined(([], reminder if custom else []), code)
         lines = ["# Keep your env and callbacks from writing into the experiment."]
         return _block(subject, None, [*lines, "with registered_by(protect=path):"], code)
     found = found if given or not imports else None
@@ -102,37 +71,34 @@ def _with_registration(subject: _Subject, code: Code) -> Code:
     return _block(subject, found, lines, code)
 
 
-def _block(subject: _Subject, script: FoundScript | None, head: list[str], code: Code) -> Code:
+def _block(subject: Subject, script: FoundScript | None, head: list[str], code: Code) -> Code:
     python = subject.settings.python or (script and script.command.python)
     source = _registered_by(subject, needs_no_rltui=bool(python and python != sys.executable))
-    return _joined(source, (code[0], [*head, *(f"    {line}" if line else "" for line in code[1])]))
+    return joined(source, (code[0], [*head, *(f"    {line}" if line else "" for line in code[1])]))
 
 
 def _is_needed(script: FoundScript, needs: list[str], training: Training) -> bool:
     """Return whether the script may register a name, or lies beside a module that the pickles import."""
     folders = {script.command.folder, os.path.dirname(script.command.target)}
-    beside = (
-        os.path.join(folder, name + end)
-        for folder in folders
-        for name in training.modules
-        for end in ("", ".py")
-    )
     with suppress(OSError):
         if re.search(r"\bregister(_envs?)?\(", Path(script.command.target).read_text(errors="replace")):
             return True
-    return any(map(os.path.exists, beside)) or not all(map(_is_built_in, needs))
-
-
-def _is_built_in(name: str) -> bool:
-    return (
-        re.fullmatch(
-            r"(CartPole|Pendulum|Acrobot|MountainCar\w*|FrozenLake\w*|Taxi|LunarLander\w*)-v\d+", name
-        )
-        is not None
+    return any(_modules_in(folder, training) for folder in folders) or not all(
+        map(_GYMS_OWN.fullmatch, needs)
     )
 
 
-def _registered_by(subject: _Subject, *, needs_no_rltui: bool) -> Code:
+def _modules_in(folder: str, training: Training) -> list[str]:
+    """Return the modules and packages in the folder that the pickles import."""
+    paths = (
+        os.path.join(folder, name + end)
+        for name in sorted(training.modules)
+        for end in (".py", "/__init__.py")
+    )
+    return list(filter(os.path.isfile, paths))
+
+
+def _registered_by(subject: Subject, *, needs_no_rltui: bool) -> Code:
     """Import the function from rltui, or load it from its file if the snippet must run in another Python."""
     with suppress(importlib.metadata.PackageNotFoundError):
         own = tuple(map(int, importlib.metadata.version("ray").split(".")[:2]))
@@ -141,116 +107,3 @@ def _registered_by(subject: _Subject, *, needs_no_rltui: bool) -> Code:
     return ["import runpy"], [
         f'registered_by = runpy.run_path({literal(str(_WORKER_MAIN))})["registered_by"]'
     ]
-
-
-def _restore_modules(subject: _Subject) -> Code:
-    """Restore on one CPU, since training's env runners, learners and GPUs need not exist here."""
-    training = subject.training
-    imports = ["import pickle", "from ray.rllib.algorithms.algorithm_config import AlgorithmConfig"]
-    lines = [
-        'with open(f"{path}/class_and_ctor_args.pkl", "rb") as file:',
-        '    config = pickle.load(file)["ctor_args_and_kwargs"][0][0]',
-        "config = AlgorithmConfig.from_state(config) if isinstance(config, dict) else config.copy(False)",
-    ]
-    if "env_runner" in subject.names and (training.stage_changed or training.multi_agent):
-        lines += [
-            "# Callbacks may have changed the env runner's config, as a curriculum does.",
-            'with open(f"{path}/env_runner/class_and_ctor_args.pkl", "rb") as file:',
-            '    reached = pickle.load(file)["ctor_args_and_kwargs"][1]["config"]',
-            "config.env_config, config.policy_mapping_fn = reached.env_config, reached.policy_mapping_fn",
-        ]
-    if subject.plays_evaluation:
-        lines += ["config = config.get_evaluation_config_object()"]
-    if subject.settings.env:
-        lines += [f"config.env, config.env_config = {literal(subject.settings.env)}, {{}}"]
-    if subject.settings.env_config:
-        lines += [f"config.env_config = {{**config.env_config, **{dict(subject.settings.env_config)!r}}}"]
-    lines += ["config.env_runners(num_env_runners=0, num_envs_per_env_runner=1, num_gpus_per_env_runner=0)"]
-    lines += [f"config.debugging(seed={subject.settings.seed})"]
-    holder = next((name for name in ("env_runner", "eval_env_runner") if name in subject.names), "")
-    if training.offline or subject.plays_evaluation or holder != "env_runner":
-        return _joined(
-            (imports, lines),
-            _runner_alone(subject, "" if "env_to_module_connector" in subject.names else holder),
-        )
-    lines += [
-        "config.learners(num_learners=0, num_gpus_per_learner=0).evaluation(evaluation_num_env_runners=0)",
-        "algo = Algorithm.from_checkpoint(path, config=config)",
-        "runner = algo.env_runner",
-    ]
-    return [*imports, "from ray.rllib.algorithms.algorithm import Algorithm"], lines
-
-
-def _runner_alone(subject: _Subject, holder: str) -> Code:
-    """Restore only what plays. An offline `Algorithm` would want its training data."""
-    kind = "multi" if subject.training.multi_agent else "single"
-    name = f"{kind.title()}AgentEnvRunner"
-    module = "" if subject.training.multi_agent else "/default_policy"
-    lines = [f"runner = {name}(config=config)"]
-    lines += [f'runner.module.restore_from_path(f"{{path}}/learner_group/learner/rl_module{module}")']
-    if holder or "env_to_module_connector" in subject.names:
-        saved = f"{holder}/env_to_module_connector".lstrip("/")
-        lines += [f'runner._env_to_module.restore_from_path(f"{{path}}/{saved}")']
-    return [f"from ray.rllib.env.{kind}_agent_env_runner import {name}"], lines
-
-
-def _play_modules(subject: _Subject) -> Code:
-    several = subject.training.multi_agent
-    adding = [
-        "    for agent in part.agent_episodes.values():",
-        "        returns[agent.module_id] += float(agent.get_return())",
-    ]
-    return ["from collections import Counter"] if several else [], [
-        "",
-        "returns, steps = Counter(), 0" if several else "total = steps = 0",
-        f"while steps < {subject.last_step}:  # in case the episode never ends",
-        f"    part = runner.sample(num_timesteps=50, explore={subject.settings.explore})[0]",
-        *(adding if several else ["    total += part.get_return()"]),
-        "    steps += len(part)",
-        "    if part.is_done:",
-        "        break",
-        'print(f"Played {steps} steps. '
-        + ('Returns by policy: {dict(returns)}")' if several else 'Return: {total:g}")'),
-    ]
-
-
-def _restore_before_2_2(subject: _Subject, state: str) -> Code:
-    imports, params = snippets.local_path(
-        "params", join(subject.trial.path or parent_of(subject.path), "params.pkl")
-    )
-    imports += ["import os", "import pickle", "import ray"]
-    return [*imports, "from ray.tune.registry import get_trainable_cls"], [
-        *params,
-        'with open(params, "rb") as file:',
-        "    config = pickle.load(file)",
-        "ray.init(ignore_reinit_error=True)",
-        f"algo = get_trainable_cls({literal(subject.trial.algorithm or '')})(config=config)",
-        f"algo.restore(os.path.join(path, {literal(state)}))  # this Ray wants the file, not its folder",
-    ]
-
-
-def _play_policies(subject: _Subject) -> Code:
-    """Play with the algorithm's own workers, which know its filters, memories and agents."""
-    group = "eval_env_runner_group" if subject.version >= (2, 32) else "evaluation_workers"
-    wanted = subject.plays_evaluation or subject.training.offline
-    if not (wanted and subject.training.evaluates):
-        group = "env_runner_group" if subject.version >= (2, 32) else "workers"
-    each = "foreach_env_runner" if subject.version >= (2, 42) else "foreach_worker"
-    return [], [
-        "",
-        *([_NO_EVALUATION] if wanted and not subject.training.evaluates else []),
-        "def play(worker):",
-        f"    worker.foreach_policy(lambda one, _: one.config.update(explore={subject.settings.explore}))",
-        "    steps = 0",
-        f"    while worker.env is not None and steps < {subject.last_step}:",
-        "        steps += worker.sample().count",
-        "        for episode in worker.get_metrics():",
-        '            return f"Played {episode.episode_length} steps. Return: {episode.episode_reward:g}"',
-        '    return f"The episode had not ended after {steps} steps."',
-        "",
-        f"print(algo.{group}.{each}(play)[-1])",
-    ]
-
-
-def _joined(*parts: Code) -> Code:
-    return [line for part in parts for line in part[0]], [line for part in parts for line in part[1]]

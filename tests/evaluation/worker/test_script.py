@@ -1,11 +1,14 @@
 """Scripts as people write them, run as `__main__` for a checkpoint of the env `corridor`."""
 
+import pickle
 import shutil
+import subprocess
+import sys
 import textwrap
 
 import pytest
 
-from tests.evaluation.support import HERE, contents, play
+from tests.evaluation.support import HERE, contents, play, rltui_eval
 
 pytestmark = pytest.mark.ray
 
@@ -108,6 +111,34 @@ def test_editing_a_config_file_starts_afresh(evaluator, checkpoint, tmp_path):
         (tmp_path / "length.yaml").write_text(length)
         results.append(play(evaluator, checkpoint, script="train.py", env="corridor", episodes=1).best)
     assert [(round(one.mean, 1), one.reused) for one in results] == [(0.8, 0), (0.8, 1), (0.7, 0)]
+
+
+def test_a_trainable_that_registers_is_called_with_each_trials_config(evaluator, checkpoint, saved, tmp_path):
+    source = """
+        def train(config):
+            tune.register_env("corridor", lambda _: Corridor({"length": config["length"]}))
+            shutil.rmtree("results")
+        tune.Tuner(tune.with_resources(train, {"cpu": 1}), param_space={"length": 0}).fit()
+    """
+    (tmp_path / "train.py").write_text(_HEAD + textwrap.dedent(source))
+    other = saved("registered_env", "results/exp/other/checkpoint_000000")
+    for path, length, mean in ((checkpoint, 3, 0.8), (other, 4, 0.7)):
+        (path.parent / "params.pkl").write_bytes(pickle.dumps({"length": length}))
+        result = play(evaluator, path, script="train.py", env="corridor", episodes=1, cache=False).best
+        assert result.mean == pytest.approx(mean)
+
+
+def test_a_script_saved_on_windows_runs(evaluator, checkpoint, tmp_path):
+    source = _HEAD + "tune.register_env('corridor', Corridor)  # größe\n"
+    (tmp_path / "train.py").write_text(source, encoding="utf-8-sig", newline="\r\n")
+    assert play(evaluator, checkpoint, script="train.py", episodes=1).best.mean == pytest.approx(0.3)
+
+
+def test_a_snippet_finds_the_module_of_a_saved_env_class(saved, checkpoint, tmp_path, tmp_path_factory):
+    printed = rltui_eval(saved("env_class"), "--episodes", 1, "--format", "python").communicate()[0]
+    (snippet := tmp_path_factory.mktemp("elsewhere") / "snippet.py").write_text(printed)
+    done = subprocess.run([sys.executable, snippet], cwd=snippet.parent, capture_output=True, text=True)
+    assert "steps. Return: 0.3" in done.stdout, done.stderr[-3000:]
 
 
 def test_a_module_runs_from_its_own_folder_and_a_tree_py_hides_nothing(evaluator, checkpoint, tmp_path):

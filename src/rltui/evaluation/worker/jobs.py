@@ -91,9 +91,11 @@ class Jobs:
             import_users_code(name)
         # A script that was stopped early for one checkpoint may not have registered the next one's env.
         run = self._script
-        if request["script"] and (run is None or not run.has_covered(request["needs"])):
+        if request["script"] and (run is None or not run.has_covered(request["needs"], request["path"])):
             yield {"event": "script"}
-            self._script = run_script(ScriptCommand.parse(request["script"]), request["needs"])
+            self._script = run_script(
+                ScriptCommand.parse(request["script"]), request["needs"], request["path"]
+            )
             keep_torch_on_one_cpu()
             yield {"event": "started"}
 

@@ -30,7 +30,7 @@ class _ForgivingAsserts(AddChecks):
         return super().visit(node)
 
 
-def run_script(command: ScriptCommand, needs: Sequence[str]) -> ScriptRun:
+def run_script(command: ScriptCommand, needs: Sequence[str], checkpoint: str | None) -> ScriptRun:
     """Run the script until it has registered these names, or until it would train."""
     guard, module = installed_guard(), types.ModuleType("__main__")
     name = os.path.basename(command.target)
@@ -41,7 +41,7 @@ def run_script(command: ScriptCommand, needs: Sequence[str]) -> ScriptRun:
             source = importlib.util.decode_source(opened.read())
         code = compile(_ForgivingAsserts().visit(ast.parse(source, file)), file, "exec", dont_inherit=True)
         vars(module)[PASSED_OVER] = False
-        run = ScriptRun(file, ast.parse(source), needs, vars(module))
+        run = ScriptRun(file, ast.parse(source), needs, vars(module), checkpoint)
         said, skips = io.StringIO(), guard.rules.skips
         try:
             with guard.guarding(file, run), _as_main(module, [file, *command.arguments]), _hearing(said):
@@ -80,7 +80,7 @@ def registered_by(
         for name in imports:
             import_users_code(os.path.abspath(name) if name.endswith(".py") else name)
         if script is not None:
-            run_script(ScriptCommand.parse(script), until)
+            run_script(ScriptCommand.parse(script), until, protect)
         yield
     finally:
         remove_guard()

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import os
 import re
 import sys
 import traceback
 from typing import Any, Iterable, Sequence
 
+from .agent import unpickle
 from .environments import gym_knows
 from .guard.rules import is_installed
+from .inspection import names_used
 
 PASSED_OVER = "__rltui_passed_over_training__"
 """A global of the script, which becomes true when a call into training is skipped."""
@@ -29,19 +32,25 @@ _SET_UP = {
 
 
 class ScriptRun:
-    def __init__(self, file: str, tree: ast.AST, needs: Sequence[str], scope: dict[str, Any]) -> None:
+    def __init__(
+        self, file: str, tree: ast.AST, needs: Sequence[str], scope: dict[str, Any], checkpoint: str | None
+    ) -> None:
         self.registered: set[str] = set()
         self.warnings: list[str] = []
         self._file, self._needs, self._scope = file, set(needs), scope
         self._nodes: list[Any] = [node for node in ast.walk(tree) if hasattr(node, "lineno")]
         self._registering_lines: set[int] = set()
+        self._trial = os.path.dirname(checkpoint or "")
+        self._used_trial = False
 
     @property
     def has_all(self) -> bool:
         return bool(self._needs) and self._needs <= self.registered
 
-    def has_covered(self, needs: Sequence[str]) -> bool:
-        """Return whether running the script again could not do more for these needs."""
+    def has_covered(self, needs: Sequence[str], checkpoint: str) -> bool:
+        """Return whether running the script again could not do more for this checkpoint."""
+        if self._used_trial and os.path.dirname(checkpoint) != self._trial:
+            return False
         return set(needs) == self._needs or (bool(needs) and set(needs) <= self.registered)
 
     def ends_after_registering(self, name: str) -> bool:
@@ -57,6 +66,15 @@ class ScriptRun:
         # What the script itself defines was pickled when it was registered, but its modules were not.
         ahead = self._names_ahead()
         return not (self._registers_ahead() or ahead & _SET_UP or any(map(self._is_from_users_module, ahead)))
+
+    def enter_trainable(self, arguments: Iterable[Any]) -> None:
+        """Call a function that is given to Tune with the trial's config, if the registration is inside it."""
+        params = os.path.join(self._trial, "params.pkl")
+        for function in filter(inspect.isfunction, arguments):
+            registers = any(map(_REGISTRATION.fullmatch, names_used(function)))
+            if registers and not (self.has_all or self._used_trial) and os.path.isfile(params):
+                self._used_trial = True
+                function(unpickle(params))
 
     def passes_over_training(self) -> bool:
         """Return whether to skip a call into training, because a later stage registers what is needed."""

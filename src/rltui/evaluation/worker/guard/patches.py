@@ -275,6 +275,8 @@ class Patches:
 
     def _end_import(self, call: _Patch, *args: Any, **kwargs: Any) -> Any:
         script = self._rules.script
+        if script and call.target.endswith(("Tuner.__init__", ":run")):
+            script.enter_trainable([*args[:2], kwargs.get("trainable"), kwargs.get("run_or_experiment")])
         if not (script and _PASSABLE.fullmatch(call.target) and script.passes_over_training()):
             raise self._rules.end_import(call.label)
         self._rules.skip(call.label)
