@@ -40,7 +40,7 @@ def layout_of(path: str) -> Layout:
     if STATE in names and "policies" in names:
         return Layout("policies", folder, _version_in_manifest(folder))
     if STATE in names and "learner" in names:
-        cause = "It is from the new API stack before Ray 2.32, a mix that rltui cannot restore."
+        cause = "It has the new API stack's early layout, as in Ray 2.31, which rltui does not support."
         raise Failed("command", cause, COMMAND_ADVICE)
     if in_msgpack:
         cause = "It is a msgpack checkpoint, which holds no runnable config."
