@@ -86,7 +86,7 @@ def test_reversing_a_commands_direction_is_warned_of(experiment):
     assert scored(experiment, "--top", "all", "--mode", "min")["warnings"] == []
     again = scored(experiment, "--top", "all")
     assert again["best"] == ask("best", experiment, "-m", "played")["path"]
-    assert "ran with --mode min before" in again["warnings"][-1]
+    assert "used with --mode min before" in again["warnings"][-1]
 
 
 def test_named_checkpoints_race_and_the_winner_is_exported(experiment, tmp_path):
@@ -136,8 +136,10 @@ def test_with_no_scored_checkpoint_the_advice_names_only_options_of_eval(experim
 
 def test_the_json_fields_that_scripts_depend_on(experiment):
     found = scored(experiment)
-    assert found.keys() == {"explore", "seed", "best", "decisive", "tied", "results", "warnings"}
+    fields = "explore seed score env_from best decisive tied results warnings"
+    assert found.keys() == set(fields.split())
     fields = "path trial episodes returns mean sd low high training_value error state race_returns policies"
+    fields += " scored_policies metrics cut env"
     assert found["results"][0].keys() == set(fields.split())
 
 
