@@ -34,15 +34,16 @@ class FoundScript(NamedTuple):
     def explanation(self) -> str:
         return _ORIGINS[self.origin]
 
+    def source(self) -> str:
+        """Return the script's text, or an empty string if it cannot be read."""
+        with suppress(OSError):
+            return Path(self.command.target).read_text(errors="replace")
+        return ""
+
     def registers(self, name: str) -> bool:
         """Return whether its source plainly registers an env under this name."""
-        with suppress(OSError):
-            source = Path(self.command.target).read_text(errors="replace")
-            return (
-                re.search(rf"""^[^#\n]*register_env\(\s*(name=)?["']{re.escape(name)}["']""", source, re.M)
-                is not None
-            )
-        return False
+        call = rf"""^[^#\n]*register_env\(\s*(name=)?["']{re.escape(name)}["']"""
+        return re.search(call, self.source(), re.MULTILINE) is not None
 
 
 def find_script(path: str, training: Training, experiment: Experiment | None) -> FoundScript | None:

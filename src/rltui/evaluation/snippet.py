@@ -80,11 +80,10 @@ def _block(subject: Subject, script: FoundScript | None, head: list[str], code: 
 def _is_needed(script: FoundScript, needs: list[str], training: Training) -> bool:
     """Return whether the script may register a name, or lies beside a module that the pickles import."""
     folders = {script.command.folder, os.path.dirname(script.command.target)}
-    with suppress(OSError):
-        if re.search(r"\bregister(_envs?)?\(", Path(script.command.target).read_text(errors="replace")):
-            return True
-    return any(_modules_in(folder, training) for folder in folders) or not all(
-        map(_GYMS_OWN.fullmatch, needs)
+    return (
+        re.search(r"\bregister(_envs?)?\(", script.source()) is not None
+        or any(_modules_in(folder, training) for folder in folders)
+        or not all(map(_GYMS_OWN.fullmatch, needs))
     )
 
 

@@ -64,7 +64,7 @@ _RLLIB_NAMES = re.compile(
     r"|replay_buffer/|off_policy_|offline_|custom_metrics/.*_(min|max)$|weights_seq_no$|sample$"
     r"|time_between_sampling$|rlmodule_inference_timer$|actual_training_ratio$|trial_id$"
 )
-_LEARNERS_OWN_NAMES = re.compile(
+_RLLIB_LEARNER_NAMES = re.compile(
     r"[A-Z_]+_|(num|curr?|diff_num|module_train|last_target|target|weights|gradients|qf?|vf|td|alpha|log)_"
     r"|.*(loss|learning_rate|_lr|entropy|kl|_timer|_norm|_ts|logps|td_error|_q|_isr)(_\w+)?$|(mean|var)_IS$"
 )
@@ -74,7 +74,7 @@ _LEARNERS_OWN_NAMES = re.compile(
 def own_name(name: str) -> str | None:
     """Return the short name of a metric that the user's code added to an RLlib result, or else None."""
     if found := re.fullmatch(r"learners/(?!__all_modules__)[^/]+/([^/]+)", name):
-        return None if _LEARNERS_OWN_NAMES.match(found[1]) else found[1]
+        return None if _RLLIB_LEARNER_NAMES.match(found[1]) else found[1]
     inner = name.removeprefix("env_runners/")
     if name in BOOKKEEPING or (_RLLIB_NAMES.match(inner) and not _OWN_EPISODE_NAME.fullmatch(inner)):
         return None

@@ -31,8 +31,11 @@ _RESTORE_SECONDS = 15.0
 """Added to the timeout while restoring, because the timeout may be sized for short episodes."""
 _POLL_SECONDS = 0.05
 _QUOTED_LENGTH = 200
-_STALLED_AFTER = {"asked": "The worker did not start", "started": "Restoring did not end"}
-_STALLED_AFTER["script"] = "The script neither registered the env nor began to train"
+_STALLED_AFTER = {
+    "asked": "The worker did not start",
+    "script": "The script neither registered the env nor began to train",
+    "started": "Restoring did not end",
+}
 _PASSING_EVENTS = ("batch", "progress")
 """These do not restart the timeout, which waits for an episode to end."""
 _TIMEOUT_ADVICE = "Allow more time (`rltui eval --timeout`), or cut episodes (`rltui eval --max-steps`)."

@@ -34,7 +34,7 @@ class Scoreboard:
 
     def scores(self, player: Player, seeds: Iterable[int]) -> list[float | None]:
         """Return the value that counts for each of these episodes, or None for one that lacks it."""
-        flags = self._flags() if self._settings.score.startswith(INFO) else set()
+        flags = self._flags()
         return [player.episodes[seed].value(self._settings.score, flags) for seed in seeds]
 
     def fail_unscored(self, field: Sequence[Player]) -> None:
@@ -76,11 +76,8 @@ class Scoreboard:
         if failure := player.failure:
             return Result(player.candidate, "failed", played=played, route=about.route, failure=failure)
         ended = [seed for seed in sorted(known) if seed in seeds]
-        scores, counted, flags = (
-            self.scores(player, ended),
-            [known[n] for n in ended[chosen_on:]],
-            self._flags(),
-        )
+        scores, flags = self.scores(player, ended), self._flags()
+        counted = [known[seed] for seed in ended[chosen_on:]]
         policies = sorted({name for episode in counted for name in episode.by_policy})
         values = _values(counted, flags)
         return Result(

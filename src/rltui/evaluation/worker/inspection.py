@@ -15,9 +15,8 @@ _LASTING_STORES = ("STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "STORE_SUBSCR")
 
 def names_used(function: Any, owner: type | None = None) -> set[str]:
     """Return the attributes, variables and keywords that a function or class uses, with its helpers."""
-    instructions = _instructions(function, owner)
-    loads = (one.argval for one in instructions if "LOAD" in one.opname or one.opname == "STORE_ATTR")
-    codes = (code for one in _with_helpers(function, owner) for code in _with_nested(one.__code__))
+    codes = _codes(function, owner)
+    loads = (one.argval for one in _instructions(codes) if "LOAD" in one.opname or one.opname == "STORE_ATTR")
     keywords = (value for code in codes for value in code.co_consts if isinstance(value, tuple))
     names = (
         name for value in (*loads, *keywords) for name in (value if isinstance(value, tuple) else [value])
@@ -27,7 +26,7 @@ def names_used(function: Any, owner: type | None = None) -> set[str]:
 
 def keeps_state(function: Any) -> bool:
     """Return whether one call may change what the next one returns, as a counter does."""
-    stores = any(one.opname in _LASTING_STORES for one in _instructions(function, None))
+    stores = any(one.opname in _LASTING_STORES for one in _instructions(_codes(function, None)))
     return stores or not names_used(function).isdisjoint(("next", "pop", "popleft", "rotate", "append"))
 
 
@@ -37,8 +36,11 @@ def values_used(function: Any) -> list[Any]:
     return [*bound, *(value for one in _with_helpers(function, None) for value in _referred_to(one, None))]
 
 
-def _instructions(function: Any, owner: type | None) -> Iterator[dis.Instruction]:
-    codes = (code for one in _with_helpers(function, owner) for code in _with_nested(one.__code__))
+def _codes(function: Any, owner: type | None) -> list[types.CodeType]:
+    return [code for one in _with_helpers(function, owner) for code in _with_nested(one.__code__)]
+
+
+def _instructions(codes: list[types.CodeType]) -> Iterator[dis.Instruction]:
     return (one for code in codes for one in dis.get_instructions(code))
 
 
