@@ -52,9 +52,12 @@ class Terminal:
     def capture(self, *options):
         return self.tmux("capture-pane", "-p", *options)
 
-    def wait_for(self, text, seconds=60):
+    def wait_for(self, *texts, seconds=60):
+        """Return the screen once it holds all the texts. Name each, since a frame may arrive in parts."""
         deadline = time.monotonic() + seconds
-        while text not in (screen := self.capture("-J")):
-            assert time.monotonic() < deadline, f"{text!r} never showed:\n{screen}"
+        while True:
+            screen = self.capture("-J")
+            if not (missing := [text for text in texts if text not in screen]):
+                return screen
+            assert time.monotonic() < deadline, f"{missing} never showed:\n{screen}"
             time.sleep(0.05)
-        return screen

@@ -52,7 +52,7 @@ def captured(path, into):
 
 def test_it_behaves_like_fzf_when_stdout_is_captured(tmp_path):
     with Terminal(captured(real("ppo_cartpole"), tmp_path / "out"), (132, 40)) as terminal:
-        assert "─" * 80 in terminal.wait_for("282.2")
+        terminal.wait_for("282.2", "─" * 80)
         terminal.tmux("send-keys", "b", "Enter")
         assert "Logged evaluation prefers" in terminal.wait_for("ended with 0")
     assert (tmp_path / "out").read_text() == rltui.load(real("ppo_cartpole")).best_checkpoint().path
@@ -74,7 +74,7 @@ def test_y_reaches_the_buffer_of_a_stock_tmux_without_colour():
 
 def test_the_demo_opens_live_and_cleans_up(tmp_path):
     with Terminal(f"{RLTUI} demo", TMPDIR=tmp_path) as terminal:
-        assert "running" in terminal.wait_for(" live")
+        terminal.wait_for(" live", "running")
         terminal.press("q")
         terminal.wait_for("ended with 0")
     assert not list(tmp_path.iterdir())
@@ -91,11 +91,11 @@ def test_a_real_sweep_is_watched_while_it_trains_and_its_best_restores_in_ray(tm
         Terminal(captured(experiment, tmp_path / "out"), (140, 40)) as terminal,
     ):
         try:
-            terminal.wait_for("iteration 2", 300)
+            terminal.wait_for("iteration 2", seconds=300)
             terminal.wait_for(" live")
             terminal.wait_for("running")
             gate.touch()
-            terminal.wait_for("✓ 2 done", 300)
+            terminal.wait_for("✓ 2 done", seconds=300)
             assert training.wait(120) == 0
         finally:
             gate.touch()
@@ -199,11 +199,10 @@ def test_the_best_checkpoint_of_a_live_sweep_plays_after_importing_its_unguarded
             terminal.wait_for("4 of 4 checkpoints scored")
             best, before = Path(rltui.load(experiment).best_checkpoint().path), files()
             terminal.press("b", "e")
-            assert "train.py" in terminal.wait_for("Run the training script?", 300)
+            terminal.wait_for("Run the training script?", "train.py", seconds=300)
             terminal.press("Enter")
-            screen = terminal.wait_for("more episodes ·", 300)
-            assert best.name in screen
-            assert "rmtree" in screen, "the calls that were skipped must show without scrolling"
+            # The calls that were skipped must show without scrolling.
+            terminal.wait_for("more episodes ·", best.name, "rmtree", seconds=300)
             assert files() == before
             assert list(played(map(str, experiment.glob("*/checkpoint_*")))) == [str(best)]
             assert training.poll() is None

@@ -3,14 +3,15 @@
 import os
 from collections.abc import Callable
 
+from rich.text import Text
 from textual.app import ComposeResult
-from textual.widgets import Input
+from textual.widgets import Input, Static
 
 from rltui.model import Error, UsageError
 from rltui.model.text import printable, printable_lines
 from rltui.tui.dialogs.base import CANCEL, InputDialog, Typed, key_of
 from rltui.tui.themes import palette_of
-from rltui.tui.widgets.lines import Lines, set_titles, wrap
+from rltui.tui.widgets.lines import set_titles
 
 
 class Prompt(InputDialog):
@@ -33,7 +34,7 @@ class Prompt(InputDialog):
         self._suggestion = suggestion
         self._hint = hint
         self._check = check
-        self._note = Lines(auto_height=True)
+        self._note = Static()  # It wraps during layout, so the first frame shows it whole.
         set_titles(self, printable(title), "⏎ accept · Ctrl+U clear · Esc cancel")
 
     def compose(self) -> ComposeResult:
@@ -44,6 +45,8 @@ class Prompt(InputDialog):
             self.line.select_all()
         else:
             self.line.action_end()
+        # The cursor was placed before the line had a width, so the line has not scrolled to it.
+        self.call_after_refresh(self.line.scroll_to, self.line.content_width, animate=False, force=True)
         self._show(self._hint, palette_of(self.app).muted)
 
     async def handle(self, event: Typed) -> None:
@@ -66,7 +69,7 @@ class Prompt(InputDialog):
         return True
 
     def _show(self, note: str, style: str) -> None:
-        self._note.show(lambda width, _: wrap(self, printable_lines(note), width, style))
+        self._note.update(Text(printable_lines(note), style))
 
 
 def name_prompt(title: str, suggested: str, *, must_be_new: bool = True) -> Prompt:
