@@ -96,7 +96,9 @@ def stored_result(path: str, identity: Identity, conditions: Conditions) -> Stor
     alike = _alike(_read_records(identity.content), conditions)
     if any(record.version == VERSION for record in alike):
         alike = [record for record in alike if record.version == VERSION]
-    elif _BOUND_TO not in conditions.key and not all(reusable(path, one, conditions) for one in alike):
+    elif _BOUND_TO not in conditions.key and not all(
+        reusable(path, identity.content, one, conditions) for one in alike
+    ):
         return None
     episodes = {seed: episode for record in alike for seed, episode in record.episodes.items()}
     return alike[-1]._replace(episodes=episodes) if alike else None
@@ -242,9 +244,14 @@ def _current_records(path: str, path_digest: str) -> list[StoredResult]:
         identity = identify(path)
     except ReadError:
         return []
-    records = _read_records(identity.content) if identity else {}
+    if identity is None:
+        return []
+    records = _read_records(identity.content)
     own = [record for key, record in records.items() if key.partition(_BOUND_TO)[2] in ("", path_digest)]
-    return [record if _BOUND_TO in record.conditions.key else reviewed(path, record) for record in own]
+    return [
+        record if _BOUND_TO in record.conditions.key else reviewed(path, identity.content, record)
+        for record in own
+    ]
 
 
 def _read_records(content: str) -> dict[str, StoredResult]:

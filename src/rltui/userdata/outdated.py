@@ -1,38 +1,51 @@
 """Decides which results of rltui 1.0 are wrong, and which of the others can stand in for new episodes."""
 
-from typing import TYPE_CHECKING
+import functools
+from typing import NamedTuple
 
 from rltui.userdata.records import INFO, VERSION, Conditions, StoredResult
 
-if TYPE_CHECKING:
-    from rltui.sources.ray_tune.checkpoints.training import Training
+
+class _Doubts(NamedTuple):
+    """What 1.0 did not take into account in how a checkpoint was trained."""
+
+    has_opponents: bool
+    wrong_env: str
+    """Why 1.0 played it in the wrong env, if it did."""
+    may_differ: bool
 
 
-def reviewed(path: str, record: StoredResult) -> StoredResult:
+def reviewed(path: str, content: str, record: StoredResult) -> StoredResult:
     """Return an RLlib checkpoint's result, with the reason if it is outdated."""
-    return record if record.version == VERSION else record._replace(outdated=_fault(_training(path), record))
+    if record.version == VERSION:
+        return record
+    doubts = _doubts(path, content)
+    if doubts.has_opponents and _has_agents(record):
+        return record._replace(outdated="it counts the fixed opponents' rewards too")
+    return record._replace(outdated=doubts.wrong_env)
 
 
-def reusable(path: str, record: StoredResult, conditions: Conditions) -> bool:
+def reusable(path: str, content: str, record: StoredResult, conditions: Conditions) -> bool:
     """Return whether playing again could only repeat this result of version 1, with nothing to warn of."""
-    training = _training(path)
-    has_evaluation_env = bool({"env", "env_config"} & training.evaluation.keys())
-    has_agents = any(episode.by_policy for episode in record.episodes.values())
-    in_doubt = has_agents or training.has_callbacks or has_evaluation_env or conditions.score.startswith(INFO)
-    return not (in_doubt or _fault(training, record))
+    doubts = _doubts(path, content)
+    return not (
+        doubts.may_differ or doubts.wrong_env or _has_agents(record) or conditions.score.startswith(INFO)
+    )
 
 
-def _fault(training: "Training", record: StoredResult) -> str:
-    if any(episode.by_policy for episode in record.episodes.values()) and training.has_fixed_policies:
-        return "it counts the fixed opponents' rewards too"
-    if training.stage_changed:
-        return "it was played at the curriculum's first stage"
-    if training.sets_up_env:
-        return "it was played without the callback that sets up the env"
-    return ""
+def _has_agents(record: StoredResult) -> bool:
+    return any(episode.by_policy for episode in record.episodes.values())
 
 
-def _training(path: str) -> "Training":
+@functools.lru_cache(maxsize=4096)
+def _doubts(path: str, content: str) -> _Doubts:
+    """Read them from the checkpoint's pickles. `content` only keys the cache."""
     from rltui.sources.ray_tune.checkpoints.training import Training
 
-    return Training(path)
+    training, wrong_env = Training(path), ""
+    if training.stage_changed:
+        wrong_env = "it was played at the curriculum's first stage"
+    elif training.sets_up_env:
+        wrong_env = "it was played without the callback that sets up the env"
+    has_evaluation_env = bool({"env", "env_config"} & training.evaluation.keys())
+    return _Doubts(training.has_fixed_policies, wrong_env, training.has_callbacks or has_evaluation_env)

@@ -14,6 +14,7 @@ from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of
 from rltui.evaluation.worker.layout import layout_of
+from rltui.sources.ray_tune.checkpoints.training import Training
 from tests.evaluation import support
 from tests.evaluation.support import HERE, TEST_ENVS, store_as_1_0
 from tests.support import played
@@ -139,6 +140,14 @@ def test_a_result_of_1_0_that_is_still_right_is_reused(warm, saved):
     store_as_1_0(path, conditions_of(settings, WorkerSetup.of(settings)), [{"score": 77.0}])
     assert played([str(path)])[str(path)].fault is None
     assert play(warm, path, episodes=2).best.returns[0] == 77
+
+
+def test_the_pickles_behind_a_result_of_1_0_are_read_only_once(saved, monkeypatch):
+    path, settings = saved("weak"), EvaluationSettings(imports=(TEST_ENVS,))
+    store_as_1_0(path, conditions_of(settings, WorkerSetup.of(settings)), [{"score": 77.0}])
+    first = played([str(path)])
+    monkeypatch.setattr(Training, "__init__", lambda *_: pytest.fail("They were read again."))
+    assert played([str(path)]) == first
 
 
 @pytest.mark.parametrize(
