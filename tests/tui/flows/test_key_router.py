@@ -3,8 +3,10 @@ import random
 import threading
 
 import pytest
+from textual import events
 
 from rltui.tui.actions import ACTIONS
+from rltui.tui.flows.key_router import KeyRouter, LongWait
 from rltui.tui.state import view
 from rltui.userdata.settings import SettingsFile
 from tests.support import copy_of, write_trial
@@ -73,6 +75,27 @@ async def test_a_slow_pick_delays_neither_the_filter_nor_quitting(sweep, monkeyp
         assert tui.ids == ["a"]
         tui.send("b", "enter", "q")
         await tui.until(lambda: tui.app.return_code == 0)
+
+
+@pytest.mark.parametrize("key", ["escape", "slash"])
+async def test_a_key_that_comes_too_late_to_cancel_a_wait_keeps_its_turn(key):
+    router, delivered, work = KeyRouter(), [], asyncio.Future()
+
+    async def deliver(event):
+        delivered.append(event.key)
+
+    routing = asyncio.create_task(router.run(deliver))
+    router.hold()
+    with router.setting_aside(LongWait(work.cancel, True, [])):
+        work.set_result(None)
+        for name in ("enter", key, "2"):
+            router.put(events.Key(name, None))
+        await asyncio.sleep(0)
+    assert delivered == []
+    router.release()
+    await asyncio.sleep(0)
+    routing.cancel()
+    assert delivered == ["enter", key, "2"]
 
 
 @pytest.mark.slow

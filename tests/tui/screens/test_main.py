@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import shutil
 import time
@@ -18,6 +19,13 @@ def sweep(tmp_path):
     for name, scores, lr in [("a", [1, 9, 2], 0.1), ("b", [3, 4, 5], 0.01), ("c", [float("nan")], 0.001)]:
         write_trial(folder, name, scores, config={"lr": lr, "depth": 3})
     return folder
+
+
+async def test_tabs_that_are_asked_for_at_once_each_open_once_and_the_last_shows(sweep):
+    async with opened(sweep) as tui:
+        await asyncio.gather(*map(tui.main.action_tab, ["checkpoints", "checkpoints", "metrics", "trials"]))
+        assert [tab.id for tab in tui.main.query("Tab")] == ["trials", "checkpoints", "metrics"]
+        assert tui.main.tab_name == "trials"
 
 
 async def test_sorting_keeps_nan_last_and_the_cursor_on_its_trial(sweep):

@@ -20,7 +20,8 @@ _ASK_FOR_TEXT = ("filter", "metric", "sort", "columns", "save", "palette", "eval
 class LongWait(NamedTuple):
     """A flow's wait for something slow, during which keys are set aside."""
 
-    cancel: Callable[[], object]
+    cancel: Callable[[], bool]
+    """It returns False if the work has just ended. The key then waits its turn like any other."""
     typing_cancels: bool
     """Whether a key that asks for text cancels the wait. Otherwise it waits too, and so does the text."""
     keys: list[Typed]
@@ -95,9 +96,9 @@ class KeyRouter:
         wait, action = self._wait, _action(event)
         if wait is None or self.dialog is not None or key_of(event) == "ctrl+c":
             return False
-        if action == "back" or (action in _ASK_FOR_TEXT and wait.typing_cancels):
+        cancels = action == "back" or (action in _ASK_FOR_TEXT and wait.typing_cancels)
+        if cancels and wait.cancel():
             self._wait = None
-            wait.cancel()
             return action == "back"
         if action in _NEVER_WAIT and not any(_action(earlier) in _ASK_FOR_TEXT for earlier in wait.keys):
             return False

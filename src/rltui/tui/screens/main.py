@@ -68,6 +68,9 @@ class MainScreen(BaseScreen):
         self._picker = Job(self, "picking the best checkpoint", self._update_picks)
         self.tab_name = TABS[0]
         self._tabs: dict[str, Tab] = {self.tab_name: TrialsTab(session, self.tab_name)}
+        self._opening_tab = (
+            asyncio.Lock()
+        )  # A click or a thread's result does not wait in line with the keys.
         self.table = self.tab.table
         self._switcher = ContentSwitcher(self.tab, initial=self.tab_name)
         self._title, self._tab_bar, self._key_bar = Bar(), Bar(id="tabs", gap=1), KeyBar()
@@ -148,10 +151,11 @@ class MainScreen(BaseScreen):
 
     async def action_tab(self, name: str) -> None:
         self.maximized = None
-        if name not in self._tabs:
-            tab = _tab_class(name)(self.session, name)
-            await self._switcher.add_content(tab)
-            self._tabs[name] = tab
+        async with self._opening_tab:
+            if name not in self._tabs:
+                tab = _tab_class(name)(self.session, name)
+                await self._switcher.add_content(tab)
+                self._tabs[name] = tab
         self._switcher.current = self.tab_name = name
         self.table = self.tab.table
         self.tab.before_showing()
