@@ -68,9 +68,8 @@ class MainScreen(BaseScreen):
         self._picker = Job(self, "picking the best checkpoint", self._update_picks)
         self.tab_name = TABS[0]
         self._tabs: dict[str, Tab] = {self.tab_name: TrialsTab(session, self.tab_name)}
-        self._opening_tab = (
-            asyncio.Lock()
-        )  # A click or a thread's result does not wait in line with the keys.
+        # A click or a thread's result can ask for a tab while a key is still opening it.
+        self._opening_tab = asyncio.Lock()
         self.table = self.tab.table
         self._switcher = ContentSwitcher(self.tab, initial=self.tab_name)
         self._title, self._tab_bar, self._key_bar = Bar(), Bar(id="tabs", gap=1), KeyBar()
