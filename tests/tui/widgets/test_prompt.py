@@ -1,4 +1,5 @@
 import pytest
+from textual.events import Key, Paste
 
 from rltui.tui.dialogs.prompt import Prompt
 from tests.support import real
@@ -22,3 +23,40 @@ async def test_a_long_value_shows_its_end_where_the_cursor_is():
     async with opened(real("pbt"), size=(80, 24)) as tui:
         await Prompt("Agree?", "folder/" * 20 + "train.py").open_over(tui.main)
         await tui.sees("folder/train.py")
+
+
+async def test_a_key_typed_before_the_first_frame_keeps_the_cursor_in_view():
+    async with opened(real("pbt"), size=(80, 24)) as tui:
+        prompt = Prompt("Agree?", "start/" + "folder/" * 20 + "train.py")
+        await prompt.open_over(tui.main)
+        await prompt.handle(Key("home", None))
+        await tui.sees("Agree?")
+        await tui.pilot.pause()
+        assert "start/folder" in tui.text()
+
+
+async def test_the_whole_value_follows_edits_and_shows_only_while_the_line_is_too_short():
+    async with opened(real("pbt"), size=(80, 24)) as tui:
+        prompt = Prompt("Agree?", "start " + "flag " * 30 + "end", show_whole=True)
+        await prompt.open_over(tui.main)
+        await tui.sees("start flag")
+        await prompt.handle(Paste("ing"))
+        await tui.until(lambda: tui.text().count("flag ending") == 2)
+        await prompt.handle(Key("ctrl+u", None))
+        await prompt.handle(Paste("short.py"))
+        await tui.until(lambda: "flag" not in tui.text() and tui.text().count("short.py") == 1)
+
+
+async def test_a_value_taller_than_the_screen_scrolls_and_leaves_the_note_whole():
+    async with opened(real("pbt"), size=(80, 24)) as tui:
+        flags = [f"--option-{number:03}=1" for number in range(200)]
+        prompt = Prompt("Agree?", " ".join(flags), NOTE, show_whole=True)
+        await prompt.open_over(tui.main)
+        await tui.sees("PgDn")
+        seen = ""
+        for _ in range(8):
+            assert "last" in tui.text()
+            seen += tui.text()
+            await prompt.handle(Key("pagedown", None))
+            await tui.pilot.pause()
+        assert all(flag in seen for flag in flags)

@@ -3,8 +3,10 @@
 import os
 from collections.abc import Callable
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.containers import VerticalScroll
 from textual.widgets import Input, Static
 
 from rltui.model import Error, UsageError
@@ -13,12 +15,16 @@ from rltui.tui.dialogs.base import CANCEL, InputDialog, Typed, key_of
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import set_titles
 
+_KEYS = "⏎ accept · Ctrl+U clear · Esc cancel"
+_MARGIN = 8  # The columns that the border, the padding and the cursor take from the line.
+
 
 class Prompt(InputDialog):
     """Asks for a line of text. `check` is called with it at each change.
 
     It may return a note, or raise `Error` to refuse the text.
     Typing appends to `value`, or replaces it if it is a `suggestion`.
+    With `show_whole`, text that is too long for the line is also shown wrapped under it.
     """
 
     def __init__(
@@ -29,16 +35,20 @@ class Prompt(InputDialog):
         check: Callable[[str], str | None] = lambda _: None,
         *,
         suggestion: bool = False,
+        show_whole: bool = False,
     ) -> None:
         super().__init__(Input(value, select_on_focus=False))
         self._suggestion = suggestion
         self._hint = hint
         self._check = check
         self._note = Static()  # It wraps during layout, so the first frame shows it whole.
-        set_titles(self, printable(title), "⏎ accept · Ctrl+U clear · Esc cancel")
+        self._title, self._show_whole = printable(title), show_whole
+        self._whole = Static()
+        self._pane = VerticalScroll(self._whole, can_focus=False)
+        set_titles(self, self._title, _KEYS)
 
     def compose(self) -> ComposeResult:
-        yield from (self.line, self._note)
+        yield from (self.line, self._pane, self._note)
 
     def on_mount(self) -> None:
         if self._suggestion:
@@ -46,13 +56,17 @@ class Prompt(InputDialog):
         else:
             self.line.action_end()
         # The cursor was placed before the line had a width, so the line has not scrolled to it.
-        self.call_after_refresh(self.line.scroll_to, self.line.content_width, animate=False, force=True)
+        self.call_after_refresh(self.line.mutate_reactive, Input.selection)
         self._show(self._hint, palette_of(self.app).muted)
 
     async def handle(self, event: Typed) -> None:
         key = key_of(event)
         if key in CANCEL:
             await self.close()
+        elif key == "pagedown":
+            self._pane.scroll_page_down(animate=False)
+        elif key == "pageup":
+            self._pane.scroll_page_up(animate=False)
         elif key != "enter":
             await self.edit(event)
             self._accepts(palette_of(self.app).muted)
@@ -70,6 +84,21 @@ class Prompt(InputDialog):
 
     def _show(self, note: str, style: str) -> None:
         self._note.update(Text(printable_lines(note), style))
+        self._wrap_value()
+
+    def on_resize(self) -> None:
+        self._wrap_value()
+
+    def _wrap_value(self) -> None:
+        value = printable(self.line.value)
+        self._pane.display = self._show_whole and cell_len(value) > self.app.size.width - _MARGIN
+        if self._show_whole:
+            self._whole.update(Text(value))
+            self.call_after_refresh(self._name_keys)
+
+    def _name_keys(self) -> None:
+        scrolls = self._pane.display and self._pane.max_scroll_y > 0
+        set_titles(self, self._title, f"PgUp PgDn scroll · {_KEYS}" if scrolls else _KEYS)
 
 
 def name_prompt(title: str, suggested: str, *, must_be_new: bool = True) -> Prompt:

@@ -21,7 +21,6 @@ _Question = tuple[str, str, Callable[[str], object]]
 FIXED_BY = {"module": "script", "python": "python", "command": "command"}
 """The setting to ask for, by the kind of failure."""
 _MODES = [Choice("max", "max", "a higher score is better"), Choice("min", "min", "a lower score is better")]
-_PROMPT_MARGIN = 8
 _RUN_HINT = "It runs only until it has registered the env, and neither trains nor changes your files."
 
 
@@ -100,10 +99,10 @@ async def _ask(
     def check(typed: str) -> None:
         parse(typed)
 
+    note = " ".join([*reasons, hint])
     # The line scrolls, and nobody should agree to a command that they cannot see whole.
-    whole = [f"{shown}\n"] if name == "script" and len(shown) > screen.size.width - _PROMPT_MARGIN else []
-    note = "".join([*whole, " ".join([*reasons, hint])])
-    if (typed := await screen.ask(Prompt(title, shown, note, check, suggestion=name == "episodes"))) is None:
+    prompt = Prompt(title, shown, note, check, suggestion=name == "episodes", show_whole=name == "script")
+    if (typed := await screen.ask(prompt)) is None:
         return False
     session.remember(**{name: parse(typed)})
     if name in ("command", "score") and typed not in ("", RETURN):
