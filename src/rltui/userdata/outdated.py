@@ -3,6 +3,7 @@
 import functools
 from typing import NamedTuple
 
+from rltui.model import ReadError
 from rltui.userdata.records import INFO, VERSION, Conditions, StoredResult
 
 
@@ -11,7 +12,7 @@ class _Doubts(NamedTuple):
 
     has_opponents: bool
     wrong_env: str
-    """Why 1.0 played it in the wrong env, if it did."""
+    """Why the env that 1.0 played cannot be trusted, if so."""
     may_differ: bool
 
 
@@ -37,9 +38,16 @@ def _has_agents(record: StoredResult) -> bool:
     return any(episode.by_policy for episode in record.episodes.values())
 
 
-@functools.lru_cache(maxsize=4096)
 def _doubts(path: str, content: str) -> _Doubts:
-    """Read them from the checkpoint's pickles. `content` only keys the cache."""
+    try:
+        return _read_doubts(path, content)
+    except ReadError:
+        return _Doubts(False, "rltui 1.0 stored it, and the checkpoint cannot be read to check it", True)
+
+
+@functools.lru_cache(maxsize=4096)
+def _read_doubts(path: str, content: str) -> _Doubts:
+    """Read them from the checkpoint's pickles. `content` only keys the cache, which keeps no failed read."""
     from rltui.sources.ray_tune.checkpoints.training import Training
 
     training, wrong_env = Training(path), ""
@@ -47,5 +55,7 @@ def _doubts(path: str, content: str) -> _Doubts:
         wrong_env = "it was played at the curriculum's first stage"
     elif training.sets_up_env:
         wrong_env = "it was played without the callback that sets up the env"
+    if training.read_error is not None:
+        raise training.read_error
     has_evaluation_env = bool({"env", "env_config"} & training.evaluation.keys())
     return _Doubts(training.has_fixed_policies, wrong_env, training.has_callbacks or has_evaluation_env)

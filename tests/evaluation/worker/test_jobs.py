@@ -14,7 +14,9 @@ from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of
 from rltui.evaluation.worker.layout import layout_of
+from rltui.model import ReadError
 from rltui.sources.ray_tune.checkpoints.training import Training
+from rltui.storage import storage_for
 from tests.evaluation import support
 from tests.evaluation.support import HERE, TEST_ENVS, store_as_1_0
 from tests.support import played
@@ -140,6 +142,18 @@ def test_a_result_of_1_0_that_is_still_right_is_reused(warm, saved):
     store_as_1_0(path, conditions_of(settings, WorkerSetup.of(settings)), [{"score": 77.0}])
     assert played([str(path)])[str(path)].fault is None
     assert play(warm, path, episodes=2).best.returns[0] == 77
+
+
+def test_a_result_of_1_0_ranks_nothing_while_its_pickles_cannot_be_read(saved, monkeypatch):
+    def fail(*_):
+        raise ReadError("The connection timed out.")
+
+    path, settings = str(saved("weak")), EvaluationSettings(imports=(TEST_ENVS,))
+    store_as_1_0(path, conditions_of(settings, WorkerSetup.of(settings)), [{"score": 77.0}])
+    with monkeypatch.context() as patch:
+        patch.setattr(type(storage_for(path)), "read", fail)
+        assert played([path])[path].fault == "outdated"
+    assert played([path])[path].fault is None
 
 
 def test_the_pickles_behind_a_result_of_1_0_are_read_only_once(saved, monkeypatch):

@@ -26,6 +26,8 @@ class Training:
     def __init__(self, path: str) -> None:
         self._path = path
         self._parts: list[Any] = []
+        self.read_error: ReadError | None = None
+        """Why a file that exists could not be read. Reading again may give other answers."""
         saved = _constructor_config(self._load(join(path, _CONSTRUCTOR)))
         self.new_stack = bool(saved)
         self._config = saved or _settings(field(self._load(join(path, _STATE)), "config"))
@@ -144,13 +146,17 @@ class Training:
         return (self.new_stack and _constructor_config(self._load(file))) or self._config
 
     def _load(self, file: str) -> Any:
-        with suppress(ReadError, ValueError):
+        try:
             storage = storage_for(file)
             stat = storage.stat(file)
             if stat is not None and stat.size <= SIZE_LIMIT:
                 value, parts = load_with_parts(storage.read(file, 0, stat.size))
                 self._parts += parts
                 return value
+        except ReadError as error:
+            self.read_error = error
+        except ValueError:
+            pass
         return None
 
 
