@@ -9,7 +9,7 @@ import pytest
 from rltui.cli.evaluate import command
 from rltui.model.errors import NothingQualifies, UsageError, WriteError
 from tests.evaluation.support import SCORE_COMMAND, calls, model, rltui_eval
-from tests.support import ask
+from tests.support import ask, rltui
 
 pytestmark = pytest.mark.slow
 
@@ -87,6 +87,12 @@ def test_reversing_a_commands_direction_is_warned_of(experiment):
     again = scored(experiment, "--top", "all")
     assert again["best"] == ask("best", experiment, "-m", "played")["path"]
     assert "used with --mode min before" in again["warnings"][-1]
+
+
+def test_a_played_score_is_shown_with_the_settings_that_gave_it(experiment):
+    scored(experiment, "--top", "all")
+    for name in ("best", "checkpoints"):
+        assert SCORE_COMMAND in rltui(name, experiment, "-m", "played").stderr
 
 
 def test_named_checkpoints_race_and_the_winner_is_exported(experiment, tmp_path):

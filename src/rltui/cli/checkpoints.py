@@ -47,9 +47,10 @@ def command(question: Question, limit: int | None, beyond: int | None, as_json: 
         warnings.append(f"The checkpoints are not ranked. {unclear}")
     output.note(*mode_note(ranking))
     output.note(f"Ranked by {ranking_label(ranking, scope=False, full=True)}; {scored_count(ranked)}")
-    routes = {entry.played.route for entry in ranked if entry.played and entry.played.route}
-    if len(routes) == 1:
-        output.note(f"Played in {routes.pop()}.")
+    if played := [entry.played for entry in ranked if entry.played]:
+        routes = {result.route for result in played if result.route}
+        where = f" in {routes.pop()}" if len(routes) == 1 else ""
+        output.note(f"Played{where}: {played[0].label}.")
     if beyond is not None:
         ranked, held_back = spare_checkpoints(reader.snapshot, ranked, beyond, stored_results_of(trials))
         output.note(*(f"Left out {text.plural(n, 'checkpoint')} that {why}." for why, n in held_back.items()))

@@ -105,7 +105,8 @@ def _summary(pick: RankedCheckpoint, candidates: Candidates) -> str:
         return f"{', '.join(parts)}, unscored; {scored_count(candidates.ranked)}"
     episodes = pick.played.episodes if ranking.by_play and pick.played else metric.episodes(checkpoint.row)
     behind = "" if episodes is None else f" over {plural(episodes, 'episode')}"
-    parts.append(f"{metric.name} {number(pick.value)} ({ranking.mode}){behind}")
+    how = f" ({pick.played.label})" if ranking.by_play and pick.played else ""
+    parts.append(f"{metric.name} {number(pick.value)} ({ranking.mode}){behind}{how}")
     ties = sum(other.value == pick.value for other in candidates.ranked) - 1
     tied = f"; tied with {plural(ties, 'other')}" if ties else ""
     return f"{', '.join(parts)}; {scored_count(candidates.ranked)}{tied}"
