@@ -11,9 +11,10 @@ class _Doubts(NamedTuple):
     """What 1.0 did not take into account in how a checkpoint was trained."""
 
     has_opponents: bool
-    wrong_env: str
-    """Why the env that 1.0 played cannot be trusted, if so."""
-    may_differ: bool
+    reason: str
+    """Why every result of 1.0 for this checkpoint is outdated, or an empty string."""
+    env_may_differ: bool
+    """Whether callbacks or `evaluation_config` could change the env, which playing again would report."""
 
 
 def reviewed(path: str, content: str, record: StoredResult) -> StoredResult:
@@ -23,14 +24,14 @@ def reviewed(path: str, content: str, record: StoredResult) -> StoredResult:
     doubts = _doubts(path, content)
     if doubts.has_opponents and _has_agents(record):
         return record._replace(outdated="it counts the fixed opponents' rewards too")
-    return record._replace(outdated=doubts.wrong_env)
+    return record._replace(outdated=doubts.reason)
 
 
 def reusable(path: str, content: str, record: StoredResult, conditions: Conditions) -> bool:
     """Return whether playing again could only repeat this result of version 1, with nothing to warn of."""
     doubts = _doubts(path, content)
     return not (
-        doubts.may_differ or doubts.wrong_env or _has_agents(record) or conditions.score.startswith(INFO)
+        doubts.env_may_differ or doubts.reason or _has_agents(record) or conditions.score.startswith(INFO)
     )
 
 
@@ -42,20 +43,21 @@ def _doubts(path: str, content: str) -> _Doubts:
     try:
         return _read_doubts(path, content)
     except ReadError:
-        return _Doubts(False, "rltui 1.0 stored it, and the checkpoint cannot be read to check it", True)
+        reason = "rltui 1.0 stored it, and the checkpoint cannot be read to check it"
+        return _Doubts(has_opponents=False, reason=reason, env_may_differ=True)
 
 
 @functools.lru_cache(maxsize=4096)
 def _read_doubts(path: str, content: str) -> _Doubts:
-    """Read them from the checkpoint's pickles. `content` only keys the cache, which keeps no failed read."""
+    """Return the doubts that the checkpoint's pickles give. `content` only keys the cache."""
     from rltui.sources.ray_tune.checkpoints.training import Training
 
-    training, wrong_env = Training(path), ""
+    training, reason = Training(path), ""
     if training.stage_changed:
-        wrong_env = "it was played at the curriculum's first stage"
+        reason = "it was played at the curriculum's first stage"
     elif training.sets_up_env:
-        wrong_env = "it was played without the callback that sets up the env"
-    if training.read_error is not None:
+        reason = "it was played without the callback that sets up the env"
+    if training.read_error is not None:  # An answer from a failed read must not be cached.
         raise training.read_error
     has_evaluation_env = bool({"env", "env_config"} & training.evaluation.keys())
-    return _Doubts(training.has_fixed_policies, wrong_env, training.has_callbacks or has_evaluation_env)
+    return _Doubts(training.has_fixed_policies, reason, training.has_callbacks or has_evaluation_env)

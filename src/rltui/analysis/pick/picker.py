@@ -103,9 +103,10 @@ def _summary(pick: RankedCheckpoint, candidates: Candidates) -> str:
         parts.append(f"iteration {checkpoint.iteration}{guessed}")
     if metric is None or pick.value is None:
         return f"{', '.join(parts)}, unscored; {scored_count(candidates.ranked)}"
-    episodes = pick.played.episodes if ranking.by_play and pick.played else metric.episodes(checkpoint.row)
+    played = pick.played if ranking.by_play else None
+    episodes = played.episodes if played else metric.episodes(checkpoint.row)
     behind = "" if episodes is None else f" over {plural(episodes, 'episode')}"
-    how = f" ({pick.played.label})" if ranking.by_play and pick.played else ""
+    how = f" ({played.label})" if played else ""
     parts.append(f"{metric.name} {number(pick.value)} ({ranking.mode}){behind}{how}")
     ties = sum(other.value == pick.value for other in candidates.ranked) - 1
     tied = f"; tied with {plural(ties, 'other')}" if ties else ""

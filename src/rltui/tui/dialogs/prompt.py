@@ -45,6 +45,7 @@ class Prompt(InputDialog):
         self._title, self._show_whole = printable(title), show_whole
         self._whole = Static()
         self._pane = VerticalScroll(self._whole, can_focus=False)
+        self._pane.display = False
         set_titles(self, self._title, _KEYS)
 
     def compose(self) -> ComposeResult:
@@ -90,13 +91,14 @@ class Prompt(InputDialog):
         self._wrap_value()
 
     def _wrap_value(self) -> None:
+        if not self._show_whole:
+            return
         value = printable(self.line.value)
-        self._pane.display = self._show_whole and cell_len(value) > self.app.size.width - _MARGIN
-        if self._show_whole:
-            self._whole.update(Text(value))
-            self.call_after_refresh(self._name_keys)
+        self._pane.display = cell_len(value) > self.app.size.width - _MARGIN
+        self._whole.update(Text(value))
+        self.call_after_refresh(self._update_key_hints)
 
-    def _name_keys(self) -> None:
+    def _update_key_hints(self) -> None:
         scrolls = self._pane.display and self._pane.max_scroll_y > 0
         set_titles(self, self._title, f"PgUp PgDn scroll · {_KEYS}" if scrolls else _KEYS)
 
