@@ -142,7 +142,7 @@ def test_with_no_scored_checkpoint_the_advice_names_only_options_of_eval(experim
 
 def test_the_json_fields_that_scripts_depend_on(experiment):
     found = scored(experiment)
-    fields = "explore seed score env_from best decisive tied results warnings"
+    fields = "explore seed score env_from best decisive settled tied results warnings"
     assert found.keys() == set(fields.split())
     fields = "path trial episodes returns mean sd low high training_value error state race_returns policies"
     fields += " scored_policies metrics cut env"

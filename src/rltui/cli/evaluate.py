@@ -1,29 +1,19 @@
 """The `rltui eval` command."""
 
 import os
-import shlex
-import signal
-import sys
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import click
-from rich.console import Console, Group, RenderableType
-from rich.live import Live
 
 from rltui.cli import INTERRUPTED, output
 from rltui.cli.delivery import FORMATS, check_places, deliver, print_as
-from rltui.cli.entrants import entrants
 from rltui.cli.options import json_option, question_options
+from rltui.cli.playing import cancel_on_interrupt, live_leaderboard, report, with_rerun
 from rltui.evaluation.client.evaluator import Evaluator
-from rltui.evaluation.race.candidates import Candidate
-from rltui.evaluation.race.standings import Standings
+from rltui.evaluation.entrants import entrants
 from rltui.evaluation.settings import (
     CODE_NOTICE,
+    DEFAULT_TOLERANCE,
     ENV_SOURCES,
     EvaluationSettings,
     direction,
@@ -31,15 +21,11 @@ from rltui.evaluation.settings import (
 )
 from rltui.export.destination import check_destination
 from rltui.model import EvaluationError, UsageError
-from rltui.model.text import plural, printable
+from rltui.model.text import plural
 from rltui.query.question import Question
 from rltui.storage import absolute, parent_of
 from rltui.userdata import evaluations
 from rltui.userdata.records import RETURN
-from rltui.views.tables.leaderboard import failures, leaderboard, verdict
-
-_PIPED_WIDTH = 120
-_HEARTBEAT_SECONDS = 10
 
 
 class _Command(click.Command):
@@ -59,7 +45,13 @@ class _Command(click.Command):
 @click.command("eval", cls=_Command, epilog=CODE_NOTICE)
 @question_options(checkpoints=True)
 @click.option("--top", metavar="K|all", help="Race the best K by the ranking, spread over trials.")
-@click.option("--episodes", metavar="N", default=20, help="Episodes to play; in a race, the most. [20]")
+@click.option("--episodes", metavar="N", type=int, help="Episodes to play; in a race, the most. [20]")
+@click.option("--seconds", metavar="N", type=float, help="A race's time for playing. [60]")
+@click.option(
+    "--tolerance", metavar="X", default=DEFAULT_TOLERANCE, help="How close to the best is good enough. [5%]"
+)
+@click.option("--versus", is_flag=True, help="Play the checkpoints against each other, in a game for two.")
+@click.option("--follow", is_flag=True, help="Play each checkpoint as it is saved, until the run ends.")
 @click.option("--seed", metavar="S", default=0, help="The first episode's seed. [0]")
 @click.option("--explore", is_flag=True, help="Sample actions as in training, instead of the best.")
 @click.option(
@@ -90,6 +82,8 @@ def command(
     score: str | None,
     env_config: str | None,
     no_cache: bool,
+    versus: bool,
+    follow: bool,
     record: str | None,
     link: str | None,
     copy: str | None,
@@ -103,19 +97,31 @@ def command(
     settings = EvaluationSettings(**given)
     _check_recording(record, settings)
     check_places(link, copy)  # the race may take long
-    entries, warnings = entrants(question, top, settings)
-    candidates = [Candidate.of(entry.trial, entry.checkpoint, entry.value) for entry in entries]
+    if follow:
+        if top or versus or record:
+            cause = "--follow plays every checkpoint, so --top, --versus and --record do not apply to it."
+            raise UsageError(cause, "Use them when the run has ended.")
+        from rltui.cli.follow import follow_run
+
+        return follow_run(question, settings, link=link, copy=copy, form=form, as_json=as_json)
+    found = entrants(question, top, settings, output.open_reader, versus=versus)
+    output.note(*found.notes)
     if settings.command is None and not evaluations.any_stored():
         output.note(CODE_NOTICE)
     with Evaluator() as evaluator:
-        with _cancel_on_interrupt() as cancel, _live_leaderboard() as show:
-            standings = evaluator.evaluate(candidates, settings, show, cancel)
-        _report(standings, warnings, as_json=as_json, to_stdout=form is None)
+        if versus:
+            from rltui.cli.versus import play_versus
+
+            standings = play_versus(evaluator, found, settings, as_json=as_json, to_stdout=form is None)
+        else:
+            with cancel_on_interrupt() as cancel, live_leaderboard() as show:
+                standings = evaluator.evaluate(found.candidates, settings, show, cancel)
+            report(standings, found.warnings, as_json=as_json, to_stdout=form is None)
         if standings.best is None:
             if standings.cancelled:
                 return INTERRUPTED
-            raise EvaluationError(_with_rerun(standings))
-        winner = next(entry for entry in entries if entry.path == standings.best.path)
+            raise EvaluationError(with_rerun(standings))
+        winner = next(entry for entry in found.entries if entry.path == standings.best.path)
         deliver(winner, link, copy)
         if record is not None:
             recording = evaluator.watch(standings.best.candidate, settings)
@@ -127,22 +133,6 @@ def command(
     return 0
 
 
-def _with_rerun(standings: Standings) -> str:
-    """Return why nothing could be played. If a script could fix that, end with the command that runs it."""
-    failure = standings.failure
-    if failure is None or failure.script is None:
-        return failures(standings)[0]
-    words = sys.argv[1:]
-    # The last --script wins, but an earlier one would puzzle.
-    pairs = zip(["", *words], words, strict=False)
-    kept = [word for before, word in pairs if "--script" not in (before, word.partition("=")[0])]
-    at = kept.index("--") if "--" in kept else len(kept)
-    rerun = shlex.join(["rltui", *kept[:at], "--script", failure.script.text, *kept[at:]])
-    advice = "rltui can run the training script until it has registered what is needed."
-    advice += f" {failure.script.explanation}"
-    return f"{printable(failure.cause)}\n{advice}\n\n  {printable(rerun)}"
-
-
 def _check_recording(file: str | None, settings: EvaluationSettings) -> None:
     """Refuse a bad `--record` before the race, which may take long."""
     if file is None:
@@ -152,72 +142,3 @@ def _check_recording(file: str | None, settings: EvaluationSettings) -> None:
     if not file.lower().endswith(".gif") or not os.path.isdir(parent_of(absolute(file))):
         raise UsageError(f"Cannot record to {file}.", "Name a .gif file in a folder that exists.")
     check_destination(file)
-
-
-def _report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_stdout: bool) -> None:
-    causes = failures(standings)
-    if standings.failure is not None:
-        del causes[0]  # it becomes the command's error
-    warnings = [*warnings, *standings.warnings, *causes]
-    if standings.reused:
-        share = f"{standings.reused} of {plural(standings.played, 'episode')}"
-        output.note(f"Reused {share} from earlier evaluations; --no-cache plays them again.")
-    if as_json:
-        output.print_json(standings.to_json(), warnings)
-        return
-    if standings.failure is None:
-        _print_standings(standings, to_stdout=to_stdout)
-    output.warn(warnings)
-
-
-def _print_standings(standings: Standings, *, to_stdout: bool) -> None:
-    width = output.table_width() if sys.stdout.isatty() else _PIPED_WIDTH
-    table = leaderboard(standings, width, output.PALETTE)
-    lines: list[RenderableType] = [*table, "", *verdict(standings)]
-    if to_stdout:
-        if standings.best is not None:
-            lines.append(printable(standings.best.path))
-        output.print_lines(lines)
-    else:
-        for line in lines:
-            _stderr().print(line, soft_wrap=True)
-
-
-@contextmanager
-def _cancel_on_interrupt() -> Iterator[threading.Event]:
-    """Make Ctrl-C cancel the evaluation, so that the episodes played so far are still shown."""
-    cancel = threading.Event()
-    earlier = signal.signal(signal.SIGINT, lambda *_: cancel.set())
-    try:
-        yield cancel
-    finally:
-        signal.signal(signal.SIGINT, earlier)
-
-
-@contextmanager
-def _live_leaderboard() -> Iterator[Callable[[Standings], None]]:
-    if not sys.stderr.isatty():
-        yield _Heartbeat().show
-        return
-    console = _stderr()
-    with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as live:
-        rows = max(console.height - 4, 1)
-        draw = partial(leaderboard, palette=output.PALETTE, rows=rows)
-        yield lambda standings: live.update(Group(*draw(standings, console.width)), refresh=True)
-
-
-class _Heartbeat:
-    """Writes a line of progress now and then, where stderr is a log and not a terminal."""
-
-    def __init__(self) -> None:
-        self._last = time.monotonic()
-
-    def show(self, standings: Standings) -> None:
-        if time.monotonic() > self._last + _HEARTBEAT_SECONDS and not standings.finished:
-            self._last = time.monotonic()
-            busy = (f"; {one.candidate.name}: {one.activity}" for one in standings.results if one.activity)
-            output.note(f"{plural(standings.played, 'episode')} played{next(busy, '')}")
-
-
-def _stderr() -> Console:
-    return Console(stderr=True, markup=False, emoji=False, highlight=False)

@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import json
+import math
 import os
 import re
 import shlex
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from rltui.evaluation.race.tolerance import Tolerance
 from rltui.evaluation.worker.script_command import ScriptCommand
 from rltui.model import Mode, UsageError
 from rltui.userdata.evaluations import digest, scored_by
@@ -21,6 +23,9 @@ from rltui.userdata.records import RETURN, Conditions
 CODE_NOTICE = "Restoring a checkpoint runs code from it: evaluate only checkpoints that you trust."
 ENV_CONFIG_ADVICE = """Write it as '{"length": 8}'."""
 ENV_SOURCES = ("training", "evaluation")
+DEFAULT_EPISODES = 20
+DEFAULT_SECONDS = 60.0
+DEFAULT_TOLERANCE = "5%"
 _SEED_LIMIT = 2**32  # numpy rejects larger seeds.
 _SCRIPT_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
 """Other files that a command names may be its output, which changes with every run."""
@@ -28,8 +33,12 @@ _SCRIPT_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gi
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationSettings:
-    episodes: int = 20
-    """In a race, the most episodes that one checkpoint plays."""
+    episodes: int | None = None
+    """In a race, the most that one checkpoint plays. Without it, a race plays until it is settled."""
+    seconds: float | None = None
+    """A race's time for playing. See `time_limit` for the default."""
+    tolerance: str | float = DEFAULT_TOLERANCE
+    """How close to the best is good enough: a percentage, or a number in the score's units."""
     seed: int = 0
     """The seed of the first episode. Later episodes count up from it."""
     explore: bool = False
@@ -61,6 +70,8 @@ class EvaluationSettings:
     cache: bool = True
     """False plays every episode again."""
     ignore_version: bool = False
+    low_priority: bool = False
+    """Play only with the CPU time that training leaves free."""
 
     def __post_init__(self) -> None:
         for name in ("episodes", "max_steps", "workers"):
@@ -68,11 +79,14 @@ class EvaluationSettings:
             if amount is not None and (not isinstance(amount, int) or amount < 1):
                 flag = f"--{name.replace('_', '-')}"
                 raise UsageError(f"{flag} is {amount!r}.", "Give a whole number from 1 up.")
-        if not isinstance(self.seed, int) or not 0 <= self.seed <= _SEED_LIMIT - self.episodes:
+        if not isinstance(self.seed, int) or not 0 <= self.seed <= _SEED_LIMIT - self.fixed_episodes:
             advice = f"Every episode's seed must be from 0 to {_SEED_LIMIT - 1}."
             raise UsageError(f"--seed is {self.seed!r}.", advice)
         if not self.timeout > 0:
             raise UsageError(f"--timeout is {self.timeout!r}.", "Give a number of seconds above 0.")
+        if self.seconds is not None and not 0 < self.seconds < math.inf:
+            raise UsageError(f"--seconds is {self.seconds!r}.", "Give a number of seconds above 0.")
+        Tolerance.parse(self.tolerance)
         if self.mode not in ("max", "min"):
             raise UsageError(f"--mode is {self.mode!r}.", "Give max or min.")
         imports = (self.imports,) if isinstance(self.imports, str) else tuple(self.imports)
@@ -111,6 +125,16 @@ class EvaluationSettings:
         if self.script or self.policy or self.env_from != "training" or self.score != RETURN:
             cause = "--script, --env-from, --policy and --score do not apply to a --command."
             raise UsageError(cause, "The command's last line is the score.")
+
+    @property
+    def fixed_episodes(self) -> int:
+        """Return how many episodes a checkpoint plays where no race decides that."""
+        return self.episodes or DEFAULT_EPISODES
+
+    @property
+    def time_limit(self) -> float:
+        """Return a race's seconds for playing. With `episodes` there is no limit unless one is given."""
+        return self.seconds or (math.inf if self.episodes else DEFAULT_SECONDS)
 
     @property
     def has_own_direction(self) -> bool:
@@ -155,6 +179,7 @@ class WorkerSetup:
     for_command: bool
     script: str | None = None
     """The script's command, with absolute paths."""
+    low_priority: bool = False
 
     @classmethod
     def of(cls, settings: EvaluationSettings) -> "WorkerSetup":
@@ -170,7 +195,8 @@ class WorkerSetup:
             sources += [script.text(), *(_source_digest(Path(file)) for file in script.setting_files())]
         python = _interpreter(settings.python or (script and _scripts_python(script)))
         for_command, text = settings.command is not None, script and script.text()
-        return cls(python, imports, digest(sources), os.getcwd(), settings.address, for_command, text)
+        code, folder = digest(sources), os.getcwd()
+        return cls(python, imports, code, folder, settings.address, for_command, text, settings.low_priority)
 
 
 def direction(

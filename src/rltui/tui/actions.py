@@ -28,6 +28,7 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("copy", "y", "y", "Copy the checkpoint's path", "copy"),
         Action("evaluate", "e", "e", "Restore and evaluate the checkpoint (runs its code)", "eval"),
         Action("race", "E", "E", "Race the marked checkpoints, or else the top ones", "race"),
+        Action("versus", "V", "V", "In a game for two, play checkpoints against each other"),
         Action("watch", "w", "w", "Watch the checkpoint play an episode", "watch"),
         Action("evaluation_settings", "o", "o", "Set how checkpoints are evaluated", "eval options"),
     ),

@@ -61,7 +61,7 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         if not unique:
             raise UsageError("There is no checkpoint to evaluate.", "Name at least one.")
         stop = threading.Event()
-        context = self._make_context(unique, settings, stop, cancel)
+        context = self.context_for(unique, settings, stop, cancel)
         players = [Player(candidate, context) for candidate in unique.values()]
         earlier = played_among(stored_results(unique), unique, context.conditions.group).values()
         board = Scoreboard(settings, players, any(one.mode != settings.mode for one in earlier))
@@ -75,7 +75,7 @@ class Evaluator(AbstractContextManager["Evaluator"]):
 
         try:
             play = functools.partial(_play_round, board, threads, context, report)
-            outcome = Race(players, settings.episodes, play).run()
+            outcome = Race(players, settings.fixed_episodes, play).run()
             for player in players:
                 player.failure = player.failure and with_script(player.failure, player, context)
             standings = board.final(outcome)
@@ -110,7 +110,7 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         if settings.command is not None:
             cause = "A command gives only a score, so there is nothing to watch."
             raise UsageError(cause, "Evaluate without one.")
-        context = self._make_context([candidate.path], settings, cancel)
+        context = self.context_for([candidate.path], settings, cancel)
         player = Player(candidate, context)
         frames: list[Frame] = []
         complete = False
@@ -130,9 +130,11 @@ class Evaluator(AbstractContextManager["Evaluator"]):
             player.close()
         return EpisodeRecording(tuple(frames), complete)
 
-    def _make_context(
+    def context_for(
         self, paths: Collection[str], settings: EvaluationSettings, *signals: threading.Event | None
     ) -> EvaluationContext:
+        """Return what the players of these checkpoints share. Setting any of `signals` cancels their play."""
+
         def cancelled() -> bool:
             return self._pool.closed or any(signal is not None and signal.is_set() for signal in signals)
 
@@ -179,7 +181,7 @@ def _play_round(
     if context.cancelled():
         raise Cancelled
     sign = 1 if settings.mode == "max" else -1
-    if episodes == settings.episodes:
+    if episodes == settings.fixed_episodes:
         board.fail_unscored(field)
     scores = {one: board.scores(one, seeds) for one in field if not one.failure}
     return {one: [None if x is None else sign * x for x in own] for one, own in scores.items()}

@@ -108,20 +108,26 @@ class Player:
                 self.played_singly = True
                 self._collect(seeds)
         except Error as error:
-            self.failure = self.failure or self._as_failure(error)
+            self.failure = self.failure or self.as_failure(error)
             self._store_failure(self.failure, seeds)
         finally:
             self.activity = ""
             with self._lock:
                 self.busy -= 1
 
+    def checkpoint_fields(self) -> dict[str, Any]:
+        """Return the fields by which a request names this checkpoint to a worker."""
+        return {
+            "content": self._identify().content,
+            "path": self._local_path(),
+            "algorithm": self.candidate.algorithm or (self.trial and self.trial.algorithm),
+        }
+
     def events(self, seeds: Sequence[int], **overrides: Any) -> Generator[Event, None, None]:
         """Send a request for these seeds to a worker, and yield its events."""
         settings, setup = self._context.settings, self._context.setup
         request = {
-            "content": self._identify().content,
-            "path": self._local_path(),
-            "algorithm": self.candidate.algorithm or (self.trial and self.trial.algorithm),
+            **self.checkpoint_fields(),
             "seeds": list(seeds),
             **{name: getattr(settings, name) for name in ("explore", "max_steps", "env", "ignore_version")},
             "env_config": {**(settings.env_config or {})},
@@ -145,7 +151,7 @@ class Player:
     def close(self) -> None:
         self._downloads.close()
 
-    def _check_unchanged(self) -> None:
+    def check_unchanged(self) -> None:
         """Raise `PlayFailure` if the checkpoint's content has changed since it was first read."""
         if self._identity is None:
             return
@@ -172,7 +178,7 @@ class Player:
             raise Cancelled
         with self._lock:
             if self._identity is not None:
-                self._check_unchanged()
+                self.check_unchanged()
                 return
             identity = self._identify()
             if self._context.settings.command is not None:
@@ -214,7 +220,7 @@ class Player:
                     with self._lock:
                         self.ended |= {event["seed"]}
                     if not event.get("more"):
-                        self._check_unchanged()
+                        self.check_unchanged()
                         self._store(batch)
                         batch = {}
 
@@ -236,10 +242,10 @@ class Player:
         if failure.kind in _FAILURES_IN_PLAY and self._identity is not None and unfinished:
             self._store({}, StoredFailure(unfinished[0], failure.cause))
 
-    def _as_failure(self, error: Error) -> PlayFailure:
+    def as_failure(self, error: Error) -> PlayFailure:
         """Return the failure to report. If the checkpoint changed meanwhile, that is the likelier cause."""
         try:
-            self._check_unchanged()
+            self.check_unchanged()
         except Error as change:
             error = change
         if isinstance(error, PlayFailure):

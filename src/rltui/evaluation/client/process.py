@@ -41,6 +41,7 @@ _PASSING_EVENTS = ("batch", "progress")
 _TIMEOUT_ADVICE = "Allow more time (`rltui eval --timeout`), or cut episodes (`rltui eval --max-steps`)."
 _MOST_LOCAL_WORKERS = 4
 _CLUSTER_TASKS = 16
+_LOWEST_PRIORITY = 19
 
 
 class Worker:
@@ -63,6 +64,9 @@ class Worker:
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             raise PlayFailure("python", f"Cannot run {setup.python}: {reason}.", PYTHON_ADVICE) from None
+        if setup.low_priority and hasattr(os, "setpriority"):
+            with suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PGRP, self._process.pid, _LOWEST_PRIORITY)
         _log.debug("Started worker %d with %s in %s", self._process.pid, setup.python, setup.folder)
         self._output = OutputTail(self._process.stderr)
         self._reader = threading.Thread(target=self._route_events, daemon=True)

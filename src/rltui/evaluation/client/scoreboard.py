@@ -40,7 +40,7 @@ class Scoreboard:
     def fail_unscored(self, field: Sequence[Player]) -> None:
         """Fail each player that has all its episodes, but no score in any of them."""
         settings = self._settings
-        seeds = range(settings.seed, settings.seed + settings.episodes)
+        seeds = range(settings.seed, settings.seed + settings.fixed_episodes)
         for player in field:
             if not player.failure and all(score is None for score in self.scores(player, seeds)):
                 player.failure = _unscored([player.episodes[seed] for seed in seeds], player, settings)
@@ -57,7 +57,7 @@ class Scoreboard:
         if outcome is None:
             return replace(self.current(), finished=True)
         # With one episode each, the winner has no fresh episode to be scored on.
-        first, count = self._settings.seed, self._settings.episodes
+        first, count = self._settings.seed, self._settings.fixed_episodes
         fresh = self.scores(outcome.winner, range(first + outcome.chosen_on, first + count))
         chosen_on = outcome.chosen_on if any(score is not None for score in fresh) else 0
         winner = self._result(outcome.winner, "won" if len(self._asked) > 1 else "done", chosen_on)

@@ -10,6 +10,8 @@ from rltui.evaluation.settings import EvaluationSettings
 from rltui.model import Checkpoint, Trial
 from rltui.storage import name_of
 
+FIELD_SIZE = 8  # How many checkpoints play where the user gives no number.
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -42,6 +44,23 @@ def spread(ranked: Sequence[RankedCheckpoint], top: int) -> list[RankedCheckpoin
         taken[entry.trial.key] += 1
     chosen = {place for _, place in sorted(turns)[:top]}
     return [entry for place, entry in enumerate(ranked) if place in chosen]
+
+
+def across_training(entries: Sequence[RankedCheckpoint], count: int) -> list[RankedCheckpoint]:
+    """Choose checkpoints for cross-play: each trial's newest, then others evenly back through its training.
+
+    The training return of a game says little, since the opponent changes as well.
+    """
+    by_trial: dict[str, list[RankedCheckpoint]] = {}
+    for entry in entries:
+        by_trial.setdefault(entry.trial.key, []).append(entry)
+    turns = sorted((turn, place) for place, own in enumerate(by_trial.values()) for turn in range(len(own)))
+    places = Counter(place for _, place in turns[:count])
+    chosen = []
+    for place, own in enumerate(by_trial.values()):
+        own.sort(key=lambda entry: (entry.checkpoint.iteration or 0, entry.checkpoint.saved), reverse=True)
+        chosen += [own[turn * len(own) // places[place]] for turn in range(places[place])]
+    return chosen
 
 
 def warning_of_mixed_envs(entries: Iterable[RankedCheckpoint], settings: EvaluationSettings) -> str | None:

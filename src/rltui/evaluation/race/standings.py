@@ -46,6 +46,8 @@ class Result:
     failure: PlayFailure | None = None
     reused: int = 0
     """How many of `played` came from the stored results."""
+    rating: float | None = None
+    """Its strength in cross-play."""
 
     @property
     def path(self) -> str:
@@ -88,6 +90,7 @@ class Result:
             "metrics": dict(self.metrics),
             "cut": self.cut,
             "env": self.route or None,
+            **({} if self.rating is None else {"rating": self.rating}),
         }
 
 
@@ -100,6 +103,8 @@ class Standings:
     cancelled: bool = False
     decisive: bool = False
     """Whether the winner was shown to be the best of those that could play."""
+    settled: bool = False
+    """Whether it was shown, at 95%, that no other is better than the winner by more than the tolerance."""
     unsettled: int = 0
     """How many checkpoints were eliminated without a test showing them to be worse."""
     warnings: tuple[str, ...] = ()
@@ -141,6 +146,7 @@ class Standings:
             "env_from": self.settings.env_from,
             "best": None if self.best is None else self.best.path,
             "decisive": self.decisive,
+            "settled": self.settled,
             "tied": [result.path for result in self.tied],
             "results": [result.to_json() for result in self.results],
             "warnings": list(self.warnings),

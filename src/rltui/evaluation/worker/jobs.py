@@ -13,6 +13,7 @@ from .guard.loader import installed_guard
 from .guard.rules import Rules
 from .imports import import_users_code
 from .layout import Layout, layout_of, require_same_ray
+from .restored import RestoredAgents
 from .script_command import ScriptCommand
 
 if TYPE_CHECKING:
@@ -20,16 +21,13 @@ if TYPE_CHECKING:
     from .episodes import EpisodeRunner
     from .script_run import ScriptRun
 
-_RESTORE_FIELDS = ("path", "content", "algorithm", "ignore_version")
-_PLAY_FIELDS = ("explore", "env", "env_config", "env_from", "policy")
-
 
 class Jobs:
-    """Keeps the last restored checkpoint, because a race often asks it for more episodes."""
+    """Keeps restored checkpoints, because a race asks each for more episodes many times."""
 
     def __init__(self) -> None:
         self._runner: EpisodeRunner | None = None
-        self._restored: list[Any] = []
+        self._agents = RestoredAgents()
         self._rules: Rules | None = None
         self._script: ScriptRun | None = None
 
@@ -39,6 +37,7 @@ class Jobs:
                 yield from self._play(request)
         except Failed as failure:
             self.close()
+            self._agents.clear()
             last = failure.event()
         else:
             last = {"event": "done"}
@@ -69,10 +68,11 @@ class Jobs:
             # As for a training script, but only now, so that a `tree.py` there cannot hide RLlib's.
             sys.path.insert(0, request["folder"])
         yield from self._run_users_code(request)
-        wanted = [request[name] for name in (*_RESTORE_FIELDS, *_PLAY_FIELDS)]
-        if self._runner is None or wanted != self._restored or self._runner.agent.seats_keep_state:
-            self.close()
-            self._runner, self._restored = episodes.EpisodeRunner(_restore(layout, request)), wanted
+        agent = self._agents.get(request)
+        if self._runner is None or self._runner.agent is not agent:
+            self.close()  # Only one checkpoint's envs are open, since a simulator may hold a port.
+            agent = agent or self._agents.add(request, _restore(layout, request))
+            self._runner = episodes.EpisodeRunner(agent)
         agent = self._runner.agent
         warnings = [*agent.environment.warnings, *(self._script.warnings if self._script else ())]
         about = {"route": agent.environment.route, "stage": agent.environment.stage, "warnings": warnings}

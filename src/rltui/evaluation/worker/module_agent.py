@@ -96,6 +96,7 @@ class ModuleAgent(Agent):
         if not self._set_up:
             return self.environment.create()
         # A callback expects the runner's vector of envs, and may replace what is in it.
+        _creators[:] = [self.environment.create]
         self._runner.make_env()
         made = self._runner.made
         return made.unwrapped.envs[0] if hasattr(made, "num_envs") else made

@@ -24,7 +24,7 @@ _MODES = [Choice("max", "max", "a higher score is better"), Choice("min", "min",
 _RUN_HINT = "It runs only until it has registered the env, and neither trains nor changes your files."
 
 
-def evaluation_settings(session: Session, episodes: int) -> EvaluationSettings:
+def evaluation_settings(session: Session, episodes: int | None = None) -> EvaluationSettings:
     """Return the evaluator's settings from those that the TUI remembers."""
     saved = session.settings
     settings = EvaluationSettings(episodes=episodes, python=saved.python or None, imports=saved.imports)

@@ -4,21 +4,24 @@ from collections.abc import Sequence
 from functools import partial
 
 from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint
-from rltui.evaluation.client.evaluator import Evaluator
 from rltui.evaluation.failure import PlayFailure
-from rltui.evaluation.race.candidates import Candidate, spread, warning_of_mixed_envs
+from rltui.evaluation.race.candidates import (
+    FIELD_SIZE,
+    across_training,
+    spread,
+    warning_of_mixed_envs,
+)
 from rltui.evaluation.race.standings import Standings
 from rltui.model import NothingQualifies, metrics, text
 from rltui.tui.dialogs.evaluation import EvaluationDialog, WatchDialog
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.evaluation_settings import FIXED_BY, ask_for_fix, evaluation_settings
+from rltui.tui.flows.evaluator import candidate_of, evaluator_of
 from rltui.tui.flows.exports import export
 from rltui.tui.flows.messages import ShowCheckpoints
 from rltui.tui.flows.picking import reread_results
 from rltui.tui.state.session import Session
-
-RACE_SIZE = 8
 
 
 async def evaluate(screen: BaseScreen, session: Session, *entries: RankedCheckpoint) -> None:
@@ -39,23 +42,31 @@ async def evaluate(screen: BaseScreen, session: Session, *entries: RankedCheckpo
         await (watch if key == "w" else export)(screen, session, winner)
 
 
-async def race(screen: BaseScreen, session: Session, among: Sequence[RankedCheckpoint]) -> None:
+async def race(
+    screen: BaseScreen, session: Session, among: Sequence[RankedCheckpoint], *, versus: bool = False
+) -> None:
     """Race the marked checkpoints, or else the top ones of the marked trials, or of all trials."""
     entrants = [entry for entry in among if entry.path in session.settings.marked_checkpoints]
     if len(entrants) < 2:
         of_marked_trials = [entry for entry in among if entry.trial.key in session.settings.marks]
         pool = of_marked_trials if len(of_marked_trials) > 1 else among
-        entrants = spread([*entrants, *(entry for entry in pool if entry not in entrants)], RACE_SIZE)
+        others = [entry for entry in pool if entry not in entrants]
+        entrants += (across_training if versus else spread)(others, FIELD_SIZE - len(entrants))
     if not entrants:
         raise NothingQualifies("There is no complete checkpoint to race.")
-    await evaluate(screen, session, *entrants)
+    if versus:
+        from rltui.tui.flows.versus import cross_play
+
+        await cross_play(screen, session, entrants)
+    else:
+        await evaluate(screen, session, *entrants)
 
 
 async def watch(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:
     """Show one episode as it plays, and offer to save it as a GIF."""
     dialog, settings = WatchDialog(session.view.checkpoint_name(entry)), evaluation_settings(session, 1)
     await screen.show(dialog)
-    play = partial(_evaluator(session).watch, _candidate(session, entry), settings)
+    play = partial(evaluator_of(session).watch, candidate_of(session, entry), settings)
     try:
         recording = await screen.in_thread(play, dialog.frames.append, dialog.cancel)
     except Exception as error:
@@ -84,8 +95,8 @@ async def _play(
     else:
         title = f"Evaluation of {session.view.checkpoint_name(entries[0])}"
     dialog = EvaluationDialog(f"{title} · {text.printable(settings.label)}", [mixed] if mixed else [])
-    candidates = [_candidate(session, entry) for entry in entries]
-    play = partial(_evaluator(session).evaluate, candidates, settings)
+    candidates = [candidate_of(session, entry) for entry in entries]
+    play = partial(evaluator_of(session).evaluate, candidates, settings)
     await screen.show(dialog)
     try:
         standings = await screen.in_thread(play, dialog.report, dialog.cancel)
@@ -98,13 +109,3 @@ async def _play(
         session.rank_checkpoints(Criterion(metrics.PLAYED, standings.settings.mode))
         await ShowCheckpoints(None, standings.best.path).send_from(screen)
     return dialog, standings
-
-
-def _evaluator(session: Session) -> Evaluator:
-    session.evaluator = session.evaluator or Evaluator()
-    return session.evaluator
-
-
-def _candidate(session: Session, entry: RankedCheckpoint) -> Candidate:
-    metric = session.view.curve_ranking.metric
-    return Candidate.of(entry.trial, entry.checkpoint, metric.of(entry.checkpoint.row) if metric else None)

@@ -46,7 +46,7 @@ class MainScreen(BaseScreen):
     """`sources` must have had their first refresh."""
 
     BINDINGS = (
-        bindings("best leader_best race evaluation_settings save reload next_pane enlarge back")
+        bindings("best leader_best race versus evaluation_settings save reload next_pane enlarge back")
         + bindings("copy evaluate watch", through="use_checkpoint")
         + bindings(" ".join(TABS), through="tab")
     )
@@ -188,14 +188,17 @@ class MainScreen(BaseScreen):
         flows: dict[str, CheckpointFlow] = {"export": export, "copy": copy_path, "evaluate": evaluate}
         self.start_flow(MainScreen._with_checkpoint, flows.get(name, watch))
 
-    async def _race(self) -> None:
+    async def _race(self, *, versus: bool = False) -> None:
         from rltui.tui.flows.evaluations import race
 
         await self.before_next_key(picking.catch_up(self.session), picking.WAITING)
-        await race(self, self.session, self.tab.contenders())
+        await race(self, self.session, self.tab.contenders(), versus=versus)
 
     def action_race(self) -> None:
         self.start_flow(MainScreen._race)
+
+    def action_versus(self) -> None:
+        self.start_flow(MainScreen._race, versus=True)
 
     def action_evaluation_settings(self) -> None:
         from rltui.tui.flows.evaluation_settings import edit_settings

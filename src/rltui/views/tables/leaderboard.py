@@ -34,7 +34,7 @@ def leaderboard(standings: Standings, width: int, palette: Palette, rows: int | 
     """Return a header and a line for each result. With `rows`, a last line counts those left out."""
     results, names = standings.results[:rows], _distinct_names(standings)
     score = standings.settings.score
-    most = None if standings.finished else standings.settings.episodes
+    most = None if standings.finished else standings.settings.fixed_episodes
     states = {**_STATES, "waiting": "· stopped"} if standings.cancelled else _STATES
     styles = {"won": f"bold {palette.good}", "dropped": palette.muted, "failed": palette.bad}
 

@@ -1,0 +1,106 @@
+"""What `rltui eval` shows while it plays, and when it has ended."""
+
+import shlex
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+
+from rltui.cli import output
+from rltui.evaluation.race.standings import Standings
+from rltui.model.text import plural, printable
+from rltui.views.tables.leaderboard import failures, leaderboard, verdict
+
+_PIPED_WIDTH = 120
+_HEARTBEAT_SECONDS = 10
+
+
+def with_rerun(standings: Standings) -> str:
+    """Return why nothing could be played. If a script could fix that, end with the command that runs it."""
+    failure = standings.failure
+    if failure is None or failure.script is None:
+        return failures(standings)[0]
+    words = sys.argv[1:]
+    # The last --script wins, but an earlier one would puzzle.
+    pairs = zip(["", *words], words, strict=False)
+    kept = [word for before, word in pairs if "--script" not in (before, word.partition("=")[0])]
+    at = kept.index("--") if "--" in kept else len(kept)
+    rerun = shlex.join(["rltui", *kept[:at], "--script", failure.script.text, *kept[at:]])
+    advice = "rltui can run the training script until it has registered what is needed."
+    advice += f" {failure.script.explanation}"
+    return f"{printable(failure.cause)}\n{advice}\n\n  {printable(rerun)}"
+
+
+def report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_stdout: bool) -> None:
+    causes = failures(standings)
+    if standings.failure is not None:
+        del causes[0]  # it becomes the command's error
+    warnings = [*warnings, *standings.warnings, *causes]
+    if standings.reused:
+        share = f"{standings.reused} of {plural(standings.played, 'episode')}"
+        output.note(f"Reused {share} from earlier evaluations; --no-cache plays them again.")
+    if as_json:
+        output.print_json(standings.to_json(), warnings)
+        return
+    if standings.failure is None:
+        _print_standings(standings, to_stdout=to_stdout)
+    output.warn(warnings)
+
+
+def _print_standings(standings: Standings, *, to_stdout: bool) -> None:
+    width = output.table_width() if sys.stdout.isatty() else _PIPED_WIDTH
+    table = leaderboard(standings, width, output.PALETTE)
+    lines: list[RenderableType] = [*table, "", *verdict(standings)]
+    if to_stdout:
+        if standings.best is not None:
+            lines.append(printable(standings.best.path))
+        output.print_lines(lines)
+    else:
+        for line in lines:
+            _stderr().print(line, soft_wrap=True)
+
+
+@contextmanager
+def cancel_on_interrupt() -> Iterator[threading.Event]:
+    """Make Ctrl-C cancel the evaluation, so that the episodes played so far are still shown."""
+    cancel = threading.Event()
+    earlier = signal.signal(signal.SIGINT, lambda *_: cancel.set())
+    try:
+        yield cancel
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+
+
+@contextmanager
+def live_leaderboard() -> Iterator[Callable[[Standings], None]]:
+    if not sys.stderr.isatty():
+        yield _Heartbeat().show
+        return
+    console = _stderr()
+    with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as live:
+        rows = max(console.height - 4, 1)
+        draw = partial(leaderboard, palette=output.PALETTE, rows=rows)
+        yield lambda standings: live.update(Group(*draw(standings, console.width)), refresh=True)
+
+
+class _Heartbeat:
+    """Writes a line of progress now and then, where stderr is a log and not a terminal."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def show(self, standings: Standings) -> None:
+        if time.monotonic() > self._last + _HEARTBEAT_SECONDS and not standings.finished:
+            self._last = time.monotonic()
+            busy = (f"; {one.candidate.name}: {one.activity}" for one in standings.results if one.activity)
+            output.note(f"{plural(standings.played, 'episode')} played{next(busy, '')}")
+
+
+def _stderr() -> Console:
+    return Console(stderr=True, markup=False, emoji=False, highlight=False)
