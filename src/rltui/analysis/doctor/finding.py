@@ -21,6 +21,7 @@ _KINDS: dict[str, tuple[Severity, str]] = {
     "interrupted": ("warning", "The run was interrupted"),
     "replay-memory": ("warning", "Memory may run out"),
     "collapsed": ("warning", "The return collapsed"),
+    "zero-sum": ("warning", "The return cannot rank this game"),
     "mixed-envs": ("warning", "The trials use different envs"),
     "pending": ("info", "The trial has not started"),
     "retried": ("info", "The trial failed and was retried"),

@@ -13,7 +13,7 @@ TRIAL_RULES: tuple[Callable[[Trial], Symptom | None], ...] = (
     learning.entropy_collapse,
     learning.kl_spike,
     learning.value_function,
-    scores.collapsed_or_flat,
+    scores.course_of_return,
     scores.best_not_saved,
     scores.few_episodes,
     speed.framework,

@@ -9,6 +9,7 @@ from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.series import finite_series, first_reported, iteration_at, noise
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
+from rltui.analysis.zero_sum import RETURNS, ZeroSum, zero_sum
 from rltui.model import Experiment, Series, Trial, metrics, text
 
 COLLAPSE_ITERATIONS = 8
@@ -18,12 +19,23 @@ FEW_EPISODES = 10
 UNSAVED_SHARE = 0.1
 
 
-def collapsed_or_flat(trial: Trial) -> Symptom | None:
-    name = first_reported(trial, metrics.RETURN) if len(trial.history) >= COLLAPSE_ITERATIONS else None
-    if name is None or len((returns := finite_series(trial, name)).values) < COLLAPSE_ITERATIONS:
+def course_of_return(trial: Trial) -> Symptom | None:
+    """Report a return that is fixed by the game, has collapsed, or has stopped improving."""
+    if (name := first_reported(trial, metrics.RETURN)) is None:
+        return None
+    if game := zero_sum(trial.history, name, trial.config):
+        return _fixed_by_the_game(trial, name, game)
+    if len((returns := finite_series(trial, name)).values) < COLLAPSE_ITERATIONS:
         return None
     levels = _rolling_medians(returns)
     return _collapsed(trial, name, returns, levels) or _plateau(trial, name, returns, levels)
+
+
+def _fixed_by_the_game(trial: Trial, name: str, game: ZeroSum) -> Symptom | None:
+    if trial.experiment.metric not in (None, *RETURNS):
+        return None  # the run is already ranked by something else
+    evidence = {"metric": name, "value": game.total}
+    return Symptom("zero-sum", game.cause("in every row"), game.advice, evidence)
 
 
 def _rolling_medians(returns: Series) -> Series:

@@ -11,6 +11,7 @@ from rltui.analysis.ranking.environments import distinct_environments
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, best_by_play, leader, rank_trials, scored
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
+from rltui.analysis.zero_sum import RETURNS, zero_sum
 from rltui.model import Snapshot, Trial, metrics
 from rltui.model.text import listing, number, plural
 from rltui.userdata.played import stage_warnings
@@ -24,6 +25,7 @@ def warnings_for(pick: RankedCheckpoint, candidates: Candidates, rule: Rule) -> 
     found = about_checkpoint(pick)
     if ranking.by_play:
         return [*found, *_played_less(pick, ranked), *about_played(ranked)]
+    found += _fixed_by_the_game(pick, ranking)
     # Someone who names checkpoints has no use for warnings about the trial's other ones.
     if not rule.given.checkpoints:
         if not rule.trial_first:
@@ -104,6 +106,16 @@ def _newer_than_rows(trial: Trial) -> int:
             break
         count += 1
     return count
+
+
+def _fixed_by_the_game(pick: RankedCheckpoint, ranking: Ranking) -> Iterator[str]:
+    """Warn if the pick is ranked by the return of a zero-sum game. Only rows that are always read count."""
+    trial, row = pick.trial, pick.checkpoint.row or ()
+    spellings = ranking.metric.spellings if ranking.metric else ()
+    name = next((name for name in spellings if name in RETURNS and name in row), None)
+    rows = filter(None, [*(checkpoint.row for checkpoint in trial.checkpoints or ()), trial.history.last])
+    if name is not None and (game := zero_sum(rows, name, trial.config)):
+        yield f"{game.cause('at every checkpoint of this trial')} {game.advice}"
 
 
 def _leader_differs(pick: RankedCheckpoint, candidates: Candidates) -> Iterator[str]:

@@ -15,4 +15,8 @@ It reads one JSON request a line, and answers with events that repeat the reques
     guarded   the calls that the import guard `skipped`, and the `endings` of imports that it cut short
     failed    `kind`, `cause`, `advice`, `traceback`; the last event
     done      the last event
+
+A request with a `pair` of checkpoints plays them against each other. Its `loaded` adds the `seats`, their
+`spaces` and the env's `config`. Its episodes add each seat's `returns` and a checksum of the `moves`.
+Before `failed`, a `suspect` event may name the `seat` that is to blame.
 """

@@ -19,7 +19,9 @@ from .script_command import ScriptCommand
 if TYPE_CHECKING:
     from .agent import Agent
     from .episodes import EpisodeRunner
+    from .match import Table
     from .script_run import ScriptRun
+    from .seats import Contestant
 
 
 class Jobs:
@@ -27,7 +29,10 @@ class Jobs:
 
     def __init__(self) -> None:
         self._runner: EpisodeRunner | None = None
-        self._agents = RestoredAgents()
+        self._table: Table | None = None
+        self._agents: RestoredAgents[Agent] = RestoredAgents()
+        # Cross-play changes which policy plays which agent, so it shares no agent with other requests.
+        self._contestants: RestoredAgents[Contestant] = RestoredAgents()
         self._rules: Rules | None = None
         self._script: ScriptRun | None = None
 
@@ -38,6 +43,7 @@ class Jobs:
         except Failed as failure:
             self.close()
             self._agents.clear()
+            self._contestants.clear()
             last = failure.event()
         else:
             last = {"event": "done"}
@@ -48,9 +54,10 @@ class Jobs:
         yield last
 
     def close(self) -> None:
-        if self._runner is not None:
-            self._runner.close()
-        self._runner = None
+        for holder_of_envs in (self._runner, self._table):
+            if holder_of_envs is not None:
+                holder_of_envs.close()
+        self._runner = self._table = None
 
     def _play(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         if request["command"]:
@@ -68,10 +75,16 @@ class Jobs:
             # As for a training script, but only now, so that a `tree.py` there cannot hide RLlib's.
             sys.path.insert(0, request["folder"])
         yield from self._run_users_code(request)
+        if request.get("pair"):
+            yield from self._play_pair(request)
+            return
         agent = self._agents.get(request)
         if self._runner is None or self._runner.agent is not agent:
             self.close()  # Only one checkpoint's envs are open, since a simulator may hold a port.
-            agent = agent or self._agents.add(request, _restore(layout, request))
+            if agent is None:
+                agent = _restore(layout, request)
+                if not agent.seats_keep_state:
+                    self._agents.add(request, agent)
             self._runner = episodes.EpisodeRunner(agent)
         agent = self._runner.agent
         warnings = [*agent.environment.warnings, *(self._script.warnings if self._script else ())]
@@ -81,6 +94,29 @@ class Jobs:
             yield from rendering.watch(agent, request["seeds"][0], request["max_steps"])
         else:
             yield from self._runner.play(request)
+
+    def _play_pair(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """Play the two checkpoints of `pair` against each other, in the env of the request's own."""
+        from .match import Table
+        from .seats import Contestant
+
+        contestants = []
+        for own in (request, *({**request, **fields} for fields in request["pair"])):
+            contestant = self._contestants.get(own)
+            if contestant is None:
+                self.close()
+                yield from self._run_users_code(own)
+                agent = _restore(layout_of(own["path"]), {**own, "policy": None})
+                contestant = self._contestants.add(own, Contestant(agent, own["policy"]))
+            contestants.append(contestant)
+        host, *pair = contestants
+        if self._table is None or self._table.host is not host:
+            self.close()
+            self._table = Table(host)
+        about = host.about()
+        about["warnings"] += self._script.warnings if self._script else ()
+        yield {"event": "loaded", **about}
+        yield from self._table.play(pair, request)
 
     def _run_users_code(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         from .agent import keep_torch_on_one_cpu
@@ -136,7 +172,8 @@ def _restore(layout: Layout, request: dict[str, Any]) -> Agent:
             from .module_agent import ModuleAgent
             from .shortcut import fastest_agent
 
-            return fastest_agent(ModuleAgent(layout.path, request))
+            agent = ModuleAgent(layout.path, request)
+            return agent if request.get("pair") else fastest_agent(agent)
         from .policy_agent import PolicyAgent
 
         return PolicyAgent(layout, request)

@@ -1,0 +1,67 @@
+"""The dialog that shows cross-play as it goes, and its result."""
+
+from rich.text import Text
+
+from rltui.evaluation.settings import CODE_NOTICE
+from rltui.evaluation.versus import CrossStandings
+from rltui.model.text import printable
+from rltui.tui.dialogs.base import CANCEL, Typed, key_of
+from rltui.tui.dialogs.evaluation import ProgressDialog
+from rltui.tui.themes import palette_of
+from rltui.tui.widgets.lines import wrap
+from rltui.views.tables.cross_play import heat_map, progress, verdict
+from rltui.views.tables.leaderboard import failures
+
+_REDRAW = 0.2
+
+
+class CrossPlayDialog(ProgressDialog):
+    def __init__(self, title: str) -> None:
+        super().__init__(title, "wide")
+        self.standings: CrossStandings | None = None
+        self._over = False
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(_REDRAW, lambda: self.redraw(escape="stop"))
+
+    def report(self, standings: CrossStandings) -> None:
+        """Keep the standings until the next redraw. The playing thread calls this."""
+        self.standings = standings
+
+    def finish(self, standings: CrossStandings) -> None:
+        self._ticker.stop()
+        self.standings, self._over = standings, True
+        if standings.best is not None:
+            self.keys["enter"] = "export"
+        if standings.repeated:
+            self.keys["x"] = "sample the actions"
+        elif standings.failure is None:
+            self.keys["m"] = "more games"
+        if self.is_open:
+            self.redraw()
+
+    async def handle(self, event: Typed) -> None:
+        stops = key_of(event) in (*CANCEL, "q") and not (self._over or self.cancel.is_set())
+        if stops:  # the games so far stay on screen, and another Esc closes
+            self.cancel.set()
+        else:
+            await super().handle(event)
+
+    def lines(self, width: int, height: int) -> list[Text]:
+        palette, standings = palette_of(self.app), self.standings
+        if standings is None:
+            return wrap(self, f"Starting… {CODE_NOTICE}", width, palette.muted)
+        if self._over:
+            notes = [(sentence, "") for sentence in verdict(standings)]
+            notes += [(sentence, palette.bad) for sentence in failures(standings)]
+            notes += [(printable(sentence), palette.warning) for sentence in standings.warnings]
+        else:
+            doing = "Stopping…" if self.cancel.is_set() else progress(standings)
+            notes = [(doing, ""), (CODE_NOTICE, palette.muted)]
+        words = [line for note, style in notes for line in wrap(self, note, width, style)]
+        if standings.failure is not None:
+            return words
+        grid = heat_map(standings, width, palette)
+        # Where it has to scroll, the verdict and the warnings come first.
+        fits = len(grid) + len(words) < self.max_lines
+        return [*grid, Text(), *words] if fits else [*words, Text(), *grid]
