@@ -65,7 +65,7 @@ def cross_play(
         for player in players:
             player.close()
     # The user may install or fix something next, which a running worker would not see.
-    if any(player.failure and player.failure.kind != "checkpoint" for player in players):
+    if any(player.failure and player.failure.kind not in ("checkpoint", "setting") for player in players):
         context.pool.retire_idle()
     if on_progress is not None:
         on_progress(standings)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 import zlib
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 from .agent import Agent, EpisodeState
 from .environments import Step
@@ -40,10 +40,33 @@ class Table:
         self._runner.close()
 
 
+class _View:
+    """What one checkpoint remembers of a game. The methods take and return the env's ids of the agents."""
+
+    def __init__(
+        self, agent: Agent, aliases: Mapping[Any, Any], env: Any, start: Sequence[Any], seed: int
+    ) -> None:
+        self._aliases = aliases
+        observation, info = map(self.renamed, start)
+        self.state = agent.begin(env, observation, info, seed)
+
+    def renamed(self, by_agent: Any) -> Any:
+        """Exchange the env's ids for the checkpoint's, or the other way round."""
+        if not self._aliases or not isinstance(by_agent, Mapping):
+            return by_agent
+        return {self._aliases.get(agent_id, agent_id): value for agent_id, value in by_agent.items()}
+
+    def learn_action(self, seat: Any, rival: _View) -> None:
+        """Note the rival's real action in that seat. The new API stack keeps actions for its connectors."""
+        own, real = getattr(self.state, "action", {}), rival.renamed(getattr(rival.state, "action", {}))
+        if seat in real and self._aliases.get(seat, seat) in own:
+            own[self._aliases.get(seat, seat)] = real[seat]
+
+
 class _Game(EpisodeState):
     """One game, as each of the two checkpoints remembers it."""
 
-    def __init__(self, seats: Sequence[Any], views: Sequence[EpisodeState], observation: Any) -> None:
+    def __init__(self, seats: Sequence[Any], views: Sequence[_View], observation: Any) -> None:
         self.views = views
         self.movers: Sequence[int] = ()
         """The seats whose actions the env has yet to accept."""
@@ -59,8 +82,8 @@ class _Game(EpisodeState):
         self.movers = ()
         self.record(step.observation, step.reward)
         for view in self.views:
-            view.observe(step)
-        self.all_done = all(view.all_done for view in self.views)
+            view.state.observe(Step(*map(view.renamed, step)))
+        self.all_done = all(view.state.all_done for view in self.views)
 
     def policy_of(self, agent_id: Any) -> str:
         """Return the agent's seat, so that an episode's returns are counted by seat."""
@@ -83,6 +106,7 @@ class _Match(Agent):
 
     def seat(self, pair: Sequence[Contestant]) -> None:
         self._agents = [one.agent for one in pair]
+        self._aliases = [one.aliases[place] for place, one in enumerate(pair)]
         self.generators = [generator for agent in self._agents for generator in agent.generators]
         self.games: dict[int, _Game] = {}
         self._choosing: int | None = None
@@ -99,7 +123,8 @@ class _Match(Agent):
         return self._host.create_env()
 
     def begin(self, env: Any, observation: Any, info: Any, seed: int) -> EpisodeState:
-        views = [agent.begin(env, observation, info, seed) for agent in self._agents]
+        sides = zip(self._agents, self._aliases)
+        views = [_View(agent, aliases, env, (observation, info), seed) for agent, aliases in sides]
         self.games[seed] = _Game(self._seats, views, observation)
         return self.games[seed]
 
@@ -107,20 +132,18 @@ class _Match(Agent):
         chosen = []
         for place, agent in enumerate(self._agents):
             self._choosing = place
-            chosen.append(agent.act([game.views[place] for game in episode_states]))
+            chosen.append(agent.act([game.views[place].state for game in episode_states]))
         self._choosing = None
         return [self._joint_action(game, own) for game, own in zip(episode_states, zip(*chosen))]
 
     def _joint_action(self, game: _Game, chosen: Sequence[Any]) -> dict[Any, Any]:
+        chosen = [view.renamed(own) for view, own in zip(game.views, chosen)]
         for agent_id in chosen[0]:
             if agent_id not in self._seats:
                 raise not_for_two([*self._seats, agent_id])
         game.movers = [place for place, seat in enumerate(self._seats) if seat in chosen[place]]
         actions = {self._seats[place]: chosen[place][self._seats[place]] for place in game.movers}
-        # The new API stack keeps the actions for its connectors, which must see the rival's real ones.
-        kept = [getattr(view, "action", {}) for view in game.views]
-        for place, seat in enumerate(self._seats):
-            if seat in kept[0] and seat in kept[1]:
-                kept[1 - place][seat] = kept[place][seat]
+        for place in game.movers:
+            game.views[1 - place].learn_action(self._seats[place], game.views[place])
         game.record(actions)
         return actions

@@ -47,7 +47,19 @@ class Contestant:
             with suppress(Exception):
                 env.close()
         self.policies = [self._policy_for(place, chosen) for place in (0, 1)]
-        by_seat = {seat: names[policy] for seat, policy in zip(self.seats, self.policies)}
+        self.aliases: list[dict[Any, Any]] = [{}, {}]
+        """For each seat that it may have, the ids by which it then knows the agents, if they are others."""
+        by_seat = {}
+        for place, (seat, policy) in enumerate(zip(self.seats, self.policies)):
+            here, there = self._seen[place], self._seen[1 - place]
+            if there[policy] and not here[policy]:
+                self.warnings.append(
+                    f"In training, {policy} never had the seat {seat}, but it plays it here."
+                )
+                # Connectors go by the agent's id, so it keeps its own id, and the rival gets the opponent's.
+                self.aliases[place] = dict(zip(self.seats, reversed(self.seats)))
+                policy = next((name for name, _ in here.most_common() if name in names), policy)
+            by_seat[seat] = names[policy]
 
         def mapping(agent_id: Any, *_: Any, **__: Any) -> Any:
             if agent_id not in by_seat:
@@ -87,8 +99,6 @@ class Contestant:
             cause = f"No policy was trained for the seat {seat}, and {wanted[0]} has other spaces."
             raise Failed("setting", cause, _RACE_ADVICE)
         policy = fitting[0]
-        if there[policy] and not here[policy]:
-            self.warnings.append(f"In training, {policy} never had the seat {seat}, but it plays it here.")
         if len(fitting) > 1 and policy != _MAIN:
             self.warnings.append(
                 f"Several policies were trained for the seat {seat}, and {policy} plays it. "
