@@ -1,4 +1,4 @@
-"""Cross-play against the exact truth, on real self-play runs of Kuhn poker, and its error rate in simulations.
+"""Cross-play against the exact truth, on real self-play runs of Nim, and its error rate in simulations.
 
     python -m benchmarks.cross_play FOLDER [--runs 3] [--seconds 60]
     python -m benchmarks.cross_play --simulate
@@ -23,21 +23,21 @@ from rltui.evaluation.settings import EvaluationSettings
 from rltui.evaluation.versus import cross_play, ratings
 from rltui.query.question import Question
 
-SCRIPT = Path(__file__).parents[1] / "tests" / "evaluation" / "scripts" / "kuhn.py"
+SCRIPT = Path(__file__).parents[1] / "tests" / "evaluation" / "scripts" / "nim.py"
 TOURNAMENTS = 1000
 MOST_SEEDS = 2048
 
 
 def against_the_truth(run, explore, seconds):
-    from tests.evaluation.scripts import kuhn
+    from tests.evaluation.scripts import nim
 
     settings = EvaluationSettings(script=f"{SCRIPT} {run}", explore=explore, seconds=seconds)
     found, started = entrants(Question((str(run),)), None, settings, versus=True), time.monotonic()
     with Evaluator() as evaluator:
         standings = cross_play(evaluator, found.candidates, settings)
-    bets = json.loads((run / "bets.json").read_text())
-    policies = [bets[one.path] if explore else kuhn.greedy(bets[one.path]) for one in standings.results]
-    exact = np.array([[kuhn.exact_result(own, other) for other in policies] for own in policies])
+    chances = json.loads((run / "policies.json").read_text())
+    policies = [chances[one.path] if explore else nim.greedy(chances[one.path]) for one in standings.results]
+    exact = np.array([[nim.exact_result(own, other) for other in policies] for own in policies])
     truth = exact.mean(axis=1)
     gaps = [truth[i] - truth[j] for i, j in combinations(range(len(truth)), 2)]
     differing, wrong = sum(abs(gap) > 1e-9 for gap in gaps), [-gap for gap in gaps if gap < -1e-9]
@@ -96,8 +96,8 @@ def main():
         "| Largest error of a rating | Range of true ratings | Settled | Time |"
     )
     for seed in range(args.runs):
-        run = args.folder.resolve() / f"kuhn-{seed}"
-        if not (run / "bets.json").exists():
+        run = args.folder.resolve() / f"nim-{seed}"
+        if not (run / "policies.json").exists():
             subprocess.run([sys.executable, SCRIPT, run, f"--seed={seed}"], check=True, capture_output=True)
         for explore in (False, True):
             against_the_truth(run, explore, args.seconds)

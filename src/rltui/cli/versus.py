@@ -17,7 +17,7 @@ from rltui.evaluation.race.standings import Standings
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.evaluation.versus import CrossStandings, cross_play
 from rltui.model.text import printable
-from rltui.views.tables.cross_play import heat_map, progress, verdict
+from rltui.views.tables.cross_play import details, heat_map, progress, verdict
 from rltui.views.tables.leaderboard import failures
 
 _HEARTBEAT_SECONDS = 10
@@ -37,7 +37,8 @@ def play_versus(
         return standings
     if standings.failure is None:
         width = output.table_width() if to_stdout else stderr.width
-        lines: list[RenderableType] = [*heat_map(standings, width, output.PALETTE), "", *verdict(standings)]
+        lines: list[RenderableType] = [*heat_map(standings, width, output.PALETTE), ""]
+        lines += [*verdict(standings), *details(standings)]
         if to_stdout:
             output.print_lines([*lines, *([printable(standings.best.path)] if standings.best else [])])
         else:

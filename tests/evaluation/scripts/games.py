@@ -1,13 +1,13 @@
-"""Train two tiny checkpoints in each of several games, beside a short run of Kuhn poker.
+"""Train two tiny checkpoints in each of several games, beside a short run of Nim.
 
-It takes the arguments of `kuhn.py`, and writes the other games next to that run's folder.
+It takes the arguments of `nim.py`, and writes the other games next to that run's folder.
 """
 
 import os
 import sys
 
 import gymnasium as gym
-import kuhn
+import nim
 import numpy as np
 import opponents
 from ray import cloudpickle
@@ -110,9 +110,9 @@ def configs():
 
 
 if __name__ == "__main__":
-    for module in (kuhn, opponents):
+    for module in (nim, opponents):
         cloudpickle.register_pickle_by_value(module)
-    kuhn.main()
+    nim.main()
     for name, config in configs():
         algorithm = config.build_algo()
         for number in range(2):

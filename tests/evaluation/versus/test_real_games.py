@@ -25,10 +25,10 @@ def runs(tmp_path_factory):
     command = [
         sys.executable,
         SCRIPTS / "games.py",
-        folder / "kuhn",
+        folder / "nim",
         "--iterations=3",
-        "--batch=200",
-        "--lr=0.0002",
+        "--batch=100",
+        "--lr=0.01",
     ]
     env = {**os.environ, "OMP_NUM_THREADS": "1", "HOME": str(folder)}
     trained = subprocess.run(command, capture_output=True, text=True, env=env)
@@ -44,15 +44,15 @@ def versus(evaluator, paths, **settings):
     return cross_play(evaluator, [Candidate(str(path)) for path in paths], EvaluationSettings(**settings))
 
 
-def test_the_matrix_of_kuhn_poker_is_the_exact_one_for_the_cards_dealt(runs):
-    spec = importlib.util.spec_from_file_location("kuhn", SCRIPTS / "kuhn.py")
-    spec.loader.exec_module(kuhn := importlib.util.module_from_spec(spec))
-    bets, before = json.loads((runs / "kuhn" / "bets.json").read_text()), contents(runs / "kuhn")
-    options = "--versus", "--episodes", 24, "--seed", 5, "--script", f"{SCRIPTS / 'kuhn.py'} {runs / 'kuhn'}"
-    answer = ask("eval", runs / "kuhn", *options)
-    policies = [kuhn.greedy(bets[result["path"]]) for result in answer["results"]]
-    deals = [kuhn.deal_of(seed) for seed in range(5, 29)]
-    exact = [[kuhn.exact_result(own, other, deals) for other in policies] for own in policies]
+def test_the_matrix_of_nim_is_the_exact_one_for_the_piles_drawn(runs):
+    spec = importlib.util.spec_from_file_location("nim", SCRIPTS / "nim.py")
+    spec.loader.exec_module(nim := importlib.util.module_from_spec(spec))
+    chances, before = json.loads((runs / "nim" / "policies.json").read_text()), contents(runs / "nim")
+    options = "--versus", "--episodes", 24, "--seed", 5, "--script", f"{SCRIPTS / 'nim.py'} {runs / 'nim'}"
+    answer = ask("eval", runs / "nim", *options)
+    policies = [nim.greedy(chances[result["path"]]) for result in answer["results"]]
+    piles = [nim.pile_of(seed) for seed in range(5, 29)]
+    exact = [[nim.exact_result(own, other, piles) for other in policies] for own in policies]
     assert any(map(any, exact)), "the checkpoints must differ"
     for at, (row, truth) in enumerate(zip(answer["matrix"], exact, strict=True)):
         assert row == pytest.approx([*truth[:at], None, *truth[at + 1 :]])
@@ -60,13 +60,13 @@ def test_the_matrix_of_kuhn_poker_is_the_exact_one_for_the_cards_dealt(runs):
     assert ratings == pytest.approx(sorted((sum(row) / 3 for row in exact), reverse=True))
     assert answer["best"] == answer["results"][0]["path"]
     assert (answer["zero_sum"], answer["repeated"], answer["warnings"]) == (True, False, [])
-    assert contents(runs / "kuhn") == before
+    assert contents(runs / "nim") == before
     assert not any_stored()
 
 
-def test_best_and_the_doctor_see_that_kuhn_poker_is_zero_sum(runs):
-    assert any("zero-sum" in text and "--versus" in text for text in ask("best", runs / "kuhn")["warnings"])
-    assert "zero-sum" in [finding["code"] for finding in ask("doctor", runs / "kuhn")["findings"]]
+def test_best_and_the_doctor_see_that_nim_is_zero_sum(runs):
+    assert any("zero-sum" in text and "--versus" in text for text in ask("best", runs / "nim")["warnings"])
+    assert "zero-sum" in [finding["code"] for finding in ask("doctor", runs / "nim")["findings"]]
 
 
 @pytest.mark.parametrize("name", ["memory", "old-turns"])

@@ -2,7 +2,7 @@ import pytest
 
 from rltui.cli.output import PALETTE
 from rltui.views.palette import DARK, LIGHT
-from rltui.views.tables.cross_play import heat_map, verdict
+from rltui.views.tables.cross_play import details, heat_map, verdict
 from tests.evaluation.versus.made_up import hands, noisy, table
 
 
@@ -25,8 +25,8 @@ def test_it_reads_without_colour_and_uses_signs_where_numbers_do_not_fit():
     assert (many[1][-1], many[14][-13]) == ("++", "--")
 
 
-def test_the_verdict_names_a_cycle_by_the_places_in_the_heat_map():
-    lines = verdict(table(["rock", "paper", "scissors"], hands, 40))
+def test_a_cycle_is_named_by_the_places_in_the_heat_map():
+    lines = details(table(["rock", "paper", "scissors"], hands, 40))
     assert "A cycle, which ratings cannot show: #1 beats #3, which beats #2, which beats #1." in lines
 
 

@@ -9,10 +9,11 @@ from rltui.tui.dialogs.base import CANCEL, Typed, key_of
 from rltui.tui.dialogs.evaluation import ProgressDialog
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import wrap
-from rltui.views.tables.cross_play import heat_map, progress, verdict
+from rltui.views.tables.cross_play import details, heat_map, progress, verdict
 from rltui.views.tables.leaderboard import failures
 
 _REDRAW = 0.2
+_WORDS_IN_VIEW = 8  # So many lines of the verdict and the warnings must show without scrolling.
 
 
 class CrossPlayDialog(ProgressDialog):
@@ -55,6 +56,7 @@ class CrossPlayDialog(ProgressDialog):
             notes = [(sentence, "") for sentence in verdict(standings)]
             notes += [(sentence, palette.bad) for sentence in failures(standings)]
             notes += [(printable(sentence), palette.warning) for sentence in standings.warnings]
+            notes += [(sentence, "") for sentence in details(standings)]
         else:
             doing = "Stopping…" if self.cancel.is_set() else progress(standings)
             notes = [(doing, ""), (CODE_NOTICE, palette.muted)]
@@ -62,6 +64,5 @@ class CrossPlayDialog(ProgressDialog):
         if standings.failure is not None:
             return words
         grid = heat_map(standings, width, palette)
-        # Where it has to scroll, the verdict and the warnings come first.
-        fits = len(grid) + len(words) < self.max_lines
+        fits = len(grid) + min(len(words), _WORDS_IN_VIEW) < self.max_lines
         return [*grid, Text(), *words] if fits else [*words, Text(), *grid]

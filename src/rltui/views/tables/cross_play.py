@@ -68,18 +68,25 @@ def progress(standings: CrossStandings) -> str:
 
 
 def verdict(standings: CrossStandings) -> list[str]:
-    """Return sentences that sum up a finished cross-play, without its failures and warnings."""
+    """Return who won a finished cross-play, and how sure that is."""
     if standings.cancelled:
         return [f"Stopped with {progress(standings)}. No winner is named."]
-    if (best := standings.best) is None:
+    if standings.best is None:
         return []
     games = f"{plural(standings.seeds, 'game')} for each pair and seat ({standings.settings.label})"
-    lines = [f"{_names(standings)[0]} is rated highest after {games}.", *_certainty(standings)]
+    return [printable(f"{_names(standings)[0]} is rated highest after {games}."), *_certainty(standings)]
+
+
+def details(standings: CrossStandings) -> list[str]:
+    """Return what the ratings leave out: cycles, the winner's defeats, and how the seats differ."""
+    if (best := standings.best) is None:
+        return []
+    lines = []
     for cycle in standings.cycles[:_MOST_NAMED]:
         chain = ", which beats ".join(f"#{place + 1}" for place in (*cycle[1:], cycle[0]))
         lines.append(f"A cycle, which ratings cannot show: #{cycle[0] + 1} beats {chain}.")
     if unnamed := standings.cycles[_MOST_NAMED:]:
-        lines.append(f"The JSON lists {plural(len(unnamed), 'more cycle')}.")
+        lines.append(f"The results hold {plural(len(unnamed), 'more cycle')}.")
     if standings.upsets:
         lines.append(f"#1 does best against the field, but loses to {_places(standings.upsets)}.")
     if not standings.zero_sum:
@@ -155,7 +162,8 @@ def _formatter(values: Sequence[float], *, signed: bool = False) -> Callable[[fl
 
 
 def _figure(decimals: int, sign: str, value: float) -> str:
-    return f"{value:{sign}.{decimals}f}" if round(value, decimals) else f"{0:.{decimals}f}"
+    figure = f"{value:{sign}.{decimals}f}" if round(value, decimals) else f"{0:.{decimals}f}"
+    return figure.replace("0.", ".") if decimals == 3 else figure  # so that eight fit in 80 columns
 
 
 def _level(heat: float) -> int:
