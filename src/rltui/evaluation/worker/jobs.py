@@ -19,7 +19,7 @@ from .script_command import ScriptCommand
 if TYPE_CHECKING:
     from .agent import Agent
     from .episodes import EpisodeRunner
-    from .match import Table
+    from .match import Arena
     from .script_run import ScriptRun
     from .seats import Contestant
 
@@ -29,7 +29,7 @@ class Jobs:
 
     def __init__(self) -> None:
         self._runner: EpisodeRunner | None = None
-        self._table: Table | None = None
+        self._arena: Arena | None = None
         self._agents: RestoredAgents[Agent] = RestoredAgents()
         # Cross-play changes which policy plays which agent, so it shares no agent with other requests.
         self._contestants: RestoredAgents[Contestant] = RestoredAgents()
@@ -54,10 +54,10 @@ class Jobs:
         yield last
 
     def close(self) -> None:
-        for holder_of_envs in (self._runner, self._table):
+        for holder_of_envs in (self._runner, self._arena):
             if holder_of_envs is not None:
                 holder_of_envs.close()
-        self._runner = self._table = None
+        self._runner = self._arena = None
 
     def _play(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         if request["command"]:
@@ -97,7 +97,7 @@ class Jobs:
 
     def _play_pair(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         """Play the two checkpoints of `pair` against each other, in the env of the request's own."""
-        from .match import Table
+        from .match import Arena
         from .seats import Contestant
 
         contestants = []
@@ -110,13 +110,13 @@ class Jobs:
                 contestant = self._contestants.add(own, Contestant(agent, own["policy"]))
             contestants.append(contestant)
         host, *pair = contestants
-        if self._table is None or self._table.host is not host:
+        if self._arena is None or self._arena.host is not host:
             self.close()
-            self._table = Table(host)
+            self._arena = Arena(host)
         about = host.about()
         about["warnings"] += self._script.warnings if self._script else ()
         yield {"event": "loaded", **about}
-        yield from self._table.play(pair, request)
+        yield from self._arena.play(pair, request)
 
     def _run_users_code(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         from .agent import keep_torch_on_one_cpu

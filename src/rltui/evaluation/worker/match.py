@@ -12,7 +12,7 @@ from .episodes import EpisodeRunner
 from .seats import Contestant, not_for_two
 
 
-class Table:
+class Arena:
     """Copies of one checkpoint's env, in which one pair after another plays."""
 
     def __init__(self, host: Contestant) -> None:
