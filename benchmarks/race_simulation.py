@@ -1,104 +1,105 @@
-"""The race's error rates on simulated checkpoints whose true means are known. Needs no Ray.
+"""The timed race's error rates on simulated checkpoints whose true means are known. Needs no Ray.
 
-python benchmarks/race_simulation.py
+python -m benchmarks.race_simulation [RACES]
 """
 
-import statistics
+import sys
+from statistics import fmean
 
 import numpy as np
 
-from rltui.evaluation.race.rounds import Race
-from rltui.evaluation.race.statistics import interval
+from benchmarks.simulated_track import SimulatedTrack, timed_race
 
-RACES = 2000
+BEST = 0.7
 FIELDS = {
-    "2 equal": [0.0] * 2,
-    "12 equal": [0.0] * 12,
-    "2 equal leaders of 12": [0.0] * 2 + [-8.0] * 10,
-    "leader by 0.3 sd of 12": [0.0, -0.3] + [-8.0] * 10,
-    "leader by 2 sd of 2": [0.0, -2.0],
-    "leader by 3 sd of 6": [0.0] + [-3.0] * 5,
-    "36 spread over 6 sd": list(np.linspace(0, -6, 36)),
+    "2, just too far apart": [1.0, 0.949],
+    "best, and 7 just too far behind": [1.0] + [0.949] * 7,
+    "8 equal": [1.0] * 8,
+    "12 spread": list(np.linspace(1, 0.3, 12)),
 }
-LEVEL = 480 / 70.24
-"""The best entrant's true mean, in sd. It puts the cap of the capped noise where CartPole's 500 is."""
-# Each has mean 0 and standard deviation 1.
+"""True means, as shares of the best. Those at 0.949 are the hardest to tell from good enough."""
+
+
+def _rare_disaster(random, means, size):
+    """All but the best score 10% more than their mean, apart from one episode in eleven that scores 0."""
+    risky = 1.1 * means * (random.random(size) > 1 / 11)
+    return np.where(means == BEST, means, risky) + 0.005 * random.normal(size=size)
+
+
+def _rare_jackpot(random, means, size):
+    """The best earns a third of its mean in one episode of twenty, and the others are steady."""
+    lottery = means * (2 / 3 + 20 / 3 * (random.random(size) < 0.05))
+    return np.where(means == BEST, lottery, means) + 0.005 * random.normal(size=size)
+
+
 NOISES = {
-    "normal": lambda random, shape: random.normal(size=shape),
-    "uniform": lambda random, shape: random.uniform(-(3**0.5), 3**0.5, shape),
-    "coin": lambda random, shape: random.choice([-1.0, 1.0], shape),
-    "exponential": lambda random, shape: 1 - random.exponential(size=shape),
-    "lognormal": lambda random, shape: (random.lognormal(size=shape) - 1.6487) / 2.1612,
-    # As on CartPole: nine episodes in ten score 500, and the tenth anything from 100 up.
-    "capped": lambda random, shape: (
-        (20 - (random.random(shape) < 0.1) * random.uniform(0, 400, shape)) / 70.24
+    "normal": lambda random, means, size: means + 0.3 * random.normal(size=size),
+    "shared by seed": lambda random, means, size: (
+        means + 0.3 * random.normal(size=size[1]) + 0.05 * random.normal(size=size)
     ),
+    "successes": lambda random, means, size: (random.random(size) < means) * 1.0,
+    "exponential": lambda random, means, size: means * random.exponential(size=size),
+    "lognormal": lambda random, means, size: means * random.lognormal(size=size) / np.exp(0.5),
+    "rare disaster": _rare_disaster,
+    "rare jackpot": _rare_jackpot,
 }
+BUDGETS = (300, 50_000)  # episodes that fit into the time
 
 
-def simulate(means: list[float], noise: str, episodes: int, races: int = RACES) -> dict[str, float]:
-    random = np.random.default_rng(0)
-    return {
-        name: statistics.fmean(values)
-        for name, *values in zip(
-            ("covered", "decisive", "wrong", "bias", "naive bias", "cost"),
-            *(_one_race(random.permutation(means), NOISES[noise], episodes, random) for _ in range(races)),
-            strict=True,
+def _track(random, means, noise, budget):
+    def draw(count):
+        return NOISES[noise](random, means[:, None], (len(means), count))
+
+    return SimulatedTrack(draw, [60 / budget] * len(means), 1.0 if noise == "successes" else None)
+
+
+def error_rates(field, noise, budget, races):
+    """Return the rates of a field whose promise says nothing, so that it favours the wrong ones too."""
+    random, found = np.random.default_rng(0), []
+    for _ in range(races):
+        means = BEST * random.permutation(field)
+        run = timed_race(_track(random, means, noise, budget), random.normal(size=len(means)))
+        truth, (low, high) = means[run.winner], run.interval
+        wrong = run.settled and truth < 0.95 * BEST
+        found.append(
+            (run.settled, wrong, low <= truth <= high, run.mean / truth - 1, (high - low) / 2 / truth)
         )
-    }
+    return dict(zip(("settled", "wrong", "covered", "bias", "width"), np.mean(found, axis=0), strict=True))
 
 
-def _one_race(means, noise, episodes, random):
-    means = means + LEVEL
-    scores = (means[:, None] + noise(random, (len(means), episodes))).tolist()
-    played = [0] * len(means)
-
-    def play(field, count):
-        for one in field:
-            played[one] = max(played[one], count)
-        return {one: scores[one][:count] for one in field}
-
-    outcome = Race(range(len(means)), episodes, play).run()
-    truth, fresh = means[outcome.winner], scores[outcome.winner][outcome.chosen_on :]
-    low, high = interval(fresh)
-    strictly_best = (means >= truth).sum() == 1
-    return (
-        low <= truth <= high,
-        outcome.decisive,
-        outcome.decisive and not strictly_best,
-        statistics.fmean(fresh) - truth,
-        statistics.fmean(scores[outcome.winner]) - truth,
-        sum(played) / (len(means) * episodes),
-    )
+def losses(fit, noise, budget, races):
+    """Return the mean loss of the race's pick and of training's, where the two scores correlate by `fit`."""
+    random, found = np.random.default_rng(0), []
+    for _ in range(races):
+        skill = random.normal(size=30)
+        means = np.clip(0.5 + 0.1 * skill, 0.01, 0.99)
+        promise = fit * skill + np.sqrt(1 - fit**2) * random.normal(size=30)
+        winner = timed_race(_track(random, means, noise, budget), promise).winner
+        found.append([1 - means[pick] / means.max() for pick in (winner, promise.argmax())])
+    return tuple(np.mean(found, axis=0))
 
 
-def risky_wins(episodes: int, races: int = RACES) -> float:
-    """The hardest case for a verdict: a capped entrant with a mean of 480, against a steady 490 (sd 5)."""
-    random = np.random.default_rng(0)
-
-    def wrong() -> bool:
-        risky = 480 + 70.24 * NOISES["capped"](random, episodes)
-        scores = [risky.tolist(), random.normal(490, 5, episodes).tolist()]
-        outcome = Race([0, 1], episodes, lambda field, n: {one: scores[one][:n] for one in field}).run()
-        return outcome.decisive and outcome.winner == 0
-
-    return statistics.fmean(wrong() for _ in range(races))
-
-
-def main() -> None:
-    print(f"{RACES} races a row. Bias is the winner's reported mean less its true mean, in sd.")
-    print(f"{'noise':12}{'episodes':>8}  {'field':24} covered decisive   wrong    bias  if reused   cost")
+def main(races: int) -> None:
+    print(f"{races} races a row. Bias and width (half the interval) are shares of the winner's true mean.")
+    print(f"{'noise':16}{'budget':>7}  {'field':32} settled   wrong covered    bias   width")
     for noise in NOISES:
-        for episodes in (20, 50):
-            for field, means in FIELDS.items():
-                covered, decisive, wrong, bias, naive, cost = simulate(means, noise, episodes).values()
+        for budget in BUDGETS:
+            rows = {name: error_rates(field, noise, budget, races) for name, field in FIELDS.items()}
+            rows["mean"] = {key: fmean(row[key] for row in rows.values()) for key in rows["8 equal"]}
+            for name, row in rows.items():
                 print(
-                    f"{noise:12}{episodes:8}  {field:24}{covered:8.1%}{decisive:9.1%}{wrong:8.1%}"
-                    f"{bias:+8.2f}{naive:+11.2f}{cost:7.0%}"
+                    f"{noise:16}{budget:7}  {name:32}" + "".join(f"{x:8.1%}" for x in row.values()),
+                    flush=True,
                 )
-    for episodes in (20, 50):
-        print(f"Risky against steady, {episodes} episodes: wrongly decisive in {risky_wins(episodes):.1%}")
+    print("\nSlow episodes, 30 entrants: the race's mean loss / that of picking by the training score.")
+    for noise in ("normal", "successes"):
+        for fit in (0.0, 0.5, 0.8, 0.95, 0.99):
+            cells = (
+                "{}: {:5.1%} / {:5.1%}".format(budget, *losses(fit, noise, budget, races))
+                for budget in (6, 30, 150, 1000)
+            )
+            print(f"{noise:10} correlation {fit:4}  " + "   ".join(cells), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 500)

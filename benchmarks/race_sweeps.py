@@ -1,56 +1,92 @@
-"""How near a race comes to the best checkpoint of a real sweep, and at what cost.
+"""How near a default race over all checkpoints of a real sweep comes to the best one, and at what cost.
 
-    python benchmarks/race_sweeps.py CartPole-v1
-    python benchmarks/race_sweeps.py Acrobot-v1
+    python -m benchmarks.race_sweeps FrozenLake-v1 [LIVE_RACES] [REPLAYED_RACES]
 
-Every checkpoint plays 100 episodes, whose mean stands for its true return. Races then run on other seeds.
-The sweep and the episodes are kept in a temporary folder, so a second run is quick.
+Live races play for real, each on its own seeds, and give the time that a step takes. Replayed races draw
+their seeds from recorded episodes, and run their clock at that speed. A checkpoint's true score is the
+mean of its recorded episodes, or for FrozenLake's live races the exact value. In a full evaluation, every
+checkpoint plays as many episodes as the one that played most.
 """
 
-import math
 import os
-import statistics
 import sys
+import tempfile
+import time
+from statistics import fmean, median
 
-from evaluation_sweep import FOLDER, checkpoints
+import numpy as np
 
+from benchmarks.recorded_sweeps import SCORES, frozen_lake_value, recording
+from benchmarks.simulated_track import SimulatedTrack, fixed_race, timed_race
 from rltui.evaluation.client.evaluator import Evaluator
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.settings import EvaluationSettings
 
-TRUTH = EvaluationSettings(episodes=100, seed=1_000_000)
-EPISODES = 20
-RACES = 10
+CEILINGS = {"CartPole-v1": 500.0, "Docking": 1.0}
 
 
-def main(env: str) -> None:
-    os.environ["RLTUI_HOME"] = str(FOLDER / "home")
-    training = {path: value for path, value in checkpoints(env).items() if value and math.isfinite(value)}
-    paths = sorted(checkpoints(env), key=lambda path: -training.get(path, -math.inf))
-    candidates = [Candidate(path) for path in paths]
-    with Evaluator() as evaluator:
-        truth = {one.path: evaluator.evaluate([one], TRUTH).best.mean for one in candidates}
-        races = [
-            evaluator.evaluate(candidates, EvaluationSettings(episodes=EPISODES, seed=EPISODES * race))
-            for race in range(RACES)
-        ]
-    best = max(truth.values())
+def live_races(env, recorded, count):
+    """Print each race, and return the seconds that a step took, with all the race's overheads."""
+    exact = env == "FrozenLake-v1"
+    values = map(frozen_lake_value, recorded.paths) if exact else recorded.scores.mean(axis=1)
+    truth, speeds = dict(zip(recorded.paths, values, strict=True)), []
+    candidates = [Candidate(p, promise=x) for p, x in zip(recorded.paths, recorded.training, strict=True)]
+    for race in range(count):
+        settings = EvaluationSettings(seed=race * 100_000, score=SCORES.get(env, "return"))
+        began = time.monotonic()
+        with tempfile.TemporaryDirectory() as os.environ["RLTUI_HOME"], Evaluator() as evaluator:
+            standings = evaluator.evaluate(candidates, settings)
+        best, steps = (
+            standings.best,
+            sum(one.played * one.metrics.get("length", 0) for one in standings.results),
+        )
+        speeds.append(standings.seconds / steps)
+        print(
+            f"live: loss {_loss(truth[best.path], max(truth.values())):.1%}, settled {standings.settled},",
+            f"{best.mean:.3f} ({best.low:.3f} to {best.high:.3f}) for a true {truth[best.path]:.3f},",
+            f"{standings.played:,} episodes, {standings.seconds:.0f} s of play,",
+            f"{time.monotonic() - began:.0f} s in all",
+        )
+    return median(speeds)
 
-    def loss(path: str) -> float:
-        return (best - truth[path]) / abs(best)
 
-    losses = [loss(race.best.path) for race in races]
-    costs = [race.played / (len(paths) * EPISODES) for race in races]
-    print(f"{env}: {len(paths)} checkpoints, of which the best returns {best:.1f}")
-    print(f"by training return: {truth[paths[0]]:.1f}, a loss of {loss(paths[0]):.1%}")
-    print(
-        f"{RACES} races: a loss of {statistics.fmean(losses):.1%} on average and {max(losses):.1%} at worst; "
-        f"{sum(one <= 0.05 for one in losses)} within 5%"
-    )
-    print(
-        f"episodes: {statistics.fmean(costs):.0%} of a full evaluation on average, {max(costs):.0%} at most"
-    )
+def replayed_races(env, recorded, step_seconds, count):
+    random, truth = np.random.default_rng(0), recorded.scores.mean(axis=1)
+
+    def track(slowdown=1):
+        def draw(size):
+            return recorded.scores[:, random.integers(recorded.scores.shape[1], size=size)]
+
+        return SimulatedTrack(draw, recorded.steps * step_seconds * slowdown, CEILINGS.get(env))
+
+    print(f"{env}: {len(truth)} checkpoints, best {truth.max():.3f}, {step_seconds * 1e6:.0f} µs a step")
+    print(f"by training return: loss {_loss(truth[0], truth.max()):.1%}")
+    for name, race in {
+        "20 episodes": lambda: fixed_race(track()),
+        "default": lambda: timed_race(track(), recorded.training),
+        "default, 100 times slower": lambda: timed_race(track(100), recorded.training),
+    }.items():
+        runs = [race() for _ in range(count)]
+        losses = [_loss(truth[run.winner], truth.max()) for run in runs]
+        covered = fmean(run.interval[0] <= truth[run.winner] <= run.interval[1] for run in runs)
+        cost = fmean(run.episodes / run.most / len(truth) for run in runs)
+        print(
+            f"{name}: over 5% short in {fmean(loss > 0.05 for loss in losses):.1%},",
+            f"mean loss {fmean(losses):.1%}, settled {fmean(run.settled for run in runs):.0%},",
+            f"covered {covered:.1%}, {fmean(run.seconds for run in runs):.0f} s,",
+            f"{fmean(run.episodes for run in runs):,.0f} episodes ({cost:.0%} of a full evaluation)",
+            flush=True,
+        )
+
+
+def _loss(score, best):
+    return (best - score) / abs(best)
+
+
+def main(env, live=3, replayed=200):
+    recorded = recording(env)
+    replayed_races(env, recorded, live_races(env, recorded, int(live)), int(replayed))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -68,9 +68,9 @@ def test_without_top_the_best_by_training_is_played(experiment):
     assert calls(checkpoint(experiment, 0, 0)) == list(range(4, 12))
 
 
-def test_top_spreads_over_trials_and_mode_is_the_commands_not_the_losses(experiment):
+def test_top_takes_the_best_by_training_and_mode_is_the_commands_not_the_losses(experiment):
     answer = scored(experiment, "--top", 3, "--mode", "max")
-    expected = [checkpoint(experiment, *which) for which in ((1, 1), (0, 1), (0, 0))]
+    expected = [checkpoint(experiment, *which) for which in ((0, 1), (0, 0), (0, 2))]
     assert [result["path"] for result in answer["results"]] == list(map(str, expected))
     assert (answer["decisive"], answer["warnings"]) == (True, [])
 
@@ -80,6 +80,16 @@ def test_mode_min_and_where_narrow_the_race(experiment):
     answer = scored(experiment, "--top", "all", "--trial", "00000")
     assert answer["best"] == str(checkpoint(experiment, 0, 1))
     assert "--mode min" in answer["warnings"][0]
+
+
+def test_a_race_that_runs_out_of_time_says_so_and_offers_more(experiment):
+    code, out, errors = run(experiment, "--top", "all", "--command", SCORE_COMMAND, "--seconds", 0.001)
+    *_, winner, certainty, path = out.splitlines()
+    assert (code, path) == (0, str(checkpoint(experiment, 0, 0)))
+    assert winner.startswith("aaa_00000/checkpoint_000000 wins with ")
+    assert certainty == "Not settled: 4 others could still be better by more than 5%."
+    assert "run it again with --seconds" in errors
+    assert ask("best", experiment, "-m", "played")["path"] == path
 
 
 def test_reversing_a_commands_direction_is_warned_of(experiment):
@@ -100,7 +110,7 @@ def test_named_checkpoints_race_and_the_winner_is_exported(experiment, tmp_path)
     exports = "--format", "path", "--link", tmp_path / "best", "--copy", tmp_path / "copy"
     code, out, errors = run(*named, "--command", SCORE_COMMAND, "--episodes", 8, *exports)
     assert (code, out) == (0, f"{named[1]}\n")
-    assert "It is shown to be better than aaa_00000/checkpoint_000002." in errors
+    assert "Settled: it is better than aaa_00000/checkpoint_000002, at 95% confidence." in errors
     assert (tmp_path / "best").resolve() == named[1]
     assert (tmp_path / "copy" / "model.txt").read_text() == "30"
 
@@ -125,7 +135,16 @@ def test_when_nothing_can_be_played_it_exits_2_with_the_flag_that_helps(experime
 
 @pytest.mark.parametrize(
     "option",
-    [("--top", "0"), ("--top", "some"), ("--env-config", "{"), ("--episodes", "0"), ("--record", "a.mp4")],
+    [
+        ("--top", "0"),
+        ("--top", "some"),
+        ("--env-config", "{"),
+        ("--episodes", "0"),
+        ("--record", "a.mp4"),
+        ("--seconds", "0"),
+        ("--tolerance", "5 points"),
+        ("--tolerance", "100%"),
+    ],
 )
 def test_a_bad_option_is_refused_before_anything_plays(experiment, option):
     with pytest.raises(UsageError, match="|".join(map(re.escape, option))):
@@ -145,7 +164,7 @@ def test_the_json_fields_that_scripts_depend_on(experiment):
     fields = "explore seed score env_from best decisive settled tied results warnings"
     assert found.keys() == set(fields.split())
     fields = "path trial episodes returns mean sd low high training_value error state race_returns policies"
-    fields += " scored_policies metrics cut env"
+    fields += " scored_policies metrics cut env played"
     assert found["results"][0].keys() == set(fields.split())
 
 

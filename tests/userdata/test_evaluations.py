@@ -13,7 +13,7 @@ from rltui.evaluation.race.statistics import interval
 from rltui.model.errors import WriteError
 from rltui.userdata import evaluations
 from rltui.userdata.evaluations import Addition, add_episodes, identify, stored_result
-from rltui.userdata.records import Conditions, Episode
+from rltui.userdata.records import Conditions, Episode, RaceResult, result_id
 from tests.evaluation.support import HERE, model
 from tests.support import played, write_trial
 
@@ -83,7 +83,34 @@ def test_a_few_easy_seeds_do_not_outrank_the_winner(tmp_path):
     keep(equal, [100.0, 100.0])
     found = played(map(str, (winner, lucky, equal)))
     assert found[str(lucky)].mean > found[str(winner)].mean
-    assert found[str(winner)].score > found[str(equal)].score > found[str(lucky)].score == 45
+    assert [(one.score, one.behind) for one in found.values()] == [(55, 0), (55, 1), (55, 1)]
+
+
+def raced(winner, scores):
+    """Store a race, given each checkpoint's score in it."""
+    for path, score in scores.items():
+        won = result_id(identify(str(winner)).content, GREEDY)
+        keep(path, [score + 1.0] * 4, race=RaceResult(score, 3, None, None, won))
+
+
+def test_a_races_winner_leads_the_picker_with_the_races_score(tmp_path):
+    write_trial(tmp_path, "a", [1, 2, 3])
+    first, second, third = sorted((tmp_path / "a").glob("checkpoint_*"))
+
+    def table():
+        frame = rltui.load(tmp_path).checkpoints("played").dropna(subset="value")
+        return list(zip(map(Path, frame["path"]), frame["value"], strict=True))
+
+    raced(first, {first: 5.0, second: 7.0})
+    assert table() == [(first, 5), (second, 5)]
+    assert result(second).score == 7  # the winner's result is not known here
+    raced(third, {first: 6.0, third: 4.0})
+    assert table() == [(third, 4), (first, 4), (second, 4)]
+    assert not rltui.load(tmp_path).best_checkpoint("played").warnings
+    keep(second, [8.0] * 4)
+    assert table()[0] == (third, 4)
+    keep(second, [8.0] * 40)
+    assert table()[0] == (second, 8)
 
 
 def test_a_pick_that_played_less_than_a_rival_gets_a_warning(tmp_path):

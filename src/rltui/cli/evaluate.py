@@ -44,8 +44,10 @@ class _Command(click.Command):
 
 @click.command("eval", cls=_Command, epilog=CODE_NOTICE)
 @question_options(checkpoints=True)
-@click.option("--top", metavar="K|all", help="Race the best K by the ranking, spread over trials.")
-@click.option("--episodes", metavar="N", type=int, help="Episodes to play; in a race, the most. [20]")
+@click.option("--top", metavar="K|all", help="Race the K that are most likely to be best.")
+@click.option(
+    "--episodes", metavar="N", type=int, help="Episodes to play. [20] In a race, the most for each."
+)
 @click.option("--seconds", metavar="N", type=float, help="A race's time for playing. [60]")
 @click.option(
     "--tolerance", metavar="X", default=DEFAULT_TOLERANCE, help="How close to the best is good enough. [5%]"

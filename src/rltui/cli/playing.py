@@ -15,7 +15,8 @@ from rich.live import Live
 from rltui.cli import output
 from rltui.evaluation.race.standings import Standings
 from rltui.model.text import plural, printable
-from rltui.views.tables.leaderboard import failures, leaderboard, verdict
+from rltui.views.panels.verdict import could_use_more, details, histogram, verdict
+from rltui.views.tables.leaderboard import failures, leaderboard
 
 _PIPED_WIDTH = 120
 _HEARTBEAT_SECONDS = 10
@@ -46,17 +47,27 @@ def report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_s
         share = f"{standings.reused} of {plural(standings.played, 'episode')}"
         output.note(f"Reused {share} from earlier evaluations; --no-cache plays them again.")
     if as_json:
+        _offer_more(standings)
         output.print_json(standings.to_json(), warnings)
         return
     if standings.failure is None:
         _print_standings(standings, to_stdout=to_stdout)
+        _offer_more(standings)
     output.warn(warnings)
+
+
+def _offer_more(standings: Standings) -> None:
+    if could_use_more(standings):
+        settings = standings.settings
+        more = "without --episodes" if settings.episodes else f"with --seconds {4 * settings.time_limit:g}"
+        output.note(f"To settle it, run it again {more}. It goes on from these episodes.")
 
 
 def _print_standings(standings: Standings, *, to_stdout: bool) -> None:
     width = output.table_width() if sys.stdout.isatty() else _PIPED_WIDTH
     table = leaderboard(standings, width, output.PALETTE)
-    lines: list[RenderableType] = [*table, "", *verdict(standings)]
+    parts = table, [*histogram(standings, width, output.PALETTE), *details(standings)], verdict(standings)
+    lines: list[RenderableType] = [line for part in parts if part for line in ("", *part)][1:]
     if to_stdout:
         if standings.best is not None:
             lines.append(printable(standings.best.path))
@@ -84,7 +95,7 @@ def live_leaderboard() -> Iterator[Callable[[Standings], None]]:
         return
     console = _stderr()
     with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as live:
-        rows = max(console.height - 4, 1)
+        rows = max(console.height - 5, 1)
         draw = partial(leaderboard, palette=output.PALETTE, rows=rows)
         yield lambda standings: live.update(Group(*draw(standings, console.width)), refresh=True)
 

@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from rltui.analysis.ranking.metric import implied_mode
-from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note
+from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, mode_note
 from rltui.evaluation.race.candidates import (
     FIELD_SIZE,
     Candidate,
     across_training,
-    spread,
     warning_of_mixed_envs,
 )
+from rltui.evaluation.race.promise import most_promising, with_promise
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.evaluation.worker.layout import resembles_rllib
 from rltui.model import Checkpoint, Experiment, ReadError, Trial, UsageError
@@ -32,10 +32,11 @@ class Entrants(NamedTuple):
     notes: list[str]
     """How they were chosen."""
     warnings: list[str]
+    ranking: Ranking = Ranking(None, None)
 
     @property
     def candidates(self) -> list[Candidate]:
-        return [Candidate.of(entry.trial, entry.checkpoint, entry.value) for entry in self.entries]
+        return with_promise(self.entries, self.ranking)
 
 
 def entrants(
@@ -109,11 +110,12 @@ class _Search(NamedTuple):
             top = top or str(FIELD_SIZE)
         if not ranked or (top is None and (len(ranked) > 1 or reader.rule.trial_first)):
             pick = pick_best(reader)  # with none to pick, it raises the reason
-            return Entrants([pick.entry], [*pick.notes, pick.summary], list(pick.warnings))
+            return Entrants([pick.entry], [*pick.notes, pick.summary], list(pick.warnings), pick.ranking)
         count = len(ranked) if top is None or top == _ALL else int(top)
         if self.versus:
-            return Entrants(across_training(ranked, count), [], reader.warnings())
-        found = Entrants(spread(ranked, count), [], reader.warnings())
+            return Entrants(across_training(ranked, count), [], reader.warnings(), candidates.ranking)
+        chosen = most_promising(ranked, count, candidates.ranking, self.settings)
+        found = Entrants(chosen, [], reader.warnings(), candidates.ranking)
         if count < len(ranked):
             found.notes.extend(mode_note(reader.ranking))
             if not reader.ranking.decided:

@@ -26,6 +26,7 @@ ENV_SOURCES = ("training", "evaluation")
 DEFAULT_EPISODES = 20
 DEFAULT_SECONDS = 60.0
 DEFAULT_TOLERANCE = "5%"
+_FRESH_SEEDS = 1_000_000
 _SEED_LIMIT = 2**32  # numpy rejects larger seeds.
 _SCRIPT_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
 """Other files that a command names may be its output, which changes with every run."""
@@ -130,6 +131,13 @@ class EvaluationSettings:
     def fixed_episodes(self) -> int:
         """Return how many episodes a checkpoint plays where no race decides that."""
         return self.episodes or DEFAULT_EPISODES
+
+    def seed_of(self, episode: int, fresh: bool = False) -> int:
+        """Return an episode's seed. The `fresh` ones, which score a timed race's winner, lie far off."""
+        return (self.seed + fresh * _FRESH_SEEDS + episode) % _SEED_LIMIT
+
+    def seeds(self, count: int, fresh: bool = False) -> list[int]:
+        return [self.seed_of(episode, fresh) for episode in range(count)]
 
     @property
     def time_limit(self) -> float:

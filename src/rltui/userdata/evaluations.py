@@ -30,11 +30,13 @@ from rltui.userdata.records import (
     Circumstances,
     Conditions,
     Episode,
+    RaceResult,
     StoredFailure,
     StoredResult,
     decode,
     encode,
     flags_in,
+    result_id,
 )
 
 _CHUNK_BYTES = 8 << 20
@@ -113,6 +115,7 @@ class Addition(NamedTuple):
     replayed: bool = False
     """Whether stored episodes were played again. If one differs, something outside the conditions has
     changed, such as the environment's code, so the older episodes are dropped."""
+    race: RaceResult | None = None
 
 
 def add_episodes(
@@ -160,8 +163,11 @@ def _add(records: dict[str, StoredResult], conditions: Conditions, addition: Add
         for record in alike:
             record.episodes.pop(addition.failure.seed, None)
     if episodes := {**before, **addition.episodes}:
+        race, own = addition.race, records.get(conditions.key)
+        if own and own.conditions.mode == conditions.mode and addition.episodes.keys() <= before.keys():
+            race = race or own.race
         records[conditions.key] = StoredResult(
-            conditions, episodes, None, None, time.time(), addition.circumstances, failure
+            conditions, episodes, None, None, time.time(), addition.circumstances, failure, race=race
         )
 
 
@@ -260,7 +266,7 @@ def _read_records(content: str) -> dict[str, StoredResult]:
     for version in _VERSIONS:
         with suppress(OSError):
             records.update(decode(_results_file(content, version).read_bytes())[0])
-    return records
+    return {key: one._replace(id=result_id(content, one.conditions)) for key, one in records.items()}
 
 
 def _records_to_rewrite(file: Path) -> dict[str, StoredResult]:

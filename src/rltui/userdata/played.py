@@ -1,10 +1,10 @@
 """Turns stored episodes into one comparable result for each checkpoint. It reads no file."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from rltui.model import numbers
+from rltui.model.text import number
 from rltui.userdata.records import RETURN, Conditions, StoredResult, flags_in
 
 StoredResults = Mapping[str, Sequence[StoredResult]]
@@ -17,9 +17,7 @@ class Played(NamedTuple):
     low: float | None
     high: float | None
     score: float
-    """What to rank by. After a race, checkpoints have played different seeds, and a few easy ones would
-    inflate `mean`. This is the mean of the checkpoint that played most, plus this one's lead over it on
-    the seeds that both played."""
+    """What is shown and ranked by: `mean`, but no better than the score of a checkpoint that beat it."""
     mode: str
     """`min` where the user's command reports a loss."""
     label: str
@@ -32,6 +30,24 @@ class Played(NamedTuple):
     fault: Literal["failed", "outdated"] | None = None
     """A result with a fault is shown, but ranks nothing."""
     reason: str = ""
+    behind: int = 0
+    """0 if nothing beat it, and otherwise one more than for the checkpoint that did. It breaks ties."""
+    is_rate: bool = False
+
+    def text(self, value: float | None) -> str:
+        return score_text(value, self.is_rate)
+
+
+def score_text(value: float | None, is_rate: bool) -> str:
+    return f"{100 * value:.3g}%" if is_rate and value is not None else number(value)
+
+
+def no_better_than(winners: float, own: float, mode: str) -> float:
+    """Return the score of a checkpoint that lost.
+
+    Its few episodes can average more than the winner's fresh ones by luck, which must not reverse the result.
+    """
+    return max(own, winners) if mode == "min" else min(own, winners)
 
 
 def stage_warnings(stages: Iterable[str]) -> list[str]:
@@ -47,41 +63,66 @@ def played_among(stored: StoredResults, paths: Iterable[str], group: str | None 
 
     Those are the settings last used on any of them, unless `group` names others.
     """
-    found = [(path, record) for path in (paths if stored else ()) for record in stored.get(path, ())]
-    found = [(path, record) for path, record in found if group in (None, record.conditions.group)]
-    if not found:
+    listed = [path for path in (paths if stored else ()) if path in stored]
+    used = [record for path in listed for record in stored[path] if group in (None, record.conditions.group)]
+    if not used:
         return {}
-    found.sort(key=lambda pair: pair[1].updated)
-    latest = found[-1][1].conditions
-    records = {path: record for path, record in found if record.conditions.group == latest.group}
+    latest = sorted(used, key=_updated)[-1].conditions
+    # Checkpoints that are not listed count too, so that a filter changes no score.
+    records = {
+        path: record
+        for path, own in stored.items()
+        for record in sorted(own, key=_updated)
+        if record.conditions.group == latest.group
+    }
     flags = flags_in(episode for record in records.values() for episode in record.episodes.values())
     scores = {path: own for path, record in records.items() if (own := record.scores(flags))}
+    played = {path: _summary(records[path], own, latest) for path, own in scores.items()}
+    sound = {path: records[path] for path, result in played.items() if not result.fault}
+    beaten_by = _beaten_by(sound, scores, latest.mode)
 
-    def standing(path: str) -> tuple[bool, int, float]:
-        record = records[path]
-        return not (record.failure or record.outdated), len(scores[path]), record.updated
+    def placed(path: str) -> Played:
+        result, chain = played[path], [path]
+        while (winner := beaten_by.get(chain[-1])) is not None and winner not in chain:
+            chain.append(winner)
+            result = result._replace(score=no_better_than(played[winner].mean, result.score, latest.mode))
+        return result._replace(behind=len(chain) - 1, is_rate=latest.score in flags)
 
-    anchor = scores[max(scores, key=standing)] if scores else {}
-    return {path: _summary(records[path], own, anchor, latest) for path, own in scores.items()}
+    return {path: placed(path) for path in listed if path in played}
 
 
-def _summary(
-    record: StoredResult, scores: Mapping[int, float], anchor: Mapping[int, float], latest: Conditions
-) -> Played:
-    mean = score = _mean(scores, scores)
-    shared = scores.keys() & anchor.keys()
-    if shared and scores is not anchor:
-        lead = _mean(scores, shared) - _mean(anchor, shared)
-        score = _mean(anchor, anchor) + lead
-        if lead == 0:  # a tie goes to the checkpoint that played more episodes
-            score = math.nextafter(score, math.inf if latest.mode == "min" else -math.inf)
+def _beaten_by(
+    records: Mapping[str, StoredResult], scores: Mapping[str, Mapping[int, float]], mode: str
+) -> dict[str, str]:
+    """Return, by path, the checkpoint that won its last race.
+
+    Without a race, it is the one that played most, if that did no worse on the seeds that both played.
+    """
+    by_id = {record.id: path for path, record in records.items()}
+    anchor = max(records, key=lambda path: (len(scores[path]), records[path].updated), default="")
+    winners = {}
+    for path, record in records.items():
+        if record.race is not None and record.conditions.mode == mode:
+            if record.race.winner in by_id and record.race.winner != record.id:
+                winners[path] = by_id[record.race.winner]
+        elif path != anchor and (shared := scores[path].keys() & scores[anchor].keys()):
+            own, other = (numbers.mean([scores[one][seed] for seed in shared]) for one in (path, anchor))
+            if len(scores[path]) < len(scores[anchor]) and no_better_than(other, own, mode) == own:
+                winners[path] = anchor
+    return winners
+
+
+def _summary(record: StoredResult, scores: Mapping[int, float], latest: Conditions) -> Played:
+    if (race := record.race) is not None:
+        figures = race.mean, race.episodes, race.low, race.high
+    else:
+        figures = numbers.mean(list(scores.values())), len(scores), record.low, record.high
     about = record.circumstances
-    figures = mean, len(scores), record.low, record.high, score
-    played = Played(*figures, latest.mode, latest.label, about.route, about.stage, latest.score)
+    played = Played(*figures, figures[0], latest.mode, latest.label, about.route, about.stage, latest.score)
     if record.failure is not None:
         return played._replace(fault="failed", reason=record.failure.cause)
     return played._replace(fault="outdated", reason=record.outdated) if record.outdated else played
 
 
-def _mean(scores: Mapping[int, float], seeds: Iterable[int]) -> float:
-    return numbers.mean([scores[seed] for seed in seeds])
+def _updated(record: StoredResult) -> float:
+    return record.updated

@@ -7,7 +7,7 @@ import json
 import math
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 VERSION = 2
@@ -80,6 +80,22 @@ class StoredFailure(NamedTuple):
     cause: str
 
 
+class RaceResult(NamedTuple):
+    """How a checkpoint did in its last race. It stands until the checkpoint plays a new episode."""
+
+    mean: float
+    """For the winner, this leaves out the episodes that chose it."""
+    episodes: int
+    low: float | None
+    high: float | None
+    winner: str
+    """The `result_id` of the winner's result."""
+
+
+def result_id(content: str, conditions: Conditions) -> str:
+    return f"{content}/{conditions.key}"
+
+
 class StoredResult(NamedTuple):
     conditions: Conditions
     episodes: dict[int, Episode]
@@ -92,6 +108,9 @@ class StoredResult(NamedTuple):
     version: int = VERSION
     outdated: str = ""
     """Why a result of version 1 is wrong, if it is. This is found when it is read, and never stored."""
+    race: RaceResult | None = None
+    id: str = ""
+    """Its `result_id`, which is known from the file's name."""
 
     def scores(self, flags: Collection[str] = ()) -> dict[int, float]:
         """Return the value that counts by seed, for the episodes that have it."""
@@ -119,7 +138,7 @@ def decode(data: bytes) -> tuple[dict[str, StoredResult], bool]:
 
 
 def _fields(record: StoredResult) -> dict[str, Any]:
-    episodes = [{"seed": seed, **asdict(episode)} for seed, episode in sorted(record.episodes.items())]
+    episodes = [{"seed": seed, **vars(episode)} for seed, episode in sorted(record.episodes.items())]
     summary = {"low": record.low, "high": record.high, "updated": record.updated}
     failure = None if record.failure is None else record.failure._asdict()
     return {
@@ -127,26 +146,33 @@ def _fields(record: StoredResult) -> dict[str, Any]:
         **record.circumstances._asdict(),
         **summary,
         "failure": failure,
+        "race": None if record.race is None else record.race._asdict(),
         "episodes": episodes,
     }
 
 
 def _record(fields: dict[str, Any], version: int) -> StoredResult:
     episodes = {int(episode["seed"]): episode_of(episode) for episode in fields["episodes"]}
-    low, high = (None if fields[end] is None else _finite(fields[end]) for end in ("low", "high"))
+    race = fields.get("race") or None
     conditions = Conditions(*(str({"score": RETURN, **fields}[name]) for name in Conditions._fields))
     failed = fields.get("failure")
     failure = StoredFailure(int(failed["seed"]), str(failed["cause"])) if failed else None
     return StoredResult(
         conditions,
         episodes,
-        low,
-        high,
+        *_ends(fields),
         _finite(fields["updated"]),
         circumstances_of(fields),
         failure,
         version,
+        race=race
+        and RaceResult(_finite(race["mean"]), int(race["episodes"]), *_ends(race), str(race["winner"])),
     )
+
+
+def _ends(fields: Mapping[str, Any]) -> tuple[float | None, float | None]:
+    low, high = (None if fields[end] is None else _finite(fields[end]) for end in ("low", "high"))
+    return low, high
 
 
 def circumstances_of(fields: Mapping[str, Any]) -> Circumstances:

@@ -40,7 +40,8 @@ class TuiSettings:
     command: str = ""
     """The user's own script that scores a checkpoint."""
     command_mode: str = "max"
-    episodes: int = 20
+    episodes: int = 0
+    """0 means the default, and is not stored."""
     explore: bool = False
     script: str = ""
     """The training script's command, once the user has agreed to run it."""
@@ -52,6 +53,8 @@ class TuiSettings:
     """This and the following are as typed. Empty means the default."""
     env: str = ""
     env_config: str = ""
+    seconds: str = ""
+    tolerance: str = ""
 
 
 class SettingsFile:
@@ -72,6 +75,8 @@ class SettingsFile:
         stored = self._stored()
         if not self._read_only:
             content = {**stored, **changes, "version": VERSION, "paths": self._paths}
+            if not content.get("episodes"):
+                content.pop("episodes", None)
             write_atomically(self.path, json.dumps(content, indent=1).encode())
 
     def _stored(self) -> dict[str, Any]:
@@ -120,6 +125,6 @@ def _settings(stored: dict[str, Any]) -> TuiSettings:
             raise ValueError(f"`{field.name}` has the wrong type")
         values[field.name] = value
     settings = TuiSettings(**values)
-    if not 0 <= settings.smoothing < 1 or settings.episodes < 1:
+    if not 0 <= settings.smoothing < 1 or stored.get("episodes", 1) < 1:
         raise ValueError("a number is out of range")
     return settings

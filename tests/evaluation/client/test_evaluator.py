@@ -32,13 +32,59 @@ def play(evaluator, *paths, **settings):
 
 def test_a_race_finds_the_best_through_noise_that_the_seeds_share(evaluator, tmp_path):
     paths = [model(tmp_path, f"c{mean}", mean) for mean in (10, 30, 20, 0)]
-    standings = play(evaluator, *paths)
-    assert [result.path for result in standings.results] == [str(tmp_path / f"c{x}") for x in (30, 20, 10, 0)]
+    standings = play(evaluator, *paths, episodes=20)
+    assert standings.best.path == str(tmp_path / "c30")
     assert standings.decisive
     assert [calls(path) for path in paths[:2]] == [list(range(5)), list(range(20))]
     assert (len(standings.best.race_returns), standings.best.episodes) == (5, 15)
-    scores = played(map(str, paths))
-    assert max(scores, key=lambda path: scores[path].score) == standings.best.path
+    assert_same_as_the_picker(standings)
+
+
+def assert_same_as_the_picker(standings):
+    stored = played(result.path for result in standings.results)
+    assert {path: (x.score, x.episodes, x.low, x.high) for path, x in stored.items()} == {
+        one.path: (one.score, one.episodes, one.low, one.high) for one in standings.results if one.returns
+    }
+    assert [path for path, result in stored.items() if not result.behind] == [standings.best.path]
+    scores = [result.score for result in standings.results if result.returns]
+    assert scores == sorted(scores, reverse=standings.settings.mode == "max")
+    assert standings.results[0] == standings.best
+
+
+@pytest.mark.parametrize(("mode", "best"), [("max", 300), ("min", 100)])
+def test_a_timed_race_settles_and_is_not_played_again(evaluator, tmp_path, mode, best):
+    paths = [model(tmp_path, f"c{mean}", mean) for mean in (200, 300, 100)]
+    standings = play(evaluator, *paths, mode=mode, seconds=10_000)
+    assert (standings.best.path, standings.settled) == (str(tmp_path / f"c{best}"), True)
+    seeds = calls(tmp_path / f"c{best}")
+    assert (len(standings.best.race_returns), standings.best.episodes) == (
+        sum(seed < 1_000_000 for seed in seeds),
+        sum(seed >= 1_000_000 for seed in seeds),
+    )
+    assert_same_as_the_picker(standings)
+    again = play(evaluator, *paths, mode=mode, seconds=10_000)
+    assert (again.to_json(), again.reused) == (standings.to_json(), standings.played)
+
+
+def test_with_no_time_the_most_promising_that_can_play_wins(evaluator, tmp_path):
+    models = {"poor": (90, 0.0), "likely": (10, 1.0), "broken": ("99 raise", 2.0)}
+    candidates = [Candidate(str(model(tmp_path, n, x)), promise=p) for n, (x, p) in models.items()]
+    standings = evaluator.evaluate(candidates, EvaluationSettings(command=SCORE_COMMAND, seconds=1e-6))
+    assert [(one.candidate.name, one.state, one.episodes) for one in standings.results] == [
+        ("likely", "won", 1),
+        ("poor", "dropped", 0),
+        ("broken", "failed", 0),
+    ]
+    assert (standings.settled, standings.unsettled) == (False, 1)
+    assert "too good" in standings.warnings[-1]
+    assert_same_as_the_picker(standings)
+
+
+def test_a_winner_that_fails_on_its_fresh_seeds_gives_way(evaluator, tmp_path):
+    paths = model(tmp_path, "bad", "300 raise 1000001"), model(tmp_path, "good", 200)
+    standings = play(evaluator, *paths, seconds=10_000, episodes=12)
+    assert [(one.state, one.episodes) for one in standings.results] == [("won", 4), ("failed", 0)]
+    assert max(len(calls(path)) for path in paths) == 12
 
 
 def test_mode_min_prefers_the_lower_score(evaluator, tmp_path):

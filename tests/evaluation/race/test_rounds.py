@@ -1,4 +1,4 @@
-"""The race's statistics, on simulated entrants whose true means are known."""
+"""The statistics of a race of fixed length, on simulated entrants whose true means are known."""
 
 import math
 from statistics import fmean
@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.race_simulation import risky_wins, simulate
+from benchmarks.fixed_race_simulation import risky_wins, simulate
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.evaluation.race.candidates import spread
 from rltui.evaluation.race.rounds import Race, rounds
@@ -75,7 +75,7 @@ def test_those_halved_away_while_level_with_the_winner_are_tied_with_it():
     outcome, played = race({one: [500.0 if one < 15 else 9.0] * 20 for one in range(20)}, 20)
     assert min(played[one] for one in range(15)) == 3
     assert (outcome.winner, outcome.tied) == (0, tuple(range(1, 15)))
-    assert outcome.unsettled == tuple(range(15, 20))
+    assert outcome.unsettled == 19
 
 
 def test_a_lucky_run_at_the_cap_proves_only_a_large_lead():
@@ -138,7 +138,7 @@ def test_extreme_scores_give_no_interval_rather_than_an_error():
     assert interval([3.0]) == (None, None)
 
 
-def test_candidates_are_spread_over_trials():
+def test_unranked_candidates_are_spread_over_trials():
     trials = {name: Trial(name, Experiment("exp", "/exp")) for name in "abc"}
     ranked = [
         RankedCheckpoint(trials[name[0]], Checkpoint(f"/exp/{name[0]}/{name}", None, "guess"), None)

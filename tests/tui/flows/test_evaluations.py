@@ -39,8 +39,11 @@ async def test_it_asks_for_a_command_once_then_races_and_ranks_by_the_result(tmp
     async with opened(experiment, picking=True) as tui:
         await tui.press("2")
         await tui.sees("×20")
+        tui.main.session.remember(seconds="10000")
         await tui.press("E")
-        await tui.sees("winner")
+        await tui.sees("Settled: ")
+        await tui.press("d")
+        await tui.sees("The winner's episodes by score")
         await tui.until(lambda: tui.main.session.view.checkpoint_ranking.by_play)
         await tui.press("escape", "b", "enter")
         assert (await tui.answer()).path == str(experiment / "b" / "checkpoint_000001")
@@ -80,6 +83,25 @@ async def test_the_settings_menu_refuses_bad_values_and_keeps_good_ones(tmp_path
         await tui.enter("7")
         await tui.sees("How to evaluate")
         assert tui.main.session.settings.episodes == 7
+        await tui.press("down", "enter")
+        await tui.sees("Seconds that a race may play")
+        await tui.enter("nan")
+        await tui.sees("Give a number of seconds")
+
+
+@pytest.mark.slow
+async def test_a_race_that_is_not_settled_offers_more_time(tmp_path):
+    write_trial(tmp_path, "a", [1, 2])
+    async with opened(tmp_path) as tui:
+        command = shlex.join([sys.executable, "-S", "-c", "print(1)", "{path}"])
+        tui.main.session.remember(command=command, seconds="0.001")
+        await tui.press("E")
+        await tui.sees("Not settled")
+        await tui.sees("m more time")
+        await tui.press("m")
+        await tui.until(
+            lambda: (now := getattr(tui.app.screen, "standings", None)) and now.settings.seconds == 0.002
+        )
 
 
 async def test_an_evaluation_can_be_cancelled(tmp_path):

@@ -1,11 +1,16 @@
+from dataclasses import replace
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.race.standings import Result, Standings
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.views.palette import DARK
-from rltui.views.tables.leaderboard import failures, leaderboard, verdict
+from rltui.views.panels.verdict import details, histogram, verdict
+from rltui.views.tables.leaderboard import failures, leaderboard
 
 
 def entry(trial, state, returns=(), **fields):
@@ -34,8 +39,8 @@ RACE = Standings(
 
 def test_the_leaderboard_shows_played_and_training_returns():
     header, winner, _, hostile, _ = (line.plain for line in leaderboard(RACE, 120, DARK))
-    assert header.split() == ["checkpoint", "iter", "mean", "95%", "interval", "episodes", "training"]
-    assert " ".join(winner.split()).startswith("★ winner a_00001/000011 12 490 465.2 to 514.8 5 + 3 282.2 ─")
+    assert header.split() == ["checkpoint", "iter", "score", "95%", "interval", "episodes", "training"]
+    assert " ".join(winner.split()).startswith("★ winner a_00001/000011 12 490 465.2 to 514.8 5 + 3 282.2")
     assert "[red]\\x1b[2J" in hostile
 
 
@@ -46,22 +51,62 @@ def test_the_leaderboard_never_wraps_and_keeps_the_mean(width):
     assert width < 45 or ("490" in lines[1].plain and lines[-1].plain == "and 2 more")
 
 
-def test_the_verdict_names_ties_and_what_was_not_shown():
-    assert verdict(RACE) == [
-        "a_00001/checkpoint_000011 scores 490, 95% interval 465.2 to 514.8, over 3 fresh episodes (greedy).",
-        "It won with 500 over 5 earlier episodes; its score leaves those out, to avoid bias.",
-        "It is tied with a_00002/checkpoint_000011; more episodes may separate them.",
-        "1 checkpoint scored less and stopped early, with too few episodes to be sure.",
-        "Environment: CartPole-v1 (a gymnasium id).",
+@pytest.mark.parametrize(
+    ("found", "second"),
+    [
+        ({}, "Not settled: 1 other could still be better by more than 5%."),
+        ({"settled": True}, "Settled: no other is better by more than 5%, at 95% confidence."),
+        ({"decisive": True}, "Settled: it is better than all the others, at 95% confidence."),
+        ({"settings": EvaluationSettings(tolerance=0)}, "Not settled: 1 other could still be better."),
+    ],
+)
+def test_the_verdict_is_two_lines(found, second):
+    first = "a_00001/checkpoint_000011 wins with 490 (95% interval 465.2 to 514.8)."
+    assert verdict(replace(RACE, **found)) == [first, second]
+
+
+def test_the_details_say_how_the_winner_was_scored():
+    assert details(RACE)[:3] == [
+        "Its score is the mean of 3 fresh episodes (greedy).",
+        "It averaged 500 in the 5 other episodes that chose it. Those are left out, to avoid bias.",
+        "It is about level with a_00002/checkpoint_000011.",
     ]
+    assert details(RACE)[-1] == "Environment: CartPole-v1 (a gymnasium id)."
     assert failures(RACE) == ["a_00003/checkpoint_000011: No episode ended in 3 s. Raise --timeout."]
 
 
-def test_the_verdict_says_why_equal_returns_have_an_interval():
-    assert verdict(Standings(EvaluationSettings(), (entry("a", "done", [500] * 20),), finished=True)) == [
-        "a/checkpoint_000011 scores 500, 95% interval 430.4 to 500, over 20 episodes (greedy).",
-        "All scored the same; the interval allows for an unseen 14% of episodes scoring 0.",
+def alone(returns, **fields):
+    return Standings(EvaluationSettings(), (entry("a", "done", returns, **fields),), finished=True)
+
+
+def test_the_details_say_why_equal_returns_have_an_interval():
+    assert verdict(alone([500] * 20)) == [
+        "a/checkpoint_000011 scores 500 (95% interval 430.4 to 500).",
+        "That is the mean of 20 episodes (greedy).",
     ]
+    assert details(alone([500] * 20)) == [
+        "All scored the same; the interval allows for an unseen 14% of episodes scoring 0."
+    ]
+
+
+def test_the_histogram_shows_a_rare_failure():
+    title, *bars = (" ".join(line.plain.split()) for line in histogram(alone([500] * 199 + [20]), 80, DARK))
+    assert (title, bars) == ("Episodes by return:", ["500 " + "▇" * 30 + " 199", "20 ▇ 1"])
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=40, unique=True))
+def test_the_histogram_counts_every_episode_once(returns):
+    bars = histogram(alone(returns), 80, DARK)[1:]
+    assert sum(int(line.plain.split()[-1]) for line in bars) == len(returns)
+    assert max(line.cell_len for line in bars) <= 80
+
+
+def test_near_ties_are_drawn_side_by_side():
+    results = entry("a", "won", [2.43, 3.43, 4.43] * 2), entry("b", "tied", [2.39, 3.39, 4.39] * 2)
+    first, second = (
+        x.plain.index("●") for x in leaderboard(Standings(RACE.settings, results), 120, DARK)[1:]
+    )
+    assert first - second in (0, 1)
 
 
 def test_equal_names_are_told_apart():

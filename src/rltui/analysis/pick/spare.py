@@ -49,8 +49,8 @@ def _race_winners(ranked: Sequence[RankedCheckpoint], stored: StoredResults) -> 
         played = played_among(stored, (entry.path for entry in ranked), group)
         played = {path: result for path, result in played.items() if result.fault != "failed"}
         entries = [entry._replace(played=played.get(entry.path)) for entry in ranked]
-        # A race's winner plays most, but one that was dropped early can lead it on the seeds they share.
-        most = max((result.episodes for result in played.values()), default=0)
+        # A race of 1.0 did not store its winner, but that one played most, and may not have the best score.
+        most = max((result.episodes for result in played.values() if not result.behind), default=0)
         finalists = [entry for entry in entries if entry.played and entry.played.episodes == most]
         winners.update(best.path for best in map(best_by_play, (entries, finalists)) if best)
     return winners

@@ -222,7 +222,7 @@ def scored(
     """Return the checkpoint with its value under this ranking."""
     played, discarded = (None, played) if played and played.fault else (played, None)
     if ranking.by_play:
-        value = played.mean if played else None
+        value = played.score if played else None
     else:
         value = ranking.metric.of(checkpoint.row) if ranking.metric else None
     finite = value if value is not None and math.isfinite(value) else None
@@ -251,11 +251,13 @@ def best_by_play(entries: Iterable[RankedCheckpoint]) -> RankedCheckpoint | None
 def _checkpoints_in_order(entries: Iterable[RankedCheckpoint], ranking: Ranking) -> list[RankedCheckpoint]:
     by_play = ranking.by_play
 
-    def key(entry: RankedCheckpoint) -> tuple[float, int, int, str, float, str]:
+    def key(entry: RankedCheckpoint) -> tuple[float, int, int, int, str, float, str]:
         played, checkpoint = entry.played if by_play else None, entry.checkpoint
-        score, episodes = (played.score, played.episodes) if played else (entry.value, 0)
+        score, behind, episodes = (
+            (played.score, played.behind, played.episodes) if played else (entry.value, 0, 0)
+        )
         tie_break = -(checkpoint.iteration or 0), entry.trial.id, -checkpoint.saved, checkpoint.path
-        return -ranking.goodness(score), -episodes, *tie_break
+        return -ranking.goodness(score), behind, -episodes, *tie_break
 
     return sorted(entries, key=key)
 

@@ -1,32 +1,33 @@
 """Evaluates one checkpoint, races several, or records an episode."""
 
-import functools
-import math
 import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
 from rltui.evaluation.client.player import EvaluationContext, Player
-from rltui.evaluation.client.process import Pool, worker_count
+from rltui.evaluation.client.process import Pool
 from rltui.evaluation.client.recording import WATCHED_STEPS, EpisodeRecording, Frame
 from rltui.evaluation.client.scoreboard import Scoreboard
 from rltui.evaluation.client.script_advice import remember_if_played, script_warnings, with_script
+from rltui.evaluation.client.track import WorkerTrack
 from rltui.evaluation.client.training_runs import step_limit, trials_of
 from rltui.evaluation.failure import Cancelled, PlayFailure
 from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.race.outcome import Outcome
 from rltui.evaluation.race.rounds import Race
 from rltui.evaluation.race.standings import Standings
+from rltui.evaluation.race.timed import TimedRace
+from rltui.evaluation.race.tolerance import Tolerance
 from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of, parse_script
 from rltui.evaluation.worker.guard.rules import results_folders
 from rltui.model import UsageError
 from rltui.storage import is_url
 from rltui.userdata.evaluations import stored_results
 from rltui.userdata.played import played_among
+from rltui.userdata.records import RaceResult
 
-_PROGRESS_SECONDS = 0.05
 _DEFAULTS = EvaluationSettings()
 
 
@@ -65,27 +66,22 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         players = [Player(candidate, context) for candidate in unique.values()]
         earlier = played_among(stored_results(unique), unique, context.conditions.group).values()
         board = Scoreboard(settings, players, any(one.mode != settings.mode for one in earlier))
-        threads = ThreadPoolExecutor(worker_count(settings), thread_name_prefix="rltui-evaluation")
-        reported = None
-
-        def report() -> None:
-            nonlocal reported
-            if on_progress is not None and (current := board.current()) != reported:
-                on_progress(reported := current)
-
+        track = WorkerTrack(board, context, on_progress)
         try:
-            play = functools.partial(_play_round, board, threads, context, report)
-            outcome = Race(players, settings.fixed_episodes, play).run()
+            outcome = _race(board, track, settings)
             for player in players:
                 player.failure = player.failure and with_script(player.failure, player, context)
-            standings = board.final(outcome)
-            standings = replace(standings, warnings=(*standings.warnings, *script_warnings(players, context)))
+            standings = board.final(outcome, track.elapsed())
+            _save(standings, players)
+            unsaved = [player.warning for player in players if player.warning][:1]
+            warnings = (*unsaved, *standings.warnings, *script_warnings(players, context))
+            standings = replace(standings, warnings=warnings)
             remember_if_played(players, context)
         except Cancelled:
             standings = board.cancelled()
         finally:
             stop.set()
-            threads.shutdown(cancel_futures=True)
+            track.close()
             for player in players:
                 player.close()
         # The user may install or fix something next, which a running worker would not see.
@@ -152,36 +148,27 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         )
 
 
-def _play_round(
-    board: Scoreboard,
-    threads: ThreadPoolExecutor,
-    context: EvaluationContext,
-    report: Callable[[], None],
-    field: Sequence[Player],
-    episodes: int,
-) -> dict[Player, list[float | None]]:
-    """Play one round of a race on all workers, and call `report` until it ends."""
-    settings = context.settings
-    seeds = range(settings.seed, settings.seed + episodes)
-    board.begin_round(field, episodes)
-    # A player's seeds are split over workers only with `--workers`, because one batch is nearly as fast.
-    workers_each = max((settings.workers or 1) // len(field), 1)
-    pending = set()
-    for player in field:
-        missing = [seed for seed in seeds if seed not in player.episodes]
-        # With none missing, playing an empty part still checks that the checkpoint is unchanged.
-        count = max(len(missing), 1)
-        size = math.ceil(count / workers_each)
-        pending |= {threads.submit(player.play, missing[at : at + size]) for at in range(0, count, size)}
-    while pending:
-        report()
-        done, pending = wait(pending, _PROGRESS_SECONDS)
-        for future in done:
-            future.result()
-    if context.cancelled():
-        raise Cancelled
-    sign = 1 if settings.mode == "max" else -1
-    if episodes == settings.fixed_episodes:
-        board.fail_unscored(field)
-    scores = {one: board.scores(one, seeds) for one in field if not one.failure}
-    return {one: [None if x is None else sign * x for x in own] for one, own in scores.items()}
+def _race(board: Scoreboard, track: WorkerTrack, settings: EvaluationSettings) -> Outcome[int] | None:
+    tolerance = Tolerance.parse(settings.tolerance)
+    if not board.is_timed:
+        return Race(range(len(board.players)), settings.fixed_episodes, track.play_round, tolerance).run()
+    track.open_stored()
+    promise = [player.candidate.promise for player in board.players]
+    outcome = TimedRace(track, promise, tolerance, settings.time_limit, settings.episodes).run()
+    if outcome is not None:
+        board.ask(board.players[outcome.winner], len(track.scores(outcome.winner, fresh=True)), fresh=True)
+    board.fail_unscored(board.players, fewest=1 if outcome is None else settings.fixed_episodes)
+    return outcome
+
+
+def _save(standings: Standings, players: Sequence[Player]) -> None:
+    """Store the new episodes, and a race's scores, which the picker then shows and ranks by."""
+    by_path = {player.candidate.path: player for player in players}
+    winner = standings.best if standings.is_race else None
+    # The winner comes last, since a copy of it shares its stored result.
+    for result in reversed(standings.results):
+        race = None
+        if winner is not None and result.mean is not None:
+            figures = result.mean, result.episodes, result.low, result.high
+            race = RaceResult(*figures, by_path[winner.path].result_id)
+        by_path[result.path].save(race)

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -27,13 +28,17 @@ from rltui.userdata.records import (
     Circumstances,
     Conditions,
     Episode,
+    RaceResult,
     StoredFailure,
     circumstances_of,
     episode_of,
+    flags_in,
+    result_id,
 )
 
 _CHANGED = "The checkpoint changed while it was played.", "Evaluate it again once it is saved."
 _FAILURES_IN_PLAY = ("episode", "crash", "timeout", "command")
+_UNSAVED_SECONDS = 3.0  # A save rewrites every episode, so it waits for this much play.
 _ACTIVITIES = {"asked": "starting", "started": "restoring", "script": "running the script"}
 
 
@@ -60,8 +65,10 @@ class Player:
     def __init__(self, candidate: Candidate, context: EvaluationContext) -> None:
         self.candidate = candidate
         self.episodes: dict[int, Episode] = {}
-        self.ended: frozenset[int] = frozenset()
-        """The seeds in `episodes`, and those that have ended in an unfinished batch."""
+        self.in_batch = 0  # How many more have ended in a batch that is unfinished.
+        self.flags: frozenset[str] = frozenset()  # Each `info.KEY` that is true or false in its episodes.
+        self.waited = 0.0  # How many seconds went on starting workers and on first restoring it.
+        self.seconds_each: float | None = None  # What an episode of its last request took.
         self.reused: frozenset[int] = frozenset()  # The seeds whose episodes came from the stored results.
         self.circumstances = Circumstances()
         self.activity = ""  # What takes long at the moment, such as "restoring" or "step 4,000".
@@ -75,6 +82,8 @@ class Player:
         self._context = context
         self._conditions = context.conditions
         self._batch_size = 0
+        self._unsaved: dict[int, Episode] = {}
+        self._unsaved_seconds = 0.0
         self._identity: Identity | None = None
         self._files: dict[str, str] = {}
         self._download: str | None = None
@@ -148,7 +157,26 @@ class Player:
         with self._context.pool.lease(setup) as worker:
             yield from worker.ask(request, settings.timeout, self._context.cancelled)
 
+    @property
+    def result_id(self) -> str:
+        return result_id(self._identify().content, self._conditions)
+
+    def save(self, race: RaceResult | None = None, failure: StoredFailure | None = None) -> None:
+        """Add what is new to the stored results, or set `warning`."""
+        with self._lock:
+            episodes, self._unsaved, self._unsaved_seconds = self._unsaved, {}, 0.0
+            if not (episodes or race or failure):
+                return
+            addition = Addition(episodes, self.circumstances, failure, not self._context.settings.cache, race)
+            try:
+                evaluations.add_episodes(
+                    self.candidate.path, self._identify(), self._conditions, addition, interval
+                )
+            except WriteError as error:
+                self.warning = f"The results are not kept. {error}"
+
     def close(self) -> None:
+        self.save()
         self._downloads.close()
 
     def check_unchanged(self) -> None:
@@ -189,7 +217,7 @@ class Player:
             if stored and (episodes := {n: one for n, one in stored.episodes.items() if self._serves(one)}):
                 self.reused, self.circumstances = frozenset(episodes), stored.circumstances
                 self.earlier_failure = stored.failure
-                self._store(episodes)  # marks these settings as the last used
+                self._keep(episodes)  # saving them again marks these settings as the last used
 
     def _serves(self, stored: Episode) -> bool:
         """Return whether a stored episode is what playing it again would give."""
@@ -204,13 +232,19 @@ class Player:
             return
         # The episodes that end first are a biased sample, so only whole batches count.
         batch: dict[int, Episode] = {}
-        self.activity, self._batch_size = _ACTIVITIES["asked"], 0
+        self.activity, self._batch_size, self.in_batch = _ACTIVITIES["asked"], 0, 0
+        began = counted_to = time.monotonic()
+        is_first = self.seconds_each is None
         with closing(self.events(missing)) as events:
             for event in events:
                 kind = event["event"]
                 self.activity = f"step {event['step']:,}" if kind == "progress" else _ACTIVITIES.get(kind, "")
                 if kind == "loaded":
                     self.circumstances = circumstances_of(event)
+                if kind == "started" or (kind == "loaded" and is_first):
+                    with self._lock:
+                        self.waited += time.monotonic() - began
+                    began = counted_to = time.monotonic()
                 elif kind == "batch":
                     self._batch_size = event["size"]
                 elif kind == "guarded":
@@ -218,29 +252,33 @@ class Player:
                 elif kind == "episode":
                     batch[event["seed"]] = episode_of(event)
                     with self._lock:
-                        self.ended |= {event["seed"]}
+                        self.in_batch += 1
                     if not event.get("more"):
                         self.check_unchanged()
-                        self._store(batch)
+                        counted_from, counted_to = counted_to, time.monotonic()
+                        self._end_batch(batch, counted_to - counted_from)
                         batch = {}
+        self.seconds_each = (counted_to - began) / len(missing)
 
-    def _store(self, batch: dict[int, Episode], failure: StoredFailure | None = None) -> None:
+    def _end_batch(self, batch: dict[int, Episode], seconds: float) -> None:
         with self._lock:
-            self.episodes = {**self.episodes, **batch}
-            self.ended |= batch.keys()
-        addition = Addition(batch, self.circumstances, failure, replayed=not self._context.settings.cache)
-        try:
-            evaluations.add_episodes(
-                self.candidate.path, self._identify(), self._conditions, addition, interval
-            )
-        except WriteError as error:
-            self.warning = f"The results are not kept. {error}"
+            self._keep(batch)
+            self.in_batch -= len(batch)
+            self._unsaved_seconds += seconds
+            if self._unsaved_seconds > _UNSAVED_SECONDS:
+                self.save()
+
+    def _keep(self, episodes: dict[int, Episode]) -> None:
+        self.flags |= flags_in(episodes.values())
+        self.episodes = {**self.episodes, **episodes}
+        self._unsaved |= episodes
 
     def _store_failure(self, failure: PlayFailure, seeds: Sequence[int]) -> None:
         """Mark the episodes so far as those of a failed checkpoint, so that they rank nothing."""
         unfinished = [seed for seed in seeds if seed not in self.episodes]
         if failure.kind in _FAILURES_IN_PLAY and self._identity is not None and unfinished:
-            self._store({}, StoredFailure(unfinished[0], failure.cause))
+            self.save()
+            self.save(failure=StoredFailure(unfinished[0], failure.cause))
 
     def as_failure(self, error: Error) -> PlayFailure:
         """Return the failure to report. If the checkpoint changed meanwhile, that is the likelier cause."""

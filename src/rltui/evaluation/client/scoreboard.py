@@ -1,90 +1,121 @@
 """Builds the standings from the episodes that the players have."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from rltui.evaluation.client.player import Player
 from rltui.evaluation.failure import PlayFailure
-from rltui.evaluation.race.rounds import Outcome
+from rltui.evaluation.race.outcome import FEWEST_FRESH, Outcome
 from rltui.evaluation.race.standings import Result, Standings, State
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.model import mean
 from rltui.model.text import listing, plural
-from rltui.userdata.played import stage_warnings
-from rltui.userdata.records import INFO, LENGTH, RETURN, Episode, flags_in
+from rltui.userdata.played import no_better_than, stage_warnings
+from rltui.userdata.records import INFO, LENGTH, RETURN, Episode
 
-_NO_FRESH_EPISODE = "The winner is scored on the episode that chose it, so it may look too good. Play more."
+_NO_FRESH_EPISODES = "The winner is scored on the episodes that chose it, so it may look too good. Play more."
 
 
 class Scoreboard:
-    """Counts only the episodes that the race asked for, so stored episodes cannot change its result."""
+    """Counts only the episodes that the race asked for, whatever else is stored."""
 
     def __init__(self, settings: EvaluationSettings, players: Sequence[Player], reverses: bool) -> None:
+        self.players = players
+        self.field = set(players)  # Those still in the race.
+        self.is_timed = len(players) > 1 and settings.time_limit < math.inf
         self._reverses = reverses  # whether the stored results were ranked in the other direction
         self._settings = settings
-        self._asked = dict.fromkeys(players, 0)
-        self._field = set(players)
-        self._counted: dict[Player, Mapping[int, Episode]] = {}
-        self._known_flags: set[str] = set()
+        self._asked = {fresh: dict.fromkeys(players, 0) for fresh in (False, True)}
+        self._shown: dict[Player, tuple[object, Result]] = {}
 
-    def begin_round(self, field: Sequence[Player], episodes: int) -> None:
-        self._field = set(field)
-        for player in field:
-            self._asked[player] = max(self._asked[player], episodes)
+    def ask(self, player: Player, episodes: int, *, fresh: bool = False) -> None:
+        most = self._settings.episodes or episodes
+        self._asked[fresh][player] = max(self._asked[fresh][player], min(episodes, most))
+
+    def flags(self) -> frozenset[str]:
+        return frozenset().union(*(player.flags for player in self.players))
 
     def scores(self, player: Player, seeds: Iterable[int]) -> list[float | None]:
         """Return the value that counts for each of these episodes, or None for one that lacks it."""
-        flags = self._flags()
-        return [player.episodes[seed].value(self._settings.score, flags) for seed in seeds]
+        flags, episodes, score = self.flags(), player.episodes, self._settings.score
+        return [episodes[seed].value(score, flags) for seed in seeds]
 
-    def fail_unscored(self, field: Sequence[Player]) -> None:
-        """Fail each player that has all its episodes, but no score in any of them."""
-        settings = self._settings
-        seeds = range(settings.seed, settings.seed + settings.fixed_episodes)
-        for player in field:
-            if not player.failure and all(score is None for score in self.scores(player, seeds)):
-                player.failure = _unscored([player.episodes[seed] for seed in seeds], player, settings)
+    def fail_unscored(self, players: Iterable[Player], fewest: int = 1) -> None:
+        """Fail each of these players that has no score, although it has played `fewest` episodes."""
+        for player in players:
+            seeds = self._ended(player)
+            if not player.failure and len(seeds) >= fewest and set(self.scores(player, seeds)) == {None}:
+                player.failure = _unscored([player.episodes[seed] for seed in seeds], player, self._settings)
 
-    def current(self) -> Standings:
-        states: dict[Player, State] = {one: "playing" if one.busy else "waiting" for one in self._field}
-        return self._standings([self._result(one, states.get(one, "dropped")) for one in self._asked])
+    def current(self, seconds: float = 0.0) -> Standings:
+        results = []
+        for player in self.players:
+            state: State = "playing" if player.busy else "waiting" if player in self.field else "dropped"
+            # Summing up thousands of episodes takes a while, and most players have not moved.
+            key = state, len(player.episodes), player.in_batch, player.activity, player.failure
+            if player not in self._shown or self._shown[player][0] != key:
+                self._shown[player] = key, self._result(player, state)
+            results.append(self._shown[player][1])
+        return replace(self._standings(results), seconds=seconds)
 
     def cancelled(self) -> Standings:
-        results = [self._result(one, "waiting" if one in self._field else "dropped") for one in self._asked]
-        return replace(self._standings(results), finished=True, cancelled=True)
+        results = [self._result(one, "waiting" if one in self.field else "dropped") for one in self.players]
+        return replace(self._finished(results), cancelled=True)
 
-    def final(self, outcome: Outcome[Player] | None) -> Standings:
+    def final(self, outcome: Outcome[int] | None, seconds: float) -> Standings:
         if outcome is None:
-            return replace(self.current(), finished=True)
-        # With one episode each, the winner has no fresh episode to be scored on.
-        first, count = self._settings.seed, self._settings.fixed_episodes
-        fresh = self.scores(outcome.winner, range(first + outcome.chosen_on, first + count))
-        chosen_on = outcome.chosen_on if any(score is not None for score in fresh) else 0
-        winner = self._result(outcome.winner, "won" if len(self._asked) > 1 else "done", chosen_on)
-        states: Mapping[Player, State] = dict.fromkeys(outcome.tied, "tied")
-        rivals = [self._result(p, states.get(p, "dropped")) for p in self._asked if p is not outcome.winner]
-        standings = self._standings([winner, *rivals])
-        if outcome.chosen_on > chosen_on:
-            standings = replace(standings, warnings=(*standings.warnings, _NO_FRESH_EPISODE))
-        return replace(standings, finished=True, decisive=outcome.decisive, unsettled=len(outcome.unsettled))
+            return self._finished([self._result(player, "dropped") for player in self.players])
+        champion, mode = self.players[outcome.winner], self._settings.mode
+        seeds = self._ended(champion)
+        chose, fresh = seeds[: outcome.chosen_on], seeds[outcome.chosen_on :]
+        if self.is_timed:
+            fresh = self._ended(champion, fresh=True)
+        is_fair = len(fresh) - self.scores(champion, fresh).count(None) >= (
+            FEWEST_FRESH if self.is_timed else 1
+        )
+        state: State = "won" if len(self.players) > 1 else "done"
+        winner = self._result(champion, state, *((chose, fresh) if is_fair else ()))
+        results = [winner]
+        for entrant, player in enumerate(self.players):
+            if player is not champion:
+                rival = self._result(player, "tied" if entrant in outcome.tied else "dropped")
+                if rival.mean is not None and winner.mean is not None:
+                    rival = replace(rival, lost_with=no_better_than(winner.mean, rival.mean, mode))
+                results.append(rival)
+        standings = self._finished(results)
+        has_rival = sum(result.failure is None for result in results) > 1
+        return replace(
+            standings,
+            decisive=outcome.decisive,
+            settled=has_rival and not outcome.unsettled,
+            unsettled=outcome.unsettled,
+            seconds=seconds,
+            warnings=(*standings.warnings, *([_NO_FRESH_EPISODES] if has_rival and not is_fair else [])),
+        )
 
-    def _result(self, player: Player, state: State, chosen_on: int = 0) -> Result:
-        first = self._settings.seed
-        seeds = range(first, first + self._asked[player])
-        known, played = player.episodes, sum(seed in seeds for seed in player.ended)
-        about = player.circumstances
+    def _ended(self, player: Player, *, fresh: bool = False) -> list[int]:
+        """Return the seeds of the episodes that it was asked for and has played."""
+        episodes = player.episodes
+        return [seed for seed in self._settings.seeds(self._asked[fresh][player], fresh) if seed in episodes]
+
+    def _result(
+        self, player: Player, state: State, chose: Sequence[int] = (), scored_on: Sequence[int] | None = None
+    ) -> Result:
+        seeds, about = self._ended(player), player.circumstances
+        ended = [*seeds, *self._ended(player, fresh=True)]
+        played = len(ended) + player.in_batch
         if failure := player.failure:
             return Result(player.candidate, "failed", played=played, route=about.route, failure=failure)
-        ended = [seed for seed in sorted(known) if seed in seeds]
-        scores, flags = self.scores(player, ended), self._flags()
-        counted = [known[seed] for seed in ended[chosen_on:]]
+        seeds, flags = list(seeds if scored_on is None else scored_on), self.flags()
+        counted = [player.episodes[seed] for seed in seeds]
         policies = sorted({name for episode in counted for name in episode.by_policy})
         values = _values(counted, flags)
         return Result(
             player.candidate,
             state,
-            returns=tuple(score for score in scores[chosen_on:] if score is not None),
-            race_returns=tuple(score for score in scores[:chosen_on] if score is not None),
+            returns=tuple(score for score in self.scores(player, seeds) if score is not None),
+            race_returns=tuple(score for score in self.scores(player, chose) if score is not None),
             played=played,
             by_policy={
                 n: mean([one.by_policy[n] for one in counted if n in one.by_policy]) for n in policies
@@ -97,42 +128,37 @@ class Scoreboard:
             cut=sum(episode.cut for episode in counted),
             route=about.route,
             activity=player.activity,
-            reused=sum(seed in seeds for seed in player.reused),
+            reused=len(player.reused.intersection(ended)),
         )
 
-    def _flags(self) -> set[str]:
-        for player in self._asked:
-            if self._counted.get(player) is not (episodes := player.episodes):
-                self._counted[player] = episodes
-                self._known_flags |= flags_in(episodes.values())
-        return self._known_flags
-
     def _standings(self, results: list[Result]) -> Standings:
-        # Means over different seeds are not comparable, so rank by the lead over the one that played most.
-        anchor = max((result.race_returns + result.returns for result in results), key=len)
+        """Return the results in the picker's order, followed by those without a score."""
         sign = 1 if self._settings.mode == "max" else -1
 
-        def place(result: Result) -> tuple[int, float]:
-            tier = {"won": 0, "done": 0, "dropped": 2, "failed": 3}.get(result.state, 1)
-            leads = [own - other for own, other in zip(result.returns, anchor, strict=False)]
-            return tier, -sign * mean(leads) if leads else float("inf")
+        def place(result: Result) -> tuple[bool, float, bool, int, int, str]:
+            score, candidate = math.inf if result.score is None else -sign * result.score, result.candidate
+            ties = -result.episodes, -(candidate.iteration or 0), candidate.trial or ""
+            return result.failure is not None, score, result.lost_with is not None, *ties
 
-        return Standings(self._settings, tuple(sorted(results, key=place)), warnings=self._warnings(results))
+        return Standings(self._settings, tuple(sorted(results, key=place)))
+
+    def _finished(self, results: list[Result]) -> Standings:
+        return replace(self._standings(results), finished=True, warnings=self._warnings(results))
 
     def _warnings(self, results: Sequence[Result]) -> tuple[str, ...]:
-        warnings = list(dict.fromkeys(one.warning for one in self._asked if one.warning))[:1]
+        warnings: list[str] = []
         if self._reverses:
             other = "min" if self._settings.mode == "max" else "max"
             warnings.append(
                 f"This score was used with --mode {other} before, so `-m played` is now reversed."
             )
         warnings += dict.fromkeys(
-            text for one in self._asked if not one.failure for text in one.circumstances.warnings
+            text for one in self.players if not one.failure for text in one.circumstances.warnings
         )
-        warnings += stage_warnings(one.circumstances.stage for one in self._asked if one.episodes)
-        if skipped := dict.fromkeys(call for one in self._asked for call in one.skipped_calls):
+        warnings += stage_warnings(one.circumstances.stage for one in self.players if one.episodes)
+        if skipped := dict.fromkeys(call for one in self.players for call in one.skipped_calls):
             warnings.append(f"Calls that rltui skipped in your code: {', '.join(skipped)}.")
-        if endings := dict.fromkeys(place for one in self._asked for place in one.import_endings):
+        if endings := dict.fromkeys(place for one in self.players for place in one.import_endings):
             warnings.append(f"Running your code stopped at {', '.join(endings)}.")
         warnings += self._about_episodes()
         failed = sum(result.failure is not None for result in results)
@@ -141,14 +167,13 @@ class Scoreboard:
         return tuple(warnings)
 
     def _about_episodes(self) -> Iterator[str]:
-        first = self._settings.seed
-        asked = (
-            one.episodes.get(first + n)
-            for one, count in self._asked.items()
-            if not one.failure
-            for n in range(count)
-        )
-        episodes = [episode for episode in asked if episode is not None]
+        sound = (player for player in self.players if not player.failure)
+        episodes = [
+            one.episodes[seed]
+            for one in sound
+            for fresh in (False, True)
+            for seed in self._ended(one, fresh=fresh)
+        ]
         total = plural(len(episodes), "episode")
         if cut := [episode.steps for episode in episodes if episode.cut]:
             if self._settings.max_steps:
@@ -159,20 +184,20 @@ class Scoreboard:
                     "cut. Their scores so far count. The env has no time limit; "
                     "`rltui eval --max-steps` sets another."
                 )
-        score, flags = self._settings.score, self._flags()
+        score, flags = self._settings.score, self.flags()
         if sat_out := sum(episode.score is None for episode in episodes):
             yield f"The scored policy sat out {sat_out} of {total}, which do not count."
         if lacking := sum(one.score is not None and one.value(score, flags) is None for one in episodes):
             yield f"{lacking} of {total} ended without {score}, and do not count."
-        if any(one.played_singly and not one.failure for one in self._asked):
+        if any(one.played_singly and not one.failure for one in self.players):
             yield "Episodes failed when they ran side by side, so they were played one at a time."
-        for player in self._asked:
+        for player in self.players:
             earlier = player.earlier_failure
             if earlier is not None and not player.failure and earlier.seed not in player.episodes:
                 yield f"{player.candidate.name} failed earlier, at seed {earlier.seed}: {earlier.cause}"
 
 
-def _values(episodes: Sequence[Episode], flags: set[str]) -> dict[str, list[float]]:
+def _values(episodes: Sequence[Episode], flags: frozenset[str]) -> dict[str, list[float]]:
     """Return each metric's values, from the episodes that have it."""
     keys = {INFO + key for episode in episodes for key in episode.info or ()}
     values = {
@@ -190,6 +215,6 @@ def _unscored(episodes: Sequence[Episode], player: Player, settings: EvaluationS
         return PlayFailure(
             "setting", cause, f"Those that played are {listing(others, 8)} (`rltui eval --policy`)."
         )
-    offered = listing(list(_values(episodes, set())), 12)
+    offered = listing(list(_values(episodes, frozenset())), 12)
     advice = f"If the env reports it only on a success, there was none. Otherwise score by one of {offered}."
     return PlayFailure("setting", f"None of {count} ended with {settings.score}.", advice)

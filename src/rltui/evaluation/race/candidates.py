@@ -22,6 +22,8 @@ class Candidate:
     training_value: float | None = None
     algorithm: str | None = None
     """Needed for a checkpoint from before Ray 2.2, which does not record its algorithm."""
+    promise: float = 0.0
+    """How good training made it look beside the other candidates, on any scale. Higher is better."""
 
     @classmethod
     def of(cls, trial: Trial, checkpoint: Checkpoint, value: float | None) -> "Candidate":
@@ -35,7 +37,7 @@ class Candidate:
 def spread(ranked: Sequence[RankedCheckpoint], top: int) -> list[RankedCheckpoint]:
     """Choose `top` checkpoints: each trial's best, then each trial's second, and so on. Keep their order.
 
-    Checkpoints of one trial tend to play alike, so racing only the first few of a ranking would test little.
+    This is for when nothing ranks them. Checkpoints of one trial tend to play alike.
     """
     taken: Counter[str] = Counter()
     turns = []

@@ -1,4 +1,4 @@
-"""Decides how many episodes each entrant plays and who wins. It knows nothing of checkpoints.
+"""A race in which no entrant plays more than a given number of episodes. It knows nothing of checkpoints.
 
 Successive halving (Karnin, Koren and Somekh, 2013) allots the episodes. Paired t-tests on the shared seeds
 (racing: Maron and Moore, 1994) eliminate entrants that are worse, and only they can make a result decisive.
@@ -6,19 +6,21 @@ The winner's last episodes are used for neither, so their mean is free of the lu
 """
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Generic
 
+import numpy as np
+
+from rltui.evaluation.race.evidence import EXACT, RISK, evidence, needed
+from rltui.evaluation.race.outcome import Entrant, Outcome
 from rltui.evaluation.race.statistics import shown_higher
+from rltui.evaluation.race.tolerance import Tolerance
 from rltui.model import mean
-
-Entrant = TypeVar("Entrant", bound=Hashable)
 
 Scores = Sequence[float | None]
 """In seed order. None is an episode that does not count, such as one that the scored policy sat out."""
 
-RISK = 0.05  # The highest chance that a decisive result is wrong.
 _HELD_OUT_SHARE = 0.35
 _ROUND_SHARES = (0.23, 0.38, 0.62, 1.0)
 """With the field halved each round, a large race costs under a third of a full evaluation."""
@@ -27,18 +29,6 @@ _FEWEST_FOR_PROOF = 5
 _FINALISTS = 3
 _KEPT_BEFORE_PROOF = 5
 _SMALL_FIELD = 6  # Settling a result may always cost as much as a full evaluation of this many entrants.
-
-
-@dataclass(frozen=True)
-class Outcome(Generic[Entrant]):
-    winner: Entrant
-    chosen_on: int
-    """How many of the winner's first episodes were used to choose it."""
-    tied: tuple[Entrant, ...]
-    """Rivals not shown to be worse, which reached the last round or were eliminated while not behind."""
-    unsettled: tuple[Entrant, ...]
-    """Rivals that halving eliminated while they were behind, but that no test showed to be worse."""
-    decisive: bool
 
 
 class _EntrantFailed(Exception):
@@ -57,7 +47,9 @@ class Race(Generic[Entrant]):
         entrants: Sequence[Entrant],
         episodes: int,
         play: Callable[[Sequence[Entrant], int], Mapping[Entrant, Scores]],
+        tolerance: Tolerance = EXACT,
     ) -> None:
+        self._tolerance = tolerance
         self._entrants = list(entrants)
         self._episodes = episodes
         self._play = play
@@ -80,16 +72,24 @@ class Race(Generic[Entrant]):
     def _decide(self) -> Outcome[Entrant]:
         if len(self._entrants) == 1:
             self._scores(self._entrants, self._episodes)
-            return Outcome(self._entrants[0], 0, (), (), decisive=False)
+            return Outcome(self._entrants[0], 0, (), 0, decisive=False)
         winner, *finalists = self._halve()
         if not finalists:
             winner = self._settle(winner)
         rivals = [one for one in self._entrants if one != winner and one not in self._beaten]
         tied = tuple(one for one in rivals if self._kept_up(one, winner))
-        unsettled = tuple(one for one in rivals if one not in tied)
+        unsettled = self._could_be_better(rivals, winner)
         outcome = Outcome(winner, self._played[winner], tied, unsettled, decisive=not rivals)
         self._scores([winner], self._episodes)
         return outcome
+
+    def _could_be_better(self, rivals: Sequence[Entrant], winner: Entrant) -> int:
+        """Return how many of the rivals could be better by more than the tolerance."""
+        scores = {one: np.array(self._known[one], float) for one in self._entrants}
+        every = np.nan_to_num(np.concatenate(list(scores.values())))
+        unit, enough = np.abs(every).max() or 1.0, needed(self._entrants.index(winner), len(self._entrants))
+        test = partial(evidence, tolerance=self._tolerance.in_units_of(unit), highest=every.max() / unit)
+        return sum(test(scores[winner] / unit, scores[one] / unit) < enough for one in rivals)
 
     def _kept_up(self, rival: Entrant, winner: Entrant) -> bool:
         if self._played[rival] == self._rounds[-1]:

@@ -48,6 +48,8 @@ class Result:
     """How many of `played` came from the stored results."""
     rating: float | None = None
     """Its strength in cross-play."""
+    lost_with: float | None = None
+    """Once it has lost a race, its score: `mean`, but no better than the winner's."""
 
     @property
     def path(self) -> str:
@@ -61,21 +63,30 @@ class Result:
     def mean(self) -> float | None:
         return numbers.mean(self.returns) if self.returns else None
 
+    @property
+    def score(self) -> float | None:
+        """Return the one score that is shown and ranked by, here and in the picker."""
+        return self.mean if self.lost_with is None else self.lost_with
+
     @cached_property
     def sd(self) -> float | None:
         return statistics.deviation(self.returns) if len(self.returns) > 1 else None
 
     @cached_property
-    def low(self) -> float | None:
-        return statistics.interval(self.returns, rate=self.is_rate)[0]
+    def _interval(self) -> tuple[float | None, float | None]:
+        return statistics.interval(self.returns, rate=self.is_rate)
 
-    @cached_property
+    @property
+    def low(self) -> float | None:
+        return self._interval[0]
+
+    @property
     def high(self) -> float | None:
-        return statistics.interval(self.returns, rate=self.is_rate)[1]
+        return self._interval[1]
 
     def to_json(self) -> dict[str, Any]:
         figures = {"mean": self.mean, "sd": self.sd, "low": self.low, "high": self.high}
-        figures["training_value"] = self.candidate.training_value
+        figures |= {"played": self.score, "training_value": self.candidate.training_value}
         return {
             "path": self.path,
             "trial": self.candidate.trial,
@@ -106,8 +117,10 @@ class Standings:
     settled: bool = False
     """Whether it was shown, at 95%, that no other is better than the winner by more than the tolerance."""
     unsettled: int = 0
-    """How many checkpoints were eliminated without a test showing them to be worse."""
+    """How many checkpoints could still be better than that."""
     warnings: tuple[str, ...] = ()
+    seconds: float = 0.0
+    """How much of the time for playing has gone."""
 
     @property
     def is_race(self) -> bool:

@@ -14,7 +14,8 @@ from rltui.tui.dialogs.text import TextDialog
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import wrap
 from rltui.views.panels.frame import caption, frame_lines
-from rltui.views.tables.leaderboard import failures, leaderboard, verdict
+from rltui.views.panels.verdict import could_use_more, details, histogram, verdict
+from rltui.views.tables.leaderboard import failures, leaderboard
 
 _REDRAW = 0.1
 
@@ -38,7 +39,7 @@ class EvaluationDialog(ProgressDialog):
         super().__init__(title, "wide")
         self.standings: Standings | None = None
         self._notes = notes
-        self._over = False
+        self._over = self._detailed = False
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(_REDRAW, lambda: self.redraw(escape="cancel"))
@@ -51,7 +52,11 @@ class EvaluationDialog(ProgressDialog):
         self.standings, self._over = standings, True
         self._ticker.stop()
         if standings.best is not None:
-            self.keys = {"enter": "export", "m": "more episodes"}
+            self.keys = {"enter": "export", "d": "details"}
+            if standings.settings.episodes or not standings.is_race:
+                self.keys["m"] = "more episodes"
+            elif could_use_more(standings):
+                self.keys["m"] = "more time"
             if standings.settings.command is None:
                 self.keys = {**self.keys, "w": "watch"}
         if self.is_open:
@@ -61,12 +66,16 @@ class EvaluationDialog(ProgressDialog):
         # The first Esc stops the evaluation and keeps its results on screen. The second one closes.
         if key_of(event) in (*CANCEL, "q") and not self._over and not self.cancel.is_set():
             self.cancel.set()
+        elif key_of(event) == "d" and "d" in self.keys:
+            self._detailed = not self._detailed
+            self.keys["d"] = "table" if self._detailed else "details"
+            self.redraw()
         else:
             await super().handle(event)
 
     def lines(self, width: int, height: int) -> list[Text]:
         palette, standings = palette_of(self.app), self.standings
-        board = leaderboard(standings, width, palette) if standings else [Text("Starting…")]
+        board = self._board(standings, width) if standings else [Text("Starting…")]
         notes = [(text.printable(note), palette.warning) for note in self._notes]
         if standings is not None and self._over:
             notes = [
@@ -78,9 +87,20 @@ class EvaluationDialog(ProgressDialog):
         else:
             notes.append(("Stopping…" if self.cancel.is_set() else CODE_NOTICE, palette.muted))
         words = [line for sentence, style in notes for line in wrap(self, sentence, width, style)]
-        if len(board) > 10 or len(board) + len(words) >= self.max_lines:
+        if self._detailed or len(board) > 10 or len(board) + len(words) >= self.max_lines:
             return [*words, Text(), *board]  # the verdict and the warnings must show without scrolling
         return [*board, Text(), *words]
+
+    def _board(self, standings: Standings, width: int) -> list[Text]:
+        palette = palette_of(self.app)
+        if not self._detailed:
+            # While it runs, the clock below the table must stay in view.
+            return leaderboard(standings, width, palette, None if self._over else max(self.max_lines - 7, 1))
+        bars = histogram(standings, width, palette)
+        words = [line for sentence in details(standings) for line in wrap(self, sentence, width, "")]
+        return [*bars, *([Text()] if bars and words else []), *words] or [
+            Text("There is nothing more to tell.")
+        ]
 
 
 class WatchDialog(ProgressDialog):

@@ -6,7 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from rltui.evaluation.failure import PlayFailure
-from rltui.evaluation.settings import EvaluationSettings, parse_env_config, parse_script
+from rltui.evaluation.race.tolerance import Tolerance
+from rltui.evaluation.settings import (
+    DEFAULT_EPISODES,
+    DEFAULT_SECONDS,
+    DEFAULT_TOLERANCE,
+    EvaluationSettings,
+    parse_env_config,
+    parse_script,
+)
 from rltui.model import UsageError
 from rltui.model.text import is_count
 from rltui.tui.dialogs.chooser import Choice, Chooser
@@ -21,13 +29,21 @@ _Question = tuple[str, str, Callable[[str], object]]
 FIXED_BY = {"module": "script", "python": "python", "command": "command"}
 """The setting to ask for, by the kind of failure."""
 _MODES = [Choice("max", "max", "a higher score is better"), Choice("min", "min", "a lower score is better")]
+_USUAL_EPISODES = f"{DEFAULT_EPISODES}; in a race, as many as it needs"
+_USUAL_SECONDS = f"{DEFAULT_SECONDS:g}"
 _RUN_HINT = "It runs only until it has registered the env, and neither trains nor changes your files."
 
 
 def evaluation_settings(session: Session, episodes: int | None = None) -> EvaluationSettings:
     """Return the evaluator's settings from those that the TUI remembers."""
     saved = session.settings
-    settings = EvaluationSettings(episodes=episodes, python=saved.python or None, imports=saved.imports)
+    settings = EvaluationSettings(
+        episodes=episodes or saved.episodes or None,
+        seconds=_seconds(saved.seconds) if saved.seconds else None,
+        tolerance=saved.tolerance or DEFAULT_TOLERANCE,
+        python=saved.python or None,
+        imports=saved.imports,
+    )
     if saved.command:
         return replace(settings, command=saved.command, mode="min" if saved.command_mode == "min" else "max")
     return replace(
@@ -51,7 +67,11 @@ async def edit_settings(screen: BaseScreen, session: Session) -> None:
         saved = session.settings
         direction = f" ({saved.score_mode})" if saved.score not in ("", RETURN) else ""
         choices = [
-            Choice("episodes", "episodes", str(saved.episodes)),
+            Choice("episodes", "episodes", str(saved.episodes or _USUAL_EPISODES)),
+            Choice(
+                "seconds", "race seconds", saved.seconds or ("no limit" if saved.episodes else _USUAL_SECONDS)
+            ),
+            Choice("tolerance", "race tolerance", saved.tolerance or DEFAULT_TOLERANCE),
             Choice("explore", "actions", "sampled, as in training" if saved.explore else "greedy"),
             Choice("python", "python", saved.python or "the one that runs rltui"),
             Choice("imports", "imports", shlex.join(saved.imports) or "none"),
@@ -87,7 +107,7 @@ async def ask_for_fix(
 
 async def _ask_for(screen: BaseScreen, session: Session, name: str, *reasons: str) -> bool:
     saved = getattr(session.settings, name)
-    shown = shlex.join(saved) if isinstance(saved, tuple) else str(saved)
+    shown = shlex.join(saved) if isinstance(saved, tuple) else str(saved or "")
     return await _ask(screen, session, name, _QUESTIONS[name], shown, *reasons)
 
 
@@ -116,6 +136,13 @@ def _count(typed: str) -> int:
     if not is_count(typed):
         raise UsageError("Give a whole number from 1 up.")
     return int(typed)
+
+
+def _seconds(typed: str) -> float:
+    try:
+        return EvaluationSettings(seconds=float(typed)).time_limit
+    except (UsageError, ValueError):
+        raise UsageError("Give a number of seconds above 0.") from None
 
 
 def _script(typed: str) -> str:
@@ -159,12 +186,19 @@ def _absolute_if_path(name: str) -> str:
     return name
 
 
+_EPISODES_HINT = "In a race, the most that one checkpoint plays. Leave it empty to race until it is settled."
 _PYTHON_HINT = "The interpreter or virtual environment that trained it."
 _IMPORTS_HINT = "Name what registers your env or defines your classes, such as train.py."
 _COMMAND_HINT = "As in: python test.py {path} {seed}. Its last line is the score."
 _SCRIPT_HINT = f"Name the training script with its flags, as in: train.py --size 8. {_RUN_HINT}"
 _QUESTIONS: dict[str, _Question] = {
-    "episodes": ("Episodes", "In a race, the most that one checkpoint plays.", _count),
+    "episodes": ("Episodes", _EPISODES_HINT, lambda typed: _count(typed) if typed else 0),
+    "seconds": ("Seconds that a race may play", "It ends sooner if it is settled.", _as_typed(_seconds)),
+    "tolerance": (
+        "How close to the best is good enough",
+        "A percentage such as 5%, or a number in the score's units.",
+        _as_typed(Tolerance.parse),
+    ),
     "python": ("Python to evaluate with", _PYTHON_HINT, _absolute_if_path),
     "imports": ("Modules or files to import first", _IMPORTS_HINT, parse_imports),
     "command": (

@@ -1,6 +1,8 @@
 """Evaluating, racing and watching. If a setting could fix a failure, the flow asks for it and tries again."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint
@@ -8,10 +10,11 @@ from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.race.candidates import (
     FIELD_SIZE,
     across_training,
-    spread,
     warning_of_mixed_envs,
 )
+from rltui.evaluation.race.promise import most_promising, with_promise
 from rltui.evaluation.race.standings import Standings
+from rltui.evaluation.settings import EvaluationSettings
 from rltui.model import NothingQualifies, metrics, text
 from rltui.tui.dialogs.evaluation import EvaluationDialog, WatchDialog
 from rltui.tui.dialogs.prompt import name_prompt
@@ -25,15 +28,20 @@ from rltui.tui.state.session import Session
 
 
 async def evaluate(screen: BaseScreen, session: Session, *entries: RankedCheckpoint) -> None:
-    """Play one checkpoint or race several, then offer to export the best, watch it, or play more episodes."""
-    episodes = session.settings.episodes
+    """Play one checkpoint or race several, then offer to export the best, watch it, or play more."""
+    factor = 1
     while True:
-        dialog, standings = await _play(screen, session, entries, episodes)
+        settings = evaluation_settings(session)
+        if settings.episodes or len(entries) == 1:
+            settings = replace(settings, episodes=factor * settings.fixed_episodes)
+        if settings.time_limit < math.inf:
+            settings = replace(settings, seconds=factor * settings.time_limit)
+        dialog, standings = await _play(screen, session, entries, settings)
         if dialog.is_open and standings.failure is not None and standings.failure.kind in FIXED_BY:
             if not await ask_for_fix(screen, session, standings.failure, standings.warnings):
                 return
         elif (key := await screen.answer_of(dialog)) == "m":
-            episodes *= 2
+            factor *= 2
         else:
             break
     if key is not None and standings.best is not None:
@@ -45,13 +53,17 @@ async def evaluate(screen: BaseScreen, session: Session, *entries: RankedCheckpo
 async def race(
     screen: BaseScreen, session: Session, among: Sequence[RankedCheckpoint], *, versus: bool = False
 ) -> None:
-    """Race the marked checkpoints, or else the top ones of the marked trials, or of all trials."""
+    """Race the marked checkpoints, or else the most promising of the marked trials, or of all trials."""
     entrants = [entry for entry in among if entry.path in session.settings.marked_checkpoints]
     if len(entrants) < 2:
         of_marked_trials = [entry for entry in among if entry.trial.key in session.settings.marks]
         pool = of_marked_trials if len(of_marked_trials) > 1 else among
         others = [entry for entry in pool if entry not in entrants]
-        entrants += (across_training if versus else spread)(others, FIELD_SIZE - len(entrants))
+        places, ranking = FIELD_SIZE - len(entrants), session.view.curve_ranking
+        if versus:
+            entrants += across_training(others, places)
+        else:
+            entrants += most_promising(others, places, ranking, evaluation_settings(session))
     if not entrants:
         raise NothingQualifies("There is no complete checkpoint to race.")
     if versus:
@@ -85,17 +97,16 @@ async def watch(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -
 
 
 async def _play(
-    screen: BaseScreen, session: Session, entries: Sequence[RankedCheckpoint], episodes: int
+    screen: BaseScreen, session: Session, entries: Sequence[RankedCheckpoint], settings: EvaluationSettings
 ) -> tuple[EvaluationDialog, Standings]:
     """Run an evaluation behind a dialog, which stays open to show the result."""
-    settings = evaluation_settings(session, episodes)
     mixed = warning_of_mixed_envs(entries, settings)
     if len(entries) > 1:
         title = f"Race of {len(entries)} checkpoints"
     else:
         title = f"Evaluation of {session.view.checkpoint_name(entries[0])}"
     dialog = EvaluationDialog(f"{title} · {text.printable(settings.label)}", [mixed] if mixed else [])
-    candidates = [candidate_of(session, entry) for entry in entries]
+    candidates = with_promise(entries, session.view.curve_ranking)
     play = partial(evaluator_of(session).evaluate, candidates, settings)
     await screen.show(dialog)
     try:

@@ -79,13 +79,15 @@ def checkpoint_groups(
         why = "No result matches it." if checkpoint.row is None else "Its result lacks this metric."
         groups.append(sentence("unscored", why, "muted"))
     if played := entry.played:
-        words = f"{text.number(played.mean)} over {text.plural(played.episodes, 'episode')}"
+        words = f"{played.text(played.mean)} over {text.plural(played.episodes, 'episode')}"
+        if played.score != played.mean:
+            words = f"{played.text(played.score)}, as for the checkpoint that beat it; by itself {words}"
         if played.low is not None:
-            words += f", 95% interval {text.number(played.low)} to {text.number(played.high)}"
+            words += f", 95% interval {played.text(played.low)} to {played.text(played.high)}"
         groups.append(sentence("played", f"{words} ({played.label})", "good"))
         groups += [sentence("env", text.printable(played.route), "muted")] if played.route else []
     if old := entry.discarded:
-        words = f"{text.number(old.mean)} over {text.plural(old.episodes, 'episode')}"
+        words = f"{old.text(old.mean)} over {text.plural(old.episodes, 'episode')}"
         why = (
             f"It failed after {words}: {old.reason}"
             if old.fault == "failed"
@@ -113,7 +115,7 @@ def _score_columns(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Ite
     if ranking.by_play or any(entry.played or entry.discarded for entry in entries):
         score = next((entry.played.score_name for entry in entries if entry.played), RETURN)
         title = "played" if score == RETURN else f"played {text.printable(score.removeprefix(INFO))}"
-        yield Column("played", title, lambda e: e.played and e.played.mean, _played, True, priority=98)
+        yield Column("played", title, lambda e: e.played and e.played.score, _played, True, priority=98)
 
 
 def _param_column(name: str, title: str) -> CheckpointColumn:
@@ -147,9 +149,12 @@ def _played(entry: RankedCheckpoint) -> Cell:
         return (
             Cell("failed", "bad")
             if old.fault == "failed"
-            else Cell(f"{text.number(old.mean)} outdated", "warning")
+            else Cell(f"{old.text(old.mean)} outdated", "warning")
         )
-    return Cell(f"{text.number(played.mean)} ×{played.episodes}", "good") if played else plain_cell(None)
+    if played is None:
+        return plain_cell(None)
+    level = "" if played.score == played.mean else "≈"
+    return Cell(f"{level}{played.text(played.score)} ×{played.episodes}", "good")
 
 
 def _evidence(entry: RankedCheckpoint) -> Cell:

@@ -1,0 +1,126 @@
+"""One look at a timed race between two rounds: who leads, and who could still be better."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rltui.evaluation.race import beliefs
+from rltui.evaluation.race.evidence import EXACT, evidence, needed
+from rltui.evaluation.race.outcome import Outcome
+from rltui.evaluation.race.tolerance import Tolerance
+from rltui.model.numbers import Floats
+
+_CLEARLY_AHEAD = 1.28  # In standard deviations, which is a chance of 90%.
+
+
+class Rules(NamedTuple):
+    promise: Floats
+    tolerance: Tolerance
+    ceiling: float | None
+    """A score that no episode can exceed."""
+    fewest: int
+    """How many shared episodes a test needs."""
+
+
+class Rival(NamedTuple):
+    """`near` and `worse` are shares of the evidence that is needed, so 1 is proof."""
+
+    near: float
+    """That it is not better than the leader by more than the tolerance."""
+    worse: float
+    gain: float
+    """How much better than the leader it is expected to be, counting a worse result as 0."""
+    shared: int
+    """How many episodes both have played."""
+
+
+def in_order_of(promise: Floats) -> list[int]:
+    return sorted(range(len(promise)), key=lambda one: -promise[one])
+
+
+class Look:
+    """`scores` has each entrant that is still in the race, in order of promise. At least one has a score."""
+
+    def __init__(self, scores: Mapping[int, Floats], rules: Rules, leader: int | None = None) -> None:
+        self._given, self._rules = scores, rules
+        self._scored = [one for one, own in scores.items() if not np.isnan(own).all()]
+        # In these units no square of a score overflows.
+        unit = max(float(np.nanmax(np.abs(scores[one]))) for one in self._scored) or 1.0
+        self._scores = {one: own / unit for one, own in scores.items()}
+        self._tolerance = rules.tolerance.in_units_of(unit)
+        self._places = {one: place for place, one in enumerate(scores)}
+        self._beliefs = beliefs.from_episodes(list(self._scores.values()), rules.promise[list(scores)])
+        seen = max(float(np.nanmax(self._scores[one])) for one in self._scored)
+        self._highest = seen if rules.ceiling is None else rules.ceiling / unit
+        self.all_zero = not any(np.nan_to_num(own).any() for own in scores.values())
+
+        perfect = self._against_ceiling() if rules.ceiling is not None else {}
+        if leader is None and perfect:
+            leader = max(perfect, key=lambda one: (perfect[one], self._mean(one)))
+        elif leader is None:
+            leader = max(self._scored, key=lambda one: self._beliefs.means[self._places[one]].round(12))
+        self.leader: int = leader
+        self._enough = needed(in_order_of(rules.promise).index(leader), len(rules.promise))
+        self.near_ceiling = perfect[leader] / self._enough if leader in perfect else None
+        """If the leader seems near the ceiling, the share of the evidence that would prove it."""
+
+    @cached_property
+    def rivals(self) -> dict[int, Rival]:
+        own, gains = self._scores[self.leader], self._beliefs.gains_over(self._places[self.leader])
+        found = {}
+        for one, other in self._scores.items():
+            if one != self.leader:
+                shared = min(len(own), len(other))
+                near, worse = (
+                    evidence(own, other, tolerance, self._highest) / self._enough
+                    if shared >= self._rules.fewest
+                    else 0.0
+                    for tolerance in (self._tolerance, EXACT)
+                )
+                found[one] = Rival(
+                    max(near, worse, self.near_ceiling or 0), worse, gains[self._places[one]], shared
+                )
+        return found
+
+    @property
+    def unsettled(self) -> int:
+        return sum(rival.near < 1 for rival in self.rivals.values())
+
+    def at_the_end(self) -> "Look":
+        """Return this look, or one led by the most promising entrant if play has not clearly overruled it."""
+        favourite, promise = self._scored[0], self._rules.promise
+        lead, doubt = self._lead_over(favourite)
+        if self.unsettled and promise[favourite] > promise[self.leader] and lead < _CLEARLY_AHEAD * doubt:
+            return Look(self._given, self._rules, favourite)
+        return self
+
+    def outcome(self) -> Outcome[int]:
+        width = self._tolerance.at(self._mean(self.leader))
+        standing = [one for one, rival in self.rivals.items() if rival.worse < 1]
+        leads = {one: self._lead_over(one) for one in standing if one in self._scored}
+        return Outcome(
+            self.leader,
+            chosen_on=len(self._scores[self.leader]),
+            tied=tuple(one for one, (lead, doubt) in leads.items() if lead <= max(width, doubt)),
+            unsettled=self.unsettled,
+            decisive=bool(self.rivals) and not standing,
+        )
+
+    def _against_ceiling(self) -> dict[int, float]:
+        """Test those near the ceiling against a rival who always reaches it, which stands for every rival."""
+        width = self._tolerance.at(self._highest)
+        near = [one for one in self._scored if self._mean(one) > self._highest - width / 2]
+        perfect = {one: np.full(len(self._scores[one]), self._highest) for one in near}
+        return {
+            one: evidence(self._scores[one], perfect[one], self._tolerance, self._highest) for one in near
+        }
+
+    def _mean(self, entrant: int) -> float:
+        return float(np.nanmean(self._scores[entrant]))
+
+    def _lead_over(self, rival: int) -> tuple[float, float]:
+        """Return the leader's expected lead, and its standard deviation."""
+        means, variances = (own[[self._places[self.leader], self._places[rival]]] for own in self._beliefs)
+        return means[0] - means[1], float(np.sqrt(variances.sum()))

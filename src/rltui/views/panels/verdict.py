@@ -1,0 +1,146 @@
+"""What a finished evaluation found: a verdict of two lines, and the details behind it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from rich.text import Text
+
+from rltui.evaluation.race import statistics
+from rltui.evaluation.race.standings import Result, Standings
+from rltui.evaluation.race.tolerance import Tolerance
+from rltui.model import mean
+from rltui.model.text import listing, plural, printable
+from rltui.userdata.records import INFO, RETURN
+from rltui.views.palette import Palette
+from rltui.views.tables.leaderboard import figure_of, interval_of, metric_of, names_of, title_of
+
+_METRICS_NAMED = 8
+_BARS = 6
+_LONGEST_BAR = 30
+
+
+def verdict(standings: Standings) -> list[str]:
+    """Return the winner with its score, and how sure that is. Failures and warnings are left out."""
+    if standings.cancelled:
+        return ["Cancelled. Finished episodes are kept, and the next run continues from them."]
+    best, settings = standings.best, standings.settings
+    if best is None:
+        return []
+    score = figure_of(best, settings.score, best.score)
+    spread = "" if best.low is None else f" (95% interval {interval_of(best, settings.score)})"
+    first = f"{names_of([best], standings)} {'wins with' if standings.is_race else 'scores'} {score}{spread}."
+    return [
+        printable(first),
+        printable(_certainty(standings) if standings.is_race else _manner(standings, best)),
+    ]
+
+
+def could_use_more(standings: Standings) -> bool:
+    """Return whether a race has ended with rivals that more play could settle."""
+    return standings.best is not None and standings.unsettled > 0
+
+
+def details(standings: Standings) -> list[str]:
+    """Return sentences on how the winner was chosen and scored, and what else its episodes show."""
+    best = standings.best
+    if best is None:
+        return []
+    lines = [*(_race_sentences(standings, best) if standings.is_race else ()), *_cap_sentences(best)]
+    others = [name for name in best.metrics if name != standings.settings.score]
+    if others := sorted(others, key=lambda name: name.startswith(INFO) and name not in best.rates):
+        parts = [f"{title_of(name)} {metric_of(best, name)}{_share(best, name)}" for name in others]
+        lines.append(f"On average: {listing(parts, _METRICS_NAMED)}.")
+    if best.by_policy:
+        by_policy = ", ".join(f"{name} {figure_of(best, RETURN, x)}" for name, x in best.by_policy.items())
+        scored = [name for name in best.scored if name in best.by_policy]
+        only = f" The score counts only {listing(scored, _METRICS_NAMED)}."
+        lines.append(f"By policy: {by_policy}.{only if len(scored) < len(best.by_policy) else ''}")
+    if best.route:
+        lines.append(f"Environment: {best.route}.")
+    return [printable(line) for line in lines]
+
+
+def histogram(standings: Standings, width: int, palette: Palette) -> list[Text]:
+    """Return a title, and a bar for each range of the winner's episode scores."""
+    best, score = standings.best, standings.settings.score
+    if best is None or len(set(best.returns)) < 2:
+        return []
+    bars = _bars(best, score)
+    labels, most = max(len(label) for label, _ in bars), max(count for _, count in bars)
+    longest = max(min(width - labels - len(str(most)) - 4, _LONGEST_BAR), 1)
+    whose = "The winner's episodes" if standings.is_race else "Episodes"
+    lines = [Text(f"{whose} by {'score' if standings.settings.command else title_of(score)}:")]
+    for label, count in bars:
+        bar = "▇" * max(round(longest * count / most), count > 0)
+        lines.append(
+            Text.assemble(f"  {label:>{labels}} ", (bar, palette.accent), (f" {count}", palette.muted))
+        )
+    return lines
+
+
+def _bars(best: Result, score: str) -> list[tuple[str, int]]:
+    shown, counts = partial(figure_of, best, score), Counter(best.returns)
+    if len(counts) <= _BARS:
+        names = {0.0: "false", 1.0: "true"} if best.is_rate else {}
+        return [(names.get(value) or shown(value), counts[value]) for value in sorted(counts, reverse=True)]
+    lowest, step = min(counts), max(counts) / _BARS - min(counts) / _BARS
+    sizes = Counter(min(int(value / step - lowest / step), _BARS - 1) for value in best.returns)
+    edges = [shown(lowest + bar * step) for bar in range(_BARS)] + [shown(max(counts))]
+    return [(f"{edges[bar]} to {edges[bar + 1]}", sizes[bar]) for bar in reversed(range(_BARS))]
+
+
+def _certainty(standings: Standings) -> str:
+    rivals = [result for result in standings.results[1:] if result.failure is None]
+    tolerance = Tolerance.parse(standings.settings.tolerance)
+    better = f"better by more than {tolerance}" if tolerance.amount else "better"
+    if not rivals:
+        return "It is the only one that could be played."
+    if standings.decisive:
+        beaten = names_of(rivals, standings) if len(rivals) == 1 else "all the others"
+        return f"Settled: it is better than {beaten}, at 95% confidence."
+    if standings.settled:
+        return f"Settled: no other is {better}, at 95% confidence."
+    if _all_zero(standings):
+        return "Not settled: every episode scored 0, so nothing tells them apart."
+    return f"Not settled: {plural(standings.unsettled, 'other')} could still be {better}."
+
+
+def _all_zero(standings: Standings) -> bool:
+    return not any(any(result.returns) or any(result.race_returns) for result in standings.results)
+
+
+def _manner(standings: Standings, best: Result) -> str:
+    settings = standings.settings
+    episodes = plural(best.episodes, "fresh episode" if best.race_returns else "episode")
+    return f"That is the mean of {episodes}{'' if settings.command else f' ({settings.label})'}."
+
+
+def _race_sentences(standings: Standings, best: Result) -> Iterator[str]:
+    yield _manner(standings, best).replace("That", "Its score", 1)
+    if best.race_returns:
+        chosen = figure_of(best, standings.settings.score, mean(best.race_returns))
+        earlier = plural(len(best.race_returns), "other episode")
+        yield f"It averaged {chosen} in the {earlier} that chose it. Those are left out, to avoid bias."
+    if standings.tied:
+        yield f"It is about level with {names_of(standings.tied, standings)}."
+    if any(result.score != result.mean for result in standings.results):
+        yield "≈ marks a checkpoint that averaged more but did not beat it, and so is given its score."
+    if unplayed := sum(not result.played and result.failure is None for result in standings.results):
+        yield f"There was no time for the {plural(unplayed, 'checkpoint')} that training made least likely."
+    yield f"The race took {plural(standings.played, 'episode')} and {standings.seconds:.0f} s of play."
+
+
+def _cap_sentences(best: Result) -> Iterator[str]:
+    """Explain why the interval has a width although the returns are equal."""
+    is_rate = best.is_rate or set(best.returns) == {0, 1}
+    if best.low is not None and not is_rate and statistics.capped(best.returns):
+        who = "All" if len(set(best.returns)) == 1 else "Most"
+        unseen = statistics.unseen_share(best.episodes)
+        share = f"{100 * unseen:.2g}%"
+        yield f"{who} scored the same; the interval allows for an unseen {share} of episodes scoring 0."
+
+
+def _share(result: Result, name: str) -> str:
+    count, whole = result.counts[name], result.counts[RETURN]
+    return f" (in {count} of {whole})" if count < whole else ""
