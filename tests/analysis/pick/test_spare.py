@@ -30,7 +30,7 @@ def test_the_winner_of_each_race_is_kept(tmp_path):
 
 def test_a_winner_is_kept_although_a_dropped_checkpoint_leads_it_on_their_shared_seeds(tmp_path):
     trial = write_trial(tmp_path, "a", [9, 1, 2, 3, 4])
-    for number, scores in {1: [5, 5, 5, *[50] * 17], 2: [6, 6, 6], 3: [1, 1, 1]}.items():
+    for number, scores in {1: [50, 50, 50, *[5] * 17], 2: [60, 60, 60], 3: [1, 1, 1]}.items():
         store_episodes(trial / f"checkpoint_{number:06}", scores)
     assert numbers(run("checkpoints", tmp_path, "--beyond", 1).stdout.split()) == [3]
 

@@ -54,15 +54,12 @@ def assert_same_as_the_picker(standings):
 @pytest.mark.parametrize(("mode", "best"), [("max", 300), ("min", 100)])
 def test_a_timed_race_settles_and_is_not_played_again(evaluator, tmp_path, mode, best):
     paths = [model(tmp_path, f"c{mean}", mean) for mean in (200, 300, 100)]
-    standings = play(evaluator, *paths, mode=mode, seconds=10_000)
+    command = "awk -v seed={seed} '{print $1 + seed / 1e6}' {path}/model.txt"
+    standings = play(evaluator, *paths, command=command, mode=mode, seconds=10_000)
     assert (standings.best.path, standings.settled) == (str(tmp_path / f"c{best}"), True)
-    seeds = calls(tmp_path / f"c{best}")
-    assert (len(standings.best.race_returns), standings.best.episodes) == (
-        sum(seed < 1_000_000 for seed in seeds),
-        sum(seed >= 1_000_000 for seed in seeds),
-    )
+    assert max(standings.best.race_returns) < best + 1 <= min(standings.best.returns)
     assert_same_as_the_picker(standings)
-    again = play(evaluator, *paths, mode=mode, seconds=10_000)
+    again = play(evaluator, *paths, command=command, mode=mode, seconds=10_000)
     assert (again.to_json(), again.reused) == (standings.to_json(), standings.played)
 
 

@@ -49,6 +49,12 @@ def test_hopeless_trials_get_no_places(sweep):
     assert top(sweep, 6) == {"a1", "a2", "a3", "b1", "b2", "b3"}
 
 
+def test_they_get_none_once_the_others_have_played(sweep):
+    for name, score in {"a1": 320, "a2": 410, "a3": 500, "b1": 280, "b2": 390, "b3": 430}.items():
+        keep(sweep, name, score)
+    assert top(sweep, 6) == {"a1", "a2", "a3", "b1", "b2", "b3"}
+
+
 def test_logged_evaluation_counts_but_not_for_merely_having_been_logged(tmp_path):
     write(tmp_path, "a", [100, 200, 300, 320], [300, 600, 500, 300])
     write(tmp_path, "b", [110, 310])

@@ -39,7 +39,7 @@ async def test_it_asks_for_a_command_once_then_races_and_ranks_by_the_result(tmp
     async with opened(experiment, picking=True) as tui:
         await tui.press("2")
         await tui.sees("×20")
-        tui.main.session.remember(seconds="10000")
+        tui.main.session.remember(episodes=20)
         await tui.press("E")
         await tui.sees("Settled: ")
         await tui.press("d")

@@ -111,5 +111,5 @@ def test_near_ties_are_drawn_side_by_side():
 
 def test_equal_names_are_told_apart():
     twins = [Result(Candidate(f"/runs/{run}/ckpt/last.pt"), "tied", (1.0,)) for run in ("old", "other")]
-    lines = leaderboard(Standings(EvaluationSettings(), tuple(twins)), 120, DARK)
+    lines = leaderboard(Standings(EvaluationSettings(), tuple(twins), finished=True), 120, DARK)
     assert [line.plain.split()[2] for line in lines[1:]] == ["old/last.pt", "other/last.pt"]

@@ -41,9 +41,8 @@ def most_promising(
     if not promise.any() and not any(one.played for one in entries):
         return spread(entries, count)
     belief = beliefs.from_means(*_observed(entries, settings), promise)
-    best = belief.means.argmax()
-    chances = (belief.means - belief.means[best]) / np.sqrt(belief.variances + belief.variances[best])
-    chosen = np.argsort(-chances.round(9), kind="stable")[:count].tolist()
+    hopes = belief.means + np.sqrt(belief.variances)  # one that has not played gets the benefit of the doubt
+    chosen = np.argsort(-hopes.round(9), kind="stable")[:count].tolist()
     # One result alone cannot show how play relates to training, so the best so far defends its place.
     if count > 1 and (holder := best_by_play(entries)) and (place := entries.index(holder)) not in chosen:
         last = entries[chosen[-1]]
