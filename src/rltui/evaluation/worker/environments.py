@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import functools
 import importlib
 import inspect
+import pickle
 import re
 from typing import Any, Callable, Mapping, NamedTuple
 
@@ -68,6 +70,19 @@ def creator_of(spec: Any, request: Mapping[str, Any]) -> tuple[Callable[[Any], A
     return lambda config: gym.make(spec, **config), f"{spec} (a {gym.__name__} id)"
 
 
+def key_of(environment: Environment) -> str | None:
+    """Return text that is the same only for the same env, or None if that cannot be told.
+
+    Only a gym id is sure to mean one env. Each checkpoint brings its own copy of a pickled class.
+    """
+    if not re.match(rf"\S+ \(a {_gym().__name__} id\)", environment.route):
+        return None
+    try:
+        return f"{environment.route} {pickle.dumps(dict(environment.context())).hex()}"
+    except Exception:  # the config holds a lambda, say
+        return None
+
+
 def gym_knows(spec: str) -> bool:
     """Return whether gym has an env with this id, without importing anything for it."""
     try:
@@ -86,6 +101,7 @@ def _find_in_gym(spec: str) -> None:
         gym.spec(name)
 
 
+@functools.lru_cache(maxsize=None)
 def _gym() -> Any:
     """Return the gym library that this Ray uses: gymnasium from Ray 2.3 on."""
     import ray
@@ -113,7 +129,7 @@ def reset(env: Any, seed: int) -> tuple[Any, Any]:
 def step(env: Any, action: Any) -> Step:
     outcome = env.step(action)
     if len(outcome) == len(Step._fields):
-        return Step(*outcome)
+        return Step._make(outcome)
     observation, reward, done, info = outcome
     return Step(observation, reward, done, {} if isinstance(done, dict) else False, info)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from contextlib import suppress
 from typing import Any, Iterator, Sequence
 
@@ -15,6 +16,12 @@ BATCH = 32
 _CREATION_SECONDS = 2.0
 """The time allowed for creating copies of the environment, since some simulators start slowly."""
 _PROGRESS_SECONDS = 0.5
+_REFILL_STEPS = 20_000
+_REFILL_SECONDS = 1.0
+"""A batch starts no more episodes after either of these, because only whole batches count.
+
+A fast env reaches the steps first, so it gets the same batches, and so the same rounding, in every run.
+"""
 
 
 class EpisodeRunner:
@@ -23,20 +30,27 @@ class EpisodeRunner:
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
         self._envs: list[Any] = []
-        self._capacity = BATCH if agent.batches and not agent.seats_keep_state else 1
-        self._next_progress = 0.0
+        self._capacity = BATCH if _batches(agent) else 1
 
     def play(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        waiting = list(request["seeds"])
+        waiting = deque(request["seeds"])
+        unreported = deque(waiting)
+        early: list[int] = []  # The seeds that have ended before one that comes before them.
         while waiting:
             wanted = 1 if request["singly"] else min(len(waiting), self._capacity)
             yield {"event": "batch", "size": wanted}
-            batch = waiting[: self._create_envs(wanted)]
-            for event in self._play_batch(batch, request):
+            for event in self._play_batch(self._envs[: self._create_envs(wanted)], waiting, request):
                 if event["event"] == "episode":
-                    waiting.remove(event["seed"])
-                    event["more"] = any(seed in waiting for seed in batch)
+                    early.append(event["seed"])
+                    while unreported and unreported[0] in early:
+                        early.remove(unreported.popleft())
+                    event["more"] = event["more"] or bool(early)
                 yield event
+
+    def switch_to(self, agent: Agent) -> None:
+        """Play this agent from now on if it can use these envs, which saves creating them again."""
+        if agent.env_key is not None and agent.env_key == self.agent.env_key and _batches(agent):
+            self.agent = agent
 
     def close(self) -> None:
         for env in self._envs:
@@ -62,31 +76,53 @@ class EpisodeRunner:
                 self._capacity = len(self._envs)
         return min(wanted, self._capacity)
 
-    def _play_batch(self, seeds: Sequence[int], request: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        """Yield episodes as they end. Stop if they share a random generator; they are then played singly."""
+    def _play_batch(
+        self, envs: Sequence[Any], waiting: deque[int], request: dict[str, Any]
+    ) -> Iterator[dict[str, Any]]:
+        """Take seeds from `waiting`, and yield their episodes as they end.
+
+        For a while, an env whose episode ends takes the next seed, so that few steps serve only one episode.
+        If the episodes share a random generator, the unfinished ones go back, to be played singly.
+        """
         limits = request["max_steps"], request["step_limit"]
-        rollouts = [Rollout(self.agent, env, seed, *limits) for env, seed in zip(self._envs, seeds)]
-        shared = self._shared_generators()
-        state = seeding.state_of(shared) if len(seeds) > 1 else None
-        self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+        rollouts = [Rollout(self.agent, env, waiting.popleft(), *limits) for env in envs]
+        together, shared = len(envs) > 1, self._shared_generators()
+        detector = seeding.DrawDetector(shared) if together else None
+        began, steps = time.monotonic(), 0
+        next_progress = began + _PROGRESS_SECONDS
         while rollouts:
             for rollout, action in zip(rollouts, self.agent.act([rollout.state for rollout in rollouts])):
                 rollout.advance(action)
-            ended = [rollout for rollout in rollouts if rollout.over]
-            # A draw changes the generator for good, so check only after the first step and before a result.
-            if state and (ended or rollouts[0].steps == 1) and state != seeding.state_of(shared):
-                self._capacity = 1
-                return
-            if time.monotonic() > self._next_progress:
-                self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+            steps += len(rollouts)
+            now = time.monotonic()
+            if now > next_progress:
+                next_progress = now + _PROGRESS_SECONDS
                 yield {"event": "progress", "step": rollouts[0].steps}
-            yield from (rollout.event() for rollout in ended)
+            ended = [rollout for rollout in rollouts if rollout.over]
+            # A draw shows until the next seeding, so check only after the first step and before a result.
+            if not ended and steps > len(envs):
+                continue
+            if detector and detector.has_drawn():
+                self._capacity = 1
+                waiting.extendleft(rollout.seed for rollout in reversed(rollouts))
+                return
             rollouts = [rollout for rollout in rollouts if not rollout.over]
+            refills = together and steps < _REFILL_STEPS and now < began + _REFILL_SECONDS
+            for rollout in ended:
+                goes_on = bool(refills and waiting)
+                yield {**rollout.event(), "more": goes_on or bool(rollouts) or rollout is not ended[-1]}
+                if goes_on:
+                    rollouts.append(Rollout(self.agent, rollout.env, waiting.popleft(), *limits))
+            detector = detector and seeding.DrawDetector(shared)
 
     def _shared_generators(self) -> list[Any]:
         """Return the agent's generators, and the spaces that the envs share, as those of a class."""
         first, last = (seeding.spaces_of(env) for env in (self._envs[0], self._envs[-1]))
         return [*self.agent.generators, *(space for space, other in zip(first, last) if space is other)]
+
+
+def _batches(agent: Agent) -> bool:
+    return agent.batches and not agent.seats_keep_state
 
 
 def _innermost(env: Any) -> Any:

@@ -27,6 +27,8 @@ _creators: list[Callable[[], Any]] = []
 """Holds the present agent's creator, so that Tune's registry need not pickle it."""
 _STEPS_KEPT = 1000
 """A longer episode is cut into chunks as in training, so that its images do not fill the memory."""
+_LEAST_LOOKBACK = 64
+"""The steps that a single agent keeps at such a cut. RLlib's default of 1 would empty a frame stack."""
 
 
 class ModuleAgent(Agent):
@@ -39,6 +41,9 @@ class ModuleAgent(Agent):
         self.environment.warnings.extend(callbacks.doubts(vars(config), bool(saved_env.stage)))
         self._set_up = callbacks.EnvSetUp(vars(config), "on_environment_created", self.environment.warnings)
         self.config = _for_one_local_env(config)
+        # A script may register an id anew for each checkpoint, and a callback may change the env.
+        if not (request["script"] or self._set_up):
+            self.env_key = environments.key_of(self.environment)
 
         # The runner is used only to build the parts, because its sampling favours short episodes.
         self._runner = runner = self._build_runner()
@@ -105,16 +110,19 @@ class ModuleAgent(Agent):
         kind = _MultiAgentState if self.multi_agent else _SingleAgentState
         return kind(env, observation, info, self.config, f"{seeding.episode_id(seed):032x}")
 
-    def act(self, episode_states: Sequence[Any]) -> Sequence[Any]:
+    def run_network(self, inputs: dict[str, Any]) -> Any:
+        if self.explore:
+            return self.module.forward_exploration(inputs, t=self.steps_trained)
+        return self.module.forward_inference(inputs)
+
+    def act(self, episode_states: Sequence[Any], network: Callable[..., Any] | None = None) -> Sequence[Any]:
+        """`network` replaces `run_network`, for a caller that wants to see what goes in and out."""
         episodes = [episode_state.episode for episode_state in episode_states]
         shared = {"rl_module": self.module, "episodes": episodes, "explore": self.explore, "shared_data": {}}
         with torch.no_grad():
             batch = self.to_module(**{self._batch_name: {}}, **shared)
             if batch:  # empty when it is no agent's turn
-                if self.explore:
-                    batch = self.module.forward_exploration(batch, t=self.steps_trained)
-                else:
-                    batch = self.module.forward_inference(batch)
+                batch = (network or self.run_network)(batch)
                 for output in batch.values() if self.multi_agent else [batch]:
                     require_numbers(output.get("action_dist_inputs"))
                 batch = self.to_env(**{self._batch_name: batch}, **shared)
@@ -146,6 +154,7 @@ class _ModuleState(EpisodeState):
 class _SingleAgentState(_ModuleState):
     def __init__(self, env: Any, observation: Any, info: Any, config: Any, id_: str) -> None:
         super().__init__(config)
+        self._lookback = max(self._lookback, _LEAST_LOOKBACK)
         self._space = env.observation_space
         self.episode = SingleAgentEpisode(id_, observation_space=self._space, action_space=env.action_space)
         self.episode.add_env_reset(observation=environments.in_space(observation, self._space), infos=info)

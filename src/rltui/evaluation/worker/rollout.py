@@ -110,4 +110,7 @@ def _is_finite(action: Any) -> bool:
     if isinstance(action, (dict, tuple, list)):
         return all(map(_is_finite, action.values() if isinstance(action, dict) else action))
     values = np.asarray(action)
-    return values.dtype.kind != "f" or bool(np.isfinite(values).all())
+    if values.dtype.kind != "f":
+        return True
+    # For the few numbers of a usual action, Python is faster than numpy.
+    return all(map(math.isfinite, values.flat)) if values.size < 16 else bool(np.isfinite(values).all())

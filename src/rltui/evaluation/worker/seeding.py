@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import pickle
 import random
 import sys
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
+
+_DETECTOR_SEED = 3_141_592_653
+"""An env that seeded numpy with this number in its `step` would go unnoticed."""
 
 
 def episode_id(seed: int) -> int:
@@ -25,22 +29,26 @@ def generators_of(holders: Iterable[Any]) -> list[Any]:
 def spaces_of(env: Any) -> list[Any]:
     """Return the spaces that the env holds and may sample. `reset` does not seed them."""
     inner = getattr(env, "unwrapped", env)
-    values = [value for holder in (inner, *type(inner).__mro__) for value in vars(holder).values()]
-    # A dict of spaces has one for each agent.
-    parts = (
-        value.values() if isinstance(value, dict) and _is_space(_first(value)) else [value]
-        for value in values
-    )
-    return _distinct(one for own in parts for part in own if _is_space(part) for one in _generators(part))
+    holders = (inner, *type(inner).__mro__[:-1])  # The last is `object`.
+    values = [value for holder in holders for value in vars(holder).values()]
+    spaces = []
+    for value in values:
+        if _is_space(type(value)):
+            spaces.append(value)
+        elif isinstance(value, dict) and _is_space(type(_first(value))):  # It has one for each agent.
+            spaces += [part for part in value.values() if _is_space(type(part))]
+    return _distinct(one for space in spaces for one in _generators(space))
 
 
-def seed_all(seed: int, of_policies: Iterable[Any] = (), of_env: Iterable[Any] = ()) -> None:
+def seed_all(seed: int, of_policies: Sequence[Any] = (), of_env: Sequence[Any] = ()) -> None:
     """Seed the global generators with the seed, and give each of the others a stream of its own."""
     random.seed(seed)
     np.random.seed(seed)
     if "torch" in sys.modules:
         sys.modules["torch"].default_generator.manual_seed(seed)
     for owner, generators in (("policies", of_policies), ("env", of_env)):
+        if not generators:
+            continue
         streams = random.Random(f"{owner} {seed}")
         for generator in generators:
             own = streams.getrandbits(31)
@@ -50,18 +58,36 @@ def seed_all(seed: int, of_policies: Iterable[Any] = (), of_env: Iterable[Any] =
                 generator.seed(own)
 
 
-def state_of(generators: Iterable[Any]) -> bytes:
-    """Return bytes that change when one of these generators or a global one is drawn from."""
-    torch = sys.modules.get("torch")
-    torch_state = torch.get_rng_state().numpy().tobytes() if torch else None
-    own = [getattr(generator, "np_random", generator) for generator in generators]
-    return pickle.dumps((random.getstate(), np.random.get_state(), torch_state, own))
+class DrawDetector:
+    """Tells whether a global generator, or one of these, has been drawn from since this was made.
+
+    It reseeds numpy's global generator, so an episode that does draw must be played again.
+    """
+
+    def __init__(self, generators: Sequence[Any]) -> None:
+        self._generators = generators
+        self._state = self._present_state()
+        # Reading numpy's state takes longer than several steps. Its next number says as much.
+        np.random.seed(_DETECTOR_SEED)
+        self._next_number = np.random.random()
+        np.random.seed(_DETECTOR_SEED)
+
+    def has_drawn(self) -> bool:
+        """It can be asked only once, because asking is a draw."""
+        return bool(np.random.random() != self._next_number or self._present_state() != self._state)
+
+    def _present_state(self) -> Any:
+        torch = sys.modules.get("torch")
+        torch_state = torch.get_rng_state().numpy().tobytes() if torch else None
+        own = [getattr(generator, "np_random", generator) for generator in self._generators]
+        states = [one.bit_generator.state if isinstance(one, np.random.Generator) else one for one in own]
+        return random.getstate(), torch_state, pickle.dumps(states)
 
 
 def _generators(value: Any) -> Iterator[Any]:
     if isinstance(value, (np.random.Generator, np.random.RandomState, random.Random)):
         yield value
-    elif _is_space(value):
+    elif _is_space(type(value)):
         parts = getattr(value, "spaces", None)
         if isinstance(parts, (dict, tuple)):
             for part in parts.values() if isinstance(parts, dict) else parts:
@@ -70,8 +96,9 @@ def _generators(value: Any) -> Iterator[Any]:
             yield value
 
 
-def _is_space(value: Any) -> bool:
-    return any(base.__name__ == "Space" for base in type(value).__mro__)
+@functools.lru_cache(maxsize=1024)
+def _is_space(kind: Any) -> bool:
+    return any(base.__name__ == "Space" for base in kind.__mro__)
 
 
 def _first(values: dict[Any, Any]) -> Any:
