@@ -33,10 +33,10 @@ def spaces_of(env: Any) -> list[Any]:
     values = [value for holder in holders for value in vars(holder).values()]
     spaces = []
     for value in values:
-        if _is_space(type(value)):
+        if _is_space(value):
             spaces.append(value)
-        elif isinstance(value, dict) and _is_space(type(_first(value))):  # It has one for each agent.
-            spaces += [part for part in value.values() if _is_space(type(part))]
+        elif isinstance(value, dict) and _is_space(_first(value)):  # It has one for each agent.
+            spaces += [part for part in value.values() if _is_space(part)]
     return _distinct(one for space in spaces for one in _generators(space))
 
 
@@ -87,7 +87,7 @@ class DrawDetector:
 def _generators(value: Any) -> Iterator[Any]:
     if isinstance(value, (np.random.Generator, np.random.RandomState, random.Random)):
         yield value
-    elif _is_space(type(value)):
+    elif _is_space(value):
         parts = getattr(value, "spaces", None)
         if isinstance(parts, (dict, tuple)):
             for part in parts.values() if isinstance(parts, dict) else parts:
@@ -96,8 +96,13 @@ def _generators(value: Any) -> Iterator[Any]:
             yield value
 
 
+def _is_space(value: Any) -> bool:
+    kind: Any = type(value)
+    return _is_space_class(kind)
+
+
 @functools.lru_cache(maxsize=1024)
-def _is_space(kind: Any) -> bool:
+def _is_space_class(kind: Any) -> bool:
     return any(base.__name__ == "Space" for base in kind.__mro__)
 
 

@@ -94,7 +94,7 @@ class TensorPolicy(torch.nn.Module):  # type: ignore[misc]
     ) -> tuple[Any, dict[str, Any], State]:
         """Return what `forward` does, given the network's raw outputs."""
         action = outputs["actions"] if "actions" in outputs else self._greedy(outputs["action_dist_inputs"])
-        shown = {name: outputs[name] for name in ("action_dist_inputs", "actions") if name in outputs}
+        shown = {name: part for name, part in outputs.items() if name in ("action_dist_inputs", "actions")}
         next_state = dict(next_state)
         if self._recurrent:
             action, shown = map_parts(lambda part: part.squeeze(1), (action, shown))
