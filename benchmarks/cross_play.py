@@ -11,6 +11,7 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from itertools import combinations
 from pathlib import Path
@@ -24,7 +25,7 @@ from rltui.evaluation.versus import cross_play, ratings
 from rltui.query.question import Question
 
 SCRIPT = Path(__file__).parents[1] / "tests" / "evaluation" / "scripts" / "nim.py"
-TOURNAMENTS = 1000
+TOURNAMENTS = 500
 MOST_SEEDS = 2048
 
 
@@ -53,13 +54,13 @@ def against_the_truth(run, explore, seconds):
 def wrongly_settled(draw, size):
     """Return the share of tournaments that call a wrong leader the best, with no tolerance, at any look.
 
-    The last of the players is the best by a hair, so that choosing any other is wrong.
+    All are level, and the last counts as the best by a hair, so that choosing any other is wrong.
     """
     random, wrong = np.random.default_rng(0), 0
     for _ in range(TOURNAMENTS):
         upper = draw(random, (size, size, MOST_SEEDS)) * np.triu(np.ones((size, size)), 1)[:, :, None]
         by_seed = ratings.against_the_field(upper - upper.transpose(1, 0, 2))
-        for seeds in (16, *range(32, MOST_SEEDS + 1, 32)):
+        for seeds in range(ratings.SEEDS_TO_SETTLE, MOST_SEEDS + 1, 32):
             leader = int(by_seed[:, :seeds].mean(axis=1).argmax())
             swing = 2 * np.abs(upper[:, :, :seeds]).max()
             if min(ratings.least_leads(by_seed[:, :seeds], leader, swing).values()) >= 0:
@@ -83,7 +84,9 @@ def simulate():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, nargs="?", default=Path("/tmp/rltui-benchmarks"))
+    parser.add_argument(
+        "folder", type=Path, nargs="?", default=Path(tempfile.gettempdir(), "rltui-benchmarks")
+    )
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--simulate", action="store_true")

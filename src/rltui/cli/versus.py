@@ -43,6 +43,8 @@ def play_versus(
             output.print_lines([*lines, *([printable(standings.best.path)] if standings.best else [])])
         else:
             stderr.print(*lines, sep="\n", soft_wrap=True)
+        if standings.best is not None and not (standings.settled or standings.repeated):
+            output.note("For more games, run it again with a higher --seconds or --episodes.")
     output.warn(warnings)
     return standings
 

@@ -15,6 +15,7 @@ from ray.rllib.env import MultiAgentEnv
 SEATS = ["first", "second"]
 PILES = range(1, 13)
 MOST_TAKEN = 3
+STARTS = PILES[MOST_TAKEN:]  # RLlib does not log the reward of a player who never had a move.
 
 
 def values(own, other):
@@ -26,7 +27,7 @@ def values(own, other):
     return found
 
 
-def exact_result(own, other, piles=PILES):
+def exact_result(own, other, piles=STARTS):
     """Return what one policy wins from another, on average over these piles and both seats."""
     found = values(own, other)
     return np.mean([found[pile][0] - found[pile][1] for pile in piles]) / 2
@@ -37,7 +38,7 @@ def greedy(policy):
 
 
 def pile_of(seed):
-    return PILES[np.random.default_rng(seed).integers(len(PILES))]
+    return STARTS[np.random.default_rng(seed).integers(len(STARTS))]
 
 
 class Nim(MultiAgentEnv):

@@ -14,6 +14,8 @@ Floats = NDArray[np.float64]
 
 RISK = 0.05
 FEWEST_SEEDS = 16  # The bounds are asymptotic, so they claim nothing from fewer.
+SEEDS_TO_SETTLE = 64
+"""No bound knows of a heavy loss that it has not seen. So many seeds miss a loss of 1 in 20 in 4% of runs."""
 _TIGHTEST_NEAR = 100  # The bounds hold for any number of seeds, and are tuned for about this many.
 
 

@@ -120,10 +120,9 @@ def judged(standings: CrossStandings) -> CrossStandings:
         leads = {place: float(by_seed[0, 0] - by_seed[place, 0]) for place in range(1, len(sound))}
     else:
         leads = ratings.least_leads(by_seed, 0, swing)
-    tolerance = Tolerance.parse(standings.settings.tolerance)
-    allowed = tolerance.amount * (abs(float(by_seed[0].mean())) if tolerance.relative else 1)
+    allowed = Tolerance.parse(standings.settings.tolerance).at(float(by_seed[0].mean()))
     # A game in which nobody ever scores shows nothing, and neither does a repeated one.
-    informative = swing > 0 and not repeated
+    informative = swing > 0 and not repeated and seeds >= ratings.SEEDS_TO_SETTLE
     states: dict[int, State] = {at: "done" if lead > 1e-9 * swing else "tied" for at, lead in leads.items()}
     states[0] = "won"
     beaten = ratings.shown_to_beat(results, swing, exact=repeated)

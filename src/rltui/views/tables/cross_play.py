@@ -109,6 +109,8 @@ def _certainty(standings: CrossStandings) -> Iterator[str]:
         yield f"It is level with {_places(tied)}."
     elif tied:
         yield f"That is not settled: {_places(tied)} may be as good. More games may tell."
+    elif not standings.repeated:
+        yield "It leads clearly, but these are too few games to rule out a rare heavy loss."
 
 
 def _places(places: Sequence[int]) -> str:
