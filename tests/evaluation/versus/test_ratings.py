@@ -35,10 +35,10 @@ def test_an_advantage_of_one_seat_cancels_out():
 
 
 def test_one_that_wins_everything_has_a_finite_rating():
-    standings = table(["scissors", "rock"], hands, 64)
+    standings = table(["scissors", "rock"], hands, 96)
     assert [(one.path, one.rating) for one in standings.results] == [("rock", 0.5), ("scissors", -0.5)]
     assert standings.settled
-    assert not table(["scissors", "rock"], hands, 63).settled
+    assert not table(["scissors", "rock"], hands, 95).settled
 
 
 def test_rock_paper_and_scissors_are_level_and_in_a_cycle():

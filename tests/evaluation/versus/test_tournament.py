@@ -46,7 +46,7 @@ def test_it_stops_once_the_leader_is_clear(versus, monkeypatch):
     in_place_of_workers(monkeypatch, noisy)
     standings = versus(0, 5, 9, seconds=1e6)
     assert standings.settled
-    assert standings.seeds == 64
+    assert standings.seeds == 96
 
 
 @pytest.mark.parametrize(("seconds", "seeds"), [(1, 1), (101, 50)])

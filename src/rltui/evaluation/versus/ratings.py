@@ -14,8 +14,8 @@ Floats = NDArray[np.float64]
 
 RISK = 0.05
 FEWEST_SEEDS = 16  # The bounds are asymptotic, so they claim nothing from fewer.
-SEEDS_TO_SETTLE = 64
-"""No bound knows of a heavy loss that it has not seen. So many seeds miss a loss of 1 in 20 in 4% of runs."""
+SEEDS_TO_SETTLE = 96
+"""No bound knows of a heavy loss that it has not seen. So many seeds seldom miss one in 20."""
 _TIGHTEST_NEAR = 100  # The bounds hold for any number of seeds, and are tuned for about this many.
 
 
@@ -34,15 +34,15 @@ def massey(means: Floats) -> Floats:
     return ratings
 
 
-def lower_bound(leads: Floats, swing: float, risk: float) -> float:
+def lower_bound(leads: Floats, swing: float, risk: float, upsets: int = 1) -> float:
     """Return a bound that the true mean lead falls below with this risk, however often it is looked at.
 
     It is the one-sided asymptotic confidence sequence of Waudby-Smith et al. (2024). A sample can miss a rare
-    upset and so show no variance. It is therefore given one more seed, which is lost by `swing`.
+    upset and so show no variance. It is therefore given `upsets` more seeds, each lost by `swing`.
     """
     if len(leads) < FEWEST_SEEDS:
         return -math.inf
-    sample = np.append(leads, -swing)
+    sample = np.append(leads, [-swing] * upsets)
     size, surprise = len(sample), -2 * math.log(2 * risk)
     mixed = size * (surprise + math.log(surprise + 1)) / _TIGHTEST_NEAR
     width = math.sqrt(2 * (mixed + 1) / (size * mixed) * math.log(1 + math.sqrt(mixed + 1) / (2 * risk)))
@@ -55,7 +55,8 @@ def least_leads(by_seed: Floats, leader: int, swing: float) -> dict[int, float]:
     A wrong leader must pass the bound against the true best, so the risk is split among the possible leaders.
     """
     rivals = [rival for rival in range(len(by_seed)) if rival != leader]
-    return {one: lower_bound(by_seed[leader] - by_seed[one], swing, RISK / len(rivals)) for one in rivals}
+    risk = RISK / len(rivals)
+    return {one: lower_bound(by_seed[leader] - by_seed[one], swing, risk, upsets=2) for one in rivals}
 
 
 def shown_to_beat(results: Floats, swing: float, *, exact: bool) -> list[list[int]]:
