@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
@@ -62,7 +62,8 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         if not unique:
             raise UsageError("There is no checkpoint to evaluate.", "Name at least one.")
         stop = threading.Event()
-        context = self.context_for(unique, settings, stop, cancel)
+        originals = {path: one.original for path, one in unique.items() if one.original}
+        context = self.context_for(unique, settings, stop, cancel, originals=originals)
         players = [Player(candidate, context) for candidate in unique.values()]
         earlier = played_among(stored_results(unique), unique, context.conditions.group).values()
         board = Scoreboard(settings, players, any(one.mode != settings.mode for one in earlier))
@@ -127,7 +128,11 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         return EpisodeRecording(tuple(frames), complete)
 
     def context_for(
-        self, paths: Collection[str], settings: EvaluationSettings, *signals: threading.Event | None
+        self,
+        paths: Collection[str],
+        settings: EvaluationSettings,
+        *signals: threading.Event | None,
+        originals: Mapping[str, str] | None = None,
     ) -> EvaluationContext:
         """Return what the players of these checkpoints share. Setting any of `signals` cancels their play."""
 
@@ -137,10 +142,11 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         setup = WorkerSetup.of(settings)
         # A cluster's nodes import copies of the files, but may share a disk with the originals.
         protected = {setup.folder, *(os.path.dirname(name) for name in setup.imports if os.path.isabs(name))}
-        protected.update(folder for path in paths if not is_url(path) for folder in results_folders(path))
+        local = (path for path in (*paths, *(originals or {}).values()) if not is_url(path))
+        protected.update(folder for path in local for folder in results_folders(path))
         if setup.script is not None and (project := parse_script(setup.script).project):
             protected.add(project)
-        trials = {} if setup.for_command else trials_of(paths)
+        trials = {} if setup.for_command else trials_of(paths, originals)
         limit = None if setup.for_command or settings.max_steps else step_limit(paths, trials.values())
         conditions = conditions_of(settings, setup)
         return EvaluationContext(

@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -18,7 +18,7 @@ from rltui.evaluation.settings import EvaluationSettings, WorkerSetup
 from rltui.evaluation.worker.failure import GONE, Failed
 from rltui.evaluation.worker.layout import layout_of
 from rltui.export import place
-from rltui.model import Error, Trial, WriteError
+from rltui.model import Error, ReadError, Trial, WriteError
 from rltui.sources.ray_tune.checkpoints.training import Training
 from rltui.storage import is_url, join, name_of, parent_of, storage_for
 from rltui.userdata import evaluations
@@ -169,9 +169,7 @@ class Player:
                 return
             addition = Addition(episodes, self.circumstances, failure, not self._context.settings.cache, race)
             try:
-                evaluations.add_episodes(
-                    self.candidate.path, self._identify(), self._conditions, addition, interval
-                )
+                evaluations.add_episodes(*self._stored_as(), self._conditions, addition, interval)
             except WriteError as error:
                 self.warning = f"The results are not kept. {error}"
 
@@ -210,7 +208,8 @@ class Player:
                 return
             identity = self._identify()
             if self._context.settings.command is not None:
-                self._conditions = evaluations.bound_to(self.candidate.path, self._conditions)
+                path = self.candidate.original or self.candidate.path
+                self._conditions = evaluations.bound_to(path, self._conditions)
             if not self._context.settings.cache:
                 return
             stored = evaluations.stored_result(self.candidate.path, identity, self._conditions)
@@ -272,6 +271,14 @@ class Player:
         self.flags |= flags_in(episodes.values())
         self.episodes = {**self.episodes, **episodes}
         self._unsaved |= episodes
+
+    def _stored_as(self) -> tuple[str, Identity]:
+        """Return the path and identity to store results under. A private copy's are its original's."""
+        identity, original = self._identify(), self.candidate.original
+        with suppress(ReadError):
+            if original and (own := evaluations.identify(original)) and own.content == identity.content:
+                identity = own
+        return original or self.candidate.path, identity
 
     def _store_failure(self, failure: PlayFailure, seeds: Sequence[int]) -> None:
         """Mark the episodes so far as those of a failed checkpoint, so that they rank nothing."""

@@ -7,6 +7,7 @@ from rltui.evaluation.client.player import EvaluationContext, Player
 from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.scripts import FoundScript, find_script, remember_given
 from rltui.evaluation.settings import parse_script
+from rltui.sources.ray_tune.checkpoints.training import Training
 
 
 def with_script(failure: PlayFailure, player: Player, context: EvaluationContext) -> PlayFailure:
@@ -69,9 +70,9 @@ def remember_if_played(players: Sequence[Player], context: EvaluationContext) ->
 
 
 def _found(player: Player) -> FoundScript | None:
-    return find_script(
-        player.candidate.path, player.training, player.trial.experiment if player.trial else None
-    )
+    original, experiment = player.candidate.original, player.trial.experiment if player.trial else None
+    training = Training(original) if original else player.training
+    return find_script(original or player.candidate.path, training, experiment)
 
 
 def _flags(text: str) -> tuple[object, ...]:

@@ -1,7 +1,7 @@
 """What an evaluation takes from the runs that trained its checkpoints."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from rltui.model import Error, Trial, metrics
 from rltui.query.question import Question
@@ -17,16 +17,17 @@ _STEPS_IF_NONE_ENDED = 2_000
 _STEPS_IF_UNKNOWN = 100_000  # Atari's limit is 27,000.
 
 
-def trials_of(paths: Collection[str]) -> dict[str, Trial]:
-    """Return the trial of each checkpoint that lies in one, with all its rows."""
+def trials_of(paths: Collection[str], originals: Mapping[str, str] | None = None) -> dict[str, Trial]:
+    """Return the trial of each checkpoint that lies in one, or whose original did, with all its rows."""
+    folders = {path: parent_of(original) for path, original in (originals or {}).items()}
     try:
-        trials = Reader(Question(paths=tuple(paths))).trials(Detail.HISTORY)
+        trials = Reader(Question(tuple(folders.get(path, path) for path in paths))).trials(Detail.HISTORY)
     except Error:  # at least one belongs to no experiment
-        return {path: trial for one in paths if len(paths) > 1 for path, trial in trials_of([one]).items()}
+        singly = (trials_of([one], originals) for one in paths if len(paths) > 1)
+        return {path: trial for known in singly for path, trial in known.items()}
     by_folder = {trial.path: trial for trial in trials}
-    found = (
-        (path, by_folder.get(parent_of(path), trials[0] if len(trials) == 1 else None)) for path in paths
-    )
+    only = trials[0] if len(trials) == 1 else None
+    found = ((path, by_folder.get(folders.get(path, parent_of(path)), only)) for path in paths)
     return {path: trial for path, trial in found if trial is not None}
 
 

@@ -24,6 +24,8 @@ class Candidate:
     """Needed for a checkpoint from before Ray 2.2, which does not record its algorithm."""
     promise: float = 0.0
     """How good training made it look beside the other candidates, on any scale. Higher is better."""
+    original: str | None = None
+    """If `path` is a private copy, the checkpoint that it was made from. That may be gone by now."""
 
     @classmethod
     def of(cls, trial: Trial, checkpoint: Checkpoint, value: float | None) -> "Candidate":
