@@ -29,6 +29,7 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("evaluate", "e", "e", "Restore and evaluate the checkpoint (runs its code)", "eval"),
         Action("race", "E", "E", "Race the marked checkpoints, or else the top ones", "race"),
         Action("versus", "V", "V", "In a game for two, play checkpoints against each other"),
+        Action("follow", "F", "F", "Play each checkpoint as it is saved, or stop (runs its code)", "follow"),
         Action("watch", "w", "w", "Watch the checkpoint play an episode", "watch"),
         Action("evaluation_settings", "o", "o", "Set how checkpoints are evaluated", "eval options"),
     ),

@@ -46,7 +46,7 @@ class MainScreen(BaseScreen):
     """`sources` must have had their first refresh."""
 
     BINDINGS = (
-        bindings("best leader_best race versus evaluation_settings save reload next_pane enlarge back")
+        bindings("best leader_best race versus follow evaluation_settings save reload next_pane enlarge back")
         + bindings("copy evaluate watch", through="use_checkpoint")
         + bindings(" ".join(TABS), through="tab")
     )
@@ -99,6 +99,8 @@ class MainScreen(BaseScreen):
             self.session.save()
         if self.session.evaluator is not None:
             self.session.evaluator.close()
+        if self.session.following is not None:
+            self.session.following.stop_and_wait()
 
     def _start_loading(self) -> None:
         self._follower.start()
@@ -199,6 +201,11 @@ class MainScreen(BaseScreen):
 
     def action_versus(self) -> None:
         self.start_flow(MainScreen._race, versus=True)
+
+    def action_follow(self) -> None:
+        from rltui.tui.flows.following import toggle_following
+
+        self.start_flow(toggle_following, self.session)
 
     def action_evaluation_settings(self) -> None:
         from rltui.tui.flows.evaluation_settings import edit_settings

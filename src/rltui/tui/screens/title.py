@@ -35,6 +35,10 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
     if snapshot.waiting_for:
         missing = text.printable(", ".join(name_of(problem.path) for problem in snapshot.waiting_for))
         pieces.append(Piece(Text(f"waiting for {missing}", f"bold {palette.warning}"), 8))
+    if (following := session.following) is not None:
+        if following.best:
+            pieces.append(Piece(Text(f"★ {following.best}", palette.warning), 7, True))
+        pieces.append(Piece(Text(f"following: {following.summary}", palette.accent), 8, True, "follow"))
     if session.loading is not None:
         progress = f"loading {meter(session.loading, 10)} {session.loading:.0%}"
         pieces.append(Piece(Text(progress, palette.accent), 8, True))

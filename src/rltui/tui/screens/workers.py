@@ -14,6 +14,7 @@ from rltui.model import Error, Snapshot
 from rltui.query.best import stored_results_of
 from rltui.query.drivers import remember_drivers
 from rltui.sources.source_set import SourceSet
+from rltui.tui.flows.past_results import reread_past_results
 from rltui.tui.flows.picking import reread_results
 from rltui.tui.state.session import Session
 from rltui.tui.widgets.errors import as_error, show_error, showing_errors
@@ -72,7 +73,7 @@ class LiveUpdates:
 
 
 async def import_charts(session: Session) -> None:
-    await _import("rltui.views.chart.layout", "rltui.views.chart.curves", "numpy.ma")
+    await _import("rltui.views.chart.layout", "rltui.views.chart.played", "numpy.ma")
     session.charts_ready = True
     session.changed()
 
@@ -97,6 +98,7 @@ async def keep_examining(app: App[Any], session: Session, cluster: Mapping[str, 
             session.badges = {key: BADGES[kind] for key, kind in severities.items() if kind != "info"}
             session.memory = await asyncio.to_thread(memory.plan_memory, snapshot, cluster)
             await reread_results(session)
+            await reread_past_results(session)
             session.doctor_error = None
         except Exception as error:
             if session.doctor_error is None:  # after that it stays listed in the Doctor tab

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from rltui.analysis.memory.plan import Plan
     from rltui.evaluation.client.evaluator import Evaluator
     from rltui.model.errors import Error
+    from rltui.tui.state.following import Following
+    from rltui.userdata.followed import PastResults
     from rltui.userdata.played import StoredResults
 
 
@@ -53,7 +55,13 @@ class Session:
         self._filter_criterion = question.criterion
         self._checkpoints_follow_trials = False
         self.trial_key: str | None = None  # The trial under the cursor.
+        self.checkpoint_rankings = (
+            0  # Each new ranking by the user puts the picker's cursor on its first row.
+        )
         self.stored: StoredResults = {}
+        self.past: PastResults = {}
+        self.following: Following | None = None
+        self.has_followed = False
         self.findings: Sequence[Finding] | None = None
         self.badges: dict[str, Cell] = {}
         """The symbol for each trial that has a warning or an error, by the trial's key."""
@@ -134,9 +142,11 @@ class Session:
         self.rule = self.rule._replace(trials=criterion)
         if self._checkpoints_follow_trials:
             self.rule = self.rule._replace(checkpoints=criterion._replace(scope="last"))
+            self.checkpoint_rankings += 1
         self.remember(sort="", descending=False)
 
-    def rank_checkpoints(self, criterion: Criterion) -> None:
+    def rank_checkpoints(self, criterion: Criterion, *, keep_cursor: bool = False) -> None:
+        self.checkpoint_rankings += not keep_cursor
         self._checkpoints_follow_trials = False
         self.rule = self.rule._replace(checkpoints=criterion)
         self.changed()

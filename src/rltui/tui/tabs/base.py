@@ -153,7 +153,10 @@ class ChartTab(Tab):
     def chart_trials(
         self, pane: ChartPane, metric: Metric | None, first: Trial | None, star: str | None = None
     ) -> None:
-        """Chart the marked trials, and `first` with its checkpoints. `star` is a checkpoint's path."""
+        """Chart the marked trials, and `first` with its checkpoints. `star` is a checkpoint's path.
+
+        A tab that shows the pick also shows how the checkpoints of `first` have played.
+        """
         session, axis = self.session, self.axis
         marked = [trial for trial in session.marked if first is None or trial.key != first.key]
         everyone = [*([first] if first else []), *marked]
@@ -163,21 +166,27 @@ class ChartTab(Tab):
         set_titles(pane, metric.label + cut if metric else "", self.chart_options)
         if not session.charts_ready:
             return
+        stored, past = session.stored, session.past
 
         def make() -> ChartSpec:
             from rltui.analysis.compare.budget import shared_axis
             from rltui.views.chart.curves import trial_curve
+            from rltui.views.chart.played import played_curve
 
             if metric is None:
                 return ChartSpec(empty="no metric: press m to choose one" if trials else "")
             shared = shared_axis(trials, axis)
-            curves = (
+            curves = [
                 trial_curve(t, metric, shared, colour, label=name(t), best=star, checkpoints=t is first)
                 for t, colour in zip(trials, colours, strict=True)
-            )
+            ]
+            if first is not None and self.SHOWS_PICK:
+                free = min(set(range(1, len(colours) + 2)) - set(colours))
+                played = played_curve(first, stored, past.get(first.key, ()), metric, shared, free)
+                curves[1:1] = [played] if played else []
             return self.styled(ChartSpec(tuple(curves)))
 
-        pane.show(make, (trials, colours, metric, star, axis, self.chart_options), axis)
+        pane.show(make, (trials, colours, metric, star, axis, self.chart_options, stored, past), axis)
 
     def back(self) -> bool:
         return any([chart.reset() for chart in self.charts])  # noqa: C419 - every chart is reset

@@ -41,7 +41,7 @@ class CheckpointsTab(ChartTab):
         self._sizes: dict[str, int | None] = {}
         self._unmeasured: set[str] = set()
         self._measurer = Job(self, "measuring checkpoints", self._measure)
-        self._criterion = session.rule.checkpoints
+        self._rankings = session.checkpoint_rankings
 
     def compose(self) -> ComposeResult:
         yield from (self.table, Widget(self._details, self._chart, classes="row"))
@@ -49,6 +49,7 @@ class CheckpointsTab(ChartTab):
     @property
     def footer(self) -> Mapping[str, str]:
         actions = "choose best copy evaluate race watch metric all_trials mark sort evaluation_settings back"
+        actions = actions.replace("race", "race follow") if self.session.snapshot.live else actions
         return footer(actions, choose="pick" if self.session.picking else "export")
 
     def open(self, trial: Trial | None, path: str | None = None) -> None:
@@ -59,8 +60,8 @@ class CheckpointsTab(ChartTab):
 
     def update(self) -> None:
         session, view = self.session, self.session.view
-        if self._criterion is not session.rule.checkpoints:
-            self._criterion = session.rule.checkpoints
+        if self._rankings != session.checkpoint_rankings:
+            self._rankings = session.checkpoint_rankings
             self.table.reset()
         ranking, trial = view.checkpoint_ranking, view.by_key.get(self.only or "")
         entries = view.checkpoints_of(trial) if trial else view.candidates.ranked

@@ -51,6 +51,7 @@ class TrialsTab(ChartTab):
     @property
     def footer(self) -> Mapping[str, str]:
         actions = "choose best copy evaluate race filter metric mark sort columns axis enlarge save"
+        actions = actions.replace("race", "race follow") if self.session.snapshot.live else actions
         return footer(actions, choose="open" if self.is_narrow else "checkpoints")
 
     def before_showing(self) -> None:

@@ -1,6 +1,6 @@
 """Turns a trial's metric into a curve with its events marked, and a parameter into a scatter chart."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -40,20 +40,26 @@ def trial_curve(
     return Curve(trial.id if label is None else label, x[at], y, colour, markers=markers, x_label=x_label)
 
 
+def row_finder(trial: Trial) -> Callable[[int], int]:
+    """Return a function that gives the curve's first row at or after an iteration, or -1 if there is none."""
+    history = trial.history
+    on_curve = np.array(history.curve, dtype=np.intp) if history.restarts else np.arange(len(history))
+    iterations = positions(trial, "iteration")[0][on_curve]
+
+    def row_of(iteration: int) -> int:
+        at = int(np.searchsorted(iterations, iteration))
+        return int(on_curve[at]) if at < len(on_curve) else -1
+
+    return row_of
+
+
 def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> Iterator[Marker]:
     saved = {c.path: c.iteration for c in trial.checkpoints or () if checkpoints or c.path == best}
     exploits = [exploit.iteration for exploit in trial.exploits if exploit.iteration is not None]
     history = trial.history
     if not len(x) or not (saved or exploits or history.restarts):
         return
-    on_curve = np.array(history.curve, dtype=np.intp) if history.restarts else np.arange(len(x))
-    iterations = positions(trial, "iteration")[0][on_curve]
-
-    def row_of(iteration: int) -> int:
-        """Return the curve's first row at or after this iteration, or -1 if the curve ends before it."""
-        at = int(np.searchsorted(iterations, iteration))
-        return int(on_curve[at]) if at < len(on_curve) else -1
-
+    row_of = row_finder(trial)
     for path, iteration in saved.items():
         if iteration is not None and (row := row_of(iteration)) >= 0:
             yield Marker(float(x[row]), Mark.BEST if path == best else Mark.CHECKPOINT)
@@ -61,7 +67,7 @@ def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> It
     is_pbt = trial.exploits or trial.experiment.population_based
     changes = [at for at, _ in trial.configs[1:]] if is_pbt else []
     exploited = {row for row in changes or map(row_of, exploits) if 0 <= row < len(x)}
-    for row in sorted(exploited.union(history.restarts).intersection(on_curve.tolist())):
+    for row in sorted(exploited.union(history.restarts).intersection(history.curve)):
         yield Marker(float(x[row]), Mark.EXPLOIT if row in exploited else Mark.RESTART)
 
 

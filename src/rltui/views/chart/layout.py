@@ -15,6 +15,7 @@ from rltui.model import text as words
 from rltui.views.chart import painting, scale
 from rltui.views.chart.canvas import Canvas
 from rltui.views.chart.legend import LegendEntry, keys_of, legend, legend_height, shortened
+from rltui.views.chart.right_axis import RightAxis
 from rltui.views.chart.scale import Scale, Ticks
 from rltui.views.chart.spec import Chart, ChartSpec
 from rltui.views.chart.trace import Trace, bounds, joined, trace_of
@@ -54,14 +55,19 @@ def draw(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
     legend_rows = legend_height(entries, value_width, width - 1, max_legend_rows)
     rows = height - legend_rows - (_X_AXIS_ROWS if framed else 0)
 
-    y_range = joined(trace.y_range for trace in in_view) or joined(trace.y_range for trace in plotted)
+    y_range = _left_range(in_view) or _left_range(plotted)
     y_scale, y_ticks = scale.vertical(*(y_range or (1.0, 1.0)), rows, log_y)
     left = min(max(len(label) for _, label in y_ticks), width // 2) + 2 if framed else 0
     margin = min(sum(key.isalpha() for key in keys), _WIDEST_MARGIN, width // 10) if framed else 0
-    canvas = Canvas(width - left - margin, rows, x_scale, y_scale, palette)
+    right = RightAxis(plotted, y_scale, rows)
+    plotted, in_view = right.rescaled(plotted), right.rescaled(in_view)
+    label_width = min(right.width, width // 4) if framed else 0
+    canvas = Canvas(width - left - margin - label_width, rows, x_scale, y_scale, palette)
     painting.paint_curves(canvas, in_view, keys, palette)
     marks, notches = painting.paint_markers(canvas, plotted, palette)
     beside = painting.paint_keys(canvas, in_view, keys, margin, palette) if framed else {}
+    if label_width:
+        right.add_labels(beside, canvas, margin, palette)
     if cursor is not None:
         points = [
             (trace.x[at], trace.y[at], entry.colour)
@@ -100,7 +106,7 @@ def _x_scale(spec: ChartSpec, extent: tuple[float, float]) -> Scale:
     if spec.categories and not spec.log_x:
         return Scale(-0.5, len(spec.categories) - 0.5)
     whole = scale.spanning(*extent, spec.log_x)
-    if any(curve.scatter for curve in spec.curves):
+    if any(curve.is_cloud for curve in spec.curves):
         return whole.padded(0.06)
     # A run starts at zero, though its first result comes a little later.
     return Scale(0.0, whole.high) if not spec.log_x and 0 < extent[0] <= extent[1] / 4 else whole
@@ -110,11 +116,15 @@ def _on_y_axis(spec: ChartSpec, traces: list[Trace]) -> tuple[list[Trace], bool,
     """Return the traces that the y axis can show, whether it is logarithmic, and notes for the legend."""
     if not spec.log_y:
         return traces, False, []
-    positive = [trace.positive() for trace in traces]
-    if bounds(trace.y for trace in positive) is None:
+    positive = [trace if trace.curve.own_axis else trace.positive() for trace in traces]
+    if bounds(trace.y for trace in positive if not trace.curve.own_axis) is None:
         return traces, False, ["linear: no values > 0"]
-    hidden = sum(np.count_nonzero(trace.reported <= 0) for trace in traces)
+    hidden = sum(np.count_nonzero(trace.reported <= 0) for trace in traces if not trace.curve.own_axis)
     return positive, True, [f"log, {hidden} ≤ 0 hidden" if hidden else "log"]
+
+
+def _left_range(traces: Sequence[Trace]) -> tuple[float, float] | None:
+    return joined(trace.y_range for trace in traces if not trace.curve.own_axis)
 
 
 def _snapped(cursor: float | None, traces: Sequence[Trace], x_scale: Scale) -> float | None:
@@ -140,12 +150,13 @@ def _entry(trace: Trace, at: int | None, key: str, x_label: str, palette: Palett
         value += f" ~{words.number(float(trace.y[at]))}"
     differs = curve.x_label not in ("", x_label) and len(trace.x)
     label = f"{curve.label} (by {curve.x_label})" if differs else curve.label
+    label += " →" if curve.own_axis else ""
     return LegendEntry(key if curve.scatter else f"━{key or '━'}", palette.curve(curve.colour), label, value)
 
 
 def _value_width(spec: ChartSpec, traces: Sequence[Trace]) -> int:
     """Return the legend width that fits any of the values. A scatter shows none, as an x may have several."""
-    if any(curve.scatter for curve in spec.curves):
+    if any(curve.is_cloud for curve in spec.curves):
         return 0
     low, high = joined(trace.y_range for trace in traces) or (0.0, 0.0)
     size = min(max(abs(low), abs(high)), scale.LIMIT)

@@ -23,6 +23,8 @@ def paint_curves(canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], p
     backmost_first = [(trace, palette.curve(trace.curve.colour)) for trace in reversed(traces)]
     for trace, colour in backmost_first:
         faint = [] if trace.raw is None else [trace.raw]
+        if trace.curve.joined:
+            faint.append(trace.y)
         if trace.band and palette.blends(colour):
             canvas.band(trace.x, *trace.band, colour)
         elif trace.band:

@@ -44,6 +44,14 @@ class Curve:
     """Draw the points alone, unjoined and unsmoothed."""
     x_label: str = ""
     """The unit of x. The legend shows it if it differs from the chart's."""
+    joined: bool = False
+    """Join a scatter's points with a faint line. It then has one value for each x, as a line does."""
+    own_axis: bool = False
+    """Whether its values are in other units, and are read from an axis on the right."""
+
+    @property
+    def is_cloud(self) -> bool:
+        return self.scatter and not self.joined
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Plays each checkpoint of a run as it is saved, and keeps the best so far."""

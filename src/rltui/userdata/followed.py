@@ -1,0 +1,112 @@
+"""Remembers which checkpoints were played while following, so that their scores outlast them.
+
+followed/<digest of the experiment's path>.json
+
+It holds no score, only the content digest under which each checkpoint's episodes are stored.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rltui.formats.json_text import parse_object
+from rltui.model import Experiment, WriteError
+from rltui.storage import is_url
+from rltui.userdata.evaluations import Identity, digest, stored_result
+from rltui.userdata.files import WRITE_ADVICE, damaged_backup_path, data_folder, write_atomically
+from rltui.userdata.records import Conditions, StoredResult
+
+VERSION = 1
+_LOCK_SECONDS = 30
+_DAMAGE = (LookupError, OverflowError, TypeError, ValueError)
+
+
+class Followed(NamedTuple):
+    trial: str
+    name: str
+    """The name of the checkpoint's folder."""
+    iteration: int
+    content: str
+    conditions: Conditions
+
+
+class FollowedLog(NamedTuple):
+    checkpoints: Sequence[Followed] = ()
+    copy: str = ""
+    """The folder that last kept the best so far."""
+    damaged: bool = False
+    is_newer: bool = False
+    """Whether a newer rltui wrote the file, which is then left alone."""
+
+
+PastResults = Mapping[str, Sequence[tuple[Followed, StoredResult]]]
+"""By a trial's key, its followed checkpoints with their results, whether or not they still exist."""
+
+
+def past_results(experiments: Iterable[Experiment]) -> PastResults:
+    found: dict[str, list[tuple[Followed, StoredResult]]] = {}
+    for experiment in experiments:
+        for one in followed_log(experiment).checkpoints:
+            if result := stored_result(experiment.path, Identity(one.content, ""), one.conditions):
+                pair = one, result._replace(conditions=one.conditions)
+                found.setdefault(f"{experiment.path}::{one.trial}", []).append(pair)
+    return found
+
+
+def followed_log(experiment: Experiment) -> FollowedLog:
+    """Return what is remembered, leaving out what is damaged or unreadable."""
+    with suppress(OSError):
+        return _decode(_file(experiment).read_bytes())
+    return FollowedLog()
+
+
+def remember_followed(experiment: Experiment, checkpoints: Sequence[Followed], copy: str) -> None:
+    """Add these checkpoints, and note the folder for the best so far. Raises `WriteError`."""
+    from filelock import FileLock
+
+    file = _file(experiment)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(file.parent / "lock", timeout=_LOCK_SECONDS):
+            before = _decode(file.read_bytes()) if file.exists() else FollowedLog()
+            if before.is_newer:
+                return
+            if before.damaged:
+                write_atomically(damaged_backup_path(file), file.read_bytes())
+            kept = [one for one in before.checkpoints if one not in checkpoints]
+            listed = [
+                {**one._asdict(), "conditions": one.conditions._asdict()} for one in (*kept, *checkpoints)
+            ]
+            content = {"version": VERSION, "path": experiment.path, "copy": copy, "checkpoints": listed}
+            write_atomically(file, json.dumps(content).encode())
+    except OSError as error:
+        raise WriteError(f"Cannot write {file}: {error.strerror or error}.", WRITE_ADVICE) from None
+
+
+def _decode(data: bytes) -> FollowedLog:
+    try:
+        stored = parse_object(data)
+        if stored["version"] > VERSION:
+            return FollowedLog(is_newer=True)
+        listed, copy = list(stored["checkpoints"]), str(stored["copy"])
+    except _DAMAGE:
+        return FollowedLog(damaged=True)
+    sound = []
+    for fields in listed:
+        with suppress(*_DAMAGE):
+            sound.append(_followed(fields))
+    return FollowedLog(sound, copy, damaged=len(sound) < len(listed))
+
+
+def _followed(fields: Mapping[str, Any]) -> Followed:
+    content = bytes.fromhex(fields["content"]).hex()  # it names a file
+    conditions = Conditions(*(str(fields["conditions"][name]) for name in Conditions._fields))
+    return Followed(str(fields["trial"]), str(fields["name"]), int(fields["iteration"]), content, conditions)
+
+
+def _file(experiment: Experiment) -> Path:
+    path = experiment.path if is_url(experiment.path) else os.path.realpath(experiment.path)
+    return data_folder() / "followed" / f"{digest(path)}.json"
