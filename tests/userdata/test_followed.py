@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from rltui.model import Experiment
 from rltui.userdata.followed import Followed, followed_log, remember_followed
 from rltui.userdata.records import Conditions
 
 STORED = Path(__file__).parents[1] / "fixtures" / "stored" / "followed"
-EXPERIMENT = Experiment("exp", "/exp")
+EXPERIMENT = "/exp"
 FIRST = Followed("a", "checkpoint_000001", 2, "ab" * 16, Conditions("key", "group", "greedy", "max"))
 SECOND = FIRST._replace(name="checkpoint_000002", iteration=3)
 

@@ -49,21 +49,21 @@ PastResults = Mapping[str, Sequence[tuple[Followed, StoredResult]]]
 def past_results(experiments: Iterable[Experiment]) -> PastResults:
     found: dict[str, list[tuple[Followed, StoredResult]]] = {}
     for experiment in experiments:
-        for one in followed_log(experiment).checkpoints:
+        for one in followed_log(experiment.path).checkpoints:
             if result := stored_result(experiment.path, Identity(one.content, ""), one.conditions):
                 pair = one, result._replace(conditions=one.conditions)
                 found.setdefault(f"{experiment.path}::{one.trial}", []).append(pair)
     return found
 
 
-def followed_log(experiment: Experiment) -> FollowedLog:
-    """Return what is remembered, leaving out what is damaged or unreadable."""
+def followed_log(experiment: str) -> FollowedLog:
+    """Return what is remembered for an experiment's path, leaving out what is damaged or unreadable."""
     with suppress(OSError):
         return _decode(_file(experiment).read_bytes())
     return FollowedLog()
 
 
-def remember_followed(experiment: Experiment, checkpoints: Sequence[Followed], copy: str) -> None:
+def remember_followed(experiment: str, checkpoints: Sequence[Followed], copy: str) -> None:
     """Add these checkpoints, and note the folder for the best so far. Raises `WriteError`."""
     from filelock import FileLock
 
@@ -80,7 +80,7 @@ def remember_followed(experiment: Experiment, checkpoints: Sequence[Followed], c
             listed = [
                 {**one._asdict(), "conditions": one.conditions._asdict()} for one in (*kept, *checkpoints)
             ]
-            content = {"version": VERSION, "path": experiment.path, "copy": copy, "checkpoints": listed}
+            content = {"version": VERSION, "path": experiment, "copy": copy, "checkpoints": listed}
             write_atomically(file, json.dumps(content).encode())
     except OSError as error:
         raise WriteError(f"Cannot write {file}: {error.strerror or error}.", WRITE_ADVICE) from None
@@ -107,6 +107,6 @@ def _followed(fields: Mapping[str, Any]) -> Followed:
     return Followed(str(fields["trial"]), str(fields["name"]), int(fields["iteration"]), content, conditions)
 
 
-def _file(experiment: Experiment) -> Path:
-    path = experiment.path if is_url(experiment.path) else os.path.realpath(experiment.path)
+def _file(experiment: str) -> Path:
+    path = experiment if is_url(experiment) else os.path.realpath(experiment)
     return data_folder() / "followed" / f"{digest(path)}.json"

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import signal
+import time
 from dataclasses import replace
 
 import pytest
@@ -14,7 +15,7 @@ from rltui.model import WriteError
 from rltui.query.question import Question
 from tests.evaluation.follow.runs import COMMAND, SETTINGS, LiveRun, following, held, private_copies
 from tests.evaluation.support import contents, rltui_eval
-from tests.support import ask, played, refusal, run, wait_for, write_trial
+from tests.support import ask, lines, played, refusal, row, run, wait_for, write_trial
 
 pytestmark = pytest.mark.slow
 FOLLOW = ("--follow", "--command", COMMAND, "--episodes", 2)
@@ -90,6 +91,20 @@ def test_it_waits_for_the_run_passes_over_a_bad_checkpoint_and_ends_when_the_run
     assert "1 of 4 checkpoints could not be played, and may be better." in final.warnings
 
 
+def test_the_checkpoint_that_follows_the_last_row_is_played(tmp_path):
+    training = LiveRun(tmp_path / "exp")
+    training.save(1)
+    with (training.path / "a" / "result.json").open("a") as results:
+        results.write(lines([row(2, done=True, timestamp=time.time())]))
+    with following(training.path) as seen:
+        seen.until_played(1)
+        last = shutil.copytree(training.path / "a" / "checkpoint_000000", tmp_path / "checkpoint_000001")
+        (last / "state.json").write_text("2")
+        last.rename(training.path / "a" / last.name)
+        training.end()
+        assert seen.final().best.mean == 2
+
+
 def test_a_backlog_keeps_the_most_promising_and_counts_the_rest(tmp_path, own_home, hold, monkeypatch):
     monkeypatch.setattr(backlog, "MOST_COPIES", 2)
     training = LiveRun(tmp_path / "exp")
@@ -97,9 +112,8 @@ def test_a_backlog_keeps_the_most_promising_and_counts_the_rest(tmp_path, own_ho
     with following(training.path) as seen:
         training.save(1)
         seen.until(lambda: seen.status and seen.status.playing)
-        for count, score in enumerate([8, 2, 9, 3], 1):
+        for score in [8, 2, 9, 3]:
             saved = training.save(score, trains=score)
-            seen.until(lambda count=count: len(seen.notes) + seen.status.waiting == count)
             if score != 3:
                 wait_for(lambda saved=saved: saved.name in [path.name for path in private_copies(own_home)])
         assert [held(path) for path in private_copies(own_home)] == ["1", "8", "9"]

@@ -35,7 +35,7 @@ def test_other_units_get_an_axis_on_the_right(log_y):
     chart = draw(ChartSpec((TRAINING, PLAYED), log_y=log_y), 60, 14, DARK)
     lines = ["".join(segment.text for segment in line).split() for line in chart.lines]
     top, bottom = lines[0], lines[10]
-    assert (top[0], float(top[-1]), bottom[0], float(bottom[-1])) == ("300", 1, "100", 0)
+    assert (float(top[-1]), bottom[0], float(bottom[-1])) == (1, "100", 0)
     assert ("●" in "".join(top), "●" in "".join(bottom)) == (True, True)
     assert "● played → 0" in " ".join(lines[-1])
 

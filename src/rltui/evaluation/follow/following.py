@@ -18,7 +18,7 @@ from rltui.evaluation.follow.lookout import Lookout
 from rltui.evaluation.race.candidates import Candidate, warning_of_mixed_envs
 from rltui.evaluation.race.standings import Result, Standings
 from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of
-from rltui.model import Error, Experiment, NothingQualifies, ReadError, WriteError, metrics
+from rltui.model import Error, NothingQualifies, ReadError, WriteError, metrics
 from rltui.model.text import plural
 from rltui.query.question import Question
 from rltui.storage import absolute, is_url, name_of, parent_of
@@ -199,13 +199,13 @@ class _Challenges:
         """Note where these checkpoints' episodes are stored, for the played curve."""
         settings, copy = self._settings, str(self._folder.path) if self._folder else ""
         shared = conditions_of(settings, WorkerSetup.of(settings))
-        by_experiment: dict[Experiment, list[Followed]] = {}
+        by_experiment: dict[str, list[Followed]] = {}
         for candidate, arrival in played.items():
             trial, path = arrival.entry.trial, arrival.entry.path
             conditions = shared if settings.command is None else bound_to(path, shared)
             if (iteration := candidate.iteration) is not None:
                 followed = Followed(trial.id, name_of(path), iteration, self._contents[candidate], conditions)
-                by_experiment.setdefault(Experiment("", trial.experiment.path), []).append(followed)
+                by_experiment.setdefault(trial.experiment.path, []).append(followed)
         try:
             for experiment, checkpoints in by_experiment.items():
                 remember_followed(experiment, checkpoints, copy)

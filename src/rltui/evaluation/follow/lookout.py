@@ -11,14 +11,16 @@ from rltui.analysis.ranking.selection import Fields
 from rltui.evaluation.follow.backlog import Backlog
 from rltui.evaluation.follow.copies import PrivateCopies
 from rltui.live.pacing import Pacing
-from rltui.model import NothingQualifies, ReadError, Snapshot, Trial
+from rltui.model import NothingQualifies, ReadError, Snapshot, Status, Trial
 from rltui.query.drivers import remember_drivers
 from rltui.query.question import Question
 from rltui.query.reader import open_sources
 from rltui.sources.base import DEFAULT_LIMITS, Detail
+from rltui.sources.ray_tune.state.files import StateFiles
 from rltui.storage import storage_for
 
 START_SECONDS = 60.0  # How long a run may take to create its folder and its first trial.
+_LAST_SAVE_SECONDS = 120.0
 _PACING = Pacing(live_poll=0.1, remote_poll=2.0, live_rest=10)
 _LIMITS = DEFAULT_LIMITS._replace(settle_seconds=0.05)  # The backlog does the rest of the waiting.
 _LOOKS_AT_THE_END = 3  # A run's last checkpoint is listed only at the second look.
@@ -97,7 +99,7 @@ class Lookout(AbstractContextManager["Lookout"]):
             if not is_early:
                 raise ReadError(missing.cause, missing.advice)
             self._note(f"{missing.cause} Waiting {START_SECONDS:g} s for a run to start there.")
-        if snapshot.live or snapshot.waiting_for or not snapshot.experiments:
+        if snapshot.live or snapshot.waiting_for or not snapshot.experiments or _may_still_save(snapshot):
             return False
         # A run that is starting has a folder before anything in it shows that it is alive.
         folders = (storage_for(one.path).try_stat(one.path) for one in snapshot.experiments)
@@ -127,6 +129,30 @@ class Lookout(AbstractContextManager["Lookout"]):
     def _note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+
+def _may_still_save(snapshot: Snapshot) -> bool:
+    """Return whether a trial has just reported its last row, and Ray has yet to record that it has ended.
+
+    The run then no longer counts as live, but Ray saves the trial's last checkpoint in between.
+    """
+    recent = [
+        trial
+        for trial in snapshot.trials
+        if trial.status == Status.TERMINATED and (trial.updated or 0) > time.time() - _LAST_SAVE_SECONDS
+    ]
+    for path in {trial.experiment.path for trial in recent}:
+        states = StateFiles(storage := storage_for(path), path, DEFAULT_LIMITS.state_bytes)
+        states.keep_only([entry.name for entry in storage.try_entries(path)])
+        states.check()
+        states.read()
+        states.scan()
+        unfinished = {id for id, (state, _) in states.trials().items() if state.facts.status.unfinished}
+        if states.problems or any(
+            trial.id in unfinished for trial in recent
+        ):  # a problem: it is being written
+            return True
+    return False
 
 
 def _lost(trials: Sequence[Trial]) -> set[str]:

@@ -58,7 +58,7 @@ async def toggle_following(screen: BaseScreen, session: Session) -> None:
 
 async def _ask_for_folder(screen: BaseScreen, session: Session) -> str | None:
     """Return the folder for the best checkpoint, an empty string for none, or None if the user cancels."""
-    remembered = (followed_log(experiment).copy for experiment in session.snapshot.experiments)
+    remembered = (followed_log(experiment.path).copy for experiment in session.snapshot.experiments)
     hint = _HINT if session.has_followed or session.settings.command else f"{_HINT} {CODE_NOTICE}"
     suggested = next(filter(None, remembered), "")
     while typed := await screen.ask(Prompt(_TITLE, suggested, hint, suggestion=True)):
