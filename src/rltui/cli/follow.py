@@ -11,12 +11,13 @@ from rltui.evaluation.race.standings import Result, Standings
 from rltui.evaluation.settings import CODE_NOTICE, EvaluationSettings
 from rltui.export import place
 from rltui.model import Checkpoint, Error, EvaluationError, Experiment, Trial, UsageError
-from rltui.model.text import number, plural
+from rltui.model.text import plural
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
 from rltui.storage import absolute, name_of, parent_of
 from rltui.userdata import evaluations
+from rltui.views.tables.leaderboard import figure_of, interval_of
 
 
 def follow_run(
@@ -33,7 +34,7 @@ def follow_run(
         raise UsageError(f"--link and --copy both name {link}.", "Give each its own place.")
     if settings.command is None and not evaluations.any_stored():
         output.note(CODE_NOTICE)
-    progress = _Progress(link, copy)
+    progress = _Progress(link, copy, settings.score)
     callbacks = Callbacks(progress.show, on_note=output.note, on_warning=lambda text: output.warn([text]))
     with cancel_on_interrupt() as cancel:
         standings = follow(question, settings, copy, callbacks, cancel)
@@ -55,14 +56,15 @@ def follow_run(
 class _Progress:
     """Prints a line for each checkpoint, and moves the link whenever another becomes the best."""
 
-    def __init__(self, link: str | None, copy: str | None) -> None:
+    def __init__(self, link: str | None, copy: str | None, score: str) -> None:
         self.best: Result | None = None
+        self._score = score
         self._link = link
         self._copy = copy
 
     def show(self, newcomers: Sequence[Result], best: Result | None) -> None:
         before, self.best = self.best, best
-        output.note(*(_line(result, best) for result in newcomers))
+        output.note(*(_line(result, best, self._score) for result in newcomers))
         if self._link is not None and best is not None and (before and before.path) != best.path:
             try:
                 place.link(self._copy or best.path, self._link)
@@ -70,18 +72,19 @@ class _Progress:
                 output.warn([f"The link is not moved to the best so far. {error.cause}"])
 
 
-def _line(result: Result, best: Result | None) -> str:
+def _line(result: Result, best: Result | None, score: str) -> str:
     iteration = result.candidate.iteration
     name = result.candidate.name + ("" if iteration is None else f" (iter {iteration})")
     if result.failure is not None:
         return f"{name} failed: {result.failure.cause}"
-    interval = "" if result.low is None else f" ({number(result.low)} to {number(result.high)})"
-    line = f"{name} scores {number(result.mean)}{interval} in {plural(result.episodes, 'episode')}"
+    interval = "" if result.low is None else f" ({interval_of(result, score)})"
+    line = f"{name} scores {figure_of(result, score, result.score)}{interval}"
+    line += f" in {plural(result.episodes, 'episode')}"
     if best is None:
         return f"{line}."
     if best.candidate == result.candidate:
         return f"{line}: the best so far."
-    return f"{line}; {best.candidate.name} leads with {number(best.mean)}."
+    return f"{line}; {best.candidate.name} leads with {figure_of(best, score, best.score)}."
 
 
 def _export(standings: Standings, best: Result, link: str | None, form: str | None) -> None:

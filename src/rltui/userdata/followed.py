@@ -51,7 +51,10 @@ def past_results(experiments: Iterable[Experiment]) -> PastResults:
     for experiment in experiments:
         for one in followed_log(experiment.path).checkpoints:
             if result := stored_result(experiment.path, Identity(one.content, ""), one.conditions):
-                pair = one, result._replace(conditions=one.conditions)
+                race = (
+                    result.race if result.conditions.key == one.conditions.key else None
+                )  # of another score
+                pair = one, result._replace(conditions=one.conditions, race=race)
                 found.setdefault(f"{experiment.path}::{one.trial}", []).append(pair)
     return found
 

@@ -39,7 +39,7 @@ def test_an_ended_run_is_played_once_and_left_as_it_was(ended, tmp_path, own_hom
     before, winner = contents(ended), str(ended / "a" / "checkpoint_000001")
     done = run("eval", ended, *FOLLOW, "--copy", tmp_path / "best", "--link", tmp_path / "link", "--json")
     answer = json.loads(done.stdout)
-    assert (done.returncode, answer["best"], answer["settled"]) == (0, winner, False)
+    assert (done.returncode, answer["best"]) == (0, winner)
     assert [result["mean"] for result in answer["results"]] == [9, 8, 7, 6, 5, 4, 3, 2, 1]
     assert done.stderr.count(" scores ") == 9
     assert (held(tmp_path / "best"), os.readlink(tmp_path / "link")) == ("9", winner)
@@ -57,6 +57,11 @@ def test_an_ended_run_is_played_once_and_left_as_it_was(ended, tmp_path, own_hom
 )
 def test_the_question_chooses_the_trials(ended, options, winner):
     assert run("eval", ended, *FOLLOW, *options, "--format", "path").stdout == f"{ended / winner}\n"
+
+
+def test_every_checkpoint_plays_however_short_the_time(ended):
+    answer = ask("eval", ended, "--follow", "--command", COMMAND, "--seconds", 0.001)
+    assert [result["mean"] for result in answer["results"]] == [9, 8, 7, 6, 5, 4, 3, 2, 1]
 
 
 def test_it_says_why_there_is_nothing_to_play(ended, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ async def test_f_follows_until_it_is_pressed_again_and_the_curve_outlasts_the_ch
     training, best = LiveRun(tmp_path / "exp"), tmp_path / "best"
     training.save(7)
     async with opened(training.path) as tui:
-        tui.main.session.remember(command=COMMAND)
+        tui.main.session.remember(command=COMMAND, episodes=2)
         await tui.press("F")
         await tui.enter(str(tmp_path))
         await tui.sees("following did not make it")
@@ -47,6 +47,7 @@ async def test_it_asks_for_a_fix_then_moves_the_star_but_not_the_cursor(tmp_path
     trial = write_trial(tmp_path / "exp", "a", [1, 2])
     (trial / "checkpoint_000000" / "state.json").write_text("50")
     async with opened(tmp_path / "exp") as tui:
+        tui.main.session.remember(episodes=2)
         await tui.press("b", "F")
         await tui.sees("runs code from it")
         await tui.press("enter")

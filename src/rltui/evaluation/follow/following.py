@@ -27,6 +27,7 @@ from rltui.userdata.followed import Followed, remember_followed
 
 _MOST_NEWCOMERS = 7
 _SECONDS_FOR_EACH = 5.0  # A challenge's time for each entrant, unless the user gave a time or episodes.
+_MOST_ROUNDS = 6
 _POLL_SECONDS = 0.05
 
 
@@ -166,10 +167,7 @@ class _Challenges:
         self._contents = {one: self._contents.get(one) or _content(one.path) for one in field}
         self._playing = len(copied)
         self._report()
-        settings = replace(self._settings, low_priority=True)
-        if settings.seconds is None and settings.episodes is None:
-            settings = replace(settings, seconds=_SECONDS_FOR_EACH * len(field))
-        standings = self._evaluator.evaluate(field, settings, lambda _: self._report(), cancel)
+        standings = self._race(field, cancel)
         self._playing = 0
         if standings.cancelled:
             return None
@@ -188,6 +186,18 @@ class _Challenges:
         results.sort(key=lambda result: (result.candidate.iteration or 0, result.path))
         self._callbacks.on_played(results, ladder.best)
         return None
+
+    def _race(self, field: Sequence[Candidate], cancel: threading.Event) -> Standings:
+        """Race the field, and go on with more time where episodes are too slow for the first."""
+        settings = replace(self._settings, low_priority=True)
+        if settings.seconds is None and settings.episodes is None:
+            settings = replace(settings, seconds=_SECONDS_FOR_EACH * len(field))
+        for _ in range(_MOST_ROUNDS):
+            standings = self._evaluator.evaluate(field, settings, lambda _: self._report(), cancel)
+            if settings.seconds is None or not self._ladder.needs_time(standings):
+                break
+            settings = replace(settings, seconds=3 * max(settings.seconds, standings.seconds))
+        return standings
 
     def _fill_folder(self) -> None:
         champion, best = self._ladder.champion, self._ladder.best

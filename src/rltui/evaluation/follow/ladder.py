@@ -7,9 +7,11 @@ from dataclasses import replace
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.race.standings import Result, Standings
 from rltui.evaluation.settings import EvaluationSettings
+from rltui.userdata.played import no_better_than
 from rltui.userdata.records import INFO
 
 _FAILED_COMMANDS = 3  # A command that fails on this many checkpoints, and works on none, is itself at fault.
+_EPISODES_TO_WIN = 10
 _ABOUT_FAILURES = "could not be played"
 
 
@@ -22,7 +24,9 @@ class Ladder:
         """The newest of each kind, by its text without the numbers."""
         self._settings = settings
         self._results: dict[tuple[str, int | None], Result] = {}
-        self._last: Standings | None = None
+        self._outplayed: set[tuple[str, int | None]] = set()
+        """Those that have lost a settled race to the present champion."""
+        self._seconds = 0.0
 
     def __len__(self) -> int:
         return len(self._results)
@@ -39,6 +43,15 @@ class Ladder:
         # If the champion's files have changed since it was copied, the later copy is the whole one.
         rewritten = [one for one in newcomers if _key(one) == _key(champion)]
         return [*rewritten, champion, *(one for one in newcomers if one not in rewritten)]
+
+    def needs_time(self, standings: Standings) -> bool:
+        """Return whether a timed challenge left an entrant out, or would change the champion on a few episodes."""
+        winner = standings.best
+        if winner is None:
+            return False
+        fewest = min(_EPISODES_TO_WIN, self._settings.episodes or _EPISODES_TO_WIN)
+        is_hasty = winner.candidate != self.champion and standings.unsettled > 0 and winner.played < fewest
+        return is_hasty or any(not result.played and not result.failure for result in standings.results)
 
     def stopping(self, standings: Standings) -> list[Result]:
         """Return the failures of this challenge that the next checkpoints would meet as well."""
@@ -67,7 +80,7 @@ class Ladder:
         if winner and excused and before and self._goodness(winner) <= self._goodness(before):
             winner = None
         if winner is not None and winner.candidate != self.champion:
-            self.champion = winner.candidate
+            self.champion, self._outplayed = winner.candidate, set()
             self._results = {key: _beaten(result) for key, result in self._results.items()}
         if excused is not None and winner is None:
             self.warnings["champion"] = (
@@ -78,23 +91,52 @@ class Ladder:
             if self.champion is None or key != _key(self.champion) or result is winner:
                 reused = self._results.get(key, result).reused  # its own earlier challenges do not count
                 self._results[key] = replace(named if winner else _beaten(named), reused=reused)
+        if winner is not None and standings.settled:
+            self._outplayed |= {_key(result.candidate) for result in standings.results}
+        self._seconds += standings.seconds
+        self.warnings = {
+            kind: text for kind, text in self.warnings.items() if not text.startswith("The winner")
+        }
         self.warnings |= {re.sub(r"[\d,]+", "", w): w for w in standings.warnings if _ABOUT_FAILURES not in w}
-        self._last = standings if winner else None
 
     def standings(self, *, cancelled: bool) -> Standings:
         """Return every checkpoint's latest result, with the champion first."""
-        best = self.best
-        others = [result for result in self._results.values() if result is not best]
-        others.sort(key=lambda one: (one.failure is not None, one.state != "tied", -self._goodness(one)))
-        first = [replace(best, state="waiting" if cancelled else "won" if others else "done")] if best else []
-        warnings = list(self.warnings.values())
-        if best and (failed := sum(result.failure is not None for result in others)):
-            warnings.append(f"{failed} of {len(self)} checkpoints {_ABOUT_FAILURES}, and may be better.")
-        standings = Standings(self._settings, (*first, *others), True, cancelled, warnings=tuple(warnings))
-        # The risks of separate challenges add up, so only a race of all can settle who is best.
-        if (last := self._last) and len(last.results) >= len(self) and not cancelled:
-            return replace(standings, decisive=last.decisive, settled=last.settled, unsettled=last.unsettled)
-        return standings
+        settings, warnings = self._settings, tuple(self.warnings.values())
+        if (best := self.best) is None or best.mean is None:
+            return Standings(settings, tuple(self._results.values()), True, cancelled, warnings=warnings)
+        failed = [one for one in self._results.values() if one.failure is not None]
+        rivals = [
+            replace(
+                one,
+                lost_with=None if one.mean is None else no_better_than(best.mean, one.mean, settings.mode),
+            )
+            for one in sorted(self._results.values(), key=self._goodness, reverse=True)
+            if one is not best and one.failure is None
+        ]
+        if failed:
+            warnings += (f"{len(failed)} of {len(self)} checkpoints {_ABOUT_FAILURES}, and may be better.",)
+        unsettled = sum(not self._is_behind(one, best) for one in rivals)
+        return Standings(
+            settings,
+            (
+                replace(best, state="waiting" if cancelled else "won" if len(self) > 1 else "done"),
+                *rivals,
+                *failed,
+            ),
+            finished=True,
+            cancelled=cancelled,
+            settled=bool(rivals) and not unsettled and not cancelled,
+            unsettled=unsettled,
+            warnings=warnings,
+            seconds=self._seconds,
+        )
+
+    def _is_behind(self, rival: Result, best: Result) -> bool:
+        """Return whether it lost a settled race to the champion, or their intervals lie apart."""
+        lower, upper = (rival.high, best.low) if self._settings.mode == "max" else (best.high, rival.low)
+        return _key(rival.candidate) in self._outplayed or (
+            lower is not None and upper is not None and lower < upper
+        )
 
     def _goodness(self, result: Result) -> float:
         if result.mean is None:

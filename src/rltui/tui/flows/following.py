@@ -20,10 +20,11 @@ from rltui.tui.state.following import Following
 from rltui.tui.state.session import Session
 from rltui.tui.widgets.background import Job
 from rltui.userdata.followed import followed_log
+from rltui.userdata.played import score_text
 from rltui.views.tables.leaderboard import failures
 
 _TITLE = "Play each new checkpoint, and keep the best in"
-_HINT = "Name a folder that outlasts num_to_keep, or leave it empty for no copy."
+_HINT = "Name a folder for a copy that Ray will not delete, or leave it empty."
 _DIALOG_POLL_SECONDS = 0.2
 
 
@@ -132,4 +133,4 @@ def _described(session: Session, result: Result) -> str:
     trial = next((one for one in session.snapshot.trials if one.id == candidate.trial), None)
     whose = f"{session.view.table.name(trial)} " if trial and len(session.snapshot.trials) > 1 else ""
     which = name_of(result.path) if candidate.iteration is None else f"iter {candidate.iteration}"
-    return text.printable(f"{text.number(result.mean)} ({whose}{which})")
+    return text.printable(f"{score_text(result.score, result.is_rate)} ({whose}{which})")

@@ -6,6 +6,7 @@ from rltui.analysis.compare.budget import positions
 from rltui.analysis.ranking.metric import Metric
 from rltui.model import Trial, metrics
 from rltui.model.metrics import Axis
+from rltui.storage import name_of
 from rltui.userdata.followed import Followed
 from rltui.userdata.played import Played, StoredResults, played_among
 from rltui.userdata.records import INFO, LENGTH, RETURN, StoredResult
@@ -30,22 +31,21 @@ def played_curve(
 
     `past` gives the results of followed checkpoints, which count where the checkpoint is gone.
     """
-    results: dict[str, list[StoredResult]] = {}
-    iterations: dict[str, int] = {}
+    saved = (one for one in trial.checkpoints or () if stored.get(one.path))
+    iterations = {one.path: one.iteration for one in saved if one.iteration is not None}
+    on_disk = {(name_of(path), iteration) for path, iteration in iterations.items()}
+    gone: dict[str, list[StoredResult]] = {}
     for followed, result in past:
-        key = f"{followed.name} at {followed.iteration}"
-        iterations[key] = followed.iteration
-        results.setdefault(key, []).append(result)
-    for checkpoint in trial.checkpoints or ():
-        if checkpoint.iteration is not None and (own := stored.get(checkpoint.path)):
-            key = f"{checkpoint.name} at {checkpoint.iteration}"
-            iterations[key], results[key] = checkpoint.iteration, list(own)
-    played = {key: one for key, one in played_among(results, results).items() if one.fault is None}
+        if (followed.name, followed.iteration) not in on_disk:
+            iterations[key := f"{followed.name} at {followed.iteration}"] = followed.iteration
+            gone.setdefault(key, []).append(result)
+    results = played_among({**stored, **gone}, iterations)
+    played = {key: one for key, one in results.items() if one.fault is None}
     if not played or not len(trial.history):
         return None
     (x, x_label), row_of = positions(trial, axis), row_finder(trial)
-    rows = ((row_of(iterations[key]), one.mean) for key, one in played.items())
-    points = sorted((float(x[row]), mean) for row, mean in rows if row >= 0)
+    rows = ((row_of(iterations[key]), one.score) for key, one in played.items())
+    points = sorted((float(x[row]), score) for row, score in rows if row >= 0)
     if not points:
         return None
     first = next(iter(played.values()))
