@@ -45,7 +45,7 @@ class Ladder:
         return [*rewritten, champion, *(one for one in newcomers if one not in rewritten)]
 
     def needs_time(self, standings: Standings) -> bool:
-        """Return whether a timed challenge left an entrant out, or would change the champion on a few episodes."""
+        """Return whether a timed challenge left an entrant out, or chose a new champion on few episodes."""
         winner = standings.best
         if winner is None:
             return False
