@@ -4,6 +4,7 @@ import shutil
 import signal
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,7 @@ from tests.evaluation.support import contents, rltui_eval
 from tests.support import ask, lines, played, refusal, row, run, wait_for, write_trial
 
 pytestmark = pytest.mark.slow
+DI_ENGINE_RUN = Path(__file__).parents[2] / "fixtures" / "di_engine" / "serial-rerun"
 FOLLOW = ("--follow", "--command", COMMAND, "--episodes", 2)
 
 
@@ -62,6 +64,16 @@ def test_the_question_chooses_the_trials(ended, options, winner):
 def test_every_checkpoint_plays_however_short_the_time(ended):
     answer = ask("eval", ended, "--follow", "--command", COMMAND, "--seconds", 0.001)
     assert [result["mean"] for result in answer["results"]] == [9, 8, 7, 6, 5, 4, 3, 2, 1]
+
+
+def test_a_checkpoint_that_is_one_file_is_kept_across_a_restart(tmp_path):
+    experiment = shutil.copytree(DI_ENGINE_RUN, tmp_path / "exp")
+    (experiment / "ckpt").mkdir(exist_ok=True)
+    for file in [*experiment.rglob("*.pth.tar"), experiment / "ckpt" / "iteration_0.pth.tar"]:
+        file.write_text("7" if file == experiment / "ckpt" / "iteration_0.pth.tar" else "1")
+    options = "--follow", "--command", "cat {path}", "--episodes", 1, "--copy", tmp_path / "best"
+    os.unlink(ask("eval", experiment, *options)["best"])
+    assert ask("eval", experiment, *options)["best"] == str(tmp_path / "best" / "iteration_0.pth.tar")
 
 
 def test_it_says_why_there_is_nothing_to_play(ended, tmp_path, monkeypatch):
@@ -229,3 +241,12 @@ def test_a_missing_env_stops_it_at_once(saved, tmp_path):
     final = follow(Question((str(training.path),)), EvaluationSettings(episodes=1))
     assert (final.best, final.failure.kind) == (None, "module")
     assert final.results[0].path == str(training.path / "a" / "checkpoint_000000")
+
+
+def test_a_copy_gets_the_trial_and_the_protection_of_its_deleted_original(ended, evaluator):
+    original = str(ended / "b" / "checkpoint_000000")
+    with PrivateCopies() as copies:
+        copy = copies.add(original, original)
+        shutil.rmtree(original)
+        context = evaluator.context_for([copy], EvaluationSettings(), originals={copy: original})
+    assert (context.trials[copy].id, str(ended / "b") in context.protected) == ("b", True)

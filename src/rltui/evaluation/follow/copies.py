@@ -62,9 +62,10 @@ class PrivateCopies(AbstractContextManager["PrivateCopies"]):
         try:
             is_file = (stat := storage.stat(source)) is not None and not stat.is_folder
             copy = place.copy(source, trial if is_file else trial / name_of(original), cancel)
-            for name in _BESIDE:
+            for beside in (join(parent_of(original), name) for name in _BESIDE):
                 with suppress(ReadError):
-                    place.copy(join(parent_of(original), name), trial, cancel)
+                    if storage_for(beside).stat(beside):
+                        place.copy(beside, trial, cancel)
         except BaseException:
             shutil.rmtree(slot, ignore_errors=True)
             raise
