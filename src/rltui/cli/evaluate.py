@@ -8,7 +8,7 @@ import click
 from rltui.cli import INTERRUPTED, output
 from rltui.cli.delivery import FORMATS, check_places, deliver, print_as
 from rltui.cli.options import json_option, question_options
-from rltui.cli.playing import cancel_on_interrupt, live_leaderboard, report, with_rerun
+from rltui.cli.playing import cancel_on_interrupt, live_leaderboard, offer_more, report, with_rerun
 from rltui.evaluation.client.evaluator import Evaluator
 from rltui.evaluation.entrants import entrants
 from rltui.evaluation.settings import (
@@ -119,6 +119,7 @@ def command(
             with cancel_on_interrupt() as cancel, live_leaderboard() as show:
                 standings = evaluator.evaluate(found.candidates, settings, show, cancel)
             report(standings, found.warnings, as_json=as_json, to_stdout=form is None)
+            offer_more(standings)
         if standings.best is None:
             if standings.cancelled:
                 return INTERRUPTED

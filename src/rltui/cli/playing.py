@@ -47,16 +47,14 @@ def report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_s
         share = f"{standings.reused} of {plural(standings.played, 'episode')}"
         output.note(f"Reused {share} from earlier evaluations; --no-cache plays them again.")
     if as_json:
-        _offer_more(standings)
         output.print_json(standings.to_json(), warnings)
         return
     if standings.failure is None:
         _print_standings(standings, to_stdout=to_stdout)
-        _offer_more(standings)
     output.warn(warnings)
 
 
-def _offer_more(standings: Standings) -> None:
+def offer_more(standings: Standings) -> None:
     if could_use_more(standings):
         settings = standings.settings
         more = "without --episodes" if settings.episodes else f"with --seconds {4 * settings.time_limit:g}"

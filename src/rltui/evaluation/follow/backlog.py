@@ -4,10 +4,11 @@ Ray leaves no end marker, and may delete a checkpoint a moment after saving it. 
 soon as it is seen, and the copy is played only once the original has stopped changing or has been deleted.
 """
 
+import math
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, scored
 from rltui.evaluation.follow.copies import PrivateCopies
@@ -78,6 +79,13 @@ class Backlog:
             for one in taken:
                 del self._waiting[one.entry.path]
         return taken
+
+    def with_promise(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """Return the candidates with their training scores as promise. If one lacks it, none has any."""
+        promises = [self._ranking.goodness(one.training_value) for one in candidates]
+        if -math.inf in promises:
+            return list(candidates)
+        return [replace(one, promise=promise) for one, promise in zip(candidates, promises, strict=True)]
 
     def _by_promise(self) -> list[Arrival]:
         def promise(one: Arrival) -> tuple[float, float, int]:

@@ -163,7 +163,7 @@ class _Challenges:
         """Race these against the champion. Return the final standings if following cannot go on."""
         ladder = self._ladder
         copied = {replace(a.candidate, path=a.copy, original=a.entry.path): a for a in arrivals if a.copy}
-        field = ladder.field(list(copied))
+        field = self._lookout.backlog.with_promise(ladder.field(list(copied)))
         self._contents = {one: self._contents.get(one) or _content(one.path) for one in field}
         self._playing = len(copied)
         self._report()

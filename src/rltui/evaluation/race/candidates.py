@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rltui.analysis.ranking.environments import distinct_environments
 from rltui.analysis.ranking.rank import RankedCheckpoint
@@ -22,7 +22,7 @@ class Candidate:
     training_value: float | None = None
     algorithm: str | None = None
     """Needed for a checkpoint from before Ray 2.2, which does not record its algorithm."""
-    promise: float = 0.0
+    promise: float = field(default=0.0, compare=False)
     """How good training made it look beside the other candidates, on any scale. Higher is better."""
     original: str | None = None
     """If `path` is a private copy, the checkpoint that it was made from. That may be gone by now."""

@@ -15,7 +15,7 @@ from rltui.model.numbers import Floats
 _CLEARLY_AHEAD = 1.28  # In standard deviations, which is a chance of 90%.
 
 
-class Rules(NamedTuple):
+class Terms(NamedTuple):
     promise: Floats
     tolerance: Tolerance
     ceiling: float | None
@@ -43,26 +43,26 @@ def in_order_of(promise: Floats) -> list[int]:
 class Look:
     """`scores` has each entrant that is still in the race, in order of promise. At least one has a score."""
 
-    def __init__(self, scores: Mapping[int, Floats], rules: Rules, leader: int | None = None) -> None:
-        self._given, self._rules = scores, rules
+    def __init__(self, scores: Mapping[int, Floats], terms: Terms, leader: int | None = None) -> None:
+        self._given, self._terms = scores, terms
         self._scored = [one for one, own in scores.items() if not np.isnan(own).all()]
         # In these units no square of a score overflows.
         unit = max(float(np.nanmax(np.abs(scores[one]))) for one in self._scored) or 1.0
         self._scores = {one: own / unit for one, own in scores.items()}
-        self._tolerance = rules.tolerance.in_units_of(unit)
+        self._tolerance = terms.tolerance.in_units_of(unit)
         self._places = {one: place for place, one in enumerate(scores)}
-        self._beliefs = beliefs.from_episodes(list(self._scores.values()), rules.promise[list(scores)])
+        self._beliefs = beliefs.from_episodes(list(self._scores.values()), terms.promise[list(scores)])
         seen = max(float(np.nanmax(self._scores[one])) for one in self._scored)
-        self._highest = seen if rules.ceiling is None else rules.ceiling / unit
+        self._highest = seen if terms.ceiling is None else terms.ceiling / unit
         self.all_zero = not any(np.nan_to_num(own).any() for own in scores.values())
 
-        perfect = self._against_ceiling() if rules.ceiling is not None else {}
+        perfect = self._against_ceiling() if terms.ceiling is not None else {}
         if leader is None and perfect:
             leader = max(perfect, key=lambda one: (perfect[one], self._mean(one)))
         elif leader is None:
             leader = max(self._scored, key=lambda one: self._beliefs.means[self._places[one]].round(12))
         self.leader: int = leader
-        self._enough = needed(in_order_of(rules.promise).index(leader), len(rules.promise))
+        self._enough = needed(in_order_of(terms.promise).index(leader), len(terms.promise))
         self.near_ceiling = perfect[leader] / self._enough if leader in perfect else None
         """If the leader seems near the ceiling, the share of the evidence that would prove it."""
 
@@ -75,7 +75,7 @@ class Look:
                 shared = min(len(own), len(other))
                 near, worse = (
                     evidence(own, other, tolerance, self._highest) / self._enough
-                    if shared >= self._rules.fewest
+                    if shared >= self._terms.fewest
                     else 0.0
                     for tolerance in (self._tolerance, EXACT)
                 )
@@ -90,10 +90,10 @@ class Look:
 
     def at_the_end(self) -> "Look":
         """Return this look, or one led by the most promising entrant if play has not clearly overruled it."""
-        favourite, promise = self._scored[0], self._rules.promise
+        favourite, promise = self._scored[0], self._terms.promise
         lead, doubt = self._lead_over(favourite)
         if self.unsettled and promise[favourite] > promise[self.leader] and lead < _CLEARLY_AHEAD * doubt:
-            return Look(self._given, self._rules, favourite)
+            return Look(self._given, self._terms, favourite)
         return self
 
     def outcome(self) -> Outcome[int]:

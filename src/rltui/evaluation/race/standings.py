@@ -139,7 +139,7 @@ class Standings:
     def failure(self) -> PlayFailure | None:
         """Return a failure if nothing could be played, preferring one that a setting can fix."""
         failures = [result.failure for result in self.results if result.failure is not None]
-        if len(failures) < len(self.results):
+        if not failures or len(failures) < len(self.results):
             return None
         return min(failures, key=lambda failure: failure.kind not in ("module", "python", "command"))
 

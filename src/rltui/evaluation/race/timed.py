@@ -11,8 +11,9 @@ from typing import Protocol
 
 import numpy as np
 
-from rltui.evaluation.race.look import Look, Rules, in_order_of
+from rltui.evaluation.race.look import Look, Terms, in_order_of
 from rltui.evaluation.race.outcome import FEWEST_FRESH, Outcome
+from rltui.evaluation.race.statistics import capped
 from rltui.evaluation.race.tolerance import Tolerance
 
 _MOST_EPISODES = 20_000  # For one entrant. It keeps the stored results small.
@@ -25,6 +26,7 @@ _ROUND_SHARE = 1 / 12
 _GROWTH = 1.5
 _SCORING_SHARE = 0.25
 _FRESH_EPISODES = range(30, 1001)
+_FRESH_FOR_TAILS = 300  # With fewer, rare bad episodes often go unseen, and the interval misses.
 _GIVE_UP_UNSCORED = 20
 _GIVE_UP_ALL_ZERO = 300  # After this many, a rate of 1% would have shown with 95% certainty.
 
@@ -130,7 +132,7 @@ class TimedRace:
             fewest = int(
                 min(fewest, _THOROUGH_SHARE * self._seconds / sum(map(self._costs.__getitem__, scores)))
             )
-        return Look(scores, Rules(self._promise, self._tolerance, ceiling, fewest))
+        return Look(scores, Terms(self._promise, self._tolerance, ceiling, fewest))
 
     def _steps(self, look: Look) -> list[dict[int, int]]:
         """Return what would be worth playing next, as counts of episodes, with the most useful first."""
@@ -180,6 +182,9 @@ class TimedRace:
         unit = float(np.nanmax(np.abs(own))) or 1.0
         width = self._tolerance.in_units_of(unit).at(float(np.nanmean(own / unit)))
         count = min((2 * np.nanstd(own / unit) / max(width, 1e-9)) ** 2, _FRESH_EPISODES[-1])
+        if not capped(own[~np.isnan(own)].tolist()):  # the interval of capped scores allows for a tail
+            cost = self._costs.get(winner) or math.ulp(0)
+            count = max(count, min(_FRESH_FOR_TAILS, _SCORING_SHARE / 2 * self._seconds / cost))
         return min(max(math.ceil(count), _FRESH_EPISODES[0]), self._most_fresh)
 
     def _time_to_score(self, winner: int) -> float:
