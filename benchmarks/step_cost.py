@@ -60,7 +60,9 @@ def train(case: str, width: int) -> None:
             env_to_module.FlattenObservations(),
         ],
     }.get(case, list)
-    model = {"fcnet_hiddens": [width, width], "use_lstm": case == "LSTM", "lstm_cell_size": width}
+    model = {"fcnet_hiddens": [width, width]}
+    if case == "LSTM":
+        model.update(use_lstm=True, lstm_cell_size=width, max_seq_len=20)
     config = (
         PPOConfig()
         .environment(Pictured if case == "Frame stacking" else CASES[case])

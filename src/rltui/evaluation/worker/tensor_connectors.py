@@ -65,7 +65,7 @@ class Flatten(TensorConnector):
     def transform(self, observation: Any, reward: Any, state: State, next_state: State) -> Any:
         if self._removed:
             observation = {key: part for key, part in observation.items() if key not in self._removed}
-        columns = []
+        columns: list[Any] = []
         for part, space in zip(tree.flatten(observation), self._spaces):
             if hasattr(space, "nvec"):
                 starts = getattr(space, "start", np.zeros_like(space.nvec))
