@@ -3,8 +3,8 @@
     python benchmarks/step_cost.py [--before SRC]
 
 It trains PPO briefly for each case, with a small network and with one of RLlib's default size. A worker then
-answers a request for about 30,000 steps, after it has restored the checkpoint. "Bare" gives one env the same
-seeds and actions, resets included. `--before` names the `src` folder of another version to measure too.
+answers a request for a second or two of episodes, with the checkpoint restored and its envs created. "Bare"
+gives one env the same seeds and actions, resets included. `--before` names another version's `src` folder.
 """
 
 import argparse
@@ -20,8 +20,8 @@ import gymnasium as gym
 import numpy as np
 from evaluation_sweep import FOLDER
 
-STEPS = 30_000
-REPEATS = 3
+SECONDS = 1.5
+REPEATS = 2
 WIDTHS = (32, 256)
 CASES = {
     "No connector": "CartPole-v1",
@@ -77,7 +77,7 @@ def train(case: str, width: int) -> None:
             learner_connector=lambda *_: learner.frame_stacking.FrameStackingLearner(num_frames=4)
         )
     algorithm = config.rl_module(model_config=model).build_algo()
-    for _ in range(3):
+    for _ in range(30 if case == "Flatten" else 3):  # An untrained walker soon falls through the ice.
         algorithm.train()
     algorithm.save(str(path_of(case, width)))
     algorithm.stop()
@@ -129,7 +129,8 @@ def measure(jobs, path: Path) -> dict[str, float]:
         start = time.process_time()
         return 1e6 / function() * (time.process_time() - start)
 
-    episodes = round(STEPS * 32 / play(32))
+    steps = play(32)
+    episodes = max(32, round(32 * SECONDS * 1e6 / (steps * timed(lambda: play(32)))))
     actions, advance = defaultdict(list), Rollout.advance
     Rollout.advance = lambda self, action: (actions[self.seed].append(action), advance(self, action))
     steps = play(episodes)

@@ -210,6 +210,7 @@ def main(folder, names):
     register_env("noise", Noise)
     # Both sides must get the same batches under any load, or they would round differently.
     episodes._REFILL_SECONDS = episodes._CREATION_SECONDS = float("inf")
+    episodes.WIDE_BATCH = episodes.BATCH
     played = {"chains": {}}
     for name in names:
         train(name, folder)

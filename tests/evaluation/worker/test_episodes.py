@@ -75,6 +75,8 @@ def short_batches(monkeypatch):
     monkeypatch.setattr(episodes, "_REFILL_STEPS", 1500)
     monkeypatch.setattr(episodes, "_REFILL_SECONDS", float("inf"))
     monkeypatch.setattr(episodes, "_CREATION_SECONDS", float("inf"))
+    monkeypatch.setattr(episodes, "_QUICK_CREATION_SECONDS", float("inf"))
+    monkeypatch.setattr(episodes, "_WIDE_BATCH_SECONDS", float("inf"))
 
 
 def play(runner, seeds, singly=False):
@@ -102,6 +104,7 @@ def test_an_episode_depends_only_on_its_seed_and_whole_batches_are_the_first_see
 
 
 def test_a_batch_refills_its_envs_until_its_steps_or_its_time_are_up(monkeypatch):
+    monkeypatch.setattr(episodes, "_WIDE_BATCH_SECONDS", 0)
     agent = Idle()
     first, *later = batch_ends(play(episodes.EpisodeRunner(agent), range(200)))
     assert first > 2 * episodes.BATCH
@@ -109,6 +112,16 @@ def test_a_batch_refills_its_envs_until_its_steps_or_its_time_are_up(monkeypatch
     assert agent.created == max(agent.sizes) == episodes.BATCH
     monkeypatch.setattr(episodes, "_REFILL_SECONDS", 0)
     assert batch_ends(play(episodes.EpisodeRunner(agent), range(70))) == [32, 64, 70]
+
+
+@pytest.mark.parametrize("slow", [None, "_QUICK_CREATION_SECONDS", "_WIDE_BATCH_SECONDS"])
+def test_only_an_env_that_is_quick_to_create_and_to_play_gets_wide_batches(monkeypatch, slow):
+    if slow:
+        monkeypatch.setattr(episodes, slow, 0)
+    agent = Idle()
+    play(episodes.EpisodeRunner(agent), range(300))
+    assert agent.sizes[0] == episodes.BATCH
+    assert agent.created == max(agent.sizes) == (episodes.BATCH if slow else episodes.WIDE_BATCH)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import deque
 from contextlib import suppress
@@ -13,6 +14,10 @@ from .failure import Failed
 from .rollout import Rollout
 
 BATCH = 32
+WIDE_BATCH = 128
+"""For an env that is quick to create and has quick episodes. There, calling the network costs most."""
+_QUICK_CREATION_SECONDS = 0.005
+_WIDE_BATCH_SECONDS = 2.0
 _CREATION_SECONDS = 2.0
 """The time allowed for creating copies of the environment, since some simulators start slowly."""
 _PROGRESS_SECONDS = 0.5
@@ -20,7 +25,7 @@ _REFILL_STEPS = 20_000
 _REFILL_SECONDS = 1.0
 """A batch starts no more episodes after either of these, because only whole batches count.
 
-A fast env reaches the steps first, so it gets the same batches, and so the same rounding, in every run.
+A fast env reaches the steps first, so its batches, and with them the rounding, seldom depend on timing.
 """
 
 
@@ -31,6 +36,7 @@ class EpisodeRunner:
         self.agent = agent
         self._envs: list[Any] = []
         self._capacity = BATCH if _batches(agent) else 1
+        self._may_widen = False
 
     def play(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         waiting = deque(request["seeds"])
@@ -62,6 +68,7 @@ class EpisodeRunner:
         deadline = time.monotonic() + _CREATION_SECONDS
         while len(self._envs) < min(wanted, self._capacity):
             seeding.seed_all(0)
+            began = time.monotonic()
             try:
                 env = self.agent.create_env()
             except Failed:
@@ -72,8 +79,9 @@ class EpisodeRunner:
             refused = env is None or any(_innermost(env) is _innermost(other) for other in self._envs)
             if not refused:
                 self._envs.append(env)
+                self._may_widen = self._may_widen or time.monotonic() < began + _QUICK_CREATION_SECONDS
             if refused or time.monotonic() > deadline:
-                self._capacity = len(self._envs)
+                self._capacity, self._may_widen = len(self._envs), False
         return min(wanted, self._capacity)
 
     def _play_batch(
@@ -88,13 +96,16 @@ class EpisodeRunner:
         rollouts = [Rollout(self.agent, env, waiting.popleft(), *limits) for env in envs]
         together, shared = len(envs) > 1, self._shared_generators()
         detector = seeding.DrawDetector(shared) if together else None
-        began, steps = time.monotonic(), 0
+        began = now = time.monotonic()
+        steps, longest, quickest_step = 0, 0, math.inf
         next_progress = began + _PROGRESS_SECONDS
         while rollouts:
             for rollout, action in zip(rollouts, self.agent.act([rollout.state for rollout in rollouts])):
                 rollout.advance(action)
             steps += len(rollouts)
-            now = time.monotonic()
+            before, now = now, time.monotonic()
+            longest = max(longest, rollouts[0].steps)
+            quickest_step = min(quickest_step, (now - before) / len(rollouts))
             if now > next_progress:
                 next_progress = now + _PROGRESS_SECONDS
                 yield {"event": "progress", "step": rollouts[0].steps}
@@ -103,7 +114,7 @@ class EpisodeRunner:
             if not ended and steps > len(envs):
                 continue
             if detector and detector.has_drawn():
-                self._capacity = 1
+                self._capacity, self._may_widen = 1, False
                 waiting.extendleft(rollout.seed for rollout in reversed(rollouts))
                 return
             rollouts = [rollout for rollout in rollouts if not rollout.over]
@@ -114,6 +125,10 @@ class EpisodeRunner:
                 if goes_on:
                     rollouts.append(Rollout(self.agent, rollout.env, waiting.popleft(), *limits))
             detector = detector and seeding.DrawDetector(shared)
+        if self._may_widen and len(envs) >= BATCH:
+            # The quickest step is the one that the machine's load has slowed least.
+            is_quick = WIDE_BATCH * longest * quickest_step < _WIDE_BATCH_SECONDS
+            self._capacity = WIDE_BATCH if is_quick else BATCH
 
     def _shared_generators(self) -> list[Any]:
         """Return the agent's generators, and the spaces that the envs share, as those of a class."""
