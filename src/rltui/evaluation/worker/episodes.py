@@ -55,7 +55,8 @@ class EpisodeRunner:
 
     def switch_to(self, agent: Agent) -> None:
         """Play this agent from now on if it can use these envs, which saves creating them again."""
-        if agent.env_key is not None and agent.env_key == self.agent.env_key and _batches(agent):
+        same_env = agent.env_key is not None and agent.env_key == self.agent.env_key
+        if same_env and _batches(agent) == _batches(self.agent):
             self.agent = agent
 
     def close(self) -> None:
@@ -114,7 +115,7 @@ class EpisodeRunner:
             if not ended and steps > len(envs):
                 continue
             if detector and detector.has_drawn():
-                self._capacity, self._may_widen = 1, False
+                self._capacity, self.agent.batches = 1, False  # The agent outlives this runner.
                 waiting.extendleft(rollout.seed for rollout in reversed(rollouts))
                 return
             rollouts = [rollout for rollout in rollouts if not rollout.over]
