@@ -100,7 +100,7 @@ def test_an_episode_depends_only_on_its_seed_and_whole_batches_are_the_first_see
     ends = batch_ends(events)
     assert ends[-1] == len(seeds)
     assert all(sorted(event["seed"] for event in events[:end]) == list(range(end)) for end in ends)
-    assert (len(ends) < 5) == agent.batches == (draw in ("nothing", "its own space"))
+    assert (len(ends) < 5) == (not agent.shares_generators) == (draw in ("nothing", "its own space"))
 
 
 def test_a_batch_refills_its_envs_until_its_steps_or_its_time_are_up(monkeypatch):

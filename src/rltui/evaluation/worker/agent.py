@@ -46,6 +46,8 @@ class Agent(ABC):
     """The policies whose rewards make up a multi-agent episode's score."""
     generators: Sequence[Any] = ()
     """The random generators that its policies hold."""
+    shares_generators = False
+    """Set once its episodes have drawn from a shared generator, so that later ones play singly."""
     env_key: str | None = None
     """Agents with the same key create the same env, so one may play in the other's copies."""
 

@@ -115,7 +115,7 @@ class EpisodeRunner:
             if not ended and steps > len(envs):
                 continue
             if detector and detector.has_drawn():
-                self._capacity, self.agent.batches = 1, False  # The agent outlives this runner.
+                self._capacity, self.agent.shares_generators = 1, True
                 waiting.extendleft(rollout.seed for rollout in reversed(rollouts))
                 return
             rollouts = [rollout for rollout in rollouts if not rollout.over]
@@ -138,7 +138,7 @@ class EpisodeRunner:
 
 
 def _batches(agent: Agent) -> bool:
-    return agent.batches and not agent.seats_keep_state
+    return agent.batches and not (agent.seats_keep_state or agent.shares_generators)
 
 
 def _innermost(env: Any) -> Any:
