@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import copy
 import inspect
+import sys
 from collections import defaultdict
-from typing import Any, Callable, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any, Callable, Iterator, Sequence
 
 import torch
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.connectors import connector_v2
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
@@ -89,7 +93,7 @@ class ModuleAgent(Agent):
         register_env(_ENV_NAME, _creator)
         _creators[:] = [create]
         doing = f"Building the policy for {self.environment.route} failed"
-        with failing_as("episode", doing, "Check that this is the env of training."):
+        with failing_as("episode", doing, "Check that this is the env of training."), _quick_stack():
             runner = Runner(config=self.config)
         if runner.env is not runner.made:
             cause = "on_environment_created wraps the whole vector of envs. That is not repeated here,"
@@ -206,6 +210,24 @@ class _MultiAgentState(_ModuleState):
         if agent_id not in self._policies:
             self._policies[agent_id] = str(self.episode.module_for(agent_id))
         return self._policies[agent_id]
+
+
+@contextmanager
+def _quick_stack() -> Iterator[None]:
+    """Spare RLlib's connectors a search for the source of each frame, which can take most of a restore.
+
+    Each one calls `inspect.stack()`, only to get its caller's frame.
+    """
+
+    def stack() -> list[Any]:
+        return [SimpleNamespace(frame=sys._getframe(depth)) for depth in (1, 2)]
+
+    original = getattr(connector_v2, "inspect", inspect)
+    connector_v2.inspect = SimpleNamespace(**{**vars(original), "stack": stack})
+    try:
+        yield
+    finally:
+        connector_v2.inspect = original
 
 
 def _creator(_: Any) -> Any:
