@@ -53,3 +53,18 @@ def test_damage_is_a_python_warning(tmp_path):
         file.write("{oops}\n")
     with pytest.warns(UserWarning, match="Line 2"):
         assert len(rltui.load(tmp_path).trials()) == 1
+
+
+@pytest.mark.slow
+def test_evaluate_plays_twenty_episodes_of_one_and_races_several(tmp_path):
+    trial = write_trial(tmp_path / "exp", "a", [9, 200, 30])
+    poor, best, middling = sorted(trial.glob("checkpoint_*"))
+    options = {"command": "cat {path}/state.json", "seconds": 10_000}
+    alone = rltui.evaluate(poor, **options)
+    assert (alone.episodes, alone.mean, alone.settled, alone.rating) == (20, 9, False, None)
+    winner = rltui.evaluate([poor, middling], mode="min", **options)
+    assert (winner.path, winner.mean, winner.settled) == (str(poor), 9, True)
+    assert rltui.evaluate(tmp_path / "exp", top=2, copy=tmp_path / "copy", **options).path == str(best)
+    assert (tmp_path / "copy" / "state.json").read_text() == "200"
+    with pytest.raises(rltui.Error, match="--top does not apply"):
+        rltui.evaluate(tmp_path / "exp", top=2, follow=True, **options)

@@ -11,7 +11,7 @@ from warnings import warn
 
 from rltui.analysis.pick.warnings import about_checkpoint_table, mixed_environments
 from rltui.analysis.ranking.rank import Scope
-from rltui.model import EvaluationError, Mode
+from rltui.model import EvaluationError, Mode, UsageError
 from rltui.query.answers import checkpoint_fields, ranking_fields, trial_fields
 from rltui.query.best import candidates_of, pick_best
 from rltui.query.question import Question
@@ -70,6 +70,10 @@ class Evaluation:
     """How many episodes were stopped at the step limit."""
     env: str | None = None
     """The env that was played, in words."""
+    settled: bool = False
+    """After a race, whether no rival is better by more than the tolerance, at 95%."""
+    rating: float | None = None
+    """After cross-play, its rating."""
 
 
 class Experiment:
@@ -163,8 +167,8 @@ def load(
 
 
 def evaluate(
-    checkpoint: str | os.PathLike[str],
-    episodes: int = 20,
+    checkpoint: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    episodes: int | None = None,
     *,
     seed: int = 0,
     explore: bool = False,
@@ -184,24 +188,58 @@ def evaluate(
     env_from: Literal["training", "evaluation"] = "training",
     policy: str | None = None,
     score: str = "return",
+    top: int | Literal["all"] | None = None,
+    seconds: float | None = None,
+    tolerance: str | float = "5%",
+    versus: bool = False,
+    follow: bool = False,
+    copy: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
-    """Restore a checkpoint in a child process and play it. This runs code from the checkpoint."""
-    options = {name: value for name, value in locals().items() if name != "checkpoint"}
+    """Play a checkpoint in a child process, or race several and return the winner. This runs their code.
+
+    With `top`, `versus` or `follow`, `checkpoint` may be an experiment.
+    """
+    given = dict(locals())
     from rltui.evaluation.client.evaluator import Evaluator
+    from rltui.evaluation.entrants import entrants, refuse_while_following
+    from rltui.evaluation.follow.following import follow as follow_run
     from rltui.evaluation.race.candidates import Candidate
     from rltui.evaluation.settings import EvaluationSettings, direction
+    from rltui.evaluation.versus.tournament import cross_play
+    from rltui.export import place
+    from rltui.export.destination import check_destination
 
-    options["mode"] = direction(mode, command=command, score=None if score == "return" else score)
-    settings = EvaluationSettings(**options)
-    candidate = Candidate(absolute(checkpoint))
-    if isinstance(checkpoint, Checkpoint):
-        candidate = Candidate(checkpoint.path, checkpoint.trial, checkpoint.iteration, checkpoint.value)
-    with Evaluator() as evaluator:
-        standings = evaluator.evaluate([candidate], settings)
+    given["mode"] = direction(mode, command=command, score=None if score == "return" else score)
+    settings = EvaluationSettings(
+        **{n: x for n, x in given.items() if n in EvaluationSettings.__dataclass_fields__}
+    )
+    several = [checkpoint] if isinstance(checkpoint, str | os.PathLike) else checkpoint
+    question = Question(
+        tuple(map(absolute, several)), mode=settings.mode if settings.has_own_direction else None
+    )
+    if not question.paths:
+        raise UsageError("There is no checkpoint to evaluate.", "Name at least one.")
+    if copy is not None:
+        check_destination(copy, follow_link=False)
+    if follow:
+        refuse_while_following(top=top, versus=versus)
+        standings = follow_run(question, settings, copy)
+    else:
+        candidates = [Candidate(question.paths[0])]
+        if top is not None or versus or len(several) > 1:
+            found = entrants(question, None if top is None else str(top), settings, versus=versus)
+            candidates = found.candidates
+            _warn(found.warnings)
+        elif isinstance(picked := several[0], Checkpoint):
+            candidates = [Candidate(picked.path, picked.trial, picked.iteration, picked.value)]
+        with Evaluator() as evaluator:
+            standings = (cross_play if versus else Evaluator.evaluate)(evaluator, candidates, settings)
     if standings.best is None:
-        raise standings.failure or EvaluationError(f"No episode of {candidate.path} finished.")
+        raise standings.failure or EvaluationError(f"No episode of {question.paths[0]} finished.")
     _warn(standings.warnings)
-    fields = standings.best.to_json()
+    if copy is not None and not follow:
+        place.copy(standings.best.path, copy)
+    fields = {"rating": None, **standings.best.to_json(), "settled": standings.settled}
     return Evaluation(**{name: fields[name] for name in Evaluation.__dataclass_fields__})
 
 

@@ -23,7 +23,7 @@ FLAGS = {
     "export": f"{RANKING} --scope -o --output",
     "eval": f"{RANKING} {TWO_STEP} {EXPORTS} --json --top --episodes --seed --explore --max-steps --timeout "
     "--python --ignore-version --import --env --env-config --command --workers --address --no-cache --record "
-    "--script --env-from --policy --score",
+    "--script --env-from --policy --score --seconds --tolerance --versus --follow",
     "doctor": f"{CHOICE} {CLUSTER} --fail-on --json",
     "memory": f"{CHOICE} {CLUSTER} --observation-bytes --json",
     "compare": f"{RANKING} --scope --group-by --budget --limit --charts --no-charts --csv --markdown --json",
@@ -76,7 +76,7 @@ def test_python_names():
     fields = [" ".join(f.name for f in dataclasses.fields(c)) for c in (rltui.Checkpoint, rltui.Evaluation)]
     assert fields == [
         f"{CHECKPOINT} metric mode warnings",
-        "path trial episodes returns mean sd low high training_value policies metrics cut env",
+        "path trial episodes returns mean sd low high training_value policies metrics cut env settled rating",
     ]
 
 
@@ -90,10 +90,10 @@ def test_python_names():
         (rltui.Experiment.history, "self, *, trial=None, where=None"),
         (
             rltui.evaluate,
-            "checkpoint, episodes=20, *, seed=0, explore=False, max_steps=None, timeout=600.0, python=None, "
+            "checkpoint, episodes=None, *, seed=0, explore=False, max_steps=None, timeout=600.0, python=None, "
             "ignore_version=False, imports=(), env=None, env_config=None, command=None, mode='max', "
             "workers=None, address=None, cache=True, script=None, env_from='training', policy=None, "
-            "score='return'",
+            "score='return', top=None, seconds=None, tolerance='5%', versus=False, follow=False, copy=None",
         ),
         (rltui.registered_by, "script=None, *, imports=(), until=(), protect=None"),
     ],

@@ -10,7 +10,7 @@ from rltui.cli.delivery import FORMATS, check_places, deliver, print_as
 from rltui.cli.options import json_option, question_options
 from rltui.cli.playing import cancel_on_interrupt, live_leaderboard, offer_more, report, with_rerun
 from rltui.evaluation.client.evaluator import Evaluator
-from rltui.evaluation.entrants import entrants
+from rltui.evaluation.entrants import entrants, refuse_while_following
 from rltui.evaluation.settings import (
     CODE_NOTICE,
     DEFAULT_TOLERANCE,
@@ -100,9 +100,7 @@ def command(
     _check_recording(record, settings)
     check_places(link, copy)  # the race may take long
     if follow:
-        if top or versus or record:
-            cause = "--follow plays every checkpoint, so --top, --versus and --record do not apply to it."
-            raise UsageError(cause, "Use them when the run has ended.")
+        refuse_while_following(top=top, versus=versus, record=record)
         from rltui.cli.follow import follow_run
 
         return follow_run(question, settings, link=link, copy=copy, form=form, as_json=as_json)

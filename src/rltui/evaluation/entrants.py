@@ -64,6 +64,13 @@ def entrants(
     return found
 
 
+def refuse_while_following(**options: object) -> None:
+    """Raise `UsageError` if any of these options is set."""
+    for name in filter(options.get, options):
+        cause = f"--follow plays every checkpoint as it comes, so --{name} does not apply."
+        raise UsageError(cause, "Use it when the run has ended.")
+
+
 class _Search(NamedTuple):
     top: str | None
     settings: EvaluationSettings
