@@ -56,6 +56,7 @@ def test_damage_is_a_python_warning(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:This score was used")
 def test_evaluate_plays_twenty_episodes_of_one_and_races_several(tmp_path):
     trial = write_trial(tmp_path / "exp", "a", [9, 200, 30])
     poor, best, middling = sorted(trial.glob("checkpoint_*"))

@@ -39,7 +39,7 @@ def stills(work):
         terminal.press("b")
         save(terminal, "checkpoints")
         terminal.press("E")
-        terminal.wait_for("more episodes ·", seconds=600)
+        terminal.wait_for("d details", seconds=600)
         save(terminal, "race")
         terminal.press("Escape")
         terminal.wait_for("played ↑")

@@ -239,7 +239,7 @@ def evaluate(
     _warn(standings.warnings)
     if copy is not None and not follow:
         place.copy(standings.best.path, copy)
-    fields = {"rating": None, **standings.best.to_json(), "settled": standings.settled}
+    fields: dict[str, Any] = {"rating": None, **standings.best.to_json(), "settled": standings.settled}
     return Evaluation(**{name: fields[name] for name in Evaluation.__dataclass_fields__})
 
 

@@ -27,7 +27,7 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("all_trials", "a", "a", "List the checkpoints of all trials, or of one", "all/one"),
         Action("copy", "y", "y", "Copy the checkpoint's path", "copy"),
         Action("evaluate", "e", "e", "Restore and evaluate the checkpoint (runs its code)", "eval"),
-        Action("race", "E", "E", "Race the marked checkpoints, or else the top ones", "race"),
+        Action("race", "E", "E", "Race the marked checkpoints, or else the most promising", "race"),
         Action("versus", "V", "V", "In a game for two, play checkpoints against each other"),
         Action("follow", "F", "F", "Play each checkpoint as it is saved, or stop (runs its code)", "follow"),
         Action("watch", "w", "w", "Watch the checkpoint play an episode", "watch"),
