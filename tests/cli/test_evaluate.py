@@ -86,7 +86,7 @@ def test_a_race_that_runs_out_of_time_says_so_and_offers_more(experiment):
     code, out, errors = run(experiment, "--top", "all", "--command", SCORE_COMMAND, "--seconds", 0.001)
     *_, winner, certainty, path = out.splitlines()
     assert (code, path) == (0, str(checkpoint(experiment, 0, 0)))
-    assert winner.startswith("aaa_00000/checkpoint_000000 wins with ")
+    assert winner.startswith("aaa_00000/checkpoint_000000 wins: ")
     assert certainty == "Not settled: 4 others could still be better by more than 5%."
     assert "run it again with --seconds" in errors
     assert ask("best", experiment, "-m", "played")["path"] == path

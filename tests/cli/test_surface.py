@@ -91,9 +91,10 @@ def test_python_names():
         (
             rltui.evaluate,
             "checkpoint, episodes=None, *, seed=0, explore=False, max_steps=None, timeout=600.0, "
-            "python=None, ignore_version=False, imports=(), env=None, env_config=None, command=None, mode='max', "
-            "workers=None, address=None, cache=True, script=None, env_from='training', policy=None, "
-            "score='return', top=None, seconds=None, tolerance='5%', versus=False, follow=False, copy=None",
+            "python=None, ignore_version=False, imports=(), env=None, env_config=None, command=None, "
+            "mode='max', workers=None, address=None, cache=True, script=None, env_from='training', "
+            "policy=None, score='return', top=None, seconds=None, tolerance='5%', versus=False, "
+            "follow=False, copy=None",
         ),
         (rltui.registered_by, "script=None, *, imports=(), until=(), protect=None"),
     ],

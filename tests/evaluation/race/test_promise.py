@@ -1,5 +1,7 @@
 """Which checkpoints `--top K` takes."""
 
+from random import Random
+
 import pytest
 
 from rltui.evaluation.entrants import entrants
@@ -23,11 +25,11 @@ def write(folder, trial, returns, evaluations=()):
     (folder / trial / "result.json").write_text(lines(rows))
 
 
-def keep(folder, name, score):
+def keep(folder, name, score, mode="max"):
     path = str(folder / name[0] / f"checkpoint_{int(name[1]):06}")
     episodes = {seed: Episode(score + seed % 3 - 1.0) for seed in range(21)}
     add_episodes(
-        path, identify(path), Conditions("key", "group", "greedy", "max"), Addition(episodes), interval
+        path, identify(path), Conditions("key", "group", "greedy", mode), Addition(episodes), interval
     )
 
 
@@ -55,6 +57,14 @@ def test_they_get_none_once_the_others_have_played(sweep):
     assert top(sweep, 6) == {"a1", "a2", "a3", "b1", "b2", "b3"}
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_they_get_none_whatever_a_few_of_the_others_scored(sweep, seed):
+    random = Random(seed)
+    for name in random.sample(["a1", "a2", "a3", "b1", "b2", "b3"], 2 + seed % 4):
+        keep(sweep, name, random.uniform(400, 500))
+    assert top(sweep, 6) == {"a1", "a2", "a3", "b1", "b2", "b3"}
+
+
 def test_logged_evaluation_counts_but_not_for_merely_having_been_logged(tmp_path):
     write(tmp_path, "a", [100, 200, 300, 320], [300, 600, 500, 300])
     write(tmp_path, "b", [110, 310])
@@ -77,6 +87,14 @@ def test_those_that_played_badly_make_room(sweep):
 def test_the_only_one_that_has_played_gets_a_place_if_it_played_well(sweep, score, chosen):
     keep(sweep, "a0", score)
     assert top(sweep, 2) == chosen
+
+
+def test_play_in_other_units_reorders_those_that_played(sweep):
+    for name, score in {"a3": 2, "a0": 9, "b1": 5}.items():
+        keep(sweep, name, score, mode="min")
+    assert top(sweep, 2, mode="min") == {"a3", "b3"}
+    keep(sweep, "a0", 1, mode="min")
+    assert top(sweep, 2, mode="min") == {"a0", "b3"}
 
 
 def test_cross_play_takes_checkpoints_from_all_through_training(tmp_path):

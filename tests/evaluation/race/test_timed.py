@@ -72,7 +72,8 @@ def test_a_leader_at_the_ceiling_needs_only_its_own_episodes():
     track = track_of([500] * 12 + list(range(20, 500, 20)), ceiling=500)
     run = timed_race(track, [0] * 36)
     assert (run.winner, run.settled, run.decisive) == (0, True, False)
-    assert run.episodes <= 36 * 20 / 3
+    assert track.counts[False][1:] == [2] * 35
+    assert run.most < 200
 
 
 def test_a_run_of_luck_at_the_ceiling_is_not_enough():

@@ -61,7 +61,7 @@ def test_the_leaderboard_never_wraps_and_keeps_the_mean(width):
     ],
 )
 def test_the_verdict_is_two_lines(found, second):
-    first = "a_00001/checkpoint_000011 wins with 490 (95% interval 465.2 to 514.8)."
+    first = "a_00001/checkpoint_000011 wins: 490 (95% interval 465.2 to 514.8)."
     assert verdict(replace(RACE, **found)) == [first, second]
 
 

@@ -134,6 +134,9 @@ class Scoreboard:
     def _standings(self, results: list[Result]) -> Standings:
         """Return the results in the picker's order, followed by those without a score."""
         sign = 1 if self._settings.mode == "max" else -1
+        if {score for result in results for score in result.returns} == {0, 1}:
+            # The others show that a checkpoint which only ever scored 0 could have scored 1.
+            results = [one if any(one.returns) else replace(one, is_rate=True) for one in results]
 
         def place(result: Result) -> tuple[bool, float, bool, int, int, str]:
             score, candidate = math.inf if result.score is None else -sign * result.score, result.candidate

@@ -33,12 +33,6 @@ class Beliefs(NamedTuple):
         return np.asarray(spread * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi)))
 
 
-def standardised(values: Floats) -> Floats:
-    """Return the values with a mean of 0 and a standard deviation of 1, or zeros if they are all equal."""
-    values = values / (np.abs(values).max() or 1.0)
-    return (values - values.mean()) / (values.std() or 1.0) if np.ptp(values) else np.zeros(len(values))
-
-
 def from_episodes(scores: Sequence[Floats], promise: Floats) -> Beliefs:
     """Return the beliefs after these episodes, which begin at the same seed. NaN is no score."""
     counts = np.array([np.count_nonzero(~np.isnan(own)) for own in scores])
@@ -49,15 +43,15 @@ def from_episodes(scores: Sequence[Floats], promise: Floats) -> Beliefs:
         ]
         means[played], noise = _without_luck_of_seeds(filled)
         variances[played] = noise / counts[played]
-    return from_means(means, variances, promise)
+    return _posterior(means, variances, promise)
 
 
-def from_means(means: Floats, variances: Floats, promise: Floats) -> Beliefs:
+def _posterior(means: Floats, variances: Floats, promise: Floats) -> Beliefs:
     """Return the posterior of a normal model in which the true means follow the promise to some degree.
 
     `variances` are those of the observed `means`, and infinite where nothing was observed.
     """
-    seen, promise = np.isfinite(variances), standardised(promise)
+    seen, promise = np.isfinite(variances), _standardised(promise)
     if not seen.any():
         return Beliefs(promise, np.ones(len(promise)))
     scale = np.sqrt(means[seen].var() + variances[seen].mean()) or 1.0
@@ -107,3 +101,9 @@ def _without_luck_of_seeds(scores: Sequence[Floats]) -> tuple[Floats, Floats]:
     luck = np.cumsum(weights * np.bincount(seeds, values))[counts - 1]
     means = np.linalg.solve(np.diag(counts) - overlap, np.array([own.sum() for own in scores]) - luck)
     return np.asarray(means, float), noise * (1 - shared)
+
+
+def _standardised(values: Floats) -> Floats:
+    """Return the values with a mean of 0 and a standard deviation of 1, or zeros if they are all equal."""
+    values = values / (np.abs(values).max() or 1.0)
+    return (values - values.mean()) / (values.std() or 1.0) if np.ptp(values) else np.zeros(len(values))

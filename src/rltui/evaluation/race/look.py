@@ -97,16 +97,21 @@ class Look:
         return self
 
     def outcome(self) -> Outcome[int]:
-        width = self._tolerance.at(self._mean(self.leader))
         standing = [one for one, rival in self.rivals.items() if rival.worse < 1]
-        leads = {one: self._lead_over(one) for one in standing if one in self._scored}
         return Outcome(
             self.leader,
             chosen_on=len(self._scores[self.leader]),
-            tied=tuple(one for one, (lead, doubt) in leads.items() if lead <= max(width, doubt)),
+            tied=tuple(filter(self._kept_up, standing)),
             unsettled=self.unsettled,
             decisive=bool(self.rivals) and not standing,
         )
+
+    def _kept_up(self, rival: int) -> bool:
+        """Return whether it is within the tolerance of the leader on the seeds that both have played."""
+        shared = self.rivals[rival].shared
+        leads = self._scores[self.leader][:shared] - self._scores[rival][:shared]
+        width = self._tolerance.at(self._mean(self.leader))
+        return not np.isnan(leads).all() and bool(np.nanmean(leads) <= width)
 
     def _against_ceiling(self) -> dict[int, float]:
         """Test those near the ceiling against a rival who always reaches it, which stands for every rival."""

@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION
-from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, best_by_play, scored
-from rltui.evaluation.race import beliefs
+from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, scored
 from rltui.evaluation.race.candidates import Candidate, spread
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.model import metrics
@@ -17,6 +16,7 @@ from rltui.userdata.played import Played
 from rltui.userdata.records import RETURN
 
 _EVALUATION_WEIGHT = 2 / 3  # Logged evaluation is closer to greedy play than the training return is.
+_EPISODES_LIKE_TRAINING = 5  # This many played episodes count as much as all that training logged.
 
 
 def with_promise(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> list[Candidate]:
@@ -37,20 +37,31 @@ def most_promising(
     if count >= len(entries) or ranking.by_play:
         return list(entries[:count])
     promise = _promise(entries, ranking)
-    entries = [one._replace(played=_comparable(one.played, settings)) for one in entries]
-    if not promise.any() and not any(one.played for one in entries):
-        return spread(entries, count)
-    belief = beliefs.from_means(*_observed(entries, settings), promise)
-    hopes = belief.means + np.sqrt(belief.variances)  # one that has not played gets the benefit of the doubt
-    chosen = np.argsort(-hopes.round(9), kind="stable")[:count].tolist()
-    # One result alone cannot show how play relates to training, so the best so far defends its place.
-    if count > 1 and (holder := best_by_play(entries)) and (place := entries.index(holder)) not in chosen:
-        last = entries[chosen[-1]]
-        bar = scored(last.trial, last.checkpoint, ranking).value
-        same_units = _is_return(ranking) and settings.score == RETURN and settings.mode == "max"
-        if not same_units or bar is None or (holder.played and holder.played.score >= bar):
-            chosen[-1] = place
-    return [entries[place] for place in sorted(chosen)]
+    results = [_comparable(entry.played, settings) for entry in entries]
+    played = [(place, result) for place, result in enumerate(results) if result is not None]
+    sign = 1 if settings.mode == "max" else -1
+    played.sort(key=lambda pair: (-sign * pair[1].score, pair[1].behind))
+    places = [place for place, _ in played]
+    if not np.ptp(promise):  # the best so far goes first, since nothing else tells them apart
+        first = [entries[place] for place in places[:1]]
+        chosen = spread([*first, *(entry for entry in entries if entry not in first)], count)
+        return [entry for entry in entries if entry in chosen]
+    if played and _is_return(ranking) and settings.score == RETURN and sign == 1 and not settings.command:
+        scores, episodes = np.array([(result.score, result.episodes) for _, result in played]).T
+        trust = episodes / (episodes + _EPISODES_LIKE_TRAINING)
+        promise[places] += trust * (scores - promise[places] - max(_usual_lead(scores, promise[places]), 0))
+        promise[places[0]] = max(promise[places[0]], scores[0])
+    elif played:
+        # In other units, play can only reorder those that have played. The best of them gets a place.
+        promise[places] = np.sort(promise[places])[::-1]
+        if count > 1:
+            promise[places[0]] = math.inf
+    return [entries[place] for place in sorted(np.argsort(-promise, kind="stable")[:count].tolist())]
+
+
+def _usual_lead(scores: Floats, promise: Floats) -> float:
+    """Return how much more greedy play scores in general, which must not favour those that had it."""
+    return float(np.median(scores - promise)) if len(scores) > 2 else 0.0
 
 
 def _is_return(ranking: Ranking) -> bool:
@@ -62,14 +73,13 @@ def _promise(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Floats:
     promise = _logged(entries, ranking)
     if _is_return(ranking):
         evaluated = _logged(entries, Ranking(LOGGED_EVALUATION, "max"))
-        # Greedy play often scores more at every checkpoint, which must not favour those that logged it.
         both = ~np.isnan(promise + evaluated)
-        evaluated -= np.median((evaluated - promise)[both]) if both.sum() > 2 else 0.0
+        evaluated -= _usual_lead(evaluated[both], promise[both])
         blend = _EVALUATION_WEIGHT * evaluated + (1 - _EVALUATION_WEIGHT) * promise
         promise = np.where(both, blend, np.where(np.isnan(promise), evaluated, promise))
     if np.isnan(promise).all():
         return np.zeros(len(entries))
-    return beliefs.standardised(_with_gaps_filled(promise, entries))
+    return _with_gaps_filled(promise, entries)
 
 
 def _logged(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Floats:
@@ -91,15 +101,3 @@ def _with_gaps_filled(promise: Floats, entries: Sequence[RankedCheckpoint]) -> F
 def _comparable(played: Played | None, settings: EvaluationSettings) -> Played | None:
     wanted = settings.cache and played and (played.label, played.mode) == (settings.label, settings.mode)
     return played if wanted else None
-
-
-def _observed(entries: Sequence[RankedCheckpoint], settings: EvaluationSettings) -> tuple[Floats, Floats]:
-    """Return each checkpoint's played mean, and its variance, which is infinite if it has not played."""
-    results = [entry.played for entry in entries]
-    means = np.array([one.mean if one else 0.0 for one in results]) * (1 if settings.mode == "max" else -1)
-    unit = np.abs(means).max() or 1.0
-    # An interval is about four standard errors wide. The longest results know an episode's noise best.
-    known = [one for one in results if one and one.low is not None and one.high is not None]
-    noises = [(((one.high or 0) - (one.low or 0)) / unit / 4) ** 2 * one.episodes for one in known]
-    noise = np.average(noises, weights=[one.episodes**2 for one in known]) if known else 1.0
-    return means / unit, np.array([noise / one.episodes if one else math.inf for one in results])

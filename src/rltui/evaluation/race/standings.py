@@ -34,7 +34,7 @@ class Result:
     counts: Mapping[str, int] = field(default_factory=dict)
     """How many episodes each of those means is over."""
     is_rate: bool = False
-    """Whether the score is one of `rates`."""
+    """Whether the score can only be 0 or 1."""
     rates: tuple[str, ...] = ()
     """The metrics that are true or false in each episode."""
     cut: int = 0

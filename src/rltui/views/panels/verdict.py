@@ -29,7 +29,7 @@ def verdict(standings: Standings) -> list[str]:
         return []
     score = figure_of(best, settings.score, best.score)
     spread = "" if best.low is None else f" (95% interval {interval_of(best, settings.score)})"
-    first = f"{names_of([best], standings)} {'wins with' if standings.is_race else 'scores'} {score}{spread}."
+    first = f"{names_of([best], standings)} {'wins:' if standings.is_race else 'scores'} {score}{spread}."
     return [
         printable(first),
         printable(_certainty(standings) if standings.is_race else _manner(standings, best)),
@@ -82,7 +82,7 @@ def histogram(standings: Standings, width: int, palette: Palette) -> list[Text]:
 def _bars(best: Result, score: str) -> list[tuple[str, int]]:
     shown, counts = partial(figure_of, best, score), Counter(best.returns)
     if len(counts) <= _BARS:
-        names = {0.0: "false", 1.0: "true"} if best.is_rate else {}
+        names = {0.0: "false", 1.0: "true"} if score in best.rates else {}
         return [(names.get(value) or shown(value), counts[value]) for value in sorted(counts, reverse=True)]
     lowest, step = min(counts), max(counts) / _BARS - min(counts) / _BARS
     sizes = Counter(min(int(value / step - lowest / step), _BARS - 1) for value in best.returns)

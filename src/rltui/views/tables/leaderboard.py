@@ -27,6 +27,7 @@ _STATES = {
 }
 _PLOT_WIDTHS = range(12, 41)
 _RIVALS_NAMED = 3
+_FEWEST_FOR_INTERVAL = 5
 _SUCCESS = re.compile(r"success|solved|goal|reached|complete|(?<![a-z])w[io]n", re.IGNORECASE)
 
 
@@ -46,7 +47,7 @@ def leaderboard(standings: Standings, width: int, palette: Palette, rows: int | 
         replace(name, numeric=False, widest=max(width // 3, 24), keeps_end=True),
         column("iter", lambda result: plain_cell(result.candidate.iteration).text, priority=10),
         column("score" if score == RETURN else title_of(score), partial(_score, score=score)),
-        column("95% interval", partial(interval_of, score=score), priority=30),
+        column("95% interval", lambda one: interval_of(one, score) if _ends(one) else MISSING, priority=30),
         *(
             column(title_of(name), partial(metric_of, name=name), rank)
             for name, rank in _beside(standings).items()
@@ -157,6 +158,14 @@ def _score(result: Result, score: str) -> str:
     return ("" if result.score == result.mean else "≈") + figure_of(result, score, result.score)
 
 
+def _ends(result: Result) -> tuple[float, float] | None:
+    """Return the interval to show. That of a rival's first few episodes is so wide that it only puzzles."""
+    too_few = (
+        result.state in ("dropped", "tied", "waiting", "playing") and result.episodes < _FEWEST_FOR_INTERVAL
+    )
+    return None if too_few or result.low is None or result.high is None else (result.low, result.high)
+
+
 def _episodes(result: Result, most: int | None) -> str:
     if result.race_returns:
         return f"{len(result.race_returns)} + {result.episodes}"
@@ -168,7 +177,7 @@ def _episodes(result: Result, most: int | None) -> str:
 def _plots(results: Sequence[Result], width: int) -> list[str]:
     """Plot each score and interval. The scale holds all scores and the narrowest interval."""
     scores = [result.score for result in results if result.score is not None]
-    ends = [(one.low, one.high) for one in results if one.low is not None and one.high is not None]
+    ends = filter(None, map(_ends, results))
     reach = min((high - low for low, high in ends), default=0)
     margin = max((max(scores, default=0) - min(scores, default=0)) / 8, reach) or 1.0
     start, end = min(scores, default=0) - margin, max(scores, default=0) + margin
@@ -181,7 +190,7 @@ def _plots(results: Sequence[Result], width: int) -> list[str]:
         if result.score is None:
             return ""
         centre = cell(result.score)
-        cells = [centre, *(cell(x) for x in (result.low, result.high) if x is not None)]
+        cells = [centre, *map(cell, _ends(result) or ())]
         low, high = min(cells), max(cells)
         return " " * low + "─" * (centre - low) + "●" + "─" * (high - centre)
 
