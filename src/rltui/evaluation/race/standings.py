@@ -34,7 +34,7 @@ class Result:
     counts: Mapping[str, int] = field(default_factory=dict)
     """How many episodes each of those means is over."""
     is_rate: bool = False
-    """Whether the score is one of `rates`."""
+    """Whether the score can only be 0 or 1."""
     rates: tuple[str, ...] = ()
     """The metrics that are true or false in each episode."""
     cut: int = 0
@@ -139,7 +139,7 @@ class Standings:
     def failure(self) -> PlayFailure | None:
         """Return a failure if nothing could be played, preferring one that a setting can fix."""
         failures = [result.failure for result in self.results if result.failure is not None]
-        if len(failures) < len(self.results):
+        if not failures or len(failures) < len(self.results):
             return None
         return min(failures, key=lambda failure: failure.kind not in ("module", "python", "command"))
 
