@@ -79,6 +79,8 @@ class Jobs:
             yield from self._play_pair(request)
             return
         agent = self._agents.get(request)
+        if agent is not None and self._runner is not None:
+            self._runner.switch_to(agent)
         if self._runner is None or self._runner.agent is not agent:
             self.close()  # Only one checkpoint's envs are open, since a simulator may hold a port.
             if agent is None:
