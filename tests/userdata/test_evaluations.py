@@ -90,7 +90,7 @@ def raced(winner, scores):
     """Store a race, given each checkpoint's score in it."""
     for path, score in scores.items():
         won = result_id(identify(str(winner)).content, GREEDY)
-        keep(path, [score + 1.0] * 4, race=RaceResult(score, 3, None, None, won))
+        keep(path, [score + 1.0] * 4, race=RaceResult(score, 3 if path == winner else 4, None, None, won))
 
 
 def test_a_races_winner_leads_the_picker_with_the_races_score(tmp_path):

@@ -168,14 +168,16 @@ def _lost_a_race(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> 
     if pick.played and winner and winner.played and not math.isclose(winner.played.score, pick.played.score):
         yield (
             f"When they were played ({winner.played.label}), {_name(winner)} beat this checkpoint. "
-            f"It scored {number(winner.played.mean)} over {plural(winner.played.episodes, 'episode')}, "
-            f"and this one {number(pick.played.mean)} over {pick.played.episodes}. "
+            f"It scored {winner.played.text(winner.played.score)} over {plural(winner.played.episodes, 'episode')}, "
+            f"and this one {pick.played.text(pick.played.score)} over {pick.played.episodes}. "
             "To pick the winner, use -m played."
         )
 
 
 def _played_less(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> Iterator[str]:
-    most = max((entry.played.episodes for entry in ranked if entry.played), default=0)
+    most = max(
+        (entry.played.episodes for entry in ranked if entry.played and not entry.played.behind), default=0
+    )
     if pick.played and pick.played.episodes < most:
         yield (
             f"It has played {plural(pick.played.episodes, 'episode')}, and another checkpoint {most}. "

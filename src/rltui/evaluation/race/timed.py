@@ -19,9 +19,9 @@ from rltui.evaluation.race.tolerance import Tolerance
 _MOST_EPISODES = 20_000  # For one entrant. It keeps the stored results small.
 _OPENING_EPISODES = 2
 _OPENING_SHARE = 0.35  # Of the time. Entrants that do not fit start later, if they are worth it.
-_THOROUGH_EPISODES = 60
+_THOROUGH_EPISODES = 70
 """Without a ceiling, a rival may have rare great episodes. This many seldom miss one in twenty."""
-_THOROUGH_SHARE = 0.25  # Of the time. Slow episodes make do with as many as fit.
+_THOROUGH_SHARE = 0.4  # Of the time. Slow episodes make do with as many as fit.
 _ROUND_SHARE = 1 / 12
 _GROWTH = 1.5
 _SCORING_SHARE = 0.25
