@@ -58,6 +58,7 @@ class WorkerTrack:
         parts = max(workers // len(players), 1)
         waited, flags = sum(player.waited for player in players), self._board.flags()
         pending = set()
+        self._report()
         for player, episodes in players.items():
             self._board.ask(player, episodes, fresh=fresh)
             missing = [seed for seed in self._settings.seeds(episodes, fresh) if seed not in player.episodes]
@@ -67,11 +68,11 @@ class WorkerTrack:
             pending |= {self._threads.submit(player.play, missing[at : at + size]) for at in starts}
         began, at_once = self._began, min(len(pending), self._workers)
         while pending:
+            self._report()
             done, pending = wait(pending, _PROGRESS_SECONDS)
             for future in done:
                 future.result()
             self._began = began + (sum(player.waited for player in players) - waited) / at_once
-            self._report()
         if self._context.cancelled():
             raise Cancelled
         # A flag that shows for the first time makes the episodes without it count as false.
