@@ -221,3 +221,5 @@ def test_the_second_stored_format_is_still_read(tmp_path, own_home):
     }
     assert (record.scores(), record.failure) == ({0: 1.0}, (2, "It broke."))
     assert record.circumstances == ("duel (registered with Tune)", ("a",), ("A warning.",), "level=2")
+    (lost,) = evaluations._current_records(str(model(tmp_path, "d", "raced sample")), "")
+    assert (record.race, lost.race) == (None, (2.0, 2, -10.7, 14.7, "another/greedy key"))
