@@ -172,7 +172,7 @@ def store_episodes(checkpoint, scores, *, mode="max", group="greedy"):
     from rltui.userdata import evaluations
     from rltui.userdata.records import Conditions, Episode
 
-    path, episodes = str(checkpoint), {seed: Episode(score) for seed, score in enumerate(scores)}
+    path, episodes = str(checkpoint), {seed: Episode(score, 5) for seed, score in enumerate(scores)}
     conditions = Conditions(group, group, group, mode)
     addition = evaluations.Addition(episodes)
     evaluations.add_episodes(path, evaluations.identify(path), conditions, addition, lambda _: (None, None))

@@ -65,7 +65,9 @@ def test_evaluate_plays_twenty_episodes_of_one_and_races_several(tmp_path):
     assert (alone.episodes, alone.mean, alone.settled, alone.rating) == (20, 9, False, None)
     winner = rltui.evaluate([poor, middling], mode="min", **options)
     assert (winner.path, winner.mean, winner.settled) == (str(poor), 9, True)
-    assert rltui.evaluate(tmp_path / "exp", top=2, copy=tmp_path / "copy", **options).path == str(best)
+    assert rltui.evaluate(rltui.load(tmp_path / "exp"), top=2, copy=tmp_path / "copy", **options).path == str(
+        best
+    )
     assert (tmp_path / "copy" / "state.json").read_text() == "200"
     with pytest.raises(rltui.Error, match="--top does not apply"):
         rltui.evaluate(tmp_path / "exp", top=2, follow=True, **options)

@@ -167,7 +167,7 @@ def load(
 
 
 def evaluate(
-    checkpoint: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    checkpoint: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Experiment,
     episodes: int | None = None,
     *,
     seed: int = 0,
@@ -213,7 +213,8 @@ def evaluate(
     settings = EvaluationSettings(
         **{n: x for n, x in given.items() if n in EvaluationSettings.__dataclass_fields__}
     )
-    several = [checkpoint] if isinstance(checkpoint, str | os.PathLike) else checkpoint
+    paths = checkpoint._paths if isinstance(checkpoint, Experiment) else checkpoint
+    several = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     question = Question(
         tuple(map(absolute, several)), mode=settings.mode if settings.has_own_direction else None
     )
@@ -226,7 +227,7 @@ def evaluate(
         standings = follow_run(question, settings, copy)
     else:
         candidates = [Candidate(question.paths[0])]
-        if top is not None or versus or len(several) > 1:
+        if top is not None or versus or len(several) > 1 or paths is not checkpoint:
             found = entrants(question, None if top is None else str(top), settings, versus=versus)
             candidates = found.candidates
             _warn(found.warnings)

@@ -110,7 +110,7 @@ def test_named_checkpoints_race_and_the_winner_is_exported(experiment, tmp_path)
     exports = "--format", "path", "--link", tmp_path / "best", "--copy", tmp_path / "copy"
     code, out, errors = run(*named, "--command", SCORE_COMMAND, "--episodes", 8, *exports)
     assert (code, out) == (0, f"{named[1]}\n")
-    assert "Settled: it is better than aaa_00000/checkpoint_000002, at 95% confidence." in errors
+    assert "It clearly beat aaa_00000/checkpoint_000002" in errors
     assert (tmp_path / "best").resolve() == named[1]
     assert (tmp_path / "copy" / "model.txt").read_text() == "30"
 

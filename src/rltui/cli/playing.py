@@ -55,7 +55,7 @@ def report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_s
 
 
 def offer_more(standings: Standings) -> None:
-    if could_use_more(standings):
+    if could_use_more(standings) and not standings.decisive:
         settings = standings.settings
         more = "without --episodes" if settings.episodes else f"with --seconds {4 * settings.time_limit:g}"
         output.note(f"To settle it, run it again {more}. It goes on from these episodes.")

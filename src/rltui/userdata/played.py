@@ -33,6 +33,7 @@ class Played(NamedTuple):
     behind: int = 0
     """0 if nothing beat it, and otherwise one more than for the checkpoint that did. It breaks ties."""
     is_rate: bool = False
+    by_command: bool = False
 
     def text(self, value: float | None) -> str:
         return score_text(value, self.is_rate)
@@ -119,6 +120,7 @@ def _summary(record: StoredResult, scores: Mapping[int, float], latest: Conditio
         figures = numbers.mean(list(scores.values())), len(scores), record.low, record.high
     about = record.circumstances
     played = Played(*figures, figures[0], latest.mode, latest.label, about.route, about.stage, latest.score)
+    played = played._replace(by_command=all(one.steps is None for one in record.episodes.values()))
     if record.failure is not None:
         return played._replace(fault="failed", reason=record.failure.cause)
     return played._replace(fault="outdated", reason=record.outdated) if record.outdated else played

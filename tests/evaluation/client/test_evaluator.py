@@ -61,6 +61,9 @@ def test_a_timed_race_settles_and_is_not_played_again(evaluator, tmp_path, mode,
     assert_same_as_the_picker(standings)
     again = play(evaluator, *paths, command=command, mode=mode, seconds=10_000)
     assert (again.to_json(), again.reused) == (standings.to_json(), standings.played)
+    (warning,) = play(evaluator, *paths, command=command, mode=mode, episodes=8).warnings
+    assert "not by this race" in warning
+    assert_same_as_the_picker(standings)
 
 
 def test_with_no_time_the_most_promising_that_can_play_wins(evaluator, tmp_path):

@@ -6,10 +6,10 @@ import pytest
 
 from rltui.evaluation.entrants import entrants
 from rltui.evaluation.race.statistics import interval
-from rltui.evaluation.settings import EvaluationSettings
+from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of
 from rltui.query.question import Question
 from rltui.userdata.evaluations import Addition, add_episodes, identify
-from rltui.userdata.records import Conditions, Episode
+from rltui.userdata.records import Episode
 from tests.support import lines, row
 
 
@@ -25,12 +25,12 @@ def write(folder, trial, returns, evaluations=()):
     (folder / trial / "result.json").write_text(lines(rows))
 
 
-def keep(folder, name, score, mode="max"):
+def keep(folder, name, score, **options):
+    settings = EvaluationSettings(**options)
+    conditions = conditions_of(settings, WorkerSetup.of(settings))
     path = str(folder / name[0] / f"checkpoint_{int(name[1]):06}")
     episodes = {seed: Episode(score + seed % 3 - 1.0) for seed in range(21)}
-    add_episodes(
-        path, identify(path), Conditions("key", "group", "greedy", mode), Addition(episodes), interval
-    )
+    add_episodes(path, identify(path), conditions, Addition(episodes), interval)
 
 
 def top(folder, count, **settings):
@@ -86,6 +86,7 @@ def test_those_that_played_badly_make_room(sweep):
 @pytest.mark.parametrize(("score", "chosen"), [(500, {"a3", "a0"}), (55, {"a3", "b3"})])
 def test_the_only_one_that_has_played_gets_a_place_if_it_played_well(sweep, score, chosen):
     keep(sweep, "a0", score)
+    keep(sweep, "u0", 999, explore=True)
     assert top(sweep, 2) == chosen
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.race_simulation import FIELDS, error_rates, losses
-from benchmarks.simulated_track import SimulatedTrack, timed_race
+from benchmarks.simulated_track import SimulatedTrack, fixed_race, timed_race
 from rltui.evaluation.race.beliefs import from_episodes
 from rltui.evaluation.race.evidence import EXACT, evidence, needed
 from rltui.evaluation.race.timed import TimedRace
@@ -61,6 +61,25 @@ def test_with_slow_episodes_it_does_as_well_as_training_and_better_if_that_misle
     assert training - race >= gain
 
 
+@pytest.mark.parametrize("seconds_each", [3, 6, 12])
+def test_slow_episodes_go_to_the_most_promising(seconds_each):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        means = np.append(random.normal(20, 4, 12), random.normal(0, 2, 6))
+        promise, track = means + random.normal(0, 3, 18), track_of(means, 3, seconds_each, seed=seed)
+        timed_race(track, promise)
+        played = [track.counts[False][one] > 0 for one in np.argsort(-promise)]
+        assert played == sorted(played, reverse=True)
+
+
+@pytest.mark.parametrize("race", [fixed_race, lambda track: timed_race(track, [1, 0])])
+def test_a_few_zeros_of_a_sparse_reward_settle_nothing(race):
+    def draw(size):
+        return np.array([[2.45] * size, [100.0 * (seed % 64 >= 58) for seed in range(size)]])
+
+    assert not race(SimulatedTrack(draw, [1.0] * 2)).settled
+
+
 def test_nobody_is_left_behind_on_a_few_episodes_while_there_is_time():
     track = track_of([100, 1, 2, 3], sd=1)
     run = timed_race(track, [0, 1, 2, 3])
@@ -87,7 +106,6 @@ def test_shared_seeds_show_a_lead_that_is_far_smaller_than_the_noise():
     ease = np.random.default_rng(0).normal(size=40)
     belief = from_episodes([ease + 0.01, ease[:10], np.array([]), ease[:20] - 0.01], np.zeros(4))
     assert belief.means[0] > belief.means[1] > belief.means[3]
-    assert belief.variances[2] == belief.variances.max()
 
 
 def test_scores_that_are_all_zero_end_the_race_unsettled_long_before_its_time():

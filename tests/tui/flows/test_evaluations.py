@@ -41,7 +41,7 @@ async def test_it_asks_for_a_command_once_then_races_and_ranks_by_the_result(tmp
         await tui.sees("×20")
         tui.main.session.remember(episodes=20)
         await tui.press("E")
-        await tui.sees("Settled: ")
+        await tui.sees("It clearly beat")
         await tui.press("d")
         await tui.sees("The winner's episodes by score")
         await tui.until(lambda: tui.main.session.view.checkpoint_ranking.by_play)

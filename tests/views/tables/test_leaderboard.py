@@ -56,7 +56,11 @@ def test_the_leaderboard_never_wraps_and_keeps_the_mean(width):
     [
         ({}, "Not settled: 1 other could still be better by more than 5%."),
         ({"settled": True}, "Settled: no other is better by more than 5%, at 95% confidence."),
-        ({"decisive": True}, "Settled: it is better than all the others, at 95% confidence."),
+        ({"decisive": True}, "It clearly beat all the others, unless rare episodes were missed."),
+        (
+            {"decisive": True, "settled": True},
+            "Settled: it is better than all the others, at 95% confidence.",
+        ),
         ({"settings": EvaluationSettings(tolerance=0)}, "Not settled: 1 other could still be better."),
     ],
 )

@@ -168,7 +168,8 @@ def _lost_a_race(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> 
     if pick.played and winner and winner.played and not math.isclose(winner.played.score, pick.played.score):
         yield (
             f"When they were played ({winner.played.label}), {_name(winner)} beat this checkpoint. "
-            f"It scored {winner.played.text(winner.played.score)} over {plural(winner.played.episodes, 'episode')}, "
+            f"It scored {winner.played.text(winner.played.score)} "
+            f"over {plural(winner.played.episodes, 'episode')}, "
             f"and this one {pick.played.text(pick.played.score)} over {pick.played.episodes}. "
             "To pick the winner, use -m played."
         )

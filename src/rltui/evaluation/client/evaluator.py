@@ -73,9 +73,7 @@ class Evaluator(AbstractContextManager["Evaluator"]):
             for player in players:
                 player.failure = player.failure and with_script(player.failure, player, context)
             standings = board.final(outcome, track.elapsed())
-            _save(standings, players)
-            unsaved = [player.warning for player in players if player.warning][:1]
-            warnings = (*unsaved, *standings.warnings, *script_warnings(players, context))
+            warnings = (*_save(standings, players), *standings.warnings, *script_warnings(players, context))
             standings = replace(standings, warnings=warnings)
             remember_if_played(players, context)
         except Cancelled:
@@ -167,10 +165,16 @@ def _race(board: Scoreboard, track: WorkerTrack, settings: EvaluationSettings) -
     return outcome
 
 
-def _save(standings: Standings, players: Sequence[Player]) -> None:
-    """Store the new episodes, and a race's scores, which the picker then shows and ranks by."""
+def _save(standings: Standings, players: Sequence[Player]) -> list[str]:
+    """Store the new episodes, and a race's scores, which the picker then shows. Return any warnings."""
     by_path = {player.candidate.path: player for player in players}
     winner = standings.best if standings.is_race else None
+    warnings, most = [], max(len(player.episodes) for player in players)
+    if winner is not None and most > 2 * (standings.settings.episodes or most):
+        winner = None
+        warnings.append(
+            f"Up to {most:,} episodes each are stored, so `-m played` goes by those, not by this race."
+        )
     # The winner comes last, since a copy of it shares its stored result.
     for result in reversed(standings.results):
         race = None
@@ -178,3 +182,4 @@ def _save(standings: Standings, players: Sequence[Player]) -> None:
             figures = result.mean, result.episodes, result.low, result.high
             race = RaceResult(*figures, by_path[winner.path].result_id)
         by_path[result.path].save(race)
+    return [*[player.warning for player in players if player.warning][:1], *warnings]

@@ -188,6 +188,9 @@ class Scoreboard:
                     "`rltui eval --max-steps` sets another."
                 )
         score, flags = self._settings.score, self.flags()
+        is_game = len(self.players) > 1 and any(one.circumstances.scored for one in self.players)
+        if is_game and {one.value(score, flags) for one in episodes} == {0}:
+            yield "In a zero-sum game all score 0. Play them against each other (`rltui eval --versus`)."
         if sat_out := sum(episode.score is None for episode in episodes):
             yield f"The scored policy sat out {sat_out} of {total}, which do not count."
         if lacking := sum(one.score is not None and one.value(score, flags) is None for one in episodes):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rltui.evaluation.race.candidates import Candidate
+from rltui.evaluation.race.evidence import THOROUGH_EPISODES
 from rltui.evaluation.race.standings import Result, Standings
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.userdata.played import no_better_than
@@ -132,10 +133,10 @@ class Ladder:
         )
 
     def _is_behind(self, rival: Result, best: Result) -> bool:
-        """Return whether it lost a settled race to the champion, or their intervals lie apart."""
+        """Return whether it lost a settled race to the champion, or has played long and lies far below."""
         lower, upper = (rival.high, best.low) if self._settings.mode == "max" else (best.high, rival.low)
         return _key(rival.candidate) in self._outplayed or (
-            lower is not None and upper is not None and lower < upper
+            rival.episodes >= THOROUGH_EPISODES and lower is not None and upper is not None and lower < upper
         )
 
     def _goodness(self, result: Result) -> float:

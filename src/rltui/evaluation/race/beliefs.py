@@ -21,28 +21,47 @@ _TINY = 1e-12
 
 
 class Beliefs(NamedTuple):
-    means: Floats
+    """A mixture of normal distributions. The axes of each array are the fit, the spread and the entrant.
+
+    One normal with the mixture's variance would not do, since it gives the least promising a long upper tail.
+    """
+
+    weights: Floats
+    centres: Floats
     variances: Floats
+
+    @property
+    def means(self) -> Floats:
+        return self._averaged(self.centres)
+
+    def chances_over(self, leader: int) -> Floats:
+        """Return the chance that each entrant is better than the leader."""
+        return self._averaged(self._against(leader)[2])
 
     def gains_over(self, leader: int) -> Floats:
         """Return the expected amount by which each entrant is better than the leader, or else 0."""
+        spread, z, chance = self._against(leader)
+        return self._averaged(spread * (z * chance + np.exp(-z * z / 2) / np.sqrt(2 * np.pi)))
+
+    def _against(self, leader: int) -> tuple[Floats, Floats, Floats]:
         from scipy.special import ndtr
 
-        spread = np.sqrt(self.variances + self.variances[leader])
-        z = (self.means - self.means[leader]) / spread
-        return np.asarray(spread * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi)))
+        spread = np.sqrt(self.variances + self.variances[:, :, [leader]])
+        z = (self.centres - self.centres[:, :, [leader]]) / spread
+        return spread, z, ndtr(z)
+
+    def _averaged(self, values: Floats) -> Floats:
+        return np.asarray((self.weights * values).sum(axis=(0, 1)))
 
 
 def from_episodes(scores: Sequence[Floats], promise: Floats) -> Beliefs:
-    """Return the beliefs after these episodes, which begin at the same seed. NaN is no score."""
+    """Return the beliefs after these episodes, which begin at the same seed and are not all NaN."""
     counts = np.array([np.count_nonzero(~np.isnan(own)) for own in scores])
     means, variances = np.zeros(len(scores)), np.full(len(scores), np.inf)
-    if len(played := np.flatnonzero(counts)):
-        filled = [
-            np.where(np.isnan(own), np.nanmean(own), own) for own in (scores[one] for one in played.tolist())
-        ]
-        means[played], noise = _without_luck_of_seeds(filled)
-        variances[played] = noise / counts[played]
+    played = np.flatnonzero(counts).tolist()
+    filled = [np.where(np.isnan(scores[one]), np.nanmean(scores[one]), scores[one]) for one in played]
+    means[played], noise = _without_luck_of_seeds(filled)
+    variances[played] = noise / counts[played]
     return _posterior(means, variances, promise)
 
 
@@ -52,11 +71,8 @@ def _posterior(means: Floats, variances: Floats, promise: Floats) -> Beliefs:
     `variances` are those of the observed `means`, and infinite where nothing was observed.
     """
     seen, promise = np.isfinite(variances), _standardised(promise)
-    if not seen.any():
-        return Beliefs(promise, np.ones(len(promise)))
     scale = np.sqrt(means[seen].var() + variances[seen].mean()) or 1.0
     variances = np.maximum(variances, _TINY * scale**2)
-    # The axes are the fit, the spread and the entrant.
     fit, spread = _FITS[:, None, None], scale * _SPREADS[None, :, None]
     trend, scatter = fit * spread * promise, spread**2 * (1 - fit**2)
     precision = 1 / (scatter + variances)
@@ -66,10 +82,8 @@ def _posterior(means: Floats, variances: Floats, promise: Floats) -> Beliefs:
     log_weights = np.log(_FIT_WEIGHTS)[:, None] - (surprise + np.log(total[:, :, 0])) / 2
     weights = np.exp(log_weights - np.logaddexp.reduce(log_weights, axis=None))[:, :, None]
     trust = scatter * precision
-    each = expected + trust * (means - expected)
-    overall = (weights * each).sum(axis=(0, 1))
-    doubt = (weights * (scatter * (1 - trust) + (each - overall) ** 2)).sum(axis=(0, 1))
-    return Beliefs(overall, np.maximum(doubt, _TINY * scale**2))
+    doubt = np.maximum(scatter * (1 - trust), _TINY * scale**2)
+    return Beliefs(weights, expected + trust * (means - expected), doubt)
 
 
 def _without_luck_of_seeds(scores: Sequence[Floats]) -> tuple[Floats, Floats]:

@@ -33,7 +33,8 @@ class Candidate:
 
     @property
     def name(self) -> str:
-        return f"{self.trial}/{name_of(self.path)}" if self.trial else name_of(self.path)
+        name = name_of(self.original or self.path)
+        return f"{self.trial}/{name}" if self.trial else name
 
 
 def spread(ranked: Sequence[RankedCheckpoint], top: int) -> list[RankedCheckpoint]:

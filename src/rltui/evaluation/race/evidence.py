@@ -14,6 +14,8 @@ from rltui.model.numbers import Floats
 
 RISK = 0.05  # The highest chance that a settled or a decisive result is wrong.
 EXACT = Tolerance(0.0, relative=False)
+THOROUGH_EPISODES = 70
+"""A rival may have rare episodes above all that were seen. This many seldom miss one in twenty."""
 _FEWEST_EPISODES = 5
 _STAKES = 0.99 / 2.0 ** np.arange(9)
 """The wealth is spread over these stakes, since the best one depends on the unknown lead and noise."""

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rltui.evaluation.race import beliefs
-from rltui.evaluation.race.evidence import EXACT, evidence, needed
+from rltui.evaluation.race.evidence import EXACT, THOROUGH_EPISODES, evidence, needed
 from rltui.evaluation.race.outcome import Outcome
 from rltui.evaluation.race.tolerance import Tolerance
 from rltui.model.numbers import Floats
 
-_CLEARLY_AHEAD = 1.28  # In standard deviations, which is a chance of 90%.
+_DOUBT_OF_LEADER = 0.05  # With this chance of being better, the most promising entrant is picked instead.
 
 
 class Terms(NamedTuple):
@@ -60,7 +60,8 @@ class Look:
         if leader is None and perfect:
             leader = max(perfect, key=lambda one: (perfect[one], self._mean(one)))
         elif leader is None:
-            leader = max(self._scored, key=lambda one: self._beliefs.means[self._places[one]].round(12))
+            means = self._beliefs.means.round(12)
+            leader = max(self._scored, key=lambda one: means[self._places[one]])
         self.leader: int = leader
         self._enough = needed(in_order_of(terms.promise).index(leader), len(terms.promise))
         self.near_ceiling = perfect[leader] / self._enough if leader in perfect else None
@@ -73,10 +74,11 @@ class Look:
         for one, other in self._scores.items():
             if one != self.leader:
                 shared = min(len(own), len(other))
+                # Zeros alone, as from a sparse reward, give no hint of what a success would score.
+                is_blank = self._terms.ceiling is None and not np.nan_to_num(other).any()
+                fewest = THOROUGH_EPISODES if is_blank else self._terms.fewest
                 near, worse = (
-                    evidence(own, other, tolerance, self._highest) / self._enough
-                    if shared >= self._terms.fewest
-                    else 0.0
+                    evidence(own, other, tolerance, self._highest) / self._enough if shared >= fewest else 0.0
                     for tolerance in (self._tolerance, EXACT)
                 )
                 found[one] = Rival(
@@ -91,8 +93,8 @@ class Look:
     def at_the_end(self) -> "Look":
         """Return this look, or one led by the most promising entrant if play has not clearly overruled it."""
         favourite, promise = self._scored[0], self._terms.promise
-        lead, doubt = self._lead_over(favourite)
-        if self.unsettled and promise[favourite] > promise[self.leader] and lead < _CLEARLY_AHEAD * doubt:
+        chance = self._beliefs.chances_over(self._places[self.leader])[self._places[favourite]]
+        if self.unsettled and promise[favourite] > promise[self.leader] and chance > _DOUBT_OF_LEADER:
             return Look(self._given, self._terms, favourite)
         return self
 
@@ -124,8 +126,3 @@ class Look:
 
     def _mean(self, entrant: int) -> float:
         return float(np.nanmean(self._scores[entrant]))
-
-    def _lead_over(self, rival: int) -> tuple[float, float]:
-        """Return the leader's expected lead, and its standard deviation."""
-        means, variances = (own[[self._places[self.leader], self._places[rival]]] for own in self._beliefs)
-        return means[0] - means[1], float(np.sqrt(variances.sum()))

@@ -9,10 +9,11 @@ import numpy as np
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, scored
 from rltui.evaluation.race.candidates import Candidate, spread
-from rltui.evaluation.settings import EvaluationSettings
+from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, conditions_of
 from rltui.model import metrics
 from rltui.model.numbers import Floats
-from rltui.userdata.played import Played
+from rltui.userdata.evaluations import stored_results
+from rltui.userdata.played import Played, played_among
 from rltui.userdata.records import RETURN
 
 _EVALUATION_WEIGHT = 2 / 3  # Logged evaluation is closer to greedy play than the training return is.
@@ -33,12 +34,12 @@ def with_promise(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> list[
 def most_promising(
     entries: Sequence[RankedCheckpoint], count: int, ranking: Ranking, settings: EvaluationSettings
 ) -> list[RankedCheckpoint]:
-    """Choose the `count` checkpoints that are most likely to play best, and keep their order."""
+    """Choose the `count` checkpoints that are most likely to play best, in their order. It reads files."""
     if count >= len(entries) or ranking.by_play:
         return list(entries[:count])
     promise = _promise(entries, ranking)
-    results = [_comparable(entry.played, settings) for entry in entries]
-    played = [(place, result) for place, result in enumerate(results) if result is not None]
+    earlier = _played_before([entry.path for entry in entries], settings)
+    played = [(place, earlier[entry.path]) for place, entry in enumerate(entries) if entry.path in earlier]
     sign = 1 if settings.mode == "max" else -1
     played.sort(key=lambda pair: (-sign * pair[1].score, pair[1].behind))
     places = [place for place, _ in played]
@@ -98,6 +99,10 @@ def _with_gaps_filled(promise: Floats, entries: Sequence[RankedCheckpoint]) -> F
     return filled
 
 
-def _comparable(played: Played | None, settings: EvaluationSettings) -> Played | None:
-    wanted = settings.cache and played and (played.label, played.mode) == (settings.label, settings.mode)
-    return played if wanted else None
+def _played_before(paths: Sequence[str], settings: EvaluationSettings) -> dict[str, Played]:
+    """Return the sound results that are stored under these settings."""
+    if not settings.cache:
+        return {}
+    group = conditions_of(settings, WorkerSetup.of(settings)).group
+    results = played_among(stored_results(paths), paths, group)
+    return {path: one for path, one in results.items() if one.mode == settings.mode and not one.fault}

@@ -7,12 +7,12 @@ The winner's last episodes are used for neither, so their mean is free of the lu
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Generic
 
 import numpy as np
 
-from rltui.evaluation.race.evidence import EXACT, RISK, evidence, needed
+from rltui.evaluation.race.evidence import EXACT, RISK, THOROUGH_EPISODES
+from rltui.evaluation.race.look import Look, Terms
 from rltui.evaluation.race.outcome import Entrant, Outcome
 from rltui.evaluation.race.statistics import shown_higher
 from rltui.evaluation.race.tolerance import Tolerance
@@ -78,18 +78,18 @@ class Race(Generic[Entrant]):
             winner = self._settle(winner)
         rivals = [one for one in self._entrants if one != winner and one not in self._beaten]
         tied = tuple(one for one in rivals if self._kept_up(one, winner))
-        unsettled = self._could_be_better(rivals, winner)
+        unsettled = self._could_be_better(winner)
         outcome = Outcome(winner, self._played[winner], tied, unsettled, decisive=not rivals)
         self._scores([winner], self._episodes)
         return outcome
 
-    def _could_be_better(self, rivals: Sequence[Entrant], winner: Entrant) -> int:
-        """Return how many of the rivals could be better by more than the tolerance."""
-        scores = {one: np.array(self._known[one], float) for one in self._entrants}
-        every = np.nan_to_num(np.concatenate(list(scores.values())))
-        unit, enough = np.abs(every).max() or 1.0, needed(self._entrants.index(winner), len(self._entrants))
-        test = partial(evidence, tolerance=self._tolerance.in_units_of(unit), highest=every.max() / unit)
-        return sum(test(scores[winner] / unit, scores[one] / unit) < enough for one in rivals)
+    def _could_be_better(self, winner: Entrant) -> int:
+        """Return how many could be better by more than the tolerance, by the timed race's stricter test."""
+        scores = {at: np.array(self._known[one], float) for at, one in enumerate(self._entrants)}
+        if np.isnan(scores[leader := self._entrants.index(winner)]).all():
+            return len(scores) - 1
+        terms = Terms(np.zeros(len(scores)), self._tolerance, None, THOROUGH_EPISODES)
+        return Look(scores, terms, leader).unsettled
 
     def _kept_up(self, rival: Entrant, winner: Entrant) -> bool:
         if self._played[rival] == self._rounds[-1]:

@@ -11,6 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
+from rltui.evaluation.race.evidence import THOROUGH_EPISODES
 from rltui.evaluation.race.look import Look, Terms, in_order_of
 from rltui.evaluation.race.outcome import FEWEST_FRESH, Outcome
 from rltui.evaluation.race.statistics import capped
@@ -19,9 +20,7 @@ from rltui.evaluation.race.tolerance import Tolerance
 _MOST_EPISODES = 20_000  # For one entrant. It keeps the stored results small.
 _OPENING_EPISODES = 2
 _OPENING_SHARE = 0.35  # Of the time. Entrants that do not fit start later, if they are worth it.
-_THOROUGH_EPISODES = 70
-"""Without a ceiling, a rival may have rare great episodes. This many seldom miss one in twenty."""
-_THOROUGH_SHARE = 0.4  # Of the time. Slow episodes make do with as many as fit.
+_THOROUGH_SHARE = 0.4  # Slow episodes make do with as many of `THOROUGH_EPISODES` as fit into this.
 _ROUND_SHARE = 1 / 12
 _GROWTH = 1.5
 _SCORING_SHARE = 0.25
@@ -125,7 +124,7 @@ class TimedRace:
         scores = {one: np.array(self._track.scores(one)[: self._most], float) for one in self._field()}
         if all(np.isnan(own).all() for own in scores.values()):
             return None
-        ceiling, fewest = self._track.ceiling(), min(_THOROUGH_EPISODES, self._most)
+        ceiling, fewest = self._track.ceiling(), min(THOROUGH_EPISODES, self._most)
         if ceiling is not None:
             fewest = 0
         elif self._costs:

@@ -1,5 +1,6 @@
 """Evaluating, racing and watching. If a setting could fix a failure, the flow asks for it and tries again."""
 
+import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +24,7 @@ from rltui.tui.flows.evaluation_settings import FIXED_BY, ask_for_fix, evaluatio
 from rltui.tui.flows.evaluator import candidate_of, evaluator_of
 from rltui.tui.flows.exports import export
 from rltui.tui.flows.messages import ShowCheckpoints
-from rltui.tui.flows.picking import reread_results
+from rltui.tui.flows.picking import WAITING, reread_results
 from rltui.tui.state.session import Session
 
 
@@ -63,7 +64,8 @@ async def race(
         if versus:
             entrants += across_training(others, places)
         else:
-            entrants += most_promising(others, places, ranking, evaluation_settings(session))
+            choose = partial(most_promising, others, places, ranking, evaluation_settings(session))
+            entrants += await screen.before_next_key(asyncio.to_thread(choose), WAITING)
     if not entrants:
         raise NothingQualifies("There is no complete checkpoint to race.")
     if versus:

@@ -57,7 +57,7 @@ def played_curve(
 
 def _compares(played: Played, metric: Metric) -> bool:
     """Return whether the played score is in the units of this metric."""
-    if metric.expression is not None:
+    if metric.expression is not None or played.by_command:
         return False
     name, score = metric.name.removeprefix(metrics.EVALUATION_PREFIX), played.score_name
     if score.startswith(INFO):

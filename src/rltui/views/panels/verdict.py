@@ -38,7 +38,7 @@ def verdict(standings: Standings) -> list[str]:
 
 def could_use_more(standings: Standings) -> bool:
     """Return whether a race has ended with rivals that more play could settle."""
-    return standings.best is not None and standings.unsettled > 0
+    return standings.best is not None and standings.unsettled > 0 and not _all_zero(standings)
 
 
 def details(standings: Standings) -> list[str]:
@@ -96,9 +96,11 @@ def _certainty(standings: Standings) -> str:
     better = f"better by more than {tolerance}" if tolerance.amount else "better"
     if not rivals:
         return "It is the only one that could be played."
-    if standings.decisive:
-        beaten = names_of(rivals, standings) if len(rivals) == 1 else "all the others"
+    beaten = names_of(rivals, standings) if len(rivals) == 1 else "all the others"
+    if standings.decisive and standings.settled:
         return f"Settled: it is better than {beaten}, at 95% confidence."
+    if standings.decisive:
+        return f"It clearly beat {beaten}, unless rare episodes were missed."
     if standings.settled:
         return f"Settled: no other is {better}, at 95% confidence."
     if _all_zero(standings):

@@ -108,7 +108,7 @@ def _certainty(standings: CrossStandings) -> Iterator[str]:
     elif tied and standings.repeated:
         yield f"It is level with {_places(tied)}."
     elif tied:
-        yield f"That is not settled: {_places(tied)} may be as good. More games may tell."
+        yield f"That is not settled: the games so far do not rule out {_places(tied)}."
     elif not standings.repeated:
         yield "It leads clearly, but these are too few games to rule out a rare heavy loss."
 
