@@ -16,7 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable
 
-from evaluation_sweep import ITERATIONS, checkpoints
+from evaluation_sweep import CHECKPOINTS, checkpoints
 
 EPISODES = 20
 REPEATS = 3
@@ -59,7 +59,7 @@ def with_rltui() -> Callable[[str], float]:
 
 
 def one_process(contestant: str, warm: bool) -> None:
-    paths = list(checkpoints("CartPole-v1"))[:ITERATIONS]
+    paths = list(checkpoints("CartPole-v1"))[:CHECKPOINTS]
     play = {"ray": with_ray, "rltui": with_rltui}[contestant]()
     if warm:
         play(paths[0])

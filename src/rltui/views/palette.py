@@ -16,6 +16,8 @@ class Palette(NamedTuple):
     """Based on Okabe and Ito's palette for colour-blind readers, adjusted to contrast with the background."""
     few_colours: bool = False
     """Whether the terminal has only sixteen colours, which is too few for fading."""
+    shades: tuple[str, ...] = ()
+    """Seven backgrounds for a heat map, from red to blue. A terminal with 256 colours has each exactly."""
 
     def blends(self, colour: str) -> bool:
         """Return whether a colour can be faded. A named one cannot, since the terminal defines it."""
@@ -48,6 +50,7 @@ DARK = Palette(
     bad="#ff7b72",
     accent="#56b4e9",
     curves=("#56b4e9", "#e69f00", "#1fbf92", "#dd8ab8", "#f0e442", "#ec6a2c", "#8585ff", "#d0d0d0"),
+    shades=("#af0000", "#870000", "#5f0000", "#262626", "#00005f", "#005f87", "#005fd7"),
 )
 LIGHT = Palette(
     background="#ffffff",
@@ -58,4 +61,5 @@ LIGHT = Palette(
     bad="#c0271d",
     accent="#0068a5",
     curves=("#0072b2", "#b87400", "#008a63", "#b8508a", "#6b6400", "#c43c00", "#4530b8", "#404040"),
+    shades=("#ff8787", "#ffafaf", "#ffd7d7", "#eeeeee", "#d7ffff", "#afd7ff", "#87afff"),
 )

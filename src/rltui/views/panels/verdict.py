@@ -13,7 +13,14 @@ from rltui.model import mean
 from rltui.model.text import listing, plural, printable
 from rltui.userdata.records import INFO, RETURN
 from rltui.views.palette import Palette
-from rltui.views.tables.leaderboard import figure_of, interval_of, metric_of, names_of, title_of
+from rltui.views.tables.leaderboard import (
+    FEWEST_FOR_INTERVAL,
+    figure_of,
+    interval_of,
+    metric_of,
+    names_of,
+    title_of,
+)
 
 _METRICS_NAMED = 8
 _BARS = 6
@@ -128,7 +135,10 @@ def _race_sentences(standings: Standings, best: Result) -> Iterator[str]:
         yield f"It is about level with {names_of(standings.tied, standings)}."
     if any(result.score != result.mean for result in standings.results):
         yield "≈ marks a checkpoint that averaged more but did not beat it, and so is given its score."
-    if unplayed := sum(not result.played and result.failure is None for result in standings.results):
+    counts = [result.played for result in standings.results if result.failure is None]
+    if standings.settled and min(counts) < FEWEST_FOR_INTERVAL:
+        yield "It is so near the best possible score that the others did not need to play more."
+    elif unplayed := counts.count(0):
         yield f"There was no time for the {plural(unplayed, 'checkpoint')} that training made least likely."
     yield f"The race took {plural(standings.played, 'episode')} and {standings.seconds:.0f} s of play."
 

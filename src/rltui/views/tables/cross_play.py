@@ -93,8 +93,7 @@ def details(standings: CrossStandings) -> list[str]:
         lines.append("The game is not zero-sum, so each is rated by its own return, not by its lead.")
     policies = best.scored * 2 if len(best.scored) == 1 else best.scored
     seats = zip(standings.seats, policies, standings.seat_returns, strict=False)
-    shown = _formatter(standings.seat_returns)
-    if by_seat := [f"{seat} {shown(value)} (policy {policy})" for seat, policy, value in seats]:
+    if by_seat := [f"{seat} {number(value)} (policy {policy})" for seat, policy, value in seats]:
         lines.append(f"By seat: {', '.join(by_seat)}.")
     return [printable(line) for line in lines]
 
@@ -176,8 +175,8 @@ def _level(heat: float) -> int:
 def _style(heat: float, palette: Palette) -> str:
     """Return blue above the middle and red below it, which colour-blind readers can tell apart."""
     colour = palette.accent if heat > 0 else palette.bad
-    if palette.blends(colour):
-        return f"on {palette.faded(colour, 0.55 * abs(heat))}"
+    if palette.shades and palette.blends(colour):
+        return f"on {palette.shades[3 + round(3 * heat)]}"
     return ("", colour, f"reverse {colour}")[abs(_level(heat))]
 
 

@@ -27,7 +27,7 @@ _STATES = {
 }
 _PLOT_WIDTHS = range(12, 41)
 _RIVALS_NAMED = 3
-_FEWEST_FOR_INTERVAL = 5
+FEWEST_FOR_INTERVAL = 5
 _SUCCESS = re.compile(r"success|solved|goal|reached|complete|(?<![a-z])w[io]n", re.IGNORECASE)
 
 
@@ -161,7 +161,7 @@ def _score(result: Result, score: str) -> str:
 def _ends(result: Result) -> tuple[float, float] | None:
     """Return the interval to show. That of a rival's first few episodes is so wide that it only puzzles."""
     too_few = (
-        result.state in ("dropped", "tied", "waiting", "playing") and result.episodes < _FEWEST_FOR_INTERVAL
+        result.state in ("dropped", "tied", "waiting", "playing") and result.episodes < FEWEST_FOR_INTERVAL
     )
     return None if too_few or result.low is None or result.high is None else (result.low, result.high)
 
