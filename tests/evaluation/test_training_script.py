@@ -152,7 +152,9 @@ async def test_the_tui_shows_the_command_and_takes_enter(run, own_home):
         await tui.sees("Run the training script?", 300)
         assert "--size 5" in tui.app.screen.query_one("Input").value
         await tui.press("enter")
-        await tui.sees("is_success 25%", 300)
+        await tui.sees("d details", 300)
+        await tui.press("d")
+        await tui.sees("is_success 25%")
 
 
 def test_the_snippet_registers_the_env_plays_and_changes_nothing(run, tmp_path):

@@ -22,7 +22,7 @@ def test_a_checkpoint_outside_any_experiment_is_played_and_recorded(saved, tmp_p
     process = rltui_eval(path, "--record", tmp_path / "episode.gif")
     out, errors = process.communicate()
     assert process.returncode == 0, errors
-    assert "scores 15.05, 95% interval" in out
+    assert "scores 15.05 (95% interval" in out
     assert "runs code from it" in errors
     assert (tmp_path / "episode.gif").read_bytes().startswith(b"GIF89a")
     again = rltui_eval(path).communicate()[1]

@@ -65,6 +65,7 @@ def test_a_node_that_cannot_see_the_folder_races_through_a_killed_worker(cluster
         "hidden/good",
     ]
     options = ["--address", address, "--import", "hidden/trial_envs.py", "--env", "quirky", "--json"]
+    options += ["--episodes", "20"]
     done = subprocess.run(
         [*_OWN_MOUNTS, "sh", "-c", hide, TEST_ENVS, *rltui, *options, "--env-config", json.dumps(config)],
         cwd=tmp_path,

@@ -240,7 +240,9 @@ class Player:
                 self.activity = f"step {event['step']:,}" if kind == "progress" else _ACTIVITIES.get(kind, "")
                 if kind == "loaded":
                     self.circumstances = circumstances_of(event)
-                if kind == "started" or (kind == "loaded" and is_first):
+                # Waiting for a busy cluster is part of what its episodes cost.
+                is_new_worker = kind == "started" and not self._context.settings.address
+                if is_new_worker or (is_first and kind in ("started", "loaded")):
                     with self._lock:
                         self.waited += time.monotonic() - began
                     began = counted_to = time.monotonic()
