@@ -80,6 +80,15 @@ def test_a_node_that_cannot_see_the_folder_races_through_a_killed_worker(cluster
     assert set(log.read_text().splitlines()) == {f"{second_node} False"}
 
 
+def test_a_task_removes_its_copy_of_a_trials_checkpoint(cluster, evaluator, saved, tmp_path):
+    path = saved("weak", "trial/checkpoint_000000")
+    for name in ("params.json", "params.pkl"):
+        (path.parent / name).write_text("{}")
+    # A task reports what the guard skipped in the one before it.
+    *_, last = (play(evaluator, path, address=cluster[0], episodes=1, seed=seed) for seed in range(2))
+    assert (last.best.episodes, last.warnings) == (1, ())
+
+
 def test_a_hanging_task_is_stopped_and_the_race_goes_on(cluster, evaluator, tmp_path):
     paths = model(tmp_path, "stuck", "0 hang"), model(tmp_path, "fine", 1)
     script = f"env PIDS={tmp_path}/stuck.pids {SCORE_COMMAND}"

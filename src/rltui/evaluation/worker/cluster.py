@@ -171,7 +171,7 @@ def _task() -> Callable[[dict[str, Any], bytes], Iterator[dict[str, Any]]]:
                     importlib.import_module("_rltui_worker.cluster").on_this_node(request, folder)
                 )
             finally:
-                jobs.close()
+                jobs.leave(folder)
                 os.chdir(start)
                 # The next task in this process imports the user's files from its own folder.
                 own = (os.path.join(folder, "imports"), os.path.join(folder, "project"))

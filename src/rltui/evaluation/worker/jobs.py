@@ -59,6 +59,12 @@ class Jobs:
                 holder_of_envs.close()
         self._runner = self._arena = None
 
+    def leave(self, folder: str) -> None:
+        """Close, and let this folder of copies be removed. The guard took them for an experiment."""
+        self.close()
+        if self._rules is not None:
+            self._rules.forget(folder)
+
     def _play(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         if request["command"]:
             yield {"event": "loaded", "route": "", "scored": [], "warnings": []}

@@ -85,6 +85,12 @@ class Rules:
         self._protected.update(form for folder in folders for form in _spellings(folder))
         self._experiments.update(filter(holds_results, self._protected))
 
+    def forget(self, folder: str) -> None:
+        """Stop protecting what lies in this folder of rltui's own, so that it can be removed."""
+        inside = {path for path in self._protected if _nearest_holder(path, _spellings(folder))}
+        self._protected -= inside
+        self._experiments -= inside
+
     def release(self) -> None:
         """Stop protecting experiments outside guarded threads."""
         self._experiments.clear()
