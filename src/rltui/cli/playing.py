@@ -6,8 +6,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -20,6 +20,7 @@ from rltui.views.tables.leaderboard import failures, leaderboard
 
 _PIPED_WIDTH = 120
 _HEARTBEAT_SECONDS = 10
+_Shown = TypeVar("_Shown", bound=Standings)
 
 
 def with_rerun(standings: Standings) -> str:
@@ -38,11 +39,16 @@ def with_rerun(standings: Standings) -> str:
     return f"{printable(failure.cause)}\n{advice}\n\n  {printable(rerun)}"
 
 
-def report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_stdout: bool) -> None:
+def all_warnings(standings: Standings, about_entrants: Sequence[str]) -> list[str]:
+    """Return the warnings and the failures to print."""
     causes = failures(standings)
     if standings.failure is not None:
-        del causes[0]  # it becomes the command's error
-    warnings = [*warnings, *standings.warnings, *causes]
+        del causes[:1]  # it becomes the command's error
+    return [*about_entrants, *standings.warnings, *causes]
+
+
+def report(standings: Standings, warnings: Sequence[str], *, as_json: bool, to_stdout: bool) -> None:
+    warnings = all_warnings(standings, warnings)
     if standings.reused:
         share = f"{standings.reused} of {plural(standings.played, 'episode')}"
         output.note(f"Reused {share} from earlier evaluations; --no-cache plays them again.")
@@ -72,7 +78,7 @@ def _print_standings(standings: Standings, *, to_stdout: bool) -> None:
         output.print_lines(lines)
     else:
         for line in lines:
-            _stderr().print(line, soft_wrap=True)
+            stderr_console().print(line, soft_wrap=True)
 
 
 @contextmanager
@@ -86,30 +92,37 @@ def cancel_on_interrupt() -> Iterator[threading.Event]:
         signal.signal(signal.SIGINT, earlier)
 
 
+def live_leaderboard() -> AbstractContextManager[Callable[[Standings], None]]:
+    def draw(standings: Standings, console: Console) -> Sequence[RenderableType]:
+        return leaderboard(standings, console.width, output.PALETTE, rows=max(console.height - 5, 1))
+
+    def describe(standings: Standings) -> str:
+        busy = (f"; {one.candidate.name}: {one.activity}" for one in standings.results if one.activity)
+        return f"{plural(standings.played, 'episode')} played{next(busy, '')}"
+
+    return showing_progress(draw, describe)
+
+
 @contextmanager
-def live_leaderboard() -> Iterator[Callable[[Standings], None]]:
+def showing_progress(
+    draw: Callable[[_Shown, Console], Sequence[RenderableType]], describe: Callable[[_Shown], str]
+) -> Iterator[Callable[[_Shown], None]]:
+    """Yield a callback that draws the standings on a terminal, and elsewhere writes a line now and then."""
+    due = time.monotonic() + _HEARTBEAT_SECONDS
+
+    def write(standings: _Shown) -> None:
+        nonlocal due
+        if time.monotonic() > due and not standings.finished:
+            due = time.monotonic() + _HEARTBEAT_SECONDS
+            output.note(describe(standings))
+
     if not sys.stderr.isatty():
-        yield _Heartbeat().show
+        yield write
         return
-    console = _stderr()
+    console = stderr_console()
     with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as live:
-        rows = max(console.height - 5, 1)
-        draw = partial(leaderboard, palette=output.PALETTE, rows=rows)
-        yield lambda standings: live.update(Group(*draw(standings, console.width)), refresh=True)
+        yield lambda standings: live.update(Group(*draw(standings, console)), refresh=True)
 
 
-class _Heartbeat:
-    """Writes a line of progress now and then, where stderr is a log and not a terminal."""
-
-    def __init__(self) -> None:
-        self._last = time.monotonic()
-
-    def show(self, standings: Standings) -> None:
-        if time.monotonic() > self._last + _HEARTBEAT_SECONDS and not standings.finished:
-            self._last = time.monotonic()
-            busy = (f"; {one.candidate.name}: {one.activity}" for one in standings.results if one.activity)
-            output.note(f"{plural(standings.played, 'episode')} played{next(busy, '')}")
-
-
-def _stderr() -> Console:
+def stderr_console() -> Console:
     return Console(stderr=True, markup=False, emoji=False, highlight=False)

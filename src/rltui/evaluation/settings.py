@@ -27,7 +27,7 @@ DEFAULT_EPISODES = 20
 DEFAULT_SECONDS = 60.0
 DEFAULT_TOLERANCE = "5%"
 _FRESH_SEEDS = 1_000_000
-_SEED_LIMIT = 2**32  # numpy rejects larger seeds.
+SEED_LIMIT = 2**32  # numpy rejects larger seeds.
 _SCRIPT_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
 """Other files that a command names may be its output, which changes with every run."""
 
@@ -80,8 +80,8 @@ class EvaluationSettings:
             if amount is not None and (not isinstance(amount, int) or amount < 1):
                 flag = f"--{name.replace('_', '-')}"
                 raise UsageError(f"{flag} is {amount!r}.", "Give a whole number from 1 up.")
-        if not isinstance(self.seed, int) or not 0 <= self.seed <= _SEED_LIMIT - self.fixed_episodes:
-            advice = f"Every episode's seed must be from 0 to {_SEED_LIMIT - 1}."
+        if not isinstance(self.seed, int) or not 0 <= self.seed <= SEED_LIMIT - self.fixed_episodes:
+            advice = f"Every episode's seed must be from 0 to {SEED_LIMIT - 1}."
             raise UsageError(f"--seed is {self.seed!r}.", advice)
         if not self.timeout > 0:
             raise UsageError(f"--timeout is {self.timeout!r}.", "Give a number of seconds above 0.")
@@ -134,7 +134,7 @@ class EvaluationSettings:
 
     def seed_of(self, episode: int, fresh: bool = False) -> int:
         """Return an episode's seed. The `fresh` ones, which score a timed race's winner, lie far off."""
-        return (self.seed + fresh * _FRESH_SEEDS + episode) % _SEED_LIMIT
+        return (self.seed + fresh * _FRESH_SEEDS + episode) % SEED_LIMIT
 
     def seeds(self, count: int, fresh: bool = False) -> list[int]:
         return [self.seed_of(episode, fresh) for episode in range(count)]
@@ -143,6 +143,10 @@ class EvaluationSettings:
     def time_limit(self) -> float:
         """Return a race's seconds for playing. With `episodes` there is no limit unless one is given."""
         return self.seconds or (math.inf if self.episodes else DEFAULT_SECONDS)
+
+    def is_timed(self, entrants: int) -> bool:
+        """Return whether this many checkpoints race against the clock, and not for a number of episodes."""
+        return entrants > 1 and self.time_limit < math.inf
 
     @property
     def has_own_direction(self) -> bool:

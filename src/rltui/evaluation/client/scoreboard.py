@@ -23,7 +23,7 @@ class Scoreboard:
     def __init__(self, settings: EvaluationSettings, players: Sequence[Player], reverses: bool) -> None:
         self.players = players
         self.field = set(players)  # Those still in the race.
-        self.is_timed = len(players) > 1 and settings.time_limit < math.inf
+        self.is_timed = settings.is_timed(len(players))
         self._reverses = reverses  # whether the stored results were ranked in the other direction
         self._settings = settings
         self._asked = {fresh: dict.fromkeys(players, 0) for fresh in (False, True)}

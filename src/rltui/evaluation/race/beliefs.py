@@ -104,12 +104,12 @@ def _without_luck_of_seeds(scores: Sequence[Floats]) -> tuple[Floats, Floats]:
     noise = (squares + _BORROWED_EPISODES * usual) / (counts - 1 + _BORROWED_EPISODES)
 
     players = np.bincount(seeds)
-    pairs, freedom = (players * (players - 1)).sum(), (players - 1).sum() - (len(scores) - 1)
+    freedom = (players - 1).sum() - (len(scores) - 1)
     shared = 0.0  # the part of an episode's variance that comes from its seed
     if freedom > 0 and squares.any():
         products = (np.bincount(seeds, residuals) ** 2).sum() - squares.sum()
         alone = (np.bincount(seeds, residuals**2) * (players - 1)).sum()
-        shared = min(max(products / (alone or 1.0), 0) * freedom / (freedom + 4), 0.999) if pairs else 0.0
+        shared = min(max(products / (alone or 1.0), 0) * freedom / (freedom + 4), 0.999)
     weights = shared / (1 + shared * (players - 1))
     overlap = np.cumsum(weights)[np.minimum.outer(counts, counts) - 1]
     luck = np.cumsum(weights * np.bincount(seeds, values))[counts - 1]

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from rltui.evaluation.race.evidence import RISK
+
 Floats = NDArray[np.float64]
 
-RISK = 0.05
 FEWEST_SEEDS = 16  # The bounds are asymptotic, so they claim nothing from fewer.
 SEEDS_TO_SETTLE = 96
 """No bound knows of a heavy loss that it has not seen. So many seeds seldom miss one in 20."""

@@ -16,7 +16,7 @@ from rltui.evaluation.client.script_advice import remember_if_played, script_war
 from rltui.evaluation.failure import Cancelled
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.race.standings import Result, State
-from rltui.evaluation.settings import EvaluationSettings
+from rltui.evaluation.settings import SEED_LIMIT, EvaluationSettings
 from rltui.evaluation.versus.ratings import FEWEST_SEEDS
 from rltui.evaluation.versus.referee import Referee
 from rltui.evaluation.versus.standings import CrossStandings, judged, standings_of
@@ -26,7 +26,6 @@ from rltui.userdata.records import RETURN
 
 _PROGRESS_SECONDS = 0.2
 _BATCH = 32  # As many games as a worker plays side by side.
-_SEED_LIMIT = 2**32
 
 
 def cross_play(
@@ -116,7 +115,7 @@ class _Tournament:
     def play(self) -> None:
         """Play until the seeds or the time are used up. Without a number of seeds, stop once it is clear."""
         settings = self._settings
-        most = settings.episodes or _SEED_LIMIT - settings.seed
+        most = settings.episodes or SEED_LIMIT - settings.seed
         deadline = time.monotonic() + settings.time_limit
         seeds, pace = self._current().seeds, 0.0
         while len(self._referee.sound) > 1 and seeds < most:

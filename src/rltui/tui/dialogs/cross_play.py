@@ -5,8 +5,7 @@ from rich.text import Text
 from rltui.evaluation.settings import CODE_NOTICE
 from rltui.evaluation.versus import CrossStandings
 from rltui.model.text import printable
-from rltui.tui.dialogs.base import CANCEL, Typed, key_of
-from rltui.tui.dialogs.evaluation import ProgressDialog
+from rltui.tui.dialogs.evaluation import StandingsDialog
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import wrap
 from rltui.views.tables.cross_play import details, heat_map, progress, verdict
@@ -16,37 +15,17 @@ _REDRAW = 0.2
 _WORDS_IN_VIEW = 8  # So many lines of the verdict and the warnings must show without scrolling.
 
 
-class CrossPlayDialog(ProgressDialog):
+class CrossPlayDialog(StandingsDialog[CrossStandings]):
     def __init__(self, title: str) -> None:
-        super().__init__(title, "wide")
-        self.standings: CrossStandings | None = None
-        self._over = False
+        super().__init__(title, _REDRAW, escape="stop")
 
-    def on_mount(self) -> None:
-        self._ticker = self.set_interval(_REDRAW, lambda: self.redraw(escape="stop"))
-
-    def report(self, standings: CrossStandings) -> None:
-        """Keep the standings until the next redraw. The playing thread calls this."""
-        self.standings = standings
-
-    def finish(self, standings: CrossStandings) -> None:
-        self._ticker.stop()
-        self.standings, self._over = standings, True
-        if standings.best is not None:
-            self.keys["enter"] = "export"
+    def keys_after(self, standings: CrossStandings) -> dict[str, str]:
+        keys = {} if standings.best is None else {"enter": "export"}
         if standings.repeated:
-            self.keys["x"] = "sample the actions"
+            keys["x"] = "sample the actions"
         elif standings.failure is None:
-            self.keys["m"] = "more games"
-        if self.is_open:
-            self.redraw()
-
-    async def handle(self, event: Typed) -> None:
-        stops = key_of(event) in (*CANCEL, "q") and not (self._over or self.cancel.is_set())
-        if stops:  # the games so far stay on screen, and another Esc closes
-            self.cancel.set()
-        else:
-            await super().handle(event)
+            keys["m"] = "more games"
+        return keys
 
     def lines(self, width: int, height: int) -> list[Text]:
         palette, standings = palette_of(self.app), self.standings

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from typing import Generic, TypeVar
 
 from rich.text import Text
 
@@ -18,6 +19,7 @@ from rltui.views.panels.verdict import could_use_more, details, histogram, verdi
 from rltui.views.tables.leaderboard import failures, leaderboard
 
 _REDRAW = 0.1
+_Shown = TypeVar("_Shown", bound=Standings)
 
 
 class ProgressDialog(TextDialog):
@@ -34,39 +36,60 @@ class ProgressDialog(TextDialog):
         self.cancel.set()
 
 
-class EvaluationDialog(ProgressDialog):
-    def __init__(self, title: str, notes: Sequence[str] = ()) -> None:
+class StandingsDialog(ProgressDialog, Generic[_Shown]):
+    """Shows standings as they change. The first Esc stops play and keeps them in view. The second closes."""
+
+    def __init__(self, title: str, redraw_seconds: float, escape: str) -> None:
         super().__init__(title, "wide")
-        self.standings: Standings | None = None
-        self._notes = notes
-        self._over = self._detailed = False
+        self.standings: _Shown | None = None
+        self._over = False
+        self._redraw_seconds, self._escape = redraw_seconds, escape
 
     def on_mount(self) -> None:
-        self._ticker = self.set_interval(_REDRAW, lambda: self.redraw(escape="cancel"))
+        self._ticker = self.set_interval(self._redraw_seconds, lambda: self.redraw(escape=self._escape))
 
-    def report(self, standings: Standings) -> None:
+    def report(self, standings: _Shown) -> None:
         """Store the standings for the next redraw. It is called in the evaluating thread."""
         self.standings = standings
 
-    def finish(self, standings: Standings) -> None:
+    def finish(self, standings: _Shown) -> None:
         self.standings, self._over = standings, True
         self._ticker.stop()
-        if standings.best is not None:
-            self.keys = {"enter": "export", "d": "details"}
-            if standings.settings.episodes or not standings.is_race:
-                self.keys["m"] = "more episodes"
-            elif could_use_more(standings):
-                self.keys["m"] = "more time"
-            if standings.settings.command is None:
-                self.keys = {**self.keys, "w": "watch"}
+        self.keys = self.keys_after(standings)
         if self.is_open:
             self.redraw()
 
+    def keys_after(self, standings: _Shown) -> dict[str, str]:
+        """Return the keys to offer once play has ended, with their labels."""
+        raise NotImplementedError
+
     async def handle(self, event: Typed) -> None:
-        # The first Esc stops the evaluation and keeps its results on screen. The second one closes.
         if key_of(event) in (*CANCEL, "q") and not self._over and not self.cancel.is_set():
             self.cancel.set()
-        elif key_of(event) == "d" and "d" in self.keys:
+        else:
+            await super().handle(event)
+
+
+class EvaluationDialog(StandingsDialog[Standings]):
+    def __init__(self, title: str, notes: Sequence[str] = ()) -> None:
+        super().__init__(title, _REDRAW, escape="cancel")
+        self._notes = notes
+        self._detailed = False
+
+    def keys_after(self, standings: Standings) -> dict[str, str]:
+        if standings.best is None:
+            return {}
+        keys = {"enter": "export", "d": "details"}
+        if standings.settings.episodes or not standings.is_race:
+            keys["m"] = "more episodes"
+        elif could_use_more(standings):
+            keys["m"] = "more time"
+        if standings.settings.command is None:
+            keys["w"] = "watch"
+        return keys
+
+    async def handle(self, event: Typed) -> None:
+        if key_of(event) == "d" and "d" in self.keys:
             self._detailed = not self._detailed
             self.keys["d"] = "table" if self._detailed else "details"
             self.redraw()

@@ -1,6 +1,5 @@
 """An evaluation's standings as a table, and its failures in words."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -35,7 +34,8 @@ def leaderboard(standings: Standings, width: int, palette: Palette, rows: int | 
     """Return a header and a line for each result. With `rows`, a last line counts those left out."""
     results, names = standings.results[:rows], _distinct_names(standings)
     score = standings.settings.score
-    most = None if standings.finished else _most_episodes(standings)
+    is_timed = standings.settings.is_timed(len(standings.results))
+    most = None if standings.finished or is_timed else standings.settings.fixed_episodes
     styles = {"won": f"bold {palette.good}", "dropped": palette.muted, "failed": palette.bad}
 
     def column(title: str, shown: Callable[[Result], str], priority: int = ESSENTIAL) -> Column[Result]:
@@ -65,7 +65,7 @@ def leaderboard(standings: Standings, width: int, palette: Palette, rows: int | 
             line.append(" " * GAP + plot if plot else "", styles.get(result.state, palette.accent))
     if hidden := len(standings.results) - len(results):
         lines.append(Text(f"and {hidden} more", palette.muted))
-    if not standings.finished and _is_timed(standings):
+    if not standings.finished and is_timed:
         lines.append(Text(_clock(standings), palette.muted))
     for line in lines:
         line.truncate(width, overflow="ellipsis")
@@ -133,14 +133,6 @@ def interval_of(result: Result, score: str) -> str:
         if result.low is None
         else " to ".join(figure_of(result, score, x) for x in (result.low, result.high))
     )
-
-
-def _is_timed(standings: Standings) -> bool:
-    return standings.is_race and standings.settings.time_limit < math.inf
-
-
-def _most_episodes(standings: Standings) -> int | None:
-    return None if _is_timed(standings) else standings.settings.fixed_episodes
 
 
 def _clock(standings: Standings) -> str:
