@@ -202,6 +202,19 @@ def test_an_unwritable_store_costs_only_a_warning(evaluator, tmp_path, own_home)
     assert "not kept" in standings.warnings[0]
 
 
+def test_a_cancelled_evaluation_says_if_its_episodes_are_not_kept(evaluator, tmp_path, own_home):
+    (own_home / "evaluations").write_text("in the way")
+    cancel = threading.Event()
+
+    def stop_after_two(standings):
+        if standings.results[0].episodes == 2:
+            cancel.set()
+
+    standings = play(evaluator, model(tmp_path, "c", "0 hang 2"), on_progress=stop_after_two, cancel=cancel)
+    assert standings.cancelled
+    assert "not kept" in standings.warnings[0]
+
+
 def test_a_checkpoint_at_a_url_is_downloaded(evaluator):
     fsspec = pytest.importorskip("fsspec")
     fsspec.filesystem("memory").pipe("/evaluated/trial/checkpoint_000000/model.txt", b"1000")

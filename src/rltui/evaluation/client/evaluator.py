@@ -78,6 +78,7 @@ class Evaluator(AbstractContextManager["Evaluator"]):
             remember_if_played(players, context)
         except Cancelled:
             standings = board.cancelled()
+            standings = replace(standings, warnings=(*_save(standings, players), *standings.warnings))
         finally:
             stop.set()
             track.close()
