@@ -21,11 +21,11 @@ LONG_AGO = 1_700_000_000
 
 
 @functools.cache
-def real_experiments():
+def real_experiments(packed=ARCHIVE):
     """The unpacked archive. Tests that change an experiment take a `copy_of` it."""
     folder = Path(tempfile.mkdtemp(prefix="rltui-fixtures-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    with tarfile.open(ARCHIVE) as archive:
+    with tarfile.open(packed) as archive:
         archive.extractall(folder, **({"filter": "data"} if hasattr(tarfile, "data_filter") else {}))
     set_times(folder, LONG_AGO)
     return folder
@@ -33,6 +33,16 @@ def real_experiments():
 
 def real(name):
     return real_experiments() / (name if "/" in name else f"ray-2.61/{name}")
+
+
+def scenario(name):
+    """A real sweep of Ray 2.61, written as users write them."""
+    return real_experiments(ARCHIVE.with_name("scenarios.tar.xz")) / "scenarios" / name
+
+
+def case(name):
+    """A small made-up input in the shape of a public report. Its `expected.txt` has the right answer."""
+    return real_experiments(ARCHIVE.with_name("cases.tar.xz")) / "cases" / name
 
 
 def copy_of(name, parent):

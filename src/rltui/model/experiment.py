@@ -43,6 +43,14 @@ class Problem(NamedTuple):
         return f"{self.path}: {self.cause} {self.advice}".strip()
 
 
+class Range(NamedTuple):
+    """The bounds that a numeric parameter was sampled between."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
 @dataclass(frozen=True)
 class Experiment:
     """The facts that all trials of one experiment share."""
@@ -56,8 +64,14 @@ class Experiment:
     """The driver's process id, if it is running on this machine."""
     metric: str | None = None
     mode: Mode | None = None
+    objectives: tuple[tuple[str, Mode], ...] = ()
+    """Each metric and mode of a search that had several. `metric` is then None."""
     scheduler: str | None = None
     """The scheduler's class name."""
+    ranges: Mapping[str, Range] = field(default_factory=dict)
+    """The search space of each sampled number, by its name in `Trial.params`. A grid has none."""
+    has_tuner: bool = False
+    """Whether it has the `tuner.pkl` that `Tuner.restore` needs. `tune.run` writes none."""
     planned_trials: int | None = None
     num_to_keep: int | None = None
     kept_by: tuple[str, Mode] | None = None
@@ -67,6 +81,14 @@ class Experiment:
     """The version of Ray, or of whatever else wrote it, if a file records that."""
     cluster: Mapping[str, float] = field(default_factory=dict)
     """The cluster's size by Ray's resource names (`CPU`, `GPU`, `memory`), where a console log gives it."""
+    session: str | None = None
+    """The folder of the Ray session that ran it, if that is on this machine."""
+    driver_error: str | None = None
+    """The traceback that ended the driver, where a console log holds it."""
+    job_ending: str | None = None
+    """The lines in which Slurm says why it ended the job, where a console log holds them."""
+    log_time: float | None = None
+    """The last date that its console log printed, in the same unknown time zone as `Trial.updated`."""
     verbose_dumps: int = 0
     """How many whole results its console log holds."""
     notes: tuple[str, ...] = ()
@@ -144,6 +166,12 @@ class Trial:
     """When its last result came."""
     log_folders: tuple[str, ...] = ()
     """Where its stdout and stderr files may be."""
+    name: str | None = None
+    """The name that the user's `trial_name_creator` gave it."""
+    stopped_early: bool = False
+    """Whether a scheduler ended it before the others. Its status is TERMINATED."""
+    replaced_by: str | None = None
+    """The id of the trial that `restart_errored` started in its place."""
     problems: tuple[Problem, ...] = ()
 
     @cached_property

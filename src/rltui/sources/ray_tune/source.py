@@ -282,6 +282,8 @@ class RayTuneSource(Source):
             producer="ray-train" if layout.TRAIN_SNAPSHOT in self._files else "ray",
             live=self._live,
             driver=self._driver,
+            has_tuner=layout.TUNER in self._files,
+            session=self._staging.session if self._staging else None,
             started=newest.started if newest else None,
             version=next(filter(None, versions), None),
             notes=notes_on(self._trials, has_state=newest is not None),
