@@ -65,9 +65,11 @@ class Experiment:
     metric: str | None = None
     mode: Mode | None = None
     objectives: tuple[tuple[str, Mode], ...] = ()
-    """Each metric and mode of a search that had several. `metric` is then None."""
+    """Each metric and mode of a search that had several."""
     scheduler: str | None = None
     """The scheduler's class name."""
+    max_t: tuple[str, float] | None = None
+    """The metric that the scheduler counts time by, and the value at which it ends every trial."""
     ranges: Mapping[str, Range] = field(default_factory=dict)
     """The search space of each sampled number, by its name in `Trial.params`. A grid has none."""
     has_tuner: bool = False
@@ -168,8 +170,8 @@ class Trial:
     """Where its stdout and stderr files may be."""
     name: str | None = None
     """The name that the user's `trial_name_creator` gave it."""
-    stopped_early: bool = False
-    """Whether a scheduler ended it before the others. Its status is TERMINATED."""
+    stopped_before: int | None = None
+    """If a scheduler stopped it early, how many iterations a whole trial has. Its status is TERMINATED."""
     replaced_by: str | None = None
     """The id of the trial that `restart_errored` started in its place."""
     problems: tuple[Problem, ...] = ()
@@ -178,6 +180,10 @@ class Trial:
     def key(self) -> str:
         """An id that is unique across experiments."""
         return f"{self.experiment.path}::{self.id}"
+
+    @property
+    def stopped_early(self) -> bool:
+        return self.stopped_before is not None
 
     @cached_property
     def iteration(self) -> int | None:

@@ -8,6 +8,7 @@ from rltui.model.config import Config, differing, lookup
 from rltui.model.experiment import Experiment, Exploit, Status, Trial
 from rltui.model.history import NO_ROWS, History, history_of
 from rltui.model.metrics import TIMESTAMP
+from rltui.sources.early_stopping import Ending, early_stops
 from rltui.sources.ray_tune.checkpoints.tracker import Links
 from rltui.sources.ray_tune.matching import TrialFiles
 from rltui.sources.ray_tune.session.staging import Staging
@@ -27,6 +28,8 @@ class _Inputs(NamedTuple):
     status: Status
     facts: TrialFacts
     exploits: tuple[Exploit, ...]
+    stopped_before: int | None
+    replaced_by: str | None
     folder_contents: object
     state: TrialState | None
     """Only for a trial that has no rows on disk, whose last result comes from the state."""
@@ -36,6 +39,7 @@ class _Sweep(NamedTuple):
     """What the swept names are derived from."""
 
     searched: list[Mapping[str, Any] | None]
+    computed: tuple[str, ...]
     configs: list[Config]
     one_run: bool
 
@@ -57,18 +61,23 @@ class Assembler:
         configs = [_config(files, all_exploits.get(files.id, ())) for files in all_files]
         searched = [files.state.facts.params if files.state else None for files in all_files]
         one_run = all(files.current for files in all_files) and not experiment.population_based
-        if (sweep := _Sweep(searched, configs, one_run)) != self._sweep:
+        computed = next((files.state.facts.computed for files in all_files if files.state), ())
+        if (sweep := _Sweep(searched, computed, configs, one_run)) != self._sweep:
             self._sweep, self._swept = sweep, _swept_names(sweep)
         known, self._built = self._built, {}
-        for files, config in zip(all_files, configs, strict=True):
+        endings = [self._ending(f, config, experiment) for f, config in zip(all_files, configs, strict=True)]
+        stops, replacements = early_stops(experiment, endings), _replacements(all_files)
+        for at, (files, ending) in enumerate(zip(all_files, endings, strict=True)):
             folder, state = files.folder, files.state
             inputs = _Inputs(
                 experiment,
                 self._swept,
-                config,
-                files.status(experiment.live),
+                ending.config,
+                ending.status,
                 state.facts if state else _NO_FACTS,
                 all_exploits.get(files.id, ()),
+                stops.get(at),
+                replacements.get(files.id),
                 folder.contents if folder else None,
                 None if folder and len(folder.history) else state,
             )
@@ -76,6 +85,13 @@ class Assembler:
             trial = known[files.id][1] if unchanged else self._build(files, inputs, staging)
             self._built[files.id] = inputs, trial
         return tuple(trial for _, trial in self._built.values())
+
+    def _ending(self, files: TrialFiles, config: Config, experiment: Experiment) -> Ending:
+        last = files.folder.history.last if files.folder else None
+        if last is None and files.recorded is Status.TERMINATED:
+            last = self._last_result(files.state).last
+        stop = files.state.facts.stop if files.state else None
+        return Ending(files.status(experiment.live), last, stop or {}, config)
 
     def _build(self, files: TrialFiles, inputs: _Inputs, staging: Staging | None) -> Trial:
         folder, facts = files.folder, inputs.facts
@@ -110,6 +126,9 @@ class Assembler:
             error=(folder.error if folder else None) or facts.error,
             updated=None if last is None else last.finite(TIMESTAMP) or (feed.modified if feed else None),
             log_folders=tuple(log_folders),
+            name=facts.name,
+            stopped_before=inputs.stopped_before,
+            replaced_by=inputs.replaced_by,
             problems=folder.problems if folder else (),
         )
 
@@ -130,6 +149,17 @@ def notes_on(trials: Sequence[TrialFiles], *, has_state: bool) -> tuple[str, ...
     if any(trial.folder is None and trial.state and trial.recorded != Status.PENDING for trial in trials):
         notes.add("For a trial whose folder is missing, the state holds only the last result.")
     return tuple(sorted(filter(None, notes)))
+
+
+def _replacements(trials: Sequence[TrialFiles]) -> dict[str, str]:
+    """Map each trial that a restored run dropped to the one that it started from scratch in its place."""
+    dropped = [
+        (t.id, t.state) for t in trials if t.state and not t.current and t.recorded != Status.TERMINATED
+    ]
+    if not dropped:
+        return {}
+    by_tag = {t.state.facts.tag: t.id for t in trials if t.current and t.state and t.state.resumed}
+    return {old: by_tag[tag] for old, state in dropped if (tag := state.facts.tag) and tag in by_tag}
 
 
 def _swept_names(sweep: _Sweep) -> tuple[str, ...]:

@@ -1,12 +1,13 @@
 """Read how the experiment was set up: its metric, mode and scheduler, and how it keeps checkpoints."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from rltui.formats.pickles import Inert, field, load_inert, unpickled
-from rltui.model import Mode
+from rltui.model import Mode, Range
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.cached_file import CachedFile
+from rltui.sources.ray_tune.search import Search, objectives_of, ranges_in, read_search
 from rltui.sources.ray_tune.state.experiment import State
 from rltui.storage import join
 
@@ -16,7 +17,10 @@ _ADVICE = "It records the metric and mode, so check those; copy the file again i
 class Setup(NamedTuple):
     metric: str | None = None
     mode: Mode | None = None
+    objectives: tuple[tuple[str, Mode], ...] = ()
     scheduler: str | None = None
+    max_t: tuple[str, float] | None = None
+    ranges: Mapping[str, Range] = {}
     planned_trials: int | None = None
     num_to_keep: int | None = None
     kept_by: tuple[str, Mode] | None = None
@@ -31,7 +35,7 @@ class SetupReader:
         self.value = Setup()
         self.tuner = CachedFile(join(folder, layout.TUNER), load_inert, _ADVICE)
         self._folder = folder
-        self._search: CachedFile[Any] | None = None
+        self._searches: dict[tuple[str, ...], CachedFile[Search]] = {}
 
     def read(self, names: Collection[str], state: State | None) -> None:
         tuner = self.tuner.read()
@@ -52,24 +56,45 @@ class SetupReader:
         recorded = (runner.get("_metric"), field(tuning, "metric"), *(name for name, _ in known))
         # Keeping checkpoints by `training_iteration` means keeping the newest, so that is not the metric.
         metric = next((n for n in recorded if isinstance(n, str) and n != "training_iteration"), None)
-        search = max((name for name in names if name.startswith(layout.SEARCH_STATE_PREFIX)), default=None)
+        search = self._search(names, (layout.SEARCH_STATE_PREFIX, "search_gen_state"))
+        searcher = field(tuning, "search_alg")
+        objectives = objectives_of(searcher)
+        if tuner is None and metric is None:
+            # The searcher's own state grows with every trial, so it is read only if nothing else can tell.
+            objectives = self._search(names, ("searcher-state",)).objectives
+        space = field(field(searcher, "searcher") or searcher, "_space")  # `ConcurrencyLimiter` wraps one
         self.value = Setup(
             metric=metric,
             mode=next((mode for name, mode in known if name == metric), None)
             or _mode(field(tuning, "mode") if field(tuning, "metric") is None else None),
+            objectives=objectives,
             scheduler=type(scheduler).__name__ if isinstance(scheduler, Inert) else None,
-            planned_trials=_count(self._total_samples(search) if search else None)
-            or _count(field(tuning, "num_samples") if field(tuning, "search_alg") is not None else None),
+            max_t=_max_t(scheduler),
+            ranges=search.ranges or ranges_in(space),
+            planned_trials=_count(search.total_samples)
+            or _count(field(tuning, "num_samples") if searcher is not None else None),
             num_to_keep=_count(field(keeping, "num_to_keep")),
             kept_by=kept_by,
             frequency=_count(field(keeping, "checkpoint_frequency")) or 0,
         )
 
-    def _total_samples(self, name: str) -> Any:
+    def _search(self, names: Collection[str], prefixes: tuple[str, ...]) -> Search:
+        """Read the newest file with one of these prefixes. Its name ends with the time that its run began."""
+        name = max((n for n in names if n.startswith(prefixes)), key=lambda n: n[-24:], default=None)
+        if name is None:
+            return Search()
         path = join(self._folder, name)
-        if self._search is None or self._search.path != path:
-            self._search = CachedFile(path, lambda content: field(load_inert(content), "_total_samples"))
-        return self._search.read()
+        if prefixes not in self._searches or self._searches[prefixes].path != path:
+            self._searches[prefixes] = CachedFile(path, read_search)
+        return self._searches[prefixes].read() or Search()
+
+
+def _max_t(scheduler: Any) -> tuple[str, float] | None:
+    name, limit = (
+        field(scheduler, "_time_attr"),
+        field(scheduler, "_max_t") or field(scheduler, "_max_t_attr"),
+    )
+    return (name, limit) if isinstance(name, str) and isinstance(limit, (int, float)) else None
 
 
 def _old_goals(state: State | None) -> list[tuple[str, Mode] | None]:

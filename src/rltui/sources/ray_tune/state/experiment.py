@@ -32,13 +32,19 @@ class TrialFacts(NamedTuple):
     kept_by: str | None = None
     """Ray 1's `checkpoint_score_attr`, such as `min-loss`."""
     error: str | None = None
+    name: str | None = None
+    tag: str | None = None
+    """Tune's number for the trial with its parameters. A restarted trial has a new id, but the same tag."""
+    computed: tuple[str, ...] = ()
+    """The settings that `sample_from` gave. Tune leaves them out of `params`."""
 
 
 class TrialState:
     """One trial's entry. Its record and last result are large, so they are decoded on first use."""
 
-    def __init__(self, file: StateScanner, location: Location) -> None:
+    def __init__(self, file: StateScanner, location: Location, *, resumed: bool = False) -> None:
         self.id = location.trial_id
+        self.resumed = resumed  # Whether its run was restored from an earlier one.
         self.written = file.stat.modified
         self._file = file
         self._location = location
@@ -130,10 +136,11 @@ class State:
 
     def scan(self, progress: Progress = no_progress) -> None:
         """Decode the entries that have not been decoded yet."""
+        resumed = self.runner.get("_resumed") is True
         while not self.scanned:
             try:
                 location = next(self._unread)
-                self.trials[location.trial_id] = TrialState(self._file, location)
+                self.trials[location.trial_id] = TrialState(self._file, location, resumed=resumed)
             except StopIteration:
                 self.scanned = True
             except _FAILURES as error:
@@ -179,7 +186,18 @@ def _facts(trial: dict[str, Any]) -> TrialFacts:
         resources=(_bundles(group) if isinstance(group, str) else ()) or _old_bundles(trial.get("resources")),
         kept_by=_text(trial.get("checkpoint_score_attr")),
         error=_text(trial.get("error_msg")),
+        name=_text(trial.get("custom_trial_name")),
+        tag=_text(trial.get("experiment_tag")),
+        computed=tuple(_computed(_mapping(trial.get("_Trial__unresolved_config")))),
     )
+
+
+def _computed(config: dict[str, Any]) -> Iterator[str]:
+    for name, value in config.items():
+        if type(value) is list and value[:1] == ["__fn_ph"]:
+            yield name
+        elif type(value) is dict:
+            yield from (f"{name}/{inner}" for inner in _computed(value))
 
 
 @lru_cache(maxsize=64)
