@@ -28,7 +28,6 @@ _VERSION = re.compile(r"(?:\b[Rr]ay(?:[ _][Vv]ersion)?(?:: ?|==| = )|ray\.io/en/
 _SIGNS_OF_VERSION = ("ay:", "ay=", "ay =", "ersion", "releases-")
 _ENDINGS = ("-- Total run time: ", "Experiment has been interrupted")
 _TUNE_ERRORS = ("TuneError: ", "ray.tune.error.TuneError: ")
-_CANCELLED = re.compile(r"slurmstepd.{0,80} CANCELLED ")
 _SHORTAGE = re.compile(
     r"(?:trial requested|You asked for)(.{0,200}?)but the cluster (?:has only|only has)(.{0,200})", re.I
 )
@@ -76,7 +75,7 @@ class Facts:
             self.ended = not at_work and listed >= (self.planned_trials or 0)
         elif text.startswith(_SCHEDULER_LINES):
             self.scheduler = next(name for start, name in _SCHEDULERS.items() if text.startswith(start))
-        elif text.startswith(_TUNE_ERRORS) or any(end in text for end in _ENDINGS) or _CANCELLED.search(text):
+        elif text.startswith(_TUNE_ERRORS) or any(end in text for end in _ENDINGS):
             self.ended = True
         elif any(sign in text for sign in _SIGNS_OF_VERSION) and (version := _VERSION.search(text)):
             self.version = version[1]

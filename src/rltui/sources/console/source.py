@@ -81,7 +81,8 @@ class ConsoleSource(Source):
 
     def _is_live(self, state: ConsoleState) -> bool:
         stat = self._file.stat
-        return stat is not None and not state.facts.ended and time.time() - stat.modified < _SILENCE_SECONDS
+        ended = state.facts.ended or state.ending.driver_error or state.ending.job_ending
+        return stat is not None and not ended and time.time() - stat.modified < _SILENCE_SECONDS
 
     def _with_unfinished_end(self) -> ConsoleState:
         scanner, state = copy.deepcopy(self._scanner), self._state.fork()
@@ -100,10 +101,14 @@ class ConsoleSource(Source):
             experiment = old.experiments[0]
         self._trials = trials_in(self._shown, experiment, self._trials)
         # An empty log that is being followed is a job that has yet to print.
-        experiments = (experiment,) if self._trials or (self.options.follow and experiment.live) else ()
+        awaited = self.options.follow and experiment.live
+        experiments = (experiment,) if self._has_content() or awaited else ()
         parts = (experiments, tuple(self._trials.values()), self._problems())
         if parts != (old.experiments, old.trials, old.problems):
             self._snapshot = Snapshot(*parts)
+
+    def _has_content(self) -> bool:
+        return bool(self._trials or self._shown.ending.driver_error or self._shown.ending.job_ending)
 
     def _problems(self) -> tuple[Problem, ...]:
         problems = []
@@ -114,7 +119,7 @@ class ConsoleSource(Source):
         if unread := self._state.unread_rows:
             cause = f"{plural(unread, 'row')} of its status tables could not be read."
             problems.append(Problem(self.path, cause, "Open the experiment's folder, or the original log."))
-        if not self._trials and not problems:
+        if not self._has_content() and not problems:
             advice = "Pass the experiment's folder, or a log of Tune's output with verbose=1 or more."
             problems.append(Problem(self.path, "It holds no trials in Ray's console output.", advice))
         return tuple(problems)
@@ -127,7 +132,14 @@ class ConsoleSource(Source):
         known = {name: value for name, value in vars(facts).items() if name in Experiment.__annotations__}
         note, live = f"{_DROPS_RESULTS} Open {where} for all of them.", self._is_live(state)
         experiment = Experiment(name_of(self.path), self.path, "console", live, **known)
-        return replace(experiment, verbose_dumps=state.dumps, notes=(note,))
+        return replace(
+            experiment,
+            driver_error=state.ending.driver_error,
+            job_ending=state.ending.job_ending,
+            log_time=facts.now,
+            verbose_dumps=state.dumps,
+            notes=(note,),
+        )
 
 
 def _records(scanner: Scanner, line: bytes) -> list[Record]:

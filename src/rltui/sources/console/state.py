@@ -11,6 +11,7 @@ from typing import Any
 from rltui.model import Status, differing, flattened
 from rltui.model.metrics import ITERATION, TIMESTAMP
 from rltui.sources.console import tables
+from rltui.sources.console.ending import Ending
 from rltui.sources.console.facts import Facts, requested_bundles, says_blocked
 from rltui.sources.console.scanner import Dump, Record, Table
 from rltui.sources.console.trial_log import TrialLog, full_name
@@ -50,6 +51,7 @@ class ConsoleState:
     def __init__(self) -> None:
         self.trials: dict[str, TrialLog] = {}
         self.facts = Facts()
+        self.ending = Ending()
         self.swept: dict[str, None] = {}  # The parameters that a table lists.
         self.tagged: dict[str, None] = {}  # The parameters in a result's `experiment_tag`.
         self.dumps = 0
@@ -67,6 +69,7 @@ class ConsoleState:
         other.trials = {name: trial.copy() for name, trial in self.trials.items()}
         other.swept, other.tagged = dict(self.swept), dict(self.tagged)
         other.facts, other._blocked = copy.copy(self.facts), set(self._blocked)
+        other.ending = copy.copy(self.ending)
         return other
 
     def add(self, record: Record) -> list[TrialLog]:
@@ -75,6 +78,7 @@ class ConsoleState:
             self._add_line(record)
             return []
         self._failing = None
+        self.ending.close()
         if isinstance(record, Dump):
             return self._add_dump(record)
         if record.lists_trials:
@@ -102,6 +106,7 @@ class ConsoleState:
         trial = self._trial(dump.trial)
         trial.add_config(dump.config)
         if dump.result is None:
+            self._set_status(trial, Status.RUNNING)  # Ray prints the box of a config when the trial starts
             return []
         result = dump.result
         if dump.boxed and trial.announced is not None:
@@ -137,6 +142,7 @@ class ConsoleState:
             trial.error, trial.resources = None, ()
         if status is Status.RUNNING:
             self.facts.ended = False
+            self.ending.went_on(self.facts.now)
 
     def _add_trial_table(self, table: Table) -> list[TrialLog]:
         rows = [row for row in table.rows if row[1] in _STATUSES]
@@ -173,6 +179,8 @@ class ConsoleState:
 
     def _add_line(self, line: Line) -> None:
         text = line.text
+        if not line.speaker:
+            self._read_ending(text)
         self.facts.read(text)
         self.unread_rows += _STRAY_ROW.match(text) is not None
         if self._failing is not None and line.speaker == self._failing[1]:
@@ -195,6 +203,19 @@ class ConsoleState:
         elif says_blocked(text):
             message = text.partition(" -- ")[2] if STAMP.match(text) else ""
             self._add_blockage(message or text)
+
+    def _read_ending(self, text: str) -> None:
+        ending = self.ending
+        job_lines = ending.job_lines
+        ending.read(text, finished=self.facts.ended)
+        if self._failing is None or self._failing[1]:
+            return
+        if ending.in_driver_error and ending.driver_error:
+            # Its first lines looked like more of the trial's error.
+            trial, start = self._trial(self._failing[0]), ending.driver_error.rpartition("\n")[0]
+            trial.error = (trial.error or "").removesuffix(start)
+        if ending.in_driver_error or ending.job_lines != job_lines:
+            self._failing = None
 
     def _add_progress(self, trial: TrialLog, verb: str | None, iteration: str | None) -> None:
         trial.announced = int(iteration) if iteration else None
