@@ -71,6 +71,8 @@ class Symptom:
     evidence: Mapping[str, Any]
     kind: str = ""
     weight: float = 0.0
+    cause: str | None = None
+    remedy: str | None = None
 
 
 Symptoms = Iterator[tuple[Symptom, Sequence[Trial]]]  # Symptoms, each with the trials that it is about.
@@ -88,6 +90,10 @@ class Finding:
     advice: str
     keys: tuple[str, ...]
     """The `Trial.key` of each of `trials`."""
+    cause: str | None = None
+    """Why a trial or the script failed, if that is known. It is also part of `message`."""
+    remedy: str | None = None
+    """What removes that cause. It is also part of `advice`."""
 
     @property
     def title(self) -> str:
@@ -95,4 +101,5 @@ class Finding:
 
     def as_json(self) -> dict[str, Any]:
         about = {"code": self.code, "severity": self.severity, "trials": list(self.trials)}
-        return {**about, "message": self.message, "evidence": dict(self.evidence), "advice": self.advice}
+        said = {"message": self.message, "evidence": dict(self.evidence), "advice": self.advice}
+        return {**about, **said, "cause": self.cause, "remedy": self.remedy}

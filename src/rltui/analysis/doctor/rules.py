@@ -22,6 +22,7 @@ TRIAL_RULES: tuple[Callable[[Trial], Symptom | None], ...] = (
 )
 """These depend on the trial alone, so their results are cached for each `Trial` object."""
 EXPERIMENT_RULES: tuple[Callable[[Experiment, Sequence[Trial], Context], Symptoms], ...] = (
+    failures.script_failed,
     unfinished.interrupted,
     unfinished.stalled,
     scheduling.waiting,
@@ -85,4 +86,5 @@ def _merge(alike: list[tuple[Symptom, Sequence[Trial]]]) -> Finding:
     if its_trials and any(symptom.message != message for symptom, _ in alike):
         message, evidence = f"In {its_trials[0].id}: {message}", {"trial": its_trials[0].id, **evidence}
     ids, keys = tuple(trials.values()), tuple(trials)
-    return Finding(shown.code, CODES[shown.code], ids, message, evidence, shown.advice, keys)
+    explained = shown.cause, shown.remedy
+    return Finding(shown.code, CODES[shown.code], ids, message, evidence, shown.advice, keys, *explained)

@@ -68,6 +68,9 @@ def waiting(experiment: Experiment, trials: Sequence[Trial], context: Context) -
 
 
 def _is_worth_explaining(experiment: Experiment, trial: Trial, wait: float | None, any_ran: bool) -> bool:
+    failed = experiment.driver_error and "KeyboardInterrupt" not in experiment.driver_error
+    if failed or experiment.job_ending:
+        return False  # `driver-error` says why the run ended before they started.
     if experiment.live:
         return wait is None or wait >= STARTUP_SECONDS
     return trial.status is Status.PENDING or not any_ran
