@@ -5,6 +5,7 @@ import math
 import numbers
 from collections.abc import Callable
 from functools import cache
+from inspect import signature
 from typing import Any
 
 from rltui.analysis.memory.buffer import PROCESS_BYTES, WRAPPER_SUFFIX, buffer_bytes, buffer_of
@@ -149,7 +150,9 @@ def _stored_spaces(config: Any, env: Any, has_connectors: bool) -> list[Any]:
         return [env.get_observation_space(agent) for agent in agents]
     if has_connectors:
         spaces = {"__env_single__": (env.observation_space, env.action_space)}
-        pipeline = config.build_env_to_module_connector(env=None, spaces=spaces)
+        build = config.build_env_to_module_connector
+        # Older Rays, such as 2.44, read the spaces from the env.
+        pipeline = build(env=None, spaces=spaces) if "spaces" in signature(build).parameters else build(env)
         # Connectors rewrite an episode's observations, but frames are stacked only on the way to the module.
         if not any("FrameStacking" in type(step).__name__ for step in pipeline.connectors):
             return [pipeline.observation_space]

@@ -1,128 +1,141 @@
-"""The rule that explains a trial's failure from the text of its error."""
+"""The rules that explain why a trial or the script failed, from the text of the error."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
 from rltui.analysis.activity.tracebacks import Cause, last_failure, root_cause
-from rltui.analysis.doctor import ray_versions, scheduling
-from rltui.analysis.doctor.finding import Symptom
-from rltui.analysis.doctor.learning import divergence_advice
-from rltui.analysis.memory.plan import replay_of
-from rltui.model import Status, Trial
+from rltui.analysis.doctor import scheduling
+from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
+from rltui.analysis.doctor.known_failures import FAILURES, JOB_ENDINGS, KnownFailure
+from rltui.analysis.doctor.remedies import PHRASES
+from rltui.analysis.doctor.resuming import has_checkpoint, rerun_advice
+from rltui.model import Experiment, Status, Trial
 
-_GPU_MEMORY = re.compile(
-    r"(CUDA|HIP|MPS|XPU)( error:| backend)? out of memory|OOM when allocating tensor.*GPU|"
-    r"CU(BLAS|DNN)_STATUS_ALLOC_FAILED|CUDA_ERROR_OUT_OF_MEMORY|OutOfMemoryError: Allocation on device"
+_FIGURES = {
+    "node_memory": re.compile(r"([\d.]{1,9} ?GB(?: used)? ?/ ?[\d.]{1,9} ?GB)"),
+    "exit_type": re.compile(r"exit type: (\w+)"),
+}
+# These say only that a process is gone, which the cause says better.
+_NOT_WORTH_QUOTING = re.compile(
+    r"(actor|worker) died unexpectedly|killed due to the node running low on memory"
 )
-_MEMORY = re.compile(
-    r"MemoryError|ObjectStoreFullError|(can't|[Cc]annot) allocate memory|OOM when allocating|std::bad_alloc|"
-    r"DefaultCPUAllocator: not enough memory|RESOURCE_EXHAUSTED: Out of memory"
-)
-# Not "OOM killer": Ray lists that among its guesses whenever a process dies.
-_MEMORY_MONITOR = re.compile(r"killed due to the node running low on memory|exit type: NODE_OUT_OF_MEMORY")
-_NO_ENV = re.compile(
-    r"^(NameNotFound|NamespaceNotFound|VersionNotFound|UnregisteredEnv|DeprecatedEnv)\b|"
-    r"The env string you provided|No registered env with id|malformed environment ID|"
-    r"is an invalid env specifier",
-    re.I,
-)
-_NAN = re.compile(
-    r"to satisfy the constraint (Real|IndependentConstraint\(Real|Simplex)|"
-    r"invalid multinomial distribution|probability tensor contains|[Pp]robabilities contain NaN|"
-    r"Tensor had NaN|normal expects all elements of std"
-)
-_DIED = re.compile(r"(actor|worker) died unexpectedly|its worker process has died")
+
+
+class Explanation(NamedTuple):
+    known: KnownFailure
+    cause: str
+    remedy: str
+
+
+def explain(
+    trial: Trial, root: Cause, failure: str, table: Sequence[KnownFailure] = FAILURES
+) -> Explanation | None:
+    """Return the first entry of the table that fits, with its texts filled in for this trial."""
+    for known in table:
+        found = re.search(known.pattern, root.detail)
+        if found and re.search(known.context, failure) and known.when(trial):
+            cause, remedy = (_filled(text, found.groupdict(), trial) for text in (known.cause, known.remedy))
+            return Explanation(known, cause, remedy)
+    return None
+
+
+def _filled(text: str, groups: dict[str, str], trial: Trial) -> str:
+    return re.sub(r"\$(\w+)", lambda name: groups.get(name[1]) or PHRASES[name[1]](trial), text).strip()
 
 
 def failed(trial: Trial) -> Symptom | None:
     if trial.error is None and trial.status is not Status.ERROR:
         return None
-    failure = last_failure(trial.error or "")
+    failure, root = _parsed(trial.error or "")
     if scheduling.resource_error(failure):
         return None
-    cause = root_cause(failure)
-    if trial.status is not Status.ERROR:
-        message = f"The trial failed, and Tune retried it. {cause}"
-        advice = "The cause is still worth fixing: each retry loses the training since the last checkpoint."
-        return Symptom("retried", message, advice, _evidence(cause), cause.kind)
-    return (
-        _out_of_memory(trial, cause, failure)
-        or _env_not_found(trial, cause)
-        or _invalid_numbers(trial, cause)
-        or _other_error(trial, cause, failure)
-    )
-
-
-def _evidence(cause: Cause) -> dict[str, str]:
-    found = {"exception": cause.exception, "place": cause.place}
-    return {name: value for name, value in found.items() if value}
-
-
-def _out_of_memory(trial: Trial, cause: Cause, failure: str) -> Symptom | None:
-    # TensorFlow gives the reason many lines below the exception's name.
-    message_text = failure if cause.exception == "ResourceExhaustedError" else str(cause)
-    if _GPU_MEMORY.search(message_text):
-        advice = "Consider a smaller batch or model, or a larger GPU fraction so that fewer trials share one."
-        return Symptom("out-of-memory", f"GPU memory ran out. {cause}", advice, _evidence(cause), "GPU")
-    if _MEMORY_MONITOR.search(failure):
-        kind, message = "monitor", "Ray stopped the trial because its node was running out of memory."
-        usage = re.search(r"[\d.]{1,9} ?GB(?: used)? ?/ ?[\d.]{1,9} ?GB", failure)
-        evidence = {"node_memory": usage[0]} if usage else {}
-    elif _MEMORY.search(message_text):
-        kind, message, evidence = "allocation", f"RAM ran out. {cause}", _evidence(cause)
-    else:
-        return None
-    advice = f"Consider fewer trials at once, with {ray_versions.concurrency_setting(trial, 'N')}"
-    if replay := replay_of(trial):
-        kind += " replay"
-        advice = (
-            f"You are using a replay buffer of {replay.buffer.capacity:,} steps. {advice}, or a lower "
-            f"`{replay.buffer.setting}`; `rltui memory` says how many fit."
-        )
-    else:
-        advice += ", or smaller batches, because Ray counts only the memory that a trial asks for."
-    return Symptom("out-of-memory", message, advice, evidence, kind)
-
-
-def _env_not_found(trial: Trial, cause: Cause) -> Symptom | None:
-    if not _NO_ENV.search(str(cause)):
-        return None
-    env = "the env" if trial.env is None else f'the env "{trial.env}"'
-    return Symptom(
-        "env-not-found",
-        f"RLlib cannot find {env}. {cause}",
-        'Set `env` to one of these: a Gymnasium id with its version, like `"CartPole-v1"`; '
-        'a name that you gave to `tune.register_env("name", lambda config: MyEnv(config))`; '
-        "or the class `MyEnv` itself, not a string. Use `register_env` for your own env, because "
-        "`gymnasium.register` in your script does not reach Ray's workers.",
-        {"env": trial.env, **_evidence(cause)},
-        env,
-    )
-
-
-def _invalid_numbers(trial: Trial, cause: Cause) -> Symptom | None:
-    if not _NAN.search(str(cause)):
-        return None
-    message = f"The trial failed because the model's output was NaN or otherwise invalid. {cause}"
-    return Symptom("diverged", message, divergence_advice(trial), _evidence(cause), "error")
-
-
-def _other_error(trial: Trial, cause: Cause, failure: str) -> Symptom:
-    if _DIED.search(str(cause)):
+    explanation, evidence = explain(trial, root, failure), _evidence(root, failure)
+    if trial.replaced_by:
+        message = f"The trial failed, and was replaced by {trial.replaced_by}. {root}"
         return Symptom(
-            "trial-error",
-            "The trial's process died without a Python exception.",
-            "Ray cannot tell whether the cause was a signal, a crash in native code or the kernel's "
-            "out-of-memory killer. Check `dmesg` on that node, and the trial's stderr.",
-            {"exit_type": found[1]} if (found := re.search(r"exit type: (\w+)", failure)) else {},
-            "died",
+            "retried", message, "That trial started over in its place.", evidence, f"new {root.kind}"
         )
+    if trial.status is not Status.ERROR:
+        advice = "The cause is still worth fixing: each retry loses the training since the last checkpoint."
+        symptom = _symptom("retried", root, explanation, advice, evidence)
+        return replace(symptom, message=f"The trial failed, and Tune retried it. {symptom.message}")
     if not failure:
         advice = "Look for the traceback in the console output, or in error.txt in the trial's folder."
         return Symptom("trial-error", "The trial failed, but no error text was found.", advice, {}, "silent")
-    rerun = "Tuner.restore(path, trainable, restart_errored=True)"
-    if ray_versions.before_ray_2(trial):
-        rerun = 'tune.run(..., resume="ERRORED_ONLY")'
-    advice = f"Once that is fixed, `{rerun}` runs the failed trials again."
-    if not len(trial.history):
+    if explanation and (code := explanation.known.code) != "trial-error":
+        # These need another config, and a restored trial would keep its old one.
+        evidence = {"env": trial.env, **evidence} if code == "env-not-found" else evidence
+        kind = explanation.cause + ("" if code == "diverged" else re.sub(r"[\d,]", "", explanation.remedy))
+        return replace(_symptom(code, root, explanation, "", evidence), kind=kind)
+    if len(trial.history) or has_checkpoint(trial):
+        advice = rerun_advice(trial) or "Once that is fixed, start the run again."
+    else:
         advice = "The trial failed before its first result, so check its config and setup code first."
-    return Symptom("trial-error", str(cause), advice, _evidence(cause), cause.kind)
+        advice = "" if explanation else advice
+    symptom = _symptom("trial-error", root, explanation, advice, evidence)
+    # The advice names the experiment, and that for a trial with a checkpoint suits the others too.
+    return replace(symptom, kind=symptom.kind + trial.experiment.path, weight=has_checkpoint(trial))
+
+
+def script_failed(experiment: Experiment, trials: Sequence[Trial], _: Context) -> Symptoms:
+    """Explain the driver's traceback, and the message with which Slurm or the shell ended the job."""
+    if not (experiment.driver_error or experiment.job_ending):
+        return
+    # The script has no config or results of its own, so a trial's show which Ray it used.
+    some = max(trials, key=lambda trial: len(trial.history), default=Trial("", experiment))
+    script = replace(some, error=experiment.driver_error, resources=())
+    symptoms = [_job_ended(script, experiment.job_ending)] if experiment.job_ending else []
+    failure, root = _parsed(experiment.driver_error or "")
+    if failure and not _is_reported_elsewhere(root, experiment, trials):
+        explanation = explain(script, root, failure)
+        advice = "" if explanation else "The whole traceback is in the log."
+        symptoms.append(_symptom("driver-error", root, explanation, advice, _evidence(root, failure)))
+    for symptom in symptoms:
+        evidence = {"log": experiment.name, **symptom.evidence}
+        yield replace(symptom, evidence=evidence, kind=symptom.kind + experiment.path), ()
+
+
+def _job_ended(script: Trial, lines: str) -> Symptom:
+    explanation = explain(script, Cause("", "", detail=lines), lines, JOB_ENDINGS)
+    pattern = explanation.known.pattern if explanation else ""
+    line = next((line for line in lines.splitlines() if re.search(pattern, line)), lines)
+    advice = "" if explanation else "`sacct -j JOB` shows how Slurm recorded the job's end."
+    return _symptom("driver-error", Cause("", line.strip()), explanation, advice, {})
+
+
+def _is_reported_elsewhere(root: Cause, experiment: Experiment, trials: Sequence[Trial]) -> bool:
+    """Return whether the script's exception only follows from a signal, or from a trial's failure."""
+    if root.exception == "KeyboardInterrupt" or (root.exception == "SystemExit" and experiment.job_ending):
+        return True
+    if "Trials did not complete" in root.message:
+        return any(trial.status in (Status.ERROR, Status.INTERRUPTED) for trial in trials)
+    errors = {trial.error for trial in trials if trial.error}
+    if scheduling.resource_error(root.detail):
+        return any(map(scheduling.resource_error, errors))
+    return any(_parsed(error)[1].kind == root.kind for error in errors)
+
+
+@lru_cache(maxsize=256)
+def _parsed(error: str) -> tuple[str, Cause]:
+    return (failure := last_failure(error)), root_cause(failure)
+
+
+def _symptom(
+    code: str, root: Cause, explanation: Explanation | None, advice: str, evidence: dict[str, str | None]
+) -> Symptom:
+    if explanation is None:
+        return Symptom(code, str(root), advice, evidence, root.kind)
+    known, cause, remedy = explanation
+    message = cause if _NOT_WORTH_QUOTING.search(root.message) else f"{cause} {root}"
+    kind = known.name + root.kind
+    return Symptom(code, message, f"{remedy} {advice}".strip(), evidence, kind, cause=cause, remedy=remedy)
+
+
+def _evidence(root: Cause, failure: str) -> dict[str, str | None]:
+    found = {"exception": root.exception, "place": root.place}
+    if _NOT_WORTH_QUOTING.search(root.message):
+        found = {name: figure[1] for name, pattern in _FIGURES.items() if (figure := pattern.search(failure))}
+    return {name: value for name, value in found.items() if value}

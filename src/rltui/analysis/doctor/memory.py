@@ -37,15 +37,23 @@ def _leak(need: Need) -> Symptom | None:
         message = f"RAM use grew mostly while the replay buffer filled, and more slowly since then, {rise}."
         advice = (
             f"A lower `{need.replay.buffer.setting}` would reduce the early growth. If the slow growth "
-            "continues, RLlib's `MemoryTrackingCallbacks` can show where it comes from."
+            f"continues, {_tracer(need.trial)} can show where it comes from."
         )
         return Symptom("memory-growth", f"{message} {_WHOLE_NODE}", advice, _trend_evidence(need), "", weight)
     message = f"RAM use rose steadily {rise} after the replay buffer was full, which looks like a leak."
     advice = (
-        "A smaller buffer would not stop it. Use RLlib's `MemoryTrackingCallbacks`, and look for "
-        "lists that grow in your env or callbacks."
+        "A smaller buffer would not stop it. Look for lists that grow in your env or callbacks; "
+        f"{_tracer(need.trial)} can show which lines allocate the memory."
     )
     return Symptom("replay-memory", f"{message} {_WHOLE_NODE}", advice, _trend_evidence(need), "leak", weight)
+
+
+def _tracer(trial: Trial) -> str:
+    # RLlib's callback takes the old stack's arguments, and raises on the new one. Early Rays lack it.
+    too_old = ray_versions.before_ray_2(trial) and (ray_versions.ray_version(trial) or ()) < (1, 13)
+    if too_old or trial.config.get("enable_env_runner_and_connector_v2", not ray_versions.is_rllib(trial)):
+        return "Python's `tracemalloc`"
+    return "RLlib's `MemoryTrackingCallbacks`"
 
 
 def _will_run_out(need: Need) -> Symptom | None:

@@ -22,6 +22,18 @@ _FIRST_WITH_METRIC: tuple[tuple[str, Version], ...] = (
     ("env_runners/episode_len_mean", (2, 22)),
     ("num_env_steps_sampled", (1, 13)),
 )
+_FIRST_WITH_FILE: tuple[tuple[str, Version], ...] = (
+    ("env_runner_group.py", (2, 22)),
+    ("tune_controller.py", (2, 4)),
+    ("event_manager.py", (2, 4)),
+    ("function_trainable.py", (2, 0)),
+)
+_FIRST_WITHOUT_FILE: tuple[tuple[str, Version], ...] = (
+    ("function_runner.py", (2, 0)),
+    ("trainer_template.py", (2, 0)),
+    ("ray_trial_executor.py", (2, 8)),
+    ("trial_runner.py", (2, 8)),
+)
 
 
 def recorded_version(experiment: Experiment) -> Version | None:
@@ -31,9 +43,33 @@ def recorded_version(experiment: Experiment) -> Version | None:
 
 def ray_version(trial: Trial) -> Version | None:
     """Return the recorded version, or else about the oldest one that has the trial's settings and metrics."""
+    if recorded := recorded_version(trial.experiment):
+        return recorded
     hints = [version for key, version in _FIRST_WITH_KEY if key in trial.config and is_rllib(trial)]
     hints += [version for name, version in _FIRST_WITH_METRIC if trial.history.has(name)]
-    return recorded_version(trial.experiment) or max(hints, default=None)
+    hints += _versions_in_traceback(trial, _FIRST_WITH_FILE)
+    if trial.experiment.has_tuner and hints:
+        hints.append((2, 0))
+    return max(hints, default=None)
+
+
+def is_before(trial: Trial, version: Version) -> bool:
+    """Return whether the trial is known to have run on a Ray older than this one."""
+    if recorded := recorded_version(trial.experiment):
+        return recorded < version
+    limits = _versions_in_traceback(trial, _FIRST_WITHOUT_FILE)
+    if trial.history.has("warmup_time"):  # Ray 1.12 to 2.3 add it to each result.
+        limits.append((2, 4))
+    elif (last := trial.history.last) is not None and "timesteps_since_restore" in last:
+        limits += [(1, 12)] if last.text("experiment_id") else []
+    if "env" in trial.config and (ray_version(trial) or (2, 0)) < (2, 0):
+        limits.append((2, 0))
+    return any(limit <= version for limit in limits)
+
+
+def _versions_in_traceback(trial: Trial, files: tuple[tuple[str, Version], ...]) -> list[Version]:
+    found = set(re.findall(r'[/\\]ray[/\\][\w/\\]{0,60}?(\w+\.py)"', trial.error)) if trial.error else ()
+    return [version for name, version in files if name in found]
 
 
 def is_rllib(trial: Trial) -> bool:
@@ -41,8 +77,7 @@ def is_rllib(trial: Trial) -> bool:
 
 
 def before_ray_2(trial: Trial) -> bool:
-    version = ray_version(trial)
-    return version is not None and version < (2, 0)
+    return is_before(trial, (2, 0))
 
 
 def has_env_runners(trial: Trial) -> bool:
@@ -79,5 +114,7 @@ def run_option(version: Version | None, option: str) -> str:
 
 def concurrency_setting(trial: Trial, count: int | str) -> str:
     if before_ray_2(trial):
+        if (ray_version(trial) or ()) < (1, 7):  # which added the option
+            return f"`ray.init(num_cpus=...)` set to the CPUs that {count} of them ask for"
         return f"`tune.run(..., max_concurrent_trials={count})`"
     return f"`tune.TuneConfig(max_concurrent_trials={count})`"

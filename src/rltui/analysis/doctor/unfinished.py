@@ -1,11 +1,11 @@
 """Rules for unfinished trials that have stopped reporting: interrupted and stalled ones."""
 
-import json
 from collections.abc import Sequence
 
-from rltui.analysis.activity.stalls import is_read_from_log, stalls
-from rltui.analysis.doctor import ray_versions
+from rltui.analysis.activity.stalls import stalls
+from rltui.analysis.activity.tracebacks import last_failure, root_cause
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
+from rltui.analysis.doctor.resuming import has_checkpoint, resume_call
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
 from rltui.model import Experiment, Status, Trial, text
 
@@ -14,26 +14,27 @@ def interrupted(experiment: Experiment, trials: Sequence[Trial], _: Context) -> 
     unfinished = [trial for trial in trials if trial.status is Status.INTERRUPTED]
     if not unfinished:
         return
-    saved = sum(bool(trial.checkpoint_count or trial.checkpoints) for trial in unfinished)
-    count = text.plural(len(unfinished), "trial")
-    message = f"The run stopped with {count} unfinished; Ray does not record why."
+    saved = sum(map(has_checkpoint, unfinished))
+    message = f"The run stopped with {text.plural(len(unfinished), 'trial')} unfinished{_reason(experiment)}."
     if experiment.producer not in TUNE_PRODUCERS:
         message, advice = "The run stopped before it finished.", "Start it again from a checkpoint."
     else:
-        advice = f"To resume, use {_resume_call(unfinished[0], is_read_from_log(experiment, trials))}."
+        # Results show which Ray wrote them, so ask a trial that has some.
+        known = max(trials, key=lambda trial: len(trial.history))
+        advice = f"To resume, use {resume_call(known)}."
         if unfinished[0].path is not None or saved:
             advice += " Each trial resumes from its last checkpoint, or starts over if it has none."
     evidence = {"unfinished": len(unfinished), "with_checkpoint": saved}
     yield Symptom("interrupted", message, advice, evidence, experiment.path), unfinished
 
 
-def _resume_call(trial: Trial, is_log: bool) -> str:
-    if ray_versions.before_ray_2(trial):
-        return "`tune.run(..., resume=True)` with the same name and local_dir"
-    path = "experiment_folder" if is_log else json.dumps(trial.experiment.path, ensure_ascii=False)
-    by_name = ray_versions.is_rllib(trial) and trial.algorithm and trial.algorithm.isupper()
-    trainable = json.dumps(trial.algorithm) if by_name else "..."
-    return f"`tune.Tuner.restore({path}, trainable={trainable}).fit()`"
+def _reason(experiment: Experiment) -> str:
+    if experiment.job_ending:
+        return ", because its job was ended"
+    root = root_cause(last_failure(experiment.driver_error or ""))
+    if not experiment.driver_error or "Trials did not complete" in root.message:
+        return "; Ray does not record why"
+    return ", at a Ctrl+C" if root.exception == "KeyboardInterrupt" else ", because the script failed"
 
 
 def stalled(experiment: Experiment, trials: Sequence[Trial], context: Context) -> Symptoms:
