@@ -1,8 +1,10 @@
 """Real runs (see tests/fixtures/doctor/make.py), and trials made from a few numbers."""
 
+import re
 from pathlib import Path
 
 from rltui.analysis.doctor.finding import Context
+from rltui.analysis.doctor.known_failures import FAILURES, JOB_ENDINGS
 from rltui.analysis.doctor.rules import diagnose
 from rltui.model.experiment import Experiment, Snapshot, Status, Trial
 from rltui.model.history import history_of
@@ -20,6 +22,14 @@ def trial(columns=None, id="a", experiment=EXPERIMENT, status=Status.TERMINATED,
         for at, values in enumerate(zip(*columns.values(), strict=True))
     ]
     return Trial(id, experiment, status=status, history=history_of(rows), **fields)
+
+
+def entry_of(cause):
+    """Return the name of the known failure that gives this cause, or None if there is no cause."""
+    patterns = {
+        re.sub(r"(\\ )?\\\$\w+", ".*", re.escape(one.cause)): one.name for one in (*FAILURES, *JOB_ENDINGS)
+    }
+    return cause and next(name for pattern, name in patterns.items() if re.fullmatch(pattern, cause))
 
 
 def snapshot(*trials):

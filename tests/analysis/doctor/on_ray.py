@@ -1,25 +1,34 @@
 """Provokes failures on whichever Ray runs it, and then follows the doctor's advice. It imports no rltui.
 
-python on_ray.py break FOLDER     leaves experiments and logs there, and is killed in its last run
-python on_ray.py mend FOLDER      runs the code in FOLDER/advice.json, which quotes the doctor
+    python on_ray.py FOLDER RAY_TEMP_FOLDER
+
+The first run leaves experiments and logs in FOLDER, and is killed in its last experiment.
+Once FOLDER/advice.json quotes the doctor, a second run executes the code in it.
 """
 
+import functools
+import importlib
+import inspect
 import json
 import os
+import re
 import signal
 import sys
 import tempfile
 import threading
 import time
 import traceback
+import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import ray
 from ray import train, tune
 
-STAGE, FOLDER = sys.argv[1], Path(sys.argv[2])
+FOLDER = Path(sys.argv[1])
+ADVICE = json.loads((FOLDER / "advice.json").read_text()) if (FOLDER / "advice.json").exists() else None
 VERSION = tuple(map(int, ray.__version__.split(".")[:2]))
 api = tune if VERSION >= (2, 43) else train
 KINDS = ("relative-path", "crash", "sys-exit", "report-call")
@@ -27,7 +36,8 @@ KINDS = ("relative-path", "crash", "sys-exit", "report-call")
 
 def climb(config):
     """Report 4 iterations with checkpoints. Until the advice is followed, fail in the way of `kind`."""
-    kind, mended = config["kind"], (FOLDER / "advice.json").exists()
+    kind, mended = config["kind"], ADVICE is not None
+    assert config.get("factory", int)() == 0
     if kind == "relative-path":
         Path("data.txt").read_text()
     elif kind == "sys-exit" and not mended:
@@ -36,7 +46,7 @@ def climb(config):
         tune.report(score=1)
     elif kind == "report-call":
         exec(
-            json.loads((FOLDER / "advice.json").read_text())["report"],
+            ADVICE["report"],
             {"tune": tune, "train": train, "loss": 1},
         )
     restored = api.get_checkpoint()
@@ -48,6 +58,11 @@ def climb(config):
         with tempfile.TemporaryDirectory() as saved:
             Path(saved, "step").write_text(str(step))
             api.report({"score": step, "start": start}, checkpoint=api.Checkpoint.from_directory(saved))
+
+
+def space():
+    """Ray keeps no copy of a function in the config, so a restored trial gets it only from `param_space`."""
+    return {"kind": tune.grid_search(list(KINDS)), "factory": lambda: 0}
 
 
 def tuner(name, trainable=climb, space=None, run=None, **options):
@@ -74,6 +89,16 @@ class Walk(gymnasium.Env):
         return self.observation_space.sample(), 0.0, True, False, {}
 
 
+class OldReset(Walk):
+    def reset(self):
+        return self.observation_space.sample()
+
+
+class NoConfig(Walk):
+    def __init__(self):
+        pass
+
+
 def walk(**members):
     return type("Walk", (Walk,), members)
 
@@ -81,9 +106,11 @@ def walk(**members):
 def algorithm(env=Walk, name="PPO", new_stack=VERSION >= (2, 37)):
     config = tune.registry.get_trainable_cls(name).get_default_config().environment(env).framework("torch")
     if VERSION < (2, 37):
-        return config.rollouts(num_rollout_workers=0).experimental(_enable_new_api_stack=new_stack)
+        return config.rollouts(num_rollout_workers=0, rollout_fragment_length=4).experimental(
+            _enable_new_api_stack=new_stack
+        )
     stack = {"enable_rl_module_and_learner": new_stack, "enable_env_runner_and_connector_v2": new_stack}
-    return config.env_runners(num_env_runners=0).api_stack(**stack)
+    return config.env_runners(num_env_runners=0, rollout_fragment_length=4).api_stack(**stack)
 
 
 def sample(config):
@@ -109,6 +136,7 @@ def custom_model():
 
 BOX, ASHA = gymnasium.spaces.Box, tune.schedulers.ASHAScheduler
 NESTED = walk(observation_space=gymnasium.spaces.Dict({"position": Walk.observation_space}))
+OLD_BUFFER = {"replay_buffer_config": {"type": "MultiAgentPrioritizedReplayBuffer"}}
 SCRIPT_FAILURES = {
     "missing-metric": lambda: tuner("missing-metric", metric="accuracy", mode="max").fit(),
     "no-metric": lambda: tuner("no-metric", scheduler=ASHA()).fit(),
@@ -124,21 +152,23 @@ SCRIPT_FAILURES = {
     "nothing-to-restore": lambda: tune.Tuner.restore(str(FOLDER), climb),
     "unresolved-space": lambda: 2 * tune.uniform(0, 1),
     "env-not-found": lambda: sample(algorithm("Maze-v7")),
-    "old-gym-api": lambda: sample(algorithm(walk(reset=lambda self: np.zeros(2)))),
-    "old-gym-api.step": lambda: sample(
-        algorithm(walk(step=lambda self, _: (np.zeros(2, "f"), 0.0, True, {})))
-    ),
-    "env-constructor": lambda: sample(algorithm(walk(__init__=lambda self: None))),
+    "old-gym-api": lambda: sample(algorithm(walk(step=lambda self, _: (np.zeros(2, "f"), 0.0, True, {})))),
+    "env-constructor": lambda: sample(algorithm(NoConfig)),
     "observation-space": lambda: sample(
         algorithm(walk(reset=lambda self, **_: (np.zeros(300, "f"), {})), new_stack=False)
     ),
-    "no-encoder": lambda: sample(algorithm(NESTED, new_stack=True)),
     "conv-filters": lambda: sample(algorithm(walk(observation_space=BOX(0, 1, (7, 9, 3))), new_stack=False)),
-    "action-space": lambda: sample(algorithm(walk(action_space=BOX(-1, 1, (1,))), "DQN", new_stack=False)),
+    "action-space": lambda: sample(
+        algorithm(walk(action_space=BOX(-1, 1, (1,))), "DQN", False).training(**OLD_BUFFER)
+    ),
     "old-stack-setting": lambda: sample(custom_model()),
     "unknown-setting": lambda: algorithm().training(learning_rate=1),
     "batch-sizes": lambda: algorithm(new_stack=False).training(train_batch_size=8).validate(),
+    "init-twice": ray.init,
 }
+if VERSION >= (2, 37):  # Ray 2.9 adapts both of these envs.
+    SCRIPT_FAILURES["no-encoder"] = lambda: sample(algorithm(NESTED))
+    SCRIPT_FAILURES["old-gym-api.reset"] = lambda: sample(algorithm(OldReset))
 
 
 class KillOnceSaved(tune.Callback):
@@ -149,20 +179,56 @@ class KillOnceSaved(tune.Callback):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
+def break_things():
+    config = {name: value for name, value in algorithm().to_dict().items() if isinstance(value, (int, float))}
+    Path("ray.json").write_text(json.dumps({"version": ray.__version__, "config": config}))
+    tuner("sweep", space=space()).fit()
+    run("killed", "hang", callbacks=[KillOnceSaved()])
+
+
+def follow_advice():
+    """Run the doctor's calls, with the user's own arguments where they have `...`."""
+    names = {"tune": tune, "climb": climb, "space": space}
+    eval(ADVICE["sweep"].replace("trainable=...", "trainable=climb").replace("=...", "=space()"), names)
+    eval(ADVICE["killed"].replace("...", "climb, verbose=0"), names)
+
+    # `ray.init` checks its arguments before it notices that Ray is running.
+    init = functools.partial(ray.init, ignore_reinit_error=True)
+    names = {
+        **{name: getattr(api, name) for name in ("RunConfig", "FailureConfig", "CheckpointConfig")},
+        **{"train": train, "gymnasium": gymnasium, "os": os, "ScalingConfig": train.ScalingConfig},
+        "tune": SimpleNamespace(**{**vars(tune), "run": inspect.signature(tune.run).bind}),
+        "ray": SimpleNamespace(init=init, util=ray.util),
+        **{"trainable": climb, "data": [1], "N": 2, "env": NESTED(), "path": "results"},
+    }
+    for call in ADVICE["calls"]:
+        print("Running", call)
+        config = algorithm()
+        before = config.to_dict()
+        eval(call, {**names, "config": config})
+        for name, value in re.findall(r"(\w+)=([\w.]+)", call) if call.startswith("config.") else ():
+            assert name in before and getattr(config, name) == eval(value), call
+
+    sample(eval(ADVICE["old stack"], {"config": custom_model()}))
+    for new_stack, tracer in zip((False, VERSION >= (2, 37)), ADVICE["tracers"]):
+        if tracer != "tracemalloc":
+            callbacks = importlib.import_module("ray.rllib.algorithms.callbacks")
+            sample(algorithm(new_stack=new_stack).callbacks(getattr(callbacks, tracer)))
+            tracemalloc.stop()
+
+
 os.chdir(FOLDER)
 Path("data.txt").write_text("1")
-if STAGE == "mend":
-    advice = json.loads(Path("advice.json").read_text())
-    os.environ.update([advice["variable"].split("=")])
-ray.init(
-    num_cpus=2, include_dashboard=False, object_store_memory=80_000_000, _temp_dir=os.environ["SHORT_TMP"]
-)
-
-if STAGE == "break":
+if ADVICE:
+    os.environ.update([ADVICE["variable"].split("=")])
+ray.init("local", num_cpus=4, include_dashboard=False, object_store_memory=80_000_000, _temp_dir=sys.argv[2])
+if ADVICE:
+    follow_advice()
+else:
+    # Here, and not in a function, so that each traceback starts at the top of the script.
     for name, provoke in SCRIPT_FAILURES.items():
         try:
             provoke()
         except Exception:
             Path(f"{name}.log").write_text(traceback.format_exc())
-    tuner("sweep", space={"kind": tune.grid_search(KINDS)}).fit()
-    run("killed", "hang", callbacks=[KillOnceSaved()])
+    break_things()

@@ -18,6 +18,7 @@ _WRAPPER = re.compile(
     r"(RayTaskError|RayActorError|ActorDiedError|TuneError|StartTraceback|"
     r"TrainingFailedError|WorkerGroupError|ControllerError)$"
 )
+_SUMMARY = re.compile(r"Tune run failed|Train run failed|Trials did not complete")
 _CHAIN = ("The above exception was the direct cause", "During handling of the above exception")
 _NUMBER = r"(?:-?\d[\d.]{0,30}(?:e[-+]\d+)?|-?inf|nan)"
 _LONG_ARRAY = re.compile(rf"(?<=\[)( ?(?:{_NUMBER}[ ,]+){{3}})(?:{_NUMBER}[][ ,]+){{6,}}(?={_NUMBER} ?\])")
@@ -82,7 +83,8 @@ def root_cause(failure: str) -> Cause:
             in_traceback = False
     own = [cause for cause in causes if not _WRAPPER.search(cause.exception)]
     plain = Cause("", _first_line(lines) or "Ray recorded no message", None, failure[:_DETAIL_LIMIT])
-    return (own or causes or [plain])[-1]
+    specific = [cause for cause in causes if not _SUMMARY.search(cause.message)]
+    return (own or specific or causes or [plain])[-1]
 
 
 def _is_exception(name: str, follows_frames: bool) -> bool:

@@ -323,7 +323,7 @@ _RLLIB = (
         "old-gym-api",
         r"does not abide to the new gymnasium-style API|reset\(\) got an unexpected keyword argument "
         r"'(seed|options)'|not enough values to unpack \(expected 5, got 4\)|"
-        r"must inherit from the gymnasium\.Env",
+        r"must inherit from the gymnasium\.Env|number of values returned from .*must be 5",
         "The env follows the old Gym API, and RLlib needs Gymnasium's.",
         "Subclass `gymnasium.Env`. Have `reset(self, *, seed=None, options=None)` return `obs, info`, and "
         "have `step` return `obs, reward, terminated, truncated, info`.",
@@ -340,7 +340,7 @@ _RLLIB = (
     KnownFailure(
         "observation-space",
         r"(?s)^ValueError: \(?'?Observation.*outside (given space|expected value range)|"
-        r"is not contained with(in)? your env's observation space|not within the observation space",
+        r"^ValueError: The observation collected from env\.\w+.{0,40} was not contained within",
         "The env returned an observation that its `observation_space` does not contain.",
         "Compare their shapes, dtypes and bounds. Assert `self.observation_space.contains(obs)` in `reset` "
         "and `step` to find the first that differs.",
