@@ -91,7 +91,7 @@ class Walk(gymnasium.Env):
 
 class OldReset(Walk):
     def reset(self):
-        return self.observation_space.sample()
+        return np.zeros(3)
 
 
 class NoConfig(Walk):
@@ -196,10 +196,10 @@ def follow_advice():
     init = functools.partial(ray.init, ignore_reinit_error=True)
     names = {
         **{name: getattr(api, name) for name in ("RunConfig", "FailureConfig", "CheckpointConfig")},
-        **{"train": train, "gymnasium": gymnasium, "os": os, "ScalingConfig": train.ScalingConfig},
+        "train": train, "gymnasium": gymnasium, "os": os, "ScalingConfig": train.ScalingConfig,
         "tune": SimpleNamespace(**{**vars(tune), "run": inspect.signature(tune.run).bind}),
         "ray": SimpleNamespace(init=init, util=ray.util),
-        **{"trainable": climb, "data": [1], "N": 2, "env": NESTED(), "path": "results"},
+        "trainable": climb, "data": [1], "N": 2, "env": NESTED(), "path": "results",
     }
     for call in ADVICE["calls"]:
         print("Running", call)
@@ -207,10 +207,11 @@ def follow_advice():
         before = config.to_dict()
         eval(call, {**names, "config": config})
         for name, value in re.findall(r"(\w+)=([\w.]+)", call) if call.startswith("config.") else ():
-            assert name in before and getattr(config, name) == eval(value), call
+            assert name in before, call
+            assert getattr(config, name) == eval(value), call
 
     sample(eval(ADVICE["old stack"], {"config": custom_model()}))
-    for new_stack, tracer in zip((False, VERSION >= (2, 37)), ADVICE["tracers"]):
+    for new_stack, tracer in zip((False, VERSION >= (2, 37)), ADVICE["tracers"], strict=True):
         if tracer != "tracemalloc":
             callbacks = importlib.import_module("ray.rllib.algorithms.callbacks")
             sample(algorithm(new_stack=new_stack).callbacks(getattr(callbacks, tracer)))

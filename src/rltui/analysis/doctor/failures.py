@@ -9,7 +9,8 @@ from typing import NamedTuple
 from rltui.analysis.activity.tracebacks import Cause, last_failure, root_cause
 from rltui.analysis.doctor import scheduling
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
-from rltui.analysis.doctor.known_failures import FAILURES, JOB_ENDINGS, KnownFailure
+from rltui.analysis.doctor.known_failures import FAILURES, JOB_ENDINGS
+from rltui.analysis.doctor.known_failures.entry import KnownFailure
 from rltui.analysis.doctor.remedies import PHRASES
 from rltui.analysis.doctor.resuming import has_checkpoint, rerun_advice
 from rltui.model import Experiment, Status, Trial

@@ -1,0 +1,153 @@
+"""Failures of RLlib's envs, models and configs."""
+
+from rltui.analysis.doctor.known_failures.entry import IN_RLLIB, KnownFailure
+
+_GYMNASIUM_API = (
+    "Subclass `gymnasium.Env`. Have `reset(self, *, seed=None, options=None)` return `obs, info`, and "
+    "have `step` return `obs, reward, terminated, truncated, info`."
+)
+
+RLLIB = (
+    KnownFailure(
+        "env-not-found",
+        r"(?i)^(NameNotFound|NamespaceNotFound|VersionNotFound|UnregisteredEnv|DeprecatedEnv)\b|"
+        r"The env string you provided|No registered env with id|malformed environment ID|"
+        r"is an invalid env specifier",
+        "RLlib cannot find $env.",
+        'Set `env` to one of these: a Gymnasium id with its version, like `"CartPole-v1"`; '
+        'a name that you gave to `tune.register_env("name", lambda config: MyEnv(config))`; '
+        "or the class `MyEnv` itself, not a string. Use `register_env` for your own env, because "
+        "`gymnasium.register` in your script does not reach Ray's workers.",
+        "env-not-found",
+    ),
+    KnownFailure(
+        "invalid-numbers",
+        r"to satisfy the constraint (Real|IndependentConstraint\(Real|Simplex)|"
+        r"invalid multinomial distribution|probability tensor contains|[Pp]robabilities contain NaN|"
+        r"Tensor had NaN|normal expects all elements of std",
+        "The trial failed because the model's output was NaN or otherwise invalid.",
+        "$divergence",
+        "diverged",
+    ),
+    KnownFailure(
+        "old-gym-api",
+        r"^ValueError: (too many|not enough) values to unpack \(expected 2",
+        "The env's `reset` does not return two values, as RLlib needs it to. The old Gym API returned one.",
+        _GYMNASIUM_API,
+        context=r"(rllib|gymnasium)[/\\].*\n.* = .*\.reset\(.*\n(?: +[~^]+\n)?ValueError",
+    ),
+    KnownFailure(
+        "old-gym-api",
+        r"does not abide to the new gymnasium-style API|reset\(\) got an unexpected keyword argument "
+        r"'(seed|options)'|not enough values to unpack \(expected 5, got 4\)|"
+        r"must inherit from the gymnasium\.Env|number of values returned from .*must be 5",
+        "The env follows the old Gym API, and RLlib needs Gymnasium's.",
+        _GYMNASIUM_API,
+        context=IN_RLLIB,
+    ),
+    KnownFailure(
+        "env-constructor",
+        r"^TypeError: .*(__init__\(\) takes 1 positional argument but 2 were|"
+        r"(<lambda>|creator)\(\) takes 0 positional arguments but 1 was)",
+        "RLlib passes the env's class or creator one argument, the `env_config`, and it takes none.",
+        'Write `def __init__(self, config=None)`, or use `tune.register_env("name", lambda config: '
+        "MyEnv())`.",
+        context=r"env_creator|environment creator",
+    ),
+    KnownFailure(
+        "observation-space",
+        r"(?s)^ValueError: \(?'?Observation.*outside (given space|expected value range)|"
+        r"^ValueError: The observation collected from env\.\w+.{0,40} was not contained within",
+        "The env returned an observation that its `observation_space` does not contain.",
+        "Compare their shapes, dtypes and bounds. Assert `self.observation_space.contains(obs)` in `reset` "
+        "and `step` to find the first that differs.",
+    ),
+    KnownFailure(
+        "observation-space",
+        r"The two structures don't have the same",
+        "The env's observation is not nested as its `observation_space` is.",
+        "Compare their keys and tuples. Assert `self.observation_space.contains(obs)` in `reset` and `step`.",
+        context=r"in (check_shape|convert_element_to_space_type)",
+    ),
+    KnownFailure(
+        "no-encoder",
+        r"No default encoder config for obs space",
+        "RLlib's default model takes only a flat Box or an image, and the observation is neither.",
+        "Flatten it, as `gymnasium.wrappers.FlattenObservation(env)` does, or write your own RLModule.",
+    ),
+    KnownFailure(
+        "conv-filters",
+        r"No default (CNN )?configuration for obs shape",
+        "RLlib takes an observation of this shape for an image, and has no filters for its size.",
+        "If it is not an image, flatten it. Otherwise resize it to 84×84, or set the model's `conv_filters`.",
+    ),
+    KnownFailure(
+        "action-space",
+        r"^UnsupportedSpaceException: Action space .* is not supported for (?P<algorithm>\w+)",
+        "$algorithm cannot use this kind of action space.",
+        "Change the space or the algorithm: DQN needs a Discrete space, and PPO takes the most kinds. In a "
+        "multi-agent env, give each policy its own agent's space, not the dict of all.",
+    ),
+    KnownFailure(
+        "old-stack-setting",
+        r"Cannot use `\w+` option with (the new API stack|RLModule API)|exploration_config can not be set",
+        "The config has a setting of RLlib's old API stack, and the new stack is on.",
+        "Remove the setting and port it to an RLModule, or switch to the old stack with $old_stack.",
+    ),
+    KnownFailure(
+        "unknown-setting",
+        r"Unknown config parameter|^(ValueError|DeprecationWarning): `[^\n]+` has been deprecated|"
+        r"^TypeError: (\w+Config\.\w+|training|rollouts|env_runners|resources)\(\) got an unexpected keyword",
+        "This version of RLlib does not have that setting. It is misspelled, or was renamed or removed.",
+        "Use the name that the message gives, or look it up in the docs of your Ray version.",
+        context=rf"{IN_RLLIB}|Unknown config parameter|\w+Config\.\w+\(\)",
+    ),
+    KnownFailure(
+        "batch-sizes",
+        r"minibatch_size` \(\d+\) must be <= |Your desired `\w*train_batch_size`.*cannot be achieved",
+        "The batch sizes do not fit each other. A search that samples them separately can cause this.",
+        'Keep the minibatch no larger than the train batch, and set `rollout_fragment_length` to `"auto"`.',
+    ),
+    KnownFailure(
+        "agent-after-done",
+        r"must only contain steps from a single trajectory|that is already done|agent is already done",
+        "The env most likely returned data for an agent that it had already marked as done.",
+        'Leave such an agent out of later steps, and set `"__all__"` when the episode is over.',
+        context=IN_RLLIB,
+    ),
+    KnownFailure(
+        "no-env",
+        r"RolloutWorker has no `input_reader` object|`observation_space` not provided in PolicySpec",
+        "RLlib has no env to work with in this process.",
+        "Set `env` in the config, and give that env an `observation_space` and an `action_space`. "
+        "With $no_runners, the main process creates one too.",
+    ),
+    KnownFailure(
+        "no-samples",
+        r"The batch for module_id \S+ is empty|No samples returned from remote workers",
+        "The env runners returned no samples. They were too slow, or they failed.",
+        "Look for their errors in `rltui logs`. For a slow env, raise `sample_timeout_s` or lower "
+        "`rollout_fragment_length`.",
+    ),
+    KnownFailure(
+        "renamed-result",
+        r"^KeyError: 'episode_(reward|return)_mean'",
+        "The result has no such key at that level. RLlib's versions name and nest the return differently.",
+        'Recent Rays have it in `result["env_runners"]["episode_return_mean"]`, once an episode has ended.',
+    ),
+    KnownFailure(
+        "no-gpu",
+        r"^IndexError: list index out of range",
+        "RLlib was told to use a GPU, and found none in this process.",
+        "Check that `torch.cuda.is_available()` is true on that node, or set `num_gpus` to 0.",
+        context=r"self\.device = self\.devices\[0\]\n(?: +[~^]+\n)?IndexError",
+    ),
+    KnownFailure(
+        "no-env-runner",
+        r"^IndexError: list index out of range",
+        "No env runner started. This IndexError is only the effect, and their own error is in the console.",
+        "Look for the first traceback in the console or in `rltui logs`. With $no_runners, the trial creates "
+        "the env itself and fails with that error.",
+        context=r"in (get_spaces|_get_spaces_from_remote_worker)\n(?: {4}.*\n)*IndexError",
+    ),
+)
