@@ -1,12 +1,14 @@
-"""Find the experiments at or under a path, from listings alone."""
+"""Find the experiments at or under a path, from listings alone. Only a search for logs opens files."""
 
 import re
 from collections.abc import Iterator
+from itertools import compress
 from typing import Literal, NamedTuple
 
 from rltui.formats.text import decode
 from rltui.model import Problem, ReadError
 from rltui.sources.base import Options, Source
+from rltui.sources.console import job_logs
 from rltui.sources.ray_tune import layout
 from rltui.storage import Entry, Storage, join, name_of, parent_of, storage_for
 from rltui.storage.base import DEPTH_LIMIT
@@ -22,7 +24,7 @@ class MissingPath(ReadError):
 class Target(NamedTuple):
     """An experiment, or the part of one that a path stands for."""
 
-    kind: Literal["ray", "di-engine", "console", "json", "csv"]
+    kind: Literal["ray", "di-engine", "console", "notebook", "json", "csv"]
     path: str
     only: str | None = None
     """The name of a trial folder or a state file. It is empty if `path` itself is the one trial."""
@@ -30,12 +32,18 @@ class Target(NamedTuple):
     """The path that was given, if it was a checkpoint's."""
     runs: tuple[str, ...] = ()
     """The folders of DI-engine's runs."""
+    stderr: str | None = None
+    """The file with the stderr of the job whose log is `path`."""
 
     def open(self, options: Options) -> Source:
         if self.kind == "console":
             from rltui.sources.console.source import ConsoleSource
 
-            return ConsoleSource(self.path, options)
+            return ConsoleSource(self.path, options, self.stderr)
+        if self.kind == "notebook":
+            from rltui.sources.console.notebook import NotebookSource
+
+            return NotebookSource(self.path, options)
         if self.kind == "di-engine":
             from rltui.sources.di_engine.source import DiEngineSource
 
@@ -55,6 +63,7 @@ class Discovery:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
         self._seen: set[str] = set()
+        self._passed: list[tuple[str, list[Entry]]] = []  # The listings of the folders under the last path.
 
     def targets(self, path: str) -> list[Target]:
         """Return the experiments at or under the path. Raises `MissingPath` if it does not exist."""
@@ -73,7 +82,9 @@ class Discovery:
             trial = self._trial(storage, path)
             if trial.only:
                 return [trial]
-        return list(self._under(storage, path, entries, 0))
+        self._passed = []
+        # A log beside the experiment's folder would only repeat its trials, with less detail.
+        return list(self._under(storage, path, entries, 0)) or self._job_logs(storage)
 
     def nested(self, folder: str) -> list[Target]:
         """Return the experiments in a subfolder of an experiment."""
@@ -94,6 +105,7 @@ class Discovery:
         if depth and _is_di_engine_run(storage, folder, entries):
             yield Target("di-engine", folder, runs=(folder,))
             return
+        self._passed.append((folder, entries))
         names = [name for name, is_folder in entries if is_folder and _may_hold_results(name)]
         if names and depth >= DEPTH_LIMIT:
             cause = f"It lies more than {DEPTH_LIMIT} folders deep, so it was not searched."
@@ -120,6 +132,15 @@ class Discovery:
         for path, listing in others:
             yield from self._under(storage, path, listing, depth + 1)
 
+    def _job_logs(self, storage: Storage) -> list[Target]:
+        """Return the logs and notebooks with Ray's output in the folders that the walk passed."""
+        logs = [log for folder, entries in self._passed for log in _possible_logs(folder, entries)]
+
+        def is_rays(log: Target) -> bool:
+            return any(job_logs.is_rays(storage, path) for path in (log.path, log.stderr) if path)
+
+        return list(compress(logs, storage.each(is_rays, logs)))
+
     def _file(self, storage: Storage, path: str) -> Target:
         name, folder = name_of(path), parent_of(path)
         if layout.is_state_file(name):
@@ -136,7 +157,9 @@ class Discovery:
             return self._trial(storage, folder)
         if layout.is_checkpoint(name_of(folder), self._listing(storage, folder)):
             return self._trial(storage, parent_of(folder), checkpoint=folder)
-        return Target(_kind_of_file(storage, path), path)
+        logs = _possible_logs(folder, storage.try_entries(folder))
+        job = next((log for log in logs if log.stderr and path in (log.path, log.stderr)), None)
+        return job or Target(_kind_of_file(storage, path), path)
 
     def _trial(self, storage: Storage, folder: str, checkpoint: str | None = None) -> Target:
         above = parent_of(folder)
@@ -152,7 +175,25 @@ class Discovery:
             return []
 
 
-def _kind_of_file(storage: Storage, path: str) -> Literal["json", "csv", "console"]:
+def _possible_logs(folder: str, entries: list[Entry]) -> list[Target]:
+    """Return a target for each file that is named like a log. A job's stdout and stderr share one."""
+    names = [name for name, is_folder in entries if not is_folder and job_logs.may_be_log(name)]
+    pairs = job_logs.stderr_files(names)
+    paired = set(pairs.values())
+    return [
+        Target(
+            "notebook" if job_logs.is_notebook(name) else "console",
+            join(folder, name),
+            stderr=join(folder, pairs[name]) if name in pairs else None,
+        )
+        for name in names
+        if name not in paired
+    ]
+
+
+def _kind_of_file(storage: Storage, path: str) -> Literal["json", "csv", "console", "notebook"]:
+    if job_logs.is_notebook(path):
+        return "notebook"
     endings = set(name_of(path).lower().split(".")[1:])
     if endings & {"csv", "tsv"}:
         return "csv"

@@ -29,10 +29,16 @@ def stalls(experiment: Experiment, trials: Sequence[Trial], now: float) -> Itera
         return
     # A log's dates are in an unknown time zone, so they can be compared only with each other.
     # Only a result's `timestamp` can be compared with the clock.
-    stamped = [trial for trial in trials if _has_timestamp(trial) and not may_have_waited(trial)]
-    dated = [trial for trial in trials if not _has_timestamp(trial)]
+    stamped, dated = [], []
+    for trial in trials:
+        if trial.status is Status.RUNNING and _has_timestamp(trial) and not may_have_waited(trial):
+            stamped.append(trial)
+        elif trial.updated is not None and (experiment.log_time or not _has_timestamp(trial)):
+            dated.append(trial)
     yield from _silent(stamped, None, now)
-    yield from _silent(dated, experiment.started, _newest_result(dated))
+    # A log that has ended shows how long a trial was silent before that.
+    log_time = experiment.log_time or _newest_result(dated)
+    yield from _silent(dated, experiment.started, log_time, (Status.RUNNING, Status.INTERRUPTED))
 
 
 def may_have_waited(trial: Trial) -> bool:
@@ -49,18 +55,26 @@ def start_time(experiment: Experiment, trials: Sequence[Trial]) -> float | None:
     return None if is_read_from_log(experiment, trials) else experiment.started
 
 
-def _silent(trials: Sequence[Trial], started: float | None, now: float) -> Iterator[Stall]:
+def _silent(
+    trials: Sequence[Trial], started: float | None, now: float, statuses: Sequence[Status] = (Status.RUNNING,)
+) -> Iterator[Stall]:
     newest = _newest_result(trials)
     for trial in trials:
-        if trial.status is not Status.RUNNING:
+        if trial.status not in statuses:
             continue
         # Time before a restore, or spent paused, does not count as silence.
         since = max(started or 0.0, newest if may_have_waited(trial) else trial.updated or 0.0)
         if not since or now - since < MIN_SILENCE:
             continue
         slowest = _slowest_recent_iteration(trial)
-        if now - since >= (FIRST_RESULT_SILENCE if slowest is None else SILENT_ITERATIONS * slowest):
+        if now - since >= (_limit_without_timings(trial) if slowest is None else SILENT_ITERATIONS * slowest):
             yield Stall(trial, now - (trial.updated or since), slowest)
+
+
+def _limit_without_timings(trial: Trial) -> float:
+    """Return the limit for a trial that has no results, or only the rows of a log's tables."""
+    mean = (trial.latest(metrics.TIME_TOTAL) or 0.0) / (trial.iteration or 1)
+    return max(FIRST_RESULT_SILENCE, SILENT_ITERATIONS * mean)
 
 
 def _has_timestamp(trial: Trial) -> bool:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from rltui.sources.console.facts import epoch
 from rltui.sources.console.unwrap import STAMP, opens_record
 
 TRACEBACK = "Traceback (most recent call last):"
@@ -34,6 +35,7 @@ _JOB_ENDED = re.compile(
     r"^s(?:run|alloc): Job \d+ has exceeded its time limit|"
     r"^Killed(?:: 9)?$|: line \d+: +\d+ Killed\b|^\[\d+\][-+ ] +(?:\d+ )?[Kk]illed  |^zsh: killed "
 )
+_CANCELLED_AT = re.compile(r" AT (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)")
 _SIGNS_OF_JOB_END = ("***", "illed", "oom", " limit", "srun: ")
 
 
@@ -70,20 +72,17 @@ class Ending:
             self._add(text)
         else:
             self.close()
-            if text.endswith(TRACEBACK):  # it may follow ^C or a progress bar
+            if "-- Total run time: " in text:  # the driver outlived any traceback before this
+                self.driver_error = None
+            elif text.endswith(TRACEBACK):  # it may follow ^C or a progress bar
                 self._add(TRACEBACK)
             elif text.startswith("ray.exceptions.") or _is_syntax_error(text):
                 self._add(text)
 
     def close(self) -> None:
         """End the traceback that is being read."""
-        self._text, self._depth, self._gap, self._chained, self.in_driver_error = (
-            "",
-            None,
-            False,
-            False,
-            False,
-        )
+        self._text, self._depth = "", None
+        self._gap = self._chained = self.in_driver_error = False
 
     def went_on(self, now: float | None) -> None:
         """Forget what did not end the run after all, since a trial is at work at this time."""
@@ -92,6 +91,16 @@ class Ending:
             self._printed_on = self._printed_on or now
             if now - self._printed_on > _GRACE_SECONDS:
                 self.job_lines, self._printed_on = (), None
+
+    def add_stderr(self, other: "Ending", now: float | None, *, finished: bool) -> None:
+        """Take the ending in the job's stderr. `now` is the last time that its stdout names."""
+        for text in other.job_lines:
+            cancelled = epoch(found[1]) if (found := _CANCELLED_AT.search(text)) else None
+            if cancelled and now and now - cancelled > _GRACE_SECONDS:
+                self.job_lines = ()  # Slurm has started the job again since
+            else:
+                self.read(text, finished=finished)
+        self.driver_error = other.driver_error or self.driver_error
 
     def _continues(self, text: str) -> bool:
         if self._chained or text.startswith(_CHAINS):

@@ -4,15 +4,20 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from rltui.model import Mode
+from rltui.model.metrics import TIMESTAMP
 from rltui.sources.console.values import literal
 
+_ZONE_STEP = 900  # Time zones differ by multiples of this many seconds.
 _NUMBER = r"\d{1,20}(?:\.\d+)?"
 _AMOUNT = re.compile(rf"({_NUMBER}) ?(CPU|GPU|GiB heap|GiB objects)")
 _UNITS = {"GiB heap": ("memory", 2**30), "GiB objects": ("object_store_memory", 2**30)}
 _USAGE = re.compile(r"Resources requested:|Logical resource usage:")
-_TIME = re.compile(r"(?:Current time: |Trial .{1,400}? at )?(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
+_TIME = re.compile(
+    r"(?:Current time: |Trial .{1,400}? at |Training .{1,60}?(?: at|time:) )?(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)"
+)
 _FOLDER = re.compile(r"(?:Result logdir|View detailed results here): ?(.+)")
 _PLANNED = re.compile(r"Number of trials: (?:\d+/)?(\d{1,15}) ")
 _COUNTS = re.compile(r"(?:Number of trials|Trial status):.*(?:PENDING|RUNNING|PAUSED|TERMINATED|ERROR)")
@@ -54,11 +59,13 @@ class Facts:
     started: float | None = None
     now: float | None = None
     """The latest time that the log names."""
+    zone_shift: float | None = None
+    """What to add to the log's dates to get true times, once a result has given both."""
     ended: bool = False
 
     def read(self, text: str) -> None:
         if stamp := _TIME.match(text):
-            self.now = _epoch(stamp[1]) or self.now
+            self.now = epoch(stamp[1]) or self.now
             self.started = self.started or self.now
         if _USAGE.match(text):
             # In `1.0/2 CPUs` the number beside the unit is the total.
@@ -81,6 +88,15 @@ class Facts:
             self.version = version[1]
         if "but the cluster" in text and (shortage := _SHORTAGE.search(text)):
             self.cluster = {**_amounts(shortage[2]), **self.cluster}
+
+    def read_result(self, result: Mapping[str, Any]) -> None:
+        """Learn the log's time zone from a result's `date` and `timestamp`."""
+        date, stamp = result.get("date"), result.get(TIMESTAMP)
+        if self.zone_shift is None and self.now and isinstance(date, str) and isinstance(stamp, int):
+            local = epoch(f"{date[:10]} {date[11:].replace('-', ':')}")
+            # The trial's node may be in another time zone than the driver.
+            if local and abs(local - self.now) < _ZONE_STEP and abs(stamp) < 1e11:
+                self.zone_shift = round((stamp - local) / _ZONE_STEP) * _ZONE_STEP
 
 
 def says_blocked(text: str) -> bool:
@@ -109,7 +125,8 @@ def _amounts(text: str) -> dict[str, float]:
     return amounts
 
 
-def _epoch(stamp: str) -> float | None:
+def epoch(stamp: str) -> float | None:
+    """Return the time of a date in this machine's time zone, or None if it is no date."""
     try:
         return datetime.fromisoformat(stamp).timestamp()
     except (ValueError, OverflowError, OSError):

@@ -10,11 +10,14 @@ from rltui.sources.console import tables
 from rltui.sources.console.unwrap import RECORD_LIMIT, RESULT_HEAD, WARNING, Line, Unwrapper
 from rltui.sources.console.values import Rounded, assignments, literal, scalar
 
+TRAINING = "training"  # The name of a Ray Train run, which its output does not give.
+
+_TABLE_HEADS = ("Trial ", "Configuration for", "Training result", "Training config")
 _REPORTED = re.compile(r"Trial (.{1,300}?) ?reported ?(.*?) ?with ?parameters=(?=\{)")
 _REPORTED_END = re.compile(r"(?<=\})\.( ?This ?trial ?completed\.)?$")
 _LAST_RESULT = re.compile(r"Trial (.{1,300}?) ?completed\. ?Last ?result: ?(.*)")
 _TWO_DECIMALS = re.compile(r"[^=,]+=-?\d+\.\d\d")
-_BOX_HEAD = re.compile(r"Trial (.+) (result|config)$")
+_BOX_HEAD = re.compile(r"(?:Trial (.+)|Training) (result|config)$")
 _TOP_BORDER = re.compile(r"\+-[-+]*\+$|╭─+╮$")
 _YAML = re.compile(r"(  +)(?:(-)(?: .*)?|('[^']*'|[^\s:'\"]+|[^\s:\"][^:]*(?=: [-.\d])):(?: (.*))?)$")
 _IN_EVERY_RESULT = ("date", "done", "training_iteration", "trial_id", "iterations_since_restore")
@@ -70,6 +73,10 @@ class Scanner:
     def feed(self, raw: str) -> list[Record]:
         return self._take(self._unwrapper.feed(raw))
 
+    def scan(self, line: str) -> list[Record]:
+        """Feed a line of a saved log, where a bare carriage return also ends one, as in progress bars."""
+        return [record for part in line.split("\r") for record in self.feed(part)]
+
     def pause(self) -> list[Record]:
         """Return the records that are complete, without waiting for the next line."""
         return self._take(self._unwrapper.pause())
@@ -105,7 +112,7 @@ class Scanner:
             belongs = line.text.startswith(("|", "│", "+-", "├", "╰"))
             # Ray's tables name a trial in their header. Other tables are not buffered.
             if len(self._block) == 1:
-                belongs = belongs and line.text[1:].lstrip().startswith(("Trial ", "Configuration for"))
+                belongs = belongs and line.text[1:].lstrip().startswith(_TABLE_HEADS)
         elif entry := _YAML.match(line.text):
             belongs, self._in_text = True, len(line.text) > 70 and " " in (entry[4] or "")
         else:
@@ -137,8 +144,8 @@ class Scanner:
             return [Table(raw, header, [row for row in rows if len(row) == len(header)])]
         values = {row[0]: _boxed_value(row[1]) for row in rows if len(row) == 2}
         if box[2] == "config":
-            return [Dump(raw, box[1], None, values, boxed=True)]
-        return [Dump(raw, box[1], values, boxed=True)]
+            return [Dump(raw, box[1] or TRAINING, None, values, boxed=True)]
+        return [Dump(raw, box[1] or TRAINING, values, boxed=True)]
 
 
 def _one_line(line: Line) -> Record:

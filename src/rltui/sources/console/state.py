@@ -13,7 +13,8 @@ from rltui.model.metrics import ITERATION, TIMESTAMP
 from rltui.sources.console import tables
 from rltui.sources.console.ending import Ending
 from rltui.sources.console.facts import Facts, requested_bundles, says_blocked
-from rltui.sources.console.scanner import Dump, Record, Table
+from rltui.sources.console.scanner import TRAINING, Dump, Record, Table
+from rltui.sources.console.train_reports import TrainReports, training_name
 from rltui.sources.console.trial_log import TrialLog, full_name
 from rltui.sources.console.unwrap import STAMP, Line, opens_record
 from rltui.sources.console.values import Rounded, assignments, literal, scalar
@@ -23,7 +24,7 @@ _ERROR_LIMIT = 100_000
 
 _ID = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{5}_\d{5}|[0-9a-f]{8}$)")
 _PROGRESS = re.compile(
-    r"Trial (.{1,300}?) (?:(finished iteration|completed after|errored after) (\d{1,15})|"
+    r"(?:Trial (.{1,300}?)|Training) (?:(finished iteration|completed after|errored after) (\d{1,15})|"
     r"(started) with|completed\.$)"
 )
 _FAILURE = re.compile(
@@ -52,6 +53,7 @@ class ConsoleState:
         self.trials: dict[str, TrialLog] = {}
         self.facts = Facts()
         self.ending = Ending()
+        self.reports = TrainReports()
         self.swept: dict[str, None] = {}  # The parameters that a table lists.
         self.tagged: dict[str, None] = {}  # The parameters in a result's `experiment_tag`.
         self.dumps = 0
@@ -62,6 +64,22 @@ class ConsoleState:
         self._best: tuple[str, float] | None = None
         """The leader's id and value, until the table below that line."""
         self._blocked: set[str] = set()  # The trials whose error only says that they lack resources.
+        self._training: str | None = None  # The trial that stands for the current run of Ray Train.
+
+    @property
+    def shown_trials(self) -> dict[str, TrialLog]:
+        """Tune's trials, or else the runs of Ray Train V2, which inside Tune would repeat the trials."""
+        if self.trials.keys() - {UNNAMED}:
+            return self.trials
+        return self.reports.trials(self.ending.driver_error) or self.trials
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.shown_trials or self.ending.driver_error or self.ending.job_ending)
+
+    @property
+    def shows_progress(self) -> bool:
+        return any(trial.listed or trial.rows or trial.config for trial in self.trials.values())
 
     def fork(self) -> ConsoleState:
         """Return a copy that can take more records without changing this state."""
@@ -69,7 +87,7 @@ class ConsoleState:
         other.trials = {name: trial.copy() for name, trial in self.trials.items()}
         other.swept, other.tagged = dict(self.swept), dict(self.tagged)
         other.facts, other._blocked = copy.copy(self.facts), set(self._blocked)
-        other.ending = copy.copy(self.ending)
+        other.ending, other.reports = copy.copy(self.ending), self.reports.copy()
         return other
 
     def add(self, record: Record) -> list[TrialLog]:
@@ -90,6 +108,31 @@ class ConsoleState:
             self.facts.planned_trials = planned if isinstance(planned, int) else None
         return []
 
+    def add_stderr(self, other: ConsoleState) -> None:
+        """Take what the same job wrote to stderr. Only their dates tell how the two streams interleave."""
+        now = self.facts.now
+        for name, theirs in other.trials.items():
+            if name == UNNAMED:
+                self._add_blockage(theirs.error or "")
+            elif (name := self._own_name(name)) not in self.trials:
+                self.trials[name] = theirs.copy()
+            elif theirs.error:
+                trial = self.trials[name]
+                trial.error = theirs.error
+                # A failure before the last status on stdout has been retried, or that status shows it.
+                if trial.status is not Status.TERMINATED and (theirs.failed_at or math.inf) >= (now or 0):
+                    trial.status = Status.ERROR
+        if other.reports.trials(None):
+            self.reports = other.reports
+        facts = self.facts
+        at_work = any(trial.status.unfinished for trial in self.trials.values())
+        facts.ended |= other.facts.ended and (not at_work or (other.facts.now or 0) >= (now or 0))
+        facts.version, facts.cluster = (
+            facts.version or other.facts.version,
+            facts.cluster or other.facts.cluster,
+        )
+        self.ending.add_stderr(other.ending, now, finished=facts.ended)
+
     def swept_names(self) -> list[str]:
         configs = [trial.config for trial in self.trials.values() if trial.config]
         if not (self.swept or self.tagged):
@@ -97,18 +140,30 @@ class ConsoleState:
         names = {name for config in configs for name in config}
         return list(dict.fromkeys(full_name(name, names) for name in self.swept or self.tagged))
 
+    def _own_name(self, name: str) -> str:
+        """Return the name under which a failed trial is kept. Ray Train names its trial only then."""
+        return self._training if self._training and name not in self.trials else name
+
     def _trial(self, name: str) -> TrialLog:
+        if name == TRAINING:
+            name = self._training = self._training or training_name(
+                sum(earlier.partition("-")[0] == TRAINING for earlier in self.trials)
+            )
         if name not in self.trials:
             self.trials[name] = TrialLog(name)
         return self.trials[name]
 
+    def trial_of(self, dump: Dump) -> TrialLog:
+        return self._trial(dump.trial)
+
     def _add_dump(self, dump: Dump) -> list[TrialLog]:
-        trial = self._trial(dump.trial)
+        trial = self.trial_of(dump)
         trial.add_config(dump.config)
         if dump.result is None:
             self._set_status(trial, Status.RUNNING)  # Ray prints the box of a config when the trial starts
             return []
-        result = dump.result
+        result, trial.hidden = dump.result, False
+        self.facts.read_result(result)
         if dump.boxed and trial.announced is not None:
             result = {ITERATION: trial.announced, **result}
         if not trial.config and isinstance(tag := result.get("experiment_tag"), str):
@@ -116,7 +171,8 @@ class ConsoleState:
             trial.add_config({name: Rounded.of(value, decimals=4) for name, value in tagged.items()})
             self.tagged.update(dict.fromkeys(tagged))
         # A box at a trial's end is all that the default verbosity prints, so it is not counted.
-        if not dump.repeats and (not dump.boxed or trial.status is Status.RUNNING):
+        # Nor is one of Ray Train's, which is the only output that it has.
+        if not dump.repeats and dump.trial != TRAINING and (not dump.boxed or trial.status is Status.RUNNING):
             self.dumps += 1
         if dump.boxed:  # the line above it has set the status
             self._set_status(trial, trial.status)
@@ -146,12 +202,26 @@ class ConsoleState:
 
     def _add_trial_table(self, table: Table) -> list[TrialLog]:
         rows = [row for row in table.rows if row[1] in _STATUSES]
-        params, metrics = tables.column_names(table.header, rows, self.swept)
+        known = [self.trials[row[0]] for row in rows if row[0] in self.trials]
+
+        def is_reported(column: str) -> bool:
+            if any(column in trial.config for trial in known):
+                return False
+            # Ray adds a metric's column with the first result, and has a parameter's from the start.
+            if any(trial.listed for trial in known):
+                return True
+            names = {self.facts.metric or "", *(name for trial in known for name in trial.dumped_names)}
+            return full_name(column, names) in names
+
+        params, metrics = tables.column_names(table.header, rows, self.swept, is_reported)
+        self._training = None
+        for trial in self.trials.values():
+            trial.hidden = True
         self.swept.update(dict.fromkeys(params.values()))
         gained = []
         for row in rows:
             trial = self._trial(row[0])
-            trial.listed = True
+            trial.listed, trial.hidden, trial.run = True, False, (self.facts.folder, self.facts.scheduler)
             self._set_status(trial, _STATUSES[row[1]])
             trial.add_config({name: Rounded.of(literal(row[at])) for at, name in params.items() if row[at]})
             result = {name: Rounded.of(scalar(row[at])) for at, name in metrics.items()}
@@ -182,6 +252,7 @@ class ConsoleState:
         if not line.speaker:
             self._read_ending(text)
         self.facts.read(text)
+        self.reports.read(line)
         self.unread_rows += _STRAY_ROW.match(text) is not None
         if self._failing is not None and line.speaker == self._failing[1]:
             if not (STAMP.match(text) or opens_record(text) or (says_blocked(text) and "TuneError" in text)):
@@ -191,11 +262,13 @@ class ConsoleState:
                 return
             self._failing = None
         if progress := _PROGRESS.match(text):
-            self._add_progress(self._trial(progress[1]), progress[2] or progress[4], progress[3])
+            self._add_progress(progress[1] or TRAINING, progress[2] or progress[4], progress[3])
         elif STAMP.match(text) and (failure := _FAILURE.search(text)):
-            trial = self._fail(failure[1] or failure[2])
+            trial = self._fail(self._own_name(failure[1] or failure[2]))
             trial.error = f"{trial.error}\n\n{text}" if trial.error else text
             self._failing = (trial.name, line.speaker)
+        elif text.startswith("View detailed results here"):
+            self._training = None
         elif errored := _ERRORED.match(text):
             self._fail(errored[1]).add_config(_flat_config(errored[2]))
         elif best := _BEST.match(text):
@@ -217,10 +290,17 @@ class ConsoleState:
         if ending.in_driver_error or ending.job_lines != job_lines:
             self._failing = None
 
-    def _add_progress(self, trial: TrialLog, verb: str | None, iteration: str | None) -> None:
+    def _add_progress(self, name: str, verb: str | None, iteration: str | None) -> None:
+        trial = self._trial(name)
+        if name == TRAINING:
+            if verb == "started" and trial.status is Status.TERMINATED:
+                self._training = None
+                trial = self._trial(name)
+            # Ray Train prints no tables, but always says how its run ends.
+            trial.listed, self.facts.ended = True, verb in ("completed after", "errored after")
         trial.announced = int(iteration) if iteration else None
         if verb == "errored after":
-            self._fail(trial.name)
+            trial.status = Status.ERROR if name == TRAINING else self._fail(name).status
         else:
             running = verb in ("started", "finished iteration")
             self._set_status(trial, Status.RUNNING if running else Status.TERMINATED)
@@ -228,7 +308,7 @@ class ConsoleState:
     def _fail(self, name: str) -> TrialLog:
         trial = self._trial(name)
         self._set_status(trial, Status.RUNNING if name in self._blocked else trial.status)
-        trial.status = Status.ERROR
+        trial.status, trial.failed_at = Status.ERROR, self.facts.now
         return trial
 
     def _add_best(self, trial_id: str, metric: str, value: str, config: str) -> None:

@@ -1,7 +1,7 @@
 """Split Ray's tables into cells, whether ruled with bars or aligned in a box, and name their columns."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 
 from rltui.model.metrics import ITERATION, TIME_TOTAL
@@ -12,7 +12,8 @@ _ALWAYS_SHORTENED = {"iter": ITERATION, "total time (s)": TIME_TOTAL}
 _BEFORE_ITERATION = {"acc": "mean_accuracy", "loss": "mean_loss"}
 _AFTER_ITERATION = {"ts": "timesteps_total", "reward": "episode_reward_mean"}
 _METRIC_NAME = re.compile(
-    r"(?:^|[_/])(?:loss|acc|accuracy|reward|return|score|auc|f1|iteration|total_s)(?:_mean|_max|_min)?$"
+    r"(?:^|[-_/])(?:m?(?:log)?loss|acc|accuracy|reward|return|score|auc|f1|r?mse|mae|objective|"
+    r"iteration|total_s)(?:_mean|_max|_min)?$"
 )
 
 
@@ -59,7 +60,10 @@ def _aligned(row: str, columns: Sequence[re.Match[str]]) -> list[str]:
 
 
 def column_names(
-    header: Sequence[str], rows: Sequence[Sequence[str]], known_params: Collection[str]
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    known_params: Collection[str],
+    is_reported: Callable[[str], bool],
 ) -> tuple[dict[int, str], dict[int, str]]:
     """Return a trial table's parameter and metric names by column, spelled as in result.json."""
     start = 3 if header[2:3] == ["loc"] else 2
@@ -86,4 +90,9 @@ def column_names(
             named = len(waiting) < len(rows) and _METRIC_NAME.search(names[at]) is not None
             if blank or (named and may_be_metric(at) and not any(row[at] for row in waiting)):
                 first = at
+        # Metrics come last. A column further left may be a parameter that the trial reports too.
+        while first > start and may_be_metric(first - 1) and is_reported(names[first - 1]):
+            if any(row[first - 1] for row in waiting):
+                break
+            first -= 1
     return {at: names[at] for at in range(start, first)}, {at: names[at] for at in range(first, len(names))}

@@ -18,6 +18,9 @@ class TrialLog:
         self.name = name
         self.status = Status.UNKNOWN
         self.listed = False  # Whether a table has shown its status.
+        self.hidden = False  # Whether the latest table left it out, and it has not reported since.
+        self.run: tuple[str | None, str | None] | None = None
+        """The folder and the scheduler above the table that listed it. A script may run several sweeps."""
         self.rows: list[Row] = []
         self.config: dict[str, Any] = {}  # What the log shows of its config, by slash-joined names.
         self.earlier_configs: list[tuple[int, dict[str, Any]]] = []
@@ -27,9 +30,15 @@ class TrialLog:
         self.error: str | None = None
         self.resources: tuple[Mapping[str, float], ...] = ()
         self.updated: float | None = None
+        self.failed_at: float | None = None
         self.announced: int | None = None  # The iteration of the box that comes next.
         self._last: dict[str, Any] = {}
         self._last_was_dumped = False
+
+    @property
+    def dumped_names(self) -> Collection[str]:
+        """The metrics of its last result, if Ray printed that outside a table."""
+        return self._last.keys() if self._last_was_dumped else ()
 
     def copy(self) -> TrialLog:
         other = copy.copy(self)

@@ -1,36 +1,75 @@
-"""Build `Trial` objects from a `ConsoleState`."""
+"""Build the experiment and its trials from a `ConsoleState`."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from rltui.model import Experiment, Status, Trial, history_of
+from rltui.model.metrics import TIMESTAMP
 from rltui.sources.console.state import UNNAMED, ConsoleState, id_in
 from rltui.sources.console.trial_log import TrialLog
 from rltui.sources.console.values import Rounded, agree
+from rltui.sources.early_stopping import Ending, early_stops
 
 _RLLIB_NAME = re.compile(
     r"(A?PPO|DDPPO|IMPALA|Impala|DQN|SimpleQ|R2D2|APEX(?:_DDPG)?|SAC|TQC|(?:MA)?DDPG|TD3|A[23]C|PG|ES|ARS|"
     r"MARWIL|BC|[CI]QL|CRR|QMIX|DreamerV3)(?:Trainer)?_(.+)_(?:[0-9a-f]{5}_\d{5}|[0-9a-f]{8})$"
 )
+_ENDS_IN_ID = re.compile(r"(.+)_(?:[0-9a-f]{5}_\d{5}|[0-9a-f]{8}|\d{5})$")
 _NESTING_LIMIT = 32
+# Ray prints every 30 s, but Python buffers a redirected stdout, which can hold back minutes of that.
+_SILENCE_SECONDS = 600
+_DROPS_RESULTS = "A console log drops results, rounds numbers and holds no checkpoints."
+
+
+def is_live(state: ConsoleState, modified: float) -> bool:
+    """Return whether the run may be going on, given when its log last changed."""
+    ended = state.facts.ended or state.ending.driver_error or state.ending.job_ending
+    return not ended and time.time() - modified < _SILENCE_SECONDS
+
+
+def experiment_in(state: ConsoleState, name: str, path: str, *, live: bool) -> Experiment:
+    facts, shift = state.facts, state.facts.zone_shift or 0
+    # Ray 2.10 and later name their temporary staging folder in the legacy output.
+    lasting = facts.folder and not facts.folder.endswith("driver_artifacts")
+    where = facts.folder if lasting else "the experiment's folder"
+    known = {field: value for field, value in vars(facts).items() if field in Experiment.__annotations__}
+    # The log's dates cannot be compared with the timestamps of results unless its time zone is known.
+    comparable = facts.zone_shift is not None or not any(map(_has_timestamp, state.trials.values()))
+    return replace(
+        Experiment(name, path, "console", live, **known),
+        started=facts.started and facts.started + shift,
+        driver_error=state.ending.driver_error,
+        job_ending=state.ending.job_ending,
+        log_time=facts.now + shift if facts.now and comparable else None,
+        verbose_dumps=state.dumps,
+        notes=(f"{_DROPS_RESULTS} Open {where} for all of them.",),
+    )
 
 
 def trials_in(state: ConsoleState, experiment: Experiment, before: Mapping[str, Trial]) -> dict[str, Trial]:
     """Return the trials by Ray's name. Those that equal their entry in `before` stay the same object."""
-    logs = dict(state.trials)
+    logs = dict(state.shown_trials)
     if len(logs) > 1 and UNNAMED in logs and logs[UNNAMED].status is Status.PENDING:
         del logs[UNNAMED]  # the trials have been named since
     swept = state.swept_names()
     ids = Counter(map(id_in, logs))
     envs = {_rllib_names(name): env for name, log in logs.items() if (env := _env_of(log))}
+    runs: dict[object, list[TrialLog]] = {}
+    for log in logs.values():
+        runs.setdefault(log.run, []).append(log)
+    stops = {name: whole for run in runs.values() for name, whole in _early_stops(run, experiment).items()}
+    custom = {name for run in runs.values() for name in _custom_names(run)}
     trials = {}
     for name, log in logs.items():
         old = before.get(name)
         fields = _fields(log, experiment, swept, envs)
         fields["id"] = id_in(name) if ids[id_in(name)] == 1 else name
+        fields["name"], fields["stopped_before"] = name if name in custom else None, stops.get(name)
+        fields["updated"] = _updated(log, state.facts.zone_shift or 0)
         if old is None or not _same_rows(old, log):
             trials[name] = Trial(history=history_of(log.rows), checkpoints=(), **fields)
         elif any(getattr(old, field) != value for field, value in fields.items()):
@@ -38,6 +77,31 @@ def trials_in(state: ConsoleState, experiment: Experiment, before: Mapping[str, 
         else:
             trials[name] = old
     return trials
+
+
+def _early_stops(run: list[TrialLog], experiment: Experiment) -> dict[str, int]:
+    scheduler = run[0].run[1] if run[0].run else experiment.scheduler
+    endings = [Ending(log.status, log.rows[-1] if log.rows else None, {}, log.config) for log in run]
+    stops = early_stops(replace(experiment, scheduler=scheduler), endings)
+    return {run[at].name: whole for at, whole in stops.items()}
+
+
+def _custom_names(run: list[TrialLog]) -> list[str]:
+    """Return the names that `trial_name_creator` gave. Ray's own are the trainable's name and the id."""
+    names = [log.name for log in run if log.listed and log.run and not _rllib_names(log.name)]
+    stems = [found[1] if (found := _ENDS_IN_ID.match(name)) else None for name in names]
+    all_custom = len(set(stems)) > 1 and len(set(stems)) * 2 > len(names)
+    return [name for name, stem in zip(names, stems, strict=True) if stem is None or all_custom]
+
+
+def _has_timestamp(log: TrialLog) -> bool:
+    return bool(log.rows) and log.updated is not None and log.updated == log.rows[-1].finite(TIMESTAMP)
+
+
+def _updated(log: TrialLog, shift: float) -> float | None:
+    if log.updated is None or (log.hidden and log.status is Status.RUNNING):
+        return None  # it may have reported since a table last had room for it
+    return log.updated if _has_timestamp(log) else log.updated + shift
 
 
 def _same_rows(old: Trial, log: TrialLog) -> bool:
@@ -67,7 +131,6 @@ def _fields(
         "algorithm": names[0] if names else None,
         "resources": log.resources,
         "error": log.error and log.error.rstrip(),
-        "updated": log.updated,
     }
 
 

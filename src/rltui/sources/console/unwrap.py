@@ -10,6 +10,7 @@ _PARTS_LIMIT = 10_000
 _WIDEST_TERMINAL = 400
 _LINES_TO_SHOW_A_MARGIN = 8
 _HEAD_LENGTH = 1000
+_TAB_WIDTH = 8
 
 _SPEAKER = re.compile(
     r"\((?:(?:[^()]{0,200}\([^()]{0,200}\))?[^()]{0,200}pid=[^()]{1,80}|"
@@ -27,7 +28,8 @@ _DUMP = re.compile(
 _DUMP_END = re.compile(r"\}\.(?: ?This ?trial ?completed\.| ?Error ?file: ?.*error\.txt)?\s*$")
 _OPENING = re.compile(
     r"Trial \S|The trial \S|Result (?:for|logdir)|== Status|Current (?:time|best)|Memory usage|Using \w|"
-    r"Resources requested|Logical resource|Number of |View detailed|\+--|[╭├╰]─"
+    r"Resources requested|Logical resource|Number of |View detailed|To visualize your|\+--|[╭├╰]─|"
+    r"Training (?:started with|finished iter|completed after|errored after|saved a|on iteration|is in )"
 )
 RESULT_HEAD = re.compile(r"Result for (.+):$")
 _BORDER = re.compile(r"\+-[-+]*$|[╭├╰]─+[╮┤╯]?$")
@@ -222,7 +224,8 @@ class Unwrapper:
         if _DUMP.match(head):
             is_ending = part.strip() == "This trial completed." or part.strip().startswith("Error file:")
             return is_ending and held.text.rstrip().endswith("}.")
-        if head.startswith("Current best trial"):
+        # No part of a wrapped line is wider than the one before, apart from what a tab takes.
+        if head.startswith("Current best trial") or len(part) > held.raw_width + _TAB_WIDTH:
             return False
         if RESULT_HEAD.match(head):  # a trial's name may hold a colon
             return not part.startswith(" ")

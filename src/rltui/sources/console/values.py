@@ -69,6 +69,15 @@ def literal(text: str) -> Any:
     return value if end == len(text) else text
 
 
+def leading_dict(text: str, at: int) -> dict[str, Any] | None:
+    """Parse the dict that starts at this position, or return None if no whole one does."""
+    try:
+        value = _value(text, at, 0)[0]
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
 def assignments(text: str) -> dict[str, Any]:
     """Parse `loss=0.5,info={'a': 1}`. Strings are unquoted here, so what does not parse is skipped."""
     found, at = {}, 0
