@@ -20,8 +20,8 @@ _MORE_TRIALS = re.compile(r"\.\.\. \d+ more trials not shown|\d+ more [A-Z]+(?:,
 _BEST_PARAMETERS = re.compile(r" and param(?:eter)?s=.*")
 # These captions only repeat the box that follows them.
 _CAPTION = re.compile(
-    r"Trial .{1,300} (?:finished iteration \d+ at [-\d :]+\. Total running time: (?:\d+(?:d|hr|min|s) ?)+|"
-    r"started with configuration:)$"
+    r"(?:Trial .{1,300}|Training) (?:finished iteration \d+ at [-\d :]+\. "
+    r"Total running time: (?:\d+(?:d|hr|min|s) ?)+|started with configuration:)$"
 )
 # Ray prints a result all at once. So a short pause ends a wrapped line, and a long pause ends any record.
 _PAUSE_SECONDS = 0.05
@@ -124,7 +124,7 @@ class Tidier:
 
     def _dump(self, dump: Dump) -> str:
         self._skip_blank_lines = True
-        trial = self._state.trials[dump.trial]
+        trial = self._state.trial_of(dump)
         if dump.result is None:
             swept = self._state.swept_names() if self._state.swept else trial.config
             params = {name: trial.config[name] for name in swept if name in trial.config}
