@@ -16,7 +16,7 @@ from rltui.sources.console.values import Rounded, literal
 # IPython 8 writes `File a.py:3, in f(x)` or `Cell In[2], line 3`, and older versions `a.py in f(x)`.
 _FRAME = re.compile(r"(?:File |Cell |Input )?(.+?)(?::\d+|, line \d+)?(?:,? in ([^(]+).*)?")
 _MARKED_LINE = re.compile(r"^-*> *(\d+) +(.*)", re.MULTILINE)
-_IN_RAY = re.compile(r"ray[/\\](?:tune|train)[/\\]")
+_RUNS_RAY = re.compile(r"ray[/\\](?:tune[/\\]tuner?|train[/\\]\S*trainer)\.py")
 
 
 def read_cell(outputs: Any) -> ConsoleState:
@@ -42,7 +42,7 @@ def read_cell(outputs: Any) -> ConsoleState:
     if any(map(_has_statuses, displays)):
         state.facts.ended = not any(trial.status.unfinished for trial in state.trials.values())
     state.add_stderr(_state_of("".join(stderr)))
-    if error and (state.shown_trials or _IN_RAY.search(error)):
+    if error and (state.shown_trials or _RUNS_RAY.search(error)):
         state.ending.driver_error = error
     return state
 

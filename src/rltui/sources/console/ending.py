@@ -31,7 +31,8 @@ _JOB_ENDED = re.compile(
     r"\*\*\* (?:JOB|STEP) \S+ (?:ON \S+ )?(?:CANCELLED|FAILED|KILLED|STEPD TERMINATED)\b|"
     r"Detected \d+ oom[-_]kill event|Exceeded job memory limit$|"
     r"(?:Job|Step|StepId=) ?\S+ exceeded (?:virtual )?memory limit|"
-    r"^srun: (?:error: \S+ tasks? \S+ (?:Out Of Memory|Killed)|error: Node failure|Force Terminated job)|"
+    r"^srun: (?:error: \S+ tasks? \S+ (?:Out Of Memory|Killed|Aborted|Segmentation fault|Bus error))|"
+    r"^srun: (?:error: Node failure|Force Terminated job)|"
     r"^s(?:run|alloc): Job \d+ has exceeded its time limit|"
     r"^Killed(?:: 9)?$|: line \d+: +\d+ Killed\b|^\[\d+\][-+ ] +(?:\d+ )?[Kk]illed  |^zsh: killed "
 )

@@ -42,6 +42,7 @@ _BLOCKAGES = (
     "Insufficient cluster resources",
     "have been automatically set to",
     "No trial is running and no new trial",
+    "Training has not started in the last",
     "No available node types can fulfill",
     "resource request cannot be scheduled right now",
 )

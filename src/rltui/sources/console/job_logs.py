@@ -12,7 +12,8 @@ _LOG_NAME = re.compile(r"\.(?:out|err|log|txt|ipynb|output|error|[oe]\d*)(?:\.\d
 _STDOUT_WORD = re.compile(r"(?<![a-z])(?:stdout|output|out|log$|(?<=\.)o(?=\d*$))(?![a-z])")
 _STDERR_WORDS = {"stdout": "stderr", "output": "error", "out": "err", "log": "err", "o": "e"}
 _SIGN_OF_RAY = re.compile(
-    r"Trial name *(?:\| |  |</th><th>)status|Trial \S+ (?:reported \S+=|started with|completed after)|"
+    r"Trial name *(?:\| |  |(?:<|\\u003c)/th.{1,60}?)status|Trial task failed for trial |"
+    r"Trial \S+ (?:reported \S+=|started with configuration|completed after \d+ iterations)|"
     r"Result for \S+:\s.{0,9999}?  (?:date|done): |Configuration for experiment  |"
     r"Training (?:started with(?:out custom)? configuration|finished iteration \d+ at)|"
     r"Reporting training result \d+: |Attempting to start training worker group|"

@@ -7,7 +7,7 @@ from typing import Any
 
 from rltui.model import flattened
 from rltui.sources.console import tables
-from rltui.sources.console.unwrap import RECORD_LIMIT, RESULT_HEAD, WARNING, Line, Unwrapper
+from rltui.sources.console.unwrap import RECORD_LIMIT, RESULT_HEAD, WARNING, Gutter, Line, Unwrapper
 from rltui.sources.console.values import Rounded, assignments, literal, scalar
 
 TRAINING = "training"  # The name of a Ray Train run, which its output does not give.
@@ -59,7 +59,7 @@ class Scanner:
     """Every physical line comes out in exactly one record's `raw`."""
 
     def __init__(self) -> None:
-        self._unwrapper = Unwrapper()
+        self._gutter, self._unwrapper = Gutter(), Unwrapper()
         self._block: list[Line] = []
         self._size = 0
         self._in_text = False
@@ -75,7 +75,7 @@ class Scanner:
 
     def scan(self, line: str) -> list[Record]:
         """Feed a line of a saved log, where a bare carriage return also ends one, as in progress bars."""
-        return [record for part in line.split("\r") for record in self.feed(part)]
+        return [record for part in line.split("\r") for record in self.feed(self._gutter.strip(part))]
 
     def pause(self) -> list[Record]:
         """Return the records that are complete, without waiting for the next line."""

@@ -56,7 +56,7 @@ class ConsoleState:
         self.reports = TrainReports()
         self.swept: dict[str, None] = {}  # The parameters that a table lists.
         self.tagged: dict[str, None] = {}  # The parameters in a result's `experiment_tag`.
-        self.dumps = 0
+        self.dumps = self.status_tables = 0
         self.unread_rows = 0
         """The number of lines that look like rows of a status table but are outside any table."""
         self._failing: tuple[str, str] | None = None
@@ -142,7 +142,12 @@ class ConsoleState:
 
     def _own_name(self, name: str) -> str:
         """Return the name under which a failed trial is kept. Ray Train names its trial only then."""
-        return self._training if self._training and name not in self.trials else name
+        if not self._training or name in self.trials:
+            return name
+        unexplained = (
+            run.name for run in self.trials.values() if run.status is Status.ERROR and not run.error
+        )
+        return next(unexplained, self._training)
 
     def _trial(self, name: str) -> TrialLog:
         if name == TRAINING:
@@ -162,7 +167,7 @@ class ConsoleState:
         if dump.result is None:
             self._set_status(trial, Status.RUNNING)  # Ray prints the box of a config when the trial starts
             return []
-        result, trial.hidden = dump.result, False
+        result, trial.seen_at = dump.result, self.status_tables
         self.facts.read_result(result)
         if dump.boxed and trial.announced is not None:
             result = {ITERATION: trial.announced, **result}
@@ -215,13 +220,13 @@ class ConsoleState:
 
         params, metrics = tables.column_names(table.header, rows, self.swept, is_reported)
         self._training = None
-        for trial in self.trials.values():
-            trial.hidden = True
+        self.status_tables += 1
         self.swept.update(dict.fromkeys(params.values()))
         gained = []
         for row in rows:
             trial = self._trial(row[0])
-            trial.listed, trial.hidden, trial.run = True, False, (self.facts.folder, self.facts.scheduler)
+            trial.listed, trial.seen_at = True, self.status_tables
+            trial.run = (self.facts.folder, self.facts.scheduler)
             self._set_status(trial, _STATUSES[row[1]])
             trial.add_config({name: Rounded.of(literal(row[at])) for at, name in params.items() if row[at]})
             result = {name: Rounded.of(scalar(row[at])) for at, name in metrics.items()}
@@ -332,6 +337,6 @@ class ConsoleState:
             if trial.error is None or name in self._blocked:
                 self._blocked.add(name)
                 # The autoscaler's message says less than Tune's, and may name one bundle of several.
-                if fatal or trial.error is None or "No trial is running" in text:
+                if fatal or trial.error is None or "has not started" in text or "No trial is running" in text:
                     trial.error, trial.resources = text, bundles or trial.resources
             trial.status = Status.ERROR if fatal else Status.PENDING

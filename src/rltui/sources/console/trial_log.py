@@ -18,7 +18,7 @@ class TrialLog:
         self.name = name
         self.status = Status.UNKNOWN
         self.listed = False  # Whether a table has shown its status.
-        self.hidden = False  # Whether the latest table left it out, and it has not reported since.
+        self.seen_at = 0  # How many status tables the log had when it last showed this trial.
         self.run: tuple[str | None, str | None] | None = None
         """The folder and the scheduler above the table that listed it. A script may run several sweeps."""
         self.rows: list[Row] = []
@@ -58,6 +58,8 @@ class TrialLog:
         elif dumped and self._last_was_dumped and not may_repeat:
             same = False
         self._last = _merged(last, values) if same else values
+        if same and not dumped:  # a table's columns are the metrics that matter, so they come first
+            self._last = {**values, **self._last}
         self._last_was_dumped = dumped or (same and self._last_was_dumped)
         if same:
             self.rows.pop()

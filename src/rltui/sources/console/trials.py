@@ -69,7 +69,7 @@ def trials_in(state: ConsoleState, experiment: Experiment, before: Mapping[str, 
         fields = _fields(log, experiment, swept, envs)
         fields["id"] = id_in(name) if ids[id_in(name)] == 1 else name
         fields["name"], fields["stopped_before"] = name if name in custom else None, stops.get(name)
-        fields["updated"] = _updated(log, state.facts.zone_shift or 0)
+        fields["updated"] = _updated(log, state)
         if old is None or not _same_rows(old, log):
             trials[name] = Trial(history=history_of(log.rows), checkpoints=(), **fields)
         elif any(getattr(old, field) != value for field, value in fields.items()):
@@ -98,10 +98,10 @@ def _has_timestamp(log: TrialLog) -> bool:
     return bool(log.rows) and log.updated is not None and log.updated == log.rows[-1].finite(TIMESTAMP)
 
 
-def _updated(log: TrialLog, shift: float) -> float | None:
-    if log.updated is None or (log.hidden and log.status is Status.RUNNING):
+def _updated(log: TrialLog, state: ConsoleState) -> float | None:
+    if log.updated is None or (log.seen_at < state.status_tables and log.status is Status.RUNNING):
         return None  # it may have reported since a table last had room for it
-    return log.updated if _has_timestamp(log) else log.updated + shift
+    return log.updated if _has_timestamp(log) else log.updated + (state.facts.zone_shift or 0)
 
 
 def _same_rows(old: Trial, log: TrialLog) -> bool:

@@ -31,6 +31,10 @@ _OPENING = re.compile(
     r"Resources requested|Logical resource|Number of |View detailed|To visualize your|\+--|[╭├╰]─|"
     r"Training (?:started with|finished iter|completed after|errored after|saved a|on iteration|is in )"
 )
+_LABEL = re.compile(r" {0,4}\d{1,5}:(?: |$)")
+_STARTS_AT_THE_EDGE = re.compile(
+    r"== Status ==|Trial status: |Result for \S+:|View detailed results|╭─|Training (?:started|finished) "
+)
 RESULT_HEAD = re.compile(r"Result for (.+):$")
 _BORDER = re.compile(r"\+-[-+]*$|[╭├╰]─+[╮┤╯]?$")
 _BORDER_PART = re.compile(r"[-+]+$|─*[─╮┤╯]$")
@@ -89,6 +93,27 @@ class _Margin:
         spaces = len(line) - len(line.rstrip(" "))
         self._width, self._lines_to_confirm = min(self._width, spaces), max(self._lines_to_confirm - 1, 0)
         return 0 if self._lines_to_confirm else self._width
+
+
+class Gutter:
+    """Removes what stands before every line of a saved log: an indent, or the task number of `srun -l`."""
+
+    def __init__(self) -> None:
+        self._indent = ""
+        self._labelled = False
+
+    def strip(self, line: str) -> str:
+        if line[:1] not in " 0123456789":
+            self._indent = ""
+            return line
+        if label := _LABEL.match(line):
+            rest = line[label.end() :]
+            self._labelled = self._labelled or bool(_STARTS_AT_THE_EDGE.match(rest) or STAMP.match(rest))
+            if self._labelled:
+                return rest
+        if line[:1] == " " and _STARTS_AT_THE_EDGE.match(rest := line.lstrip(" ")):
+            self._indent = line[: len(line) - len(rest)]
+        return line.removeprefix(self._indent)
 
 
 class Unwrapper:
