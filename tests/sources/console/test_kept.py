@@ -228,6 +228,14 @@ def test_slurms_time_limit(name):
     assert experiment.job_ending.endswith("DUE TO TIME LIMIT ***")
 
 
+@pytest.mark.parametrize(
+    "message", ["Killed", "srun: error: n1: task 0: Aborted", TIME_LIMIT.format("9").strip()]
+)
+def test_a_message_about_the_job_is_not_joined_to_the_line_above(tmp_path, message):
+    above = "2025-06-15 15:00:00,000\tINFO worker.py:1 -- Connecting to the cluster at 192.0.2.1:6379..."
+    assert read(tmp_path, f"{above}\n{message}\n").experiments[0].job_ending == message
+
+
 def test_dates_tell_whether_the_job_went_on_after_its_stderr(tmp_path):
     out = (case("lone-hang-in-log") / "run.log").read_bytes()  # Its last status is from 17:00.
 

@@ -41,7 +41,7 @@ _SIGNS_OF_JOB_END = ("***", "illed", "oom", " limit", "srun: ")
 
 
 @dataclass
-class Ending:
+class RunEnding:
     """Takes the lines that have no worker's prefix."""
 
     driver_error: str | None = None
@@ -93,7 +93,7 @@ class Ending:
             if now - self._printed_on > _GRACE_SECONDS:
                 self.job_lines, self._printed_on = (), None
 
-    def add_stderr(self, other: "Ending", now: float | None, *, finished: bool) -> None:
+    def add_stderr(self, other: "RunEnding", now: float | None, *, finished: bool) -> None:
         """Take the ending in the job's stderr. `now` is the last time that its stdout names."""
         for text in other.job_lines:
             cancelled = epoch(found[1]) if (found := _CANCELLED_AT.search(text)) else None

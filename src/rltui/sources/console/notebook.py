@@ -3,7 +3,7 @@
 import json
 
 from rltui.formats.text import decode
-from rltui.model import Problem, ReadError, Snapshot
+from rltui.model import Problem, ReadError, Snapshot, Trial
 from rltui.sources.base import Options, Progress, Source, no_progress
 from rltui.sources.console.cell import read_cell
 from rltui.sources.console.source import unread_rows
@@ -53,7 +53,8 @@ class NotebookSource(Source):
         self._stat, self._runs = stat, runs
 
     def _publish(self, lives: list[bool], unreadable: Problem | None) -> None:
-        experiments, trials = [], []
+        experiments = []
+        trials: list[Trial] = []
         for (number, state), live in zip(self._runs.items(), lives, strict=True):
             path = f"{self.path}#{number}" if len(self._runs) > 1 else self.path
             experiments.append(experiment_in(state, name_of(path), path, live=live))

@@ -11,7 +11,7 @@ from typing import Any
 from rltui.model import Status, differing, flattened
 from rltui.model.metrics import ITERATION, TIMESTAMP
 from rltui.sources.console import tables
-from rltui.sources.console.ending import Ending
+from rltui.sources.console.ending import RunEnding
 from rltui.sources.console.facts import Facts, requested_bundles, says_blocked
 from rltui.sources.console.scanner import TRAINING, Dump, Record, Table
 from rltui.sources.console.train_reports import TrainReports, training_name
@@ -52,7 +52,7 @@ class ConsoleState:
     def __init__(self) -> None:
         self.trials: dict[str, TrialLog] = {}
         self.facts = Facts()
-        self.ending = Ending()
+        self.ending = RunEnding()
         self.reports = TrainReports()
         self.swept: dict[str, None] = {}  # The parameters that a table lists.
         self.tagged: dict[str, None] = {}  # The parameters in a result's `experiment_tag`.

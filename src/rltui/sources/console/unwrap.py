@@ -31,6 +31,7 @@ _OPENING = re.compile(
     r"Resources requested|Logical resource|Number of |View detailed|To visualize your|\+--|[╭├╰]─|"
     r"Training (?:started with|finished iter|completed after|errored after|saved a|on iteration|is in )"
 )
+_ABOUT_THE_JOB = re.compile(r"(?:\[\S+\] )?(?:slurmstepd\S*|srun|salloc|error): |Killed$|\S+: line \d+: ")
 _LABEL = re.compile(r" {0,4}\d{1,5}:(?: |$)")
 _STARTS_AT_THE_EDGE = re.compile(
     r"== Status ==|Trial status: |Result for \S+:|View detailed results|╭─|Training (?:started|finished) "
@@ -245,6 +246,8 @@ class Unwrapper:
             full = len(part) >= held.widths[0] - 2
             return full or _DUMP_PART.search(part) is not None or part in "error.txt"
         if not part or _SPEAKER.match(part) or _OPENING.match(part) or WARNING.match(part):
+            return False
+        if _ABOUT_THE_JOB.match(part):
             return False
         if _DUMP.match(head):
             is_ending = part.strip() == "This trial completed." or part.strip().startswith("Error file:")
