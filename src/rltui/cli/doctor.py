@@ -2,6 +2,7 @@
 
 import click
 
+from rltui.analysis.ranking.rank import require_trial_metric
 from rltui.cli import output
 from rltui.cli.options import cluster_options, json_option, question_options
 from rltui.query.diagnosis import findings_for
@@ -13,7 +14,7 @@ _FAILING_SEVERITIES = {None: (), "error": ("error",), "warning": ("error", "warn
 
 
 @click.command("doctor")
-@question_options(ranks=False)
+@question_options()
 @cluster_options
 @click.option("--fail-on", type=click.Choice(["warning", "error"]), help="Exit 1 at this severity or above.")
 @json_option
@@ -21,7 +22,8 @@ def command(question: Question, cluster_size: dict[str, float], fail_on: str | N
     """Explain what is wrong, and what to change."""
     reader = output.open_reader(question)
     trials = reader.trials(Detail.ALL)
-    findings = findings_for(reader.snapshot, cluster_size, {trial.key for trial in trials})
+    require_trial_metric(reader.ranking)
+    findings = findings_for(reader.snapshot, cluster_size, {t.key for t in trials}, question.criterion)
     if as_json:
         output.print_json({"findings": [finding.as_json() for finding in findings]}, reader.warnings())
     else:

@@ -1,12 +1,14 @@
 """The doctor's input, the symptoms that its rules return, and the findings that the user sees."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from rltui.analysis.cluster import Cluster
 from rltui.analysis.memory.plan import Observation
-from rltui.model import Error, Trial
+from rltui.analysis.ranking.rank import Criterion
+from rltui.model import Checkpoint, Error, Experiment, Trial
+from rltui.userdata.played import StoredResults
 
 Severity = Literal["error", "warning", "info"]
 
@@ -48,6 +50,15 @@ _KINDS: dict[str, tuple[Severity, str]] = {
 CODES: dict[str, Severity] = {code: severity for code, (severity, _) in _KINDS.items()}
 
 
+class Disk(NamedTuple):
+    """Lookups about the disk that holds an experiment."""
+
+    free: Callable[[Experiment, Sequence[Trial]], int | None]
+    """The free bytes, or None unless the experiment is being written to a disk of this machine now."""
+    size: Callable[[Checkpoint], int]
+    stored_results: Callable[[Sequence[Trial]], StoredResults]
+
+
 @dataclass(frozen=True)
 class Context:
     """What the rules need from outside a snapshot. Lookups are callbacks, so a bug in one fails one rule."""
@@ -59,6 +70,9 @@ class Context:
     """By `Experiment.path`."""
     observations: Callable[[], Mapping[str, Observation]]
     """By `Trial.key`."""
+    criterion: Criterion = field(default_factory=Criterion)
+    """How the user ranks the trials."""
+    disk: Disk | None = None
 
 
 @dataclass(frozen=True)

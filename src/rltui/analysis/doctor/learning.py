@@ -6,8 +6,9 @@ from itertools import groupby
 from statistics import median
 
 from rltui.analysis.doctor import ray_versions
-from rltui.analysis.doctor.finding import Symptom
-from rltui.analysis.doctor.series import finite_series, iteration_at, matching_metrics
+from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
+from rltui.analysis.doctor.series import finite_series, goodness_series, iteration_at, matching_metrics, noise
+from rltui.analysis.doctor.sweep import Sweep
 from rltui.analysis.rllib_config import positive
 from rltui.model import Trial, metrics
 from rltui.model.text import number
@@ -18,7 +19,9 @@ KL_FACTOR = 20
 LOW_EXPLAINED_VARIANCE = 0.05
 
 _LEARNER = r"^(?:info/learner|learners?)/(?:.*/)?"
-_LOSS = re.compile(r"(?:^|[/_])(?:loss(?:_avg|_mean)?|mean_td_error|mean_q)$|^loss[/_]", re.I)
+_LOSS = re.compile(
+    r"(?:^|[/_-])(?:(?:m?log)?loss(?:_avg|_mean|_epoch)?|mean_td_error|mean_q)$|^loss[/_]", re.I
+)
 _ENTROPY = re.compile(_LEARNER + r"(?:mean_)?entropy$")
 _KL = re.compile(_LEARNER + r"(?:kl|mean_kl_loss)$")
 _EXPLAINED = re.compile(_LEARNER + r"vf_explained_var$")
@@ -44,10 +47,15 @@ def diverged(trial: Trial) -> Symptom | None:
     losses = [name for name in names if trial.history.has(name) and not metrics.is_episode_statistic(name)]
     last = trial.history.last
     suspects = [name for name in losses if last is None or last.finite(name) is None]
+    # A model that outputs NaN still has an accuracy, but one that does not change.
+    is_learning = bool(suspects) and any(
+        _LOSS.search(name) or (len(suspects) == 1 and len(set(trial.history.series(name).values)) > 1)
+        for name in losses
+        if name not in suspects
+    )
     for name in sorted(suspects, key=lambda name: not name.endswith("total_loss")):
         rows, values = _losses_when_trained(trial, name)
-        others_are_finite = len(suspects) < len(losses)
-        length = _diverged_length(values, optional=others_are_finite and not name.endswith("total_loss"))
+        length = _diverged_length(values, optional=is_learning and not name.endswith("total_loss"))
         if not length:
             continue
         since = iteration_at(trial, rows[-length])
@@ -118,7 +126,17 @@ def kl_spike(trial: Trial) -> Symptom | None:
     return None
 
 
-def value_function(trial: Trial) -> Symptom | None:
+def value_function(sweep: Sweep, _: Context) -> Symptoms:
+    """Report a poor value function if even the best trial does not learn. Many learn well with one."""
+    if (trial := sweep.leader()) is None or (symptom := _poor_value_function(trial)) is None:
+        return
+    values = goodness_series(trial, sweep.ranking).values
+    ends = max(len(values) // 5, 2)
+    if len(values) < 2 * ends or median(values[-ends:]) - median(values[:ends]) <= 3 * noise(values):
+        yield symptom, (trial,)
+
+
+def _poor_value_function(trial: Trial) -> Symptom | None:
     if trial.config.get("use_critic") is False:
         return None
     for name in matching_metrics(trial.history.shapes, _EXPLAINED):

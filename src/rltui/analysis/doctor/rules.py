@@ -4,7 +4,13 @@ from collections.abc import Callable, Container, Sequence
 from weakref import WeakKeyDictionary
 
 from rltui.analysis.doctor import failures, learning, memory, scheduling, scores, speed, unfinished
+from rltui.analysis.doctor.disk import disk_space
 from rltui.analysis.doctor.finding import CODES, Context, Finding, Symptom, Symptoms
+from rltui.analysis.doctor.hopeless import hopeless
+from rltui.analysis.doctor.overfitting import overfitting
+from rltui.analysis.doctor.range_edge import range_edge
+from rltui.analysis.doctor.sweep import Sweep
+from rltui.analysis.ranking.rank import Ranking
 from rltui.model import Experiment, Snapshot, Trial
 
 TRIAL_RULES: tuple[Callable[[Trial], Symptom | None], ...] = (
@@ -12,15 +18,13 @@ TRIAL_RULES: tuple[Callable[[Trial], Symptom | None], ...] = (
     learning.diverged,
     learning.entropy_collapse,
     learning.kl_spike,
-    learning.value_function,
-    scores.course_of_return,
-    scores.best_not_saved,
-    scores.few_episodes,
+    scores.no_episodes,
     speed.framework,
     speed.idle_gpu,
-    speed.time_split,
 )
 """These depend on the trial alone, so their results are cached for each `Trial` object."""
+RANKED_RULES: tuple[Callable[[Trial, Ranking], Symptom | None], ...] = (scores.course_of_return, overfitting)
+"""These are cached too, until the ranking changes."""
 EXPERIMENT_RULES: tuple[Callable[[Experiment, Sequence[Trial], Context], Symptoms], ...] = (
     unfinished.interrupted,
     unfinished.stalled,
@@ -30,8 +34,23 @@ EXPERIMENT_RULES: tuple[Callable[[Experiment, Sequence[Trial], Context], Symptom
     speed.verbose_output,
 )
 """These run at every call, so they must not scan whole histories."""
+SWEEP_RULES: tuple[Callable[[Sweep, Context], Symptoms], ...] = (
+    disk_space,
+    hopeless,
+    range_edge,
+    scores.best_not_saved,
+    scores.few_episodes,
+    learning.value_function,
+    speed.time_split,
+)
+"""These compare an experiment's trials by the ranking, or speak once of its best trial."""
 
-_cache: WeakKeyDictionary[Trial, list[Symptom]] = WeakKeyDictionary()
+_OF_ANY_TRIAL = ("check-failed", "retried")
+"""The codes that are still reported for a trial that was replaced."""
+_OF_A_WHOLE_RUN = ("entropy-collapse", "kl-spike")
+"""The codes that are not worth reporting for a trial that a scheduler has stopped."""
+
+_cache: WeakKeyDictionary[Trial, tuple[Ranking, list[Symptom]]] = WeakKeyDictionary()
 
 
 def diagnose(snapshot: Snapshot, context: Context, only: Container[str] | None = None) -> list[Finding]:
@@ -40,7 +59,7 @@ def diagnose(snapshot: Snapshot, context: Context, only: Container[str] | None =
     `only` holds the keys of the trials to report on. Rules still compare them with the other trials.
     """
     alike: dict[tuple[str, str], list[tuple[Symptom, Sequence[Trial]]]] = {}
-    for symptom, trials in _run_rules(snapshot, context):
+    for symptom, trials in _run_rules(snapshot, context, only):
         chosen = trials if only is None else [trial for trial in trials if trial.key in only]
         if chosen or not trials:
             alike.setdefault((symptom.code, symptom.kind), []).append((symptom, chosen))
@@ -48,27 +67,48 @@ def diagnose(snapshot: Snapshot, context: Context, only: Container[str] | None =
     return sorted(map(_merge, alike.values()), key=lambda found: (order.index(found.code), -len(found.keys)))
 
 
-def _run_rules(snapshot: Snapshot, context: Context) -> Symptoms:
+def _run_rules(snapshot: Snapshot, context: Context, only: Container[str] | None) -> Symptoms:
     by_experiment: dict[str, list[Trial]] = {}
     for trial in snapshot.trials:
         by_experiment.setdefault(trial.experiment.path, []).append(trial)
-        if (symptoms := _cache.get(trial)) is None:
-            symptoms = _cache[trial] = [s for rule in TRIAL_RULES if (s := _check(rule, trial, context))]
-        for symptom in symptoms:
-            yield symptom, () if symptom.code == "check-failed" else (trial,)
     for experiment in snapshot.experiments:
+        trials = by_experiment.get(experiment.path, [])
+        sweep = Sweep(experiment, trials, context.criterion, only)
+        for trial in trials:
+            for symptom in _symptoms_of(trial, sweep.ranking, context):
+                yield symptom, () if symptom.code == "check-failed" else (trial,)
         for rule in EXPERIMENT_RULES:
-            try:
-                yield from rule(experiment, by_experiment.get(experiment.path, ()), context)
-            except Exception as error:
-                yield _check_failed(rule.__name__, error, context), ()
+            yield from _check_many(rule, context, experiment, trials)
+        for sweep_rule in SWEEP_RULES:
+            yield from _check_many(sweep_rule, context, sweep)
 
 
-def _check(rule: Callable[[Trial], Symptom | None], trial: Trial, context: Context) -> Symptom | None:
+def _symptoms_of(trial: Trial, ranking: Ranking, context: Context) -> list[Symptom]:
+    if (known := _cache.get(trial)) is None or known[0] != ranking:
+        found = [_check(rule, context, trial) for rule in TRIAL_RULES]
+        found += [_check(rule, context, trial, ranking) for rule in RANKED_RULES]
+        known = _cache[trial] = ranking, [one for one in found if one and _is_needed(one, trial)]
+    return known[1]
+
+
+def _is_needed(symptom: Symptom, trial: Trial) -> bool:
+    if trial.replaced_by:
+        return symptom.code in _OF_ANY_TRIAL
+    return not (trial.stopped_early and symptom.code in _OF_A_WHOLE_RUN)
+
+
+def _check(rule: Callable[..., Symptom | None], context: Context, *arguments: object) -> Symptom | None:
     try:
-        return rule(trial)
+        return rule(*arguments)
     except Exception as error:
         return _check_failed(rule.__name__, error, context)
+
+
+def _check_many(rule: Callable[..., Symptoms], context: Context, *arguments: object) -> Symptoms:
+    try:
+        yield from rule(*arguments, context)
+    except Exception as error:
+        yield _check_failed(rule.__name__, error, context), ()
 
 
 def _check_failed(rule: str, error: Exception, context: Context) -> Symptom:

@@ -6,9 +6,11 @@ from statistics import median
 
 from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
-from rltui.analysis.doctor.series import finite_series, first_reported, iteration_at, noise
+from rltui.analysis.doctor.series import finite_series, first_reported, iteration_at, noise, rolling_medians
+from rltui.analysis.doctor.sweep import Sweep, has_finished
 from rltui.analysis.ranking.environments import environment_names
-from rltui.analysis.rllib_config import TUNE_PRODUCERS
+from rltui.analysis.ranking.rank import Ranking
+from rltui.analysis.rllib_config import RUNNERS, TUNE_PRODUCERS, count_of, is_offline
 from rltui.analysis.zero_sum import RETURNS, ZeroSum, zero_sum
 from rltui.model import Experiment, Series, Trial, metrics, text
 
@@ -17,36 +19,30 @@ GAIN_LOST = 0.6
 PLATEAU_ITERATIONS = 30
 FEW_EPISODES = 10
 UNSAVED_SHARE = 0.1
+STEPS_WITHOUT_EPISODE = 2000
+"""Steps of one env. MuJoCo's episodes, which are among the longer ones, have 1,000."""
+
+_EPISODE_COUNTS = ("env_runners/num_episodes_lifetime", "episodes_total", "episodes_this_iter")
+_ENVS_PER_RUNNER = ("num_envs_per_env_runner", "num_envs_per_worker")
 
 
-def course_of_return(trial: Trial) -> Symptom | None:
+def course_of_return(trial: Trial, ranking: Ranking) -> Symptom | None:
     """Report a return that is fixed by the game, has collapsed, or has stopped improving."""
     if (name := first_reported(trial, metrics.RETURN)) is None:
         return None
     if game := zero_sum(trial.history, name, trial.config):
-        return _fixed_by_the_game(trial, name, game)
-    if len((returns := finite_series(trial, name)).values) < COLLAPSE_ITERATIONS:
+        return _fixed_by_the_game(ranking, name, game)
+    if trial.stopped_early or len((returns := finite_series(trial, name)).values) < COLLAPSE_ITERATIONS:
         return None
-    levels = _rolling_medians(returns)
+    levels = rolling_medians(returns)
     return _collapsed(trial, name, returns, levels) or _plateau(trial, name, returns, levels)
 
 
-def _fixed_by_the_game(trial: Trial, name: str, game: ZeroSum) -> Symptom | None:
-    if trial.experiment.metric not in (None, *RETURNS):
+def _fixed_by_the_game(ranking: Ranking, name: str, game: ZeroSum) -> Symptom | None:
+    if ranking.metric and ranking.metric.name not in RETURNS:
         return None  # the run is already ranked by something else
     evidence = {"metric": name, "value": game.total}
     return Symptom("zero-sum", game.cause("in every row"), game.advice, evidence)
-
-
-def _rolling_medians(returns: Series) -> Series:
-    """Return the medians of overlapping windows, so that one iteration cannot make a peak or a fall."""
-    size = len(returns.values)
-    width = max(3, size // 20)
-    starts = [*range(0, size - width, max(width // 2, 1)), size - width]
-    return Series(
-        [returns.rows[start + width // 2] for start in starts],
-        [median(returns.values[start : start + width]) for start in starts],
-    )
 
 
 def _collapsed(trial: Trial, name: str, returns: Series, levels: Series) -> Symptom | None:
@@ -90,12 +86,43 @@ def _plateau(trial: Trial, name: str, returns: Series, levels: Series) -> Sympto
     )
 
 
-def best_not_saved(trial: Trial) -> Symptom | None:
-    experiment, saved = trial.experiment, trial.checkpoints
-    name, mode = experiment.metric, experiment.mode
-    if name is None or mode is None:
-        name, mode = first_reported(trial, metrics.RETURN), "max"
-    if name is None or saved is None or not trial.history.complete or not (saved or trial.lost_checkpoints):
+def no_episodes(trial: Trial) -> Symptom | None:
+    history, steps, iterations = trial.history, trial.env_steps or 0, trial.iteration or 0
+    if not history.complete or iterations < 3 or not steps or is_offline(trial.config):
+        return None
+    # The new API stack leaves out the return until there is one.
+    is_counted = first_reported(trial, (*metrics.RETURN, "env_runners/num_env_steps_sampled"))
+    if not is_counted or trial.latest(*_EPISODE_COUNTS) or trial.experiment.producer not in TUNE_PRODUCERS:
+        return None
+    if any(finite_series(trial, name).values for name in metrics.RETURN if history.has(name)):
+        return None
+    envs = max(count_of(trial.config, RUNNERS), 1) * max(count_of(trial.config, _ENVS_PER_RUNNER), 1)
+    if not has_finished(trial) and (iterations < 10 or steps / envs < STEPS_WITHOUT_EPISODE):
+        return None  # the first episodes may be about to end
+    each = f" ({steps // envs:,} in each of {envs} envs)" if envs > 1 else ""
+    message = f"No episode has ended in {iterations} iterations and {steps:,} env steps{each}."
+    limit = "wrap it in `gymnasium.wrappers.TimeLimit(env, max_episode_steps=1000)`"
+    if ray_versions.before_ray_2(trial):
+        limit = 'set `"horizon": 1000`'
+    advice = (
+        "Unless episodes are longer than that, the env never terminates or truncates, so there is no return "
+        f'to rank by. Check what `step` returns (with several agents, under `"__all__"`), or {limit}.'
+    )
+    return Symptom(
+        "no-episodes", message, advice, {"iterations": iterations, "env_steps": steps}, weight=steps
+    )
+
+
+def best_not_saved(sweep: Sweep, _: Context) -> Symptoms:
+    """Report the sweep's best result if it was not saved. The peaks of the other trials are no loss."""
+    if (trial := sweep.leader(at_its_peak=True)) and (symptom := _unsaved_peak(trial, sweep.ranking)):
+        yield symptom, (trial,)
+
+
+def _unsaved_peak(trial: Trial, ranking: Ranking) -> Symptom | None:
+    saved, mode = trial.checkpoints, ranking.mode
+    name = first_reported(trial, ranking.metric.spellings) if ranking.metric else None
+    if name is None or mode is None or not saved or not trial.history.complete:
         return None
     # A checkpoint without a row may have been saved at the peak.
     if any(checkpoint.row is None for checkpoint in saved):
@@ -134,12 +161,20 @@ def _advice_to_save_best(trial: Trial, name: str, mode: str) -> str:
         checkpoints = text.plural(experiment.num_to_keep, "checkpoint")
         return f"Tune keeps only the {checkpoints} {kept}. Consider `{change}` to keep the best."
     change = "`checkpoint_freq=1`" if old else "`CheckpointConfig(checkpoint_frequency=1)`"
-    change = change if ray_versions.is_rllib(trial) else "saving more often"
+    # Tune refuses a frequency for a function, even one that runs RLlib. Only a class has a capital letter.
+    if not (ray_versions.is_rllib(trial) and (trial.algorithm or "")[:1].isupper()):
+        change = "saving more often"
     return f"Consider {change}, because only a saved iteration can be restored."
 
 
-def few_episodes(trial: Trial) -> Symptom | None:
-    name = trial.experiment.metric or first_reported(trial, metrics.RETURN)
+def few_episodes(sweep: Sweep, _: Context) -> Symptoms:
+    """Report once that the leader's score may be luck."""
+    if (trial := sweep.leader()) and (symptom := _few_episodes(trial, sweep.ranking)):
+        yield symptom, (trial,)
+
+
+def _few_episodes(trial: Trial, ranking: Ranking) -> Symptom | None:
+    name = first_reported(trial, ranking.metric.spellings) if ranking.metric else None
     row = trial.history.newest(name, skip_nan=True) if name else None
     if name is None or row is None:
         return None

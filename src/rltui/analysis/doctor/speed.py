@@ -7,11 +7,14 @@ from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.resources import amount_text, requested
 from rltui.analysis.doctor.series import finite_series, matching_metrics
+from rltui.analysis.doctor.sweep import Sweep
 from rltui.analysis.rllib_config import RUNNERS, count_of, positive
 from rltui.model import Experiment, Trial, mean, metrics, text
 
 IDLE = 0.1
-MOST_OF_THE_TIME = 0.7
+MOST_OF_THE_TIME = 0.85
+LONG_RUN = 600
+"""Seconds of training below which a faster setting is not worth a note."""
 MIN_ITERATIONS = 3
 MANY_DUMPS = 3
 
@@ -81,7 +84,14 @@ def idle_gpu(trial: Trial) -> Symptom | None:
     return Symptom("idle-gpu", message, f"Consider {change}, so that more trials can run.", evidence, "held")
 
 
-def time_split(trial: Trial) -> Symptom | None:
+def time_split(sweep: Sweep, _: Context) -> Symptoms:
+    """Report once, for the best trial, that one half of a long run takes nearly all of its time."""
+    trial = sweep.leader()
+    if trial and (trial.latest(metrics.TIME_TOTAL) or 0) >= LONG_RUN and (symptom := _uneven_times(trial)):
+        yield symptom, (trial,)
+
+
+def _uneven_times(trial: Trial) -> Symptom | None:
     row, config = trial.history.last, trial.config
     # The timers are per call, so they are comparable only if sampling and updates alternate one for one.
     alternates = not config.get("training_intensity") and "learner_queue_size" not in config
