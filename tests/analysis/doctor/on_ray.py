@@ -1,4 +1,4 @@
-"""Provokes failures on whichever Ray runs it, and then follows the doctor's advice. It imports no rltui.
+"""Provokes failures on whichever Ray runs it, and then follows the doctor's advice.
 
     python on_ray.py FOLDER RAY_TEMP_FOLDER
 
@@ -136,7 +136,7 @@ def custom_model():
 
 BOX, ASHA = gymnasium.spaces.Box, tune.schedulers.ASHAScheduler
 NESTED = walk(observation_space=gymnasium.spaces.Dict({"position": Walk.observation_space}))
-OLD_BUFFER = {"replay_buffer_config": {"type": "MultiAgentPrioritizedReplayBuffer"}}
+TOO_LONG = walk(reset=lambda self, **_: (np.zeros(300, "f"), {}))
 SCRIPT_FAILURES = {
     "missing-metric": lambda: tuner("missing-metric", metric="accuracy", mode="max").fit(),
     "no-metric": lambda: tuner("no-metric", scheduler=ASHA()).fit(),
@@ -154,19 +154,16 @@ SCRIPT_FAILURES = {
     "env-not-found": lambda: sample(algorithm("Maze-v7")),
     "old-gym-api": lambda: sample(algorithm(walk(step=lambda self, _: (np.zeros(2, "f"), 0.0, True, {})))),
     "env-constructor": lambda: sample(algorithm(NoConfig)),
-    "observation-space": lambda: sample(
-        algorithm(walk(reset=lambda self, **_: (np.zeros(300, "f"), {})), new_stack=False)
-    ),
+    "observation-space": lambda: sample(algorithm(TOO_LONG, new_stack=False)),
     "conv-filters": lambda: sample(algorithm(walk(observation_space=BOX(0, 1, (7, 9, 3))), new_stack=False)),
-    "action-space": lambda: sample(
-        algorithm(walk(action_space=BOX(-1, 1, (1,))), "DQN", False).training(**OLD_BUFFER)
-    ),
+    "action-space": lambda: sample(algorithm(walk(action_space=BOX(-1, 1, (1,))), "DQN", VERSION > (2, 37))),
     "old-stack-setting": lambda: sample(custom_model()),
     "unknown-setting": lambda: algorithm().training(learning_rate=1),
     "batch-sizes": lambda: algorithm(new_stack=False).training(train_batch_size=8).validate(),
     "init-twice": ray.init,
 }
-if VERSION >= (2, 37):  # Ray 2.9 adapts both of these envs.
+if VERSION >= (2, 37):  # Ray 2.9 adapts these envs, or checks them first.
+    SCRIPT_FAILURES["observation-space.shape"] = lambda: sample(algorithm(TOO_LONG))
     SCRIPT_FAILURES["no-encoder"] = lambda: sample(algorithm(NESTED))
     SCRIPT_FAILURES["old-gym-api.reset"] = lambda: sample(algorithm(OldReset))
 
@@ -196,10 +193,17 @@ def follow_advice():
     init = functools.partial(ray.init, ignore_reinit_error=True)
     names = {
         **{name: getattr(api, name) for name in ("RunConfig", "FailureConfig", "CheckpointConfig")},
-        "train": train, "gymnasium": gymnasium, "os": os, "ScalingConfig": train.ScalingConfig,
+        "train": train,
+        "gymnasium": gymnasium,
+        "os": os,
+        "ScalingConfig": train.ScalingConfig,
         "tune": SimpleNamespace(**{**vars(tune), "run": inspect.signature(tune.run).bind}),
         "ray": SimpleNamespace(init=init, util=ray.util),
-        "trainable": climb, "data": [1], "N": 2, "env": NESTED(), "path": "results",
+        "trainable": climb,
+        "data": [1],
+        "N": 2,
+        "env": NESTED(),
+        "path": "results",
     }
     for call in ADVICE["calls"]:
         print("Running", call)
@@ -216,6 +220,23 @@ def follow_advice():
             callbacks = importlib.import_module("ray.rllib.algorithms.callbacks")
             sample(algorithm(new_stack=new_stack).callbacks(getattr(callbacks, tracer)))
             tracemalloc.stop()
+    if VERSION >= (2, 37):
+        size_with_a_connector()
+
+
+def size_with_a_connector():
+    """`with_memory` builds the env's connectors, whose arguments differ between Rays."""
+    sys.path += ADVICE["rltui's path"]
+    from ray.rllib.connectors.env_to_module import FlattenObservations
+
+    from rltui.tune import with_memory
+
+    buffer = {"type": "EpisodeReplayBuffer", "capacity": 100_000}
+    config = algorithm("FrozenLake-v1", "DQN").training(replay_buffer_config=buffer)
+    request = with_memory("DQN").default_resource_request
+    plain = request(config.to_dict()).bundles[0]["memory"]
+    config.env_runners(env_to_module_connector=lambda *_, **__: FlattenObservations())
+    assert request(config.to_dict()).bundles[0]["memory"] > plain
 
 
 os.chdir(FOLDER)

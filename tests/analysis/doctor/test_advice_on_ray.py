@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -57,7 +58,7 @@ def test_real_failures_get_their_cause_and_the_advice_runs(version, tmp_path):
     assert code == -signal.SIGKILL, printed
 
     logs = {log.stem: findings(log)[0] for log in tmp_path.glob("*.log")}
-    assert len(logs) == (19 if version == "2.9" else 21), sorted(logs)
+    assert len(logs) == (19 if version == "2.9" else 22), sorted(logs)
     assert {name: (one["code"], entry_of(one["cause"])) for name, one in logs.items()} == {
         name: ("driver-error", name.partition(".")[0]) for name in logs
     }
@@ -81,6 +82,7 @@ def test_real_failures_get_their_cause_and_the_advice_runs(version, tmp_path):
         "report": CALL.search(PHRASES["report"](rllib))[1],
         "old stack": CALL.search(logs["old-stack-setting"]["remedy"])[1],
         "tracers": [memory._tracer(one).split("`")[1] for one in (old_stack, rllib)],
+        "rltui's path": sys.path,
         "calls": calls_in_advice(rllib),
     }
     assert advice["report"] in sweep["report-call"]["remedy"]

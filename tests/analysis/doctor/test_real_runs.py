@@ -69,7 +69,16 @@ def test_errors_fold_by_root_cause_and_a_kill_is_not_called_out_of_memory(runs):
 
 def test_eight_runners_on_four_cpus(runs):
     too_large, interrupted = answer("doctor", runs / "eight_runners", "--cpus", 4)["findings"]
-    assert list(too_large) == ["code", "severity", "trials", "message", "evidence", "advice"]
+    assert list(too_large) == [
+        "code",
+        "severity",
+        "trials",
+        "message",
+        "evidence",
+        "advice",
+        "cause",
+        "remedy",
+    ]
     assert "asks for 9 CPUs; the cluster has 4 (from --cpus)" in too_large["message"]
     assert "num_cpus_for_main_process=1 + num_env_runners=8" in too_large["message"]
     assert "config.env_runners(num_env_runners=3)" in too_large["advice"]

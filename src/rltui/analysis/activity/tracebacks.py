@@ -19,6 +19,8 @@ _WRAPPER = re.compile(
     r"TrainingFailedError|WorkerGroupError|ControllerError)$"
 )
 _SUMMARY = re.compile(r"Tune run failed|Train run failed|Trials did not complete")
+# RLlib raises this whenever a module's setup raises an AttributeError, as it then tries an older signature.
+_MASK = "`RLModule(config=[RLModuleConfig])` has been deprecated"
 _CHAIN = ("The above exception was the direct cause", "During handling of the above exception")
 _NUMBER = r"(?:-?\d[\d.]{0,30}(?:e[-+]\d+)?|-?inf|nan)"
 _LONG_ARRAY = re.compile(rf"(?<=\[)( ?(?:{_NUMBER}[ ,]+){{3}})(?:{_NUMBER}[][ ,]+){{6,}}(?={_NUMBER} ?\])")
@@ -81,7 +83,7 @@ def root_cause(failure: str) -> Cause:
             frames, in_traceback, is_reraised = [], False, False
         elif not line[0].isspace():
             in_traceback = False
-    own = [cause for cause in causes if not _WRAPPER.search(cause.exception)]
+    own = [c for c in causes if not _WRAPPER.search(c.exception) and not c.message.startswith(_MASK)]
     plain = Cause("", _first_line(lines) or "Ray recorded no message", None, failure[:_DETAIL_LIMIT])
     specific = [cause for cause in causes if not _SUMMARY.search(cause.message)]
     return (own or specific or causes or [plain])[-1]

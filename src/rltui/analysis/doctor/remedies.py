@@ -73,14 +73,14 @@ def _ask_for_gpu(trial: Trial) -> str:
 
 
 def _old_stack(trial: Trial) -> str:
-    # The message names the switch of its own Ray, which is surer than an estimate of the version.
-    version = ray_version(trial) or (2, 22)
-    if "_enable_new_api_stack" in (trial.error or "") or (
-        "_enable_new_api_stack" in trial.config and version < (2, 22)
+    # Where no file records the version, the message still names the switch of its own Ray.
+    error = trial.error or ""
+    if "_enable_new_api_stack" not in error and (
+        "_enable_rl_module_api" in error or is_before(trial, (2, 9))
     ):
-        return "`config.experimental(_enable_new_api_stack=False)`"
-    if "_enable_rl_module_api" in (trial.error or ""):
         return "`config.rl_module(_enable_rl_module_api=False).training(_enable_learner_api=False)`"
+    if "_enable_new_api_stack" in error or is_before(trial, (2, 22)):
+        return "`config.experimental(_enable_new_api_stack=False)`"
     return "`config.api_stack(enable_rl_module_and_learner=False, enable_env_runner_and_connector_v2=False)`"
 
 

@@ -70,6 +70,20 @@ RLLIB = (
         context=r"in (check_shape|convert_element_to_space_type)",
     ),
     KnownFailure(
+        "observation-space",
+        r"^ValueError: (Output array is the wrong shape|all input arrays must have the same shape)",
+        "The env's observation does not have the shape of its `observation_space`.",
+        "Assert `self.observation_space.contains(obs)` in `reset` and `step` to find the first that differs.",
+        context=r"self\._?observations = concatenate\(",
+    ),
+    KnownFailure(
+        "action-space",
+        r"^AttributeError: '\w+' object has no attribute 'n'",
+        "DQN needs a Discrete action space, and this env has another kind.",
+        "Make the actions discrete, or use an algorithm such as PPO or SAC.",
+        context=r"dqn_catalog\.py",
+    ),
+    KnownFailure(
         "no-encoder",
         r"No default encoder config for obs space",
         "RLlib's default model takes only a flat Box or an image, and the observation is neither.",
