@@ -208,16 +208,16 @@ def follow_advice():
     for call in ADVICE["calls"]:
         print("Running", call)
         config = algorithm()
-        before = config.to_dict()
         eval(call, {**names, "config": config})
         for name, value in re.findall(r"(\w+)=([\w.]+)", call) if call.startswith("config.") else ():
-            assert name in before, call
+            assert hasattr(algorithm(), name), call
             assert getattr(config, name) == eval(value), call
 
     sample(eval(ADVICE["old stack"], {"config": custom_model()}))
     for new_stack, tracer in zip((False, VERSION >= (2, 37)), ADVICE["tracers"], strict=True):
         if tracer != "tracemalloc":
-            callbacks = importlib.import_module("ray.rllib.algorithms.callbacks")
+            package = "callbacks" if VERSION > (2, 37) else "algorithms"
+            callbacks = importlib.import_module(f"ray.rllib.{package}.callbacks")
             sample(algorithm(new_stack=new_stack).callbacks(getattr(callbacks, tracer)))
             tracemalloc.stop()
     if VERSION >= (2, 37):

@@ -47,6 +47,7 @@ def calls_in_advice(rllib):
     texts = [phrase(one) for phrase in phrases for one in (rllib, plain, by_tune_run, by_train)]
     texts += [known.remedy for known in FAILURES]
     texts.append(ray_versions.config_setting(rllib, "training", "entropy_coeff", 0.01))
+    texts.append(ray_versions.runners_setting(rllib, 2))
     texts.append(ray_versions.run_option(ray_versions.ray_version(rllib), "verbose=1"))
     return sorted(set(CALL.findall(" ".join(texts))))
 

@@ -32,7 +32,7 @@ def failure_of(error, **fields):
 
 
 def fresh(name, folder):
-    """Copy a case with new file times, since an error that is older than the last result counts as retried."""
+    """Copy a case with new file times, since an error older than the last result counts as retried."""
     return shutil.copytree(case(name) / "exp", folder / "exp", copy_function=shutil.copyfile)
 
 
@@ -54,7 +54,8 @@ EXAMPLES = [
     ("socket-path", "OSError: AF_UNIX path length cannot exceed 107 bytes: /scratch/x"),
     ("long-path", "OSError: [Errno 36] File name too long: 'x'"),
     ("long-path", f"FileNotFoundError: [Errno 2] No such file or directory: 'C:{'/trial' * 44}'"),
-    ("relative-path", "FileNotFoundError: [Errno 2] No such file or directory: '../data'"),
+    ("relative-path", "FileNotFoundError: [Errno 2] No such file or directory: 'data'"),
+    ("relative-path", "FileNotFoundError: data/train.txt not found."),
     (
         "relative-path",
         r"FileNotFoundError: [WinError 3] The system cannot find the path specified: 'data\\a'",
@@ -119,7 +120,15 @@ EXAMPLES = [
 LOOKALIKES = [
     ("FileNotFoundError: [Errno 2] No such file or directory: '/data/train.csv'",),
     (r"FileNotFoundError: [Errno 2] No such file or directory: 'C:\\data\\train.csv'",),
-    ("FileNotFoundError: [Errno 2] No such file or directory: 'ffmpeg'",),
+    (
+        "FileNotFoundError: [Errno 2] No such file or directory: 'ffmpeg'",
+        f'{IN_TRIAL}", line 1\n  File "subprocess.py',
+    ),
+    (
+        "FileNotFoundError: [Errno 2] No such file or directory: 'a.txt'",
+        IN_TRIAL,
+        "ray::RolloutWorker.__init__()",
+    ),
     ("FileNotFoundError: [Errno 2] No such file or directory: 'data/train.csv'", "numpy/lib/npyio.py"),
     ("OSError: [Errno 28] No space left on device: '/dev/shm/a'",),
     ("ImportError: libgomp.so.1: cannot allocate memory in static TLS block",),
@@ -208,6 +217,13 @@ def test_the_words_after_an_array_of_any_length_are_kept(numbers, per_line):
     line = exception_in(traceback_of(message + "\nAnother line."))
     assert line.startswith(f"ValueError: Observation ([{numbers[0]:.3e}")
     assert line.endswith("outside given space (Box(2,))!")
+
+
+def test_the_words_after_many_arrays_are_kept():
+    arrays = ",\n ".join(f"'sensor {number}': array([0.5, 0.5])" for number in range(60))
+    line = exception_in(traceback_of(f"ValueError: Observation ({{{arrays}}}) outside given space!"))
+    assert len(line) < 420
+    assert line.endswith("outside given space!")
 
 
 def test_the_driver_missed_a_metric():
@@ -319,6 +335,11 @@ def test_advice_is_written_for_the_ray_that_ran():
     assert ray_versions.concurrency_setting(on("1.7.0"), 2) == "`tune.run(..., max_concurrent_trials=2)`"
     ways = [PHRASES["keep_directory"](on(version)) for version in ("1.13.0", "2.2.0", "2.9.3", None)]
     assert [way.split("`")[1][:8] for way in ways] == ["os.chdir", "tune.Tun", "RAY_CHDI", "RAY_CHDI"]
+
+
+def test_rays_staging_folder_is_not_the_one_to_resume():
+    staged = trial(experiment=replace(EXPERIMENT, path="/tmp/ray/session/artifacts/exp/driver_artifacts"))
+    assert "restore(experiment_folder" in resume_call(staged)
 
 
 def test_results_and_tracebacks_show_an_unrecorded_version():

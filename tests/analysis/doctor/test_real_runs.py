@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import pytest
@@ -82,7 +81,7 @@ def test_eight_runners_on_four_cpus(runs):
     assert "asks for 9 CPUs; the cluster has 4 (from --cpus)" in too_large["message"]
     assert "num_cpus_for_main_process=1 + num_env_runners=8" in too_large["message"]
     assert "config.env_runners(num_env_runners=3)" in too_large["advice"]
-    assert f'{runs.name}{os.sep}eight_runners", trainable="PPO"' in interrupted["advice"]
+    assert 'tune.run(..., name="eight_runners"' in interrupted["advice"]  # The fixture keeps no tuner.pkl.
 
 
 def test_a_request_that_fits_gets_no_invented_cause(runs):

@@ -75,7 +75,7 @@ def root_cause(failure: str) -> Cause:
             if is_reraised:  # Ray drops the frames of an exception that another was raised from
                 causes[-1] = causes[-1]._replace(place=causes[-1].place or _place(frames))
             else:
-                more = takewhile(lambda later: not later.startswith(_CHAIN), lines[at + 1 : at + 200])
+                more = takewhile(lambda later: not later.startswith(_CHAIN), lines[at + 1 : at + 500])
                 # A message may begin on the next line.
                 whole = [] if found[2] is None else [*filter(None, [found[2]]), *more]
                 detail = f"{name}: " + "\n".join(whole)[:_DETAIL_LIMIT]
@@ -107,7 +107,10 @@ def _first_line(lines: list[str]) -> str:
     joined = " ".join(" ".join(taken).split()) if taken[1:] else "".join(taken)
     if len(joined) > _LINE_LIMIT // 2:
         joined = _LONG_ARRAY.sub(r"\1… ", joined[:_DETAIL_LIMIT])
-    return joined if len(joined) <= _LINE_LIMIT else joined[: _LINE_LIMIT - 1] + "…"
+    if len(joined) <= _LINE_LIMIT:
+        return joined
+    ending = joined[-_LINE_LIMIT // 3 :] if taken[1:] else ""  # What is wrong with an array comes after it.
+    return joined[: _LINE_LIMIT - len(ending) - 1] + "…" + ending
 
 
 def _place(frames: list[tuple[str, str]]) -> str | None:

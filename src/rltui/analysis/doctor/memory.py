@@ -50,10 +50,10 @@ def _leak(need: Need) -> Symptom | None:
 
 def _tracer(trial: Trial) -> str:
     # RLlib's callback takes the old stack's arguments, and raises on the new one. Early Rays lack it.
-    too_old = ray_versions.before_ray_2(trial) and (ray_versions.ray_version(trial) or ()) < (1, 13)
-    if too_old or trial.config.get("enable_env_runner_and_connector_v2", not ray_versions.is_rllib(trial)):
-        return "Python's `tracemalloc`"
-    return "RLlib's `MemoryTrackingCallbacks`"
+    version = ray_versions.ray_version(trial) or (0, 0)
+    new_stack = trial.config.get("enable_env_runner_and_connector_v2", version >= (2, 22))
+    has_callback = ray_versions.is_rllib(trial) and version >= (1, 13) and not new_stack
+    return "RLlib's `MemoryTrackingCallbacks`" if has_callback else "Python's `tracemalloc`"
 
 
 def _will_run_out(need: Need) -> Symptom | None:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from rltui.analysis.doctor import ray_versions
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
-from rltui.model import Trial
+from rltui.model import Experiment, Trial
 
 Errored = Literal["resume_errored", "restart_errored"] | None
 
@@ -25,7 +25,7 @@ def resume_call(trial: Trial, errored: Errored = None) -> str:
     """Return the call that resumes the trial's experiment. `errored` says what to do with failed trials."""
     experiment, is_ray_1 = trial.experiment, ray_versions.before_ray_2(trial)
     resume = _code("ERRORED_ONLY" if errored and is_ray_1 else _RESUME_OF_TUNE_RUN[errored])
-    if experiment.producer == "console":  # A log does not show which API the script called.
+    if not _shows_its_api(experiment):
         again = f"`tune.run(..., resume={resume})` with the same name and folder"
         restore = _restore_call(trial, "experiment_folder", errored)
         return again if is_ray_1 else f"{restore} (without a Tuner: {again})"
@@ -43,7 +43,7 @@ def rerun_advice(trial: Trial) -> str:
         return ""
     if ray_versions.before_ray_2(trial) or (trial.path is not None and not has_checkpoint(trial)):
         return f"Once that is fixed, {resume_call(trial, 'restart_errored')} runs the failed trials again."
-    with_tuner = trial.experiment.has_tuner or trial.experiment.producer == "console"
+    with_tuner = trial.experiment.has_tuner or not _shows_its_api(trial.experiment)
     restart = (
         "restart_errored=True" if with_tuner else f"resume={_code(_RESUME_OF_TUNE_RUN['restart_errored'])}"
     )
@@ -51,6 +51,11 @@ def rerun_advice(trial: Trial) -> str:
         f"Once that is fixed, {resume_call(trial, 'resume_errored')} continues each failed trial from its "
         f"last checkpoint. With `{restart}` instead, they start over."
     )
+
+
+def _shows_its_api(experiment: Experiment) -> bool:
+    """Return whether this is the folder to resume, where tuner.pkl would be. Ray's staging folder is not."""
+    return experiment.producer != "console" and not experiment.path.endswith("driver_artifacts")
 
 
 def _restore_call(trial: Trial, path: str, errored: Errored) -> str:

@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 from rltui.model import Trial
 
-IN_TRIAL = r"ray::|ray_\w+:train|function_(trainable|runner)\.py"
+IN_TRIAL = (
+    r"ray::(ImplicitFunc|\w+\.train(_buffered)?\(|\w+\.__init__\(.*\n(.*\n){0,12}.*tune[/\\]trainable)|"
+    r"function_(trainable|runner)\.py|ray::_?RayTrainWorker|WorkerGroupError"
+)
 IN_RLLIB = r"ray[/\\]rllib[/\\]|ray::(RolloutWorker|\w+EnvRunner)"
 
 

@@ -1,5 +1,7 @@
 """Failures of memory, files, processes and jobs."""
 
+import re
+
 from rltui.analysis.doctor.known_failures.entry import IN_TRIAL, KnownFailure
 from rltui.analysis.memory.trend import RAM
 from rltui.model import Trial
@@ -82,11 +84,15 @@ FILES = (
     ),
     KnownFailure(
         "relative-path",
-        r"^(FileNotFoundError|OSError): \[(Errno 2|WinError [23])\] [^:'\n]*: b?'(?![/\\~]|"
-        r"\w+:)[^']*[./\\][^']*'",
+        r"^(FileNotFoundError|OSError): (\[(Errno 2|WinError [23])\] [^:'\n]*: b?'(?![/\\~']|\w+:)|"
+        r"(?![/\\~]|\w+:)\S+\.\w+ not found\.)",
         "The path is relative, and Tune changes each trial's working directory to a folder of its own.",
         "Use an absolute path, or $keep_directory.",
         context=IN_TRIAL,
+        # Remote env runners keep the script's directory, and a missing program is looked for on PATH.
+        when=lambda trial: (
+            not re.search(r"ray::(RolloutWorker|\w+EnvRunner)|subprocess\.py", trial.error or "")
+        ),
     ),
     KnownFailure(
         "relative-storage",
