@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 from warnings import warn
 
 from rltui.analysis.pick.warnings import about_checkpoint_table, mixed_environments
+from rltui.analysis.ranking.objectives import one_of_several
 from rltui.analysis.ranking.rank import Scope
 from rltui.model import EvaluationError, Mode, UsageError
 from rltui.query.answers import checkpoint_fields, ranking_fields, trial_fields
-from rltui.query.best import candidates_of, pick_best
+from rltui.query.best import best_config, candidates_of, pick_best, read_objectives
 from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
@@ -98,11 +101,17 @@ class Experiment:
         """Return one row per trial, best first, with a column for each swept parameter."""
         reader = self._reader(metric=metric, mode=mode, scope=scope, trial=trial, where=where)
         trials = reader.trials(Detail.STATE | Detail.CHECKPOINTS)
-        rows = list(map(trial_fields, reader.ranked_trials()))
+        read_objectives(reader)
+        rows = [trial_fields(entry, reader.snapshot) for entry in reader.ranked_trials()]
+        names = dict.fromkeys(name for row in rows for name in row["params"])
+        params = {name: f"config/{name}" if name in _TRIAL_COLUMNS else name for name in names}
         for row in rows:
-            row.update({f"config/{n}" if n in _TRIAL_COLUMNS else n: v for n, v in row.pop("params").items()})
-        _warn([*reader.warnings(), *mixed_environments(trials, reader.ranking)])
-        return _frame(rows, _TRIAL_COLUMNS, {**ranking_fields(reader.ranking), "scope": scope})
+            own = row.pop("params")
+            # A parameter called `name` keeps its column, as in 1.0.
+            row.update({column: own.get(name, math.nan) for name, column in params.items()})
+        ranking = reader.ranking
+        _warn([*reader.warnings(), *mixed_environments(trials, ranking), *one_of_several(ranking)])
+        return _frame(rows, [*_TRIAL_COLUMNS, *params.values()], {**ranking_fields(ranking), "scope": scope})
 
     def checkpoints(
         self,
@@ -150,6 +159,20 @@ class Experiment:
         pick = pick_best(reader, latest=latest)
         fields = {**checkpoint_fields(pick.entry), **ranking_fields(pick.ranking)}
         return Checkpoint(**fields, warnings=pick.warnings)
+
+    def best_config(
+        self,
+        metric: str | None = None,
+        mode: Mode | None = None,
+        *,
+        scope: Scope = "last",
+        trial: str | None = None,
+        where: str | None = None,
+    ) -> dict[str, Any]:
+        """Return the config that `rltui best --config` prints. Raises `rltui.Error` if no trial leads."""
+        winner = best_config(self._reader(metric=metric, mode=mode, scope=scope, trial=trial, where=where))
+        _warn(winner.warnings)
+        return deepcopy(dict(winner.config))
 
     def _reader(self, **asked: Any) -> Reader:
         return Reader(Question(self._paths, self._staging, **asked))

@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from rltui.analysis.ranking.objectives import one_of_several
 from rltui.analysis.ranking.rank import mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import json_option, question_options, refuse_two_forms
@@ -38,7 +39,7 @@ def _parse_budget(_context: click.Context, _option: click.Parameter, text: str |
     "--budget",
     metavar="N",
     callback=_parse_budget,
-    help="Compare at this many env steps, or iterations if there are none. [the shortest finished trial's]",
+    help="Compare at this many env steps, or iterations if there are none. [the shortest whole trial's]",
 )
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N groups.")
 @click.option("--charts/--no-charts", default=None, help="Draw the curves. [on a terminal]")
@@ -66,7 +67,7 @@ def command(
     names = [name.strip() for given in group_by for name in given.split(",") if name.strip()]
     trials = [entry.trial for entry in reader.ranked_trials()]
     comparison = compare(trials, reader.ranking, group_by=names, budget=budget)
-    warnings = [*reader.warnings(), *reader.notes(), *comparison.warnings]
+    warnings = [*reader.warnings(), *reader.notes(), *one_of_several(reader.ranking), *comparison.warnings]
     output.note(*mode_note(reader.ranking))
     if as_json:
         output.print_json(comparison_fields(comparison, limit), warnings)

@@ -1,16 +1,26 @@
 """`rltui ls`."""
 
+import sys
+
 import click
 
 from rltui.analysis.pick.warnings import mixed_environments
+from rltui.analysis.ranking.objectives import one_of_several
 from rltui.analysis.ranking.rank import mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import json_option, question_options, refuse_two_forms
 from rltui.query.answers import ranking_fields, trial_fields
+from rltui.query.best import read_objectives
 from rltui.query.question import Question
 from rltui.sources.base import Detail
 from rltui.views.tables.layout import exported, table_lines
-from rltui.views.tables.trials import added_column, by_environment, ranking_label, trial_columns
+from rltui.views.tables.trials import (
+    added_column,
+    by_environment,
+    ranking_label,
+    status_counts,
+    trial_columns,
+)
 
 
 @click.command("ls")
@@ -37,21 +47,25 @@ def list_trials(
     extra = {name: added_column(name, reader.field(name), names) for name in names}
     # The table counts only complete checkpoints, so their folders must be read.
     reader.trials(Detail.CHECKPOINTS)
+    read_objectives(reader)
     ranking, ranked = reader.ranking, reader.ranked_trials()
     trials = [entry.trial for entry in ranked]
     warnings = [*reader.warnings(), *reader.notes(), *mixed_environments(trials, ranking)]
     if any(len(trial.history) for trial in trials) and (unclear := undecided(ranking, reader.snapshot)):
         warnings.append(f"The trials are not ranked. {unclear}")
+    warnings += one_of_several(ranking)
     if not trials:
         warnings.append("The experiment has no trials yet.")
     output.note(*mode_note(ranking))
     if form == "json":
-        listed = list(map(trial_fields, ranked[:limit]))
+        listed = [trial_fields(entry, reader.snapshot) for entry in ranked[:limit]]
         for fields, entry in zip(listed, ranked if extra else (), strict=False):
             fields["columns"] = {name: column.value(entry) for name, column in extra.items()}
-        output.print_json({**ranking_fields(ranking), "scope": ranking.scope, "trials": listed}, warnings)
+        objectives = [{"metric": name, "mode": mode} for name, mode in reader.snapshot.objectives]
+        about = {**ranking_fields(ranking), "scope": ranking.scope, "objectives": objectives}
+        output.print_json({**about, "trials": listed}, warnings)
         return
-    shown = trial_columns(trials, ranking, curves=False)
+    shown = trial_columns(reader.snapshot, trials, ranking, curves=False, whole_names=not sys.stdout.isatty())
     if columns and not columns.startswith("+"):
         shown = [column for column in shown if column.key == "trial" and not {"trial", "id"} & extra.keys()]
     shown += extra.values()
@@ -59,7 +73,9 @@ def list_trials(
     if form is not None:
         output.print_table(form, *exported(shown, rows))
     else:
-        output.note(f"Ranked by {ranking_label(ranking, full=True)}")
+        order = f"Ranked by {ranking_label(ranking, full=True)}" if ranking.decided else "Not ranked"
+        counts = "  ".join(cell.text for cell in status_counts(trials))
+        output.note(f"{order}  {counts}" if any(trial.stopped_early for trial in trials) else order)
         output.print_lines(table_lines(shown, rows, output.table_width(), output.PALETTE))
     output.warn(warnings)
 

@@ -1,19 +1,23 @@
 """`rltui show`."""
 
 import math
+from collections.abc import Sequence
 
 import click
 from rich.text import Text
 
-from rltui.analysis.ranking.rank import leader, mode_note
+from rltui.analysis.ranking.objectives import one_of_several
+from rltui.analysis.ranking.rank import RankedTrial, leader, mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import json_option, question_options
 from rltui.export.tables import strict_json
 from rltui.model import NothingQualifies, Trial, text
 from rltui.query.answers import last_values, trial_fields
+from rltui.query.best import read_objectives
 from rltui.query.question import Question
+from rltui.query.reader import Reader
 from rltui.sources.base import Detail
-from rltui.views.glyphs import STATUS_CELLS
+from rltui.views.glyphs import status_cell
 from rltui.views.panels.trial import panel_lines, panel_title
 from rltui.views.tables.layout import style_of
 from rltui.views.tables.trials import ranking_label
@@ -28,17 +32,17 @@ def command(question: Question, everything: bool, config: bool, as_json: bool) -
     """Show the best trial's latest result, or that of --trial, in about ten lines."""
     reader = output.open_reader(question)
     reader.read(Detail.STATE)
+    read_objectives(reader)
     if not (ranked := reader.ranked_trials()):
         raise NothingQualifies("The experiment has no trials yet.")
     trial = reader.again(ranked[0].trial, Detail.ALL)
     entry = next(entry for entry in reader.ranked_trials() if entry.trial.key == trial.key)
     warnings = [*reader.warnings([trial]), *reader.notes()]
     if len(ranked) > 1:
-        leads = leader(ranked, reader.ranking) is not None
-        how = f"The best of {len(ranked)} trials by" if leads else "The first trial, as none is ranked by"
-        output.note(*mode_note(reader.ranking), f"{how} {ranking_label(reader.ranking, full=True)}")
+        output.note(*mode_note(reader.ranking), _why_this_trial(ranked, reader))
+        warnings += one_of_several(reader.ranking, trial.history.last, reader.trials())
     if as_json:
-        fields = {**trial_fields(entry), "metrics": last_values(trial)}
+        fields = {**trial_fields(entry, reader.snapshot), "metrics": last_values(trial)}
         output.print_json({**fields, "config": dict(trial.config)} if config else fields, warnings)
         return
     if config:
@@ -51,8 +55,16 @@ def command(question: Question, everything: bool, config: bool, as_json: bool) -
     output.warn(warnings)
 
 
+def _why_this_trial(ranked: Sequence[RankedTrial], reader: Reader) -> str:
+    ranking = reader.ranking
+    if leader(ranked, ranking) is not None:
+        return f"The best of {len(ranked)} trials by {ranking_label(ranking, full=True)}"
+    reason = undecided(ranking, reader.snapshot) if any(len(e.trial.history) for e in ranked) else None
+    return f"This is the first of {len(ranked)} trials. {reason or 'None has a value to rank it by.'}"
+
+
 def _heading(trial: Trial) -> list[Text]:
-    status = STATUS_CELLS[trial.status]
+    status = status_cell(trial)
     title = Text.assemble(
         (panel_title(trial, text.printable(trial.id)), "bold"),
         "  ",

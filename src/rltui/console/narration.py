@@ -57,7 +57,7 @@ class Narrator:
     def event(self, event: Event, snapshot: Snapshot) -> list[str]:
         trial, name = event.trial, None
         if trial is None:
-            line = lines.end_line(trial.status.value for trial in snapshot.trials)
+            line = lines.end_line("STOPPED" if t.stopped_early else t.status.value for t in snapshot.trials)
         else:
             name = trial.id if len(snapshot.experiments) < 2 else f"{trial.experiment.name}/{trial.id}"
             if event.row is not None:
@@ -76,4 +76,4 @@ def _event_line(name: str, trial: Trial, event: Event) -> str:
         # After a retry, the trial's iteration is not the one at which it failed.
         iteration = trial.iteration if trial.status is Status.ERROR else None
         return lines.error_line(name, iteration, trial.error, retried=trial.status is Status.TERMINATED)
-    return lines.done_line(name, trial.iteration)
+    return lines.done_line(name, trial.iteration, trial.stopped_before)

@@ -1,9 +1,18 @@
 """A trial's config: nested on disk, and addressed by slash-joined names everywhere else."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 Config = Mapping[str, Any]
+
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_CODE = re.compile(r"<(?:class '|function |bound method |built-in |pickled object>)|" + ADDRESS.pattern)
+
+
+def is_code(value: Any) -> bool:
+    """Return whether the value is, or holds, Ray's text for a function, a class or another object."""
+    return isinstance(value, (str, list, dict)) and _CODE.search(str(value)) is not None
 
 
 def flattened(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -251,5 +251,11 @@ class Snapshot:
         return list(dict.fromkeys(name for shape in shapes for name in shape.index))
 
     @cached_property
+    def objectives(self) -> tuple[tuple[str, Mode], ...]:
+        """The metrics and modes of a search that had several, unless the experiments disagree on them."""
+        found = {experiment.objectives for experiment in self.experiments if experiment.objectives}
+        return found.pop() if len(found) == 1 else ()
+
+    @cached_property
     def param_names(self) -> list[str]:
         return list(dict.fromkeys(name for trial in self.trials for name in trial.params))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Controls, lone surrogates, line separators and the marks that reorder text on screen.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
+_CLASS_OR_FUNCTION = re.compile(r"<(?:class '|function )(?:[\w<>]+\.)*(\w+)'?>")
 MISSING = "–"
 
 
@@ -72,7 +73,10 @@ def duration(seconds: float | None) -> str:
 
 def setting(value: object) -> str:
     """Format a config value on one line."""
-    return number(value) if isinstance(value, float) else printable(str(value))
+    if isinstance(value, float):
+        return number(value)
+    code = _CLASS_OR_FUNCTION.fullmatch(value) if isinstance(value, str) else None
+    return printable(code[1] if code else str(value))
 
 
 def plural(amount: int, noun: str) -> str:

@@ -4,15 +4,16 @@ from typing import Any
 
 from rltui.analysis.activity.tracebacks import exception_line
 from rltui.analysis.ranking.metric import named
+from rltui.analysis.ranking.objectives import pareto_front
 from rltui.analysis.ranking.rank import RankedCheckpoint, RankedTrial, Ranking
-from rltui.model import Status, Trial
+from rltui.model import Snapshot, Status, Trial
 
 
 def ranking_fields(ranking: Ranking) -> dict[str, Any]:
     return {"metric": ranking.metric.name if ranking.metric else None, "mode": ranking.mode}
 
 
-def trial_fields(entry: RankedTrial) -> dict[str, Any]:
+def trial_fields(entry: RankedTrial, snapshot: Snapshot) -> dict[str, Any]:
     trial = entry.trial
     return {
         "id": trial.id,
@@ -25,6 +26,10 @@ def trial_fields(entry: RankedTrial) -> dict[str, Any]:
         "params": dict(trial.params),
         "checkpoints": trial.checkpoint_count,
         "error": exception_line(trial) if trial.status is Status.ERROR else None,
+        "name": trial.name,
+        "stopped_early": trial.stopped_early,
+        "replaced_by": trial.replaced_by,
+        "pareto": pareto_front(snapshot).get(trial.key),
     }
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 from rltui.analysis.pick.candidates import Candidates, Rule, best_trial, find_candidates
 from rltui.analysis.pick.picker import Pick, pick_checkpoint
-from rltui.analysis.ranking.rank import RankedCheckpoint
+from rltui.analysis.pick.winner import Winner, pick_trial
+from rltui.analysis.ranking.objectives import objective_rankings
+from rltui.analysis.ranking.rank import RankedCheckpoint, RankedTrial, needs_history
 from rltui.model import Checkpoint, NothingQualifies, ReadError, Trial, metrics
 from rltui.query.question import Question
 from rltui.query.reader import Reader
@@ -18,6 +20,32 @@ def pick_best(reader: Reader, *, latest: bool = False) -> Pick:
     rule = reader.rule._replace(latest=latest)
     stored = _read_for(reader, rule)
     return pick_checkpoint(reader.snapshot, reader.trials(), rule, stored)
+
+
+def best_config(reader: Reader) -> Winner:
+    """Return the best trial with its config. Ranked by `played`, it is that of the best checkpoint."""
+    rule = reader.rule
+    if reader.ranking.by_play:
+        pick = pick_best(reader)
+        trial, checkpoint = reader.again(pick.entry.trial, Detail.ALL), pick.entry.checkpoint
+        entry, notes = RankedTrial(trial, pick.entry.value, checkpoint.iteration), (*pick.notes, pick.summary)
+        return Winner(entry, trial.config_at(checkpoint), pick.ranking, pick.warnings, notes)
+    reader.read(Detail.STATE)
+    reader.read_values(reader.ranking_by(rule.trials))
+    read_objectives(reader)
+    reader.read(Detail.HISTORY, [pick_trial(reader.snapshot, reader.trials(), rule).entry.trial])
+    winner = pick_trial(reader.snapshot, reader.trials(), rule)
+    if not winner.config:
+        advice = "Give the experiment's own folder, with the trial's params.json."
+        raise NothingQualifies(f"No config is recorded for the best trial, {winner.entry.trial.id}.", advice)
+    return winner
+
+
+def read_objectives(reader: Reader) -> None:
+    """Read the rows that the Pareto front needs. It is that of all trials, whichever the question chose."""
+    for ranking in objective_rankings(reader.snapshot):
+        if unread := [trial for trial in reader.snapshot.trials if needs_history(trial, ranking)]:
+            reader.read(Detail.HISTORY, unread)
 
 
 def candidates_of(reader: Reader) -> Candidates:
@@ -47,6 +75,7 @@ def _read_for(reader: Reader, rule: Rule) -> StoredResults:
     else:
         reader.trials(detail)
         reader.read_values(ranking)  # a warning compares the pick with the leading trial
+    read_objectives(reader)
     return stored_results_of(reader.trials())
 
 

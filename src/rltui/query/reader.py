@@ -137,7 +137,7 @@ class Reader:
         if metric is not None:
             return metric in known or any(name in known for name in metrics.ALIASES.get(metric, ()))
         default = rank.choose_ranking(self.snapshot).metric
-        recorded = any(experiment.metric for experiment in self.snapshot.experiments)
+        recorded = any(e.metric or e.objectives for e in self.snapshot.experiments)
         return default is not None and default.name in known and (recorded or default.name in metrics.RETURN)
 
     @cached_property

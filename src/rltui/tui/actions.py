@@ -26,6 +26,7 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("leader_best", "B", "B", "Go to the best checkpoint of the leading trial"),
         Action("all_trials", "a", "a", "List the checkpoints of all trials, or of one", "all/one"),
         Action("copy", "y", "y", "Copy the checkpoint's path", "copy"),
+        Action("copy_config", "C", "C", "Copy the trial's config, as JSON", "copy config"),
         Action("evaluate", "e", "e", "Restore and evaluate the checkpoint (runs its code)", "eval"),
         Action("race", "E", "E", "Race the marked checkpoints, or else the most promising", "race"),
         Action("versus", "V", "V", "In a game for two, play checkpoints against each other"),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from rltui.model import Status
+from rltui.model import Status, Trial
 from rltui.views.tables.layout import Cell
 
 # The full block is left out, so that the drawings of neighbouring rows do not touch.
@@ -18,6 +18,20 @@ STATUS_CELLS = {
     Status.INTERRUPTED: Cell("■ interrupted", "warning"),
     Status.UNKNOWN: Cell("? unknown", "muted"),
 }
+STOPPED = Cell("■ stopped", "muted")
+REPLACED = Cell("↺ replaced", "muted")
+
+
+def status_kind(trial: Trial) -> Cell:
+    return REPLACED if trial.replaced_by else STOPPED if trial.stopped_early else STATUS_CELLS[trial.status]
+
+
+def status_cell(trial: Trial) -> Cell:
+    """Return the trial's status, and for a trial that was stopped early, how far it got."""
+    kind = status_kind(trial)
+    return (
+        Cell(f"{kind.text} {trial.iteration}/{trial.stopped_before}", kind.tone) if kind is STOPPED else kind
+    )
 
 
 def sparkline(values: Sequence[float], width: int) -> str:

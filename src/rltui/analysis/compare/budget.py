@@ -51,22 +51,27 @@ def positions(trial: Trial, axis: Axis) -> tuple[Floats, str]:
     return np.arange(1.0, len(history) + 1), "result"
 
 
+def end_of(trial: Trial, axis: Axis) -> float:
+    return float(positions(trial, axis)[0][-1])
+
+
 def common_budget(trials: Sequence[Trial], amount: float | None = None) -> Budget | None:
     """Return the budget `amount`, or by default the length of the shortest finished trial.
 
     Failed and unfinished trials count only if none has finished, so that one early crash or one trial
-    that has just started does not cut all the others short.
+    that has just started does not cut all the others short. Nor do trials that a scheduler stopped.
     """
     trials = [trial for trial in trials if len(trial.history)]
     if not trials:
         return None
     axis = shared_axis(trials, "env steps")
-    ends = [(trial.status, float(positions(trial, axis)[0][-1])) for trial in trials]
-    finished = [end for status, end in ends if status in (Status.TERMINATED, Status.UNKNOWN)]
-    unfailed = [end for status, end in ends if status != Status.ERROR]
-    furthest = max(end for _, end in ends)
+    ends = {trial: end_of(trial, axis) for trial in trials}
+    whole = {trial: end for trial, end in ends.items() if not trial.stopped_early}
+    finished = [end for trial, end in whole.items() if trial.status in (Status.TERMINATED, Status.UNKNOWN)]
+    unfailed = [end for trial, end in ends.items() if trial.status != Status.ERROR]
+    furthest = max(ends.values())
     if amount is None:
-        amount = min(finished or unfailed or [end for _, end in ends])
+        amount = min(finished or ([furthest] if len(whole) < len(ends) else unfailed) or ends.values())
     return Budget(axis, amount, furthest > amount + _slack(axis, amount))
 
 

@@ -8,17 +8,19 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import Any
 
 import numpy as np
 
+from rltui.analysis.compare.budget import Budget
+from rltui.analysis.compare.conditions import applicable
+from rltui.analysis.compare.duels import duels_won
 from rltui.analysis.compare.seeds import Seed
 from rltui.analysis.ranking.parameters import identity, is_number
 from rltui.analysis.ranking.rank import Ranking
 from rltui.model import Floats
 
-_MIN_TRIALS = 4
 _TRIALS_PER_PARAMETER = 5
 _TRIALS_TO_TRUST = 10
 _MAX_KNOTS = 7
@@ -30,23 +32,37 @@ _PENALTIES = (0.03, 0.3, 3.0)
 @dataclass(frozen=True)
 class Importance:
     shares: Mapping[str, float] = field(default_factory=dict)
-    """Greatest first. They add up to 1, or are all 0 if no parameter predicts anything."""
+    """Greatest first. They add up to 1, or are all 0 if no parameter predicts anything.
+
+    There are none with fewer than `trials_needed` trials.
+    """
     explained: float = 0.0
     """The share of the variance in rank that the parameters predict."""
     trials: int = 0
     trials_needed: int = 0
     """Roughly how many trials are needed for the shares to be reliable."""
+    conditional: Mapping[str, int] = field(default_factory=dict)
+    """For each parameter that applies to only some of the trials, how many those are."""
 
 
-def importance(seeds: Sequence[Seed], ranking: Ranking) -> Importance:
-    seeds = [seed for seed in seeds if seed.outcome in ("counted", "diverged")]
-    columns = {name: [seed.settings[name] for seed in seeds] for name in (seeds[0].settings if seeds else ())}
-    bases = {name: _basis(values) for name, values in columns.items() if len(set(map(identity, values))) > 1}
-    needed = max(_TRIALS_PER_PARAMETER * len(bases), _TRIALS_TO_TRUST) if bases else 0
-    if len(seeds) < _MIN_TRIALS or not bases:
+def importance(seeds: Sequence[Seed], ranking: Ranking, budget: Budget | None = None) -> Importance:
+    seeds = [seed for seed in seeds if seed.outcome in ("counted", "stopped", "diverged")]
+    applies = applicable(seeds)
+    columns = {
+        name: [seed.settings[name] for seed in compress(seeds, used)] for name, used in applies.items()
+    }
+    columns = {name: values for name, values in columns.items() if len(set(map(identity, values))) > 1}
+    columns = {n: v for n, v in columns.items() if len(v) >= min(_TRIALS_PER_PARAMETER, len(seeds))}
+    in_each_trial = sum(map(len, columns.values())) / max(len(seeds), 1)
+    needed = max(round(_TRIALS_PER_PARAMETER * in_each_trial), _TRIALS_TO_TRUST) if columns else 0
+    if len(seeds) < needed or not columns:
         return Importance(trials=len(seeds), trials_needed=needed)
-    worst = math.inf if ranking.mode == "min" else -math.inf
-    ranks = _ranks(np.array([worst if seed.value is None else seed.value for seed in seeds]))
+    bases = {name: _zero_elsewhere(_basis(values), applies[name]) for name, values in columns.items()}
+    if budget is not None and any(seed.outcome == "stopped" for seed in seeds):
+        ranks = _ranks(duels_won(seeds, ranking, budget))
+    else:
+        worst = math.inf if ranking.mode == "min" else -math.inf
+        ranks = _ranks(np.array([worst if seed.value is None else seed.value for seed in seeds]))
     ranks -= ranks.mean()
     if not ranks.any():
         return Importance(dict.fromkeys(bases, 0.0), 0.0, len(seeds), needed)
@@ -61,11 +77,12 @@ def importance(seeds: Sequence[Seed], ranking: Ranking) -> Importance:
         return Importance(dict.fromkeys(bases, 0.0), 0.0, len(seeds), needed)
     total = sum(gains.values()) or 1.0
     shares = {name: gains[name] / total for name in sorted(gains, key=lambda name: -gains[name])}
-    return Importance(shares, explained, len(seeds), needed)
+    conditional = {name: len(values) for name, values in columns.items() if len(values) < len(seeds)}
+    return Importance(shares, explained, len(seeds), needed, conditional)
 
 
 def sampled_on_log_scale(values: Sequence[float]) -> bool:
-    """Guess from whether the logarithms are spread more evenly, since Ray does not record the sampler."""
+    """Guess from whether the logarithms are spread more evenly, for a grid or an unknown sampler."""
     distinct = sorted(set(values))
     if len(distinct) < 3 or distinct[0] <= 0 or distinct[-1] < 4 * distinct[0]:
         return False
@@ -94,6 +111,13 @@ def _basis(values: Sequence[Any]) -> Floats:
     else:
         columns = np.array([[key == choice for choice in choices] for key in keys], dtype=np.float64)
     return np.asarray(columns - columns.mean(axis=0))
+
+
+def _zero_elsewhere(basis: Floats, used: Sequence[bool]) -> Floats:
+    """Return the basis with zeros for the trials that lack the parameter, so that it says nothing of them."""
+    whole = np.zeros((len(used), basis.shape[1]))
+    whole[np.array(used)] = basis
+    return whole
 
 
 def _held_out_fits(bases: Sequence[Floats], target: Floats) -> list[float]:

@@ -8,17 +8,20 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from rltui.analysis.compare import seed_statistics as statistics
-from rltui.analysis.compare.budget import SLACK, Budget, common_budget, positions, value_at
+from rltui.analysis.compare.budget import SLACK, Budget, common_budget, end_of, positions, value_at
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.parameters import identity, settings_of
-from rltui.analysis.ranking.rank import Ranking
+from rltui.analysis.ranking.rank import Ranking, value_of
 from rltui.analysis.ranking.selection import Fields
 from rltui.model import Floats, Snapshot, Status, Trial, mean
 from rltui.model.metrics import Axis
 
-Outcome = Literal["counted", "failed", "diverged", "short", "no value"]
-"""Whether a seed has a value at the budget, or why not. `short` means that it has not trained that long."""
+Outcome = Literal["counted", "stopped", "failed", "diverged", "short", "no value"]
+"""Whether a seed has a value at the budget, or why not.
+
+`stopped` means that a scheduler ended it before the budget, and `short` that it has not trained that long.
+"""
 
 _MAX_BAND_POINTS = 2000
 
@@ -29,9 +32,11 @@ class Seed:
     settings: Mapping[str, Any]
     """The settings that vary between the trials, apart from the seed."""
     value: float | None
-    """Finite if the outcome is `counted`, and otherwise None."""
+    """Finite if the outcome is `counted` or `stopped`, and otherwise None."""
     outcome: Outcome
     interpolated: bool = False
+    reached: float = 0.0
+    """Where its value was taken: at the budget, or where it was stopped."""
 
     @property
     def failed(self) -> bool:
@@ -52,7 +57,17 @@ class SeedGroup:
 
     @property
     def values(self) -> list[float]:
-        return [seed.value for seed in self.seeds if seed.value is not None]
+        return [seed.value for seed in furthest_of(self.seeds) if seed.value is not None]
+
+    @property
+    def reached(self) -> float:
+        """How far its seeds with a value got, on average."""
+        ends = [seed.reached for seed in self.seeds if seed.value is not None]
+        return ends[0] if len(set(ends)) == 1 else mean(ends) if ends else 0.0
+
+    @property
+    def stopped(self) -> int:
+        return sum(seed.outcome == "stopped" for seed in self.seeds)
 
     @property
     def failed(self) -> int:
@@ -62,7 +77,7 @@ class SeedGroup:
 @dataclass(frozen=True)
 class Grouping:
     groups: tuple[SeedGroup, ...]
-    """Best first, within each environment."""
+    """Within each environment, those that got furthest first, and of those the best."""
     budget: Budget | None
     chance: float | None
     """The chance that a seed of the first group beats one of the second. It needs two seeds in each."""
@@ -99,15 +114,23 @@ def group_seeds(
     envs = environment_names(trials)
     groups = [_group(params, seeds, envs) for params, seeds in members.values()]
     # Returns from different envs are not comparable, so rank within each. Groups with no value go last.
-    groups.sort(key=lambda group: (group.iqm is None, group.env or "", -ranking.goodness(group.iqm)))
+    groups.sort(
+        key=lambda group: (group.iqm is None, group.env or "", -group.reached, -ranking.goodness(group.iqm))
+    )
     independent = not any(map(_is_pbt, trials))
     return Grouping(tuple(groups), common, _chance(groups, ranking), independent, len(set(envs.values())) > 1)
+
+
+def furthest_of(seeds: Sequence[Seed]) -> list[Seed]:
+    """Return the seeds that give a group its value: of those that have one, the ones that got furthest."""
+    furthest = max((seed.reached for seed in seeds if seed.value is not None), default=0)
+    return [seed for seed in seeds if seed.value is not None and seed.reached == furthest]
 
 
 def band(group: SeedGroup, metric: Metric, axis: Axis) -> Band | None:
     """Return the band of the seeds that the table counts, over the range of x that all of them cover."""
     curves = []
-    for seed in [seed for seed in group.seeds if seed.value is not None] or group.seeds:
+    for seed in furthest_of(group.seeds) or group.seeds:
         rows, values = metric.series(seed.trial.history)
         x, y = positions(seed.trial, axis)[0][np.array(rows, dtype=np.intp)], np.array(values, dtype=float)
         if len(kept := np.flatnonzero(np.isfinite(y))):
@@ -142,20 +165,24 @@ def _is_pbt(trial: Trial) -> bool:
 
 def _seed(trial: Trial, settings: Mapping[str, Any], ranking: Ranking, budget: Budget | None) -> Seed:
     value, interpolated = (None, False) if budget is None else value_at(trial, ranking, budget)
+    reached = budget.amount if budget else 0.0
+    stopped = budget is not None and value is None and trial.stopped_early
+    if budget and stopped and (end := end_of(trial, budget.axis)) < reached:
+        value, reached = value_of(trial, ranking).value, end
     if value is not None:
         if not math.isfinite(value):
-            return Seed(trial, settings, None, "diverged")
-        return Seed(trial, settings, value, "counted", interpolated)
+            return Seed(trial, settings, None, "diverged", reached=reached)
+        return Seed(trial, settings, value, "stopped" if stopped else "counted", interpolated, reached)
     if trial.status == Status.ERROR:
         return Seed(trial, settings, None, "failed")
-    short = not len(trial.history) or (budget and positions(trial, budget.axis)[0][-1] < budget.amount)
+    short = not len(trial.history) or (budget and end_of(trial, budget.axis) < budget.amount)
     return Seed(trial, settings, None, "short" if short else "no value")
 
 
 def _group(params: Mapping[str, Any], seeds: Sequence[Seed], envs: Mapping[str | None, str]) -> SeedGroup:
     own = {envs[seed.trial.env] for seed in seeds if seed.trial.env}
     env = own.pop() if len(own) == 1 else None
-    values = [seed.value for seed in seeds if seed.value is not None]
+    values = [seed.value for seed in furthest_of(seeds) if seed.value is not None]
     if not values:
         return SeedGroup(params, tuple(seeds), env, None, None, None)
     spread = None if any(_is_pbt(seed.trial) for seed in seeds) else statistics.interval(values)
@@ -164,7 +191,7 @@ def _group(params: Mapping[str, Any], seeds: Sequence[Seed], envs: Mapping[str |
 
 def _chance(groups: Sequence[SeedGroup], ranking: Ranking) -> float | None:
     pair = groups[:2]
-    if len(pair) < 2 or not ranking.decided or pair[0].env != pair[1].env:
+    if len(pair) < 2 or not ranking.decided or pair[0].env != pair[1].env or any(g.stopped for g in pair):
         return None
     if any(len(g.values) < 2 or any(_is_pbt(seed.trial) for seed in g.seeds) for g in pair):
         return None

@@ -2,10 +2,11 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from rltui.analysis.ranking import rank
-from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint, Ranking
+from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint, RankedTrial, Ranking
 from rltui.model import NothingQualifies, Snapshot, Trial
 from rltui.model.text import number
 from rltui.storage import join, parent_of
@@ -44,7 +45,8 @@ class Rule(NamedTuple):
     given: GivenPaths = GivenPaths()
 
 
-class Candidates(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Candidates:
     ranked: list[RankedCheckpoint]
     """Best first, and the unscored last."""
     ranking: Ranking
@@ -52,6 +54,12 @@ class Candidates(NamedTuple):
     """The trials that they were taken from: all that were selected, or only the best one."""
     notes: tuple[str, ...] = ()
     """How the best trial was chosen."""
+
+    @cached_property
+    def leader(self) -> RankedTrial | None:
+        """The trial with the best last value of the checkpoints' metric."""
+        ranking = dataclasses.replace(self.ranking, scope="last")
+        return rank.leader(rank.rank_trials(self.trials, ranking), ranking)
 
 
 def find_candidates(
@@ -73,18 +81,22 @@ def find_candidates(
 
 def best_trial(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule) -> tuple[Trial, list[str]]:
     """Return the best trial that still has a folder, and notes on how it was chosen."""
-    ranking = rank.require_trial_metric(rule.trials.ranking(snapshot))
+    rank.require_trial_metric(rule.trials.ranking(snapshot))
     on_disk = [trial for trial in trials if trial.path is not None]
-    if rule.latest and len(on_disk) == 1:
-        return on_disk[0], []
-    if not any(len(trial.history) for trial in on_disk):
+    return (on_disk[0], []) if rule.latest and len(on_disk) == 1 else leading_trial(snapshot, on_disk, rule)
+
+
+def leading_trial(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule) -> tuple[Trial, list[str]]:
+    """Return the best of these trials, and notes on how it was chosen."""
+    ranking = rank.require_trial_metric(rule.trials.ranking(snapshot))
+    if not any(len(trial.history) for trial in trials):
         raise NothingQualifies("No trial has reported a result yet.")
     mode_differs = rule.trials.mode is None and rule.checkpoints.mode is not None
     has_own_metric = rule.trials.metric != rule.checkpoints.metric or mode_differs
     if error := rank.undecided(ranking, snapshot, "--trial-" if has_own_metric else "--"):
         raise error
     assert ranking.metric is not None
-    ranked = rank.rank_trials(on_disk, ranking)
+    ranked = rank.rank_trials(trials, ranking)
     best = rank.leader(ranked, ranking)
     if best is None:
         cause = f"No trial has a finite value of {ranking.metric.name}."

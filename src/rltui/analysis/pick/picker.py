@@ -4,16 +4,21 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rltui.analysis.pick import warnings
-from rltui.analysis.pick.candidates import Candidates, Rule, find_candidates
+from rltui.analysis.pick.candidates import Candidates, Rule, find_candidates, leading_trial
 from rltui.analysis.ranking.metric import suggestion
+from rltui.analysis.ranking.objectives import one_of_several
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, mode_note, undecided
-from rltui.model import NothingQualifies, Snapshot, Trial
+from rltui.model import Error, NothingQualifies, Snapshot, Trial
 from rltui.model.text import number, plural
 from rltui.userdata.played import StoredResults
 
 
 class NoneScored(NothingQualifies):
     """There are checkpoints, but none has a value to rank it by."""
+
+
+class NoneSaved(NothingQualifies):
+    """The trials saved no checkpoint, so the best one's config is the result."""
 
 
 class Pick(NamedTuple):
@@ -41,7 +46,11 @@ def pick_checkpoint(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule, sto
         about_pick = warnings.warnings_for(entry, candidates, rule)
     ranking = candidates.ranking
     about_input = [*warnings.unreadable(snapshot, trials), *warnings.mixed_environments(trials, ranking)]
-    notes = (*candidates.notes, *mode_note(ranking), *warnings.source_notes(snapshot))
+    deciding = rule.trials.ranking(snapshot) if rule.trial_first or rule.latest else ranking
+    if len(trials) > 1:
+        about_input += one_of_several(deciding, entry.checkpoint.row, trials)
+    peaked = [] if rule.latest or ranking.by_play else warnings.peaked_elsewhere(entry, candidates)
+    notes = (*candidates.notes, *mode_note(ranking), *warnings.source_notes(snapshot), *peaked)
     return Pick(entry, ranking, _summary(entry, candidates), (*about_input, *about_pick), notes)
 
 
@@ -70,7 +79,13 @@ def _best_scored(snapshot: Snapshot, candidates: Candidates, rule: Rule) -> Rank
     has_no = f"The best trial, {trials[0].id}, has no" if rule.trial_first else "There is no"
     unreadable = " ".join(warnings.unreadable(snapshot, trials)[:2])
     if not ranked:
-        raise NothingQualifies(f"{has_no} complete checkpoint.", unreadable or _why_none(snapshot, trials))
+        cause, why = f"{has_no} complete checkpoint.", unreadable or _why_none(snapshot, trials)
+        try:
+            _, (leads, *_) = leading_trial(snapshot, trials, rule)
+        except Error:
+            raise NothingQualifies(cause, why) from None
+        advice = " ".join(["`rltui best --config` prints its config.", *one_of_several(ranking), why])
+        raise NoneSaved(cause if rule.trial_first else f"{cause} {leads}", advice)
     name = ranking.metric.name if ranking.metric else "any metric"
     cause = f"none of the {len(ranked)} was saved at a finite value of {name}"
     advice = "Take the newest with `rltui best --latest`, or race them with `rltui eval --top all`."
@@ -92,7 +107,10 @@ def _why_none(snapshot: Snapshot, trials: Sequence[Trial]) -> str:
         return "No trial has reported a result; `rltui doctor` may say why."
     if all(trial.path is None for trial in trials) or warnings.source_notes(snapshot):
         return "If the run saved some, give the experiment's own folder."
-    return "Save some with CheckpointConfig(checkpoint_frequency=...) or tune.report(checkpoint=...)."
+    # Tune refuses `checkpoint_frequency` for a function.
+    if any("num_envs_per_worker" in t.config or "num_envs_per_env_runner" in t.config for t in trials):
+        return "To save checkpoints, set CheckpointConfig(checkpoint_frequency=...)."
+    return "To save checkpoints, pass one to `report`, or write `save_checkpoint` in a Trainable class."
 
 
 def _summary(pick: RankedCheckpoint, candidates: Candidates) -> str:
@@ -104,7 +122,7 @@ def _summary(pick: RankedCheckpoint, candidates: Candidates) -> str:
     if metric is None or pick.value is None:
         return f"{', '.join(parts)}, unscored; {scored_count(candidates.ranked)}"
     played = pick.played if ranking.by_play else None
-    episodes = played.episodes if played else metric.episodes(checkpoint.row)
+    episodes = played.episodes if played else metric.episodes(checkpoint.row, pick.trial.config)
     behind = "" if episodes is None else f" over {plural(episodes, 'episode')}"
     how = f" ({played.label})" if played else ""
     parts.append(f"{metric.name} {number(pick.value)} ({ranking.mode}){behind}{how}")

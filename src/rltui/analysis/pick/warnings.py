@@ -1,6 +1,5 @@
 """Reasons not to trust a pick or a ranking. Each function returns whole sentences, or none."""
 
-import dataclasses
 import json
 import math
 import shlex
@@ -9,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from rltui.analysis.pick.candidates import Candidates, Rule
 from rltui.analysis.ranking.environments import distinct_environments
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION
-from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, best_by_play, leader, rank_trials, scored
+from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, best_by_play, scored
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
 from rltui.analysis.zero_sum import RETURNS, zero_sum
-from rltui.model import Snapshot, Trial, metrics
+from rltui.model import Snapshot, Status, Trial, metrics
 from rltui.model.text import listing, number, plural
 from rltui.userdata.played import stage_warnings
 
@@ -63,7 +62,10 @@ def unreadable(snapshot: Snapshot, trials: Sequence[Trial]) -> list[str]:
 
 def source_notes(snapshot: Snapshot) -> list[str]:
     """Return what these sources cannot show, such as that a console log rounds its values."""
-    return list(dict.fromkeys(note for experiment in snapshot.experiments for note in experiment.notes))
+    noted = [experiment for experiment in snapshot.experiments if experiment.notes]
+    # A folder without results, such as a stray checkpoint, says nothing about the runs beside it.
+    reporting = {trial.experiment.path for trial in snapshot.trials if len(trial.history)} if noted else ()
+    return list(dict.fromkeys(n for e in noted if not reporting or e.path in reporting for n in e.notes))
 
 
 def mixed_environments(trials: Sequence[Trial], ranking: Ranking) -> list[str]:
@@ -86,7 +88,19 @@ def about_checkpoint_table(trials: Sequence[Trial], ranking: Ranking) -> list[st
 def missing_rows(trials: Sequence[Trial]) -> list[str]:
     """Warn of checkpoints that are newer than the rows. Ray copies those at once, and rows every 10 s."""
     counts = {t: _newer_than_rows(t) for t in trials if t.experiment.producer in TUNE_PRODUCERS}
-    behind, total = [trial for trial, count in counts.items() if count], sum(counts.values())
+    by_hand = [t for t, count in counts.items() if count and t.status is Status.UNKNOWN and not t.config]
+    by_hand = [trial for trial in by_hand if not len(trial.history)]
+    counts = {trial: count for trial, count in counts.items() if count and trial not in by_hand}
+    return [*_outside_trials(by_hand), *_ahead_of_rows(list(counts), sum(counts.values()))]
+
+
+def _outside_trials(holders: Sequence[Trial]) -> list[str]:
+    names = [checkpoint.name for trial in holders for checkpoint in trial.checkpoints or ()]
+    cause = f"A checkpoint that was saved outside a Tune trial has no score: {listing(names, 4)}."
+    return [f"{cause} `rltui eval --top all` plays every checkpoint."] if names else []
+
+
+def _ahead_of_rows(behind: Sequence[Trial], total: int) -> list[str]:
     if not behind:
         return []
     advice = "If the driver was killed, Ray's temporary folder may have them; see --staging."
@@ -119,10 +133,9 @@ def _fixed_by_the_game(pick: RankedCheckpoint, ranking: Ranking) -> Iterator[str
 
 
 def _leader_differs(pick: RankedCheckpoint, candidates: Candidates) -> Iterator[str]:
-    """Explain why the pick is not as good as, or not in, the trial with the best last value."""
-    ranking = dataclasses.replace(candidates.ranking, scope="last")
-    leading = leader(rank_trials(candidates.trials, ranking), ranking)
-    if leading is None:
+    """Warn if the trial with the best last value saved nothing that could show what it reached."""
+    ranking = candidates.ranking
+    if (leading := candidates.leader) is None:
         return
     own = next((entry for entry in candidates.ranked if entry.trial is leading.trial), None)
     lead = f"The leading trial, {leading.trial.id} ({number(leading.value)}),"
@@ -130,13 +143,22 @@ def _leader_differs(pick: RankedCheckpoint, candidates: Candidates) -> Iterator[
         yield f"{lead} has no checkpoint."
     elif own.value is None:
         yield f"{lead} has no scored checkpoint."
-    elif ranking.goodness(leading.value) > ranking.goodness(pick.value):
+    elif ranking.goodness(leading.value) > ranking.goodness(pick.value) and number(leading.value) != number(
+        own.value
+    ):
         yield f"{lead} has no checkpoint as good: its best scores {number(own.value)}."
-    elif own.value != pick.value:
-        yield (
-            f"{lead} has no checkpoint as good: its best scores {number(own.value)}, "
-            f"and {pick.trial.id} peaked at {number(pick.value)} before falling back."
-        )
+
+
+def peaked_elsewhere(pick: RankedCheckpoint, candidates: Candidates) -> list[str]:
+    """Return a note if the pick beats the leading trial, and is not one of its checkpoints."""
+    leading, goodness = candidates.leader, candidates.ranking.goodness
+    if leading is None or leading.trial is pick.trial or goodness(pick.value) <= goodness(leading.value):
+        return []
+    ending = "it was replaced" if pick.trial.replaced_by else "falling back"
+    return [
+        f"{leading.trial.id} leads by its last value, {number(leading.value)}, "
+        f"but {pick.trial.id} peaked at {number(pick.value)} before {ending}."
+    ]
 
 
 def _better_but_gone(pick: RankedCheckpoint, candidates: Candidates) -> Iterator[str]:

@@ -15,10 +15,13 @@ LENGTH_LIMIT = 2000
 Lookup = Callable[[str], Any]
 _Compiled = Callable[[Lookup], Any]
 
-_TOKEN = re.compile(
+_NOT_A_WORD = (
     r"""(?P<string>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`(?P<quoted>[^`]+)`"""
-    r"|(?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<word>[^\W\d]\w*(?:/\w+)*)"
+    r"|(?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
 )
+_TOKEN = re.compile(_NOT_A_WORD + r"|(?P<word>[^\W\d]\w*(?:/\w+)*)")
+# Libraries name metrics `test-error`, `recall@10`, `model.lr` and `metrics/mAP50-95(B)`.
+_JOINED_WORDS = re.compile(_NOT_A_WORD + r"|(?P<joined>(?P<first>[^\W\d]\w*)(?:[-./@:]\w+|\(\w+\)){0,12})")
 _KEYWORDS = frozenset({"and", "or", "not", "in"})
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {"abs": abs, "min": min, "max": max}
@@ -56,7 +59,8 @@ class Expression:
     """A parsed expression. Call it with a function that gives each name's value.
 
     A missing value is None: arithmetic on it gives None, and it is neither less nor greater.
-    `is_name` tells a slash path such as `learners/loss` from the division `return/length`.
+    `is_name` tells a slash path such as `learners/loss` from the division `return/length`,
+    and the name `test-error` from a subtraction.
     """
 
     def __init__(self, text: str, is_name: Callable[[str], bool] = lambda _: False) -> None:
@@ -68,7 +72,8 @@ class Expression:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                tree = ast.parse(_TOKEN.sub(self._placeholder, self.text).strip(), mode="eval").body
+                quoted = _JOINED_WORDS.sub(self._quoting_names, self.text)
+                tree = ast.parse(_TOKEN.sub(self._placeholder, quoted).strip(), mode="eval").body
             self._tree, self._evaluate = tree, self._compile(tree)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise UsageError(f"`{self.text}` is not a valid expression.", self._advice(_HELP)) from None
@@ -102,6 +107,16 @@ class Expression:
 
     def _advice(self, otherwise: str) -> str:
         return next((tip for pattern, tip in _MISTAKES.items() if re.search(pattern, self.text)), otherwise)
+
+    def _quoting_names(self, token: re.Match[str]) -> str:
+        """Return the token with backticks around each known name that would read as arithmetic."""
+        if (joined := token["joined"]) is None:
+            return token[0]
+        starts = (joined[: word.end()] for word in re.finditer(r"\w+\)?", joined))
+        odd = [start for start in starts if re.search(r"[^\w/]", start)]
+        name = next(filter(self._is_name, reversed(odd)), None)
+        rest = _JOINED_WORDS.sub(self._quoting_names, joined.removeprefix(name or token["first"]))
+        return (f"`{name}`" if name else token["first"]) + rest
 
     def _placeholder(self, token: re.Match[str]) -> str:
         """Return the token with each name replaced by `_0`, `_1`…, since some names are Python keywords."""

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from rltui.analysis.ranking.expression import Expression
-from rltui.model import History, Mode, Row, Series, UsageError, metrics
+from rltui.analysis.rllib_config import episode_window
+from rltui.model import Config, History, Mode, Row, Series, UsageError, metrics
 from rltui.model.text import listing
 
 _LOWER_IS_BETTER = {"loss", "error", "err", "mse", "rmse", "mae", "mape", "nll", "perplexity", "ppl", "wer"}
@@ -17,6 +18,19 @@ _HIGHER_IS_BETTER = {"return", "returns", "reward", "score", "accuracy", "acc", 
 _HIGHER_IS_BETTER |= {"precision", "recall", "bleu", "iou", "success", "win", "throughput", metrics.PLAYED}
 _SPREADS = {"std", "var", "variance", "sd", "count", "time", "timer"}
 _HELD_OUT = {"val", "valid", "validation", "eval", "test"}
+_COUNTERS = {
+    "epoch",
+    "epochs",
+    "step",
+    "steps",
+    "global",
+    "iter",
+    "iteration",
+    "iterations",
+    "round",
+    "batch",
+}
+_COUNTERS |= {"timesteps", "episodes", "total"}
 
 
 class UnknownMetric(UsageError):
@@ -75,13 +89,13 @@ class Metric:
         rows = self.series(history).rows
         return history.row(rows[-1]) if rows else None
 
-    def episodes(self, row: Row | None) -> int | None:
-        """Return how many episodes its value in this row is a mean of."""
+    def episodes(self, row: Row | None, config: Config) -> int | None:
+        """Return how many episodes its value in this row is a mean of, in a trial with this config."""
         if row is None:
             return None
         name = next((name for name in self.spellings if name in row), "")
         count = row.finite(*metrics.episodes_behind(name))
-        return None if count is None else int(count)
+        return None if count is None else int(max(count, episode_window(name, row, config)))
 
     def _series(self, history: History) -> Series:
         if self.expression is None:
@@ -142,9 +156,14 @@ def suggestion(text: str, known: Sequence[str]) -> str:
     for name in known:
         endings.setdefault(name.rpartition("/")[2], []).append(name)
     ending = text.rpartition("/")[2]
-    near = get_close_matches(text, known, n=3, cutoff=0.8)
+    near = sorted(
+        (name for name in known if f"/{text}/" in f"/{name}/"), key=lambda n: bool(_words(n) & _SPREADS)
+    )
+    near += get_close_matches(text, known, n=3, cutoff=0.8)
     near += [name for close in get_close_matches(ending, endings, n=3, cutoff=0.7) for name in endings[close]]
-    near += [name for name in known if ending and ending.lower() in name.lower()]
+    # Two letters are part of too many names, so they count only as a word.
+    part = ending.lower()
+    near += [name for name in known if part in (name.lower() if len(part) > 2 else _words(name))]
     if near:
         return f"Did you mean {listing(list(dict.fromkeys(near))[:5], 5)}?"
     return "`rltui show --all` lists the metrics."
@@ -175,6 +194,16 @@ def obvious(known: Sequence[str]) -> Metric | None:
     if len(candidates) > 1:
         candidates = [name for name in candidates if _words(name) & _HELD_OUT]
     return named(candidates[0]) if len(candidates) == 1 else None
+
+
+def own_metrics(known: Sequence[str]) -> list[str]:
+    """Return the metrics that Tune did not add, with scores on held-out data first and counters last."""
+
+    def place(name: str) -> tuple[bool, bool, bool]:
+        words = _words(name)
+        return words <= _COUNTERS, implied_mode(name) is None, not words & _HELD_OUT
+
+    return sorted((n for n in known if n not in metrics.BOOKKEEPING and not n.startswith("perf/")), key=place)
 
 
 def _derived(text: str, known: Sequence[str]) -> Metric:

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from rltui.model import Trial, differing, lookup, text
+from rltui.model import Config, Trial, differing, lookup, text
+from rltui.model.config import ADDRESS, is_code
 
 _SEED = re.compile(
     r"(?:.*[\W_])?seed(?:_?(?:id|idx|index|value))?|.*[a-z]Seed|random_state|__trial_index__"
@@ -15,6 +16,7 @@ _SEED = re.compile(
 # Output folders, run names and Tune's own keys do not affect results.
 _INCIDENTAL = re.compile(r"(?:.*/)?(?:__.*|(?:exp|experiment|run)_name|output|(?:log|output|save)_?dir)")
 _MOST_NAMED_DIFFERENCES = 4
+_MOST_SHOWN_DIFFERENCES = 8
 
 
 def is_seed(name: str) -> bool:
@@ -37,6 +39,10 @@ def setting_of(trial: Trial, name: str) -> Any:
     return trial.params[name] if name in trial.params else lookup(trial.config, name)
 
 
+def has_setting(trial: Trial, name: str) -> bool:
+    return name in trial.params or lookup(trial.config, name, trial) is not trial
+
+
 def short_names(names: Sequence[str]) -> dict[str, str]:
     """Map each name to its last part, if that is enough to tell it from the others."""
     endings = {name: name.rpartition("/")[2] for name in names}
@@ -49,14 +55,15 @@ def real_differences(configs: Sequence[Any]) -> list[str]:
     """Return the names whose values differ, other than by the address in an object's repr."""
 
     def values(name: str) -> set[str]:
-        return {re.sub(r" at 0x[0-9a-fA-F]+", "", repr(lookup(config, name))) for config in configs}
+        return {ADDRESS.sub("", repr(lookup(config, name))) for config in configs}
 
     return [name for name in differing(configs) if len(values(name)) > 1]
 
 
 def settings_of(trials: Sequence[Trial]) -> list[dict[str, Any]]:
     """Return each trial's values of the settings that differ among these trials, without the seed."""
-    names = [name for name in dict.fromkeys(n for trial in trials for n in trial.params) if not is_seed(name)]
+    swept = dict.fromkeys(name for trial in trials for name in trial.params)
+    names = [name for name in swept if not (is_seed(name) or _INCIDENTAL.fullmatch(name))]
     unswept, by_experiment = _between_experiments(trials, names)
     columns = {name: [setting_of(trial, name) for trial in trials] for name in (*names, *unswept)}
     if by_experiment:
@@ -70,13 +77,41 @@ def settings_of(trials: Sequence[Trial]) -> list[dict[str, Any]]:
     return [{name: values[at] for name, values in (varying or columns).items()} for at in range(len(trials))]
 
 
+def shown_settings(trials: Sequence[Trial]) -> list[str]:
+    """Return the swept names, and then the first few settings that differ only between experiments."""
+    swept = list(dict.fromkeys(name for trial in trials for name in trial.params))
+    configs = _one_config_each(trials)
+    names = [name for name in _unswept_differences(configs, swept) if not _holds_code(configs, name)]
+    if len(names) > _MOST_SHOWN_DIFFERENCES:  # other algorithms or versions, which have other keys
+        names = [name for name in names if all(lookup(config, name) is not None for config in configs)]
+    return [*swept, *names[:_MOST_SHOWN_DIFFERENCES]]
+
+
 def _between_experiments(trials: Sequence[Trial], swept: Sequence[str]) -> tuple[list[str], bool]:
-    """Return the settings that differ only between experiments, and whether to show its name instead."""
-    samples = {trial.experiment.path: trial.config for trial in trials if trial.config}
-    experiments = {trial.experiment.path for trial in trials}
+    """Return the settings that differ only between experiments, and whether their names are needed too."""
+    experiments, configs = {trial.experiment.path for trial in trials}, _one_config_each(trials)
     if len(experiments) < 2:
         return [], False
-    names = [name for name in real_differences(list(samples.values())) if not _INCIDENTAL.fullmatch(name)]
-    names = [n for n in names if not (is_seed(n) or any(f"{n}/".startswith(f"{s}/") for s in swept))]
-    unknown = len(samples) < len(experiments)
-    return ([], True) if unknown or len(names) > _MOST_NAMED_DIFFERENCES else (names, False)
+    names = [name for name in _unswept_differences(configs, swept) if not is_seed(name)]
+    plain = [name for name in names if not _holds_code(configs, name)]
+    if len(configs) < len(experiments) or len(plain) > _MOST_NAMED_DIFFERENCES:
+        return [], True
+
+    def kinds(by: Sequence[str]) -> int:
+        return len({ADDRESS.sub("", repr([lookup(config, name) for name in by])) for config in configs})
+
+    # Experiments that differ only in a function or a class are still not seeds of each other.
+    return plain, kinds(plain) < kinds(names)
+
+
+def _one_config_each(trials: Sequence[Trial]) -> list[Config]:
+    return list({trial.experiment.path: trial.config for trial in trials if trial.config}.values())
+
+
+def _unswept_differences(configs: Sequence[Config], swept: Sequence[str]) -> list[str]:
+    names = [name for name in real_differences(configs) if not _INCIDENTAL.fullmatch(name)]
+    return [name for name in names if not any(f"{name}/".startswith(f"{s}/") for s in swept)]
+
+
+def _holds_code(configs: Sequence[Config], name: str) -> bool:
+    return any(is_code(lookup(config, name)) for config in configs)

@@ -13,10 +13,11 @@ from rltui.analysis.ranking.metric import (
     implied_mode,
     named,
     obvious,
+    own_metrics,
     resolve,
 )
 from rltui.analysis.rllib_config import is_offline
-from rltui.model import Checkpoint, Mode, Snapshot, Trial, UsageError, metrics
+from rltui.model import Checkpoint, Mode, Row, Snapshot, Trial, UsageError, metrics
 from rltui.userdata.played import Played
 
 Scope = Literal["last", "all", "avg", "last-5-avg", "last-10-avg"]
@@ -33,6 +34,10 @@ class Ranking:
     scope: Scope = "last"
     mode_is_implied: bool = field(default=False, compare=False)
     """Whether the mode was read from the metric's name."""
+    objectives: tuple[tuple[str, Mode], ...] = ()
+    """The search's objectives, if the metric is one of several. They break ties."""
+    metric_is_arbitrary: bool = field(default=False, compare=False)
+    """Whether the metric is one of several objectives, and the user did not choose it."""
 
     @property
     def decided(self) -> bool:
@@ -47,6 +52,12 @@ class Ranking:
         if value is None or not math.isfinite(value) or self.mode is None:
             return -math.inf
         return value if self.mode == "max" else -value
+
+    def tie_break(self, row: Row | None) -> tuple[float, ...]:
+        """Return a sort key in which less is better, so that a tie never goes to a trial off the front."""
+        if not self.objectives:
+            return ()
+        return tuple(-Ranking(None, mode).goodness(named(name).of(row)) for name, mode in self.objectives)
 
 
 BY_PLAY = Metric(metrics.PLAYED)
@@ -105,6 +116,8 @@ def choose_ranking(
             chosen = resolve(metric, known)
         except UnknownMetric as error:
             raise _reported_as_text(snapshot, metric) or error from None
+    if chosen is not None and (wanted := dict(snapshot.objectives).get(chosen.name)):
+        return Ranking(chosen, mode or wanted, scope, False, snapshot.objectives, metric is None)
     if chosen is None or mode is not None:
         return Ranking(chosen, mode, scope)
     if chosen.expression is not None:
@@ -120,7 +133,7 @@ def choose_ranking(
 def undecided(ranking: Ranking, snapshot: Snapshot, prefix: str = "--") -> Undecided | None:
     """Return the error that says which option is missing, or None if the ranking is complete."""
     if ranking.metric is None:
-        own = [name for name in snapshot.metric_names if name not in metrics.BOOKKEEPING]
+        own = own_metrics(snapshot.metric_names)
         advice = f"Add {prefix}metric" + (f", such as {', '.join(own[:5])}." if own else ".")
         return Undecided("No metric is recorded, and none is the obvious one.", advice)
     if ranking.mode is None:
@@ -159,6 +172,8 @@ def _default_metric(snapshot: Snapshot) -> Metric | None:
         return family(spellings, known) or Metric(recorded[0], spellings)
     if len(recorded) == 1:
         return named(recorded[0])
+    if objectives := [name for name, _ in snapshot.objectives]:
+        return obvious(objectives) or named(objectives[0])
     if not recorded and snapshot.trials and all(is_offline(trial.config) for trial in snapshot.trials):
         return family(LOGGED_EVALUATION.spellings, known)
     return obvious(known) if not recorded else family(metrics.RETURN, known)
@@ -201,12 +216,17 @@ def rank_trials(trials: Iterable[Trial], ranking: Ranking) -> list[RankedTrial]:
 
 
 def in_order(entries: Iterable[RankedTrial], ranking: Ranking) -> list[RankedTrial]:
-    """Sort best first. Ties go to the later iteration, then the smaller id; the unranked follow by id."""
+    """Sort best first. Ties go to the later iteration, then the smaller id.
 
-    def key(entry: RankedTrial) -> tuple[float, int, str, str]:
-        goodness = ranking.goodness(entry.value)
-        iteration = (entry.iteration or 0) if goodness > -math.inf else 0
-        return -goodness, -iteration, entry.trial.id, entry.trial.experiment.path
+    Trials that a restart replaced come after the others, and then the unranked, by id.
+    """
+
+    def key(entry: RankedTrial) -> tuple[object, ...]:
+        trial, goodness = entry.trial, ranking.goodness(entry.value)
+        if goodness == -math.inf:
+            return 2, trial.id, trial.experiment.path
+        tie_break = ranking.tie_break(trial.history.last), -(entry.iteration or 0)
+        return trial.replaced_by is not None, -goodness, tie_break, trial.id, trial.experiment.path
 
     return sorted(entries, key=key)
 
@@ -251,13 +271,13 @@ def best_by_play(entries: Iterable[RankedCheckpoint]) -> RankedCheckpoint | None
 def _checkpoints_in_order(entries: Iterable[RankedCheckpoint], ranking: Ranking) -> list[RankedCheckpoint]:
     by_play = ranking.by_play
 
-    def key(entry: RankedCheckpoint) -> tuple[float, int, int, int, str, float, str]:
+    def key(entry: RankedCheckpoint) -> tuple[object, ...]:
         played, checkpoint = entry.played if by_play else None, entry.checkpoint
         score, behind, episodes = (
             (played.score, played.behind, played.episodes) if played else (entry.value, 0, 0)
         )
         tie_break = -(checkpoint.iteration or 0), entry.trial.id, -checkpoint.saved, checkpoint.path
-        return -ranking.goodness(score), behind, -episodes, *tie_break
+        return -ranking.goodness(score), behind, -episodes, ranking.tie_break(checkpoint.row), *tie_break
 
     return sorted(entries, key=key)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from rltui.analysis.ranking.expression import Expression
 from rltui.analysis.ranking.metric import Metric, UnknownMetric, matches, resolve, suggestion
+from rltui.analysis.ranking.objectives import pareto_front
 from rltui.analysis.ranking.parameters import setting_of
 from rltui.analysis.ranking.rank import Ranking, value_of
 from rltui.model import NothingQualifies, Snapshot, Trial, UsageError, flattened, lookup, metrics
@@ -21,9 +22,17 @@ class _AnyCase(str):
     """A status that compares without regard to case, and equals the table's word: `status == "done"`."""
 
     __hash__ = str.__hash__
+    word = ""
+
+    @classmethod
+    def of(cls, trial: Trial) -> "_AnyCase":
+        status = cls(trial.status.value)
+        status.word = "REPLACED" if trial.replaced_by else "STOPPED" if trial.stopped_early else status
+        return status
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, str) and self.upper() == other.upper().replace("DONE", "TERMINATED")
+        words = str(self), str(self.word)
+        return isinstance(other, str) and other.upper().replace("DONE", "TERMINATED") in words
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -33,7 +42,7 @@ _FACTS: dict[str, Getter] = {
     "id": lambda trial: trial.id,
     "trial": lambda trial: trial.id,
     "experiment": lambda trial: trial.experiment.name,
-    "status": lambda trial: _AnyCase(trial.status.value),
+    "status": _AnyCase.of,
     "iteration": lambda trial: trial.iteration,
     "iter": lambda trial: trial.iteration,
     "env_steps": lambda trial: trial.env_steps,
@@ -43,8 +52,13 @@ _FACTS: dict[str, Getter] = {
 }
 _PRESENT_OR_NOT = ("error", "checkpoints", "ckpts")
 """As a filter, each of these matches the trials that have one."""
-_HEADINGS = {"ckpts": "checkpoints", "steps": "env_steps"}
-"""The table's short headings. A parameter or metric of the same name takes precedence."""
+_LAST_FACTS: dict[str, Getter] = {
+    "ckpts": _FACTS["checkpoints"],
+    "steps": _FACTS["env_steps"],
+    "name": lambda trial: trial.name,
+    "stopped_early": lambda trial: trial.stopped_early,
+}
+"""A parameter, metric or config key of the same name takes precedence over these."""
 
 
 class Fields:
@@ -89,8 +103,11 @@ class Fields:
         if found:
             choices = listing(found, 6)
             raise UsageError(f"`{name}` is the ending of several settings.", f"Choose one: {choices}.")
-        if name in _HEADINGS:
-            return _FACTS[_HEADINGS[name]]
+        if name in _LAST_FACTS:
+            return _LAST_FACTS[name]
+        if name == "pareto" and self._snapshot.objectives:
+            self.needs_every_row = True
+            return lambda trial: pareto_front(self._snapshot).get(trial.key)
         if name == "best":
             self.needs_every_row = True
             return lambda trial: value_of(trial, replace(self._ranking, scope="all")).value
@@ -143,12 +160,18 @@ def config_names(snapshot: Snapshot) -> list[str]:
 
 
 def find_trial(trials: Sequence[Trial], text: str) -> Trial:
-    """Return the trial with this id, folder name or path, or a unique ending of one of those."""
+    """Return the trial with this id, name, folder name or path, or a unique ending of one of those."""
     text = str(text).rstrip("/")  # the API may be given a number or a Path
 
     def names(trial: Trial) -> tuple[str, ...]:
         path = trial.path or ""
-        return trial.id, f"{trial.experiment.name}/{trial.id}", name_of(path or trial.id), path
+        return (
+            trial.id,
+            f"{trial.experiment.name}/{trial.id}",
+            name_of(path or trial.id),
+            path,
+            trial.name or "",
+        )
 
     found = (
         [trial for trial in trials if text in names(trial)]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rltui.formats.flatten import Flattener
-from rltui.model.config import Config, differing, lookup
+from rltui.model.config import ADDRESS, Config, differing, is_code, lookup
 from rltui.model.experiment import Experiment, Exploit, Status, Trial
 from rltui.model.history import NO_ROWS, History, history_of
 from rltui.model.metrics import TIMESTAMP
@@ -165,9 +165,12 @@ def _replacements(trials: Sequence[TrialFiles]) -> dict[str, str]:
 def _swept_names(sweep: _Sweep) -> tuple[str, ...]:
     """Return the names that Tune searched over. If those may not be all, add the keys that differ."""
     names = dict.fromkeys(name for params in sweep.searched for name in params or ())
-    if not (sweep.one_run and names):
+    complete = sweep.one_run and bool(names)
+    if sweep.computed or not complete:
         known = [config for config in sweep.configs if config]
-        names.update(dict.fromkeys(name for name in differing(known) if _is_a_choice(name, known)))
+        computed = tuple(f"{name}/" for name in sweep.computed)
+        others = [name for name in differing(known) if not complete or f"{name}/".startswith(computed)]
+        names.update(dict.fromkeys(name for name in others if _is_a_choice(name, known)))
     return tuple(names)
 
 
@@ -180,8 +183,14 @@ def _config(files: TrialFiles, exploits: tuple[Exploit, ...]) -> Config:
 
 
 def _is_a_choice(name: str, configs: Sequence[Config]) -> bool:
-    """Return False for Tune's own keys, and for reprs whose address differs in every process."""
-    return not name.startswith("__") and not any(" at 0x" in str(lookup(c, name)) for c in configs[:3])
+    """Return False for Tune's own keys, and for functions, classes and other objects."""
+    return not name.startswith("__") and not any(is_code(lookup(config, name)) for config in configs)
+
+
+def _without_address(value: str, placeholder: str) -> str:
+    """Return the text of an object that Tune chose, in a form that is the same in every process."""
+    nameless = "<lambda>" in value or " object at " in value
+    return ADDRESS.sub(f" {placeholder[:4]}" if nameless and placeholder else "", value)
 
 
 def _params(
@@ -196,13 +205,16 @@ def _params(
     current, first = {}, {}
     for name in names:
         drawn, now = searched.get(name, _ABSENT), lookup(config, name, _ABSENT)
-        if drawn == "<pickled object>" or (isinstance(drawn, list) and drawn[:1] == ["__ref_ph"]):
-            drawn = _ABSENT  # Tune's placeholder for an object
+        placeholder = str(drawn[-1]) if isinstance(drawn, list) and drawn[:1] == ["__ref_ph"] else ""
+        if placeholder or drawn == "<pickled object>":
+            drawn = _ABSENT  # Tune's stand-in for an object
         if drawn is _ABSENT and configs:
             drawn = lookup(configs[0][1], name, _ABSENT)
         # RLlib's rows can keep a default under the name that was swept, so the drawn value comes first.
         value = now if drawn is _ABSENT or ((changing or configs) and now is not _ABSENT) else drawn
-        if value is not _ABSENT:
+        if isinstance(value, str) and " at 0x" in value:
+            current[name] = _without_address(value, placeholder)
+        elif value is not _ABSENT:
             current[name] = value
             if drawn is not _ABSENT and drawn != value and drawn == drawn:
                 first[name] = drawn

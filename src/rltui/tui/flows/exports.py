@@ -6,7 +6,7 @@ from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.evaluation.snippet import python_snippet
 from rltui.export import clipboard, place
 from rltui.export.tables import strict_json
-from rltui.model import text
+from rltui.model import Checkpoint, Error, Trial, text
 from rltui.query.best import confirm
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.dialogs.text import TextDialog
@@ -51,8 +51,16 @@ async def export(screen: BaseScreen, session: Session, entry: RankedCheckpoint) 
         script = await screen.in_thread(python_snippet, entry.trial, entry.checkpoint, settings)
         await _copy_text(screen, "Python", script)
     elif key == "C":
-        config = entry.trial.config_at(entry.checkpoint)
-        await _copy_text(screen, "Config", strict_json(config, indent=2))
+        await copy_config(screen, entry.trial, entry.checkpoint)
+
+
+async def copy_config(screen: BaseScreen, trial: Trial | None, checkpoint: Checkpoint | None = None) -> None:
+    """Copy the trial's config as JSON. Under PBT, a checkpoint's may be an earlier one."""
+    if trial is None:
+        raise Error("No trial is under the cursor.", "Press 1 and choose one.")
+    if not (config := trial.config_at(checkpoint) if checkpoint else trial.config):
+        raise Error(f"No config is recorded for {trial.id}.")
+    await _copy_text(screen, f"Config of {text.printable(trial.id)}", strict_json(dict(config), indent=2))
 
 
 async def copy_path(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:

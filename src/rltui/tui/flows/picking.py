@@ -2,7 +2,7 @@
 
 import asyncio
 
-from rltui.analysis.pick.picker import NoneScored, Pick
+from rltui.analysis.pick.picker import NoneSaved, NoneScored, Pick
 from rltui.analysis.ranking.rank import Undecided
 from rltui.model import Error
 from rltui.query.best import stored_results_of
@@ -14,6 +14,7 @@ from rltui.tui.state.view import View
 WAITING = "Waiting until every checkpoint is read."
 _ADVICE_AS_KEYS: dict[type[Error], str] = {
     Undecided: "Press m to choose a metric and a mode.",
+    NoneSaved: "Press C on a trial to copy its config.",
     NoneScored: "Press 2 to list them, or E to race them.",
 }
 

@@ -47,6 +47,7 @@ class MainScreen(BaseScreen):
 
     BINDINGS = (
         bindings("best leader_best race versus follow evaluation_settings save reload next_pane enlarge back")
+        + bindings("copy_config")
         + bindings("copy evaluate watch", through="use_checkpoint")
         + bindings(" ".join(TABS), through="tab")
     )
@@ -189,6 +190,17 @@ class MainScreen(BaseScreen):
 
         flows: dict[str, CheckpointFlow] = {"export": export, "copy": copy_path, "evaluate": evaluate}
         self.start_flow(MainScreen._with_checkpoint, flows.get(name, watch))
+
+    async def _copy_config(self) -> None:
+        from rltui.tui.flows.exports import copy_config
+
+        # The cursor follows the leader until the load ends, and a config may be only in the state.
+        await self.before_next_key(self.session.wait_for_load(), picking.WAITING)
+        entry = self.tab.table.item if isinstance(self.tab, CheckpointsTab) else None
+        await copy_config(self, entry.trial if entry else self.tab.trial, entry.checkpoint if entry else None)
+
+    def action_copy_config(self) -> None:
+        self.start_flow(MainScreen._copy_config)
 
     async def _race(self, *, versus: bool = False) -> None:
         from rltui.tui.flows.evaluations import race

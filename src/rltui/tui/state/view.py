@@ -51,7 +51,7 @@ class TrialTable:
 
     @cached_property
     def columns(self) -> Sequence[TrialColumn]:
-        return trial_columns(self.snapshot.trials, self.ranking, self.name)
+        return trial_columns(self.snapshot, self.snapshot.trials, self.ranking, self.name)
 
 
 @dataclass(frozen=True)

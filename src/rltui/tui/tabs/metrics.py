@@ -15,7 +15,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from rltui.analysis.ranking.metric import named
-from rltui.analysis.ranking.parameters import setting_of, short_names
+from rltui.analysis.ranking.parameters import has_setting, setting_of, short_names
 from rltui.model import Trial, flattened, metrics, text
 from rltui.query.logs import end_of, log_files
 from rltui.tui.actions import bindings, footer
@@ -27,7 +27,7 @@ from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.chart.curves import parameter_chart
+from rltui.views.chart.curves import Point, parameter_chart
 from rltui.views.glyphs import sparkline
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 
@@ -163,9 +163,9 @@ class MetricsTab(ChartTab):
 
         view = self.session.view
         points = [
-            (setting_of(entry.trial, key.name), entry.value)
+            Point(setting_of(entry.trial, key.name), entry.value, entry.trial.stopped_early)
             for entry in view.ranked_trials
-            if entry.value is not None and math.isfinite(entry.value)
+            if entry.value is not None and math.isfinite(entry.value) and has_setting(entry.trial, key.name)
         ]
         spec = parameter_chart(short_names([key.name])[key.name], points, view.table.ranking.metric)
         if spec is not None:

@@ -52,6 +52,8 @@ class TrialsTab(ChartTab):
     def footer(self) -> Mapping[str, str]:
         actions = "choose best copy evaluate race filter metric mark sort columns axis enlarge save"
         actions = actions.replace("race", "race follow") if self.session.snapshot.live else actions
+        if self.session.loading is None and not any(t.checkpoint_count for t in self.session.view.trials):
+            actions = actions.replace("best copy evaluate race", "copy_config")
         return footer(actions, choose="open" if self.is_narrow else "checkpoints")
 
     def before_showing(self) -> None:
@@ -198,6 +200,8 @@ class TrialsTab(ChartTab):
         if any(experiment.notes for experiment in snapshot.experiments):
             return "this source has limits: see Doctor"
         metric = view.table.ranking.metric
+        if objectives := view.table.ranking.objectives:
+            return f"ranked by 1 of {len(objectives)} objectives · ◆ Pareto front"
         if view.table.ranking.mode_is_implied and metric and metric.name not in metrics.RETURN:
             return "direction taken from the metric's name"
         return ""

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from rltui.analysis.compare.budget import positions, shared_axis
+from rltui.analysis.compare.conditions import applicable
 from rltui.analysis.compare.importance import Importance, importance
 from rltui.analysis.compare.seed_statistics import MIN_SEEDS_FOR_INTERVAL
 from rltui.analysis.compare.seeds import Grouping, Seed, SeedGroup, band, group_seeds
@@ -13,7 +15,7 @@ from rltui.analysis.ranking.rank import Ranking
 from rltui.model import Trial, text
 from rltui.model.metrics import Axis
 from rltui.query.answers import ranking_fields
-from rltui.views.chart.curves import parameter_chart
+from rltui.views.chart.curves import Point, parameter_chart
 from rltui.views.chart.spec import ChartSpec, Curve
 
 _MAX_CURVES = 8
@@ -86,6 +88,11 @@ class Comparison:
             yield "These trials ran in different environments, so their values are not comparable."
         if budget and budget.exceeded:
             yield f"Some trials trained for longer, but all are compared at {at}."
+        if stopped := sum(group.stopped for group in groups):
+            yield (
+                f"The scheduler stopped {text.plural(stopped, 'trial')} before {at}. "
+                "They rank by how far they got, and then by their value there."
+            )
         if between := sum(seed.interpolated for seed in seeds):
             yield f"Interpolated the value of {text.plural(between, 'trial')} with no result at {at}."
         if budget and (short := sum(seed.outcome == "short" for seed in seeds)):
@@ -121,7 +128,7 @@ def compare(
     grouping = group_seeds(trials, ranking, group_by, budget)
     seeds = [seed for group in grouping.groups for seed in group.seeds]
     comparable = grouping.independent and not grouping.mixed_envs
-    found = importance(seeds, ranking) if comparable else Importance()
+    found = importance(seeds, ranking, grouping.budget) if comparable else Importance()
     labels, colours = _labels(grouping.groups), _colours(grouping.groups)
     shared = shared_axis(trials, axis)
     curves = (_curve(*each, ranking, shared) for each in zip(grouping.groups, labels, colours, strict=True))
@@ -142,6 +149,7 @@ def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[
                 "params": dict(group.params),
                 "trials": [seed.trial.id for seed in group.seeds],
                 "values": [seed.value for seed in group.seeds],
+                "reached": [None if seed.value is None else seed.reached for seed in group.seeds],
                 "n": len(group.values),
                 "failed": group.failed,
                 "mean": group.mean,
@@ -158,10 +166,14 @@ def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[
 
 def _parameter_charts(seeds: Sequence[Seed], found: Importance, ranking: Ranking) -> dict[str, ChartSpec]:
     labels = short_names(list(seeds[0].settings))
-    charts = {}
+    ranges = seeds[0].trial.experiment.ranges
+    charts, applies = {}, applicable(seeds)
     for name in dict.fromkeys([*found.shares, *labels]):
-        points = [(seed.settings[name], seed.value) for seed in seeds if seed.value is not None]
-        if chart := parameter_chart(labels[name], points, ranking.metric):
+        own = compress(seeds, applies[name])
+        points = [
+            Point(s.settings[name], s.value, s.outcome == "stopped") for s in own if s.value is not None
+        ]
+        if chart := parameter_chart(labels[name], points, ranking.metric, ranges.get(name)):
             charts[name] = chart
     return charts
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric, family, named
+from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric, family, named, own_metrics
 from rltui.analysis.ranking.rank import Ranking
 from rltui.analysis.rllib_config import is_offline
 from rltui.model import Row, Trial, lookup, metrics, text
@@ -90,7 +90,7 @@ def _episodes(trial: Trial, ranking: Ranking) -> Iterator[FigureGroup]:
         yield FigureGroup("return", figures)
     yield FigureGroup("eval", _headline(trial, LOGGED_EVALUATION, "max"))
     lengths = family(metrics.LENGTH, known)
-    episodes = returns.episodes(returns.newest(trial.history)) if returns else None
+    episodes = returns.episodes(returns.newest(trial.history), trial.config) if returns else None
     counted = [] if episodes is None else [Figure("episodes", str(episodes))]
     yield FigureGroup("length", [*(_headline(trial, lengths)[:1] if lengths else ()), *counted])
     metric = ranking.metric
@@ -145,7 +145,7 @@ def _buffer(trial: Trial) -> FigureGroup:
 
 
 def _own_metrics(trial: Trial, ranking: Ranking) -> Iterator[FigureGroup]:
-    names = [n for n in trial.history.names if n not in metrics.BOOKKEEPING and not n.startswith("perf/")]
+    names = own_metrics(list(trial.history.names))
     ranked = ranking.metric
     if ranked is not None:
         yield FigureGroup(ranked.label, _headline(trial, ranked, ranking.mode))

@@ -22,7 +22,7 @@ _EXCEPTION_LIMIT = 240
 
 
 def panel_title(trial: Trial, name: str) -> str:
-    parts = [name]
+    parts = [name, *([text.printable(trial.name)] if trial.name and trial.id not in trial.name else [])]
     if trial.iteration is not None:
         parts.append(f"iteration {trial.iteration}")
     if trial.updated is not None:
@@ -81,7 +81,12 @@ def _status_groups(trial: Trial) -> Iterator[FigureGroup]:
     if trial.problems:
         problem = trial.problems[0]
         yield sentence("file", f"{problem.path.rpartition('/')[2]}: {problem.cause}", "warning")
-    if trial.status is Status.INTERRUPTED:
+    if trial.replaced_by:
+        yield sentence("replaced", f"Tune started it again from scratch as {trial.replaced_by}.", "muted")
+    elif trial.stopped_early:
+        how_far = f"iteration {trial.iteration} of {trial.stopped_before}"
+        yield sentence("stopped", f"The scheduler stopped it at {how_far}.", "muted")
+    elif trial.status is Status.INTERRUPTED:
         yield sentence("stopped", "The training script exited before this trial finished.", "warning")
     if not len(trial.history):
         started = start_time(trial.experiment, [trial])

@@ -72,7 +72,7 @@ def checkpoint_groups(
     checkpoint, groups = entry.checkpoint, []
     value = training.metric.of(checkpoint.row) if training.metric else None
     if training.metric is not None and value is not None:
-        episodes = training.metric.episodes(checkpoint.row)
+        episodes = training.metric.episodes(checkpoint.row, entry.trial.config)
         behind = [] if episodes is None else [Figure("", f"over {text.plural(episodes, 'episode')}", "muted")]
         groups.append(FigureGroup(training.metric.label, [Figure("", text.number(value), "bold"), *behind]))
     elif not (ranking.by_play and entry.played):
@@ -107,8 +107,12 @@ def _score_columns(entries: Sequence[RankedCheckpoint], ranking: Ranking) -> Ite
     if metric is not None and not ranking.by_play:
         value, cell = partial(_value, metric), partial(_value_cell, metric)
         yield Column("value", text.printable(metric.label), value, cell, True, ESSENTIAL, widest=20)
-        if any(metric.episodes(entry.checkpoint.row) is not None for entry in entries):
-            yield Column("episodes", "episodes", lambda e: metric.episodes(e.checkpoint.row), None, True, 80)
+
+        def episodes(entry: RankedCheckpoint) -> int | None:
+            return metric.episodes(entry.checkpoint.row, entry.trial.config)
+
+        if any(episodes(entry) is not None for entry in entries):
+            yield Column("episodes", "episodes", episodes, numeric=True, priority=80)
     logged = partial(_value, LOGGED_EVALUATION)
     if not (metric and metric.is_evaluation) and any(logged(entry) is not None for entry in entries):
         yield Column("eval", "eval", logged, numeric=True, priority=70)

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from rich.segment import Segment, SegmentLines
 from rich.text import Text
 
-from rltui.analysis.compare.seeds import SeedGroup
+from rltui.analysis.compare.seeds import Seed, SeedGroup, furthest_of
 from rltui.analysis.ranking.parameters import is_number, short_names
 from rltui.model import text
 from rltui.views.chart.layout import draw
@@ -38,6 +38,7 @@ def group_columns(comparison: Comparison) -> list[GroupColumn]:
         "failed", "failed", lambda g: g.failed, numeric=True, priority=95, tone="bad"
     )
     failures = [replace(failed, shown=lambda n: str(n or ""))] if any(g.failed for g in groups) else []
+    failures += _stop_columns(comparison)
     value: GroupColumn = Column("iqm", "IQM", lambda g: g.iqm, numeric=True, priority=ESSENTIAL, tone="bold")
     if not comparison.has_repeats:
         trial: GroupColumn = Column("trial", "trial", lambda g: g.seeds[0].trial.id, priority=ESSENTIAL)
@@ -58,6 +59,19 @@ def group_columns(comparison: Comparison) -> list[GroupColumn]:
     ]
 
 
+def _stop_columns(comparison: Comparison) -> list[GroupColumn]:
+    budget = comparison.grouping.budget
+    if budget is None or not any(group.stopped for group in comparison.groups):
+        return []
+    title = "steps" if budget.axis == "env steps" else "iter"
+    title = f"mean {title}" if comparison.has_repeats else title
+    reached: GroupColumn = Column(
+        "reached", title, lambda g: g.reached or None, None, True, 98, shown=text.count
+    )
+    stopped: GroupColumn = Column("stopped", "stopped", lambda g: g.stopped, numeric=True, priority=85)
+    return [stopped, reached] if comparison.has_repeats else [reached]
+
+
 def importance_bars(comparison: Comparison, width: int, palette: Palette) -> list[Text]:
     shares = comparison.importance.shares
     names = {name: shortened(short, max(width // 2, 1)) for name, short in short_names(list(shares)).items()}
@@ -69,6 +83,9 @@ def importance_bars(comparison: Comparison, width: int, palette: Palette) -> lis
         bar = "█" * whole + _EIGHTHS[part].strip()
         label = f"{set_cell_size(names[name], room)} {share:4.0%}  "
         lines.append(Text.assemble(label, (bar, palette.accent)))
+        if trials := comparison.importance.conditional.get(name):
+            lines[-1].append(f"{' ' if bar else ''}in the {trials} trials that use it", palette.muted)
+            lines[-1].truncate(width, overflow="ellipsis")
     return lines
 
 
@@ -131,11 +148,18 @@ def _swatch(comparison: Comparison) -> GroupColumn:
 
 
 def _param(groups: tuple[SeedGroup, ...], name: str, title: str, place: int) -> GroupColumn:
-    numeric = all(is_number(group.params[name]) for group in groups)
+    numeric = all(is_number(group.params[name]) or group.params[name] is None for group in groups)
     priority = max(99 - 10 * place, 45)
     return Column(f"param:{name}", title, lambda g: g.params[name], numeric=numeric, priority=priority)
 
 
 def _seeds(group: SeedGroup) -> Cell:
-    shown = (s.outcome if s.failed and s.value is None else text.number(s.value) for s in group.seeds)
-    return Cell("  ".join(shown), "muted")
+    furthest = {seed.trial for seed in furthest_of(group.seeds)}
+
+    def shown(seed: Seed) -> str:
+        left_behind = seed.outcome == "stopped" and seed.trial not in furthest
+        return (
+            seed.outcome if left_behind or (seed.failed and seed.value is None) else text.number(seed.value)
+        )
+
+    return Cell("  ".join(map(shown, group.seeds)), "muted")

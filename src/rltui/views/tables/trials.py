@@ -1,5 +1,6 @@
 """The columns of the trial table."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -10,12 +11,14 @@ from weakref import WeakKeyDictionary
 from rltui.analysis.activity.progress import is_stalled, progress
 from rltui.analysis.activity.tracebacks import exception_line
 from rltui.analysis.ranking.environments import environment_names
-from rltui.analysis.ranking.parameters import short_names
+from rltui.analysis.ranking.metric import named, own_metrics
+from rltui.analysis.ranking.objectives import pareto_front
+from rltui.analysis.ranking.parameters import setting_of, short_names, shown_settings
 from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
 from rltui.analysis.ranking.selection import Getter
-from rltui.model import History, Status, Trial, text
+from rltui.model import History, Snapshot, Status, Trial, metrics, text
 from rltui.model.text import count
-from rltui.views.glyphs import STATUS_CELLS, meter, sparkline
+from rltui.views.glyphs import REPLACED, STATUS_CELLS, STOPPED, meter, sparkline, status_cell, status_kind
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column, Tone, plain_cell
 
 TrialColumn = Column[RankedTrial]
@@ -24,6 +27,8 @@ Value = TypeVar("Value")
 
 _CACHE: WeakKeyDictionary[History, dict[Hashable, object]] = WeakKeyDictionary()
 _TREND_WIDTH = 12
+_NAME_WIDTH = 22
+_MOST_OWN_METRICS = 4
 
 
 def shortener(trials: Sequence[Trial]) -> Callable[[Trial], str]:
@@ -34,18 +39,21 @@ def shortener(trials: Sequence[Trial]) -> Callable[[Trial], str]:
 
 
 def trial_columns(
+    snapshot: Snapshot,
     trials: Sequence[Trial],
     ranking: Ranking,
     name: Callable[[Trial], str] | None = None,
     *,
     curves: bool = True,
+    whole_names: bool = False,
 ) -> list[TrialColumn]:
     """Return the columns worth showing for these trials. `curves` adds those that need whole histories."""
     name = name or (lambda trial: text.printable(trial.id))
-    named: TrialColumn = Column("trial", "trial", lambda e: e.trial.id, lambda e: Cell(name(e.trial)))
+    ids: TrialColumn = Column("trial", "trial", lambda e: e.trial.id, lambda e: Cell(name(e.trial)))
     columns: list[TrialColumn] = [
-        *experiment_column(trials),
-        replace(named, priority=ESSENTIAL, widest=32, keeps_end=True),
+        *experiment_column(trials, whole=whole_names),
+        replace(ids, priority=ESSENTIAL, widest=32, keeps_end=True),
+        *_name_column(trials, whole=whole_names),
         Column("status", "status", lambda e: e.trial.status.value, _status, priority=95),
         *_param_columns(trials),
         Column("iteration", "iter", lambda e: e.trial.iteration, numeric=True, priority=85),
@@ -55,7 +63,8 @@ def trial_columns(
     if ranking.metric is not None:
         title = text.printable(ranking.metric.label)
         columns.append(Column("value", title, lambda e: e.value, _value, True, ESSENTIAL, 20))
-        columns += _curve_columns(ranking) if curves else []
+    columns += _other_metric_columns(snapshot, ranking)
+    columns += _curve_columns(ranking) if curves and ranking.metric else []
     columns.append(Column("checkpoints", "ckpts", lambda e: e.trial.checkpoint_count, _checkpoints, True, 45))
     live = any(trial.status.unfinished for trial in trials)
     if any(trial.stop for trial in trials):
@@ -67,11 +76,76 @@ def trial_columns(
     return columns
 
 
-def experiment_column(trials: Iterable[Trial]) -> list[Column[Any]]:
+def experiment_column(trials: Iterable[Trial], *, whole: bool = False) -> list[Column[Any]]:
     """Return a column of experiment names if the trials come from several, for rows that have a `trial`."""
-    if len({trial.experiment.path for trial in trials}) < 2:
+    names = {trial.experiment.path: trial.experiment.name for trial in trials}
+    if len(names) < 2:
         return []
-    return [Column("experiment", "experiment", lambda e: e.trial.experiment.name, priority=75, widest=22)]
+    if len(set(names.values())) < len(names):
+        shared = len(_shared_start(list(names)).rpartition("/")[0])
+        names = {path: path[shared:].lstrip("/") for path in names}
+    labels = dict(zip(names, _told_apart(list(names.values()), whole), strict=True))
+
+    def cell(entry: Any) -> Cell:
+        return Cell(labels[entry.trial.experiment.path])
+
+    return [Column("experiment", "experiment", lambda e: e.trial.experiment.name, cell, False, 75, 200)]
+
+
+def _name_column(trials: Sequence[Trial], *, whole: bool) -> list[TrialColumn]:
+    names = list({trial.name for trial in trials if trial.name})
+    if not names:
+        return []
+    labels = dict(zip(names, _told_apart(names, whole), strict=True))
+    # A name that only repeats the id, or that all trials share, is the first thing to make room.
+    says_more = len(names) > 1 and any(trial.name and trial.id not in trial.name for trial in trials)
+    priority = 82 if says_more else 15
+    return [
+        Column("name", "name", lambda e: e.trial.name, None, False, priority, 200, shown=labels.__getitem__)
+    ]
+
+
+def _shared_start(names: Sequence[str]) -> str:
+    return os.path.commonprefix(names)  # noqa: RUF071, since these are not all paths
+
+
+def _told_apart(names: Sequence[str], whole: bool) -> list[str]:
+    """Shorten long names to a column's width, and keep the part in which they differ."""
+    names = list(map(text.printable, names))
+    if whole or (longest := max(map(len, names))) <= _NAME_WIDTH:
+        return list(names)
+    shared = min(len(_shared_start(names)), longest - _NAME_WIDTH + 1)
+    names = [f"…{name[shared:]}" if shared > 1 else name for name in names]
+    for start in (_NAME_WIDTH - 1, _NAME_WIDTH // 2, 0):
+        end = _NAME_WIDTH - 1 - start
+        cut = [n if len(n) <= _NAME_WIDTH else f"{n[:start]}…{n[len(n) - end :]}" for n in names]
+        if len(set(cut)) == len(set(names)):
+            break
+    return cut
+
+
+def _other_metric_columns(snapshot: Snapshot, ranking: Ranking) -> list[TrialColumn]:
+    """Return the other objectives with the Pareto front, or the user's metrics if Tune recorded none."""
+    names, known = [name for name, _ in snapshot.objectives], snapshot.metric_names
+    is_rl = any(
+        name in metrics.RETURN or name.startswith(("env_runners/", "info/", "learner")) for name in known
+    )
+    if not (names or is_rl or any(experiment.metric for experiment in snapshot.experiments)):
+        names = [name for name in own_metrics(known) if name not in snapshot.param_names][:_MOST_OWN_METRICS]
+    ranked = ranking.metric.name if ranking.metric else None
+    titles = short_names(names)
+    first = 97 if snapshot.objectives or ranked is None else 66
+    others = enumerate(name for name in names if name != ranked)
+    columns = [_metric_column(name, titles[name], first - 5 * at) for at, name in others]
+    if front := pareto_front(snapshot):
+        mark: TrialColumn = Column("pareto", "front", lambda e: front.get(e.trial.key), priority=96)
+        columns.append(replace(mark, shown=lambda on_it: "◆" if on_it else "", tone="accent"))
+    return columns
+
+
+def _metric_column(name: str, title: str, priority: int) -> TrialColumn:
+    last = Ranking(named(name), None)
+    return Column(f"metric:{name}", title, lambda e: value_of(e.trial, last).value, None, True, priority, 20)
 
 
 def added_column(name: str, getter: Getter, all_added: Sequence[str]) -> TrialColumn:
@@ -91,9 +165,9 @@ def by_environment(ranked: Sequence[RankedTrial]) -> list[RankedTrial]:
 
 
 def status_counts(trials: Sequence[Trial]) -> list[Cell]:
-    counts = Counter(trial.status for trial in trials)
-    cells = ((STATUS_CELLS[status], counts[status]) for status in STATUS_CELLS if counts[status])
-    return [Cell(f"{cell.text[0]} {amount}{cell.text[1:]}", cell.tone) for cell, amount in cells]
+    counts = Counter(map(status_kind, trials))
+    kinds = [kind for kind in (*STATUS_CELLS.values(), STOPPED, REPLACED) if counts[kind]]
+    return [Cell(f"{kind.text[0]} {counts[kind]}{kind.text[1:]}", kind.tone) for kind in kinds]
 
 
 def ranking_label(ranking: Ranking, *, scope: bool = True, full: bool = False) -> str:
@@ -110,21 +184,20 @@ def age(trial: Trial) -> float | None:
 
 
 def _param_columns(trials: Sequence[Trial]) -> list[TrialColumn]:
-    names = list(dict.fromkeys(name for trial in trials for name in trial.params))
+    names = shown_settings(trials)
     titles = short_names(names)
     columns = []
     if "env" not in names and len({trial.env for trial in trials} - {None}) > 1:
         columns.append(Column[RankedTrial]("env", "env", lambda e: e.trial.env, priority=88, widest=20))
     for at, name in enumerate(names):
-        sample = [trial.params[name] for trial in trials[:50] if name in trial.params]
-        numeric = all(isinstance(value, (int, float)) for value in sample)
+        numeric = all(isinstance(setting_of(trial, name), (int, float, type(None))) for trial in trials[:50])
         columns.append(_param_column(name, titles[name], numeric, priority=max(80 - 6 * at, 30)))
     return columns
 
 
 def _param_column(name: str, title: str, numeric: bool, priority: int) -> TrialColumn:
     def value(entry: RankedTrial) -> Any:
-        return entry.trial.params.get(name)
+        return setting_of(entry.trial, name)
 
     def cell(entry: RankedTrial) -> Cell:
         if name in entry.trial.first_params:
@@ -172,7 +245,7 @@ def _cached(trial: Trial, key: Hashable, work: Callable[[], Value]) -> Value | N
 def _status(entry: RankedTrial) -> Cell:
     if is_stalled(entry.trial, time.time()):
         return Cell("● stalled", "warning")
-    return STATUS_CELLS[entry.trial.status]
+    return status_cell(entry.trial)
 
 
 def _value(entry: RankedTrial) -> Cell:
