@@ -16,7 +16,7 @@ CLUSTER = "--cpus --gpus --memory"
 EXPORTS = "--link --copy --format"
 FLAGS = {
     "browse": f"{RANKING} --scope {TWO_STEP} {CLUSTER}",
-    "best": f"{RANKING} {TWO_STEP} --latest --strict {EXPORTS} --json",
+    "best": f"{RANKING} {TWO_STEP} --latest --config --strict {EXPORTS} --json",
     "ls": f"{RANKING} --scope --columns --limit --csv --markdown --json",
     "checkpoints": f"{RANKING} {TWO_STEP} --limit --beyond --json",
     "show": f"{RANKING} --scope --all --config --json",
@@ -33,9 +33,10 @@ FLAGS = {
     "completion": "",
 }
 TRIAL = "id experiment path status iteration env_steps value params checkpoints error"
+TRIAL += " name stopped_early replaced_by pareto"
 CHECKPOINT = "path experiment trial iteration value evidence"
 NEED = "id buffer_bytes total_bytes basis capacity stored_steps observation_bytes ram_trend"
-GROUP = "params trials values n failed mean iqm low high"
+GROUP = "params trials values reached n failed mean iqm low high"
 KEYWORDS = "trial=None, where=None, trial_metric=None, trial_mode=None, trial_scope=None"
 
 
@@ -55,7 +56,7 @@ def test_commands_and_flags():
 @pytest.mark.parametrize(
     ("command", "fields", "entries", "entry_fields"),
     [
-        ("ls", "metric mode scope", "trials", TRIAL),
+        ("ls", "metric mode scope objectives", "trials", TRIAL),
         ("checkpoints", "metric mode", "checkpoints", f"{CHECKPOINT} size"),
         ("best", f"metric mode {CHECKPOINT}", "", ""),
         ("show", f"{TRIAL} metrics", "", ""),
@@ -87,6 +88,10 @@ def test_python_names():
         (rltui.Experiment.trials, "self, metric=None, mode=None, *, scope='last', trial=None, where=None"),
         (rltui.Experiment.checkpoints, f"self, metric=None, mode=None, *, {KEYWORDS}"),
         (rltui.Experiment.best_checkpoint, f"self, metric=None, mode=None, *, {KEYWORDS}, latest=False"),
+        (
+            rltui.Experiment.best_config,
+            "self, metric=None, mode=None, *, scope='last', trial=None, where=None",
+        ),
         (rltui.Experiment.history, "self, *, trial=None, where=None"),
         (
             rltui.evaluate,

@@ -56,10 +56,11 @@ def test_noise_is_called_noise(seed):
 def test_too_few_trials_get_a_warning(amount):
     comparison = compare(searched(lambda gamma, **_: gamma, amount), HIGHEST)
     assert any(warning.startswith("Too few trials") for warning in comparison.warnings)
+    assert comparison.importance.shares == {}
 
 
 def test_equal_results_give_no_share():
-    assert compare(seeded(a=[1, 1], b=[1, 1]), HIGHEST).importance.shares == {"choice": 0}
+    assert compare(seeded(a=[1] * 5, b=[1] * 5), HIGHEST).importance.shares == {"choice": 0}
 
 
 def test_each_parameter_gets_the_axis_it_was_sampled_on():
@@ -89,7 +90,7 @@ def refitted(bases, target):
     return max(1 - min(errors) / ((target**2).sum() * (size / (size - 1)) ** 2), 0.0)
 
 
-@pytest.mark.parametrize(("trials", "parameters"), [(4, 1), (12, 3), (15, 20), (200, 12)])
+@pytest.mark.parametrize(("trials", "parameters"), [(10, 1), (15, 3), (100, 20), (200, 12)])
 def test_the_shares_equal_those_from_refitting_without_each_parameter(trials, parameters):
     numbers = np.random.default_rng(trials)
     settings = numbers.random((parameters, trials))

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from rltui.analysis.pick.candidates import Candidates, Rule
 from rltui.analysis.ranking.environments import distinct_environments
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION
+from rltui.analysis.ranking.objectives import one_of_several
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, best_by_play, scored
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
 from rltui.analysis.zero_sum import RETURNS, zero_sum
@@ -82,7 +83,7 @@ def mixed_environments(trials: Sequence[Trial], ranking: Ranking) -> list[str]:
 def about_checkpoint_table(trials: Sequence[Trial], ranking: Ranking) -> list[str]:
     """Return the warnings for a ranked list of these trials' checkpoints."""
     reporting = [trial for trial in trials if len(trial.history) or trial.experiment.metric]
-    return [*mixed_environments(trials, ranking), *missing_rows(reporting)]
+    return [*mixed_environments(trials, ranking), *one_of_several(ranking), *missing_rows(reporting)]
 
 
 def missing_rows(trials: Sequence[Trial]) -> list[str]:
