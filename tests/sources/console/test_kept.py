@@ -309,7 +309,7 @@ def test_logs_beside_an_experiment_are_left_alone(kept, tmp_path):
         assert [found.path for found in snapshot_of(path).experiments] == [str(experiment)]
 
 
-@pytest.mark.parametrize("gutter", ["    ", "0: ", " 12: "])
+@pytest.mark.parametrize("gutter", ["    ", "\xa0 ", "0: ", " 12: "])
 @pytest.mark.parametrize("name", ["ray-2.61-toy", "ray-2.2-verbose3"])
 def test_an_indent_or_sruns_label_before_each_line(tmp_path, name, gutter):
     text = text_of(name)

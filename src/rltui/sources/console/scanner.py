@@ -75,7 +75,8 @@ class Scanner:
 
     def scan(self, line: str) -> list[Record]:
         """Feed a line of a saved log, where a bare carriage return also ends one, as in progress bars."""
-        return [record for part in line.split("\r") for record in self.feed(self._gutter.strip(part))]
+        parts = line.replace("\xa0", " ").split("\r")  # text copied from a web page has no-break spaces
+        return [record for part in parts for record in self.feed(self._gutter.strip(part))]
 
     def pause(self) -> list[Record]:
         """Return the records that are complete, without waiting for the next line."""

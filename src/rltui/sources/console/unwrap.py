@@ -104,16 +104,14 @@ class Gutter:
         self._labelled = False
 
     def strip(self, line: str) -> str:
-        if line[:1] not in " 0123456789":
-            self._indent = ""
-            return line
-        if label := _LABEL.match(line):
+        text = line.lstrip(" ")
+        if text[:1].isdigit() and (label := _LABEL.match(line)):
             rest = line[label.end() :]
             self._labelled = self._labelled or bool(_STARTS_AT_THE_EDGE.match(rest) or STAMP.match(rest))
             if self._labelled:
                 return rest
-        if line[:1] == " " and _STARTS_AT_THE_EDGE.match(rest := line.lstrip(" ")):
-            self._indent = line[: len(line) - len(rest)]
+        if text and (len(text) == len(line) or (text[0] in "=TRV╭" and _STARTS_AT_THE_EDGE.match(text))):
+            self._indent = line[: len(line) - len(text)]
         return line.removeprefix(self._indent)
 
 
@@ -247,7 +245,7 @@ class Unwrapper:
             return full or _DUMP_PART.search(part) is not None or part in "error.txt"
         if not part or _SPEAKER.match(part) or _OPENING.match(part) or WARNING.match(part):
             return False
-        if _ABOUT_THE_JOB.match(part):
+        if STAMP.match(head) and _ABOUT_THE_JOB.match(part):
             return False
         if _DUMP.match(head):
             is_ending = part.strip() == "This trial completed." or part.strip().startswith("Error file:")
