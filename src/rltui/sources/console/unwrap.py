@@ -10,6 +10,7 @@ _PARTS_LIMIT = 10_000
 _WIDEST_TERMINAL = 400
 _LINES_TO_SHOW_A_MARGIN = 8
 _HEAD_LENGTH = 1000
+_TAB_WIDTH = 8
 
 _SPEAKER = re.compile(
     r"\((?:(?:[^()]{0,200}\([^()]{0,200}\))?[^()]{0,200}pid=[^()]{1,80}|"
@@ -27,7 +28,13 @@ _DUMP = re.compile(
 _DUMP_END = re.compile(r"\}\.(?: ?This ?trial ?completed\.| ?Error ?file: ?.*error\.txt)?\s*$")
 _OPENING = re.compile(
     r"Trial \S|The trial \S|Result (?:for|logdir)|== Status|Current (?:time|best)|Memory usage|Using \w|"
-    r"Resources requested|Logical resource|Number of |View detailed|\+--|[╭├╰]─"
+    r"Resources requested|Logical resource|Number of |View detailed|To visualize your|\+--|[╭├╰]─|"
+    r"Training (?:started with|finished iter|completed after|errored after|saved a|on iteration|is in )"
+)
+_ABOUT_THE_JOB = re.compile(r"(?:\[\S+\] )?(?:slurmstepd\S*|srun|salloc|error): |Killed$|\S+: line \d+: ")
+_LABEL = re.compile(r" {0,4}\d{1,5}:(?: |$)")
+_STARTS_AT_THE_EDGE = re.compile(
+    r"== Status ==|Trial status: |Result for \S+:|View detailed results|╭─|Training (?:started|finished) "
 )
 RESULT_HEAD = re.compile(r"Result for (.+):$")
 _BORDER = re.compile(r"\+-[-+]*$|[╭├╰]─+[╮┤╯]?$")
@@ -87,6 +94,25 @@ class _Margin:
         spaces = len(line) - len(line.rstrip(" "))
         self._width, self._lines_to_confirm = min(self._width, spaces), max(self._lines_to_confirm - 1, 0)
         return 0 if self._lines_to_confirm else self._width
+
+
+class Gutter:
+    """Removes what stands before every line of a saved log: an indent, or the task number of `srun -l`."""
+
+    def __init__(self) -> None:
+        self._indent = ""
+        self._labelled = False
+
+    def strip(self, line: str) -> str:
+        text = line.lstrip(" ")
+        if text[:1].isdigit() and (label := _LABEL.match(line)):
+            rest = line[label.end() :]
+            self._labelled = self._labelled or bool(_STARTS_AT_THE_EDGE.match(rest) or STAMP.match(rest))
+            if self._labelled:
+                return rest
+        if text and (len(text) == len(line) or (text[0] in "=TRV╭" and _STARTS_AT_THE_EDGE.match(text))):
+            self._indent = line[: len(line) - len(text)]
+        return line.removeprefix(self._indent)
 
 
 class Unwrapper:
@@ -219,10 +245,13 @@ class Unwrapper:
             return full or _DUMP_PART.search(part) is not None or part in "error.txt"
         if not part or _SPEAKER.match(part) or _OPENING.match(part) or WARNING.match(part):
             return False
+        if STAMP.match(head) and _ABOUT_THE_JOB.match(part):
+            return False
         if _DUMP.match(head):
             is_ending = part.strip() == "This trial completed." or part.strip().startswith("Error file:")
             return is_ending and held.text.rstrip().endswith("}.")
-        if head.startswith("Current best trial"):
+        # No part of a wrapped line is wider than the one before, apart from what a tab takes.
+        if head.startswith("Current best trial") or len(part) > held.raw_width + _TAB_WIDTH:
             return False
         if RESULT_HEAD.match(head):  # a trial's name may hold a colon
             return not part.startswith(" ")
