@@ -66,7 +66,12 @@ def source_notes(snapshot: Snapshot) -> list[str]:
     noted = [experiment for experiment in snapshot.experiments if experiment.notes]
     # A folder without results, such as a stray checkpoint, says nothing about the runs beside it.
     reporting = {trial.experiment.path for trial in snapshot.trials if len(trial.history)} if noted else ()
-    return list(dict.fromkeys(n for e in noted if not reporting or e.path in reporting for n in e.notes))
+    # Each log of a folder gives the same limit with advice of its own, so only the limit is kept.
+    by_limit: dict[str, str] = {}
+    for note in (n for e in noted if not reporting or e.path in reporting for n in e.notes):
+        limit = note.partition(". ")[0]
+        by_limit[limit] = note if by_limit.get(limit, note) == note else f"{limit}."
+    return list(by_limit.values())
 
 
 def mixed_environments(trials: Sequence[Trial], ranking: Ranking) -> list[str]:

@@ -94,7 +94,7 @@ def experiment_column(trials: Iterable[Trial], *, whole: bool = False) -> list[C
 
 def _name_column(trials: Sequence[Trial], *, whole: bool) -> list[TrialColumn]:
     names = list({trial.name for trial in trials if trial.name})
-    if not names:
+    if all(trial.name in (None, trial.id) for trial in trials):
         return []
     labels = dict(zip(names, _told_apart(names, whole), strict=True))
     # A name that only repeats the id, or that all trials share, is the first thing to make room.
