@@ -215,7 +215,7 @@ class CompareTab(ChartTab):
         columns, rows = group_columns(found), found.groups
         self.table.empty = _NO_TRIALS
         self.table.show(columns, rows)
-        counted = f"{text.plural(len(rows), 'group')} · {found.basis}"
+        counted = f"{text.plural(len(rows), 'group' if found.has_repeats else 'trial')} · {found.basis}"
         set_titles(self.table, _OUTDATED if self._outdated else counted)
         self._use_charts(1)
         banded = any(curve.band for curve in found.curves.curves)
@@ -233,7 +233,9 @@ class CompareTab(ChartTab):
         self._show_notes("", lambda width: self._prose([found.verdict, *found.warnings], width))
 
     def _show_parameters(self, found: Comparison) -> None:
-        specs = list(found.parameter_charts.items())[:_GRID_LIMIT]
+        # More than one row of charts would leave a short screen no room for their axes.
+        most = 2 if self.app.size.height < SHORT else _GRID_LIMIT
+        specs = list(found.parameter_charts.items())[:most]
         self._use_charts(len(specs))
         log_y = self.session.settings.log_scale
         for pane, (name, spec) in zip(self._charts, specs, strict=False):

@@ -95,7 +95,7 @@ def parameter_chart(
     curves = [Curve(f"a trial's {metric.label}", x, y, scatter=True)]
     if any(stopped := [point.stopped_early for point in points]):
         # Their values come from less training, so they get a colour of their own, and no mean.
-        kinds = (("stopped early", stopped, 1), (metric.label, [not one for one in stopped], 0))
+        kinds = ((f"{metric.label} at the end", [not one for one in stopped], 0), ("stopped", stopped, 1))
         curves = [
             Curve(name, list(compress(x, own)), list(compress(y, own)), colour, scatter=True)
             for name, own, colour in kinds
