@@ -92,8 +92,11 @@ async def keep_examining(app: App[Any], session: Session, cluster: Mapping[str, 
 
     while True:
         snapshot, started, repeat_at = session.snapshot, time.process_time(), time.monotonic() + _LIVE_REPEAT
+        criterion = session.rule.trials
         try:
-            session.findings = await asyncio.to_thread(diagnosis.findings_for, snapshot, cluster)
+            session.findings = await asyncio.to_thread(
+                diagnosis.findings_for, snapshot, cluster, None, criterion
+            )
             severities = badges(session.findings)
             session.badges = {key: BADGES[kind] for key, kind in severities.items() if kind != "info"}
             session.memory = await asyncio.to_thread(memory.plan_memory, snapshot, cluster)
@@ -107,6 +110,8 @@ async def keep_examining(app: App[Any], session: Session, cluster: Mapping[str, 
         session.changed()
         await asyncio.sleep(min(max((time.process_time() - started) * _PAUSE_FACTOR, 2), 30))
         while session.snapshot is snapshot and not (snapshot.live and time.monotonic() > repeat_at):
+            if session.rule.trials != criterion:
+                break
             await asyncio.sleep(1)
 
 
