@@ -24,7 +24,7 @@ FLAGS = {
     "eval": f"{RANKING} {TWO_STEP} {EXPORTS} --json --top --episodes --seed --explore --max-steps --timeout "
     "--python --ignore-version --import --env --env-config --command --workers --address --no-cache --record "
     "--script --env-from --policy --score --seconds --tolerance --versus --follow",
-    "doctor": f"{CHOICE} {CLUSTER} --fail-on --json",
+    "doctor": f"{RANKING} --scope {CLUSTER} --fail-on --json",
     "memory": f"{CHOICE} {CLUSTER} --observation-bytes --json",
     "compare": f"{RANKING} --scope --group-by --budget --limit --charts --no-charts --csv --markdown --json",
     "tail": f"{RANKING} --every --only -n --lines",
