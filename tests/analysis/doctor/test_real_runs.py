@@ -30,7 +30,7 @@ def examine(path, **stated):
     ("name", "grave", "notes"),
     [
         ("healthy", [], []),
-        ("plateau", [], ["plateau", "value-function", "time-split"]),
+        ("plateau", [], ["plateau", "value-function"]),
         ("collapsed", ["diverged", "collapsed"], ["best-not-saved", "kl-spike", "entropy-collapse"]),
         ("diverged", ["diverged"], ["few-episodes"]),
         ("env_not_found", ["env-not-found"], []),

@@ -227,6 +227,72 @@ def test_idle_gpus(asked, load, idle):
     assert ("idle-gpu" in found(run)) == idle
 
 
+@pytest.mark.parametrize(
+    ("columns", "diverged"),
+    [
+        ({"accuracy": [0.2] * 3, "loss": [nan] * 3}, True),
+        ({"accuracy": [0.2, 0.3, 0.2], "loss": [nan] * 3, "val_loss": [nan] * 3}, True),
+        ({"accuracy": [0.2, 0.5, 0.7], "val_loss": [nan] * 3}, False),
+        ({"accuracy": [0.2] * 3, "test-logloss": [1, 2, inf]}, True),
+    ],
+)
+def test_a_finite_accuracy_does_not_hide_losses_that_are_nan(columns, diverged):
+    experiment = replace(EXPERIMENT, metric="accuracy", mode="max")
+    assert ("diverged" in found(trial(columns, experiment=experiment))) == diverged
+
+
+NEVER = {"episode_reward_mean": [nan] * 12, "timesteps_total": range(1000, 13_000, 1000)}
+
+
+@pytest.mark.parametrize(
+    ("columns", "config", "status", "warned"),
+    [
+        (NEVER, {}, Status.RUNNING, True),
+        (NEVER, {"num_workers": 4, "num_envs_per_worker": 8}, Status.RUNNING, False),
+        (NEVER, {"num_workers": 4, "num_envs_per_worker": 8}, Status.TERMINATED, True),
+        (NEVER, {"input": "/data", "evaluation_interval": 1}, Status.TERMINATED, False),
+        ({**NEVER, "episode_reward_mean": [1] + [nan] * 11}, {}, Status.TERMINATED, False),
+        ({**NEVER, "episodes_total": [3] * 12}, {}, Status.TERMINATED, False),
+        ({"timesteps_total": NEVER["timesteps_total"]}, {}, Status.TERMINATED, False),
+        (
+            {"env_runners/num_env_steps_sampled": [9] * 3, "num_env_steps_sampled_lifetime": [9, 18, 27]},
+            {},
+            Status.TERMINATED,
+            True,
+        ),
+    ],
+)
+def test_no_episode_ends(columns, config, status, warned):
+    assert ("no-episodes" in found(trial(columns, status=status, config={"env": "E", **config}))) == warned
+
+
+@pytest.mark.parametrize(("algorithm", "advised"), [("PPO", True), ("train_ppo", False), (None, False)])
+def test_a_checkpoint_frequency_is_advised_only_for_a_class(algorithm, advised):
+    run = trial({RETURN: [1, 9, 2]}, config={"env": "E"}, algorithm=algorithm)
+    run = replace(run, checkpoints=(Checkpoint("c3", 3, "row", run.history.row(2)),))
+    assert ("checkpoint_frequency" in found(run)["best-not-saved"].advice) == advised
+
+
+def test_notes_that_fit_most_trials_are_said_once_of_the_best():
+    def runs(seconds, slope):
+        same = {"timers/sample_time_ms": 95, "timers/learn_time_ms": 5, "time_total_s": seconds}
+        same |= {"env_runners/num_episodes": 2, "learners/p/vf_explained_var": 0}
+        columns = {name: [value] * 12 for name, value in same.items()}
+        returns = [[top + at % 2 + slope * at for at in range(12)] for top in (100, 102, 101)]
+        return [trial({**columns, RETURN: own}, id) for id, own in zip("abc", returns, strict=True)]
+
+    notes = {code: finding.trials for code, finding in found(*runs(3600, 0)).items()}
+    assert notes == dict.fromkeys(["few-episodes", "value-function", "time-split"], ("b",))
+    assert list(found(*runs(60, 10))) == ["few-episodes"]
+
+
+def test_a_trial_that_was_stopped_or_replaced_gets_no_needless_finding():
+    run = trial({RETURN: [*range(0, 200, 10), 5, 5, 5], "learners/p/entropy": [1] + [0] * 22})
+    assert list(found(run)) == ["collapsed", "entropy-collapse"]
+    assert found(replace(run, stopped_before=100)) == {}
+    assert not {"collapsed", "entropy-collapse"} & set(found(replace(run, replaced_by="b")))
+
+
 def test_only_the_last_failure_counts_and_a_retry_is_a_note():
     error = "Failure # 1 (occurred at 1)\nMemoryError\nFailure # 2 (occurred at 2)\nKeyError: 'x'\n"
     assert found(trial(status=Status.ERROR, error=error))["trial-error"].message == "KeyError: 'x'"

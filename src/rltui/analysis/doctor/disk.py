@@ -38,7 +38,7 @@ def disk_space(sweep: Sweep, context: Context) -> Symptoms:
     disk = context.disk
     if disk is None or not any(trial.checkpoints for trial in sweep.all_trials):
         return
-    failed = [t for t in sweep.all_trials if t.status is Status.ERROR and not t.replaced_by]
+    failed = [t for t in sweep.all_trials if t.status is not Status.TERMINATED and not t.replaced_by]
     failed = [trial for trial in failed if _is_out_of_space(last_failure(trial.error or ""))]
     if failed or _is_out_of_space(sweep.experiment.driver_error or ""):
         who = text.plural(len(failed), "trial") if failed else "the script"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from operator import ne
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from rltui.analysis.doctor.asha import asha_call, saving_for
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.series import goodness_series, noise
 from rltui.analysis.doctor.sweep import Sweep, grouped, has_finished, seed_margin
-from rltui.analysis.ranking.parameters import identity, short_names
+from rltui.analysis.ranking.parameters import short_names
 from rltui.model import Trial, mean, metrics, text
 
 MIN_RESULTS = 4
@@ -40,7 +41,7 @@ def hopeless(sweep: Sweep, _: Context) -> Symptoms:
     if not sweep.comparable or _has_scheduler(sweep):
         return
     levels = {trial: level for trial in _far_enough(sweep) if (level := _level(sweep, trial))}
-    configs = sweep.by_config(levels)
+    configs = sweep.by_config(list(levels))
     finished = [seeds for seeds in configs if any(map(has_finished, seeds))]
     if len(configs) < 2:
         return
@@ -119,18 +120,15 @@ def _hopeless_values(
     sweep: Sweep, configs: list[list[Trial]], best: list[Trial], behind: set[Trial]
 ) -> Iterator[_HopelessValue]:
     """Yield each value whose trials are all behind, unless the other settings could explain that."""
-    trials, ideal = [trial for seeds in configs for trial in seeds], sweep.settings[best[0]]
-
-    def differences(trial: Trial) -> int:
-        return sum(identity(value) != identity(ideal[name]) for name, value in sweep.settings[trial].items())
-
-    for name in ideal:
-        for having in grouped(trials, lambda trial: identity(sweep.settings[trial][name])):  # noqa: B023
+    trials, ideal = [trial for seeds in configs for trial in seeds], sweep.identities[best[0]]
+    neighbours = {trial for trial in behind if sum(map(ne, sweep.identities[trial], ideal)) == 1}
+    for position, name in enumerate(sweep.settings[best[0]]):
+        for having in grouped(trials, [sweep.identities[trial][position] for trial in trials]):
             value = sweep.settings[having[0]][name]
             if len(having) < 2 or value is None or not behind.issuperset(having):
                 continue
             chance = math.prod((len(behind) - at) / (len(trials) - at) for at in range(len(having)))
-            if chance < _BY_CHANCE or any(differences(trial) == 1 for trial in having):
+            if chance < _BY_CHANCE or not neighbours.isdisjoint(having):
                 yield _HopelessValue(name, value, having)
 
 
@@ -174,6 +172,6 @@ def _symptom(
             f"{saving.saved / saving.total:.0%} of this sweep ({saving.saved:,} of {saving.total:,} "
             "iterations) and kept its winner."
         )
-        advice += " It stops single seeds, even those of a good config." if best[1:] else ""
+        advice += " ASHA may also stop a good config's slower seeds." if best[1:] else ""
         evidence |= {"asha": saving.asha._asdict(), "saved_share": round(saving.saved / saving.total, 3)}
     return Symptom("hopeless", message, advice, evidence, sweep.experiment.path)

@@ -15,8 +15,9 @@ from rltui.model import Range, Trial, mean, metrics, text
 
 EDGE = 0.15
 MIN_TRIALS = 8
-TREND = 2.5
+TREND = 2.0
 """How many standard errors of rank correlation make a trend."""
+NEAR_TREND = 1.25
 LAST_STEP = 0.1
 """The share of a grid's whole gain that its last step must bring."""
 
@@ -32,15 +33,16 @@ class _Edge(NamedTuple):
 def range_edge(sweep: Sweep, _: Context) -> Symptoms:
     if not sweep.comparable:
         return
-    names = short_names(list(sweep.settings[sweep.trials[0]]))
-    for name, label in names.items():
+    configs = sweep.by_config([trial for trial in sweep.trials if has_finished(trial)])
+    configs.sort(key=lambda seeds: -mean([sweep.goodness[trial] for trial in seeds]))
+    for name, label in short_names(list(sweep.settings[sweep.trials[0]])).items():
         values = {t: value for t in sweep.trials if is_number(value := sweep.settings[t][name])}
         bounds = sweep.experiment.ranges.get(name)
         # A running sweep may not have reached the end of its grid, and longer training is usually better.
         if len(set(values.values())) < 3 or (sweep.experiment.live and not bounds) or _LENGTH.search(name):
             continue
         span = bounds or Range(min(values.values()), max(values.values()))
-        line = [] if bounds else _line_through_best(sweep, name, values)
+        line = [] if bounds else _line_through_best(sweep, configs, name, values)
         edge = _end_of_grid(sweep, values, line) if len(line) >= 3 else _end_of_samples(sweep, values, bounds)
         if edge and _can_widen(span, upper=edge.upper):
             yield _symptom(sweep, name, label, span, edge), edge.trials
@@ -53,15 +55,19 @@ def _can_widen(span: Range, *, upper: bool) -> bool:
     return span.low != 0 and not (span.low == 1 and isinstance(span.low, int))
 
 
-def _line_through_best(sweep: Sweep, name: str, values: dict[Trial, float]) -> list[list[Trial]]:
-    """Return the seeds of the best config and of those that differ from it only here, in order of value."""
-    configs = sweep.by_config(trial for trial in values if has_finished(trial))
-    if not configs:
+def _line_through_best(
+    sweep: Sweep, configs: list[list[Trial]], name: str, values: dict[Trial, float]
+) -> list[list[Trial]]:
+    """Return the first config and those that differ from it only in this parameter, in order of value."""
+    if not configs or configs[0][0] not in values:
         return []
-    best = max(configs, key=lambda seeds: mean([sweep.goodness[trial] for trial in seeds]))
-    fixed = {other: identity(value) for other, value in sweep.settings[best[0]].items() if other != name}
-    line = [c for c in configs if all(identity(sweep.settings[c[0]][n]) == v for n, v in fixed.items())]
-    return sorted(line, key=lambda seeds: values[seeds[0]])
+    best = sweep.settings[configs[0][0]]
+
+    def is_on_line(trial: Trial) -> bool:
+        others = (item for item in sweep.settings[trial].items() if item[0] != name)
+        return trial in values and all(identity(value) == identity(best[other]) for other, value in others)
+
+    return sorted((seeds for seeds in configs if is_on_line(seeds[0])), key=lambda seeds: values[seeds[0]])
 
 
 def _end_of_grid(sweep: Sweep, values: dict[Trial, float], line: list[list[Trial]]) -> _Edge | None:
@@ -107,8 +113,9 @@ def _end_of_samples(sweep: Sweep, values: dict[Trial, float], bounds: Range | No
     trials.sort(key=lambda trial: values[trial], reverse=not upper)
 
     def trend(among: list[Trial]) -> float:
-        by_value = _ranks(grouped(among, lambda trial: values[trial]))
-        by_merit = _ranks(grouped(sorted(among, key=merit), merit))
+        by_value = _ranks(grouped(among, [values[trial] for trial in among]))
+        ordered = sorted(among, key=merit)
+        by_merit = _ranks(grouped(ordered, map(merit, ordered)))
         try:
             found = correlation([by_value[t] for t in among], [by_merit[t] for t in among])
         except StatisticsError:  # one of the two is constant
@@ -119,7 +126,7 @@ def _end_of_samples(sweep: Sweep, values: dict[Trial, float], bounds: Range | No
     near = trials[-max(len(trials) // 3, min(len(trials) // 2, 10)) :]
     if len(tried) <= 6:
         near = [trial for trial in trials if values[trial] in (tried[-2:] if upper else tried[:2])]
-    is_clear = trend(trials) >= TREND and trend(near) >= TREND / 2
+    is_clear = trend(trials) >= TREND and trend(near) >= NEAR_TREND
     return _Edge(values[best], upper, [best]) if is_clear else None
 
 

@@ -1,7 +1,7 @@
 """One experiment's trials with their ranking, as the rules that compare trials see them."""
 
 import math
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -51,6 +51,11 @@ class Sweep:
         return dict(zip(self.trials, settings_of(self.trials), strict=True))
 
     @cached_property
+    def identities(self) -> dict[Trial, tuple[Hashable, ...]]:
+        """Each trial's settings as values that can be hashed and compared."""
+        return {trial: tuple(map(identity, own.values())) for trial, own in self.settings.items()}
+
+    @cached_property
     def comparable(self) -> bool:
         """Whether the ranking says which settings are better. Under PBT, trials copy each other."""
         envs = set(environment_names([trial for trial in self.trials if trial.env]).values())
@@ -68,9 +73,9 @@ class Sweep:
         chosen = [trial for trial in self.trials if self.only is None or trial.key in self.only]
         return _leader(chosen, replace(self.ranking, scope="all") if at_its_peak else self.ranking)
 
-    def by_config(self, trials: Iterable[Trial]) -> list[list[Trial]]:
+    def by_config(self, trials: Sequence[Trial]) -> list[list[Trial]]:
         """Group the trials that differ only in seed."""
-        return grouped(trials, lambda trial: tuple(map(identity, self.settings[trial].values())))
+        return grouped(trials, [self.identities[trial] for trial in trials])
 
 
 def has_finished(trial: Trial) -> bool:
@@ -78,10 +83,11 @@ def has_finished(trial: Trial) -> bool:
     return trial.status in (Status.TERMINATED, Status.UNKNOWN) and not trial.stopped_early
 
 
-def grouped(trials: Iterable[Trial], key: Callable[[Trial], Hashable]) -> list[list[Trial]]:
+def grouped(trials: Iterable[Trial], keys: Iterable[Hashable]) -> list[list[Trial]]:
+    """Group the trials whose keys are equal, in order of first appearance."""
     groups: dict[Hashable, list[Trial]] = {}
-    for trial in trials:
-        groups.setdefault(key(trial), []).append(trial)
+    for trial, key in zip(trials, keys, strict=True):
+        groups.setdefault(key, []).append(trial)
     return list(groups.values())
 
 
