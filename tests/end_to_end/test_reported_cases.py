@@ -66,7 +66,7 @@ def test_last_and_best_ever_are_both_offered_and_named(tmp_path):
     assert values(tmp_path, "--scope", "all") == [("a", 9), ("b", 5)]
     best = ask("best", tmp_path)
     assert (best["trial"], best["iteration"], best["value"]) == ("a", 2, 9)
-    assert "The leading trial, b" in best["warnings"][0]
+    assert "b leads by its last value" in run("best", tmp_path).stderr
     assert ask("best", tmp_path, "--trial-scope", "last")["value"] == 5
     assert re.search("Ranked by.*score.*max.*last", run("ls", tmp_path).stderr)
 

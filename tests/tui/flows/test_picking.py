@@ -79,7 +79,7 @@ async def test_it_says_why_the_best_is_not_in_the_leading_trial(tmp_path):
     async with opened(tmp_path) as tui:
         assert tui.ids == ["steady", "peaked"]
         await tui.press("b")
-        await tui.sees("The leading trial, steady (5), has no checkpoint as good")
+        await tui.sees("steady leads by its last value, 5, but peaked peaked at 9")
         await tui.press("B")
         assert tui.main.tab.table.item.path == str(tmp_path / "steady" / "checkpoint_000002")
 

@@ -10,7 +10,7 @@ from rltui.analysis.doctor.series import finite_series, first_reported, iteratio
 from rltui.analysis.doctor.sweep import Sweep, has_finished
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.ranking.rank import Ranking
-from rltui.analysis.rllib_config import RUNNERS, TUNE_PRODUCERS, count_of, is_offline
+from rltui.analysis.rllib_config import RUNNERS, TUNE_PRODUCERS, count_of, episode_window, is_offline
 from rltui.analysis.zero_sum import RETURNS, ZeroSum, zero_sum
 from rltui.model import Experiment, Series, Trial, metrics, text
 
@@ -182,6 +182,7 @@ def _few_episodes(trial: Trial, ranking: Ranking) -> Symptom | None:
     new_stack = trial.config.get("enable_rl_module_and_learner") or not ray_versions.is_rllib(trial)
     counters = [c for c in metrics.episodes_behind(name) if new_stack or "hist_stats" in c]
     episodes = row.finite(*(counter for counter in counters if not counter.endswith("_this_iter")))
+    episodes = episodes and max(episodes, episode_window(name, row, trial.config))
     if episodes is None or not 0 < episodes < FEW_EPISODES:
         return None
     remedy = "Run `rltui eval --top 5`" if ray_versions.is_rllib(trial) else "Evaluate on more episodes"

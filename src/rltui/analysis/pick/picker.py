@@ -30,6 +30,8 @@ class Pick(NamedTuple):
     """Reasons not to trust the pick."""
     notes: tuple[str, ...]
     """How it was chosen, and what the sources cannot show."""
+    peaked: tuple[str, ...] = ()
+    """The note that says why it is not in the leading trial, if it is not."""
 
 
 def pick_checkpoint(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule, stored: StoredResults) -> Pick:
@@ -51,7 +53,9 @@ def pick_checkpoint(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule, sto
         about_input += one_of_several(deciding, entry.checkpoint.row, trials)
     peaked = [] if rule.latest or ranking.by_play else warnings.peaked_elsewhere(entry, candidates)
     notes = (*candidates.notes, *mode_note(ranking), *warnings.source_notes(snapshot), *peaked)
-    return Pick(entry, ranking, _summary(entry, candidates), (*about_input, *about_pick), notes)
+    return Pick(
+        entry, ranking, _summary(entry, candidates), (*about_input, *about_pick), notes, tuple(peaked)
+    )
 
 
 def scored_count(ranked: Sequence[RankedCheckpoint]) -> str:

@@ -161,7 +161,11 @@ class View:
     @property
     def picks_on_screen(self) -> object:
         """What the screen shows of the picks. While it stays equal, new picks need no redraw."""
-        picks = [(pick.entry.path, pick.warnings) for pick in self._picks.values() if isinstance(pick, Pick)]
+        picks = [
+            (pick.entry.path, pick.warnings, pick.peaked)
+            for pick in self._picks.values()
+            if isinstance(pick, Pick)
+        ]
         return picks, self.table.loaded, self._filter_reminder()
 
     def warnings_for(self, entry: RankedCheckpoint) -> list[str]:
@@ -175,6 +179,11 @@ class View:
             if (pick := self.pick_within(entry.trial)).entry.path == entry.path:
                 return list(pick.warnings)
         return about_checkpoint(entry)
+
+    def notes_for(self, entry: RankedCheckpoint) -> Sequence[str]:
+        """Return why this is the best checkpoint although another trial leads, if that is so."""
+        pick = self._picks.get(False)
+        return pick.peaked if isinstance(pick, Pick) and pick.entry.path == entry.path else ()
 
     def _filter_reminder(self) -> list[str]:
         total = len(self.table.snapshot.trials)

@@ -134,7 +134,8 @@ class CheckpointsTab(ChartTab):
         if entry is None:
             return []
         view, warnings = self.session.view, self.session.picked.warnings_for(entry)
-        groups = checkpoint_groups(entry, view.checkpoint_ranking, view.curve_ranking, warnings)
+        notes = [*warnings, *self.session.picked.notes_for(entry)]
+        groups = checkpoint_groups(entry, view.checkpoint_ranking, view.curve_ranking, notes)
         return group_lines(groups, self.palette, width)
 
     def _size_of(self, path: str) -> int | None:

@@ -215,7 +215,7 @@ class CompareTab(ChartTab):
         columns, rows = group_columns(found), found.groups
         self.table.empty = _NO_TRIALS
         self.table.show(columns, rows)
-        counted = f"{text.plural(len(rows), 'group' if found.has_repeats else 'trial')} · {found.basis}"
+        counted = f"{text.plural(len(rows), 'group')} · {found.basis}"
         set_titles(self.table, _OUTDATED if self._outdated else counted)
         self._use_charts(1)
         banded = any(curve.band for curve in found.curves.curves)
