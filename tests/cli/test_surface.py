@@ -60,7 +60,7 @@ def test_commands_and_flags():
         ("checkpoints", "metric mode", "checkpoints", f"{CHECKPOINT} size"),
         ("best", f"metric mode {CHECKPOINT}", "", ""),
         ("show", f"{TRIAL} metrics", "", ""),
-        ("doctor", "", "findings", "code severity trials message evidence advice"),
+        ("doctor", "", "findings", "code severity trials message evidence advice cause remedy"),
         ("memory", "available_bytes available_from max_concurrent_trials", "trials", NEED),
         ("compare", "metric mode scope budget probability importance", "groups", GROUP),
     ],
