@@ -16,7 +16,7 @@ HEAD_BYTES = 4
 
 def decode(content: bytes) -> str:
     """Return the text of a file's content, or of its start. A cut-off last character is dropped."""
-    return _decoder(content).decode(content)
+    return decoder_for(content).decode(content)
 
 
 def read_tail(storage: Storage, path: str, size: int, limit: int) -> str:
@@ -25,7 +25,7 @@ def read_tail(storage: Storage, path: str, size: int, limit: int) -> str:
         return decode(storage.read(path))
     start = max((size - limit) // HEAD_BYTES, 1) * HEAD_BYTES  # a whole number of UTF-16 or UTF-32 units
     head = storage.read(path, 0, HEAD_BYTES)
-    decoder = _decoder(head)
+    decoder = decoder_for(head)
     decoder.decode(head)  # a byte order mark applies to the whole file
     return decoder.decode(storage.read(path, start)).split("\n", 1)[-1]
 
@@ -46,7 +46,8 @@ def is_plain_utf8(head: bytes) -> bool:
     return _encoding(head) == "utf-8"
 
 
-def _decoder(head: bytes) -> codecs.IncrementalDecoder:
+def decoder_for(head: bytes) -> codecs.IncrementalDecoder:
+    """Return a decoder for a file that starts with these bytes."""
     return codecs.getincrementaldecoder(_encoding(head))("replace")
 
 
