@@ -105,6 +105,8 @@ class Assembler:
         log_folders = [folder.path] if folder else []
         if folder and staging and staging.session:
             log_folders.append(join(join(parent_of(staging.folder), "working_dirs"), folder.name))
+        elif folder and staging:  # Ray 2.7 to 2.9 run the trial in its staged folder
+            log_folders.append(join(staging.folder, folder.name))
         return Trial(
             id=files.id,
             experiment=inputs.experiment,
