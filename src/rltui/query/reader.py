@@ -65,6 +65,10 @@ class Reader:
         self._sources.load(detail, trials, self._progress)
         self._progress(None)
 
+    def refresh(self) -> None:
+        """Read what has changed. `--trial` and `--where` keep the trials that they first chose."""
+        self._sources.refresh()
+
     def trials(self, detail: Detail = Detail.NONE) -> list[Trial]:
         """Return the trials that the question chose, with this detail read."""
         keys = self._chosen_keys
