@@ -1,9 +1,16 @@
-"""A cluster's size and where each figure came from. Ray does not record it in an experiment's folder."""
+"""A cluster's size and use, and where each figure came from."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-Origin = Literal["flag", "console log", "this machine", "this machine, if the run is local"]
+Origin = Literal[
+    "flag",
+    "monitor.log",
+    "debug_state.txt",
+    "console log",
+    "this machine",
+    "this machine, if the run is local",
+]
 
 FLAGS = {"CPU": "--cpus", "GPU": "--gpus", "memory": "--memory"}
 USABLE_SHARE = 0.9
@@ -13,6 +20,17 @@ USABLE_SHARE = 0.9
 class Supply(NamedTuple):
     amount: float
     origin: Origin
+    used: float | None = None
+    """How much is in use or reserved, if Ray's session says so."""
+    waiting: float | None = None
+    """How much the requests that Ray has not placed add up to, if its session says so."""
+    autoscales: bool = False
+    """Whether an autoscaler may add more, so that `amount` is no limit."""
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether it is this machine's size. Ray can be started with more or less than that."""
+        return self.origin.startswith("this machine")
 
     def source(self, resource: str) -> str:
         """Return the words that follow "from" in a message."""
@@ -20,6 +38,8 @@ class Supply(NamedTuple):
             return FLAGS.get(resource, "a flag")
         if self.origin == "console log":
             return "the console log"
+        if not self.is_guess:
+            return f"Ray's {self.origin}"
         if resource == "memory":
             return self.origin.replace("this machine", f"{USABLE_SHARE:.0%} of this machine's RAM")
         return self.origin

@@ -21,7 +21,7 @@ from rltui.model.text import printable_lines
 
 _COMMANDS = (
     *("browse", "best", "ls", "checkpoints", "show", "export", "eval"),
-    *("doctor", "memory", "compare", "tail", "tidy", "demo", "completion"),
+    *("doctor", "logs", "memory", "compare", "tail", "tidy", "demo", "completion"),
 )
 _OWN_OPTIONS = ("--help", "-h", "--version")
 _HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}

@@ -1,36 +1,85 @@
-"""Finds each experiment's cluster size: from the user, a console log, or this machine for a local run."""
+"""Finds each experiment's cluster size: from the user, Ray's session, a console log, or this machine."""
 
 import os
 import shutil
 import socket
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from rltui.analysis.cluster import USABLE_SHARE, Cluster, Origin, Supply
-from rltui.model import Experiment, Snapshot
+from rltui.model import Experiment, Snapshot, Trial
+from rltui.sources.ray_tune.session.cluster import read_cluster, stages_elsewhere
+from rltui.sources.ray_tune.session.folders import SessionFolder, session_folders
+from rltui.sources.ray_tune.session.processes import ProcessFinder
+from rltui.sources.ray_tune.session.sightings import local_date, sightings_of
 from rltui.storage import is_url
+
+_UNLISTED = ("node:", "accelerator_type:")  # Ray's status leaves these resources out.
+_FIRST_STATUS_SECONDS = 5  # By then Tune has asked for its first trials' resources.
 
 
 def clusters_of(snapshot: Snapshot, cluster_size: Mapping[str, float]) -> dict[str, Cluster]:
     """Return each experiment's cluster by `Experiment.path`. `cluster_size` is what the user gave."""
-    hosts: dict[str, set[str | None]] = {experiment.path: set() for experiment in snapshot.experiments}
+    by_experiment: dict[str, list[Trial]] = {}
     for trial in snapshot.trials:
-        if (row := trial.history.last) is not None:
-            hosts.setdefault(trial.experiment.path, set()).add(row.text("hostname"))
+        by_experiment.setdefault(trial.experiment.path, []).append(trial)
     logs = _logged_clusters(snapshot)
+    old_sessions = cache(lambda: list(filter(stages_elsewhere, session_folders())))
     clusters: dict[str, Cluster] = {}
     for experiment in snapshot.experiments:
-        cluster = {}
+        cluster, trials = {}, by_experiment.get(experiment.path, [])
         logged = experiment.cluster or logs.get(experiment.path, {})
-        if not logged and (origin := _local_origin(experiment, hosts[experiment.path])):
+        origin = _local_origin(experiment, trials)
+        if origin and not logged:
             cluster = {name: Supply(amount, origin) for name, amount in this_machine().items()}
         cluster |= {name: Supply(amount, "console log") for name, amount in logged.items()}
+        if experiment.session is not None:
+            cluster |= _recorded(SessionFolder(experiment.session), experiment, trials)
+        elif (
+            origin
+            and experiment.started
+            and (old := _old_session(old_sessions(), experiment.started, trials))
+        ):
+            cluster |= _recorded(old, experiment, trials)
         cluster |= {name: Supply(amount, "flag") for name, amount in cluster_size.items()}
         clusters[experiment.path] = cluster
     return clusters
+
+
+def _recorded(session: SessionFolder, experiment: Experiment, trials: Sequence[Trial]) -> Cluster:
+    """Return the cluster as it is now, or as it was at the experiment's last result. It may outlive that."""
+    times = [(experiment.started or 0) + _FIRST_STATUS_SECONDS, *(trial.updated or 0 for trial in trials)]
+    if (record := read_cluster(session, None if experiment.live else max(times))) is None:
+        return {}
+    asked = {name for trial in trials for bundle in trial.resources for name in bundle}
+    # Ray lists no resource of which the cluster has none.
+    names = {"CPU", "GPU", *record.total, *(name for name in asked if not name.startswith(_UNLISTED))}
+    return {
+        name: Supply(
+            record.total.get(name, 0),
+            record.file,
+            None if record.used is None else record.used.get(name, 0),
+            None if record.waiting is None else record.waiting.get(name, 0),
+            record.autoscales,
+        )
+        for name in names
+    }
+
+
+def _old_session(
+    sessions: Sequence[SessionFolder], started: float, trials: Sequence[Trial]
+) -> SessionFolder | None:
+    """Return the only session of Ray 2.9 or older that was up at the start, and ran the latest process."""
+    found = [one for one in sessions if one.started <= local_date(started) and started <= one.up_until]
+    sighted = ((seen, trial) for trial in trials for seen in sightings_of(trial)[-1:]) if found else ()
+    if latest := max(sighted, key=lambda pair: pair[0].date, default=None):
+        seen, trial = latest
+        if seen.date >= local_date(started):  # otherwise it ran before the experiment was restored
+            found = [one for one in found if ProcessFinder([one], {}).locate(trial, seen)]
+    return found[0] if len(found) == 1 else None
 
 
 def _logged_clusters(snapshot: Snapshot) -> dict[str, Mapping[str, float]]:
@@ -39,8 +88,8 @@ def _logged_clusters(snapshot: Snapshot) -> dict[str, Mapping[str, float]]:
     return {trial.experiment.path: by_id[trial.id] for trial in snapshot.trials if trial.id in by_id}
 
 
-def _local_origin(experiment: Experiment, hosts: set[str | None]) -> Origin | None:
-    if hosts:
+def _local_origin(experiment: Experiment, trials: Sequence[Trial]) -> Origin | None:
+    if hosts := {row.text("hostname") for trial in trials if (row := trial.history.last) is not None}:
         return "this machine" if hosts == {socket.gethostname()} else None
     # Only results name a host, and an experiment whose trials are all waiting has none yet.
     on_this_disk = not is_url(experiment.path) and os.path.isdir(experiment.path)

@@ -38,7 +38,7 @@ def plan_memory(
     limits = {name: amount for name, amount in (cluster_size or {}).items() if name != "memory"}
     requests = (request for need in needs for request in requested(need.trial).items())
     room = [int(round(limits[name] / asked, 6)) for name, asked in requests if name in limits]
-    available = min(known) if known and len(known) == len(supplies) else None
+    available = min(known, key=lambda supply: supply.amount) if 0 < len(known) == len(supplies) else None
     return Plan(tuple(needs), available, min(room, default=None))
 
 

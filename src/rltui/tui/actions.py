@@ -35,7 +35,9 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
     ),
     "Tables": (
         Action("metric", "m", "m", "Rank by another metric, mode or scope", "rank"),
-        Action("filter", "slash", "/", "Filter the trials by an expression, or search the metrics", "filter"),
+        Action(
+            "filter", "slash", "/", "Filter the trials by an expression, or search metrics or logs", "filter"
+        ),
         Action("sort", "s", "s", "Sort by a column", "sort"),
         Action("reverse", "S", "S", "Reverse the order"),
         Action("columns", "equals_sign", "=", "Add or drop a column; in Compare, a grouping", "columns"),
@@ -68,9 +70,10 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("enlarge", "z", "z", "Enlarge the pane, or shrink it again", "enlarge"),
         Action("trials", "1", "1", "Go to Trials"),
         Action("checkpoints", "2", "2", "Go to Checkpoints"),
-        Action("metrics", "3", "3", "Go to Metrics: every metric, the config, errors and logs"),
+        Action("metrics", "3", "3", "Go to Metrics: every metric, the config and errors"),
         Action("compare", "4", "4", "Go to Compare: seeds, parameters, marked trials"),
         Action("doctor", "5", "5", "Go to Doctor: what is wrong, and what to change"),
+        Action("logs", "6", "6", "Go to Logs: what the trial and its workers printed"),
         Action("back", "escape", "Esc", "Go back", "back"),
     ),
     "General": (
@@ -85,7 +88,7 @@ ACTIONS = {action.id: action for section in SECTIONS.values() for action in sect
 ACTION_OF_KEY = {key: action.id for action in ACTIONS.values() for key in action.keys.split(",")}
 MOVES = {"up": -1, "down": 1, "page_up": -1, "page_down": 1, "first": -sys.maxsize, "last": sys.maxsize}
 """How far each action moves, in rows or in pages."""
-TABS = ("trials", "checkpoints", "metrics", "compare", "doctor")
+TABS = ("trials", "checkpoints", "metrics", "compare", "doctor", "logs")
 
 
 def bindings(ids: str, through: str = "") -> list[BindingType]:

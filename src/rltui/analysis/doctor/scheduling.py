@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rltui.analysis.activity.stalls import start_time
@@ -54,9 +54,9 @@ def waiting(experiment: Experiment, trials: Sequence[Trial], context: Context) -
     started = start_time(experiment, trials)
     wait = context.now - started if experiment.live and started else None
     for request, group in groups.items():
-        # Ray can be started with more than the machine has. If an equal request ran, this one fits too.
+        # If an equal request ran, this one fits too, whatever the size seems to be.
         ran = request.totals in totals_that_ran
-        known = {name: supply for name, supply in cluster.items() if supply.origin == "flag" or not ran}
+        known = {name: s for name, s in cluster.items() if s.origin == "flag" or not (ran or s.autoscales)}
         if request.ray_error == _REFUSED:
             yield _refused(group[0]), group
         elif symptom := _too_large(group[0], request, known, wait):
@@ -79,6 +79,10 @@ def _evidence(request: _Request, cluster: Cluster, wait: float | None) -> dict[s
     if known := {name: supply for name, supply in cluster.items() if name in asked}:
         evidence["available"] = {name: supply.amount for name, supply in known.items()}
         evidence["available_from"] = ", ".join(dict.fromkeys(s.source(name) for name, s in known.items()))
+    if used := {name: supply.used for name, supply in known.items() if supply.used is not None}:
+        evidence["in_use"] = used
+    if demand := {name: supply.waiting for name, supply in known.items() if supply.waiting is not None}:
+        evidence["pending_demand"] = demand
     if wait is not None:
         evidence["waited_seconds"] = round(max(wait, 0))
     return evidence
@@ -113,6 +117,8 @@ def _too_large(trial: Trial, request: _Request, cluster: Cluster, wait: float | 
     if request.ray_error == _INSUFFICIENT:
         sentences.append(f'That is why Ray reported "{_INSUFFICIENT}".')
     advice.append("Ray starts a trial only when all of its processes fit at once.")
+    if any(supply.origin == "debug_state.txt" for _, _, supply in short):
+        advice.append("If the cluster autoscales, as under KubeRay, it may still add nodes.")
     if elsewhere := [FLAGS[name] for name, _, supply in short if "if the run" in supply.origin]:
         advice.append(f"If it ran on another cluster, pass {' and '.join(elsewhere)}.")
     message = " ".join(sentences)
@@ -183,19 +189,59 @@ def _pending(
     if asked:
         parts = breakdown(group[0], "CPU", asked["CPU"]) if "CPU" in asked else ""
         message += f" Each asks for {_request_text(request)}{f' ({parts})' if ' + ' in parts else ''}."
-    limits = [(cluster[name].amount // value, name) for name, value in asked.items() if name in cluster]
-    unknown = [FLAGS.get(name, name) for name in asked if name not in cluster]
-    if limits and min(limits)[0] >= 1:
-        fitting, name = min(limits)
-        has = f"{amount_text(name, cluster[name].amount)} (from {cluster[name].source(name)})"
-        message += f" The cluster has {has}, enough for {fitting:g} at a time."
-    if running:
-        advice = f"They are queued behind {running} running. To run more at once, request less per trial."
-    elif flags := [flag for flag in unknown if flag.startswith("--")]:
-        advice = f"Ray does not record the cluster's size. Pass {' and '.join(flags)} to check the request."
-    else:
-        advice = (
-            "The files do not show why, so check `ray status`. Ray may have been started with fewer "
-            "resources, other jobs may be using them, or no single node may have enough."
-        )
+    fitting = {name: _times(value, cluster[name].amount) for name, value in asked.items() if name in cluster}
+    # More trials running than this machine has room for show that Ray was started with more.
+    fitting = {
+        name: count for name, count in fitting.items() if count >= running or not cluster[name].is_guess
+    }
+    if fitting:
+        name = min(fitting, key=fitting.__getitem__)
+        message += _size_and_use(name, cluster[name], fitting[name], live=group[0].experiment.live)
+    advice = _why_waiting(group[0].experiment, asked, cluster, running)
     return Symptom("pending", message, advice, _evidence(request, cluster, wait), message)
+
+
+def _times(asked: float, amount: float) -> int:
+    return math.floor(round(amount / asked, 6))
+
+
+def _size_and_use(resource: str, supply: Supply, fitting: int, *, live: bool) -> str:
+    if not (fitting or supply.autoscales):
+        return ""
+    room = f"enough for {fitting} at a time" if fitting else "too few for one"
+    words = (
+        f" The cluster has {amount_text(resource, supply.amount)} (from {supply.source(resource)}), {room}."
+    )
+    if supply.used is not None:
+        demand = f"; waiting for: {amount_text(resource, supply.waiting)}" if supply.waiting else ""
+        words += f" In use{'' if live else ' then'}: {amount_text(resource, supply.used)}{demand}."
+    return words
+
+
+def _why_waiting(experiment: Experiment, asked: Mapping[str, float], cluster: Cluster, running: int) -> str:
+    supplies = [(value, cluster[name]) for name, value in asked.items() if name in cluster]
+    has_room = all(s.used is not None and _times(value, s.amount - s.used) for value, s in supplies)
+    if experiment.live and supplies and all(supply.waiting == 0 for _, supply in supplies):
+        return (
+            "No request is waiting in Ray, so they are starting up, or a limit such as `max_concurrent_trials` "
+            "holds them back. `rltui logs` shows what they have printed."
+        )
+    if any(supply.autoscales for _, supply in supplies) and not has_room:
+        return "The autoscaler may add nodes. If none comes, check its node types and `max_workers`."
+    if running:
+        return f"They are queued behind {running} running. To run more at once, request less per trial."
+    if flags := [FLAGS[name] for name in asked if name in FLAGS and name not in cluster]:
+        return (
+            "Ray records the cluster's size in its session folder, and none was found on this machine. "
+            f"Pass that as --staging, or pass {' and '.join(flags)}, to check the request."
+        )
+    if experiment.live and supplies and all(supply.waiting for _, supply in supplies):
+        if has_room:
+            return "Enough is free in total, so check in `ray status -v` that one node fits each process."
+        return "Too little is free. If these trials are not just starting, another job holds the rest."
+    if supplies and not experiment.live and all(supply.used is not None for _, supply in supplies):
+        return "The request fits the cluster, and the run ended before these trials had their turn."
+    return (
+        "The files do not show why, so check `ray status`. Ray may have been started with fewer "
+        "resources, other jobs may be using them, or no single node may have enough."
+    )

@@ -261,6 +261,7 @@ def _tab_class(name: str) -> type[Tab]:
     """Return the class of a tab that is opened for the first time. The larger ones are imported only then."""
     if name == "checkpoints":
         return CheckpointsTab
-    from rltui.tui.tabs import compare, doctor, metrics
+    from rltui.tui.tabs import compare, doctor, logs, metrics
 
-    return {"metrics": metrics.MetricsTab, "compare": compare.CompareTab, "doctor": doctor.DoctorTab}[name]
+    classes = metrics.MetricsTab, compare.CompareTab, doctor.DoctorTab, logs.LogsTab
+    return dict(zip(("metrics", "compare", "doctor", "logs"), classes, strict=True))[name]

@@ -1,6 +1,5 @@
-"""Tab 3: every metric and config key of one trial, its error text and its log files."""
+"""Tab 3: every metric and config key of one trial, and its error text."""
 
-import asyncio
 import json
 import math
 from collections import Counter
@@ -17,13 +16,11 @@ from textual.widget import Widget
 from rltui.analysis.ranking.metric import named
 from rltui.analysis.ranking.parameters import setting_of, short_names
 from rltui.model import Trial, flattened, metrics, text
-from rltui.query.logs import end_of, log_files
 from rltui.tui.actions import bindings, footer
 from rltui.tui.dialogs.chooser import matching
 from rltui.tui.flows import tables
 from rltui.tui.state.session import Session, toggled
 from rltui.tui.tabs.base import ChartTab
-from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
@@ -32,14 +29,13 @@ from rltui.views.glyphs import sparkline
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 
 _VALUES_LISTED = 12
-_LOG_SECONDS = 2
 
 
 class Key(NamedTuple):
-    kind: Literal["error", "log", "metric", "config"]
+    kind: Literal["error", "metric", "config"]
     name: str
     content: Any = None
-    """A log's path, or a setting's value."""
+    """A setting's value."""
 
     @property
     def full_name(self) -> str:
@@ -57,18 +53,10 @@ class MetricsTab(ChartTab):
         self._chart = ChartPane()
         self._text = Lines(classes="pane")
         self._search = ""
-        self._trial_key = ""
-        self._log_paths: dict[str, str] = {}  # That trial's log files, by name.
-        self._log_path = ""
-        self._log_text = ""
-        self._log_reader = Job(self, "reading a log file", self._read_logs)
         self._shown: tuple[str, ...] | None = None
 
     def compose(self) -> ComposeResult:
         yield Widget(self.table, self._chart, self._text, classes="row")
-
-    def on_mount(self) -> None:
-        self.set_interval(_LOG_SECONDS, self._follow_logs)
 
     @property
     def footer(self) -> Mapping[str, str]:
@@ -77,9 +65,6 @@ class MetricsTab(ChartTab):
 
     def update(self) -> None:
         trial = self.session.trial
-        if trial is not None and self._trial_key != trial.key:
-            self._trial_key, self._log_paths = trial.key, {}
-            self._log_reader.request()
         keys = self._keys(trial) if trial else []
         found = matching(keys, self._search, lambda key: key.full_name)
         self.table.empty = "Nothing matches. Press / to search again." if keys else "There is no trial yet."
@@ -129,7 +114,6 @@ class MetricsTab(ChartTab):
         settings = sorted(flattened(trial.config), key=itemgetter(0))
         return [
             *([Key("error", "error.txt")] if trial.error else []),
-            *(Key("log", name, path) for name, path in self._log_paths.items()),
             *(Key("metric", name) for name in names),
             *(Key("config", name, value) for name, value in settings),
         ]
@@ -149,7 +133,7 @@ class MetricsTab(ChartTab):
         if key is not None and self._shown != key[:2]:
             self._shown = key[:2]
             self._text.move(-len(self._text.lines))
-            # The exception in a traceback, and the newest lines of a log, are at the end.
+            # The exception in a traceback is at the end.
             self._text.follows_end = key.kind != "config"
         self._text.show(lambda width, _: _wrapped(content, width))
 
@@ -176,28 +160,7 @@ class MetricsTab(ChartTab):
     def _content(self, key: Key, trial: Trial) -> str:
         if key.kind == "error":
             return trial.error or ""
-        if key.kind == "log":
-            if self._log_path != key.content:
-                self._log_path, self._log_text = key.content, "Reading…"
-                self._log_reader.request()
-            return self._log_text or "(empty)"
         return _setting_and_its_spread(key, self.session.view.trials)
-
-    def _follow_logs(self) -> None:
-        if self.display and self.session.snapshot.live:
-            self._log_reader.request()
-
-    async def _read_logs(self) -> None:
-        trial, path = self.session.trial, self._log_path
-        if trial is None:
-            return
-        paths, content = await asyncio.to_thread(lambda: (log_files(trial), end_of(path) if path else ""))
-        # The cursor may have moved meanwhile.
-        if self._trial_key == trial.key:
-            self._log_paths = paths
-        if self._log_path == path:
-            self._log_text = content
-        self.update()
 
 
 def _setting_and_its_spread(key: Key, trials: Sequence[Trial]) -> str:
@@ -215,8 +178,8 @@ def _columns(trial: Trial) -> list[Column[Key]]:
         return metric.of(metric.newest(trial.history))
 
     def cell(key: Key) -> Cell:
-        if key.kind in ("error", "log"):
-            return Cell(key.kind, "bad" if key.kind == "error" else "muted")
+        if key.kind == "error":
+            return Cell(key.kind, "bad")
         found = value(key)
         return Cell(text.MISSING if found is None and key.kind == "metric" else text.setting(found))
 

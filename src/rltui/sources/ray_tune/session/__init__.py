@@ -1,1 +1,1 @@
-"""What Ray's session on this machine shows: staged results, and whether the driver is alive."""
+"""What Ray's session folder on this machine shows: staged results, the driver, logs and the cluster."""

@@ -23,7 +23,7 @@ def find_staging(experiment: str, state: State, root: str | None) -> Staging | N
     name = "*" if root else escape(name_of(experiment))
     artifacts = os.path.join("artifacts", "*", name, "driver_artifacts")
     levels = ("session_*", os.path.join("ray", "session_*"), "") if root else ("session_*",)
-    patterns = [os.path.join(escape(root or _default_root()), level, artifacts) for level in levels]
+    patterns = [os.path.join(escape(root or default_root()), level, artifacts) for level in levels]
     # Ray 2.7 to 2.9 stage in the home folder when storage is elsewhere.
     patterns.append(escape(root or os.path.join(os.path.expanduser("~"), "ray_results", name_of(experiment))))
     for pattern in patterns:
@@ -45,7 +45,8 @@ def _is_same_run(copy: str, state: State) -> bool:
     return started == state.started or None in (started, state.started)
 
 
-def _default_root() -> str:
+def default_root() -> str:
+    """Return the folder in which Ray makes its sessions, unless `ray.init` names another."""
     temporary = os.environ.get("RAY_TMPDIR")
     if temporary is None and sys.platform.startswith(("linux", "win")):
         temporary = os.environ.get("TMPDIR") or (os.environ.get("TEMP") if os.name == "nt" else None)
