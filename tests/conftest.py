@@ -4,6 +4,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.sessions import recorded  # noqa: F401 - a fixture
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

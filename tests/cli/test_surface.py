@@ -25,6 +25,7 @@ FLAGS = {
     "--python --ignore-version --import --env --env-config --command --workers --address --no-cache --record "
     "--script --env-from --policy --score --seconds --tolerance --versus --follow",
     "doctor": f"{CHOICE} {CLUSTER} --fail-on --json",
+    "logs": f"{CHOICE} -f --follow -n --lines",
     "memory": f"{CHOICE} {CLUSTER} --observation-bytes --json",
     "compare": f"{RANKING} --scope --group-by --budget --limit --charts --no-charts --csv --markdown --json",
     "tail": f"{RANKING} --every --only -n --lines",

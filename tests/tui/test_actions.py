@@ -15,6 +15,7 @@ WITHOUT_EFFECT = {
     "metrics": "all_trials view",
     "compare": "all_trials",
     "doctor": f"all_trials view columns mark unmark {CHART_KEYS}",
+    "logs": f"all_trials view columns mark unmark {CHART_KEYS}",
 }
 
 

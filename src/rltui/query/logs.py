@@ -20,6 +20,7 @@ LOG_ENDINGS = ("stdout", "stderr", ".log", ".out", ".err", "_logger.txt")
 
 _STREAMS = {"out": "stdout", "err": "stderr"}
 _ACTOR_NAME = ":actor_name:"
+_HOUSEKEEPING = ("_", "PlacementGroupCleaner")  # These begin the names of actors that run only Ray's code.
 _NAMES_LISTED = 3
 
 
@@ -67,8 +68,7 @@ class _LogSearch:
         family = self._finder.family(trial)
         files = [file for one in family.own for file in _output_files(one.process, "trial")]
         for _, process in family.helpers:
-            # A name with an underscore is one of Ray's own actors, which serve the whole cluster.
-            if not (name := _actor_name(process)).startswith("_"):
+            if not (name := _actor_name(process)).startswith(_HOUSEKEEPING):
                 files += _output_files(process, name)
         notes = [*self._sharing(trial, family.own), *self._missing(trial, family)]
         return TrialLogs(files + saved, list(dict.fromkeys(notes)))
@@ -106,16 +106,15 @@ class _LogSearch:
             nodes.setdefault(self._other_node(trial, seen), []).append(str(seen.pid))
         for node, pids in nodes.items():
             which = f"pid {text.listing(list(dict.fromkeys(pids)), _NAMES_LISTED)}"
+            # Without the pids, many trials share one note.
+            subject = f"The output of {which}" if family.own or len(nodes) > 1 else "Its output"
             if node:
                 yield (
-                    f"The output of {which} is on another node, {node}. Run rltui there, or while the "
-                    f"cluster is up, `ray logs worker --pid {pids[-1]} --node-ip IP`."
+                    f"{subject} is on another node, {node}. Run rltui there, or use `ray logs` while the "
+                    "cluster is up."
                 )
             else:
-                yield (
-                    f"The output of {which} is gone: no Ray session in {self._root} holds it. "
-                    "If Ray's temporary folder is elsewhere, pass it as --staging."
-                )
+                yield self._gone(subject)
         if family.elsewhere:
             where = text.listing(list(dict.fromkeys(family.elsewhere)), _NAMES_LISTED)
             yield f"The output of {len(family.elsewhere)} of its workers is on another node: {where}."
@@ -137,8 +136,11 @@ class _LogSearch:
         if session := trial.experiment.session:
             logs = os.path.join(session, "logs")
             return f"No result or failure names its process. Look among the worker-* files in {logs}."
+        return self._gone("Its output")
+
+    def _gone(self, subject: str) -> str:
         return (
-            f"No Ray session in {self._root} holds its output, so that is gone or on another machine. "
+            f"{subject} is gone, or on another machine: no Ray session in {self._root} holds it. "
             "If Ray's temporary folder is elsewhere, pass it as --staging."
         )
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from rltui import Error
 from rltui.tui.dialogs.text import TextDialog
 from rltui.userdata.settings import SettingsFile
-from tests.support import copy_of, lines, real, row, trial_folder, write_trial
+from tests.support import copy_of, lines, real, row, write_trial
 from tests.tui.driving import opened
 
 
@@ -139,9 +139,8 @@ async def test_a_results_root_opens_the_picker_first(tmp_path):
 
 
 @pytest.mark.slow
-async def test_metrics_finds_any_key_and_shows_errors_and_logs(tmp_path):
+async def test_metrics_finds_any_key_and_shows_errors(tmp_path):
     experiment = copy_of("custom_env", tmp_path)
-    (trial_folder(experiment, "00002") / "stderr").write_text("\x1b[31m[bold]last words\x1b[0m\n")
     async with opened(experiment) as tui:
         await tui.press("3", "slash")
         await tui.enter("kl coeff")
@@ -151,9 +150,6 @@ async def test_metrics_finds_any_key_and_shows_errors_and_logs(tmp_path):
         await tui.sees("curr_kl_coeff ─")
         await tui.press("escape", "1", "G", "3")
         await tui.sees("─ error.txt")
-        await tui.until(lambda: len(tui.rows) > 1 and tui.rows[1].name == "stderr")
-        await tui.press("j")
-        await tui.sees("[bold]last words")
 
 
 async def test_the_doctor_badges_a_trial_and_leads_to_it():

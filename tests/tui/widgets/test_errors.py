@@ -1,10 +1,10 @@
 import pytest
 
 from rltui.query import diagnosis, memory
+from rltui.query.logs import LogFinder
 from rltui.tui.flows import tables
 from rltui.tui.state import view
 from rltui.tui.state.session import Session
-from rltui.tui.tabs import metrics
 from rltui.tui.tabs.doctor import DoctorTab
 from rltui.tui.tabs.trials import TrialsTab
 from rltui.userdata.debug_log import log_path
@@ -25,7 +25,7 @@ def broken(*_args, **_options):
         pytest.param(TrialsTab, "action_mark", ["space"], id="action"),
         pytest.param(tables, "edit_filter", ["slash"], id="flow"),
         pytest.param(view, "pick_checkpoint", ["b"], id="thread of a flow"),
-        pytest.param(metrics, "log_files", ["3"], id="job"),
+        pytest.param(LogFinder, "find", ["6"], id="job"),
         pytest.param(comparison, "compare", ["4"], id="comparison"),
         pytest.param(DoctorTab, "update", ["5"], id="tab"),
         pytest.param(Session, "save", ["x"], id="callback"),

@@ -223,8 +223,8 @@ def _why_waiting(experiment: Experiment, asked: Mapping[str, float], cluster: Cl
     has_room = all(s.used is not None and _times(value, s.amount - s.used) for value, s in supplies)
     if experiment.live and supplies and all(supply.waiting == 0 for _, supply in supplies):
         return (
-            "No request is waiting in Ray, so they are starting up, or a limit such as `max_concurrent_trials` "
-            "holds them back. `rltui logs` shows what they have printed."
+            "No request is waiting in Ray, so they are starting up, or a limit such as "
+            "`max_concurrent_trials` holds them back. `rltui logs` shows what they have printed."
         )
     if any(supply.autoscales for _, supply in supplies) and not has_room:
         return "The autoscaler may add nodes. If none comes, check its node types and `max_workers`."
