@@ -62,7 +62,7 @@ def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
         share, seconds = found
         left = "" if seconds is None else f" · {text.duration(seconds)} left"
         pieces.append(Piece(Text(f"{share:.0%}{left}", palette.muted), 2, True))
-        pieces.insert(-1, Piece(Text(meter(share, 16), palette.accent), 1, True))
+        pieces.insert(-1, Piece(Text(f"{meter(share, 16)} ", palette.accent), 1, True))
     return pieces
 
 
