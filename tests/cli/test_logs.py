@@ -208,3 +208,14 @@ def test_an_unreadable_file_is_named_and_the_rest_is_printed(tmp_path):
 
 def test_following_a_finished_run_ends_at_once():
     assert "no logs" in refusal(1, "logs", real("ppo_cartpole"), "-f")
+
+
+@pytest.mark.parametrize(("made", "expected"), [(44.527, ["ok"]), (44.3, []), (50, [])])
+def test_a_function_that_ended_with_no_result_is_found_by_when_it_started(recorded, made, expected):
+    """Its actor was ready at 07:15:44.530, and the next one is moved out of the way."""
+    session = recorded()
+    session.file("python-core-worker-*_7457.log").unlink()
+    [working] = session.logs.parent.glob("artifacts/*/fn/working_dirs/*_00000_*")
+    os.utime(working, (1798701300 + made,) * 2)
+    edit_rows(session.results / "fn", session, '"pid"', '"no pid"')
+    assert greetings(sections(session.results / "fn", "--trial", "00000")) == expected

@@ -1,6 +1,5 @@
 """Logs and the cluster's size on a running Ray, since the formats of its session folder are internal."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -17,9 +16,8 @@ from rltui.query.question import Question
 from rltui.query.reader import Reader
 from rltui.sources.base import Detail
 from rltui.userdata.debug_log import report_fault
+from tests.evaluation.support import VERSIONS, python_with_ray
 from tests.support import ask, run, wait_for
-
-OLD_RAYS = Path(os.environ.get("RLTUI_OLD_RAYS", Path(__file__).parents[2] / ".venvs"))
 
 
 def pending_finding(experiment):
@@ -30,11 +28,9 @@ def pending_finding(experiment):
 
 
 @pytest.mark.ray
-@pytest.mark.parametrize("version", ["current", "2.37", "2.9"])
+@pytest.mark.parametrize("version", ["installed", *VERSIONS])
 def test_a_running_sweep_shows_its_output_and_its_cluster(tmp_path, monkeypatch, version):
-    python = Path(sys.executable) if version == "current" else OLD_RAYS / f"ray-{version}/bin/python"
-    if not python.exists():
-        pytest.skip(f"Ray {version} is not installed: scripts/old-rays {version}")
+    python = python_with_ray(version)
     experiment, script = tmp_path / "sweep", Path(__file__).with_name("live_sweep.py")
 
     def logs(trial):
@@ -43,10 +39,11 @@ def test_a_running_sweep_shows_its_output_and_its_cluster(tmp_path, monkeypatch,
 
     with tempfile.TemporaryDirectory(dir="/tmp") as short:  # a socket's path has at most 107 bytes
         monkeypatch.setenv("RAY_TMPDIR", short)
-        monkeypatch.setenv("RAY_AIR_LOCAL_CACHE_DIR", str(tmp_path))
+        if version == "2.9":  # it would stage in the home folder
+            monkeypatch.setenv("RAY_AIR_LOCAL_CACHE_DIR", str(tmp_path))
         with subprocess.Popen([python, script, tmp_path], stdout=subprocess.DEVNULL) as driver:
             try:
-                wait_for(lambda: "the runner is up" in logs("00000"), 240)
+                wait_for(lambda: driver.poll() or "the runner is up" in logs("00000"), 240)
                 assert "trial 0 is up" in logs("00000")
                 wait_for(lambda: "trial 1 is up" in logs("00001"))
                 assert "trial 0" not in logs("00001")

@@ -115,6 +115,8 @@ class _LogSearch:
                 )
             else:
                 yield self._gone(subject)
+        if family.by_timing:
+            yield "No result or failure names its process, so that was identified by the time it started."
         if family.elsewhere:
             where = text.listing(list(dict.fromkeys(family.elsewhere)), _NAMES_LISTED)
             yield f"The output of {len(family.elsewhere)} of its workers is on another node: {where}."

@@ -72,7 +72,7 @@ class MainScreen(BaseScreen):
         self._opening_tab = asyncio.Lock()
         self.table = self.tab.table
         self._switcher = ContentSwitcher(self.tab, initial=self.tab_name)
-        self._title, self._tab_bar, self._key_bar = Bar(), Bar(id="tabs", gap=1), KeyBar()
+        self._title, self._tab_bar, self._key_bar = Bar(), Bar(id="tabs", gap=0), KeyBar()
 
     @property
     def tab(self) -> Tab:

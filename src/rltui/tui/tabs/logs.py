@@ -98,9 +98,8 @@ class LogsTab(Tab):
         self.table.show(_columns(searching=bool(self._search)), rows)
         set_titles(self.table, self._title(trial, excerpts))
         self._missing.display = bool(notes)
-        style = self.palette.warning
         self._missing.show(
-            lambda width, _: [one for n in notes for one in wrap(self, text.printable(n), width, style)]
+            lambda width, _: [one for n in notes for one in wrap(self, text.printable(n), width)]
         )
         self._moved()
 
@@ -172,7 +171,9 @@ class LogsTab(Tab):
     def _lay_out(self, excerpt: Excerpt, width: int) -> list[Text]:
         muted, marked = self.palette.muted, f"bold reverse {self.palette.warning}"
         note = text.printable(f"The start is left out. `rltui logs` prints all of {excerpt.file.path}")
-        lines = wrap(self, note, width, muted) if excerpt.is_cut else []
+        lines = (
+            [Text.assemble((row.plain, muted)) for row in wrap(self, note, width)] if excerpt.is_cut else []
+        )
         return lines + [
             row for one in excerpt.lines for row in _rows(one, width, self._search, marked, muted)
         ]
@@ -188,7 +189,9 @@ def _columns(*, searching: bool) -> list[Column[Excerpt]]:
     return [
         Column("file", "output", lambda one: one.file.name, priority=ESSENTIAL, widest=42),
         count,
-        Column("last", last, lambda one: one.latest, priority=ESSENTIAL, widest=20, fills=True, tone="muted"),
+        Column(
+            "last", last, lambda one: one.latest, priority=ESSENTIAL, widest=400, fills=True, tone="muted"
+        ),
     ]
 
 
@@ -196,7 +199,7 @@ def _columns(*, searching: bool) -> list[Column[Excerpt]]:
 def _rows(line: str, width: int, search: str, marked: str, muted: str) -> Sequence[Text]:
     """Break a line into rows of the screen. In a search, its matches are marked, or it is muted."""
     if line == GAP:
-        return [Text("⋯", muted)]
+        return [Text.assemble(("⋯", muted))]
     parts = chop_cells(line, width) or [""]
     if not search:
         return list(map(Text, parts))

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from datetime import datetime
 
 from rltui.model import ReadError
 from rltui.storage import storage_for
@@ -20,6 +21,8 @@ class CoreLog:
         self.started = ""
         self.ip = ""
         self.became_actor = ""
+        self.ready: float | None = None
+        """When its actor's constructor returned, in seconds since the epoch if it ran in this time zone."""
         self.actors: dict[str, str] = {}
         """The node's address of each actor, by the id of its worker. A restarted actor has several."""
         self._offset = 0
@@ -37,6 +40,10 @@ class CoreLog:
             self.ip = address[1].decode(errors="replace")
         if not self.became_actor and (at := lines.find(b"Creating actor")) >= 0:
             self.became_actor = _time_at(lines, lines.rfind(b"\n", 0, at) + 1)
+        if self.ready is None and (at := lines.find(b"Actor creation task finished")) >= 0:
+            stamp = lines[lines.rfind(b"\n", 0, at) + 1 : at].partition(b" I ")[0]
+            with suppress(ValueError, OverflowError, OSError):
+                self.ready = datetime.strptime(stamp.decode(), "[%Y-%m-%d %H:%M:%S,%f").timestamp()
         for ip, worker in _ACTOR.findall(lines):
             self.actors.setdefault(worker.decode(), ip.decode(errors="replace"))
 

@@ -18,6 +18,8 @@ from rltui.storage import name_of, storage_for
 
 _HEAD_BYTES = 1 << 14
 _STATISTICS_SECONDS = 70  # A living process adds statistics to its core log every minute.
+_CONSTRUCTOR_SECONDS = 0.1  # It takes a few milliseconds on an idle machine.
+_RIVAL_SECONDS = 0.4  # A second actor that became ready this soon may have been the one, if it was delayed.
 
 
 class Located(NamedTuple):
@@ -36,6 +38,8 @@ class Family(NamedTuple):
     """The trial's own processes that left no logs on this machine."""
     elsewhere: list[str]
     """The node's address of each helper that ran on another node."""
+    by_timing: bool
+    """Whether only the time at which its process started ties that to the trial."""
 
 
 class ProcessFinder:
@@ -44,12 +48,15 @@ class ProcessFinder:
     def __init__(self, sessions: Sequence[SessionFolder], core_logs: dict[str, CoreLog]) -> None:
         self._sessions = sessions
         self._core_logs = core_logs
+        self._ready: dict[SessionFolder, list[tuple[float, RayProcess]]] = {}
 
     def family(self, trial: Trial) -> Family:
         found = {seen: self.locate(trial, seen) for seen in sightings_of(trial)}
         roots = [*filter(None, found.values()), *self._working_in(trial)]
         if not found and trial.experiment.producer == "ray-train":
             roots += self._train_controllers(trial)
+        timed = [] if found or roots or trial.status.unfinished else self._started_with(trial)
+        roots += timed
         unique = {one.process.id: one for one in roots}
         helpers: dict[str, Located] = {}
         elsewhere: dict[str, str] = {}
@@ -65,7 +72,7 @@ class ProcessFinder:
         # A failure's traceback names helpers too.
         own = [one for id, one in unique.items() if id not in helpers]
         lost = [seen for seen, one in found.items() if one is None]
-        return Family(own, list(helpers.values()), lost, list(elsewhere.values()))
+        return Family(own, list(helpers.values()), lost, list(elsewhere.values()), bool(timed))
 
     def locate(self, trial: Trial, seen: Sighting) -> Located | None:
         """Return the process that had this pid on this node at this time, in a session that ran the trial."""
@@ -125,6 +132,29 @@ class ProcessFinder:
                     if "out" in newest.files and live.create_time() <= last_write(newest.files.values()) + 1:
                         found.setdefault(live.cwd(), []).append(Located(session, newest))
         return found
+
+    def _started_with(self, trial: Trial) -> list[Located]:
+        """Return the worker of a function that ended with no result or failure, if only one can be it.
+
+        Making the trial's working folder is the last thing that the actor's constructor does.
+        """
+        for folder in map(os.path.realpath, trial.log_folders):
+            if made := last_write([folder]):
+                for session in (one for one in self._sessions if folder.startswith(one.path + os.sep)):
+                    near = [
+                        (at, one)
+                        for at, one in self._ready_in(session)
+                        if -0.01 <= at - made <= _RIVAL_SECONDS
+                    ]
+                    if len(near) == 1 and near[0][0] - made <= _CONSTRUCTOR_SECONDS:
+                        return [Located(session, near[0][1])]
+        return []
+
+    def _ready_in(self, session: SessionFolder) -> list[tuple[float, RayProcess]]:
+        if session not in self._ready:
+            times = ((self._log_of(one).ready, one) for one in session.processes.values())
+            self._ready[session] = [(at, one) for at, one in times if at is not None]
+        return self._ready[session]
 
     def _train_controllers(self, trial: Trial) -> Iterator[Located]:
         """Yield the controllers of this run's name that were up when it saved. Ray Train records no pid."""
