@@ -7,6 +7,7 @@ After a change that is meant to show, rewrite those files and review their diff:
 
 import asyncio
 import os
+import socket
 import tempfile
 import time
 from contextlib import suppress
@@ -27,6 +28,8 @@ def frozen_folder(monkeypatch):
     with monkeypatch.context() as patch, tempfile.TemporaryDirectory(prefix="snap", dir="/tmp") as folder:
         patch.setattr(time, "time", lambda: NOW)
         patch.setenv("TZ", "UTC")
+        patch.setenv("RAY_TMPDIR", folder)
+        patch.setattr(socket, "gethostname", lambda: "laptop")
         for name in ("NO_COLOR", "COLORFGBG"):
             patch.delenv(name, raising=False)
         time.tzset()
@@ -39,6 +42,9 @@ def frozen_folder(monkeypatch):
 @pytest.mark.parametrize("tab", TABS)
 async def test_a_tab_looks_like_its_snapshot(frozen_folder, tab, size):
     experiment = copy_of("ppo_cartpole", Path(frozen_folder))
+    for trial in experiment.glob("PPO_*") if tab == "logs" else ():
+        (trial / "stdout").write_text("".join(f"episode {at} ended\n" for at in range(60)))
+        (trial / "stderr").write_text("\x1b[33mUserWarning: the reward is NaN\x1b[0m\n\r 10%|#\r 20%|##")
     set_times(experiment, NOW - 7200)
     snapshot = Path(__file__).with_name("snapshots") / f"{tab}-{size[0]}x{size[1]}.txt"
     async with opened(experiment, size=size) as tui:

@@ -18,7 +18,7 @@ _STEP_BYTES = 1 << 16  # A status takes under 1 KB, and a line more for each nod
 _NUMBER = r"\d{1,24}(?:\.\d+)?(?:e[+-]?\d{1,2})?"
 _AMOUNT = rf"{_NUMBER}(?:[KMGT]iB|B)?"
 _UNITS = {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
-# A status is whole once the next line of the log, or its last section, has begun.
+# A status that is still being written does not match, since its demands come last.
 _STATUS = re.compile(r"Autoscaler status: (\S+) (\d\d):(\d\d):(\d\d)(.*?)Demands:\n((?: .*?\n)+)", re.S)
 _USAGE = re.compile(rf"^ ({_AMOUNT})/({_AMOUNT}) (\S+)(?: \(({_AMOUNT}) used of ({_AMOUNT}) reserved)?", re.M)
 _DEMAND = re.compile(r"^ (\{.*): (\d{1,9})\+ pending (?:tasks|placement)\S*(?: \((\d{1,9})\+ using)?", re.M)
@@ -70,7 +70,7 @@ def _from_monitor(path: str, moment: float | None) -> ClusterRecord | None:
     def statuses(start: int) -> list[tuple[str, str, str]]:
         found = _STATUS.findall(_text(path, start, 3 * _STEP_BYTES))
         # A cluster that is starting or stopping has no resources.
-        return [("{}_{}-{}-{}".format(*one), *one[4:]) for one in found if _USAGE.search(one[4])]
+        return [("{}_{}-{}-{}".format(*one), one[4], one[5]) for one in found if _USAGE.search(one[4])]
 
     # The log grows by 14 MB a day, so the wanted status is found by bisection.
     starts, date = range(0, stat.size, _STEP_BYTES), "9" if moment is None else local_date(moment)
