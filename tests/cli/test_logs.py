@@ -219,3 +219,10 @@ def test_a_function_that_ended_with_no_result_is_found_by_when_it_started(record
     os.utime(working, (1798701300 + made,) * 2)
     edit_rows(session.results / "fn", session, '"pid"', '"no pid"')
     assert greetings(sections(session.results / "fn", "--trial", "00000")) == expected
+
+
+def test_a_worker_deeper_in_a_traceback_is_not_taken_for_the_trials(recorded):
+    session = recorded()
+    for path in session.logs.parents[2].glob("**/*k=early*/error.txt"):
+        path.write_text(path.read_text() + "ray::shared_task() (pid=7458, ip=127.0.0.1)\n")
+    assert greetings(sections(session.results / "fn", "--trial", "00001")) == ["early"] * 2

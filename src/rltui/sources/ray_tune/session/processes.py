@@ -69,7 +69,7 @@ class ProcessFinder:
                 elif id not in helpers and self._serves(child, parent, trial):
                     helpers[id] = Located(session, child)
                     waiting.append(helpers[id])
-        # A failure's traceback names helpers too.
+        # Some helpers work in the trial's folder too.
         own = [one for id, one in unique.items() if id not in helpers]
         lost = [seen for seen, one in found.items() if one is None]
         return Family(own, list(helpers.values()), lost, list(elsewhere.values()), bool(timed))

@@ -58,8 +58,10 @@ def _in_results(trial: Trial) -> Iterator[Sighting]:
 def _in_failures(error: str) -> Iterator[Sighting]:
     _, *parts = _FAILURE.split(error)
     for date, failure in zip(parts[::2], parts[1::2], strict=True):
-        named = [*_RAISED_IN.findall(failure), *_DIED.findall(failure)]
+        # A traceback names the trial's process first. Later ones may be workers that other jobs use too.
+        named = filter(None, (_RAISED_IN.search(failure), _DIED.search(failure)))
+        if first := min(named, key=re.Match.start, default=None):
+            yield Sighting(int(first[1]), first[2], None, date, None)
         # When Ray kills several workers at once, it does not say which was this trial's.
-        if len(killed := set(_KILLED_FOR_MEMORY.findall(failure))) == 1:
-            named.append((killed.pop(), None))
-        yield from (Sighting(int(pid), ip, None, date, None) for pid, ip in dict.fromkeys(named))
+        elif len(killed := set(_KILLED_FOR_MEMORY.findall(failure))) == 1:
+            yield Sighting(int(killed.pop()), None, None, date, None)
