@@ -73,7 +73,7 @@ class MainScreen(BaseScreen):
         self._opening_tab = asyncio.Lock()
         self.table = self.tab.table
         self._switcher = ContentSwitcher(self.tab, initial=self.tab_name)
-        self._title, self._tab_bar, self._key_bar = Bar(), Bar(id="tabs", gap=1), KeyBar()
+        self._title, self._tab_bar, self._key_bar = Bar(), Bar(id="tabs", gap=0), KeyBar()
 
     @property
     def tab(self) -> Tab:
@@ -273,6 +273,7 @@ def _tab_class(name: str) -> type[Tab]:
     """Return the class of a tab that is opened for the first time. The larger ones are imported only then."""
     if name == "checkpoints":
         return CheckpointsTab
-    from rltui.tui.tabs import compare, doctor, metrics
+    from rltui.tui.tabs import compare, doctor, logs, metrics
 
-    return {"metrics": metrics.MetricsTab, "compare": compare.CompareTab, "doctor": doctor.DoctorTab}[name]
+    classes = metrics.MetricsTab, compare.CompareTab, doctor.DoctorTab, logs.LogsTab
+    return dict(zip(("metrics", "compare", "doctor", "logs"), classes, strict=True))[name]
