@@ -16,6 +16,7 @@ from rltui.model import ReadError, UsageError, WriteError
 from rltui.query.logs import LOG_ENDINGS
 from rltui.sources.di_engine import layout as di_engine
 from rltui.sources.ray_tune import layout as ray
+from rltui.sources.ray_tune.train.snapshot import enclosing_checkpoint
 from rltui.storage import absolute, is_url
 from rltui.storage.local import LocalStorage
 
@@ -107,13 +108,15 @@ def _enclosing_checkpoint(place: Path) -> Path | None:
 
 def _is_checkpoint_of_trial(place: Path) -> bool:
     """Return whether the trial in the folder above saves, or has saved, a checkpoint under this name."""
+    if (found := enclosing_checkpoint(_DISK, str(place))) and Path(found[1]) == place:
+        return True
     if not _is_trial(place.parent):
         return False
     record = re.compile(f'"checkpoint_dir_name": ?{re.escape(json.dumps(place.name))}'.encode())
     return (
         place.name == "checkpoint"
         or ray.is_checkpoint_name(place.name)
-        or any(record.search(_read(place.parent / name)) for name in (ray.RESULTS, ray.TRAIN_SNAPSHOT))
+        or record.search(_read(place.parent / ray.RESULTS)) is not None
     )
 
 

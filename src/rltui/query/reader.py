@@ -54,6 +54,9 @@ class Reader:
         self._sources = open_sources(question, progress, follow=False, limits=limits)
         if not self._sources.remote and self._sources.unread_bytes() <= limits.rows_bytes:
             self.read(Detail.HISTORY)
+        elif any(trial.path in trial.train_runs for trial in self.snapshot.trials):
+            # An earlier row may show that a Ray Train run is part of one of these trials.
+            self.read(Detail.HISTORY, [trial for trial in self.snapshot.trials if not trial.checkpoint_count])
 
     @property
     def snapshot(self) -> Snapshot:

@@ -62,9 +62,15 @@ class SourceSet:
         if parts != self._parts:
             self._parts = parts
             # Paths can overlap, like an experiment and one of its trials.
+            experiments = {e.path: e for part in parts for e in part.experiments}
+            trials = list({(t.path or t.key, t.id): t for part in parts for t in part.trials}.values())
+            if inner := _train_runs_of_others(trials):
+                trials = [trial for trial in trials if trial not in inner]
+                emptied = {t.experiment.path for t in inner} - {t.experiment.path for t in trials}
+                experiments = {path: e for path, e in experiments.items() if path not in emptied}
             self._snapshot = Snapshot(
-                tuple({e.path: e for part in parts for e in part.experiments}.values()),
-                tuple({(t.path or t.key, t.id): t for part in parts for t in part.trials}.values()),
+                tuple(experiments.values()),
+                tuple(trials),
                 tuple(problem for part in parts for problem in part.problems),
                 self._discovered.waiting_for,
             )
@@ -118,6 +124,13 @@ class SourceSet:
         if self._detail:
             source.load(self._detail)
         return source
+
+
+def _train_runs_of_others(trials: Sequence[Trial]) -> set[Trial]:
+    """Return the Ray Train runs that are part of a Tune trial, and so are not trials themselves."""
+    runs = [(trial, run, storage_for(run).identity(run)) for trial in trials for run in trial.train_runs]
+    in_tune = {identity for trial, run, identity in runs if run != trial.path}
+    return {trial for trial, run, identity in runs if run == trial.path and identity in in_tune}
 
 
 def no_experiment(path: str) -> ReadError:

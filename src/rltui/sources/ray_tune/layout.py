@@ -39,6 +39,16 @@ def is_checkpoint_name(name: str) -> bool:
     return _CHECKPOINT_NAME.fullmatch(name) is not None
 
 
+def is_train_checkpoint_name(name: str) -> bool:
+    """Return whether it is a name that Ray Train v2 gives by default, which holds a date."""
+    return is_checkpoint_name(name) and "-" in name
+
+
+def natural_order(name: str) -> list[str]:
+    """Return a sort key by which `epoch=9` comes before `epoch=10`."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
 def is_scratch_checkpoint(name: str) -> bool:
     """Return whether it is a copy left by a restore, or the empty folder of a pause before any save."""
     return name.startswith(("checkpoint_tmp", "checkpoint_-"))

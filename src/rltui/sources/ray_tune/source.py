@@ -7,7 +7,7 @@ Every refresh runs the same stages, each a method of `RayTuneSource`:
 3. `_read_trial_folders` lists each trial's folder, and reads its last row, or all rows once they are loaded.
 4. `_match_trials` pairs the folders with the state's entries, and reads the setup and PBT's logs.
 5. `_check_liveness` decides whether the driver is still running.
-6. `_link_checkpoints` links each checkpoint to its row, once checkpoints are loaded.
+6. `_link_checkpoints` links each checkpoint to its row, once checkpoints are loaded, and finds Ray Train's.
 
 `load` asks the stages for more detail from then on, and `snapshot` assembles what they have read.
 File sizes decide only when something is read (see `Limits`), never what the answer is.
@@ -28,6 +28,7 @@ from rltui.sources.ray_tune.pbt import ExploitReader
 from rltui.sources.ray_tune.session.liveness import Liveness
 from rltui.sources.ray_tune.session.staging import Staging, find_staging
 from rltui.sources.ray_tune.state.files import REWRITE_SECONDS, StateFiles
+from rltui.sources.ray_tune.train.location import RunFinder
 from rltui.sources.ray_tune.trial_folder import TrialFolder
 from rltui.sources.ray_tune.tuner import SetupReader
 from rltui.storage import Entry, join, name_of, storage_for
@@ -53,6 +54,7 @@ class RayTuneSource(Source):
         self._folders: dict[str, TrialFolder] = {}
         self._setup = SetupReader(path)
         self._pbt = ExploitReader(path)
+        self._train_runs = RunFinder(path)
         self._exploits: dict[str, tuple[Exploit, ...]] = {}
         self._trials: list[TrialFiles] = []
         self._live = False
@@ -181,6 +183,7 @@ class RayTuneSource(Source):
         """Decide which trials there are."""
         if thorough:
             self._setup.read(self._files, self._states.newest)
+            self._train_runs = RunFinder(self.path)
             self._exploits = self._pbt.read(self._entries)
         states = self._states.trials() if Detail.STATE in self._detail else {}
         own = (f for name, f in self._folders.items() if not (name and layout.is_experiment(f.entries)))
@@ -202,12 +205,20 @@ class RayTuneSource(Source):
             self._snapshot_is_stale |= self._driver is not None
 
     def _link_checkpoints(self, trial: TrialFiles, progress: Progress = no_progress) -> None:
-        if trial.folder is None or Detail.CHECKPOINTS not in trial.folder.detail:
+        folder, state = trial.folder, trial.state
+        if folder is None:
             return
+        if Detail.CHECKPOINTS in folder.detail:
+            self._link_own_checkpoints(trial, folder, progress)
+        self._snapshot_is_stale |= folder.link_train_runs(
+            trial.id, self._train_runs, lambda: state.origin if state else None
+        )
+
+    def _link_own_checkpoints(self, trial: TrialFiles, folder: TrialFolder, progress: Progress) -> None:
         ended = trial.recorded in (Status.TERMINATED, Status.ERROR)
         # A file server's wrong clock can make a run look dead, so Ray's own word counts too.
         may_be_saving = trial.current and not ended and (self._live or trial.recorded.unfinished)
-        self._snapshot_is_stale |= trial.folder.link_checkpoints(
+        self._snapshot_is_stale |= folder.link_checkpoints(
             self._states.record(trial.state.id, self._flattener) if trial.state else NO_RECORD,
             finished=trial.recorded == Status.TERMINATED,
             frequency=self._setup.value.frequency,
@@ -246,6 +257,8 @@ class RayTuneSource(Source):
         is_one_trial = layout.is_trial(self._entries) and (
             any(map(layout.is_trial_file, files)) or not any(map(layout.is_state_file, files))
         )
+        if layout.TRAIN_SNAPSHOT in files and not (self._only or any(map(layout.is_state_file, files))):
+            return [""]  # its checkpoints may have any names, and hold files like a trial's
         if is_one_trial and self._only != "":
             return ["", *(name for name in names if not name.startswith("checkpoint"))]
         return names if self._only is None or self._only_state else [self._only]

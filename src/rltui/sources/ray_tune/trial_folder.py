@@ -1,7 +1,7 @@
 """Keep what is known of one trial's folder current, together with its copy in staging."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from rltui.formats.flatten import Flattener
@@ -17,6 +17,9 @@ from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord
 from rltui.sources.ray_tune.checkpoints.tracker import CheckpointTracker
 from rltui.sources.ray_tune.rows.base import Feed
 from rltui.sources.ray_tune.rows.results import ResultFeed
+from rltui.sources.ray_tune.rows.train import TrainFeed
+from rltui.sources.ray_tune.train.checkpoints import TrainTracker, names_checkpoints
+from rltui.sources.ray_tune.train.location import Place, RunFinder
 from rltui.storage import Entry, Storage, join, name_of, storage_for
 
 _ERROR_BYTES = 1 << 20
@@ -45,7 +48,8 @@ class TrialFolder:
         self.entries: list[Entry] = []
         self.checkpoint_names: list[str] = []
         """The subfolders that may be checkpoints, in the order of their numbers."""
-        self.checkpoints = CheckpointTracker(storage, path)
+        self._tracker = CheckpointTracker(storage, path)
+        self._train: TrainTracker | None = None
         self.feed: Feed | None = None
         self.error: str | None = None
         self._flattener = flattener
@@ -60,6 +64,10 @@ class TrialFolder:
     @property
     def history(self) -> History:
         return self.feed.history if self.feed else NO_ROWS
+
+    @property
+    def checkpoints(self) -> CheckpointTracker | TrainTracker:
+        return self._train or self._tracker
 
     @property
     def config(self) -> Config:
@@ -142,13 +150,34 @@ class TrialFolder:
             naming = self.feed.naming if self.feed else {}
             names = self.checkpoint_names
             linker = Linker(names, self.history, naming, record, self.config, finished, frequency)
-            return self.checkpoints.update(linker, settle_seconds)
+            return self._tracker.update(linker, settle_seconds)
 
         try:
-            return update()
+            return not isinstance(self.feed, TrainFeed) and update()
         except NeedsHistory:
             self.load(Detail.HISTORY, progress)
             return not self.history.complete or update()
+
+    def link_train_runs(self, trial_id: str, finder: RunFinder, origin: Callable[[], str | None]) -> bool:
+        """Update `checkpoints` if Ray Train saved them, and return whether they changed.
+
+        This does not wait until checkpoints are asked for, since it also decides which trials there are.
+        """
+        alone = isinstance(self.feed, TrainFeed)
+        may_be_in_tune = self.listed and not self.checkpoint_names
+        if not (
+            alone or (may_be_in_tune and (names_checkpoints(self.history) or finder.may_have_run(trial_id)))
+        ):
+            had_runs, self._train = self._train is not None, None
+            return had_runs
+        before = self.contents
+        self._train = self._train or TrainTracker(self._flattener)
+        if alone:
+            self._train.update_alone(self.path, self.history)
+        else:
+            self.load(Detail.HISTORY)
+            self._train.update_in_tune(trial_id, self.history, finder, Place(self.path, origin()))
+        return before != self.contents
 
     @contextmanager
     def _noting_errors(self) -> Iterator[None]:
@@ -175,7 +204,7 @@ class TrialFolder:
             self._holds_trial_files |= any(map(self._is_checkpoint, names))
         if not all(map(layout.is_checkpoint_name, names)):
             names = self._without_aliases(names)
-        return names if len(set(map(len, names))) < 2 else sorted(names, key=_natural_order)
+        return names if len(set(map(len, names))) < 2 else sorted(names, key=layout.natural_order)
 
     def _without_aliases(self, names: list[str]) -> list[str]:
         """Drop links such as `best` that point to another checkpoint in this folder."""
@@ -221,14 +250,13 @@ class TrialFolder:
     def _choose_other_feed(self) -> None:
         from rltui.sources.ray_tune.rows.events import EventFeed  # most experiments need none of these
         from rltui.sources.ray_tune.rows.progress import ProgressFeed
-        from rltui.sources.ray_tune.rows.train import TrainFeed
 
         if layout.PROGRESS in self._files:
             if not isinstance(self.feed, ProgressFeed):
                 self.feed = ProgressFeed(self.storage, join(self.path, layout.PROGRESS), follow=self._follow)
         elif layout.TRAIN_SNAPSHOT in self._files:
             if not isinstance(self.feed, TrainFeed):
-                self.feed = TrainFeed(self.storage, join(self.path, layout.TRAIN_SNAPSHOT), self._flattener)
+                self.feed = TrainFeed(self.storage, self.path, self._flattener)
         elif events := [name for name in self._files if name.startswith(layout.EVENTS_PREFIX)]:
             if not isinstance(self.feed, EventFeed):
                 self.feed = EventFeed(self.storage, self.path)
@@ -260,7 +288,3 @@ class TrialFolder:
         if self._params_file is not None:
             self._params = self._params_file.read() or {}
         return self._params
-
-
-def _natural_order(name: str) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

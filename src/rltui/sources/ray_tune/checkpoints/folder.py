@@ -42,6 +42,11 @@ class CheckpointFolder:
         numbered = self.name.startswith("checkpoint_") and self.name[11:12].isdigit()
         if not (numbered or self.name == "checkpoint" or layout.is_checkpoint(self.name, self._entries)):
             return False  # a folder such as `checkpoints` only holds others
+        return self.holds_state
+
+    @property
+    def holds_state(self) -> bool:
+        """Whether it has the files of a whole checkpoint, whatever its name."""
         if self._names & {".null_marker", ".temp_marker"}:
             return False
         if layout.RLLIB_MANIFEST in self._names or "learner_group" in self._names:

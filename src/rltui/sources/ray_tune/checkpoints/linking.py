@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rltui.model import Checkpoint, Config, Evidence, History, Row
-from rltui.model.metrics import EVALUATION_PREFIX, ITERATION, TIME_TOTAL, TIMESTAMP
+from rltui.model.metrics import BOOKKEEPING, EVALUATION_PREFIX, ITERATION, TIME_TOTAL, TIMESTAMP
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
 from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord
@@ -67,7 +67,10 @@ class Linker:
         return {
             folder: link
             for folder, link in links.items()
-            if link.row is not None and link.evidence != "guess" and folder.name not in named_again
+            if link.row is not None
+            and link.evidence != "guess"
+            and not link.caveat
+            and folder.name not in named_again
         }
 
     def link(self, folder: CheckpointFolder) -> Checkpoint:
@@ -98,7 +101,25 @@ class Linker:
         # The folder was overwritten, and the row that said so was lost in a restart.
         if recorded is not None and (recorded.finite(TIMESTAMP) or 0) > (row.finite(TIMESTAMP) or 0) > 0:
             return None
-        return _Link(row.iteration, "row", row)
+        return self._final_save(row, position) or _Link(row.iteration, "row", row)
+
+    def _final_save(self, row: Row, position: int) -> _Link | None:
+        """Score a save that ended the trial without metrics, as XGBoost's can, by the result just before it.
+
+        A save in mid-run gets no such score, since it may as well belong to the result after it.
+        """
+        is_final = position == len(self.history) - 1 > 0 and (self.finished or row.get("done"))
+        if not (is_final and BOOKKEEPING.issuperset(row)) or row.get("iterations_since_restore") == 1:
+            return None
+        before = self.history.row(position - 1)
+        if BOOKKEEPING.issuperset(before) or row.iteration != (before.iteration or 0) + 1:
+            return None
+        caveat = (
+            "It was saved without metrics at the end of the trial, "
+            f"so its score is that of the result just before, at iteration {before.iteration}."
+        )
+        texts = dict(zip(row.shape.text_names, row.texts, strict=True))
+        return _Link(row.iteration, "row", Row.of({**before, **row, **texts}), caveat)
 
     def _recorded(self, folder: CheckpointFolder) -> _Link | None:
         row = self.record.rows.get(folder.name)

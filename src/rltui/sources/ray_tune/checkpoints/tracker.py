@@ -18,6 +18,7 @@ class Links(NamedTuple):
     """Oldest first."""
     lost: tuple[Checkpoint, ...] = ()
     restore_path: str | None = None
+    train_runs: tuple[str, ...] = ()
 
 
 class _Look(NamedTuple):

@@ -6,7 +6,7 @@ import binascii
 import math
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from rltui.formats.flatten import Flattener
@@ -85,6 +85,16 @@ class TrialState:
             result.pop("config", None)
             self._result = _mapping(without_blobs(trial.get("config"))), result
         return self._result
+
+    @cached_property
+    def origin(self) -> str | None:
+        """The path that the experiment's folder had when the trial ran."""
+        try:
+            storage = unpickled(self._file.decoded(self._location.trial).get("storage"))
+        except _FAILURES:
+            return None
+        root, name = (_text(field(storage, key)) for key in ("storage_fs_path", "experiment_dir_name"))
+        return f"{root.rstrip('/')}/{name}" if root and name else None
 
     def inherit(self, earlier: TrialState) -> None:
         """Keep what was decoded from the previous version of the file, where it cannot have changed."""

@@ -1,0 +1,153 @@
+"""Link Ray Train's checkpoints to their rows, for a run on its own and for the runs of a Tune trial.
+
+Train lists a checkpoint, and `TuneReportCallback` reports it, only once it is uploaded.
+So these checkpoints need no second look to show that they are whole.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from rltui.formats.flatten import Flattener
+from rltui.model import Checkpoint, Evidence, History, Problem, ReadError, Row
+from rltui.model.metrics import BOOKKEEPING, TIMESTAMP
+from rltui.sources.ray_tune import layout
+from rltui.sources.ray_tune.cached_file import CachedFile
+from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
+from rltui.sources.ray_tune.checkpoints.tracker import Links
+from rltui.sources.ray_tune.train.location import Place, RunFinder
+from rltui.sources.ray_tune.train.snapshot import NAME, snapshot_file
+from rltui.storage import join, name_of, parent_of, storage_for
+
+_PATH = "checkpoint_path"
+_UNLISTED = "Ray Train's snapshot does not list it, so its upload may not have finished."
+
+_Claims = dict[str, dict[str, Row]]
+"""For each run, the last of the trial's rows that names each checkpoint."""
+
+
+def names_checkpoints(history: History) -> bool:
+    """Return whether these rows give checkpoints' paths, as those of `TuneReportCallback` do."""
+    return any(_PATH in shape.text_index for shape in history.shapes)
+
+
+class TrainTracker:
+    """Keeps the checkpoints of one trial's Train runs current."""
+
+    ray_version = None
+    unsettled = False
+
+    def __init__(self, flattener: Flattener) -> None:
+        self.links = Links()
+        self.problems: tuple[Problem, ...] = ()
+        self._flattener = flattener
+        self._snapshots: dict[str, CachedFile[list[Row]]] = {}
+        self._inputs: object = None
+
+    def update_alone(self, run: str, history: History) -> None:
+        """Link a run that is a trial of its own. Its rows are its snapshot's."""
+        inputs = history, storage_for(run).try_entries(run)
+        if inputs != self._inputs:
+            self._inputs = inputs
+            named = _by_name(list(history))
+            self._publish([(join(run, name), "row", row) for name, row in named.items()], [run], [run], [])
+
+    def update_in_tune(self, trial_id: str, history: History, finder: RunFinder, place: Place) -> None:
+        """Link the runs that a Tune trial's rows name, or that are named after the trial."""
+        claims: _Claims = {run: {} for run in finder.named_after(trial_id, place)}
+        problems = []
+        for recorded, row in _paths_in(history).items():
+            if found := finder.locate(recorded, place):
+                claims.setdefault(found[0], {})[found[1]] = row
+            elif layout.is_train_checkpoint_name(name_of(recorded)) or trial_id in name_of(
+                parent_of(recorded)
+            ):
+                cause = "Ray Train saved checkpoints there, but that run is not with this experiment."
+                advice = "Move or copy it along with the experiment; a copy never uses the original's."
+                problems.append(Problem(parent_of(recorded), cause, advice))
+        self._snapshots = {
+            run: self._snapshots.get(run) or snapshot_file(run, self._flattener) for run in claims
+        }
+        reports = {run: file.read() for run, file in self._snapshots.items()}
+        problems += filter(None, (file.problem for file in self._snapshots.values()))
+        inputs = history, reports, problems, [storage_for(run).try_entries(run) for run in claims]
+        if inputs != self._inputs:
+            self._inputs = inputs
+            # Other trials may share a run with any other name, so only what the rows name is this trial's.
+            own = [run for run in claims if trial_id in "/".join(run.split("/")[-2:])]
+            saves = [save for run in claims for save in _saves(run, claims[run], reports[run], run in own)]
+            self._publish(saves, list(claims), own, list(problems))
+
+    def _publish(
+        self,
+        saves: Sequence[tuple[str, Evidence, Row]],
+        runs: list[str],
+        own: list[str],
+        problems: list[Problem],
+    ) -> None:
+        listed = {path for path, _, _ in saves}
+        complete, lost = [], []
+        for path in (path for run in own for path in _default_named(run) if path not in listed):
+            if folder := _complete_folder(path, problems):
+                complete.append(Checkpoint(path, None, "guess", None, folder.modified, _UNLISTED))
+        for path, evidence, row in saves:
+            if folder := _complete_folder(path, problems):
+                saved = row.finite(TIMESTAMP) or folder.modified
+                complete.append(Checkpoint(path, row.iteration, evidence, row, saved))
+            else:
+                lost.append(Checkpoint(path, row.iteration, evidence, row))
+        self.links = Links(tuple(complete), tuple(lost), train_runs=tuple(runs))
+        self.problems = tuple(dict.fromkeys(problems))
+
+
+def _paths_in(history: History) -> dict[str, Row]:
+    return _by_name(list(history), _PATH) if names_checkpoints(history) else {}
+
+
+def _by_name(rows: Sequence[Row], field: str = NAME) -> dict[str, Row]:
+    """Return the last row that has each value of this field, in the order of those rows."""
+    newest_first: dict[str, Row] = {}
+    for row in reversed(rows):
+        if name := row.text(field):
+            newest_first.setdefault(name, row)
+    return dict(reversed(newest_first.items()))
+
+
+def _saves(
+    run: str, named: Mapping[str, Row], reports: list[Row] | None, is_own: bool
+) -> Iterator[tuple[str, Evidence, Row]]:
+    """Yield a trial's checkpoints in one run, oldest first. The snapshot knows what each folder holds now."""
+    listed = _by_name(reports or ())
+    for name, row in named.items():
+        # Another run may have used a name of the user's too, so such a folder counts only if it is listed.
+        is_certain = reports is None or layout.is_train_checkpoint_name(name)
+        if name not in listed and (is_certain or storage_for(run).try_stat(join(run, name)) is None):
+            yield join(run, name), "row", row
+    for name, report in listed.items():
+        if name in named and _agree(named[name], report):
+            yield join(run, name), "row", named[name]
+        elif is_own:
+            yield join(run, name), "record", report
+
+
+def _agree(row: Row, report: Row) -> bool:
+    """Return whether both can be the same result. If not, the folder was saved again, or is another run's."""
+    pairs = ((row.finite(name), report.finite(name)) for name in report if name not in BOOKKEEPING)
+    return all(
+        math.isclose(one, other, rel_tol=1e-6)
+        for one, other in pairs
+        if one is not None and other is not None
+    )
+
+
+def _default_named(run: str) -> list[str]:
+    entries = storage_for(run).try_entries(run)
+    return [join(run, name) for name, is_folder in entries if is_folder and layout.is_checkpoint_name(name)]
+
+
+def _complete_folder(path: str, problems: list[Problem]) -> CheckpointFolder | None:
+    try:
+        folder = CheckpointFolder(storage_for(path), path, name_of(path))
+        return folder if folder.holds_state else None
+    except ReadError as error:
+        problems.append(Problem(path, error.cause, error.advice))
+        return None
