@@ -158,6 +158,8 @@ class Trial:
 
     After a crash that is not the newest on disk. It is set once the state and the checkpoints are read.
     """
+    train_runs: tuple[str, ...] = ()
+    """The folders of the Ray Train runs that hold its checkpoints. A run outside Tune has its own."""
     algorithm: str | None = None
     stop: Mapping[str, float] = field(default_factory=dict)
     resources: tuple[Mapping[str, float], ...] = ()

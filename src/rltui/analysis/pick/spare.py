@@ -35,6 +35,9 @@ def spare_checkpoints(
         elif trial.experiment.live and trial.experiment.num_to_keep and trial.status is not Status.TERMINATED:
             # Deleting one of these makes Ray's counter slip, and it then overwrites a kept checkpoint.
             held_back["Ray is tracking for num_to_keep"] += 1
+        elif trial.train_runs and trial.status is not Status.TERMINATED:
+            # Train records no end, and refuses to resume a run if any checkpoint that it lists is gone.
+            held_back["Ray Train needs in order to resume the run"] += 1
         elif entry.path in _needed_to_restore(trial):
             held_back["Tuner.restore may need"] += 1
         else:

@@ -120,6 +120,7 @@ class Assembler:
             checkpoint_count=len(links.complete if links else names),
             lost_checkpoints=links.lost if links else (),
             restore_checkpoint=links.restore_path if links else None,
+            train_runs=links.train_runs if links else (),
             algorithm=facts.algorithm,
             stop=facts.stop or {},
             resources=facts.resources,
