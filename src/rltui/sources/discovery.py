@@ -8,6 +8,7 @@ from rltui.formats.text import decode
 from rltui.model import Problem, ReadError
 from rltui.sources.base import Options, Source
 from rltui.sources.ray_tune import layout
+from rltui.sources.ray_tune.train.snapshot import enclosing_checkpoint
 from rltui.storage import Entry, Storage, join, name_of, parent_of, storage_for
 from rltui.storage.base import DEPTH_LIMIT
 
@@ -62,6 +63,8 @@ class Discovery:
         stat = storage.stat(path)
         if stat is None:
             raise MissingPath(f"{path} does not exist.", _advice_for_missing(storage, path))
+        if found := enclosing_checkpoint(storage, path):
+            return [Target("ray", found[0], "", found[1])]
         if not stat.is_folder:
             return [self._file(storage, path)]
         entries = storage.entries(path)
