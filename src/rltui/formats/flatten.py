@@ -3,17 +3,20 @@
 import math
 import struct
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import chain, starmap
 from operator import itemgetter
 from typing import Any, Literal
 
 from rltui.model import Row, shape_of
+from rltui.model.row import Rows
 
 NESTING_LIMIT = 64
 FIELD_LIMIT = 200_000
 _PLANS_KEPT = 24
 # Ray writes a float32 NaN as this string.
 _NAN_TEXT = "null"
+_TEXT_TYPES = frozenset({str, type(None)})
 
 Tree = dict[Any, Any]
 _Kind = Literal["number", "text", "nan", "tree", "list", "other"]
@@ -44,6 +47,15 @@ class Flattener:
         if row is None:
             raise ValueError("it holds a number that is too large")
         return row
+
+    def flatten_alike(self, trees: Sequence[Tree]) -> Rows | None:
+        """Return the rows that `flatten` gives, or None unless all the results have one plain layout."""
+        plans = self._plans
+        if plans and (rows := plans[0].apply_to_all(trees)) is not None:
+            return rows
+        known = plans[:1]
+        self.flatten(trees[0])  # puts its plan first
+        return None if self._plans[:1] == known else self._plans[0].apply_to_all(trees)
 
 
 def _kind(value: Any) -> _Kind:
@@ -127,5 +139,31 @@ class _Plan:
                 if kind != "other":
                     values.append(len(value) if kind == "list" else math.nan)
             return Row(self._shape, array("d", self._pack(*values)), texts)
+        except (LookupError, TypeError, OverflowError, struct.error):
+            return None
+
+    def apply_to_all(self, trees: Sequence[Tree]) -> Rows | None:
+        """Do what `apply` does, taking each step for all the trees at once, so that the loops run in C."""
+        if self._rare:
+            return None
+        branches: list[Sequence[Any]] = [()]
+        parts = []
+        try:
+            for parent, key, size, numbers_of in self._branches:
+                branch = list(map(itemgetter(key), branches[parent])) if parent else trees
+                if set(map(len, branch)) != {size}:
+                    return None
+                branches.append(branch)
+                if numbers_of is not None:
+                    parts.append(map(numbers_of, branch))
+            width = len(self._texts)
+            texts: list[str | None] = [None] * (len(trees) * width)
+            for column, (at, key) in enumerate(self._texts):
+                texts[column::width] = map(itemgetter(key), branches[at])
+            distinct = set(texts)
+            if _NAN_TEXT in distinct or not _TEXT_TYPES.issuperset(map(type, distinct)):
+                return None
+            values = parts[0] if len(parts) == 1 else map(chain.from_iterable, zip(*parts, strict=True))
+            return Rows(self._shape, array("d", b"".join(starmap(self._pack, values))), texts)
         except (LookupError, TypeError, OverflowError, struct.error):
             return None

@@ -4,8 +4,10 @@ import logging
 from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator
-from itertools import pairwise
+from io import BytesIO
+from itertools import accumulate, islice, pairwise, repeat
 from zlib import crc32
 
 from rltui.formats.text import HEAD_BYTES, decode, is_plain_utf8
@@ -87,6 +89,7 @@ class GrowingLines(GrowingFile):
     def _start_over(self) -> None:
         super()._start_over()
         self._checksums = array("I")
+        self._waiting: deque[bytes] = deque()  # What `lines` has read, and not yet yielded.
         self._kept = b""  # The unfinished line that the caller has already used.
         self._transcoded: bytes | None = None
         """The whole file as plain UTF-8, if it is stored otherwise. Sizes and offsets then refer to this."""
@@ -97,6 +100,16 @@ class GrowingLines(GrowingFile):
 
     def lines(self) -> Iterator[bytes]:
         """Yield each new complete line without its line break. It is safe to stop early and call again."""
+        batches = self.batches()
+        while True:
+            while self._waiting:
+                yield self._waiting.popleft()
+            if (batch := next(batches, None)) is None:
+                return
+            self._waiting.extend(batch)
+
+    def batches(self) -> Iterator[list[bytes]]:
+        """Yield the same lines a chunk at a time. A caller uses either this or `lines`."""
         self.unfinished = b""
         length = self.storage.chunk_bytes
         while self._offset < self.size:
@@ -113,25 +126,25 @@ class GrowingLines(GrowingFile):
                     length *= 4
                     continue
                 elif self._skip_line(start + length):
-                    yield TOO_LONG
+                    yield [TOO_LONG]
                     continue
                 else:
                     break
             # A carriage return at the chunk's end may be half of a CRLF.
-            at, stop = 0, len(data) - (line_break == b"\r")
-            while (end := data.find(line_break, at, stop)) >= 0:
-                line = data[at:end]
-                self._offset = offset = start + end + 1
-                if self._follow:
-                    self._ends.append(offset)
-                    self._checksums.append(crc32(line_break, crc32(line)))
-                if self._kept:
-                    self._kept = b""
-                else:
-                    yield line.rstrip(b"\r")
-                    if self._offset != offset:  # another call has read further meanwhile
-                        return
-                at = end + 1
+            lines = BytesIO(data).readlines() if line_break == b"\n" else data[:-1].splitlines(keepends=True)
+            if lines and not lines[-1].endswith(line_break):
+                lines.pop()
+            at = sum(map(len, lines))
+            self._offset = start + at
+            if self._follow:
+                self._ends.extend(islice(accumulate(map(len, lines), initial=start), 1, None))
+                self._checksums.extend(map(crc32, lines))
+            if lines and self._kept:
+                self._kept, lines = b"", lines[1:]
+            if lines:
+                yield list(map(bytes.rstrip, lines, repeat(b"\r\n")))
+                if self._offset != start + at:  # another call has read further meanwhile
+                    return
             if len(data) < length or start + length >= self.size:
                 self.unfinished = b"" if self._kept else data[at:].rstrip(b"\r")
                 break

@@ -1,6 +1,8 @@
 """Parse JSON as Python writes it, with bare NaN and Infinity."""
 
 import json
+from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import jiter
@@ -10,6 +12,9 @@ from rltui.formats.text import decode
 # A config that holds a function's address differs in every row, and dumping it costs more than parsing it.
 _MISSES_BEFORE_BACKING_OFF = 2
 _MISSES_BETWEEN_TRIES = 32
+# In a longer line, such as RLlib's, cutting out the repeated field saves more than it costs.
+_LONGEST_WHOLE_LINE = 3000
+_ABSENT = object()
 
 
 def parse_json(data: bytes) -> Any:
@@ -46,6 +51,25 @@ class RepeatedField:
         self._text = b""
         """The key and the value as `json.dump` writes them. A line in another format is parsed whole."""
         self._misses = 0  # How many consecutive objects had another text there.
+
+    def parse_all_without(self, lines: Sequence[bytes]) -> list[dict[str, Any]] | None:
+        """Do what `parse_without` does for several lines, or return None if they must be parsed one by one.
+
+        That is so if one is damaged or holds a bare carriage return, or if the field is not the same in all.
+        """
+        if len(lines) < 2 or len(lines[0]) > _LONGEST_WHOLE_LINE or b"\r" in b"".join(lines):
+            return None
+        try:
+            objects: list[Any] = list(map(jiter.from_json, lines))
+            values = list(map(dict.pop, objects, repeat(self._name), repeat(_ABSENT)))
+        except (ValueError, TypeError):
+            return None
+        if values.count(values[0]) < len(values):
+            return None
+        if values[0] is not _ABSENT and values[0] != self.value:
+            self.value, self._text = values[0], b""
+        self._misses = 0
+        return objects
 
     def parse_without(self, line: bytes) -> dict[str, Any]:
         """Parse one object and return it without the field, which goes to `value`."""

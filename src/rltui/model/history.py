@@ -9,10 +9,11 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from operator import lt
 from typing import NamedTuple
 
 from rltui.model.metrics import ITERATION
-from rltui.model.row import Row, Shape
+from rltui.model.row import Row, Rows, Shape
 
 
 class Series(NamedTuple):
@@ -22,24 +23,16 @@ class Series(NamedTuple):
     values: Sequence[float]
 
 
-class Block:
-    """The rows of one shape, stored one after another. It only ever grows."""
+class Block(Rows):
+    """All of a trial's rows that have one shape, and their positions in its history. It only ever grows."""
 
-    __slots__ = ("numbers", "positions", "shape", "texts")
+    __slots__ = ("positions",)
+    numbers: "array[float]"
+    texts: list[str | None]
 
     def __init__(self, shape: Shape) -> None:
-        self.shape = shape
-        self.numbers = array("d")
-        self.texts: list[str | None] = []
+        super().__init__(shape, array("d"), [])
         self.positions = array("I")
-
-    def row(self, slot: int) -> Row:
-        width, text_width = len(self.shape.names), len(self.shape.text_names)
-        return Row(
-            self.shape,
-            self.numbers[slot * width : (slot + 1) * width],
-            self.texts[slot * text_width : (slot + 1) * text_width],
-        )
 
 
 @lru_cache(maxsize=32)
@@ -192,6 +185,23 @@ class HistoryBuilder:
             self._highest = iteration
         self._curve.append(position)
         self._curve_iterations.append(self._highest)
+
+    def extend(self, rows: Rows, count: int) -> None:
+        """Do what `append` does for each of these `count` rows."""
+        iterations = rows.column(ITERATION)
+        if not all(map(lt, (self._highest, *iterations), (*iterations, math.inf))):
+            for at in range(count):  # a restart, or an iteration that is not finite
+                self.append(rows.row(at))
+            return
+        block = self._blocks.get(rows.shape) or self._blocks.setdefault(rows.shape, Block(rows.shape))
+        positions = array("I", range(len(self._block_at), len(self._block_at) + count))
+        block.numbers.extend(rows.numbers)
+        block.texts.extend(rows.texts)
+        block.positions.extend(positions)
+        self._block_at += [block] * count
+        self._curve.extend(positions)
+        self._curve_iterations.extend(iterations or [self._highest] * count)
+        self._highest = self._curve_iterations[-1]
 
     def history(self, *, complete: bool = True) -> History:
         curve = self._curve[:] if self._restarts else None

@@ -82,3 +82,29 @@ class Row(Mapping[str, float]):
     def as_stale(self) -> Row:
         """Return this row with its evaluation hidden."""
         return Row(shape_of(self.shape.names, self.shape.text_names, True), self.numbers, self.texts)
+
+
+class Rows:
+    """Consecutive rows of one shape, with their values stored one row after another."""
+
+    __slots__ = ("numbers", "shape", "texts")
+
+    def __init__(self, shape: Shape, numbers: Sequence[float], texts: Sequence[str | None]) -> None:
+        self.shape = shape
+        self.numbers = numbers
+        self.texts = texts
+
+    def row(self, at: int) -> Row:
+        width, text_width = len(self.shape.names), len(self.shape.text_names)
+        numbers = self.numbers[at * width : (at + 1) * width]
+        return Row(self.shape, numbers, self.texts[at * text_width : (at + 1) * text_width])
+
+    def column(self, name: str) -> Sequence[float]:
+        """Return each row's value of a metric, or nothing if they lack it."""
+        at = self.shape.index.get(name)
+        return () if at is None else self.numbers[at :: len(self.shape.names)]
+
+    def text_column(self, name: str) -> Sequence[str | None]:
+        """Return each row's value of a text field, or nothing if they lack it."""
+        at = self.shape.text_index.get(name)
+        return () if at is None else self.texts[at :: len(self.shape.text_names)]

@@ -8,6 +8,7 @@ from typing import Any
 from rltui.formats.growing import LINE_LIMIT, TOO_LONG, GrowingLines
 from rltui.model import NO_ROWS, Config, History, HistoryBuilder, Problem, Row
 from rltui.model.metrics import EVAL_RETURN, EVALUATION_PREFIX
+from rltui.model.row import Rows
 from rltui.model.text import size
 from rltui.sources.base import Progress, no_progress
 from rltui.storage import Storage
@@ -17,6 +18,8 @@ _ABANDONED_AFTER = 90.0
 _BYTES_PER_STEP = 1 << 20
 # Each line has a fixed cost, about that of this many bytes.
 _LINE_COST = 2000
+# More parsed lines than this would set off Python's garbage collector.
+_LINES_AT_ONCE = 256
 _CARRIAGE_RETURN = ord("\r")
 
 
@@ -66,6 +69,19 @@ class Feed(ABC):
             self.naming[name] = len(self._builder)
         self._builder.append(hide_stale_evaluation(row, self.config, self._previous))
         self._previous = row
+
+    def _extend(self, rows: Rows, count: int, config: Any) -> None:
+        """Do what `_append` does for each of these `count` rows, which have one config."""
+        if rows.shape.has_evaluation:
+            for at in range(count):
+                self._append(rows.row(at), config)
+            return
+        if isinstance(config, dict) and (config is not self.config or not self.configs):
+            self._note_config(config)
+        if any(names := rows.text_column("checkpoint_dir_name")):
+            self.naming.update((name, at) for at, name in enumerate(names, len(self._builder)) if name)
+        self._builder.extend(rows, count)
+        self._previous = rows.row(count - 1)
 
     def _note_config(self, config: dict[str, Any]) -> None:
         first = self.configs[0][1] if self.configs else None
@@ -125,9 +141,10 @@ class LineFeed(Feed):
         if self._lines.restarted:
             self._start_over()
         budget = _BYTES_PER_STEP
-        for line in self._lines.lines():
-            self._take_lines(line)
-            budget -= len(line) + _LINE_COST
+        for lines in self._lines.batches():
+            for at in range(0, len(lines), _LINES_AT_ONCE):
+                self._take_batch(lines[at : at + _LINES_AT_ONCE])
+            budget -= sum(map(len, lines)) + _LINE_COST * len(lines)
             if budget < 0:
                 budget = _BYTES_PER_STEP
                 progress(self._lines.share_read)
@@ -150,6 +167,10 @@ class LineFeed(Feed):
         super()._start_over()
         self._line_number = 0
         self._started_over = True
+
+    def _take_batch(self, lines: list[bytes]) -> None:
+        for line in lines:
+            self._take_lines(line)
 
     def _take_lines(self, text: bytes) -> None:
         for line in text.split(b"\r") if _CARRIAGE_RETURN in text else (text,):

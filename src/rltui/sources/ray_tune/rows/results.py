@@ -1,6 +1,7 @@
 """Read `result.json`, which has one JSON object on each line."""
 
 from contextlib import suppress
+from itertools import groupby
 
 from rltui.formats.flatten import Flattener
 from rltui.formats.growing import last_lines
@@ -9,6 +10,8 @@ from rltui.model import history_of
 from rltui.sources.base import Progress, no_progress
 from rltui.sources.ray_tune.rows.base import LineFeed, hide_stale_evaluation
 from rltui.storage import Stat, Storage
+
+_SHORTEST_STRETCH = 4
 
 
 class ResultFeed(LineFeed):
@@ -34,6 +37,27 @@ class ResultFeed(LineFeed):
 
     def _take(self, line: bytes) -> None:
         self._append(self._flattener.flatten(self._parser.parse_without(line)), self._parser.value)
+
+    def _take_batch(self, lines: list[bytes]) -> None:
+        """Take each stretch of like rows in one step. For short rows that is several times as quick."""
+        results = self._parser.parse_all_without(lines)
+        if results is None:
+            super()._take_batch(lines)
+            return
+        first = self._line_number
+        for _, group in groupby(results, len):
+            stretch = list(group)
+            end = self._line_number + len(stretch)
+            try:
+                if len(stretch) >= _SHORTEST_STRETCH and (rows := self._flattener.flatten_alike(stretch)):
+                    self._extend(rows, len(stretch), self._parser.value)
+                    self._line_number = end
+                    continue
+                for result in stretch:
+                    self._append(self._flattener.flatten(result), self._parser.value)
+                    self._line_number += 1
+            except ValueError:
+                super()._take_batch(lines[self._line_number - first : end - first])
 
     def _is_whole(self, last_line: bytes) -> bool:
         with suppress(ValueError):

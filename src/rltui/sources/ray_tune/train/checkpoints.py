@@ -14,7 +14,7 @@ from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.cached_file import CachedFile
 from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
 from rltui.sources.ray_tune.checkpoints.tracker import Links
-from rltui.sources.ray_tune.train.location import Place, RunFinder
+from rltui.sources.ray_tune.train.location import Place, RunFinder, is_run
 from rltui.sources.ray_tune.train.snapshot import NAME, snapshot_file
 from rltui.storage import join, name_of, parent_of, storage_for
 
@@ -58,9 +58,7 @@ class TrainTracker:
         for recorded, row in _paths_in(history).items():
             if found := finder.locate(recorded, place):
                 claims.setdefault(found[0], {})[found[1]] = row
-            elif layout.is_train_checkpoint_name(name_of(recorded)) or trial_id in name_of(
-                parent_of(recorded)
-            ):
+            elif _is_from_train(recorded):
                 cause = "Ray Train saved checkpoints there, but that run is not with this experiment."
                 advice = "Move or copy it along with the experiment; a copy never uses the original's."
                 problems.append(Problem(parent_of(recorded), cause, advice))
@@ -97,6 +95,11 @@ class TrainTracker:
                 lost.append(Checkpoint(path, row.iteration, evidence, row))
         self.links = Links(tuple(complete), tuple(lost), train_runs=tuple(runs))
         self.problems = tuple(dict.fromkeys(problems))
+
+
+def _is_from_train(path: str) -> bool:
+    """Return whether a path that a row gives looks like Ray Train's. Users report paths of their own too."""
+    return layout.is_train_checkpoint_name(name_of(path)) or is_run(parent_of(path))
 
 
 def _paths_in(history: History) -> dict[str, Row]:

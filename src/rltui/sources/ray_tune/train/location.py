@@ -48,7 +48,7 @@ class RunFinder:
 
     def _run(self, recorded: str, place: Place) -> str | None:
         if (place, recorded) not in self._found:
-            runs = filter(_is_run, self._candidates(recorded, place))
+            runs = filter(is_run, self._candidates(recorded, place))
             self._found[place, recorded] = next(
                 (r for r in runs if not self._is_original(r, recorded, place)), None
             )
@@ -109,7 +109,7 @@ def _ids_in(name: str) -> list[str]:
     return _TRIAL_ID.findall(name)
 
 
-def _is_run(folder: str) -> bool:
+def is_run(folder: str) -> bool:
     return storage_for(folder).try_stat(join(folder, layout.TRAIN_SNAPSHOT)) is not None
 
 
