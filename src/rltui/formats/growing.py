@@ -4,7 +4,6 @@ import logging
 from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import accumulate, islice, pairwise, repeat
@@ -89,7 +88,7 @@ class GrowingLines(GrowingFile):
     def _start_over(self) -> None:
         super()._start_over()
         self._checksums = array("I")
-        self._waiting: deque[bytes] = deque()  # What `lines` has read, and not yet yielded.
+        self._waiting: list[bytes] = []  # What `lines` has read and not yet yielded, last first.
         self._kept = b""  # The unfinished line that the caller has already used.
         self._transcoded: bytes | None = None
         """The whole file as plain UTF-8, if it is stored otherwise. Sizes and offsets then refer to this."""
@@ -103,10 +102,10 @@ class GrowingLines(GrowingFile):
         batches = self.batches()
         while True:
             while self._waiting:
-                yield self._waiting.popleft()
+                yield self._waiting.pop()
             if (batch := next(batches, None)) is None:
                 return
-            self._waiting.extend(batch)
+            self._waiting = batch[::-1]
 
     def batches(self) -> Iterator[list[bytes]]:
         """Yield the same lines a chunk at a time. A caller uses either this or `lines`."""

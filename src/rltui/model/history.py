@@ -45,6 +45,11 @@ def _index_of(shapes: tuple[Shape, ...]) -> dict[str, list[int]]:
     return index
 
 
+@lru_cache(maxsize=32)
+def _text_names_of(shapes: tuple[Shape, ...]) -> frozenset[str]:
+    return frozenset(name for shape in shapes for name in shape.text_names)
+
+
 class History:
     """All rows, in the order written. The *curve* is the rows that no restart has superseded."""
 
@@ -63,6 +68,8 @@ class History:
         """The positions of the rows on the curve."""
         self.restarts = tuple(restarts)  # The positions of the rows at which the iteration went back.
         self.complete = complete  # False while only the last row has been read.
+        self.last = self.row(self._length - 1) if self._length else None
+        self.shapes = tuple([block.shape for block in self._blocks])
         self._series: dict[str, Series] = {}
 
     def __len__(self) -> int:
@@ -76,14 +83,6 @@ class History:
         return block.row(bisect_left(block.positions, position))
 
     @cached_property
-    def last(self) -> Row | None:
-        return self.row(self._length - 1) if self._length else None
-
-    @cached_property
-    def shapes(self) -> tuple[Shape, ...]:
-        return tuple(block.shape for block in self._blocks)
-
-    @cached_property
     def _index(self) -> dict[str, list[int]]:
         return _index_of(self.shapes)
 
@@ -94,6 +93,9 @@ class History:
 
     def has(self, name: str) -> bool:
         return name in self._index
+
+    def has_text(self, name: str) -> bool:
+        return name in _text_names_of(self.shapes)
 
     def blocks(self) -> Iterator[tuple[Block, int]]:
         """Yield each block with the number of its rows that belong to this view."""

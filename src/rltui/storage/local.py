@@ -41,7 +41,9 @@ class LocalStorage(Storage):
             try:
                 if not S_ISREG((found := os.fstat(descriptor)).st_mode):
                     raise ReadError(f"{path} is not a regular file.", "Check what is at that path.")
-                data, available = b"", found.st_size - os.lseek(descriptor, start, os.SEEK_SET)
+                data, available = b"", found.st_size - start
+                if start:
+                    os.lseek(descriptor, start, os.SEEK_SET)
                 wanted = available if length is None else min(length, available)
                 while len(data) < wanted and (more := os.read(descriptor, wanted - len(data))):
                     data += more

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from rltui.storage import Entry
 
@@ -35,6 +36,7 @@ def is_experiment_file(name: str) -> bool:
     return name in _EXPERIMENT_FILES or is_state_file(name) or name.startswith(POLICY_PREFIX)
 
 
+@lru_cache(maxsize=1024)  # every trial has the same few
 def is_checkpoint_name(name: str) -> bool:
     return _CHECKPOINT_NAME.fullmatch(name) is not None
 

@@ -1,8 +1,8 @@
 """Keep what is known of one trial's folder current, together with its copy in staging."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 from rltui.formats.flatten import Flattener
 from rltui.formats.json_text import parse_object
@@ -12,7 +12,7 @@ from rltui.model.metrics import TIMESTAMP
 from rltui.sources.base import Detail, Progress, no_progress
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.cached_file import CachedFile
-from rltui.sources.ray_tune.checkpoints.linking import Linker, NeedsHistory
+from rltui.sources.ray_tune.checkpoints.linking import Linker, NeedsHistory, rows_name_folders
 from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord
 from rltui.sources.ray_tune.checkpoints.tracker import CheckpointTracker
 from rltui.sources.ray_tune.rows.base import Feed
@@ -50,6 +50,8 @@ class TrialFolder:
         """The subfolders that may be checkpoints, in the order of their numbers."""
         self._tracker = CheckpointTracker(storage, path)
         self._train: TrainTracker | None = None
+        self.checkpoints: CheckpointTracker | TrainTracker = self._tracker
+        self.is_experiment = False  # Whether it holds an experiment's own files.
         self.feed: Feed | None = None
         self.error: str | None = None
         self._flattener = flattener
@@ -59,6 +61,7 @@ class TrialFolder:
         self._error_file: _ErrorFile | None = None
         self._params_file: CachedFile[Config] | None = None
         self._params: Config = {}
+        self._listing_problem: Problem | None = None
         self._problems: list[Problem] = []
 
     @property
@@ -66,16 +69,13 @@ class TrialFolder:
         return self.feed.history if self.feed else NO_ROWS
 
     @property
-    def checkpoints(self) -> CheckpointTracker | TrainTracker:
-        return self._train or self._tracker
-
-    @property
     def config(self) -> Config:
         return (self.feed.config if self.feed else None) or self._params
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        of_files = [file.problem for file in (self._error_file, self._params_file) if file and file.problem]
+        files = self._error_file, self._params_file
+        of_files = [file.problem for file in files if file and file.problem] if any(files) else ()
         of_rows = self.feed.problems if self.feed else ()
         return (*self._problems, *of_files, *of_rows, *self.checkpoints.problems)
 
@@ -110,20 +110,32 @@ class TrialFolder:
             self.feed = feed
         return last is not None and bool(last.get("done"))
 
+    def relist(self) -> bool:
+        """List the folder, and return whether that changed anything. Call it before `refresh`."""
+        before = self.listed, self.entries, self._listing_problem
+        self.listed, self._listing_problem = True, None
+        try:
+            self._list()
+        except ReadError as error:
+            self._listing_problem = Problem(self.path, error.cause, error.advice)
+        return before != (self.listed, self.entries, self._listing_problem)
+
     def refresh(self, staged: str | None, *, live: bool) -> bool:
         """Read what has changed, and return whether anything did. `staged` is the folder in staging."""
         before = self.contents
-        self.listed, self._problems = True, []
-        with self._noting_errors():
-            self._list()
-        with self._noting_errors():
+        self._problems = [self._listing_problem] if self._listing_problem else []
+        try:
             self._choose_feed(staged, live)
+        except ReadError as error:
+            self._note(error)
         self._read_error(staged)
         self._read_rows(no_progress)
         return before != self.contents
 
     def load(self, detail: Detail, progress: Progress = no_progress) -> None:
         """Keep this detail current from now on."""
+        if Detail.CHECKPOINTS in detail and rows_name_folders(self.history):
+            detail |= Detail.HISTORY
         self.detail |= detail
         if Detail.HISTORY in detail and not self.history.complete:
             self._read_rows(progress)
@@ -146,6 +158,9 @@ class TrialFolder:
     ) -> bool:
         """Update `checkpoints`, reading all rows only if they are needed. Return whether it was due."""
 
+        if isinstance(self.feed, TrainFeed):
+            return False
+
         def update() -> bool:
             naming = self.feed.naming if self.feed else {}
             names = self.checkpoint_names
@@ -153,7 +168,7 @@ class TrialFolder:
             return self._tracker.update(linker, settle_seconds)
 
         try:
-            return not isinstance(self.feed, TrainFeed) and update()
+            return update()
         except NeedsHistory:
             self.load(Detail.HISTORY, progress)
             return not self.history.complete or update()
@@ -163,29 +178,26 @@ class TrialFolder:
 
         This does not wait until checkpoints are asked for, since it also decides which trials there are.
         """
-        alone = isinstance(self.feed, TrainFeed)
+        alone, before = isinstance(self.feed, TrainFeed), self.checkpoints
         may_be_in_tune = self.listed and not self.checkpoint_names
         if not (
             alone or (may_be_in_tune and (names_checkpoints(self.history) or finder.may_have_run(trial_id)))
         ):
-            had_runs, self._train = self._train is not None, None
-            return had_runs
-        before = self.contents
-        self._train = self._train or TrainTracker(self._flattener)
+            self.checkpoints = self._tracker
+            return before is not self._tracker
+        contents = self.contents
+        train = self._train = self._train or TrainTracker(self._flattener)
         if alone:
-            self._train.update_alone(self.path, self.history)
+            train.update_alone(self.path, self.history)
         else:
             self.load(Detail.HISTORY)
-            self._train.update_in_tune(trial_id, self.history, finder, Place(self.path, origin()))
-        return before != self.contents
+            train.update_in_tune(trial_id, self.history, finder, Place(self.path, origin()))
+        self.checkpoints = train if train.links.train_runs or train.problems else self._tracker
+        return contents != self.contents
 
-    @contextmanager
-    def _noting_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except ReadError as error:
-            if (problem := Problem(self.path, error.cause, error.advice)) not in self._problems:
-                self._problems.append(problem)
+    def _note(self, error: ReadError) -> None:
+        if (problem := Problem(self.path, error.cause, error.advice)) not in self._problems:
+            self._problems.append(problem)
 
     def _list(self) -> None:
         entries = self.storage.entries(self.path)
@@ -193,10 +205,11 @@ class TrialFolder:
             self.entries = entries
             self._files = {name for name, is_folder in entries if not is_folder}
             self._holds_trial_files = layout.is_trial(entries)
+            self.is_experiment = layout.is_experiment(entries)
             self.checkpoint_names = self._find_checkpoints()
 
     def _find_checkpoints(self) -> list[str]:
-        if layout.is_experiment(self.entries) and not self._holds_trial_files:
+        if self.is_experiment and not self._holds_trial_files:
             return []
         names = [n for n, is_folder in self.entries if is_folder and not layout.is_scratch_checkpoint(n)]
         if not self._holds_trial_files or not all(name.startswith("checkpoint") for name in names):
@@ -267,8 +280,10 @@ class TrialFolder:
         if feed is not None:
             if not isinstance(feed, ResultFeed):
                 feed.config = self._read_params()  # only result.json holds the config itself
-            with self._noting_errors():
+            try:
                 feed.update(whole=Detail.HISTORY in self.detail, progress=progress)
+            except ReadError as error:
+                self._note(error)
         if feed is None or not feed.config:
             self._read_params()
 

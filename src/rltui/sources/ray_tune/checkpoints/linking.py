@@ -32,6 +32,11 @@ class NeedsHistory(Exception):
     """Linking needs all of the trial's rows, and only the last has been read."""
 
 
+def rows_name_folders(history: History) -> bool:
+    """Return whether these are a function's rows, which name the checkpoints saved with them."""
+    return history.has_text("checkpoint_dir_name")
+
+
 @dataclass
 class Linker:
     """The evidence about one trial's checkpoints. Equal linkers give equal links."""
@@ -235,9 +240,9 @@ class Linker:
     def _evaluates_in_parallel(self) -> bool:
         return self.config.get("evaluation_parallel_to_training") is True
 
-    @cached_property
+    @property
     def _rows_name_folders(self) -> bool:
-        return any("checkpoint_dir_name" in shape.text_index for shape in self.history.shapes)
+        return rows_name_folders(self.history)
 
     @cached_property
     def _positions(self) -> Mapping[float, list[int]]:

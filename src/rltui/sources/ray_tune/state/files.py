@@ -118,10 +118,11 @@ class StateFiles:
         A large file is not held in memory, so Ray may have rewritten it. The new version is then used.
         """
         for attempt in range(_RECORD_TRIES):
-            states = (state for _, state in sorted(self._states.items(), reverse=True))
-            entry = next((state.trials[trial_id] for state in states if trial_id in state.trials), None)
             try:
-                return entry.record(flattener) if entry else NO_RECORD
+                for name in sorted(self._states, reverse=True):
+                    if entry := self._states[name].trials.get(trial_id):
+                        return entry.record(flattener)
+                return NO_RECORD
             except Rewritten:
                 time.sleep(REWRITE_SECONDS if attempt else 0)
                 self._storage.forget()

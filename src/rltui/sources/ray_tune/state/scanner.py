@@ -15,6 +15,7 @@ from rltui.storage import Stat, Storage
 
 _LARGEST_DOWNLOAD = 512 << 20
 """A remote file up to this size is held, since Ray would rewrite it before each trial had its request."""
+_WINDOW_BYTES = 1 << 16
 _LIST_START = re.compile(rb'\{\s*"(trial_data|checkpoints)":\s*\[')
 _NEXT_STRING = re.compile(rb'[\s,\[\]]*"\{')
 _NEXT_OBJECT = re.compile(rb"\s*\{")
@@ -58,16 +59,22 @@ class StateScanner:
         self._size = stat.size
         self._hold = stat.size <= hold_bytes
         self._held: bytes | None = None
+        self._window = 0, b""  # The last bytes that `text` read, and where they start.
         self._chunk = 8 << 20 if storage.remote else chunk
 
     def text(self, span: Span) -> bytes:
         """Return a part's string, still quoted and escaped. Raises `Rewritten` if the file has changed."""
-        text = self._read(span[0], span[1] - span[0])
-        if self._held is None:
-            stat = self._storage.stat(self.path)
-            if stat is None or stat.version != self.stat.version:
-                raise Rewritten
-        return text
+        (start, end), (base, data) = span, self._window
+        if not base <= start <= end <= base + len(data):
+            # Entries are mostly read in order, and small ones are quicker to read several at a time.
+            in_order = 0 <= start - base <= len(data) + _WINDOW_BYTES // 4
+            base, data = start, self._read(start, max(end - start, _WINDOW_BYTES * in_order))
+            if self._held is None:
+                stat = self._storage.stat(self.path)
+                if stat is None or stat.version != self.stat.version:
+                    raise Rewritten
+            self._window = base, data if len(data) <= _WINDOW_BYTES else b""
+        return data[start - base : end - base]
 
     def decoded(self, span: Span) -> dict[str, Any]:
         return parse_object(parse_json(self.text(span)).encode(errors="replace"))

@@ -27,7 +27,7 @@ _Claims = dict[str, dict[str, Row]]
 
 def names_checkpoints(history: History) -> bool:
     """Return whether these rows give checkpoints' paths, as those of `TuneReportCallback` do."""
-    return any(_PATH in shape.text_index for shape in history.shapes)
+    return history.has_text(_PATH)
 
 
 class TrainTracker:
