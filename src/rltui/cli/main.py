@@ -77,6 +77,8 @@ def main() -> None:
     # numpy would start a thread for each core, which costs more than rltui's small arrays gain.
     os.environ.setdefault("OPENBLAS_DEFAULT_NUM_THREADS", "1")
     tune_garbage_collector()
+    if sys.argv[1:2] in (["best"], ["ls"], ["checkpoints"]):
+        gc.disable()  # these keep what they read until they exit, so a collection would find nothing
     install_streams()
     raise_on_termination()
     threading.excepthook = _report_thread_fault
