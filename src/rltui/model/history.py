@@ -191,7 +191,8 @@ class HistoryBuilder:
     def extend(self, rows: Rows, count: int) -> None:
         """Do what `append` does for each of these `count` rows."""
         iterations = rows.column(ITERATION)
-        if not all(map(lt, (self._highest, *iterations), (*iterations, math.inf))):
+        bounds = [self._highest, *iterations, math.inf]
+        if not all(map(lt, bounds, bounds[1:])):
             for at in range(count):  # a restart, or an iteration that is not finite
                 self.append(rows.row(at))
             return

@@ -27,13 +27,14 @@ def open_sources(
     follow: bool,
     targets: Sequence[Target] | None = None,
     limits: Limits = DEFAULT_LIMITS,
+    detail: Detail = Detail.NONE,
 ) -> SourceSet:
     """Return the question's sources after their first refresh. Raises `ReadError` if they hold nothing."""
     staging = absolute(question.staging) if question.staging else None
     if staging is not None and storage_for(staging).stat(staging) is None:
         advice = "Give Ray's temporary folder: /tmp/ray."
         raise ReadError(f"The staging folder {staging} does not exist.", advice)
-    sources = SourceSet(question.paths, Options(follow, staging, limits), targets)
+    sources = SourceSet(question.paths, Options(follow, staging, limits, detail), targets)
     sources.refresh(progress=progress)
     progress(None)
     snapshot = sources.snapshot()
@@ -43,15 +44,34 @@ def open_sources(
     return sources
 
 
+def detail_to_pick(question: Question) -> Detail:
+    """Return what a pick needs of every trial: nothing yet, if the question first narrows the trials down."""
+    narrowing = (
+        question.trial,
+        question.where,
+        question.trial_metric,
+        question.trial_mode,
+        question.trial_scope,
+    )
+    return Detail.CHECKPOINTS if set(narrowing) == {None} else Detail.NONE
+
+
 class Reader:
-    """Reads the experiments once, for one question. Raises `Error` for what the user must correct."""
+    """Reads the experiments once, for one question. Raises `Error` for what the user must correct.
+
+    `detail` is what the question is known to need of every trial.
+    """
 
     def __init__(
-        self, question: Question, progress: ProgressDisplay = no_progress, limits: Limits = DEFAULT_LIMITS
+        self,
+        question: Question,
+        progress: ProgressDisplay = no_progress,
+        limits: Limits = DEFAULT_LIMITS,
+        detail: Detail = Detail.NONE,
     ) -> None:
         self.question = question
         self._progress = progress
-        self._sources = open_sources(question, progress, follow=False, limits=limits)
+        self._sources = open_sources(question, progress, follow=False, limits=limits, detail=detail)
         if not self._sources.remote and self._sources.unread_bytes() <= limits.rows_bytes:
             self.read(Detail.HISTORY)
         elif any(trial.path in trial.train_runs for trial in self.snapshot.trials):

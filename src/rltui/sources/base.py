@@ -58,6 +58,8 @@ class Options(NamedTuple):
     staging: str | None = None
     """Ray's temporary folder, if it is not the default."""
     limits: Limits = DEFAULT_LIMITS
+    detail: Detail = Detail.NONE
+    """What to load of every trial as soon as it is opened. That is quicker than asking for it later."""
 
 
 class Source(ABC):

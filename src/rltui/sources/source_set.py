@@ -22,7 +22,7 @@ class SourceSet:
         self._fixed = targets
         self._sources: dict[Target, Source] = {}
         self._discovered = Snapshot()  # What discovery could not read, or is waiting for.
-        self._detail = Detail.NONE
+        self._detail = options.detail
         self._parts: list[Snapshot] = []
         self._snapshot = Snapshot()
         self._opened = False
@@ -49,6 +49,8 @@ class SourceSet:
         self, detail: Detail, trials: Collection[Trial] | None = None, progress: Progress = no_progress
     ) -> None:
         """Read more of these trials, or of all. See `Source.load`."""
+        if detail and detail in self._options.detail:
+            return
         sources = list(self._sources.values())
         for done, source in enumerate(sources):
             ids = None if trials is None else {t.id for t in trials if t.experiment.path == source.path}
@@ -122,7 +124,7 @@ class SourceSet:
         source = target.open(self._options)
         source.refresh(progress=progress)
         if self._detail:
-            source.load(self._detail)
+            source.load(self._detail, progress=progress)
         return source
 
 

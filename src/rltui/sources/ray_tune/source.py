@@ -16,12 +16,14 @@ File sizes decide only when something is read (see `Limits`), never what the ans
 import logging
 import time
 from collections.abc import Collection
+from functools import partial
 
 from rltui.formats.flatten import Flattener
 from rltui.model import Experiment, Exploit, Problem, ReadError, Snapshot, Status
 from rltui.sources.base import Detail, Options, Progress, Source, no_progress, part_of
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.assembly import Assembler, notes_on
+from rltui.sources.ray_tune.checkpoints.linking import rows_name_folders
 from rltui.sources.ray_tune.checkpoints.record import NO_RECORD, CheckpointRecord
 from rltui.sources.ray_tune.matching import TrialFiles, match_trials
 from rltui.sources.ray_tune.pbt import ExploitReader
@@ -58,6 +60,7 @@ class RayTuneSource(Source):
         self._train_runs = RunFinder(path)
         self._exploits: dict[str, tuple[Exploit, ...]] = {}
         self._trials: list[TrialFiles] = []
+        self._needs_rows = False  # Whether each trial's rows are about to be loaded.
         self._live = False
         self._driver: int | None = None
         self._assembler = Assembler(self._flattener)
@@ -84,7 +87,7 @@ class RayTuneSource(Source):
         if self._storage.remote:
             for _ in self._storage.each(lambda pair: pair[1].prefetch(detail), chosen):
                 progress(0.0)  # lets the caller stop between downloads
-        # Taking each step for a group of trials keeps its code in the processor's caches, which saves a fifth.
+        # Each step is taken for a group of trials, which keeps its code in the processor's caches.
         for first in range(0, len(chosen), _TRIALS_AT_ONCE):
             group = chosen[first : first + _TRIALS_AT_ONCE]
             for trial, _ in group if Detail.CHECKPOINTS in detail else ():
@@ -94,7 +97,7 @@ class RayTuneSource(Source):
                 folder.load(detail, part_of(progress, index, len(chosen)))
             done = (first + len(group)) / len(chosen)
             for trial, _ in group:
-                self._link_checkpoints(trial, lambda _, done=done: progress(done))
+                self._link_checkpoints(trial, partial(_stand_at, progress, done))
                 progress(done)
         if trial_ids is None:
             self._detail |= detail
@@ -185,8 +188,15 @@ class RayTuneSource(Source):
             # A large experiment's first table does not wait for the listings of its finished trials.
             folders = [folder for folder in folders if not folder.read_last_row_if_done()]
         changes = list(self._storage.each(TrialFolder.relist, folders))
-        changes += self._storage.each(lambda f: f.refresh(self._staged(f), live=self._live), folders)
+        changes += self._storage.each(self._refresh_folder, folders)
         return any(changes) or self._folders.keys() != before.keys()
+
+    def _refresh_folder(self, folder: TrialFolder) -> bool:
+        # A function's checkpoints need all its rows, and the trials of an experiment run the same function.
+        changed = folder.refresh(self._staged(folder), live=self._live, whole_if_small=self._needs_rows)
+        if not self._needs_rows and rows_name_folders(folder.history):
+            self._needs_rows = Detail.CHECKPOINTS in self.options.detail
+        return changed
 
     def _match_trials(self, thorough: bool) -> None:
         """Decide which trials there are."""
@@ -314,3 +324,7 @@ class RayTuneSource(Source):
             notes=notes_on(self._trials, has_state=newest is not None),
             **setup,
         )
+
+
+def _stand_at(progress: Progress, share: float, _: float) -> None:
+    progress(share)

@@ -23,6 +23,7 @@ from rltui.sources.ray_tune.train.location import Place, RunFinder
 from rltui.storage import Entry, Storage, join, name_of, storage_for
 
 _ERROR_BYTES = 1 << 20
+_SMALL_BYTES = 1 << 15
 _FAILURE_DATE = re.compile(r"Failure # \d+ \(occurred at ([\d_-]+)\)")
 
 
@@ -120,14 +121,19 @@ class TrialFolder:
             self._listing_problem = Problem(self.path, error.cause, error.advice)
         return before != (self.listed, self.entries, self._listing_problem)
 
-    def refresh(self, staged: str | None, *, live: bool) -> bool:
-        """Read what has changed, and return whether anything did. `staged` is the folder in staging."""
+    def refresh(self, staged: str | None, *, live: bool, whole_if_small: bool = False) -> bool:
+        """Read what has changed, and return whether anything did. `staged` is the folder in staging.
+
+        `whole_if_small` reads all rows of a small file now, to spare reading its last row on its own.
+        """
         before = self.contents
         self._problems = [self._listing_problem] if self._listing_problem else []
         try:
             self._choose_feed(staged, live)
         except ReadError as error:
             self._note(error)
+        if whole_if_small and self.feed and 0 < self.feed.size <= _SMALL_BYTES:
+            self.detail |= Detail.HISTORY
         self._read_error(staged)
         self._read_rows(no_progress)
         return before != self.contents
@@ -253,6 +259,7 @@ class TrialFolder:
                 feed.switch_to(storage_for(path), path)
         elif stat.size or not self._has_csv_rows():
             self.feed = ResultFeed(storage_for(path), path, self._flattener, follow=self._follow)
+            self.feed.size = stat.size
         else:
             self._choose_other_feed()
 

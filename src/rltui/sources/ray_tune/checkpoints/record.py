@@ -43,7 +43,8 @@ def read_record(manager: Any, trial_folder: str | None, flattener: Flattener) ->
     own_folders = {trial_folder, *(entry.trial_folder for entry in kept)}
     donor = latest.trial_folder if latest and latest.trial_folder not in own_folders else None
     rows: dict[str, Row] = {}
-    for _, name, result in [*kept, latest] if latest and not donor else kept:
+    is_new = latest and not donor and not (kept and kept[-1].result is latest.result and kept[-1] == latest)
+    for _, name, result in [*kept, latest] if latest and is_new else kept:
         if not isinstance(result, dict):
             continue
         result.pop("config", None)
