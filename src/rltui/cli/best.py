@@ -9,6 +9,7 @@ from rltui.model import NothingQualifies
 from rltui.query.answers import checkpoint_fields, ranking_fields
 from rltui.query.best import pick_best
 from rltui.query.question import Question
+from rltui.query.reader import detail_to_pick
 from rltui.sources.base import Detail
 
 
@@ -31,7 +32,7 @@ def command(
 ) -> None:
     """Print the path of the best checkpoint of all trials."""
     check_places(link, copy)
-    reader = output.open_reader(question)
+    reader = output.open_reader(question, Detail.NONE if latest else detail_to_pick(question))
     if strict:
         reader.read(Detail.ALL)  # damage in any row is a warning
     elif form == "python":

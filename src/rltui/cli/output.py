@@ -14,6 +14,7 @@ from rltui.cli.streams import stdout_failure
 from rltui.model.text import printable
 from rltui.query.question import Question
 from rltui.query.reader import Reader
+from rltui.sources.base import Detail
 from rltui.views.palette import Palette
 
 if TYPE_CHECKING:
@@ -35,9 +36,9 @@ _UNLIMITED_WIDTH = 10_000
 _PROGRESS_DELAY = 0.4
 
 
-def open_reader(question: Question) -> Reader:
+def open_reader(question: Question, detail: Detail = Detail.NONE) -> Reader:
     """Return a reader that shows the progress of long reads."""
-    return Reader(question, ProgressLine())
+    return Reader(question, ProgressLine(), detail=detail)
 
 
 def note(*lines: str) -> None:
