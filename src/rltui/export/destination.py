@@ -99,9 +99,11 @@ def _is_shared(folder: Path) -> bool:
 def _enclosing_checkpoint(place: Path) -> Path | None:
     for folder in takewhile(lambda folder: not _is_shared(folder), place.parents):
         entries = _DISK.try_entries(str(folder))
+        if entries and _is_checkpoint_of_trial(folder):
+            return folder
         if ray.is_experiment(entries):
             break
-        if entries and (ray.is_checkpoint(folder.name, entries) or _is_checkpoint_of_trial(folder)):
+        if entries and ray.is_checkpoint(folder.name, entries):
             return folder
     return None
 

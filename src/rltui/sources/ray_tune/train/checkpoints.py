@@ -14,7 +14,7 @@ from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.cached_file import CachedFile
 from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
 from rltui.sources.ray_tune.checkpoints.tracker import Links
-from rltui.sources.ray_tune.train.location import Place, RunFinder, is_run
+from rltui.sources.ray_tune.train.location import Place, RunFinder, is_named_after, is_run
 from rltui.sources.ray_tune.train.snapshot import NAME, snapshot_file
 from rltui.storage import join, name_of, parent_of, storage_for
 
@@ -71,7 +71,7 @@ class TrainTracker:
         if inputs != self._inputs:
             self._inputs = inputs
             # Other trials may share a run with any other name, so only what the rows name is this trial's.
-            own = [run for run in claims if trial_id in "/".join(run.split("/")[-2:])]
+            own = [run for run in claims if is_named_after(run, trial_id)]
             saves = [save for run in claims for save in _saves(run, claims[run], reports[run], run in own)]
             self._publish(saves, list(claims), own, list(problems))
 

@@ -71,7 +71,8 @@ class RunFinder:
         for length in range(min(_LONGEST_SUFFIX, len(parts)), 0, -1):
             for base in (place.trial, self._experiment, parent_of(self._experiment)):
                 yield join(base, "/".join(parts[-length:]))
-        if path := self._reachable(recorded):
+        # Without the origin, nothing shows whether a run that lies elsewhere is that of a copy's original.
+        if place.origin and (path := self._reachable(recorded)):
             yield path
 
     def _is_original(self, run: str, recorded: str, place: Place) -> bool:
@@ -107,6 +108,11 @@ class RunFinder:
 @lru_cache(maxsize=4096)  # the experiments in a results folder all have the same neighbours
 def _ids_in(name: str) -> list[str]:
     return _TRIAL_ID.findall(name)
+
+
+def is_named_after(run: str, trial_id: str) -> bool:
+    """Return whether the trial's id is in the name of the run, or of the folder that holds it."""
+    return trial_id in (*_ids_in(name_of(run)), *_ids_in(name_of(parent_of(run))))
 
 
 def is_run(folder: str) -> bool:

@@ -24,11 +24,15 @@ def snapshot_file(run: str, flattener: Flattener) -> CachedFile[list[Row]]:
 
 def enclosing_checkpoint(storage: Storage, path: str) -> tuple[str, str] | None:
     """Return the run and the checkpoint, if the path is a checkpoint of Ray Train or lies directly in one."""
+    if storage.remote and layout.is_experiment(storage.try_entries(path)):
+        return None  # spares the usual case its requests
     run, parts = path, list[str]()
     for _ in range(DEEPEST_NAME + 1):
         run, parts = parent_of(run), [name_of(run), *parts]
+        if storage.try_stat(snapshot := join(run, layout.TRAIN_SNAPSHOT)) is None:
+            continue
         with suppress(ReadError, ValueError):
-            names = {report[NAME] for report in _reports(storage.read(join(run, layout.TRAIN_SNAPSHOT)))}
+            names = {report[NAME] for report in _reports(storage.read(snapshot))}
             name = next((name for name in ("/".join(parts), "/".join(parts[:-1])) if name in names), None)
             return (run, join(run, name)) if name else None
     return None
