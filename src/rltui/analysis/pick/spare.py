@@ -18,6 +18,7 @@ def spare_checkpoints(
     winners = _race_winners(ranked, stored)
     unfinished = (t for t in snapshot.trials if t.experiment.live or t.status is Status.INTERRUPTED)
     may_continue = {trial.experiment.path for trial in unfinished}
+    may_resume = {run for t in snapshot.trials if t.status is not Status.TERMINATED for run in t.train_runs}
     places: Counter[str] = Counter()
     held_back: Counter[str] = Counter()
     spare = []
@@ -35,7 +36,7 @@ def spare_checkpoints(
         elif trial.experiment.live and trial.experiment.num_to_keep and trial.status is not Status.TERMINATED:
             # Deleting one of these makes Ray's counter slip, and it then overwrites a kept checkpoint.
             held_back["Ray is tracking for num_to_keep"] += 1
-        elif trial.train_runs and trial.status is not Status.TERMINATED:
+        elif not may_resume.isdisjoint(trial.train_runs):
             # Train records no end, and refuses to resume a run if any checkpoint that it lists is gone.
             held_back["Ray Train needs in order to resume the run"] += 1
         elif entry.path in _needed_to_restore(trial):
