@@ -35,6 +35,7 @@ def main() -> int:
     default = Path(tempfile.gettempdir(), "rltui-speed")
     parser.add_argument("--data", type=Path, default=default, help="the folder for inputs and results")
     parser.add_argument("--minutes", type=float, default=20, help="how long the soak lasts (default: 20)")
+    parser.add_argument("--only", choices=["plain", "ppo"], help="time only the inputs grown from this run")
     parser.add_argument("--write-docs", action="store_true", help="put the table in docs/speed.md")
     options = parser.parse_args()
     if unknown := [name for name in options.parts if name not in names]:
@@ -44,7 +45,7 @@ def main() -> int:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that children are stopped too
     compileall.compile_dir(REPOSITORY / "src", quiet=1)  # as pip does when it installs a wheel
-    data = Data(options.data)
+    data = Data(options.data, options.only)
     parts = {**PEERS, **OWN, "latency": live.latency, "soak": partial(live.soak, minutes=options.minutes)}
     for name in [
         part for asked in options.parts or ["peers", "rltui"] for part in GROUPS.get(asked, [asked])
@@ -60,7 +61,7 @@ def main() -> int:
         print("\nThe answers disagree, so these figures do not count:", *wrong, sep="\n  ", file=sys.stderr)
         return 1
     if options.write_docs:
-        report.write_docs(table)
+        report.write_docs(table, rows_only=options.only is not None)
     return 0
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,17 @@ def module_command(name: str, *arguments: object) -> list[str]:
 
 
 class Data:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, only: str | None = None) -> None:
         self.folder = folder.resolve()
+        self._only = only
         self._inputs = self.folder / "inputs"
         self._results = self.folder / "results"
         self._inputs.mkdir(parents=True, exist_ok=True)
         self._results.mkdir(exist_ok=True)
+
+    def chosen(self, among: Iterable[Shape]) -> list[Shape]:
+        """Return those of the shapes that are to be measured."""
+        return [shape for shape in among if self._only in (None, shape.seed)]
 
     def build(self, *wanted: Shape) -> None:
         seeds = self.folder / "seeds"
@@ -61,7 +67,7 @@ class Data:
         return path
 
     def save(self, part: str, figures: dict[str, Any]) -> None:
-        stored = {"version": _RESULTS_VERSION, "figures": figures}
+        stored = {"version": _RESULTS_VERSION, "figures": self.figures(part) | figures}
         (self._results / f"{part}.json").write_text(json.dumps(stored, indent=1))
 
     def figures(self, part: str) -> dict[str, Any]:

@@ -20,7 +20,7 @@ _LOADS = 2
 
 def start(data: Data) -> Figures:
     figures = {}
-    for shape in shapes.TIMED:
+    for shape in data.chosen(shapes.TIMED):
         path = data.experiment(shape)
         figures[shape.name] = middle(partial(_first_table, path, shape))
     return figures
@@ -28,7 +28,7 @@ def start(data: Data) -> Figures:
 
 def memory(data: Data) -> Figures:
     figures = {}
-    for shape in shapes.TIMED:
+    for shape in data.chosen(shapes.TIMED):
         with Terminal(data.experiment(shape)) as screen:
             wall, cpu = screen.wait_until_loaded() - screen.started, screen.usage.cpu
             screen.idle(SETTLE)

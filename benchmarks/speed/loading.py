@@ -19,16 +19,18 @@ from benchmarks.speed.processes import RLTUI, Figures, middle, timed, usage
 
 def ray(data: Data) -> Figures:
     timed([sys.executable, "-c", "import ray.tune, ray.rllib, torch"])  # warms the page cache
-    return {s.name: middle(partial(_analysis, data.experiment(s), s)) for s in shapes.BESIDE_PEERS}
+    return {
+        s.name: middle(partial(_analysis, data.experiment(s), s)) for s in data.chosen(shapes.BESIDE_PEERS)
+    }
 
 
 def tensorboard(data: Data) -> Figures:
-    return {shape.name: _served(data.experiment(shape)) for shape in shapes.BESIDE_PEERS}
+    return {shape.name: _served(data.experiment(shape)) for shape in data.chosen(shapes.BESIDE_PEERS)}
 
 
 def commands(data: Data) -> Figures:
     figures = {}
-    for shape in shapes.TIMED:
+    for shape in data.chosen(shapes.TIMED):
         path = data.experiment(shape)
         figures[shape.name] = {
             "last": middle(partial(_best, path, "--trial-scope", "last")),

@@ -48,11 +48,21 @@ def markdown(data: Data) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def write_docs(table: str) -> None:
+def write_docs(table: str, *, rows_only: bool) -> None:
+    """Put the figures on the page. With `rows_only`, the rows that were not measured stay as they are."""
     path = REPOSITORY / "docs" / "speed.md"
     start, end = "<!-- figures -->", "<!-- /figures -->"
     before, rest = path.read_text().split(start)
-    path.write_text(f"{before}{start}\n{table}\n{end}{rest.split(end)[1]}")
+    old, after = rest.split(end)
+    if rows_only:
+        rows = {_labels(line): line for line in table.splitlines() if line.startswith("| ")}
+        table = "\n".join(rows.get(_labels(line), line) for line in old.strip().splitlines())
+    path.write_text(f"{before}{start}\n{table}\n{end}{after}")
+
+
+def _labels(line: str) -> tuple[str, ...]:
+    """Return the shape and the task of a table's row, without any figure in brackets."""
+    return tuple(cell.partition("(")[0] for cell in line.split("|")[1:3])
 
 
 def _own_runs(data: Data, shape: Shape) -> dict[str, Figures]:
@@ -77,14 +87,15 @@ def _loads(data: Data) -> Iterator[Row]:
             )
         for task, run in _own_runs(data, shape).items():
             verdicts = list(_verdicts(task, run, ray, board, _SPEEDUPS.get(shape, {}).get(task)))
-            found, goals = ([verdict[n] for verdict in verdicts] for n in (0, 1))
-            judged = ("; ".join(goals), ", ".join(_met(met) for *_, met in verdicts))
+            # Plain Tune's only goal is to be quicker than TensorBoard.
+            goals = [verdict for verdict in verdicts if shape in _SPEEDUPS or "TensorBoard" in verdict[0]]
             yield (
                 shape.label,
                 _TASKS[task],
                 *_used(run),
-                "; ".join(found),
-                *(judged if shape in _SPEEDUPS else ("", "")),
+                "; ".join(found for found, _, _ in verdicts),
+                "; ".join(goal for _, goal, _ in goals),
+                ", ".join(_met(met) for _, _, met in goals),
             )
 
 
