@@ -37,7 +37,7 @@ def history_frame(trials: Sequence[Trial], *, params: bool = False) -> pd.DataFr
     text_names = list(dict.fromkeys(name for shape in shapes for name in shape.text_names))
     lengths = [len(trial.history) for trial in trials]
     numbers = np.full((sum(lengths), len(names)), np.nan)
-    texts = np.full((sum(lengths), len(text_names)), None, dtype=object)
+    texts = np.empty((sum(lengths), len(text_names)), dtype=object)  # filled with None
     superseded = np.zeros(sum(lengths), dtype=bool)
     number_at, text_at = ({name: at for at, name in enumerate(group)} for group in (names, text_names))
     columns = {
@@ -124,8 +124,12 @@ def _fill(trial: Trial, columns: _Columns, numbers: NDArray[Any], texts: NDArray
                 last = min(first + _CHUNK_ROWS, count)
                 # Slicing copies. A view would lock these arrays, and the loader thread could not grow them.
                 rows = np.asarray(block.positions[first:last])
-                chunk = np.asarray(values[first * width : last * width], dtype=target.dtype)
-                target[rows[:, None], indexes] = chunk.reshape(len(rows), width)
+                part = values[first * width : last * width]
+                chunk = np.fromiter(part, object, len(part)) if target is texts else np.asarray(part)
+                # A slice is much quicker than a list of rows, and suits any trial with only one shape.
+                adjacent = rows[-1] - rows[0] == len(rows) - 1
+                where = slice(rows[0], rows[-1] + 1) if adjacent else rows[:, None]
+                target[where, indexes] = chunk.reshape(len(rows), width)
 
 
 def _param_columns(trials: Sequence[Trial]) -> dict[str, NDArray[Any]]:

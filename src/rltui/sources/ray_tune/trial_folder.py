@@ -57,6 +57,7 @@ class TrialFolder:
         self.error: str | None = None
         self._flattener = flattener
         self._follow = follow
+        self._refreshed = False
         self._files: set[str] = set()
         self._holds_trial_files = False
         self._error_file: _ErrorFile | None = None
@@ -126,7 +127,7 @@ class TrialFolder:
 
         `whole_if_small` reads all rows of a small file now, to spare reading its last row on its own.
         """
-        before = self.contents
+        before, self._refreshed = self.contents if self._refreshed else None, True
         self._problems = [self._listing_problem] if self._listing_problem else []
         try:
             self._choose_feed(staged, live)
@@ -136,7 +137,7 @@ class TrialFolder:
             self.detail |= Detail.HISTORY
         self._read_error(staged)
         self._read_rows(no_progress)
-        return before != self.contents
+        return before is None or before != self.contents
 
     def load(self, detail: Detail, progress: Progress = no_progress) -> None:
         """Keep this detail current from now on."""
