@@ -9,10 +9,11 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from operator import lt
 from typing import NamedTuple
 
 from rltui.model.metrics import ITERATION
-from rltui.model.row import Row, Shape
+from rltui.model.row import Row, Rows, Shape
 
 
 class Series(NamedTuple):
@@ -22,24 +23,16 @@ class Series(NamedTuple):
     values: Sequence[float]
 
 
-class Block:
-    """The rows of one shape, stored one after another. It only ever grows."""
+class Block(Rows):
+    """All of a trial's rows that have one shape, and their positions in its history. It only ever grows."""
 
-    __slots__ = ("numbers", "positions", "shape", "texts")
+    __slots__ = ("positions",)
+    numbers: "array[float]"
+    texts: list[str | None]
 
     def __init__(self, shape: Shape) -> None:
-        self.shape = shape
-        self.numbers = array("d")
-        self.texts: list[str | None] = []
+        super().__init__(shape, array("d"), [])
         self.positions = array("I")
-
-    def row(self, slot: int) -> Row:
-        width, text_width = len(self.shape.names), len(self.shape.text_names)
-        return Row(
-            self.shape,
-            self.numbers[slot * width : (slot + 1) * width],
-            self.texts[slot * text_width : (slot + 1) * text_width],
-        )
 
 
 @lru_cache(maxsize=32)
@@ -50,6 +43,11 @@ def _index_of(shapes: tuple[Shape, ...]) -> dict[str, list[int]]:
         for name in shape.index:
             index.setdefault(name, []).append(at)
     return index
+
+
+@lru_cache(maxsize=32)
+def _text_names_of(shapes: tuple[Shape, ...]) -> frozenset[str]:
+    return frozenset(name for shape in shapes for name in shape.text_names)
 
 
 class History:
@@ -70,6 +68,8 @@ class History:
         """The positions of the rows on the curve."""
         self.restarts = tuple(restarts)  # The positions of the rows at which the iteration went back.
         self.complete = complete  # False while only the last row has been read.
+        self.last = self.row(self._length - 1) if self._length else None
+        self.shapes = tuple([block.shape for block in self._blocks])
         self._series: dict[str, Series] = {}
 
     def __len__(self) -> int:
@@ -83,14 +83,6 @@ class History:
         return block.row(bisect_left(block.positions, position))
 
     @cached_property
-    def last(self) -> Row | None:
-        return self.row(self._length - 1) if self._length else None
-
-    @cached_property
-    def shapes(self) -> tuple[Shape, ...]:
-        return tuple(block.shape for block in self._blocks)
-
-    @cached_property
     def _index(self) -> dict[str, list[int]]:
         return _index_of(self.shapes)
 
@@ -101,6 +93,9 @@ class History:
 
     def has(self, name: str) -> bool:
         return name in self._index
+
+    def has_text(self, name: str) -> bool:
+        return name in _text_names_of(self.shapes)
 
     def blocks(self) -> Iterator[tuple[Block, int]]:
         """Yield each block with the number of its rows that belong to this view."""
@@ -192,6 +187,24 @@ class HistoryBuilder:
             self._highest = iteration
         self._curve.append(position)
         self._curve_iterations.append(self._highest)
+
+    def extend(self, rows: Rows, count: int) -> None:
+        """Do what `append` does for each of these `count` rows."""
+        iterations = rows.column(ITERATION)
+        bounds = [self._highest, *iterations, math.inf]
+        if not all(map(lt, bounds, bounds[1:])):
+            for at in range(count):  # a restart, or an iteration that is not finite
+                self.append(rows.row(at))
+            return
+        block = self._blocks.get(rows.shape) or self._blocks.setdefault(rows.shape, Block(rows.shape))
+        positions = array("I", range(len(self._block_at), len(self._block_at) + count))
+        block.numbers.extend(rows.numbers)
+        block.texts.extend(rows.texts)
+        block.positions.extend(positions)
+        self._block_at += [block] * count
+        self._curve.extend(positions)
+        self._curve_iterations.extend(iterations or [self._highest] * count)
+        self._highest = self._curve_iterations[-1]
 
     def history(self, *, complete: bool = True) -> History:
         curve = self._curve[:] if self._restarts else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from rltui.storage import Entry
 
@@ -35,8 +36,19 @@ def is_experiment_file(name: str) -> bool:
     return name in _EXPERIMENT_FILES or is_state_file(name) or name.startswith(POLICY_PREFIX)
 
 
+@lru_cache(maxsize=1024)  # every trial has the same few
 def is_checkpoint_name(name: str) -> bool:
     return _CHECKPOINT_NAME.fullmatch(name) is not None
+
+
+def is_train_checkpoint_name(name: str) -> bool:
+    """Return whether it is a name that Ray Train v2 gives by default, which holds a date."""
+    return is_checkpoint_name(name) and "-" in name
+
+
+def natural_order(name: str) -> list[str]:
+    """Return a sort key by which `epoch=9` comes before `epoch=10`."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
 def is_scratch_checkpoint(name: str) -> bool:

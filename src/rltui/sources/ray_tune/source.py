@@ -7,7 +7,7 @@ Every refresh runs the same stages, each a method of `RayTuneSource`:
 3. `_read_trial_folders` lists each trial's folder, and reads its last row, or all rows once they are loaded.
 4. `_match_trials` pairs the folders with the state's entries, and reads the setup and PBT's logs.
 5. `_check_liveness` decides whether the driver is still running.
-6. `_link_checkpoints` links each checkpoint to its row, once checkpoints are loaded.
+6. `_link_checkpoints` links each checkpoint to its row, once checkpoints are loaded, and finds Ray Train's.
 
 `load` asks the stages for more detail from then on, and `snapshot` assembles what they have read.
 File sizes decide only when something is read (see `Limits`), never what the answer is.
@@ -16,22 +16,26 @@ File sizes decide only when something is read (see `Limits`), never what the ans
 import logging
 import time
 from collections.abc import Collection
+from functools import partial
 
 from rltui.formats.flatten import Flattener
 from rltui.model import Experiment, Exploit, Problem, ReadError, Snapshot, Status
 from rltui.sources.base import Detail, Options, Progress, Source, no_progress, part_of
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.assembly import Assembler, notes_on
-from rltui.sources.ray_tune.checkpoints.record import NO_RECORD
+from rltui.sources.ray_tune.checkpoints.linking import rows_name_folders
+from rltui.sources.ray_tune.checkpoints.record import NO_RECORD, CheckpointRecord
 from rltui.sources.ray_tune.matching import TrialFiles, match_trials
 from rltui.sources.ray_tune.pbt import ExploitReader
 from rltui.sources.ray_tune.session.liveness import Liveness
 from rltui.sources.ray_tune.session.staging import Staging, find_staging
 from rltui.sources.ray_tune.state.files import REWRITE_SECONDS, StateFiles
+from rltui.sources.ray_tune.train.location import RunFinder
 from rltui.sources.ray_tune.trial_folder import TrialFolder
 from rltui.sources.ray_tune.tuner import SetupReader
 from rltui.storage import Entry, join, name_of, storage_for
 
+_TRIALS_AT_ONCE = 64
 _log = logging.getLogger(__name__)
 
 
@@ -53,8 +57,10 @@ class RayTuneSource(Source):
         self._folders: dict[str, TrialFolder] = {}
         self._setup = SetupReader(path)
         self._pbt = ExploitReader(path)
+        self._train_runs = RunFinder(path)
         self._exploits: dict[str, tuple[Exploit, ...]] = {}
         self._trials: list[TrialFiles] = []
+        self._needs_rows = False  # Whether each trial's rows are about to be loaded.
         self._live = False
         self._driver: int | None = None
         self._assembler = Assembler(self._flattener)
@@ -81,11 +87,18 @@ class RayTuneSource(Source):
         if self._storage.remote:
             for _ in self._storage.each(lambda pair: pair[1].prefetch(detail), chosen):
                 progress(0.0)  # lets the caller stop between downloads
-        for index, (trial, folder) in enumerate(chosen):
-            report = part_of(progress, index, len(chosen))
-            folder.load(detail, report)
-            self._link_checkpoints(trial, report)
-            report(1.0)
+        # Each step is taken for a group of trials, which keeps its code in the processor's caches.
+        for first in range(0, len(chosen), _TRIALS_AT_ONCE):
+            group = chosen[first : first + _TRIALS_AT_ONCE]
+            for trial, _ in group if Detail.CHECKPOINTS in detail else ():
+                self._record(trial)
+                progress(first / len(chosen))
+            for index, (_, folder) in enumerate(group, first):
+                folder.load(detail, part_of(progress, index, len(chosen)))
+            done = (first + len(group)) / len(chosen)
+            for trial, _ in group:
+                self._link_checkpoints(trial, partial(_stand_at, progress, done))
+                progress(done)
         if trial_ids is None:
             self._detail |= detail
         if Detail.CHECKPOINTS in detail and any(folder.checkpoints.unsettled for _, folder in chosen):
@@ -117,7 +130,7 @@ class RayTuneSource(Source):
         own = self._folders.get("")
         taken = {"", *(own.checkpoint_names if own else ())}
         others = (folder for name, folder in self._folders.items() if name not in taken and folder.entries)
-        return [f.path for f in others if not f.is_trial or layout.is_experiment(f.entries)]
+        return [f.path for f in others if not f.is_trial or f.is_experiment]
 
     def _run_stages(self, thorough: bool) -> None:
         relisted = self._list_folder()
@@ -174,16 +187,25 @@ class RayTuneSource(Source):
         if not (before or Detail.STATE in self._detail or self._staging or self._storage.remote):
             # A large experiment's first table does not wait for the listings of its finished trials.
             folders = [folder for folder in folders if not folder.read_last_row_if_done()]
-        changes = list(self._storage.each(lambda f: f.refresh(self._staged(f), live=self._live), folders))
+        changes = list(self._storage.each(TrialFolder.relist, folders))
+        changes += self._storage.each(self._refresh_folder, folders)
         return any(changes) or self._folders.keys() != before.keys()
+
+    def _refresh_folder(self, folder: TrialFolder) -> bool:
+        # A function's checkpoints need all its rows, and the trials of an experiment run the same function.
+        changed = folder.refresh(self._staged(folder), live=self._live, whole_if_small=self._needs_rows)
+        if not self._needs_rows and rows_name_folders(folder.history):
+            self._needs_rows = Detail.CHECKPOINTS in self.options.detail
+        return changed
 
     def _match_trials(self, thorough: bool) -> None:
         """Decide which trials there are."""
         if thorough:
             self._setup.read(self._files, self._states.newest)
+            self._train_runs = RunFinder(self.path)
             self._exploits = self._pbt.read(self._entries)
         states = self._states.trials() if Detail.STATE in self._detail else {}
-        own = (f for name, f in self._folders.items() if not (name and layout.is_experiment(f.entries)))
+        own = (f for name, f in self._folders.items() if not (name and f.is_experiment))
         trials = match_trials(own, states, self._exploits)
         if self._only_state:
             trials = [trial for trial in trials if trial.id in self._states.listed_in(self._only_state)]
@@ -202,18 +224,29 @@ class RayTuneSource(Source):
             self._snapshot_is_stale |= self._driver is not None
 
     def _link_checkpoints(self, trial: TrialFiles, progress: Progress = no_progress) -> None:
-        if trial.folder is None or Detail.CHECKPOINTS not in trial.folder.detail:
+        folder, state = trial.folder, trial.state
+        if folder is None:
             return
+        if Detail.CHECKPOINTS in folder.detail:
+            self._link_own_checkpoints(trial, folder, progress)
+        self._snapshot_is_stale |= folder.link_train_runs(
+            trial.id, self._train_runs, lambda: state.origin if state else None
+        )
+
+    def _link_own_checkpoints(self, trial: TrialFiles, folder: TrialFolder, progress: Progress) -> None:
         ended = trial.recorded in (Status.TERMINATED, Status.ERROR)
         # A file server's wrong clock can make a run look dead, so Ray's own word counts too.
         may_be_saving = trial.current and not ended and (self._live or trial.recorded.unfinished)
-        self._snapshot_is_stale |= trial.folder.link_checkpoints(
-            self._states.record(trial.state.id, self._flattener) if trial.state else NO_RECORD,
+        self._snapshot_is_stale |= folder.link_checkpoints(
+            self._record(trial),
             finished=trial.recorded == Status.TERMINATED,
             frequency=self._setup.value.frequency,
             settle_seconds=self._limits.settle_seconds if may_be_saving else 0,
             progress=progress,
         )
+
+    def _record(self, trial: TrialFiles) -> CheckpointRecord:
+        return self._states.record(trial.state.id, self._flattener) if trial.state else NO_RECORD
 
     def _is_active(self, trial: TrialFiles) -> bool:
         unsettled = trial.folder is not None and trial.folder.checkpoints.unsettled
@@ -246,6 +279,8 @@ class RayTuneSource(Source):
         is_one_trial = layout.is_trial(self._entries) and (
             any(map(layout.is_trial_file, files)) or not any(map(layout.is_state_file, files))
         )
+        if layout.TRAIN_SNAPSHOT in files and not (self._only or any(map(layout.is_state_file, files))):
+            return [""]  # its checkpoints may have any names, and hold files like a trial's
         if is_one_trial and self._only != "":
             return ["", *(name for name in names if not name.startswith("checkpoint"))]
         return names if self._only is None or self._only_state else [self._only]
@@ -289,3 +324,7 @@ class RayTuneSource(Source):
             notes=notes_on(self._trials, has_state=newest is not None),
             **setup,
         )
+
+
+def _stand_at(progress: Progress, share: float, _: float) -> None:
+    progress(share)

@@ -1,8 +1,8 @@
 """Keep what is known of one trial's folder current, together with its copy in staging."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 from rltui.formats.flatten import Flattener
 from rltui.formats.json_text import parse_object
@@ -12,14 +12,18 @@ from rltui.model.metrics import TIMESTAMP
 from rltui.sources.base import Detail, Progress, no_progress
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.cached_file import CachedFile
-from rltui.sources.ray_tune.checkpoints.linking import Linker, NeedsHistory
+from rltui.sources.ray_tune.checkpoints.linking import Linker, NeedsHistory, rows_name_folders
 from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord
 from rltui.sources.ray_tune.checkpoints.tracker import CheckpointTracker
 from rltui.sources.ray_tune.rows.base import Feed
 from rltui.sources.ray_tune.rows.results import ResultFeed
+from rltui.sources.ray_tune.rows.train import TrainFeed
+from rltui.sources.ray_tune.train.checkpoints import TrainTracker, names_checkpoints
+from rltui.sources.ray_tune.train.location import Place, RunFinder
 from rltui.storage import Entry, Storage, join, name_of, storage_for
 
 _ERROR_BYTES = 1 << 20
+_SMALL_BYTES = 1 << 15
 _FAILURE_DATE = re.compile(r"Failure # \d+ \(occurred at ([\d_-]+)\)")
 
 
@@ -45,16 +49,21 @@ class TrialFolder:
         self.entries: list[Entry] = []
         self.checkpoint_names: list[str] = []
         """The subfolders that may be checkpoints, in the order of their numbers."""
-        self.checkpoints = CheckpointTracker(storage, path)
+        self._tracker = CheckpointTracker(storage, path)
+        self._train: TrainTracker | None = None
+        self.checkpoints: CheckpointTracker | TrainTracker = self._tracker
+        self.is_experiment = False  # Whether it holds an experiment's own files.
         self.feed: Feed | None = None
         self.error: str | None = None
         self._flattener = flattener
         self._follow = follow
+        self._refreshed = False
         self._files: set[str] = set()
         self._holds_trial_files = False
         self._error_file: _ErrorFile | None = None
         self._params_file: CachedFile[Config] | None = None
         self._params: Config = {}
+        self._listing_problem: Problem | None = None
         self._problems: list[Problem] = []
 
     @property
@@ -67,7 +76,8 @@ class TrialFolder:
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        of_files = [file.problem for file in (self._error_file, self._params_file) if file and file.problem]
+        files = self._error_file, self._params_file
+        of_files = [file.problem for file in files if file and file.problem] if any(files) else ()
         of_rows = self.feed.problems if self.feed else ()
         return (*self._problems, *of_files, *of_rows, *self.checkpoints.problems)
 
@@ -102,20 +112,37 @@ class TrialFolder:
             self.feed = feed
         return last is not None and bool(last.get("done"))
 
-    def refresh(self, staged: str | None, *, live: bool) -> bool:
-        """Read what has changed, and return whether anything did. `staged` is the folder in staging."""
-        before = self.contents
-        self.listed, self._problems = True, []
-        with self._noting_errors():
+    def relist(self) -> bool:
+        """List the folder, and return whether that changed anything. Call it before `refresh`."""
+        before = self.listed, self.entries, self._listing_problem
+        self.listed, self._listing_problem = True, None
+        try:
             self._list()
-        with self._noting_errors():
+        except ReadError as error:
+            self._listing_problem = Problem(self.path, error.cause, error.advice)
+        return before != (self.listed, self.entries, self._listing_problem)
+
+    def refresh(self, staged: str | None, *, live: bool, whole_if_small: bool = False) -> bool:
+        """Read what has changed, and return whether anything did. `staged` is the folder in staging.
+
+        `whole_if_small` reads all rows of a small file now, to spare reading its last row on its own.
+        """
+        before, self._refreshed = self.contents if self._refreshed else None, True
+        self._problems = [self._listing_problem] if self._listing_problem else []
+        try:
             self._choose_feed(staged, live)
+        except ReadError as error:
+            self._note(error)
+        if whole_if_small and self.feed and 0 < self.feed.size <= _SMALL_BYTES:
+            self.detail |= Detail.HISTORY
         self._read_error(staged)
         self._read_rows(no_progress)
-        return before != self.contents
+        return before is None or before != self.contents
 
     def load(self, detail: Detail, progress: Progress = no_progress) -> None:
         """Keep this detail current from now on."""
+        if Detail.CHECKPOINTS in detail and rows_name_folders(self.history):
+            detail |= Detail.HISTORY
         self.detail |= detail
         if Detail.HISTORY in detail and not self.history.complete:
             self._read_rows(progress)
@@ -138,11 +165,14 @@ class TrialFolder:
     ) -> bool:
         """Update `checkpoints`, reading all rows only if they are needed. Return whether it was due."""
 
+        if isinstance(self.feed, TrainFeed):
+            return False
+
         def update() -> bool:
             naming = self.feed.naming if self.feed else {}
             names = self.checkpoint_names
             linker = Linker(names, self.history, naming, record, self.config, finished, frequency)
-            return self.checkpoints.update(linker, settle_seconds)
+            return self._tracker.update(linker, settle_seconds)
 
         try:
             return update()
@@ -150,13 +180,31 @@ class TrialFolder:
             self.load(Detail.HISTORY, progress)
             return not self.history.complete or update()
 
-    @contextmanager
-    def _noting_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except ReadError as error:
-            if (problem := Problem(self.path, error.cause, error.advice)) not in self._problems:
-                self._problems.append(problem)
+    def link_train_runs(self, trial_id: str, finder: RunFinder, origin: Callable[[], str | None]) -> bool:
+        """Update `checkpoints` if Ray Train saved them, and return whether they changed.
+
+        This does not wait until checkpoints are asked for, since it also decides which trials there are.
+        """
+        alone, before = isinstance(self.feed, TrainFeed), self.checkpoints
+        may_be_in_tune = self.listed and not self.checkpoint_names
+        if not (
+            alone or (may_be_in_tune and (names_checkpoints(self.history) or finder.may_have_run(trial_id)))
+        ):
+            self.checkpoints = self._tracker
+            return before is not self._tracker
+        contents = self.contents
+        train = self._train = self._train or TrainTracker(self._flattener)
+        if alone:
+            train.update_alone(self.path, self.history)
+        else:
+            self.load(Detail.HISTORY)
+            train.update_in_tune(trial_id, self.history, finder, Place(self.path, origin()))
+        self.checkpoints = train if train.links.train_runs or train.problems else self._tracker
+        return contents != self.contents
+
+    def _note(self, error: ReadError) -> None:
+        if (problem := Problem(self.path, error.cause, error.advice)) not in self._problems:
+            self._problems.append(problem)
 
     def _list(self) -> None:
         entries = self.storage.entries(self.path)
@@ -164,10 +212,11 @@ class TrialFolder:
             self.entries = entries
             self._files = {name for name, is_folder in entries if not is_folder}
             self._holds_trial_files = layout.is_trial(entries)
+            self.is_experiment = layout.is_experiment(entries)
             self.checkpoint_names = self._find_checkpoints()
 
     def _find_checkpoints(self) -> list[str]:
-        if layout.is_experiment(self.entries) and not self._holds_trial_files:
+        if self.is_experiment and not self._holds_trial_files:
             return []
         names = [n for n, is_folder in self.entries if is_folder and not layout.is_scratch_checkpoint(n)]
         if not self._holds_trial_files or not all(name.startswith("checkpoint") for name in names):
@@ -175,7 +224,7 @@ class TrialFolder:
             self._holds_trial_files |= any(map(self._is_checkpoint, names))
         if not all(map(layout.is_checkpoint_name, names)):
             names = self._without_aliases(names)
-        return names if len(set(map(len, names))) < 2 else sorted(names, key=_natural_order)
+        return names if len(set(map(len, names))) < 2 else sorted(names, key=layout.natural_order)
 
     def _without_aliases(self, names: list[str]) -> list[str]:
         """Drop links such as `best` that point to another checkpoint in this folder."""
@@ -211,6 +260,7 @@ class TrialFolder:
                 feed.switch_to(storage_for(path), path)
         elif stat.size or not self._has_csv_rows():
             self.feed = ResultFeed(storage_for(path), path, self._flattener, follow=self._follow)
+            self.feed.size = stat.size
         else:
             self._choose_other_feed()
 
@@ -221,14 +271,13 @@ class TrialFolder:
     def _choose_other_feed(self) -> None:
         from rltui.sources.ray_tune.rows.events import EventFeed  # most experiments need none of these
         from rltui.sources.ray_tune.rows.progress import ProgressFeed
-        from rltui.sources.ray_tune.rows.train import TrainFeed
 
         if layout.PROGRESS in self._files:
             if not isinstance(self.feed, ProgressFeed):
                 self.feed = ProgressFeed(self.storage, join(self.path, layout.PROGRESS), follow=self._follow)
         elif layout.TRAIN_SNAPSHOT in self._files:
             if not isinstance(self.feed, TrainFeed):
-                self.feed = TrainFeed(self.storage, join(self.path, layout.TRAIN_SNAPSHOT), self._flattener)
+                self.feed = TrainFeed(self.storage, self.path, self._flattener)
         elif events := [name for name in self._files if name.startswith(layout.EVENTS_PREFIX)]:
             if not isinstance(self.feed, EventFeed):
                 self.feed = EventFeed(self.storage, self.path)
@@ -239,8 +288,10 @@ class TrialFolder:
         if feed is not None:
             if not isinstance(feed, ResultFeed):
                 feed.config = self._read_params()  # only result.json holds the config itself
-            with self._noting_errors():
+            try:
                 feed.update(whole=Detail.HISTORY in self.detail, progress=progress)
+            except ReadError as error:
+                self._note(error)
         if feed is None or not feed.config:
             self._read_params()
 
@@ -260,7 +311,3 @@ class TrialFolder:
         if self._params_file is not None:
             self._params = self._params_file.read() or {}
         return self._params
-
-
-def _natural_order(name: str) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
