@@ -14,7 +14,7 @@ from warnings import warn
 from rltui.analysis.pick.warnings import about_checkpoint_table, mixed_environments
 from rltui.analysis.ranking.objectives import one_of_several
 from rltui.analysis.ranking.rank import Scope
-from rltui.model import EvaluationError, Mode, UsageError
+from rltui.model import EvaluationError, Mode, UsageError, lookup
 from rltui.query.answers import checkpoint_fields, ranking_fields, trial_fields
 from rltui.query.best import best_config, candidates_of, pick_best, read_objectives
 from rltui.query.question import Question
@@ -102,7 +102,10 @@ class Experiment:
         reader = self._reader(metric=metric, mode=mode, scope=scope, trial=trial, where=where)
         trials = reader.trials(Detail.STATE | Detail.CHECKPOINTS)
         read_objectives(reader)
-        rows = [trial_fields(entry, reader.snapshot) for entry in reader.ranked_trials()]
+        ranked = reader.ranked_trials()
+        rows = [trial_fields(entry, reader.snapshot) for entry in ranked]
+        for row, (one, _, _) in zip(rows, ranked, strict=True):
+            row["params"] |= {name: lookup(one.config, name) for name in one.differing_code}
         names = dict.fromkeys(name for row in rows for name in row["params"])
         params = {name: f"config/{name}" if name in _TRIAL_COLUMNS else name for name in names}
         for row in rows:

@@ -183,6 +183,23 @@ def test_experiments_that_differ_only_in_a_class_are_not_seeds_of_each_other(tmp
     assert [group["params"] for group in groups] == [{"experiment": "Deep"}, {"experiment": "Wide"}]
 
 
+def test_a_class_that_differs_is_no_parameter_but_keeps_seeds_apart(tmp_path):
+    for name in ("Deep", "Wide"):
+        for seed in (1, 2):
+            write_trial(
+                tmp_path, f"{name}{seed}", [seed], config={"net": f"<class 'a.{name}'>", "seed": seed}
+            )
+    assert ask("ls", tmp_path)["trials"][0]["params"] == {"seed": 2}
+    assert [group["n"] for group in ask("compare", tmp_path)["groups"]] == [2, 2]
+    assert "net" in rltui.load(tmp_path).trials()
+
+
+@pytest.mark.parametrize("version", ["1.13", "2.9"])
+def test_asha_is_recognised_under_older_rays(version):
+    trials = ask("ls", real(f"ray-{version}/function-asha"))["trials"]
+    assert [trial["stopped_early"] for trial in trials] == [trial["iteration"] < 9 for trial in trials]
+
+
 def test_whatever_differs_between_experiments_is_a_column():
     rows = {one["experiment"]: one for one in table(scenario("reach"))}
     assert rows["reach_w1_cont"]["lr"] == "0.003"

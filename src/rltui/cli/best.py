@@ -40,7 +40,7 @@ def command(
         advice = "Leave out --latest, --link, --copy and --format, which are for a checkpoint."
         raise UsageError("--config prints a trial's config.", advice)
     check_places(link, copy)
-    reader = output.open_reader(question, Detail.NONE if latest else detail_to_pick(question))
+    reader = output.open_reader(question, Detail.NONE if latest or config else detail_to_pick(question))
     if strict:
         reader.read(Detail.ALL)  # damage in any row is a warning
     elif form == "python":

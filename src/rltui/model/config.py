@@ -15,6 +15,11 @@ def is_code(value: Any) -> bool:
     return isinstance(value, (str, list, dict)) and _CODE.search(str(value)) is not None
 
 
+def without_addresses(value: Any) -> str:
+    """Return the value as text that is the same in every process."""
+    return ADDRESS.sub("", str(value))
+
+
 def flattened(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in config.items():
         if isinstance(value, dict) and value:

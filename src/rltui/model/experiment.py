@@ -145,6 +145,8 @@ class Trial:
     """The swept part of the config, by slash-joined name."""
     first_params: Mapping[str, Any] = field(default_factory=dict)
     """The first value of each parameter that PBT has changed since."""
+    differing_code: tuple[str, ...] = ()
+    """The keys that hold another function or class in other trials, although Tune did not sweep them."""
     configs: tuple[tuple[int, Config], ...] = ()
     """Each config that the rows held, with the position of its first row; empty if it never changed."""
     exploits: tuple[Exploit, ...] = ()

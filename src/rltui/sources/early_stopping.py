@@ -62,11 +62,13 @@ def _iteration_limit(experiment: Experiment, endings: Sequence[Ending]) -> int:
 def _look_like_rungs(stopped: Sequence[tuple[int, Mapping[str, Any]]]) -> bool:
     """Return whether these lengths show ASHA at work, for `tune.run` and logs, which name no scheduler."""
     lengths = sorted(length for length, _ in stopped)
-    if len(lengths) < 2 or len(set(lengths)) == len(lengths):
+    rungs = sorted(set(lengths))
+    # Trials that end for reasons of their own seldom end at the same length, or at exact multiples.
+    if len(lengths) < 2 or (rungs == lengths and any(high % low for low, high in pairwise(rungs))):
         return False
     # A sweep over the number of epochs gives such lengths too.
     for name in stopped[0][1]:
         is_length = "epoch" in name or "iter" in name or "step" in name or "round" in name
         if is_length and all(config.get(name) == length for length, config in stopped):
             return False
-    return all(high >= _LEAST_RUNG_RATIO * low for low, high in pairwise(sorted(set(lengths))))
+    return all(high >= _LEAST_RUNG_RATIO * low for low, high in pairwise(rungs))

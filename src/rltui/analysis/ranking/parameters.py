@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from rltui.model import Config, Trial, differing, lookup, text
-from rltui.model.config import ADDRESS, is_code
+from rltui.model.config import is_code, without_addresses
 
 _SEED = re.compile(
     r"(?:.*[\W_])?seed(?:_?(?:id|idx|index|value))?|.*[a-z]Seed|random_state|__trial_index__"
@@ -55,7 +55,7 @@ def real_differences(configs: Sequence[Any]) -> list[str]:
     """Return the names whose values differ, other than by the address in an object's repr."""
 
     def values(name: str) -> set[str]:
-        return {ADDRESS.sub("", repr(lookup(config, name))) for config in configs}
+        return {without_addresses([lookup(config, name)]) for config in configs}
 
     return [name for name in differing(configs) if len(values(name)) > 1]
 
@@ -72,9 +72,19 @@ def settings_of(trials: Sequence[Trial]) -> list[dict[str, Any]]:
     for name, facts in (("env", [t.env for t in trials]), ("algorithm", [t.algorithm for t in trials])):
         if len(set(facts) - {None}) > 1:
             columns.setdefault(name, facts)
+    for name in dict.fromkeys(name for trial in trials for name in trial.differing_code):
+        # Trials with another class are not seeds of each other, but it is named only if nothing else differs.
+        code = [without_addresses(lookup(trial.config, name)) for trial in trials]
+        if _kinds(*columns.values(), code) > _kinds(*columns.values()):
+            columns[name] = code
     varying = {name: values for name, values in columns.items() if len(set(map(identity, values))) > 1}
     # With one config there is nothing to tell apart, but its values still say what the group is.
     return [{name: values[at] for name, values in (varying or columns).items()} for at in range(len(trials))]
+
+
+def _kinds(*columns: Sequence[Any]) -> int:
+    """Count the distinct rows of these columns."""
+    return len({tuple(map(identity, row)) for row in zip(*columns, strict=True)}) or 1
 
 
 def shown_settings(trials: Sequence[Trial]) -> list[str]:
@@ -96,12 +106,9 @@ def _between_experiments(trials: Sequence[Trial], swept: Sequence[str]) -> tuple
     plain = [name for name in names if not _holds_code(configs, name)]
     if len(configs) < len(experiments) or len(plain) > _MOST_NAMED_DIFFERENCES:
         return [], True
-
-    def kinds(by: Sequence[str]) -> int:
-        return len({ADDRESS.sub("", repr([lookup(config, name) for name in by])) for config in configs})
-
+    values = {name: [without_addresses(lookup(config, name)) for config in configs] for name in names}
     # Experiments that differ only in a function or a class are still not seeds of each other.
-    return plain, kinds(plain) < kinds(names)
+    return plain, _kinds(*(values[name] for name in plain)) < _kinds(*values.values())
 
 
 def _one_config_each(trials: Sequence[Trial]) -> list[Config]:

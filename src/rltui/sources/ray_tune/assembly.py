@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rltui.formats.flatten import Flattener
-from rltui.model.config import ADDRESS, Config, differing, is_code, lookup
+from rltui.model.config import ADDRESS, Config, differing, is_code, lookup, without_addresses
 from rltui.model.experiment import Experiment, Exploit, Status, Trial
 from rltui.model.history import NO_ROWS, History, history_of
 from rltui.model.metrics import TIMESTAMP
@@ -19,11 +19,17 @@ _NO_FACTS = TrialFacts()
 _ABSENT = object()
 
 
+class _Swept(NamedTuple):
+    names: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
+    """The other keys that differ, which hold functions, classes or other objects."""
+
+
 class _Inputs(NamedTuple):
     """What a trial is built from. Tuples compare by identity first, so an unchanged trial costs little."""
 
     experiment: Experiment
-    swept: tuple[str, ...]
+    swept: _Swept
     config: Config
     status: Status
     facts: TrialFacts
@@ -49,7 +55,7 @@ class Assembler:
         self._flattener = flattener
         self._built: dict[str, tuple[_Inputs, Trial]] = {}
         self._sweep: _Sweep | None = None
-        self._swept: tuple[str, ...] = ()
+        self._swept = _Swept()
 
     def trials(
         self,
@@ -100,7 +106,9 @@ class Assembler:
         history = folder.history if folder and len(folder.history) else self._last_result(inputs.state)
         configs = tuple(feed.configs) if feed and len(feed.configs) > 1 else ()
         changing = inputs.experiment.population_based
-        params, first = _params(inputs.swept, inputs.config, facts.params or {}, configs, changing=changing)
+        params, first = _params(
+            inputs.swept.names, inputs.config, facts.params or {}, configs, changing=changing
+        )
         last = history.last
         log_folders = [folder.path] if folder else []
         if folder and staging and staging.session:
@@ -116,6 +124,7 @@ class Assembler:
             config=inputs.config,
             params=params,
             first_params=first,
+            differing_code=inputs.swept.code,
             configs=configs,
             exploits=inputs.exploits,
             checkpoints=links.complete if links else None,
@@ -165,16 +174,24 @@ def _replacements(trials: Sequence[TrialFiles]) -> dict[str, str]:
     return {old: by_tag[tag] for old, state in dropped if (tag := state.facts.tag) and tag in by_tag}
 
 
-def _swept_names(sweep: _Sweep) -> tuple[str, ...]:
+def _swept_names(sweep: _Sweep) -> _Swept:
     """Return the names that Tune searched over. If those may not be all, add the keys that differ."""
     names = dict.fromkeys(name for params in sweep.searched for name in params or ())
     complete = sweep.one_run and bool(names)
-    if sweep.computed or not complete:
-        known = [config for config in sweep.configs if config]
-        computed = tuple(f"{name}/" for name in sweep.computed)
-        others = [name for name in differing(known) if not complete or f"{name}/".startswith(computed)]
-        names.update(dict.fromkeys(name for name in others if _is_a_choice(name, known)))
-    return tuple(names)
+    if complete and not sweep.computed:
+        return _Swept(tuple(names))
+    known, code = [config for config in sweep.configs if config], []
+    computed = tuple(f"{name}/" for name in sweep.computed)
+    for name in differing(known):
+        # Tune's own keys begin with two underscores.
+        if name in names or name.startswith("__") or (complete and not f"{name}/".startswith(computed)):
+            continue
+        values = [lookup(config, name) for config in known]
+        if not any(map(is_code, values)):
+            names[name] = None
+        elif len(set(map(without_addresses, values))) > 1:
+            code.append(name)
+    return _Swept(tuple(names), tuple(code))
 
 
 def _config(files: TrialFiles, exploits: tuple[Exploit, ...]) -> Config:
@@ -185,12 +202,7 @@ def _config(files: TrialFiles, exploits: tuple[Exploit, ...]) -> Config:
     return exploits[-1].config if exploits else {}
 
 
-def _is_a_choice(name: str, configs: Sequence[Config]) -> bool:
-    """Return False for Tune's own keys, and for functions, classes and other objects."""
-    return not name.startswith("__") and not any(is_code(lookup(config, name)) for config in configs)
-
-
-def _without_address(value: str, placeholder: str) -> str:
+def _stable_text(value: str, placeholder: str) -> str:
     """Return the text of an object that Tune chose, in a form that is the same in every process."""
     nameless = "<lambda>" in value or " object at " in value
     return ADDRESS.sub(f" {placeholder[:4]}" if nameless and placeholder else "", value)
@@ -216,7 +228,7 @@ def _params(
         # RLlib's rows can keep a default under the name that was swept, so the drawn value comes first.
         value = now if drawn is _ABSENT or ((changing or configs) and now is not _ABSENT) else drawn
         if isinstance(value, str) and " at 0x" in value:
-            current[name] = _without_address(value, placeholder)
+            current[name] = _stable_text(value, placeholder)
         elif value is not _ABSENT:
             current[name] = value
             if drawn is not _ABSENT and drawn != value and drawn == drawn:
