@@ -197,7 +197,7 @@ def test_a_class_that_differs_is_no_parameter_but_keeps_seeds_apart(tmp_path):
 @pytest.mark.parametrize("version", ["1.13", "2.9"])
 def test_asha_is_recognised_under_older_rays(version):
     trials = ask("ls", real(f"ray-{version}/function-asha"))["trials"]
-    assert [trial["stopped_early"] for trial in trials] == [trial["iteration"] < 9 for trial in trials]
+    assert {trial["params"]["shape"] for trial in trials if trial["stopped_early"]} == {"e_slow", "f_flat"}
 
 
 def test_whatever_differs_between_experiments_is_a_column():
