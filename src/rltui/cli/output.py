@@ -34,11 +34,17 @@ PALETTE = Palette(
 
 _UNLIMITED_WIDTH = 10_000
 _PROGRESS_DELAY = 0.4
+_KEPT_UNTIL_EXIT: list[object] = []
+"""Freeing 10,000 trials one by one takes a twentieth of a command's time, and exiting frees them at once.
+
+The list holds itself, so that Python's shutdown does not free it either.
+"""
 
 
 def open_reader(question: Question, detail: Detail = Detail.NONE) -> Reader:
     """Return a reader that shows the progress of long reads."""
-    return Reader(question, ProgressLine(), detail=detail)
+    _KEPT_UNTIL_EXIT[:] = [reader := Reader(question, ProgressLine(), detail=detail), _KEPT_UNTIL_EXIT]
+    return reader
 
 
 def note(*lines: str) -> None:

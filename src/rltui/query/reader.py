@@ -72,8 +72,11 @@ class Reader:
         self.question = question
         self._progress = progress
         self._sources = open_sources(question, progress, follow=False, limits=limits, detail=detail)
-        if not self._sources.remote and self._sources.unread_bytes() <= limits.rows_bytes:
-            self.read(Detail.HISTORY)
+        unread = self._sources.unread_bytes()
+        if not self._sources.remote and unread <= limits.rows_bytes:
+            # Loading makes the sources assemble every trial again, so it is skipped if all is read.
+            if unread or not detail:
+                self.read(Detail.HISTORY)
         elif any(trial.path in trial.train_runs for trial in self.snapshot.trials):
             # An earlier row may show that a Ray Train run is part of one of these trials.
             self.read(Detail.HISTORY, [trial for trial in self.snapshot.trials if not trial.checkpoint_count])

@@ -1,6 +1,6 @@
 """Tells which finished trials a scheduler stopped early. Ray records them all as TERMINATED."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -22,12 +22,13 @@ class Ending(NamedTuple):
     config: Mapping[str, Any]
 
 
-def early_stops(experiment: Experiment, endings: Sequence[Ending]) -> dict[int, int]:
+def early_stops(experiment: Experiment, all_endings: Iterable[Ending]) -> dict[int, int]:
     """Map the position of each trial that was stopped early to the iterations of a whole trial."""
     scheduler = experiment.scheduler or ""
     unknown = not scheduler and not experiment.has_tuner
     if not (unknown or scheduler.startswith((*_STOPS_AT_A_RESULT, *_STOPS_WHILE_PAUSED))):
         return {}
+    endings = list(all_endings)
     lengths = {at: e.last.iteration or 0 for at, e in enumerate(endings) if e.last is not None}
     ended = [at for at in lengths if endings[at].status is Status.TERMINATED and lengths[at]]
     whole = max(lengths.values(), default=0)

@@ -1,6 +1,7 @@
 """Build `Trial` values from what has been read. A trial is rebuilt only when its inputs have changed."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from rltui.formats.flatten import Flattener
@@ -71,15 +72,15 @@ class Assembler:
         if (sweep := _Sweep(searched, computed, configs, one_run)) != self._sweep:
             self._sweep, self._swept = sweep, _swept_names(sweep)
         known, self._built = self._built, {}
-        endings = [self._ending(f, config, experiment) for f, config in zip(all_files, configs, strict=True)]
+        endings = map(partial(self._ending, experiment=experiment), all_files, configs)
         stops, replacements = early_stops(experiment, endings), _replacements(all_files)
-        for at, (files, ending) in enumerate(zip(all_files, endings, strict=True)):
+        for at, (files, config) in enumerate(zip(all_files, configs, strict=True)):
             folder, state = files.folder, files.state
             inputs = _Inputs(
                 experiment,
                 self._swept,
-                ending.config,
-                ending.status,
+                config,
+                files.status(experiment.live),
                 state.facts if state else _NO_FACTS,
                 all_exploits.get(files.id, ()),
                 stops.get(at),
