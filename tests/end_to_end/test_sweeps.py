@@ -278,6 +278,11 @@ async def test_long_experiment_names_are_told_apart():
         await tui.sees("2025-06-11")
 
 
+async def test_the_tui_opens_train_inside_tune_as_one_experiment():
+    async with opened(scenario("v2")) as tui:
+        assert len(tui.ids) == 3
+
+
 def test_a_stray_checkpoint_is_not_blamed_on_a_killed_driver():
     said = run("best", case("stray-checkpoint-in-root/results")).stderr
     assert "saved outside a Tune trial has no score: by_hand" in said

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from rltui.sources.discovery import Discovery, Target
 from rltui.sources.ray_tune import layout
+from rltui.sources.ray_tune.train.location import ids_in, is_run
 from rltui.storage import join, name_of, storage_for
 
 
@@ -20,12 +21,23 @@ class Listed:
 
 def experiments_under(root: str, at_least: int = 1) -> list[Listed]:
     """Return the experiments, newest first, or none if there are under `at_least`. May raise ReadError."""
-    targets = Discovery().targets(root)
+    targets = _without_inner_runs(Discovery().targets(root))
     if len(targets) < at_least:
         return []
     taken = {path for target in targets for path in (target.path, *target.runs)}
     listed = storage_for(root).each(lambda target: _listed(root, target, taken), targets)
     return sorted(listed, key=lambda entry: -(entry.modified or 0))
+
+
+def _without_inner_runs(targets: list[Target]) -> list[Target]:
+    """Leave out the Ray Train runs that are named after a Tune trial here, since they are part of it."""
+    runs = {target for target in targets if ids_in(name_of(target.path)) and is_run(target.path)}
+    if not runs:
+        return targets
+    others = (target.path for target in targets if target not in runs)
+    names = (name for path in others for name, _ in storage_for(path).try_entries(path))
+    trial_ids = set(map(layout.trial_id_in, names))
+    return [t for t in targets if t not in runs or trial_ids.isdisjoint(ids_in(name_of(t.path)))]
 
 
 def _listed(root: str, target: Target, taken: Container[str]) -> Listed:

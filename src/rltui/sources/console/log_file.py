@@ -12,7 +12,7 @@ from rltui.storage import storage_for
 _HEAD_BYTES = 4096
 
 
-class LogFile:
+class ConsoleFile:
     def __init__(self, path: str, *, follow: bool) -> None:
         self.path, self._follow = path, follow
         self._file = GrowingLines(storage_for(path), path, follow=follow)

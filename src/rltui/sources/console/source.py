@@ -6,7 +6,7 @@ from rltui.formats.growing import LINE_LIMIT
 from rltui.model import Problem, ReadError, Snapshot, Trial
 from rltui.model.text import plural, size
 from rltui.sources.base import Options, Progress, Source, no_progress, part_of
-from rltui.sources.console.log_file import LogFile
+from rltui.sources.console.log_file import ConsoleFile
 from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.trials import experiment_in, is_live, trials_in
 from rltui.storage import name_of
@@ -17,8 +17,8 @@ class ConsoleSource(Source):
 
     def __init__(self, path: str, options: Options, stderr: str | None = None) -> None:
         super().__init__(path, options)
-        self._files = [LogFile(one, follow=options.follow) for one in (path, stderr) if one]
-        self._unreadable: dict[LogFile, Problem] = {}
+        self._files = [ConsoleFile(one, follow=options.follow) for one in (path, stderr) if one]
+        self._unreadable: dict[ConsoleFile, Problem] = {}
         self._shown = ConsoleState()
         self._trials: dict[str, Trial] = {}
 

@@ -199,7 +199,7 @@ def _columns(*, searching: bool) -> list[Column[Excerpt]]:
 def _rows(line: str, width: int, search: str, marked: str, muted: str) -> Sequence[Text]:
     """Break a line into rows of the screen. In a search, its matches are marked, or it is muted."""
     if line == GAP:
-        return [Text.assemble(("⋯", muted))]
+        return [Text.assemble(("…", muted))]
     parts = chop_cells(line, width) or [""]
     if not search:
         return list(map(Text, parts))

@@ -100,19 +100,19 @@ class RunFinder:
         above = parent_of(self._experiment)
         found: dict[str, list[str]] = {}
         for name, is_folder in storage_for(above).try_entries(above):
-            for trial_id in _ids_in(name) if is_folder else ():
+            for trial_id in ids_in(name) if is_folder else ():
                 found.setdefault(trial_id, []).append(name)
         return found
 
 
 @lru_cache(maxsize=4096)  # the experiments in a results folder all have the same neighbours
-def _ids_in(name: str) -> list[str]:
+def ids_in(name: str) -> list[str]:
     return _TRIAL_ID.findall(name)
 
 
 def is_named_after(run: str, trial_id: str) -> bool:
     """Return whether the trial's id is in the name of the run, or of the folder that holds it."""
-    return trial_id in (*_ids_in(name_of(run)), *_ids_in(name_of(parent_of(run))))
+    return trial_id in (*ids_in(name_of(run)), *ids_in(name_of(parent_of(run))))
 
 
 def is_run(folder: str) -> bool:
