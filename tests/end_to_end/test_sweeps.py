@@ -125,8 +125,18 @@ def test_the_best_config_follows_the_ranking_and_the_filter(tmp_path):
     def kind(*options):
         return ask("best", tmp_path, "--config", *options)["config"]["net"]["kind"]
 
-    assert (kind(), kind("--mode", "min"), kind("--trial-scope", "all")) == ("b", "a", "a")
+    assert (kind(), kind("--mode", "min"), kind("--scope", "all")) == ("b", "a", "a")
     assert (kind("--where", 'kind != "b"'), kind("--trial", "a")) == ("c", "a")
+
+
+def test_the_best_config_warns_of_what_is_not_final_or_exact(tmp_path):
+    (stopped,) = ask("best", scenario("sched_only"), "--config", "--trial", "adam_07")["warnings"]
+    assert stopped == "The scheduler stopped 4e1c2_00007 at 3/9."
+    assert "rounds numbers" in ask("best", case("asha-log-compare/run.log"), "--config")["warnings"][0]
+    configs = [{"collate": f"<function f at 0x7f{n}>", "clip": float("inf")} for n in (1, 2)]
+    write_rows(tmp_path / "a", [row(n, score=n, config=config) for n, config in enumerate(configs, 1)])
+    done = run("best", tmp_path, "--config", "--strict")
+    assert (done.returncode, done.stderr) == (0, "JSON cannot hold clip=inf, so null stands there.\n")
 
 
 def test_the_best_config_of_pbt_comes_with_a_warning():
@@ -211,6 +221,8 @@ def test_a_trial_that_a_restart_replaced_does_not_lead():
     assert (first["id"], second["replaced_by"]) == ("711018dc", "711018dc")
     assert "↺ replaced" in run("ls", scenario("restart")).stdout
     assert ask("best", scenario("restart"))["warnings"] == []
+    assert "started again as 711018dc" in run("best", scenario("restart"), "--trial", "cf261_00000").stderr
+    assert ask("compare", scenario("restart"))["groups"][0]["trials"] == ["711018dc"]
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,14 @@ class Steps(tune.Trainable):
     def reset_config(self, config):
         return True
 
+def by_samples(config):
+    for samples in range(config["batch"], 65, config["batch"]):
+        tune.report({"score": config["x"] + samples, "samples": samples})
+
+def says_done(config):
+    for step in range(1, 10):
+        tune.report({"score": 0, "done": step == config["x"]})
+
 def sweep(name, trainable, space, scheduler=None, stop=None):
     tuning = tune.TuneConfig(metric="score", mode="max", scheduler=scheduler, reuse_actors=True)
     running = tune.RunConfig(name, sys.argv[1], stop=stop, verbose=0)
@@ -44,6 +52,10 @@ sweep("median", train, falling, median)
 sweep("hyperband", Steps, {"x": tune.grid_search([5, 4, 3, 2, 1])}, schedulers.HyperBandScheduler(max_t=3))
 sweep("short", train, {"x": 0, "epochs": tune.grid_search([9, 3, 1])}, schedulers.ASHAScheduler(max_t=9))
 sweep("goal", train, falling, stop={"score": 5})
+asha = schedulers.ASHAScheduler("samples", max_t=64, grace_period=16, reduction_factor=4)
+batch = tune.sample_from(lambda spec: {3: 32, 2: 9, 1: 2}[spec["config"]["x"]])
+sweep("samples", by_samples, {**falling, "batch": batch}, asha)
+sweep("done", says_done, falling, schedulers.ASHAScheduler(grace_period=50))
 space = {
     "x": tune.sample_from(lambda spec: spec["config"]["seed"] * 2),
     "seed": tune.grid_search([1, 2]),
@@ -63,7 +75,15 @@ def sweeps(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("name", "stopped"), [("median", [2, 1]), ("hyperband", [2, 1]), ("short", []), ("goal", [])]
+    ("name", "stopped"),
+    [
+        ("median", [2, 1]),
+        ("hyperband", [2, 1]),
+        ("samples", [2, 1]),
+        ("short", []),
+        ("goal", []),
+        ("done", []),
+    ],
 )
 def test_only_the_trials_that_a_scheduler_ended_count_as_stopped(sweeps, name, stopped):
     trials = sorted(ask("ls", sweeps / name)["trials"], key=lambda trial: trial["id"])
@@ -71,8 +91,16 @@ def test_only_the_trials_that_a_scheduler_ended_count_as_stopped(sweeps, name, s
     assert [trial["params"].get("x") for trial in trials if trial["stopped_early"]] == stopped
 
 
+def test_lengths_are_on_the_schedulers_own_clock(sweeps):
+    assert "stopped 18/64" in run("ls", sweeps / "samples").stdout
+    found = ask("compare", sweeps / "samples")
+    assert found["budget"] == {"samples": 64}
+    assert [(g["params"]["x"], g["reached"]) for g in found["groups"]] == [(3, [64]), (2, [16]), (1, [16])]
+
+
 def test_a_choice_among_classes_is_a_parameter_and_a_fixed_function_is_none(sweeps):
     trials = ask("ls", sweeps / "space")["trials"]
     assert {name for trial in trials for name in trial["params"]} == {"x", "seed", "net/layer"}
     shown = run("ls", sweeps / "space").stdout
     assert (shown.count(" Relu "), shown.count(" Tanh ")) == (2, 2)
+    assert len(ask("ls", sweeps / "space", "--where", 'layer == "Relu"')["trials"]) == 2

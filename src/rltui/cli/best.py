@@ -1,5 +1,6 @@
 """`rltui best`."""
 
+import math
 from collections.abc import Sequence
 
 import click
@@ -8,7 +9,8 @@ from rltui.analysis.pick.winner import Winner
 from rltui.cli import output
 from rltui.cli.delivery import FORMATS, check_places, deliver, print_as
 from rltui.cli.options import json_option, question_options
-from rltui.model import NothingQualifies, UsageError
+from rltui.model import NothingQualifies, UsageError, flattened
+from rltui.model.text import listing
 from rltui.query.answers import checkpoint_fields, ranking_fields
 from rltui.query.best import best_config, pick_best
 from rltui.query.question import Question
@@ -19,7 +21,12 @@ from rltui.sources.base import Detail
 @click.command("best")
 @question_options(checkpoints=True)
 @click.option("--latest", is_flag=True, help="The best trial's newest checkpoint instead, scored or not.")
-@click.option("--config", is_flag=True, help="Print the best trial's config as JSON. Needs no checkpoint.")
+@click.option(
+    "--config",
+    is_flag=True,
+    is_eager=True,
+    help="Print the best trial's config as JSON. Needs no checkpoint.",
+)
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning, and export nothing.")
 @click.option("--link", metavar="FILE", type=click.Path(), help="Point this symlink at the checkpoint.")
 @click.option("--copy", metavar="DIR", type=click.Path(), help="Copy or download the checkpoint here.")
@@ -63,6 +70,9 @@ def _print_config(winner: Winner, strict: bool, as_json: bool) -> None:
     from rltui.export.tables import strict_json
 
     output.note(*winner.notes)
+    floats = ((name, value) for name, value in flattened(winner.config) if isinstance(value, float))
+    if lost := [f"{name}={value}" for name, value in floats if not math.isfinite(value)]:
+        output.note(f"JSON cannot hold {listing(lost, 6)}, so null stands there.")
     _refuse(winner.warnings if strict else ())
     trial, value, iteration = winner.entry
     if as_json:

@@ -50,15 +50,16 @@ def refuse_two_forms(form: str | None, as_json: bool) -> None:
         raise UsageError(f"--{form} cannot be combined with --json.", "Choose one.")
 
 
-def _refuse_scope(_context: click.Context, _option: click.Parameter, value: str | None) -> None:
-    if value is not None:
+def _refuse_scope(context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not context.params.get("config"):  # `best --config` ranks trials
         raise UsageError(
             "--scope does not apply here: a checkpoint is scored by the result it was saved with.",
             f"To pick the trial first, use --trial-scope {value}.",
         )
+    return value
 
 
-_NO_SCOPE = click.option("--scope", hidden=True, expose_value=False, callback=_refuse_scope)
+_NO_SCOPE = click.option("--scope", hidden=True, callback=_refuse_scope)
 
 
 def question_options(*, ranks: bool = True, checkpoints: bool = False, browsing: bool = False) -> Decorator:

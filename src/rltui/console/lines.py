@@ -111,10 +111,8 @@ def stalled_line(trial: str, silence: float | None) -> str:
     return _line(trial, "stalled", f"no result for {duration(silence)}")
 
 
-def done_line(trial: str, iteration: int | None, stopped_before: int | None = None) -> str:
-    return _line(
-        trial, f"done{_at(iteration)}", f"stopped {iteration}/{stopped_before}" if stopped_before else ""
-    )
+def done_line(trial: str, iteration: int | None, detail: str = "") -> str:
+    return _line(trial, f"done{_at(iteration)}", detail)
 
 
 def end_line(statuses: Iterable[str]) -> str:

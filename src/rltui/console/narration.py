@@ -76,4 +76,4 @@ def _event_line(name: str, trial: Trial, event: Event) -> str:
         # After a retry, the trial's iteration is not the one at which it failed.
         iteration = trial.iteration if trial.status is Status.ERROR else None
         return lines.error_line(name, iteration, trial.error, retried=trial.status is Status.TERMINATED)
-    return lines.done_line(name, trial.iteration, trial.stopped_before)
+    return lines.done_line(name, trial.iteration, f"stopped {trial.stop_text}" if trial.stopped_early else "")

@@ -70,6 +70,10 @@ class Experiment:
     """The scheduler's class name."""
     max_t: tuple[str, float] | None = None
     """The metric that the scheduler counts time by, and the value at which it ends every trial."""
+    rungs: tuple[float, ...] = ()
+    """The values of that metric at which ASHA may stop a trial."""
+    has_stopper: bool = False
+    """Whether a `Stopper` may have ended trials, at any result."""
     ranges: Mapping[str, Range] = field(default_factory=dict)
     """The search space of each sampled number, by its name in `Trial.params`. A grid has none."""
     has_tuner: bool = False
@@ -95,6 +99,11 @@ class Experiment:
     """How many whole results its console log holds."""
     notes: tuple[str, ...] = ()
     """What this source cannot show."""
+
+    @property
+    def clock(self) -> str:
+        """The metric by which the scheduler measures a trial's length."""
+        return self.max_t[0] if self.max_t else metrics.ITERATION
 
     @property
     def population_based(self) -> bool:
@@ -175,7 +184,7 @@ class Trial:
     name: str | None = None
     """The name that the user's `trial_name_creator` gave it."""
     stopped_before: int | None = None
-    """If a scheduler stopped it early, how many iterations a whole trial has. Its status is TERMINATED."""
+    """If a scheduler stopped it early, a whole trial's length on the experiment's clock."""
     replaced_by: str | None = None
     """The id of the trial that `restart_errored` started in its place."""
     problems: tuple[Problem, ...] = ()
@@ -188,6 +197,11 @@ class Trial:
     @property
     def stopped_early(self) -> bool:
         return self.stopped_before is not None
+
+    @property
+    def stop_text(self) -> str:
+        """Where it was stopped, out of a whole trial's length, as in `3/27`."""
+        return f"{self.latest(self.experiment.clock) or 0:.0f}/{self.stopped_before}"
 
     @cached_property
     def iteration(self) -> int | None:

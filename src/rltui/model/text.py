@@ -7,7 +7,9 @@ from collections.abc import Sequence
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Controls, lone surrogates, line separators and the marks that reorder text on screen.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
-_CLASS_OR_FUNCTION = re.compile(r"<(?:class '|function )(?:[\w<>]+\.)*(\w+)'?>")
+_CLASS_OR_FUNCTION = re.compile(
+    r"<(?:class '|function |(?=\S+ object))(?:[\w<>]+\.)*<?(\w+)[>']?(?: object)?( \w{4})?>"
+)
 MISSING = "–"
 
 
@@ -76,7 +78,7 @@ def setting(value: object) -> str:
     if isinstance(value, float):
         return number(value)
     code = _CLASS_OR_FUNCTION.fullmatch(value) if isinstance(value, str) else None
-    return printable(code[1] if code else str(value))
+    return printable(code[1] + (code[2] or "") if code else str(value))
 
 
 def plural(amount: int, noun: str) -> str:

@@ -1,16 +1,21 @@
 """Tells which finished trials a scheduler stopped early. Ray records them all as TERMINATED."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+import re
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from rltui.model import Experiment, Row, Status, metrics
+from rltui.model import Experiment, Row, Status, flattened, metrics
 
 # ASHA and median stopping end a trial at a result, which Tune then marks `done`.
 _STOPS_AT_A_RESULT = ("AsyncHyperBand", "ASHA", "MedianStopping")
 # HyperBand ends trials while they are paused, so their last result has no mark.
 _STOPS_WHILE_PAUSED = ("HyperBand",)
 _LEAST_RUNG_RATIO = 1.8  # ASHA's reduction factor is at least 2, less some rounding to whole iterations.
+_OWN_LENGTH = re.compile(
+    r"(?:.*/)?(?:(?:num|n|max|total|train|boost)_)*(?:epochs?|iter(?:ation)?s?|steps|rounds?|estimators)"
+)
 
 
 class Ending(NamedTuple):
@@ -23,53 +28,57 @@ class Ending(NamedTuple):
 
 
 def early_stops(experiment: Experiment, all_endings: Iterable[Ending]) -> dict[int, int]:
-    """Map the position of each trial that was stopped early to the iterations of a whole trial."""
+    """Map the position of each trial that was stopped early to a whole trial's length on Tune's clock."""
     scheduler = experiment.scheduler or ""
-    unknown = not scheduler and not experiment.has_tuner
+    unknown = not (scheduler or experiment.has_tuner or experiment.has_stopper)
     if not (unknown or scheduler.startswith((*_STOPS_AT_A_RESULT, *_STOPS_WHILE_PAUSED))):
         return {}
-    endings = list(all_endings)
-    lengths = {at: e.last.iteration or 0 for at, e in enumerate(endings) if e.last is not None}
+    endings, clock = list(all_endings), experiment.clock
+    lengths = {at: e.last.finite(clock) or 0 for at, e in enumerate(endings) if e.last is not None}
     ended = [at for at in lengths if endings[at].status is Status.TERMINATED and lengths[at]]
-    whole = max(lengths.values(), default=0)
     short = [at for at in ended if not _ran_its_course(endings[at], experiment)]
+    limits = [limit for name, limit in _limits(endings[0], experiment) if name == clock] if endings else []
+    limit, whole = min(limits, default=math.inf), max(lengths.values(), default=0)
     # Until a trial has run its course, the limit that was set says how long a whole one is.
-    if len(short) == len(ended) and experiment.live:
-        whole = max(whole, _iteration_limit(experiment, endings))
-    stopped = [at for at in short if lengths[at] < whole]
-    if unknown and not _look_like_rungs([(lengths[at], endings[at].config) for at in stopped]):
+    if whole > limit or (len(short) == len(ended) and experiment.live and limit < 1e9):
+        whole = limit
+    stopped = [at for at in short if lengths[at] < whole and _is_at_a_rung(lengths[at], experiment)]
+    if unknown and not _look_like_rungs([lengths[at] for at in stopped]):
         return {}
-    return dict.fromkeys(stopped, whole)
+    return dict.fromkeys(stopped, round(whole))
 
 
 def _ran_its_course(ending: Ending, experiment: Experiment) -> bool:
-    """Return whether a finished trial returned by itself, or reached a limit or a goal."""
+    """Return whether a finished trial returned by itself, or reached a limit, a goal or its last epoch."""
     last = ending.last
     assert last is not None
     if last.get("done") == 0 and not (experiment.scheduler or "").startswith(_STOPS_WHILE_PAUSED):
         return True
-    limits = [*ending.stop.items(), *([experiment.max_t] if experiment.max_t else [])]
-    return any(name in last and last[name] >= limit for name, limit in limits)
+    if any(name in last and last[name] >= limit for name, limit in _limits(ending, experiment)):
+        return True
+    settings = flattened(ending.config)
+    return any(value == last.iteration and _OWN_LENGTH.fullmatch(name) for name, value in settings) and (
+        "evaluation_config" not in ending.config  # RLlib's `num_epochs` are passes over one batch
+    )
 
 
-def _iteration_limit(experiment: Experiment, endings: Sequence[Ending]) -> int:
-    limits = [
-        *(endings[0].stop.items() if endings else ()),
-        *([experiment.max_t] if experiment.max_t else []),
-    ]
-    return int(min((limit for name, limit in limits if name == metrics.ITERATION and limit < 1e9), default=0))
+def _limits(ending: Ending, experiment: Experiment) -> list[tuple[str, float]]:
+    return [*ending.stop.items(), *([experiment.max_t] if experiment.max_t else [])]
 
 
-def _look_like_rungs(stopped: Sequence[tuple[int, Mapping[str, Any]]]) -> bool:
+def _is_at_a_rung(length: float, experiment: Experiment) -> bool:
+    """Return whether ASHA could have stopped a trial there. Other clocks than the iteration overshoot."""
+    if not experiment.rungs:
+        return True
+    if experiment.clock == metrics.ITERATION:
+        return any(length == math.ceil(rung) for rung in experiment.rungs)
+    return length >= min(experiment.rungs)
+
+
+def _look_like_rungs(lengths: list[float]) -> bool:
     """Return whether these lengths show ASHA at work, for `tune.run` and logs, which name no scheduler."""
-    lengths = sorted(length for length, _ in stopped)
     rungs = sorted(set(lengths))
     # Trials that end for reasons of their own seldom end at the same length, or at exact multiples.
-    if len(lengths) < 2 or (rungs == lengths and any(high % low for low, high in pairwise(rungs))):
+    if len(lengths) < 2 or (len(rungs) == len(lengths) and any(high % low for low, high in pairwise(rungs))):
         return False
-    # A sweep over the number of epochs gives such lengths too.
-    for name in stopped[0][1]:
-        is_length = "epoch" in name or "iter" in name or "step" in name or "round" in name
-        if is_length and all(config.get(name) == length for length, config in stopped):
-            return False
     return all(high >= _LEAST_RUNG_RATIO * low for low, high in pairwise(rungs))

@@ -29,9 +29,7 @@ def status_kind(trial: Trial) -> Cell:
 def status_cell(trial: Trial) -> Cell:
     """Return the trial's status, and for a trial that was stopped early, how far it got."""
     kind = status_kind(trial)
-    return (
-        Cell(f"{kind.text} {trial.iteration}/{trial.stopped_before}", kind.tone) if kind is STOPPED else kind
-    )
+    return Cell(f"{kind.text} {trial.stop_text}", kind.tone) if kind is STOPPED else kind
 
 
 def sparkline(values: Sequence[float], width: int) -> str:

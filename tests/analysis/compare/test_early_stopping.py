@@ -72,6 +72,16 @@ def test_a_group_takes_its_value_from_the_seeds_that_got_furthest():
     assert found.chance is None
 
 
+def test_a_trial_that_finished_sooner_does_not_cut_the_others_short():
+    finished = [trial("short", {"x": 1}, [5, 6]), trial("long", {"x": 2}, [*[0] * 8, 7])]
+    groups = group_seeds([*finished, stopped("cut", {"x": 3}, [9] * 3)], HIGHEST).groups
+    assert [(group.seeds[0].trial.id, group.iqm) for group in groups] == [
+        ("long", 7),
+        ("short", 6),
+        ("cut", 9),
+    ]
+
+
 def test_a_trial_that_just_started_does_not_set_the_budget_of_a_live_sweep():
     running = [replace(trial(n, {"x": n}, [1] * n), status=Status.RUNNING) for n in (1, 6)]
     assert group_seeds([stopped(3, {"x": 3}, [1] * 3), *running], HIGHEST).budget.amount == 6

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,15 +18,19 @@ _AXIS_METRICS = {
     "time": (metrics.TIME_TOTAL,),
 }
 _LABELS = {"time": "seconds"}
+_OVERSHOOT = 1.3
 SLACK = 0.02  # RLlib overshoots each batch a little, so equal runs end at slightly different env steps.
 
 
 @dataclass(frozen=True)
 class Budget:
-    axis: Axis
+    axis: str
+    """An `Axis`, or the metric that an early-stopping scheduler counted time by."""
     amount: float
     exceeded: bool
     """Whether any trial trained for longer."""
+    by_rungs: bool = False
+    """Whether a scheduler chose the lengths. A finished trial then counts with its last value."""
 
 
 def shared_axis(trials: Sequence[Trial], axis: Axis) -> Axis:
@@ -39,11 +43,11 @@ def shared_axis(trials: Sequence[Trial], axis: Axis) -> Axis:
     return axis if is_counted else "iteration"
 
 
-def positions(trial: Trial, axis: Axis) -> tuple[Floats, str]:
+def positions(trial: Trial, axis: str) -> tuple[Floats, str]:
     """Return the x of every row, and its label. Falls back on the iteration, and then on the row number."""
     history = trial.history
     for choice in (axis, "iteration"):
-        for name in filter(history.has, _AXIS_METRICS[choice]):
+        for name in filter(history.has, _AXIS_METRICS.get(choice, (choice,))):
             x = np.array(history.column(name), dtype=np.float64)
             if len(known := np.flatnonzero(np.isfinite(x))):
                 x = x if len(known) == len(x) else np.interp(np.arange(len(x)), known, x[known])
@@ -51,7 +55,7 @@ def positions(trial: Trial, axis: Axis) -> tuple[Floats, str]:
     return np.arange(1.0, len(history) + 1), "result"
 
 
-def end_of(trial: Trial, axis: Axis) -> float:
+def end_of(trial: Trial, axis: str) -> float:
     return float(positions(trial, axis)[0][-1])
 
 
@@ -59,20 +63,33 @@ def common_budget(trials: Sequence[Trial], amount: float | None = None) -> Budge
     """Return the budget `amount`, or by default the length of the shortest finished trial.
 
     Failed and unfinished trials count only if none has finished, so that one early crash or one trial
-    that has just started does not cut all the others short. Nor do trials that a scheduler stopped.
+    that has just started does not cut all the others short. Under early stopping it is the longest trial's.
     """
     trials = [trial for trial in trials if len(trial.history)]
     if not trials:
         return None
-    axis = shared_axis(trials, "env steps")
-    ends = {trial: end_of(trial, axis) for trial in trials}
-    whole = {trial: end for trial, end in ends.items() if not trial.stopped_early}
-    finished = [end for trial, end in whole.items() if trial.status in (Status.TERMINATED, Status.UNKNOWN)]
-    unfailed = [end for trial, end in ends.items() if trial.status != Status.ERROR]
-    furthest = max(ends.values())
+    axis: str = shared_axis(trials, "env steps")
+    clocks = {trial.experiment.clock for trial in trials if trial.stopped_early}
+    if axis == "iteration" and len(clocks) == 1 and metrics.ITERATION not in clocks:
+        axis = next(iter(clocks))
+    ends = [(trial.status, end_of(trial, axis)) for trial in trials]
+    finished = [end for status, end in ends if status in (Status.TERMINATED, Status.UNKNOWN)]
+    unfailed = [end for status, end in ends if status != Status.ERROR]
+    furthest = max(end for _, end in ends)
+    if amount is None and clocks:
+        return Budget(axis, max(unfailed), exceeded=False, by_rungs=True)
     if amount is None:
-        amount = min(finished or ([furthest] if len(whole) < len(ends) else unfailed) or ends.values())
+        amount = min(finished or unfailed or [end for _, end in ends])
     return Budget(axis, amount, furthest > amount + _slack(axis, amount))
+
+
+def rungs_of(ends: Iterable[float], axis: str) -> dict[float, float]:
+    """Map the end of each stopped trial to its rung. Trials overshoot one, except by the iteration."""
+    rungs: dict[float, float] = {}
+    rung = -math.inf
+    for end in sorted(ends):
+        rungs[end] = rung = rung if axis != "iteration" and end <= _OVERSHOOT * rung else end
+    return rungs
 
 
 def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> tuple[float | None, bool]:
@@ -102,7 +119,7 @@ def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> tuple[float | No
     return value_of(trial, ranking).value, between is not None
 
 
-def _slack(axis: Axis, amount: float) -> float:
+def _slack(axis: str, amount: float) -> float:
     return abs(amount) * SLACK if axis == "env steps" else 0.0
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rltui.analysis.compare.budget import Budget, value_at
+from rltui.analysis.compare.budget import Budget, end_of, value_at
 from rltui.analysis.compare.seeds import Seed
 from rltui.analysis.ranking.rank import Ranking
 from rltui.model import Floats
@@ -37,7 +37,7 @@ def duels_won(seeds: Sequence[Seed], ranking: Ranking, budget: Budget) -> Floats
 
 
 def _score(seed: Seed, ranking: Ranking, budget: Budget) -> float:
-    if seed.value is None or seed.reached == budget.amount:
+    if seed.value is None or seed.reached == budget.amount or end_of(seed.trial, budget.axis) < budget.amount:
         return ranking.goodness(seed.value)
     value = value_at(seed.trial, ranking, budget)[0]
     # A console log may lack that result, but the scheduler let the trial pass there.

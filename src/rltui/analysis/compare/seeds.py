@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from rltui.analysis.compare import seed_statistics as statistics
-from rltui.analysis.compare.budget import SLACK, Budget, common_budget, end_of, positions, value_at
+from rltui.analysis.compare.budget import SLACK, Budget, common_budget, end_of, positions, rungs_of, value_at
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.parameters import identity, settings_of
@@ -36,7 +36,7 @@ class Seed:
     outcome: Outcome
     interpolated: bool = False
     reached: float = 0.0
-    """Where its value was taken: at the budget, or where it was stopped."""
+    """The rung at which it was stopped, or else the budget."""
 
     @property
     def failed(self) -> bool:
@@ -99,18 +99,21 @@ def group_seeds(
     trials: Sequence[Trial], ranking: Ranking, group_by: Sequence[str] = (), budget: float | None = None
 ) -> Grouping:
     """Group and rank trials that have whole histories. Raise UsageError for an unknown `group_by` name."""
+    trials = [trial for trial in trials if trial.replaced_by is None] or trials
     trials = sorted(trials, key=lambda trial: (trial.experiment.path, trial.id))
     fields = Fields(Snapshot(trials=tuple(trials)), ranking)
     getters = {name: fields.expression(name) for name in group_by}
     metric = ranking.metric
     measured = [trial for trial in trials if metric and len(metric.series(trial.history).rows)]
     common = common_budget(measured, budget)
+    axis = common.axis if common else ""
+    rungs = rungs_of((end_of(trial, axis) for trial in measured if trial.stopped_early), axis)
     members: dict[Hashable, tuple[Mapping[str, Any], list[Seed]]] = {}
     for trial, settings in zip(trials, settings_of(trials), strict=True):
         params = {name: getter(trial) for name, getter in getters.items()} or settings
         alone = _is_pbt(trial) and not getters
         key = trial.key if alone else tuple(map(identity, params.values()))
-        members.setdefault(key, (params, []))[1].append(_seed(trial, settings, ranking, common))
+        members.setdefault(key, (params, []))[1].append(_seed(trial, settings, ranking, common, rungs))
     envs = environment_names(trials)
     groups = [_group(params, seeds, envs) for params, seeds in members.values()]
     # Returns from different envs are not comparable, so rank within each. Groups with no value go last.
@@ -163,12 +166,24 @@ def _is_pbt(trial: Trial) -> bool:
     return trial.experiment.population_based or bool(trial.exploits)
 
 
-def _seed(trial: Trial, settings: Mapping[str, Any], ranking: Ranking, budget: Budget | None) -> Seed:
+def _seed(
+    trial: Trial,
+    settings: Mapping[str, Any],
+    ranking: Ranking,
+    budget: Budget | None,
+    rungs: Mapping[float, float],
+) -> Seed:
     value, interpolated = (None, False) if budget is None else value_at(trial, ranking, budget)
-    reached = budget.amount if budget else 0.0
-    stopped = budget is not None and value is None and trial.stopped_early
-    if budget and stopped and (end := end_of(trial, budget.axis)) < reached:
-        value, reached = value_of(trial, ranking).value, end
+    reached, stopped = budget.amount if budget else 0.0, False
+    if (
+        budget
+        and trial.stopped_early
+        and len(trial.history)
+        and (end := end_of(trial, budget.axis)) < reached
+    ):
+        value, reached, stopped = value_of(trial, ranking).value, rungs.get(end, end), True
+    elif budget and budget.by_rungs and trial.status is Status.TERMINATED:
+        value = value_of(trial, ranking).value
     if value is not None:
         if not math.isfinite(value):
             return Seed(trial, settings, None, "diverged", reached=reached)

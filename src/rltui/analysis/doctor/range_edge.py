@@ -31,7 +31,8 @@ class _Edge(NamedTuple):
 
 
 def range_edge(sweep: Sweep, _: Context) -> Symptoms:
-    if not sweep.comparable:
+    # With a clock of its own, the scheduler stops trials at iterations that do not compare.
+    if not sweep.comparable or sweep.experiment.clock not in (metrics.ITERATION, *metrics.ENV_STEPS):
         return
     configs = sweep.by_config([trial for trial in sweep.trials if has_finished(trial)])
     configs.sort(key=lambda seeds: -mean([sweep.goodness[trial] for trial in seeds]))

@@ -88,7 +88,7 @@ def _best_scored(snapshot: Snapshot, candidates: Candidates, rule: Rule) -> Rank
             _, (leads, *_) = leading_trial(snapshot, trials, rule)
         except Error:
             raise NothingQualifies(cause, why) from None
-        advice = " ".join(["`rltui best --config` prints its config.", *one_of_several(ranking), why])
+        advice = " ".join(["`rltui best --config` prints its config.", *(one_of_several(ranking) or [why])])
         raise NoneSaved(cause if rule.trial_first else f"{cause} {leads}", advice)
     name = ranking.metric.name if ranking.metric else "any metric"
     cause = f"none of the {len(ranked)} was saved at a finite value of {name}"

@@ -41,6 +41,8 @@ def about_checkpoint(entry: RankedCheckpoint) -> list[str]:
         found.append(f"No file records the iteration of {checkpoint.name}, so its score is a guess.")
     if entry.discarded and entry.discarded.fault == "failed":
         found.append(f"It failed when it was played: {entry.discarded.reason}")
+    if entry.trial.replaced_by:
+        found.append(f"Its trial did not finish, and was started again as {entry.trial.replaced_by}.")
     if checkpoint.caveat:
         found.append(checkpoint.caveat)
     if experiment.num_to_keep and experiment.live and entry.trial.status.unfinished:

@@ -45,7 +45,7 @@ def one_of_several(ranking: Ranking, row: Row | None = None, trials: Sequence[Tr
         f"The search had {len(ranking.objectives)} objectives ({listed}), "
         f"and only {ranking.metric.name} ranks here.",
         *_on_the_others(ranking, row, trials),
-        "Choose from the Pareto front with --where pareto and --metric.",
+        "Name one with --metric; `rltui ls` marks the Pareto front.",
     ]
     return [" ".join(sentences)]
 

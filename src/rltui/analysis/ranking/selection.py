@@ -12,37 +12,53 @@ from rltui.analysis.ranking.objectives import pareto_front
 from rltui.analysis.ranking.parameters import setting_of
 from rltui.analysis.ranking.rank import Ranking, value_of
 from rltui.model import NothingQualifies, Snapshot, Trial, UsageError, flattened, lookup, metrics
-from rltui.model.text import listing
+from rltui.model.text import listing, setting
 from rltui.storage import name_of
 
 Getter = Callable[[Trial], Any]
 
 
-class _AnyCase(str):
+class _Shown(str):
+    """Text that also equals what the table shows for it, as in `optimizer == "Adam"` for a class."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return other in (str(self), setting(str(self)))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+class _AnyCase(_Shown):
     """A status that compares without regard to case, and equals the table's word: `status == "done"`."""
 
     __hash__ = str.__hash__
     word = ""
 
-    @classmethod
-    def of(cls, trial: Trial) -> "_AnyCase":
-        status = cls(trial.status.value)
-        status.word = "REPLACED" if trial.replaced_by else "STOPPED" if trial.stopped_early else status
-        return status
-
     def __eq__(self, other: object) -> bool:
-        words = str(self), str(self.word)
-        return isinstance(other, str) and other.upper().replace("DONE", "TERMINATED") in words
+        return isinstance(other, str) and other.upper().replace("DONE", "TERMINATED") in (
+            str(self),
+            self.word,
+        )
 
-    def __ne__(self, other: object) -> bool:
-        return not self == other
+
+def _status(trial: Trial) -> str:
+    status = _AnyCase(trial.status.value)
+    status.word = "REPLACED" if trial.replaced_by else "STOPPED" if trial.stopped_early else str(status)
+    return status
+
+
+def _setting(trial: Trial, name: str) -> Any:
+    value = setting_of(trial, name)
+    return _Shown(value) if isinstance(value, str) and value.startswith("<") else value
 
 
 _FACTS: dict[str, Getter] = {
     "id": lambda trial: trial.id,
     "trial": lambda trial: trial.id,
     "experiment": lambda trial: trial.experiment.name,
-    "status": _AnyCase.of,
+    "status": _status,
     "iteration": lambda trial: trial.iteration,
     "iter": lambda trial: trial.iteration,
     "env_steps": lambda trial: trial.env_steps,
@@ -85,21 +101,21 @@ class Fields:
         if name in _FACTS and (name not in (*known, *swept) or name in ("status", "env_steps")):
             return _FACTS[name]
         if name in swept:
-            return partial(setting_of, name=name)
+            return partial(_setting, name=name)
         if name in known or name in metrics.ALIASES:
             return self._metric(resolve(name, known))
         if name == "value":
             return lambda trial: value_of(trial, self._ranking).value
-        setting = name.removeprefix("config/")
-        if any(lookup(trial.config, setting, self) is not self for trial in self._snapshot.trials):
-            return partial(setting_of, name=setting)
+        key = name.removeprefix("config/")
+        if any(lookup(trial.config, key, self) is not self for trial in self._snapshot.trials):
+            return partial(_setting, name=key)
         if len(found := matches(name, swept)) == 1:
-            return partial(setting_of, name=found[0])
+            return partial(_setting, name=found[0])
         if matches(name, known):
             return self._metric(resolve(name, known))
         settings = config_names(self._snapshot)
         if len(found := matches(name, settings)) == 1:
-            return partial(setting_of, name=found[0])
+            return partial(_setting, name=found[0])
         if found:
             choices = listing(found, 6)
             raise UsageError(f"`{name}` is the ending of several settings.", f"Choose one: {choices}.")

@@ -20,6 +20,8 @@ class Setup(NamedTuple):
     objectives: tuple[tuple[str, Mode], ...] = ()
     scheduler: str | None = None
     max_t: tuple[str, float] | None = None
+    rungs: tuple[float, ...] = ()
+    has_stopper: bool = False
     ranges: Mapping[str, Range] = {}
     planned_trials: int | None = None
     num_to_keep: int | None = None
@@ -70,6 +72,8 @@ class SetupReader:
             objectives=objectives,
             scheduler=type(scheduler).__name__ if isinstance(scheduler, Inert) else None,
             max_t=_max_t(scheduler),
+            rungs=_rungs(scheduler),
+            has_stopper=_ends_single_trials(unpickled(runner.get("_stopper"))),
             ranges=search.ranges or ranges_in(space),
             planned_trials=_count(search.total_samples)
             or _count(field(tuning, "num_samples") if searcher is not None else None),
@@ -95,6 +99,21 @@ def _max_t(scheduler: Any) -> tuple[str, float] | None:
         field(scheduler, "_max_t") or field(scheduler, "_max_t_attr"),
     )
     return (name, limit) if isinstance(name, str) and isinstance(limit, (int, float)) else None
+
+
+def _rungs(scheduler: Any) -> tuple[float, ...]:
+    brackets = field(scheduler, "_brackets")
+    ladders = [field(bracket, "_rungs") for bracket in brackets] if isinstance(brackets, list) else []
+    steps = (step for ladder in ladders if isinstance(ladder, list) for step in ladder)
+    rungs = (step[0] for step in steps if isinstance(step, tuple) and step)
+    return tuple(rung for rung in rungs if isinstance(rung, (int, float)) and 0 < rung < 1e18)
+
+
+def _ends_single_trials(stopper: Any) -> bool:
+    if isinstance(parts := field(stopper, "_stoppers"), (list, tuple)):
+        return any(map(_ends_single_trials, parts))
+    harmless = ("NoopStopper", "TimeoutStopper", "MaximumIterationStopper")
+    return isinstance(stopper, Inert) and type(stopper).__name__ not in harmless
 
 
 def _old_goals(state: State | None) -> list[tuple[str, Mode] | None]:

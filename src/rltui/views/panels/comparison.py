@@ -51,7 +51,7 @@ class Comparison:
         metric, budget = self.ranking.metric, self.grouping.budget
         arrow = {"max": " ↑", "min": " ↓", None: ""}[self.ranking.mode]
         what = f"{text.printable(metric.label)}{arrow} {self.ranking.scope}" if metric else "no metric"
-        return f"{what}, at {self._budget}" if budget else what
+        return f"{what}, {'by' if budget.by_rungs else 'at'} {self._budget}" if budget else what
 
     @property
     def verdict(self) -> str:
@@ -77,7 +77,7 @@ class Comparison:
             return ""
         if budget.axis == "env steps":
             return f"{text.count(budget.amount)} env steps"
-        return f"iteration {budget.amount:.0f}"
+        return f"{text.printable(budget.axis)} {budget.amount:.0f}"
 
     def _group_warnings(self) -> Iterator[str]:
         groups, budget, at = self.groups, self.grouping.budget, self._budget
@@ -91,7 +91,7 @@ class Comparison:
         if stopped := sum(group.stopped for group in groups):
             yield (
                 f"The scheduler stopped {text.plural(stopped, 'trial')} before {at}. "
-                "They rank by how far they got, and then by their value there."
+                "They rank after those that finished, by how far they got and then by their value there."
             )
         if between := sum(seed.interpolated for seed in seeds):
             yield f"Interpolated the value of {text.plural(between, 'trial')} with no result at {at}."
@@ -143,7 +143,7 @@ def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[
     return {
         **ranking_fields(ranking),
         "scope": ranking.scope,
-        "budget": budget and {"env_steps" if budget.axis == "env steps" else "iteration": budget.amount},
+        "budget": budget and {"env_steps" if budget.axis == "env steps" else budget.axis: budget.amount},
         "groups": [
             {
                 "params": dict(group.params),

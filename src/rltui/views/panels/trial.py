@@ -84,8 +84,8 @@ def _status_groups(trial: Trial) -> Iterator[FigureGroup]:
     if trial.replaced_by:
         yield sentence("replaced", f"Tune started it again from scratch as {trial.replaced_by}.", "muted")
     elif trial.stopped_early:
-        how_far = f"iteration {trial.iteration} of {trial.stopped_before}"
-        yield sentence("stopped", f"The scheduler stopped it at {how_far}.", "muted")
+        unit = trial.experiment.clock.removeprefix("training_")
+        yield sentence("stopped", f"The scheduler stopped it at {unit} {trial.stop_text}.", "muted")
     elif trial.status is Status.INTERRUPTED:
         yield sentence("stopped", "The training script exited before this trial finished.", "warning")
     if not len(trial.history):

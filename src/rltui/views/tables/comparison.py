@@ -8,9 +8,10 @@ from rich.console import RenderableType
 from rich.segment import Segment, SegmentLines
 from rich.text import Text
 
+from rltui.analysis.compare.budget import end_of
 from rltui.analysis.compare.seeds import Seed, SeedGroup, furthest_of
 from rltui.analysis.ranking.parameters import is_number, short_names
-from rltui.model import text
+from rltui.model import mean, text
 from rltui.views.chart.layout import draw
 from rltui.views.chart.legend import keys_of, shortened
 from rltui.views.palette import Palette
@@ -63,13 +64,17 @@ def _stop_columns(comparison: Comparison) -> list[GroupColumn]:
     budget = comparison.grouping.budget
     if budget is None or not any(group.stopped for group in comparison.groups):
         return []
-    title = "steps" if budget.axis == "env steps" else "iter"
-    title = f"mean {title}" if comparison.has_repeats else title
-    reached: GroupColumn = Column(
-        "reached", title, lambda g: g.reached or None, None, True, 98, shown=text.count
-    )
+    title = {"env steps": "steps", "iteration": "iter"}.get(budget.axis, text.printable(budget.axis))
+
+    def length(group: SeedGroup) -> float | None:
+        ends = [end_of(seed.trial, budget.axis) for seed in group.seeds if seed.value is not None]
+        return min(mean(ends), budget.amount) if ends else None
+
+    reached: GroupColumn = Column("reached", title, length, numeric=True, priority=98, shown=text.count)
+    if not comparison.has_repeats:
+        return [reached]
     stopped: GroupColumn = Column("stopped", "stopped", lambda g: g.stopped, numeric=True, priority=85)
-    return [stopped, reached] if comparison.has_repeats else [reached]
+    return [stopped, replace(reached, title=f"mean {title}")]
 
 
 def importance_bars(comparison: Comparison, width: int, palette: Palette) -> list[Text]:
