@@ -19,11 +19,13 @@ from tests.support import ask, case, real, run, scenario
 
 IN_TRIAL = "ray/tune/trainable/function_trainable.py"
 IN_RLLIB = "ray/rllib/evaluation/rollout_worker.py"
+OWN = "/work/net.py"
 DIED = "ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.\n"
 
 
 def traceback_of(exception, file=IN_TRIAL, code="go()", function="step"):
-    frame = f'  File "/venv/site-packages/{file}", line 3, in {function}\n    {code}\n'
+    path = file if file == OWN else f"/venv/site-packages/{file}"
+    frame = f'  File "{path}", line 3, in {function}\n    {code}\n'
     return f'Traceback (most recent call last):\n  File "fit.py", line 1, in <module>\n{frame}{exception}\n'
 
 
@@ -61,7 +63,7 @@ EXAMPLES = [
         r"FileNotFoundError: [WinError 3] The system cannot find the path specified: 'data\\a'",
     ),
     ("unshared-storage", "RuntimeError: Unable to set up cluster storage with the following settings:"),
-    ("missing-stop-metric", "ray.tune.error.TuneError: Stopping criteria a not provided in result dict."),
+    ("missing-metric", "ray.tune.error.TuneError: Stopping criteria a not provided in result dict."),
     ("no-best-trial", "RuntimeError: No best trial found for the given metric: loss."),
     ("report-call", "DeprecationWarning: `ray.train.report` is deprecated when running in a function passed"),
     ("checkpoint-dir", "DeprecationWarning: Accepting a `checkpoint_dir` argument in your training function"),
@@ -73,15 +75,20 @@ EXAMPLES = [
         "AssertionError: Optuna must be installed!",
         "ray/tune/search/optuna/optuna_search.py",
     ),
-    ("pbt-with-searcher", "ValueError: Search algorithms cannot be used with PB2 schedulers."),
+    ("searcher-does-not-fit", "ValueError: Search algorithms cannot be used with PB2 schedulers."),
     ("trials-failed", "ray.tune.error.TuneError: ('Trials did not complete', [fit_1])"),
-    ("grid-with-searcher", "ValueError: Grid search parameters cannot be automatically converted to a"),
+    ("searcher-does-not-fit", "ValueError: Grid search parameters cannot be automatically converted to a"),
     ("too-large", "ValueError: The actor Fit is too large (120 MiB > FUNCTION_SIZE_ERROR_THRESHOLD=95 MiB)."),
-    ("moved-module", "ModuleNotFoundError: No module named 'ray.rllib.agents'"),
-    ("moved-module", "AttributeError: module 'ray.train' has no attribute 'RunConfig'"),
+    ("missing-name", "ModuleNotFoundError: No module named 'ray.rllib.agents'"),
+    ("missing-name", "AttributeError: module 'ray.train' has no attribute 'RunConfig'"),
     ("worker-import", "ModuleNotFoundError: No module named 'my_models'"),
     ("worker-import", "RuntimeError: The actor with name ImplicitFunc failed to be imported, and so cannot"),
-    ("missing-extra", "ModuleNotFoundError: No module named 'tree'", "ray/rllib/__init__.py"),
+    (
+        "missing-package",
+        "ModuleNotFoundError: No module named 'tree'",
+        "ray/rllib/__init__.py",
+        "import tree",
+    ),
     ("no-framework", "ImportError: Could not import TensorFlow! RLlib requires you to install"),
     ("numpy-version", "AttributeError: module 'numpy' has no attribute 'bool8'"),
     ("lightning-packages", "ValueError: Expected a parent"),
@@ -92,7 +99,7 @@ EXAMPLES = [
         "RuntimeError: Error(s) in loading state_dict for Net:\n\tsize mismatch for a.bias",
     ),
     ("mixed-devices", "RuntimeError: Expected all tensors to be on the same device, but found two"),
-    ("nccl", "torch.distributed.DistBackendError: NCCL error in: ProcessGroupNCCL.cpp:1"),
+    ("workers-apart", "torch.distributed.DistBackendError: NCCL error in: ProcessGroupNCCL.cpp:1"),
     ("uneven-reports", "RuntimeError: Some workers returned results while others didn't."),
     ("no-gpu", "RuntimeError: No CUDA GPUs are available"),
     ("no-gpu", "IndexError: list index out of range", IN_RLLIB, "self.device = self.devices[0]"),
@@ -116,6 +123,61 @@ EXAMPLES = [
     ("node-did-not-start", "Exception: The current node timed out during startup."),
     ("node-died", DIED + "The actor is dead because its node has died. Node Id: 5d"),
     ("died", DIED + "Worker exit type: SYSTEM_ERROR (1) The process is killed by SIGKILL by OOM killer"),
+    ("terminated", DIED + "Worker exits with an exit code 1. The process receives a SIGTERM."),
+    ("killed-by-ray", DIED + "The actor is dead because it was killed by `ray.kill`."),
+    ("lost-object", "ray.exceptions.OwnerDiedError: Failed to retrieve object 00ff."),
+    ("port-in-use", "OSError: [Errno 98] Address already in use"),
+    ("gpu-memory", "cupy.cuda.memory.OutOfMemoryError: Out of memory allocating 512 bytes"),
+    ("no-checkpoint", "ValueError: Given checkpoint (/runs/a) not found! Must be a checkpoint directory"),
+    ("cut-file", "_pickle.UnpicklingError: pickle data was truncated"),
+    ("missing-metric", "RuntimeError: Cannot find metric gain in trial result {'loss': 1}."),
+    (
+        "outside-of-training",
+        "RuntimeError: `report` cannot be used outside of a Ray Train training function.",
+    ),
+    ("no-result", "ValueError: Invalid return or yield value."),
+    ("main-thread", "ValueError: signal only works in main thread of the main interpreter"),
+    ("float-for-integer", "TypeError: 'numpy.float64' object cannot be interpreted as an integer"),
+    ("trainable-arguments", "TypeError: fit() missing 1 required positional argument: 'data'"),
+    ("too-large", "BrokenPipeError: Broken pipe", "ray/tune/registry.py", "in redis/connection.py"),
+    ("tensor-shapes", "RuntimeError: mat1 and mat2 shapes cannot be multiplied (8x3 and 4x16)"),
+    ("tensor-types", "RuntimeError: expected scalar type Float but found Double"),
+    ("gpu-number", "RuntimeError: CUDA error: invalid device ordinal"),
+    ("cuda-kernel", "RuntimeError: CUDA error: device-side assert triggered"),
+    ("no-cuda", "AssertionError: Torch not compiled with CUDA enabled"),
+    ("workers-apart", "torch.distributed.DistStoreError: Timed out after 60 seconds"),
+    ("keras-3", "ValueError: A KerasTensor cannot be used as input to a TensorFlow function.", IN_RLLIB),
+    ("built-for-another", "TypeError: Descriptors cannot be created directly."),
+    ("stale-pickle", "ValueError: unsupported pickle protocol: 5"),
+    ("missing-name", "ModuleNotFoundError: No module named 'maze.envs'"),
+    ("missing-name", "AttributeError: module 'yaml' has no attribute 'FullLoader'", "hydra/main.py"),
+    ("missing-name", "ImportError: cannot import name 'Monitor' from 'gym.wrappers' (unknown location)", OWN),
+    ("missing-package", "ModuleNotFoundError: No module named 'yaml'", "hydra/main.py"),
+    (
+        "other-signature",
+        "TypeError: on_fit_end() takes 2 positional arguments but 3 were given",
+        "fit/loop.py",
+    ),
+    (
+        "other-signature",
+        "TypeError: init() got an unexpected keyword argument 'cpus'",
+        OWN,
+        "ray.init(cpus=1)",
+    ),
+    ("unknown-policy", "KeyError: \"policy_mapping_fn returned invalid policy id 'red'!\"", IN_RLLIB),
+    (
+        "mapping-arguments",
+        "TypeError: <lambda>() got an unexpected keyword argument 'worker'",
+        IN_RLLIB,
+        "policy_id = self.policy_mapping_fn(",
+    ),
+    ("single-or-multi-agent", "ValueError: The passed env is not a MultiAgentEnv."),
+    ("old-stack-setting", "AttributeError: 'SingleAgentEnvRunner' object has no attribute 'get_policy'"),
+    (
+        "invalid-numbers",
+        "InvalidArgumentError: A label value of 3 which is outside the valid range of [0, 3)",
+        IN_RLLIB,
+    ),
 ]
 LOOKALIKES = [
     ("FileNotFoundError: [Errno 2] No such file or directory: '/data/train.csv'",),
@@ -138,10 +200,19 @@ LOOKALIKES = [
     ("KeyError: 'lr'", IN_TRIAL, "rate = model_config['lr']"),
     ("TypeError: 'Categorical' with dtype category does not support sum", "pandas/core/arrays/base.py"),
     ("TypeError: cannot pickle '_thread.lock' object", "torch/utils/data/dataloader.py"),
-    ("TypeError: Net.__init__() takes 1 positional argument but 2 were given",),
-    ("ModuleNotFoundError: No module named 'yaml'", "hydra/main.py"),
+    ("TypeError: Net.__init__() takes 1 positional argument but 2 were given", OWN),
+    ("TypeError: build() got an unexpected keyword argument 'depth'", OWN, "tune.run(build(depth=2))"),
+    ("AttributeError: module 'helpers' has no attribute 'load'", OWN),
+    ("ImportError: cannot import name 'Net' from 'models' (/work/models.py)", OWN),
+    ("XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8 bytes.",),
+    ("EOFError: Ran out of input", "multiprocess/connection.py", "return loads(self._recv_bytes())"),
+    ("BrokenPipeError: [Errno 32] Broken pipe",),
+    ("KeyError: 'default_policy'", OWN),
+    (
+        "InvalidArgumentError: Received a label value of 7 which is outside the valid range of [0, 3)",
+        IN_RLLIB,
+    ),
     ("ValueError: The two structures don't have the same nested structure.", IN_RLLIB),
-    ("RuntimeError: CUDA error: an illegal memory access was encountered",),
 ]
 
 
@@ -170,6 +241,68 @@ def test_a_handled_exception_is_not_the_cause():
     assert failure_of(error + traceback_of("KeyError: 'a'")).cause is None
 
 
+def raised_in(*paths, exception="KeyError: 'a'"):
+    return "".join(f'  File "{path}", line 7, in go\n    go()\n' for path in paths) + f"{exception}\n"
+
+
+@pytest.mark.parametrize(
+    ("paths", "place", "words"),
+    [
+        (["/v/site-packages/ray/a.py", OWN], f"{OWN}:7", "Your own code raised"),
+        (["<ipython-input-3-ab>", "/usr/lib64/python3.9/os.py"], "<ipython-input-3-ab>:7", "at /usr/lib64/"),
+        ([OWN, "/v/dist-packages/torch/a.py"], f"{OWN}:7", "A library raised the exception, at torch/a.py:7"),
+        ([OWN, "pyarrow/error.pxi"], f"{OWN}:7", "A library raised"),
+        ([OWN, r"C:\Python310\Lib\os.py"], f"{OWN}:7", "A library raised"),
+        (["/home/ray/train/fit.py"], "/home/ray/train/fit.py:7", "Your own code raised"),
+        (["/src/ray/python/ray/rllib/a.py"], "ray/rllib/a.py:7", "what your env and model return"),
+    ],
+)
+def test_an_unknown_failure_says_whose_code_raised_it(paths, place, words):
+    finding = failure_of(raised_in(*paths))
+    assert finding.evidence["place"] == place
+    assert words in finding.advice
+    assert "`rltui logs /runs/exp --trial a`" in finding.advice
+
+
+HANDLING = "\nDuring handling of the above exception, another exception occurred:\n\n"
+CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
+
+
+def test_an_exception_that_rllib_raises_again_keeps_its_first_place():
+    error = raised_in(OWN) + HANDLING + raised_in(f"/v/site-packages/{IN_RLLIB}")
+    assert failure_of(error).evidence["place"] == f"{OWN}:7"
+
+
+@pytest.mark.parametrize(
+    ("error", "root"),
+    [
+        (raised_in(OWN, exception="_queue.Empty") + CAUSED + raised_in(OWN), "KeyError: 'a'"),
+        (
+            raised_in(OWN) + HANDLING + raised_in(OWN, exception="ValueError: Error fetching: [x]"),
+            "KeyError: 'a'",
+        ),
+        (
+            "ValueError: in user code:\n\n" + raised_in(OWN, exception="\n    ValueError: No."),
+            "ValueError: No.",
+        ),
+        (raised_in(OWN, exception="ray.exceptions.RayTaskError(SyntaxError): bad"), "SyntaxError: bad"),
+    ],
+)
+def test_an_exception_that_says_nothing_is_not_the_root(error, root):
+    assert exception_in(error) == root
+
+
+def test_the_exception_raised_from_the_root_can_explain_it():
+    outer = raised_in(OWN, exception="ValueError: Could not recover from checkpoint")
+    assert entry_of(failure_of(raised_in(OWN) + CAUSED + outer).cause) == "no-checkpoint"
+
+
+def test_a_trial_of_unknown_status_is_not_said_to_be_retried():
+    findings = doctor(case("disk-full") / "exp")
+    assert "retried" not in findings
+    assert "do not show how it ended. The disk is full" in findings["trial-error"]["message"]
+
+
 def test_every_placeholder_is_a_group_or_a_phrase():
     for known in (*FAILURES, *JOB_ENDINGS):
         names = set(re.findall(r"\$(\w+)", known.cause + " " + known.remedy))
@@ -179,6 +312,8 @@ def test_every_placeholder_is_a_group_or_a_phrase():
 def test_a_gpu_is_said_to_be_hidden_only_if_the_trial_asked_for_none():
     error = traceback_of("RuntimeError: No CUDA GPUs are available")
     assert "asks for no GPU" in failure_of(error, resources=({"CPU": 1},)).cause
+    new = replace(EXPERIMENT, version="2.61.0")
+    assert "asks for no GPU" not in failure_of(error, resources=({"CPU": 1},), experiment=new).cause
     assert "asks for no GPU" not in failure_of(error, resources=({"CPU": 1, "GPU": 1},)).cause
 
 

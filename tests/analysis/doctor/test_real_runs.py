@@ -31,7 +31,7 @@ def examine(path, **stated):
         ("healthy", [], []),
         ("plateau", [], ["plateau", "value-function"]),
         ("collapsed", ["diverged", "collapsed"], ["best-not-saved", "kl-spike", "entropy-collapse"]),
-        ("diverged", ["diverged"], ["few-episodes"]),
+        ("diverged", ["diverged"], []),
         ("env_not_found", ["env-not-found"], []),
         ("failures", ["out-of-memory", "trial-error", "trial-error"], []),
         ("memory_monitor", ["out-of-memory"], []),

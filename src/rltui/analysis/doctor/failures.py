@@ -10,7 +10,7 @@ from rltui.analysis.activity.tracebacks import Cause, last_failure, root_cause
 from rltui.analysis.doctor import scheduling
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.known_failures import FAILURES, JOB_ENDINGS
-from rltui.analysis.doctor.known_failures.entry import KnownFailure
+from rltui.analysis.doctor.known_failures.entry import IN_RLLIB, KnownFailure
 from rltui.analysis.doctor.remedies import PHRASES
 from rltui.analysis.doctor.resuming import has_checkpoint, rerun_advice
 from rltui.model import Experiment, Status, Trial
@@ -35,9 +35,15 @@ def explain(
     trial: Trial, root: Cause, failure: str, table: Sequence[KnownFailure] = FAILURES
 ) -> Explanation | None:
     """Return the first entry of the table that fits, with its texts filled in for this trial."""
+    frame = root.frames[-1].text if root.frames else ""
     for known in table:
         found = re.search(known.pattern, root.detail)
-        if found and re.search(known.context, failure) and known.when(trial):
+        if (
+            found
+            and re.search(known.frame, frame)
+            and re.search(known.context, failure)
+            and known.when(trial)
+        ):
             cause, remedy = (_filled(text, found.groupdict(), trial) for text in (known.cause, known.remedy))
             return Explanation(known, cause, remedy)
     return None
@@ -50,6 +56,14 @@ def _filled(text: str, groups: dict[str, str], trial: Trial) -> str:
 def failed(trial: Trial) -> Symptom | None:
     if trial.error is None and trial.status is not Status.ERROR:
         return None
+    symptom = _failure_of(trial)
+    if symptom and trial.status is Status.UNKNOWN and not trial.replaced_by:
+        doubt = "The trial failed, and its files do not show how it ended."
+        return replace(symptom, message=f"{doubt} {symptom.message}")
+    return symptom
+
+
+def _failure_of(trial: Trial) -> Symptom | None:
     failure, root = _parsed(trial.error or "")
     if scheduling.resource_error(failure):
         return None
@@ -59,7 +73,7 @@ def failed(trial: Trial) -> Symptom | None:
         return Symptom(
             "retried", message, "That trial started over in its place.", evidence, f"new {root.kind}"
         )
-    if trial.status is not Status.ERROR:
+    if trial.status not in (Status.ERROR, Status.UNKNOWN):
         advice = "The cause is still worth fixing: each retry loses the training since the last checkpoint."
         symptom = _symptom("retried", root, explanation, advice, evidence)
         return replace(symptom, message=f"The trial failed, and Tune retried it. {symptom.message}")
@@ -71,11 +85,12 @@ def failed(trial: Trial) -> Symptom | None:
         evidence = {"env": trial.env, **evidence} if code == "env-not-found" else evidence
         kind = explanation.cause + ("" if code == "diverged" else re.sub(r"[\d,]", "", explanation.remedy))
         return replace(_symptom(code, root, explanation, "", evidence), kind=kind)
-    if len(trial.history) or has_checkpoint(trial):
-        advice = rerun_advice(trial) or "Once that is fixed, start the run again."
-    else:
-        advice = "The trial failed before its first result, so check its config and setup code first."
-        advice = "" if explanation else advice
+    has_progress = len(trial.history) or has_checkpoint(trial)
+    advice = (rerun_advice(trial) or "Once that is fixed, start the run again.") if has_progress else ""
+    if not explanation:
+        early = "" if has_progress else "The trial failed before its first result."
+        output = f"Look in {PHRASES['output'](trial)} for what led up to it."
+        advice = " ".join(filter(None, (early, _origin(root), output, advice)))
     symptom = _symptom("trial-error", root, explanation, advice, evidence)
     # The advice names the experiment, and that for a trial with a checkpoint suits the others too.
     return replace(symptom, kind=symptom.kind + trial.experiment.path, weight=has_checkpoint(trial))
@@ -92,7 +107,7 @@ def script_failed(experiment: Experiment, trials: Sequence[Trial], _: Context) -
     failure, root = _parsed(experiment.driver_error or "")
     if failure and not _is_reported_elsewhere(root, experiment, trials):
         explanation = explain(script, root, failure)
-        advice = "" if explanation else "The whole traceback is in the log."
+        advice = "" if explanation else f"{_origin(root)} The whole traceback is in the log.".strip()
         symptoms.append(_symptom("driver-error", root, explanation, advice, _evidence(root, failure)))
     for symptom in symptoms:
         evidence = {"log": experiment.name, **symptom.evidence}
@@ -135,8 +150,27 @@ def _symptom(
     return Symptom(code, message, f"{remedy} {advice}".strip(), evidence, kind, cause=cause, remedy=remedy)
 
 
+def _origin(root: Cause) -> str:
+    """Return whose code raised the exception, and what to check in that case."""
+    if root.place is None:
+        return ""
+    if root.frames[-1].is_own:
+        return "Your own code raised the exception."
+    if root.place.is_own:
+        return (
+            f"A library raised the exception, at {root.frames[-1]}. The place above is the call in your code "
+            "that led there, so check what it passes."
+        )
+    in_rllib = any(re.search(IN_RLLIB, frame.path) for frame in root.frames)
+    inputs = "the config, what your env and model return," if in_rllib else "the config,"
+    return (
+        "A library raised the exception, with none of your code in the calls that led there. "
+        f"Check {inputs} and that the packages' versions fit each other."
+    )
+
+
 def _evidence(root: Cause, failure: str) -> dict[str, str | None]:
-    found = {"exception": root.exception, "place": root.place}
+    found = {"exception": root.exception, "place": str(root.place or "")}
     if _NOT_WORTH_QUOTING.search(root.message):
         found = {name: figure[1] for name, pattern in _FIGURES.items() if (figure := pattern.search(failure))}
     return {name: value for name, value in found.items() if value}

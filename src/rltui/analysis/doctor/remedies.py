@@ -1,6 +1,7 @@
 """The parts of a known failure's cause and remedy that depend on the trial and on its Ray version."""
 
 import re
+import shlex
 from collections.abc import Callable
 from difflib import get_close_matches
 
@@ -53,6 +54,8 @@ def _keep_directory(trial: Trial) -> str:
 
 def _report(trial: Trial) -> str:
     old, new = '`train.report({"loss": loss})`', '`tune.report({"loss": loss})`'
+    if is_before(trial, (2, 0)) and "no attribute 'report'" in (trial.error or ""):
+        return "`tune.track.log(loss=loss)`"
     if is_before(trial, (2, 7)):
         return "`tune.report(loss=loss)`"
     if is_before(trial, (2, 43)):
@@ -93,6 +96,12 @@ def _retry(trial: Trial) -> str:
     return "`RunConfig(failure_config=FailureConfig(max_failures=3))`"
 
 
+def _output(trial: Trial) -> str:
+    if trial.experiment.producer == "console":
+        return "the log"
+    return f"`{shlex.join(['rltui', 'logs', trial.experiment.path, '--trial', trial.id])}`"
+
+
 def _by_major(ray_1: str, ray_2: str) -> Callable[[Trial], str]:
     return lambda trial: ray_1 if ray_versions.before_ray_2(trial) else ray_2
 
@@ -107,6 +116,7 @@ PHRASES: dict[str, Callable[[Trial], str]] = {
     "less_ram": _less_ram,
     "no_runners": lambda trial: ray_versions.runners_setting(trial, 0),
     "old_stack": _old_stack,
+    "output": _output,
     "ram": lambda trial: f"{trial.latest(RAM):.3g}%",
     "report": _report,
     "reported": _reported,

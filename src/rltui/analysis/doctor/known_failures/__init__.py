@@ -5,10 +5,12 @@ that has no other common cause, or else its cause says "most likely".
 """
 
 from rltui.analysis.doctor.known_failures.machine import FILES, JOB_ENDINGS, MEMORY, PROCESSES
+from rltui.analysis.doctor.known_failures.models import MODELS
+from rltui.analysis.doctor.known_failures.packages import PACKAGES
 from rltui.analysis.doctor.known_failures.rllib import RLLIB
-from rltui.analysis.doctor.known_failures.tune import CODE, TUNE
+from rltui.analysis.doctor.known_failures.tune import TUNE
 
 __all__ = ["FAILURES", "JOB_ENDINGS"]
 
-FAILURES = (*MEMORY, *FILES, *TUNE, *CODE, *RLLIB, *PROCESSES)
+FAILURES = (*MEMORY, *FILES, *TUNE, *RLLIB, *MODELS, *PACKAGES, *PROCESSES)
 """What exceptions mean, in a trial or in the script."""

@@ -13,6 +13,7 @@ IN_TRIAL = (
     r"function_(trainable|runner)\.py|ray::_?RayTrainWorker|WorkerGroupError"
 )
 IN_RLLIB = r"ray[/\\]rllib[/\\]|ray::(RolloutWorker|\w+EnvRunner)"
+IN_LIBRARY = r"-packages[/\\]"
 
 
 class KnownFailure(NamedTuple):
@@ -24,4 +25,6 @@ class KnownFailure(NamedTuple):
     code: str = "trial-error"
     context: str = ""
     """A regular expression that the whole traceback must hold too."""
+    frame: str = ""
+    """A regular expression for the frame that raised: its `File` line, and its code on a second line."""
     when: Callable[[Trial], bool] = lambda _: True

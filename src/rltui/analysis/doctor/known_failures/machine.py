@@ -17,7 +17,8 @@ MEMORY = (
     KnownFailure(
         "gpu-memory",
         r"(CUDA|HIP|MPS|XPU)( error:| backend)? out of memory|OOM when allocating tensor.*GPU|"
-        r"CU(BLAS|DNN)_STATUS_ALLOC_FAILED|CUDA_ERROR_OUT_OF_MEMORY|OutOfMemoryError: Allocation on device",
+        r"CU(BLAS|DNN)_STATUS_ALLOC_FAILED|CUDA_ERROR_OUT_OF_MEMORY|OutOfMemoryError: Allocation on device|"
+        r"cudaErrorMemoryAllocation|^OutOfMemoryError: Out of memory allocating",
         "GPU memory ran out.",
         "Consider a smaller batch or model, or a larger GPU fraction so that fewer trials share one.",
         "out-of-memory",
@@ -39,9 +40,10 @@ MEMORY = (
     ),
     KnownFailure(
         "ram",
-        r"^\w*MemoryError|^ObjectStoreFullError|(can't|[Cc]annot) allocate memory(?! in static TLS)|"
+        r"^(Array|Arrow|RayOutOf)?MemoryError|^ObjectStoreFullError|"
+        r"(can't|[Cc]annot) allocate memory(?! in static TLS)|"
         r"OOM when allocating|std::bad_alloc|DefaultCPUAllocator: not enough memory|"
-        r"RESOURCE_EXHAUSTED: Out of memory|The paging file is too small",
+        r"The paging file is too small|\[WinError 1455\]",
         "RAM ran out.",
         "$less_ram",
         "out-of-memory",
@@ -59,8 +61,8 @@ FILES = (
         "disk-full",
         r"^(?!.*/dev/shm).*(No space left on device|Disk quota exceeded|not enough space on the disk)",
         "The disk is full, or your quota on it is used up.",
-        "Free some space; `rltui checkpoints --beyond 3` lists checkpoints that can go. Ray keeps every "
-        "checkpoint unless you set $keep_fewer.",
+        "Free some space; `rltui checkpoints --beyond 3 PATH` lists checkpoints that can go. Ray keeps "
+        "every checkpoint unless you set $keep_fewer.",
     ),
     KnownFailure(
         "socket-path",
@@ -81,6 +83,23 @@ FILES = (
         "`Tuner.restore` found no tuner.pkl in that folder.",
         "Pass the experiment's folder, not its parent, a trial or a checkpoint. If `tune.run` started the "
         "experiment, call that again with `resume=True`.",
+    ),
+    KnownFailure(
+        "no-checkpoint",
+        r"Could not recover from checkpoint|Given checkpoint.* (not found|does not seem to be valid)|"
+        r"^FileNotFoundError: .*\.tune_metadata|Called resume.* when no checkpoint exists|"
+        r"no experiment state file",
+        "Ray found nothing to restore at that path.",
+        "Check that it is the absolute path of the checkpoint itself, or of the experiment to resume. It "
+        "must still exist, and every node must be able to read it.",
+    ),
+    KnownFailure(
+        "cut-file",
+        r"^EOFError: Ran out of input|pickle data was truncated|failed finding central directory",
+        "A saved file is empty or cut short. Most likely its writer was killed, ran out of disk, or had not "
+        "finished.",
+        "Use an earlier checkpoint or a copy of the file, and give each trial files of its own to write.",
+        frame=r"^(?![\s\S]*(multiprocessing[/\\]|recv))",
     ),
     KnownFailure(
         "relative-path",
@@ -125,52 +144,81 @@ PROCESSES = (
         "Pass the job's own CPUs with `ray.init(num_cpus=N)`, or raise `ulimit -u`.",
     ),
     KnownFailure(
+        "port-in-use",
+        r"[Aa]ddress already in use|EADDRINUSE|\[WinError 10048\]",
+        "Another process already listens on that port.",
+        "Give each trial and env runner a port of its own, and end what an earlier run has left behind.",
+    ),
+    KnownFailure(
         "init-twice",
-        r"Maybe you called ray\.init twice",
+        r"(Maybe|Perhaps) you called ray\.init twice",
         "`ray.init` was called when Ray had already started, which it has in a trial and after Tune ran.",
         "Call it once, at the start of the script, or use `ray.init(ignore_reinit_error=True)`.",
     ),
     KnownFailure(
         "no-cluster",
-        r"Could not find any running Ray instance|Failed to connect to GCS|ray client connection timeout",
+        r"Could not find any running Ray instance|Failed to connect to GCS|ray client connection timeout|"
+        r"Unable to connect to (Redis|GCS)",
         "Ray could not reach the cluster's head node.",
         "Check the address, also in `RAY_ADDRESS`, and that the head is up. "
         '`ray.init(address="local")` starts a new Ray on this machine.',
     ),
     KnownFailure(
         "node-did-not-start",
-        r"The current node (timed out during startup|has not been updated within)",
+        r"The current node (timed out during startup|has not been updated within)|"
+        r"Failed to start GCS|Couldn't start Redis|Timed out waiting for file \S*/session_",
         "One of Ray's own processes did not start.",
         "Its error is in raylet.err, gcs_server.out or dashboard_agent.log, under "
         "/tmp/ray/session_latest/logs.",
     ),
     KnownFailure(
         "node-died",
-        r"its node (has died|was (terminated|preempted))|^NodeDiedError|node it was running on is dead",
+        r"its node (has died|was (terminated|preempted))|^(Node|LocalRaylet)DiedError|"
+        r"node it was running on is dead",
         "Ray lost the node that the trial ran on. It was shut down or preempted, or it stopped answering.",
         "Check that node's raylet.out. With checkpoints and $retry, Tune continues on another node.",
     ),
     KnownFailure(
+        "lost-object",
+        r"^(ObjectLost|OwnerDied|ObjectFetchTimedOut|ObjectReconstructionFailed\w*)Error",
+        "An object in Ray's store is gone or out of reach, most likely because the process or node that "
+        "held it died.",
+        "Look for an earlier failure in $output, and in that node's raylet.out.",
+    ),
+    KnownFailure(
+        "terminated",
+        r"The process receives a SIGTERM",
+        "A process of the trial was told to stop with SIGTERM.",
+        "Check whether a job scheduler, Kubernetes or `ray stop` ended it. With checkpoints and $retry, Tune "
+        "continues such a trial.",
+    ),
+    KnownFailure(
+        "killed-by-ray",
+        r"killed by `ray\.kill`|all references to the actor were removed|its owner has died",
+        "Ray ended a process of the trial on purpose, as it does when whatever started it stops or fails.",
+        "Look for an earlier failure or a Ctrl+C in $output.",
+    ),
+    KnownFailure(
         "sys-exit",
         r"Worker exits with an exit code (?P<status>[1-9]\d*)",
-        "Code in the trial called `sys.exit($status)`, as argparse does when it reads the worker's "
-        "arguments.",
-        "`rltui logs` shows what it printed. Parse arguments in the script, and pass them in the config.",
+        "Code in the trial called `sys.exit($status)`. A common source is argparse, which sees the worker's "
+        "arguments there.",
+        "Look in $output for what it printed. Parse arguments in the script, and pass them in the config.",
     ),
     KnownFailure(
         "died-at-full-ram",
         _DIED,
-        "The trial's process died, most likely for lack of memory: its node's RAM was $ram full at the last "
-        "result.",
+        "A process of the trial died, most likely for lack of memory: the node's RAM was $ram full at the "
+        "last result.",
         "$less_ram `dmesg` on that node shows whether the kernel killed it.",
         when=_ram_was_full,
     ),
     KnownFailure(
         "died",
         _DIED,
-        "The trial's process died without a Python exception.",
+        "A process of the trial died without a Python exception.",
         "Ray cannot tell whether the cause was a signal, a crash in native code or the kernel's "
-        "out-of-memory killer. Check `dmesg` on that node, and the trial's stderr.",
+        "out-of-memory killer. Check `dmesg` on that node, and look in $output for what it printed last.",
     ),
 )
 

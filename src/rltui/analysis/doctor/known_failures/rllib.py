@@ -30,11 +30,19 @@ RLLIB = (
         "diverged",
     ),
     KnownFailure(
+        "invalid-numbers",
+        r"label value of (\d+) which is outside the valid range of \[0, \1\)",
+        "TensorFlow sampled an action past the last one, most likely because the model's output was NaN.",
+        "$divergence",
+        "diverged",
+        context=IN_RLLIB,
+    ),
+    KnownFailure(
         "old-gym-api",
         r"^ValueError: (too many|not enough) values to unpack \(expected 2",
         "The env's `reset` does not return two values, as RLlib needs it to. The old Gym API returned one.",
         _GYMNASIUM_API,
-        context=r"(rllib|gymnasium)[/\\].*\n.* = .*\.reset\(.*\n(?: +[~^]+\n)?ValueError",
+        frame=r"(rllib|gymnasium)[/\\].*\n.* = .*\.reset\(",
     ),
     KnownFailure(
         "old-gym-api",
@@ -64,17 +72,11 @@ RLLIB = (
     ),
     KnownFailure(
         "observation-space",
-        r"The two structures don't have the same",
-        "The env's observation is not nested as its `observation_space` is.",
-        "Compare their keys and tuples. Assert `self.observation_space.contains(obs)` in `reset` and `step`.",
-        context=r"in (check_shape|convert_element_to_space_type)",
-    ),
-    KnownFailure(
-        "observation-space",
-        r"^ValueError: (Output array is the wrong shape|all input arrays must have the same shape)",
-        "The env's observation does not have the shape of its `observation_space`.",
+        r"The two structures don't have the same|Output array is the wrong shape|"
+        r"all input arrays must have the same shape|could not broadcast input array",
+        "The env's observation does not have the shape or nesting of its `observation_space`.",
         "Assert `self.observation_space.contains(obs)` in `reset` and `step` to find the first that differs.",
-        context=r"self\._?observations = concatenate\(",
+        context=r"in (check_shape|convert_element_to_space_type)|self\._?observations = concatenate\(",
     ),
     KnownFailure(
         "action-space",
@@ -104,15 +106,17 @@ RLLIB = (
     ),
     KnownFailure(
         "old-stack-setting",
-        r"Cannot use `\w+` option with (the new API stack|RLModule API)|exploration_config can not be set",
-        "The config has a setting of RLlib's old API stack, and the new stack is on.",
-        "Remove the setting and port it to an RLModule, or switch to the old stack with $old_stack.",
+        r"Cannot use `\w+` option with (the new API stack|RLModule API)|exploration_config can not be set|"
+        r"'(Single|Multi)AgentEnvRunner' object has no attribute '(get_policy|policy_map|foreach_\w+)'",
+        "The code uses a setting or a call of RLlib's old API stack, and the new stack is on.",
+        "Port it to an RLModule, which `algo.get_module()` returns, or switch to the old stack with "
+        "$old_stack.",
     ),
     KnownFailure(
         "unknown-setting",
         r"Unknown config parameter|^(ValueError|DeprecationWarning): `[^\n]+` has been deprecated|"
         r"^TypeError: (\w+Config\.\w+|training|rollouts|env_runners|resources)\(\) got an unexpected keyword",
-        "This version of RLlib does not have that setting. It is misspelled, or was renamed or removed.",
+        "This version of RLlib does not have that name. It is misspelled, or was renamed or removed.",
         "Use the name that the message gives, or look it up in the docs of your Ray version.",
         context=rf"{IN_RLLIB}|Unknown config parameter|\w+Config\.\w+\(\)",
     ),
@@ -124,10 +128,35 @@ RLLIB = (
     ),
     KnownFailure(
         "agent-after-done",
-        r"must only contain steps from a single trajectory|that is already done|agent is already done",
+        r"must only contain steps from a single trajectory|that is already done|agent is already done|"
+        r"but still received data in a following step",
         "The env most likely returned data for an agent that it had already marked as done.",
         'Leave such an agent out of later steps, and set `"__all__"` when the episode is over.',
         context=IN_RLLIB,
+    ),
+    KnownFailure(
+        "unknown-policy",
+        r"not in policy map|not found in this PolicyMap|returned invalid policy id|"
+        r"^KeyError: 'default_policy'",
+        "RLlib was asked for a policy that the config does not have.",
+        "Have `policy_mapping_fn` return only ids that are in `policies`. With ids of your own, pass one to "
+        "each call that takes a `policy_id`.",
+        context=IN_RLLIB,
+    ),
+    KnownFailure(
+        "mapping-arguments",
+        r"^TypeError: [\w.<>]+\(\) (got an unexpected keyword|takes .* positional|missing \d+ required)",
+        "`policy_mapping_fn` does not take the arguments that this RLlib passes.",
+        "Define it as `lambda agent_id, *args, **kwargs: ...`, which suits every version.",
+        frame=r"rllib[/\\].*\n.*_mapping_fn\(",
+    ),
+    KnownFailure(
+        "single-or-multi-agent",
+        r"is not a subclass of BaseEnv, MultiAgentEnv|if your setup is not multi-agent|"
+        r"The passed env is not a MultiAgentEnv",
+        "The env and the config disagree on whether there are several agents.",
+        "For several, subclass `MultiAgentEnv` or use RLlib's PettingZoo wrappers, and set `policies` and "
+        "`policy_mapping_fn`. For one, use a `gymnasium.Env` and set neither.",
     ),
     KnownFailure(
         "no-env",
@@ -140,7 +169,7 @@ RLLIB = (
         "no-samples",
         r"The batch for module_id \S+ is empty|No samples returned from remote workers",
         "The env runners returned no samples. They were too slow, or they failed.",
-        "Look for their errors in `rltui logs`. For a slow env, raise `sample_timeout_s` or lower "
+        "Look for their errors in $output. For a slow env, raise `sample_timeout_s` or lower "
         "`rollout_fragment_length`.",
     ),
     KnownFailure(
@@ -154,14 +183,14 @@ RLLIB = (
         r"^IndexError: list index out of range",
         "RLlib was told to use a GPU, and found none in this process.",
         "Check that `torch.cuda.is_available()` is true on that node, or set `num_gpus` to 0.",
-        context=r"self\.device = self\.devices\[0\]\n(?: +[~^]+\n)?IndexError",
+        frame=r"self\.device = self\.devices\[0\]",
     ),
     KnownFailure(
         "no-env-runner",
         r"^IndexError: list index out of range",
         "No env runner started. This IndexError is only the effect, and their own error is in the console.",
-        "Look for the first traceback in the console or in `rltui logs`. With $no_runners, the trial creates "
+        "Look for the first traceback in $output. With $no_runners, the trial creates "
         "the env itself and fails with that error.",
-        context=r"in (get_spaces|_get_spaces_from_remote_worker)\n(?: {4}.*\n)*IndexError",
+        frame=r"in (get_spaces|_get_spaces_from_remote_worker)\b",
     ),
 )
