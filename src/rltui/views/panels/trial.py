@@ -76,7 +76,7 @@ def params_group(trial: Trial, config: Config | None = None) -> FigureGroup:
 def _status_groups(trial: Trial) -> Iterator[FigureGroup]:
     if exception := exception_line(trial):
         words = exception[:_EXCEPTION_LIMIT]
-        failed = trial.status is Status.ERROR
+        failed = trial.status in (Status.ERROR, Status.UNKNOWN)
         yield sentence("error", words, "bad") if failed else sentence("retried", words, "warning")
     if trial.problems:
         problem = trial.problems[0]
