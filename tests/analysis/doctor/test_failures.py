@@ -178,8 +178,22 @@ EXAMPLES = [
         "InvalidArgumentError: A label value of 3 which is outside the valid range of [0, 3)",
         IN_RLLIB,
     ),
+    ("removed-option", "DeprecationWarning: `Plan(size)` is deprecated.", "ray/train/v2/api/config.py"),
+    (
+        "no-best-trial",
+        "AttributeError: 'NoneType' object has no attribute 'config'",
+        OWN,
+        "best_trial.config",
+    ),
+    ("shared-temp-folder", "PermissionError: [Errno 13] Permission denied: '/tmp/ray/session_1'"),
+    ("missing-package", "gymnasium.error.DependencyNotInstalled: Box2D is not installed"),
+    ("multi-agent-step", "KeyError: '__all__'", IN_RLLIB),
+    ("invalid-reward", "ValueError: Reward should be finite scalar, got inf"),
+    ("learner-thread", "RuntimeError: The learner thread died"),
 ]
 LOOKALIKES = [
+    ("DeprecatedEnv: maze_v0 is gone", "pettingzoo/utils/old.py"),
+    ("TypeError: __init__() got multiple values for argument 'size'",),
     ("FileNotFoundError: [Errno 2] No such file or directory: '/data/train.csv'",),
     (r"FileNotFoundError: [Errno 2] No such file or directory: 'C:\\data\\train.csv'",),
     (

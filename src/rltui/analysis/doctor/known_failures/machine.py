@@ -71,6 +71,12 @@ FILES = (
         'Use a short one, as in `ray.init(_temp_dir="/tmp/ray")`.',
     ),
     KnownFailure(
+        "shared-temp-folder",
+        r"^PermissionError: .*'/tmp/ray\b",
+        "Ray may not write to its temporary folder, most likely because another user made it.",
+        'Use one of your own, as in `ray.init(_temp_dir="/tmp/my-ray")`.',
+    ),
+    KnownFailure(
         "long-path",
         r"File name too long|\[WinError 206\]|^FileNotFoundError: .*'[A-Za-z]:(?:\\\\|[^'\\]){258,}'",
         "A path is too long. Tune puts parameters in the names of trial folders, and Windows allows 260 "

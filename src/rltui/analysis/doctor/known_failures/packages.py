@@ -89,6 +89,12 @@ PACKAGES = (
         frame=r"ray[/\\](tune|rllib|train|air)[/\\].*\n +(import|from|raise) ",
     ),
     KnownFailure(
+        "missing-package",
+        r"^DependencyNotInstalled|Cannot find MuJoCo|missing MuJoCo|ROM is missing|Unable to find game",
+        "The env needs a package, a simulator or a game's ROM that is not installed.",
+        'Install it on every node, as with `pip install "gymnasium[atari]"` or `"gymnasium[mujoco]"`.',
+    ),
+    KnownFailure(
         "worker-import",
         r"^ModuleNotFoundError: No module named '(?P<module>\w+)'",
         "The trial's process cannot import $module. It may have another working directory, `sys.path` or "

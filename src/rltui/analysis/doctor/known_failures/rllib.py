@@ -17,8 +17,10 @@ RLLIB = (
         'Set `env` to one of these: a Gymnasium id with its version, like `"CartPole-v1"`; '
         'a name that you gave to `tune.register_env("name", lambda config: MyEnv(config))`; '
         "or the class `MyEnv` itself, not a string. Use `register_env` for your own env, because "
-        "`gymnasium.register` in your script does not reach Ray's workers.",
+        "`gymnasium.register` in your script does not reach Ray's workers. An env of another package, such "
+        "as Atari's, needs that package on every node.",
         "env-not-found",
+        context=rf"{IN_RLLIB}|The env string you provided|is an invalid env specifier",
     ),
     KnownFailure(
         "invalid-numbers",
@@ -48,7 +50,8 @@ RLLIB = (
         "old-gym-api",
         r"does not abide to the new gymnasium-style API|reset\(\) got an unexpected keyword argument "
         r"'(seed|options)'|not enough values to unpack \(expected 5, got 4\)|"
-        r"must inherit from the gymnasium\.Env|number of values returned from .*must be 5",
+        r"must inherit from the gymnasium\.Env|number of values returned from .*must be 5|"
+        r"Env must be of one of the following supported types.*gymnasium",
         "The env follows the old Gym API, and RLlib needs Gymnasium's.",
         _GYMNASIUM_API,
         context=IN_RLLIB,
@@ -133,6 +136,26 @@ RLLIB = (
         "The env most likely returned data for an agent that it had already marked as done.",
         'Leave such an agent out of later steps, and set `"__all__"` when the episode is over.',
         context=IN_RLLIB,
+    ),
+    KnownFailure(
+        "multi-agent-step",
+        r"^KeyError: '__all__'|'__all__'.* must be included|Key set for \w+ .*must be|but did NOT receive",
+        "The dicts that the multi-agent env's `step` returns lack a key, or do not fit each other.",
+        'Put `"__all__"` in those of terminated and truncated. Give an agent that acted a reward and a last '
+        "observation, and give infos only with an observation.",
+        context=IN_RLLIB,
+    ),
+    KnownFailure(
+        "invalid-reward",
+        r"Reward should be finite scalar|must return (a )?rewards? that (is|are) integer or float",
+        "The env returned a reward that is not a single finite number.",
+        "Return a float. If it is NaN, check whether the action that the env got was NaN already.",
+    ),
+    KnownFailure(
+        "learner-thread",
+        r"The learner thread died|Error raised reading from queue",
+        "RLlib's learner thread failed. This exception is only the effect.",
+        "Look for that thread's own traceback in $output, just before this one.",
     ),
     KnownFailure(
         "unknown-policy",

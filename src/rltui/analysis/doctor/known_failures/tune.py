@@ -2,6 +2,14 @@
 
 from rltui.analysis.doctor.known_failures.entry import IN_TRIAL, KnownFailure
 
+_NO_BEST_TRIAL = KnownFailure(
+    "no-best-trial",
+    r"No best trial found for the given metric",
+    "No trial has a value for that metric, so there is no best result.",
+    "If the trials failed, fix that first. Otherwise check that the metric is not always NaN, and its "
+    "name: `rltui show --all PATH` lists the metrics.",
+)
+
 TUNE = (
     KnownFailure(
         "missing-metric",
@@ -32,12 +40,10 @@ TUNE = (
         "The metric and mode are given twice.",
         "Pass them only to $tune_options, and not to the scheduler, the searcher or the reporter.",
     ),
-    KnownFailure(
-        "no-best-trial",
-        r"No best trial found for the given metric",
-        "No trial has a value for that metric, so there is no best result.",
-        "If the trials failed, fix that first. Otherwise check that the metric is not always NaN, and its "
-        "name: `rltui show --all PATH` lists the metrics.",
+    _NO_BEST_TRIAL,
+    _NO_BEST_TRIAL._replace(
+        pattern=r"'NoneType' object has no attribute '(config|last_result|trial_id)'",
+        frame=r"\n.*best_trial\.",
     ),
     KnownFailure(
         "outside-of-training",
@@ -112,7 +118,8 @@ TUNE = (
     KnownFailure(
         "trainable-arguments",
         r"Unknown argument found in the Trainable function|"
-        r"^TypeError: [\w.<>]+\(\) (missing \d+ required|takes \d+ positional|got (an unexpected|multiple))",
+        r"^TypeError: (?!\S*__init__)[\w.<>]+\(\) "
+        r"(missing \d+ required|takes \d+ positional|got (an unexpected|multiple))",
         "The trainable's arguments are not those that Tune calls it with.",
         "Make `config` its first argument, and pass each of the others by name with "
         "`tune.with_parameters(trainable, data=data)`.",
@@ -123,6 +130,13 @@ TUNE = (
         r"^DeprecationWarning: .{0,40}`(RunConfig\()?local_dir",
         "This version of Ray no longer takes `local_dir`.",
         "Pass an absolute path as `storage_path` instead.",
+    ),
+    KnownFailure(
+        "removed-option",
+        r"^DeprecationWarning: ",
+        "This version of Ray has removed that option or call.",
+        "Use what the message names instead, or install the Ray that the code was written for.",
+        frame=r"ray[/\\](tune|train|air)[/\\]",
     ),
     KnownFailure(
         "trials-failed",
@@ -161,7 +175,7 @@ TUNE = (
     ),
     KnownFailure(
         "not-serializable",
-        r"^(TypeError|PicklingError|AttributeError): .*([Cc]an(not|'t) pickle|not serializable, which|"
+        r"^(Type|Pickling|Attribute|Value)Error: .*([Cc]an(not|'t) (be )?pickle|not serializable, which|"
         r"Could not (serialize|pickle))",
         "Ray pickles the trainable, its config and all that they refer to, and one object cannot be pickled.",
         "Create that object inside the trainable. `ray.util.inspect_serializability(trainable)` finds it.",
