@@ -12,6 +12,7 @@ from rltui.model import NothingQualifies, UsageError
 from rltui.query.answers import checkpoint_fields, ranking_fields
 from rltui.query.best import best_config, pick_best
 from rltui.query.question import Question
+from rltui.query.reader import detail_to_pick
 from rltui.sources.base import Detail
 
 
@@ -39,7 +40,7 @@ def command(
         advice = "Leave out --latest, --link, --copy and --format, which are for a checkpoint."
         raise UsageError("--config prints a trial's config.", advice)
     check_places(link, copy)
-    reader = output.open_reader(question)
+    reader = output.open_reader(question, Detail.NONE if latest or config else detail_to_pick(question))
     if strict:
         reader.read(Detail.ALL)  # damage in any row is a warning
     elif form == "python":

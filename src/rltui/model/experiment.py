@@ -145,6 +145,8 @@ class Trial:
     """The swept part of the config, by slash-joined name."""
     first_params: Mapping[str, Any] = field(default_factory=dict)
     """The first value of each parameter that PBT has changed since."""
+    differing_code: tuple[str, ...] = ()
+    """The keys that hold another function or class in other trials, although Tune did not sweep them."""
     configs: tuple[tuple[int, Config], ...] = ()
     """Each config that the rows held, with the position of its first row; empty if it never changed."""
     exploits: tuple[Exploit, ...] = ()
@@ -158,6 +160,8 @@ class Trial:
 
     After a crash that is not the newest on disk. It is set once the state and the checkpoints are read.
     """
+    train_runs: tuple[str, ...] = ()
+    """The folders of the Ray Train runs that hold its checkpoints. A run outside Tune has its own."""
     algorithm: str | None = None
     stop: Mapping[str, float] = field(default_factory=dict)
     resources: tuple[Mapping[str, float], ...] = ()

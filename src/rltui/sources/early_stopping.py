@@ -1,6 +1,6 @@
 """Tells which finished trials a scheduler stopped early. Ray records them all as TERMINATED."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -22,12 +22,13 @@ class Ending(NamedTuple):
     config: Mapping[str, Any]
 
 
-def early_stops(experiment: Experiment, endings: Sequence[Ending]) -> dict[int, int]:
+def early_stops(experiment: Experiment, all_endings: Iterable[Ending]) -> dict[int, int]:
     """Map the position of each trial that was stopped early to the iterations of a whole trial."""
     scheduler = experiment.scheduler or ""
     unknown = not scheduler and not experiment.has_tuner
     if not (unknown or scheduler.startswith((*_STOPS_AT_A_RESULT, *_STOPS_WHILE_PAUSED))):
         return {}
+    endings = list(all_endings)
     lengths = {at: e.last.iteration or 0 for at, e in enumerate(endings) if e.last is not None}
     ended = [at for at in lengths if endings[at].status is Status.TERMINATED and lengths[at]]
     whole = max(lengths.values(), default=0)
@@ -62,11 +63,13 @@ def _iteration_limit(experiment: Experiment, endings: Sequence[Ending]) -> int:
 def _look_like_rungs(stopped: Sequence[tuple[int, Mapping[str, Any]]]) -> bool:
     """Return whether these lengths show ASHA at work, for `tune.run` and logs, which name no scheduler."""
     lengths = sorted(length for length, _ in stopped)
-    if len(lengths) < 2 or len(set(lengths)) == len(lengths):
+    rungs = sorted(set(lengths))
+    # Trials that end for reasons of their own seldom end at the same length, or at exact multiples.
+    if len(lengths) < 2 or (rungs == lengths and any(high % low for low, high in pairwise(rungs))):
         return False
     # A sweep over the number of epochs gives such lengths too.
     for name in stopped[0][1]:
         is_length = "epoch" in name or "iter" in name or "step" in name or "round" in name
         if is_length and all(config.get(name) == length for length, config in stopped):
             return False
-    return all(high >= _LEAST_RUNG_RATIO * low for low, high in pairwise(sorted(set(lengths))))
+    return all(high >= _LEAST_RUNG_RATIO * low for low, high in pairwise(rungs))

@@ -22,7 +22,7 @@ class SourceSet:
         self._fixed = targets
         self._sources: dict[Target, Source] = {}
         self._discovered = Snapshot()  # What discovery could not read, or is waiting for.
-        self._detail = Detail.NONE
+        self._detail = options.detail
         self._parts: list[Snapshot] = []
         self._snapshot = Snapshot()
         self._opened = False
@@ -49,6 +49,8 @@ class SourceSet:
         self, detail: Detail, trials: Collection[Trial] | None = None, progress: Progress = no_progress
     ) -> None:
         """Read more of these trials, or of all. See `Source.load`."""
+        if detail and detail in self._options.detail:
+            return
         sources = list(self._sources.values())
         for done, source in enumerate(sources):
             ids = None if trials is None else {t.id for t in trials if t.experiment.path == source.path}
@@ -62,9 +64,15 @@ class SourceSet:
         if parts != self._parts:
             self._parts = parts
             # Paths can overlap, like an experiment and one of its trials.
+            experiments = {e.path: e for part in parts for e in part.experiments}
+            trials = list({(t.path or t.key, t.id): t for part in parts for t in part.trials}.values())
+            if inner := _train_runs_of_others(trials):
+                trials = [trial for trial in trials if trial not in inner]
+                emptied = {t.experiment.path for t in inner} - {t.experiment.path for t in trials}
+                experiments = {path: e for path, e in experiments.items() if path not in emptied}
             self._snapshot = Snapshot(
-                tuple({e.path: e for part in parts for e in part.experiments}.values()),
-                tuple({(t.path or t.key, t.id): t for part in parts for t in part.trials}.values()),
+                tuple(experiments.values()),
+                tuple(trials),
                 tuple(problem for part in parts for problem in part.problems),
                 self._discovered.waiting_for,
             )
@@ -116,8 +124,15 @@ class SourceSet:
         source = target.open(self._options)
         source.refresh(progress=progress)
         if self._detail:
-            source.load(self._detail)
+            source.load(self._detail, progress=progress)
         return source
+
+
+def _train_runs_of_others(trials: Sequence[Trial]) -> set[Trial]:
+    """Return the Ray Train runs that are part of a Tune trial, and so are not trials themselves."""
+    runs = [(trial, run, storage_for(run).identity(run)) for trial in trials for run in trial.train_runs]
+    in_tune = {identity for trial, run, identity in runs if run != trial.path}
+    return {trial for trial, run, identity in runs if run == trial.path and identity in in_tune}
 
 
 def no_experiment(path: str) -> ReadError:
