@@ -36,7 +36,7 @@ _VARIABLE_PARTS = re.compile(
 )
 
 
-class Frame(NamedTuple):
+class StackFrame(NamedTuple):
     path: str
     line: str
     text: str
@@ -55,13 +55,13 @@ class Frame(NamedTuple):
 class Cause(NamedTuple):
     exception: str
     message: str
-    frames: tuple[Frame, ...] = ()
+    frames: tuple[StackFrame, ...] = ()
     """The calls that led to the exception. The last one raised it."""
     detail: str = ""
     """The exception's name and its whole message, which may have many lines."""
 
     @property
-    def place(self) -> Frame | None:
+    def place(self) -> StackFrame | None:
         """The last frame in the user's code, or else the last of all."""
         own = [frame for frame in self.frames if frame.is_own]
         return (own or self.frames)[-1] if self.frames else None
@@ -102,12 +102,14 @@ def root_cause(failure: str) -> Cause:
 def _causes(lines: list[str]) -> list[Cause]:
     """Return the exceptions in order. One that was raised from another is merged into that one."""
     causes: list[Cause] = []
-    frames: list[Frame] = []
+    frames: list[StackFrame] = []
     in_traceback = is_reraised = False
     for at, line in enumerate(lines):
         if frame := _FRAME.match(line[:_LINE_LIMIT]):
             code = [one for one in lines[at + 1 : at + 2] if one[0].isspace() and not _FRAME.match(one)]
-            frames.append(Frame(frame[1], frame[2], "\n".join(one[:_LINE_LIMIT] for one in (line, *code))))
+            frames.append(
+                StackFrame(frame[1], frame[2], "\n".join(one[:_LINE_LIMIT] for one in (line, *code)))
+            )
             in_traceback = True
         elif line.startswith(_CHAIN[0]):
             is_reraised = bool(causes and causes[-1].message) and not _WRAPPER.search(causes[-1].exception)
@@ -125,7 +127,7 @@ def _causes(lines: list[str]) -> list[Cause]:
     return causes
 
 
-def _cause(found: re.Match[str], later: list[str], frames: list[Frame]) -> Cause:
+def _cause(found: re.Match[str], later: list[str], frames: list[StackFrame]) -> Cause:
     name, wrapped, message = found[1].rpartition(".")[2].lstrip("_"), found[2], found[3]
     if name == "RayTaskError" and wrapped and message and "(pid=" not in message:
         name, frames = wrapped, []  # Ray has lost the worker's traceback, and these frames are the driver's.
