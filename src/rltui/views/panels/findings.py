@@ -70,7 +70,8 @@ def summary(findings: Sequence[Finding], trials: int) -> str:
     nouns = {"error": "error", "warning": "warning", "info": "note"}
     counts = {noun: sum(found.severity == severity for found in findings) for severity, noun in nouns.items()}
     counted = ", ".join(text.plural(count, noun) for noun, count in counts.items() if count)
-    return f"{counted or 'Nothing found'} in {text.plural(trials, 'trial')}."
+    among = f" in {text.plural(trials, 'trial')}" if trials or not counted else ""
+    return f"{counted or 'Nothing found'}{among}."
 
 
 def wrapped(content: Text, width: int, lead: str = "") -> list[Text]:
