@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from rltui.console.lines import ResultLines, done_line, started_line
 from rltui.model.text import printable
+from rltui.sources.console.namesakes import id_in
 from rltui.sources.console.scanner import Dump, Record, Scanner, Table
-from rltui.sources.console.state import ConsoleState, id_in
+from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.trial_log import TrialLog
 from rltui.sources.console.unwrap import RECORD_LIMIT, WARNING, Line, might_be_rays, opens_record
 

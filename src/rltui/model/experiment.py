@@ -93,6 +93,8 @@ class Experiment:
     """The traceback that ended the driver, where a console log holds it."""
     job_ending: str | None = None
     """The lines in which Slurm says why it ended the job, where a console log holds them."""
+    signalled: bool = False
+    """Whether its console log says that Tune got a signal to stop, such as Ctrl+C."""
     log_time: float | None = None
     """The last date that its console log printed, in the same unknown time zone as `Trial.updated`."""
     verbose_dumps: int = 0
@@ -187,6 +189,12 @@ class Trial:
     """If a scheduler stopped it early, a whole trial's length on the experiment's clock."""
     replaced_by: str | None = None
     """The id of the trial that `restart_errored` started in its place."""
+    train_version: int | None = None
+    """Ray Train's major version, if a console log shows that a Trainer ran it without a Tuner."""
+    error_file: str | None = None
+    """The path of its error.txt, as a console log prints it."""
+    logged_checkpoint: str | None = None
+    """The last checkpoint that a console log names. It may be gone, or on another machine."""
     problems: tuple[Problem, ...] = ()
 
     @cached_property

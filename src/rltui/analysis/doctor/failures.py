@@ -78,7 +78,8 @@ def _failure_of(trial: Trial) -> Symptom | None:
         symptom = _symptom("retried", root, explanation, advice, evidence)
         return replace(symptom, message=f"The trial failed, and Tune retried it. {symptom.message}")
     if not failure:
-        advice = "Look for the traceback in the console output, or in error.txt in the trial's folder."
+        file = trial.error_file or "error.txt in the trial's folder"
+        advice = f"Look for the traceback in the console output, or in {file}."
         return Symptom("trial-error", "The trial failed, but no error text was found.", advice, {}, "silent")
     if explanation and (code := explanation.known.code) != "trial-error":
         # These need another config, and a restored trial would keep its old one.

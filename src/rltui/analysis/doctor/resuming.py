@@ -15,6 +15,10 @@ _RESUME_OF_TUNE_RUN = {
     "resume_errored": "AUTO+ERRORED",
     "restart_errored": "AUTO+RESTART_ERRORED",
 }
+_RESUME_OF_TRAINER = {
+    1: "the Trainer's own `restore` (such as `TorchTrainer.restore(run_folder).fit()`)",
+    2: "a new run with the same `name` and `storage_path` in its `RunConfig`",
+}
 
 
 def has_checkpoint(trial: Trial) -> bool:
@@ -23,6 +27,8 @@ def has_checkpoint(trial: Trial) -> bool:
 
 def resume_call(trial: Trial, errored: Errored = None) -> str:
     """Return the call that resumes the trial's experiment. `errored` says what to do with failed trials."""
+    if trial.train_version:
+        return _RESUME_OF_TRAINER[trial.train_version]
     experiment, is_ray_1 = trial.experiment, ray_versions.before_ray_2(trial)
     resume = _code("ERRORED_ONLY" if errored and is_ray_1 else _RESUME_OF_TUNE_RUN[errored])
     if not _shows_its_api(experiment):
@@ -41,6 +47,10 @@ def rerun_advice(trial: Trial) -> str:
     """Return how to run a failed trial again, or nothing if Tune did not run it."""
     if trial.experiment.producer not in TUNE_PRODUCERS:
         return ""
+    if trial.train_version:
+        return (
+            f"Once that is fixed, {resume_call(trial)} continues from the last checkpoint, if there is one."
+        )
     if ray_versions.before_ray_2(trial) or (trial.path is not None and not has_checkpoint(trial)):
         return f"Once that is fixed, {resume_call(trial, 'restart_errored')} runs the failed trials again."
     with_tuner = trial.experiment.has_tuner or not _shows_its_api(trial.experiment)

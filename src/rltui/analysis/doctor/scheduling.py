@@ -17,6 +17,7 @@ STARTUP_SECONDS = 30.0
 
 _REFUSED = "have been automatically set to"
 _INSUFFICIENT = "Insufficient cluster resources"
+_TIMED_OUT = "The worker group startup timed out"
 _UNPLACED = re.compile(
     r"No trial is running and no new trial|No available node types can fulfill|cannot be scheduled right now"
 )
@@ -31,6 +32,8 @@ def resource_error(error: str) -> str:
     for phrase in (_REFUSED, _INSUFFICIENT):
         if phrase in error:
             return phrase
+    if error.startswith(_TIMED_OUT):
+        return _TIMED_OUT
     return "unplaced" if "Traceback" not in error and _UNPLACED.search(error) else ""
 
 
@@ -44,7 +47,9 @@ def waiting(experiment: Experiment, trials: Sequence[Trial], context: Context) -
     totals_that_ran = set()
     for trial in trials:
         request = _request(trial)
-        unstarted = not len(trial.history) and trial.status in (Status.PENDING, Status.INTERRUPTED)
+        # A console log leaves a trial that never started PENDING.
+        cut_off = trial.status is Status.INTERRUPTED and experiment.producer != "console"
+        unstarted = not len(trial.history) and (trial.status is Status.PENDING or cut_off)
         if unstarted or request.ray_error:
             groups.setdefault(request, []).append(trial)
         elif len(trial.history) or trial.status in (Status.RUNNING, Status.ERROR):
@@ -59,6 +64,8 @@ def waiting(experiment: Experiment, trials: Sequence[Trial], context: Context) -
         known = {name: s for name, s in cluster.items() if s.origin == "flag" or not (ran or s.autoscales)}
         if request.ray_error == _REFUSED:
             yield _refused(group[0]), group
+        elif request.ray_error == _TIMED_OUT:
+            yield _timed_out(group[0], request, known), group
         elif symptom := _too_large(group[0], request, known, wait):
             yield symptom, group
         elif request.ray_error == _INSUFFICIENT:
@@ -168,6 +175,18 @@ def _insufficient(request: _Request) -> Symptom:
         _evidence(request, {}, None),
         _INSUFFICIENT + asks,
     )
+
+
+def _timed_out(trial: Trial, request: _Request, cluster: Cluster) -> Symptom:
+    asks = f" Together they ask for {_request_text(request)}." if request.totals else ""
+    message = f"Ray Train could not start its workers. {trial.error}{asks}"
+    advice = (
+        "Check in `ray status` that the cluster has that much free, or lower `num_workers` or "
+        "`resources_per_worker` in the `ScalingConfig`. If nodes are still being added, Ray Train "
+        "retries until they come."
+    )
+    code = "pending" if trial.experiment.live else "unschedulable"
+    return Symptom(code, message, advice, _evidence(request, cluster, None), message)
 
 
 def _refused(trial: Trial) -> Symptom:

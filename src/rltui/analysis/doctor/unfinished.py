@@ -21,7 +21,7 @@ def interrupted(experiment: Experiment, trials: Sequence[Trial], _: Context) -> 
     else:
         # Results show which Ray wrote them, so ask a trial that has some.
         known = max(trials, key=lambda trial: len(trial.history))
-        advice = f"To resume, use {resume_call(known)}."
+        advice = f"To resume, use {resume_call(unfinished[0] if unfinished[0].train_version else known)}."
         if unfinished[0].path is not None or saved:
             advice += " Each trial resumes from its last checkpoint, or starts over if it has none."
     evidence = {"unfinished": len(unfinished), "with_checkpoint": saved}
@@ -31,6 +31,8 @@ def interrupted(experiment: Experiment, trials: Sequence[Trial], _: Context) -> 
 def _reason(experiment: Experiment) -> str:
     if experiment.job_ending:
         return ", because its job was ended"
+    if experiment.signalled:
+        return ", at a Ctrl+C or another signal to stop"
     root = root_cause(last_failure(experiment.driver_error or ""))
     if not experiment.driver_error or "Trials did not complete" in root.message:
         return "; Ray does not record why"

@@ -18,7 +18,7 @@ _USAGE = re.compile(r"Resources requested:|Logical resource usage:")
 _TIME = re.compile(
     r"(?:Current time: |Trial .{1,400}? at |Training .{1,60}?(?: at|time:) )?(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)"
 )
-_FOLDER = re.compile(r"(?:Result logdir|View detailed results here): ?(.+)")
+FOLDER = re.compile(r"(?:Result logdir|View detailed results here): ?(.+)")
 _PLANNED = re.compile(r"Number of trials: (?:\d+/)?(\d{1,15}) ")
 _COUNTS = re.compile(r"(?:Number of trials|Trial status):.*(?:PENDING|RUNNING|PAUSED|TERMINATED|ERROR)")
 _SCHEDULERS = {
@@ -32,6 +32,7 @@ _SCHEDULER_LINES = tuple(_SCHEDULERS)
 _VERSION = re.compile(r"(?:\b[Rr]ay(?:[ _][Vv]ersion)?(?:: ?|==| = )|ray\.io/en/releases-)(\d+\.\d+\.\d+)")
 _SIGNS_OF_VERSION = ("ay:", "ay=", "ay =", "ersion", "releases-")
 _ENDINGS = ("-- Total run time: ", "Experiment has been interrupted")
+_SIGNALS = ("-- Stop signal received", "-- SIGINT received")
 _TUNE_ERRORS = ("TuneError: ", "ray.tune.error.TuneError: ")
 _SHORTAGE = re.compile(
     r"(?:trial requested|You asked for)(.{0,200}?)but the cluster (?:has only|only has)(.{0,200})", re.I
@@ -63,6 +64,7 @@ class Facts:
     zone_shift: float | None = None
     """What to add to the log's dates to get true times, once a result has given both."""
     ended: bool = False
+    signalled: bool = False
 
     def read(self, text: str) -> None:
         if stamp := _TIME.match(text):
@@ -72,8 +74,10 @@ class Facts:
             # In `1.0/2 CPUs` the number beside the unit is the total.
             if (amounts := _amounts(text)).get("CPU"):
                 self.cluster = amounts
-        elif folder := _FOLDER.match(text):
-            self.folder = folder[1]
+        elif folder := FOLDER.match(text):
+            self.folder, self.signalled = folder[1], self.signalled and not self.ended
+        elif any(sign in text for sign in _SIGNALS):
+            self.signalled = True
         elif _COUNTS.match(text):
             if planned := _PLANNED.match(text):
                 self.planned_trials = int(planned[1])

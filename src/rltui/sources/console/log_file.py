@@ -1,4 +1,4 @@
-"""Read one file of console output into a `ConsoleState`, and follow it as it grows."""
+"""Read one file of console output into its `Sweeps`, and follow it as it grows."""
 
 import copy
 
@@ -6,7 +6,7 @@ from rltui.formats.growing import TOO_LONG, GrowingLines
 from rltui.model import ReadError
 from rltui.sources.base import Progress
 from rltui.sources.console.scanner import Dump, Scanner
-from rltui.sources.console.state import ConsoleState
+from rltui.sources.console.sweeps import Sweeps
 from rltui.storage import storage_for
 
 _HEAD_BYTES = 4096
@@ -19,7 +19,7 @@ class ConsoleFile:
         self._start_over()
 
     def _start_over(self) -> None:
-        self._scanner, self.state = Scanner(), ConsoleState()
+        self._scanner, self.sweeps = Scanner(), Sweeps()
         self.skipped_a_line = False
         self._head: bytes | None = None  # The start of the log, kept until a read from the start has ended.
 
@@ -47,7 +47,7 @@ class ConsoleFile:
                 self.skipped_a_line = True
                 continue
             for record in self._scanner.scan(line.decode(errors="replace")):
-                self.state.add(record)
+                self.sweeps.add(record)
         # A read from the start can take long enough for a new job to overwrite the log.
         if self._head is not None and self._was_overwritten(self._head):
             self._file = GrowingLines(file.storage, self.path, follow=self._follow)
@@ -56,15 +56,16 @@ class ConsoleFile:
         self._head = None
         return True
 
-    def with_unfinished_end(self, *, more_to_come: bool) -> ConsoleState:
-        """Return a copy of the state that includes the last lines, which may not be complete."""
-        scanner, state = copy.deepcopy(self._scanner), self.state.fork()
+    def with_unfinished_end(self, *, more_to_come: bool) -> Sweeps:
+        """Return a copy of the sweeps that includes the last lines, which may not be complete."""
+        scanner, sweeps = copy.deepcopy(self._scanner), self.sweeps.fork()
         unfinished = self._file.unfinished.decode(errors="replace")
         for record in (scanner.scan(unfinished) if unfinished else []) + scanner.flush():
             # Half a result would look complete. Only a dump with parameters has a recognisable end.
             if not (more_to_come and isinstance(record, Dump) and not record.config):
-                state.add(record)
-        return state
+                sweeps.add(record)
+        sweeps.flush()
+        return sweeps
 
     def _was_overwritten(self, head: bytes) -> bool:
         storage = self._file.storage

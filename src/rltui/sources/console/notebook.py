@@ -6,7 +6,7 @@ from rltui.formats.text import decode
 from rltui.model import Problem, ReadError, Snapshot, Trial
 from rltui.sources.base import Options, Progress, Source, no_progress
 from rltui.sources.console.cell import read_cell
-from rltui.sources.console.source import unread_rows
+from rltui.sources.console.source import shared_names, unread_rows
 from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.trials import experiment_in, is_live, trials_in
 from rltui.storage import Stat, name_of, storage_for
@@ -60,6 +60,7 @@ class NotebookSource(Source):
             experiments.append(experiment_in(state, name_of(path), path, live=live))
             trials += trials_in(state, experiments[-1], {}).values()
         problems = unread_rows(self.path, sum(state.unread_rows for state in self._runs.values()))
+        problems += shared_names(self.path, self._runs.values())
         if unreadable:
             problems.append(unreadable)
         elif not experiments:

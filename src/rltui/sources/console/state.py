@@ -13,34 +13,36 @@ from rltui.model.metrics import ITERATION, TIMESTAMP
 from rltui.sources.console import tables
 from rltui.sources.console.ending import RunEnding
 from rltui.sources.console.facts import Facts, requested_bundles, says_blocked
+from rltui.sources.console.namesakes import closest, has_id, id_in, same_values
+from rltui.sources.console.roster import Roster
 from rltui.sources.console.scanner import TRAINING, Dump, Record, Table
 from rltui.sources.console.train_reports import TrainReports, training_name
 from rltui.sources.console.trial_log import TrialLog, full_name
 from rltui.sources.console.unwrap import STAMP, Line, opens_record
-from rltui.sources.console.values import Rounded, assignments, literal, scalar
+from rltui.sources.console.values import Rounded, assignments, leading_dict, literal, scalar
 
 UNNAMED = "unnamed"  # The name of the placeholder trial for an error that names no trial.
 _ERROR_LIMIT = 100_000
 
-_ID = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{5}_\d{5}|[0-9a-f]{8}$)")
 _PROGRESS = re.compile(
     r"(?:Trial (.{1,300}?)|Training) (?:(finished iteration|completed after|errored after) (\d{1,15})|"
-    r"(started) with|completed\.$)"
+    r"(started with(?:out)?)|completed\.$)"
 )
 _FAILURE = re.compile(
     r" -- (?:Trial task failed for trial (.+)|"
-    r"Trial (.+?): (?:Error (?:processing|starting|stopping)|Unexpected error).*)"
+    r"Trial (.+?): (?:Error (?:processing|starting|stopping)|Unexpected error).*|"
+    r"Could not re-use actor for trial (.+?): .*)"
 )
 _ERRORED = re.compile(r"The trial (.{1,300}?) ?errored ?with ?parameters=(\{.*\})\.")
 _BEST = re.compile(r"Current best trial: (\S+) with (.{1,300}?)=(\S+) and param(?:eter)?s=(.*)")
+_BEST_CONFIG = re.compile(r"(?i)best (?:\w+ )?(?:config|(?:hyper-?)?param)[\w ]{0,40}[:=]? *(?=\{)")
+_SAVED = re.compile(
+    r"(?:Trial (.{1,300}?)|Training) saved a checkpoint for iteration \d+ at: (?:\(\w+\))?(.+)"
+)
+_ERROR_FILE = re.compile(r"(?:^|\}\. ?)Error file: ?(.+error\.txt)$")
+_INCOMPLETE = re.compile(r"Trials did not complete\W+?\[(.+)\]")
 _STRAY_ROW = re.compile(r"[|│] \S+ [ |]+(?:PENDING|RUNNING|PAUSED|TERMINATED|ERROR) ")
 _STATUSES = {status.value: status for status in Status}
-
-
-def id_in(name: str) -> str:
-    """Return the trial id in a trial's name, or the name itself if `trial_name_creator` left the id out."""
-    found = _ID.search(name)
-    return found[0] if found else name
 
 
 @lru_cache(maxsize=16)  # Ray repeats the best trial's config with every table
@@ -50,7 +52,7 @@ def _flat_config(text: str) -> dict[str, Any]:
 
 class ConsoleState:
     def __init__(self) -> None:
-        self.trials: dict[str, TrialLog] = {}
+        self.roster = Roster()
         self.facts = Facts()
         self.ending = RunEnding()
         self.reports = TrainReports()
@@ -59,12 +61,17 @@ class ConsoleState:
         self.dumps = self.status_tables = 0
         self.unread_rows = 0
         """The number of lines that look like rows of a status table but are outside any table."""
-        self._failing: tuple[str, str] | None = None
+        self._failing: tuple[TrialLog, str] | None = None
         """The trial whose traceback is being printed, and who prints it."""
-        self._best: tuple[str, float] | None = None
-        """The leader's id and value, until the table below that line."""
+        self._best: tuple[str, float, dict[str, Any]] | None = None
+        """The leader's id, value and config, until the table below that line."""
+        self._subject: TrialLog | None = None  # The trial of the last dump, or of the line above a box.
         self._blocked: set[str] = set()  # The trials whose error only says that they lack resources.
         self._training: str | None = None  # The trial that stands for the current run of Ray Train.
+
+    @property
+    def trials(self) -> dict[str, TrialLog]:
+        return self.roster.trials
 
     @property
     def shown_trials(self) -> dict[str, TrialLog]:
@@ -84,7 +91,14 @@ class ConsoleState:
     def fork(self) -> ConsoleState:
         """Return a copy that can take more records without changing this state."""
         other = copy.copy(self)
-        other.trials = {name: trial.copy() for name, trial in self.trials.items()}
+        other.roster = self.roster.copy()
+
+        def copied(trial: TrialLog) -> TrialLog:
+            is_stray = self.roster.strays.get(trial.name) is trial
+            return other.roster.stray(trial.name) if is_stray else other.trials.get(trial.name, trial.copy())
+
+        other._subject = self._subject and copied(self._subject)
+        other._failing = self._failing and (copied(self._failing[0]), self._failing[1])
         other.swept, other.tagged = dict(self.swept), dict(self.tagged)
         other.facts, other._blocked = copy.copy(self.facts), set(self._blocked)
         other.ending, other.reports = copy.copy(self.ending), self.reports.copy()
@@ -92,6 +106,7 @@ class ConsoleState:
 
     def add(self, record: Record) -> list[TrialLog]:
         """Apply a record, and return the trials that gained a row."""
+        self.roster.configs_change = (self.facts.scheduler or "").startswith(("Population", "PB2"))
         if isinstance(record, Line):
             self._add_line(record)
             return []
@@ -101,7 +116,11 @@ class ConsoleState:
             return self._add_dump(record)
         if record.lists_trials:
             return self._add_trial_table(record)
-        if record.header[:1] == ["Configuration for experiment"]:
+        if record.header[-1:] == ["error file"]:
+            for row in record.rows:
+                if len(called := self.roster.called(row[0])) == 1:
+                    called[0].error_file = row[-1]
+        elif record.header[:1] == ["Configuration for experiment"]:
             settings = {row[0]: row[-1] for row in record.rows}
             planned = scalar(settings.get("Number of trials", ""))
             self.facts.scheduler = settings.get("Scheduler")
@@ -116,6 +135,8 @@ class ConsoleState:
                 self._add_blockage(theirs.error or "")
             elif (name := self._own_name(name)) not in self.trials:
                 self.trials[name] = theirs.copy()
+            elif len(self.roster.called(name)) > 1:
+                self.roster.stray(name).error = theirs.error
             elif theirs.error:
                 trial = self.trials[name]
                 trial.error = theirs.error
@@ -127,6 +148,7 @@ class ConsoleState:
         facts = self.facts
         at_work = any(trial.status.unfinished for trial in self.trials.values())
         facts.ended |= other.facts.ended and (not at_work or (other.facts.now or 0) >= (now or 0))
+        facts.signalled |= other.facts.signalled
         facts.version, facts.cluster = (
             facts.version or other.facts.version,
             facts.cluster or other.facts.cluster,
@@ -149,20 +171,43 @@ class ConsoleState:
         )
         return next(unexplained, self._training)
 
-    def _trial(self, name: str) -> TrialLog:
-        if name == TRAINING:
-            name = self._training = self._training or training_name(
-                sum(earlier.partition("-")[0] == TRAINING for earlier in self.trials)
-            )
-        if name not in self.trials:
-            self.trials[name] = TrialLog(name)
-        return self.trials[name]
+    def _trial(self, name: str, config: dict[str, Any] | None = None) -> TrialLog:
+        if name != TRAINING:
+            return self.roster.at_work(name, config or {})
+        self._training = self._training or training_name(
+            sum(earlier.partition("-")[0] == TRAINING for earlier in self.trials)
+        )
+        trial = self.roster.at_work(self._training, {})
+        trial.train_version = 1
+        return trial
 
     def trial_of(self, dump: Dump) -> TrialLog:
-        return self._trial(dump.trial)
+        """Return the trial of the dump that was added last."""
+        return self._subject or self._trial(dump.trial)
+
+    def _subject_called(self, name: str) -> TrialLog | None:
+        return self._subject if self._subject and self._subject.printed_name == name else None
+
+    def _find_trial(self, dump: Dump, config: dict[str, Any]) -> TrialLog:
+        if dump.trial == TRAINING:
+            return self._trial(TRAINING)
+        if dump.result is None:
+            return self.roster.starting(dump.trial, config)
+        if dump.boxed and (announced := self._subject_called(dump.trial)):
+            return announced
+        if dump.repeats:
+            same = [one for one in self.roster.called(dump.trial) if same_values(dump.result, one.last)]
+            if len(same) == 1:
+                return same[0]
+        return self._trial(dump.trial, config)
 
     def _add_dump(self, dump: Dump) -> list[TrialLog]:
-        trial = self.trial_of(dump)
+        tagged = {}
+        if isinstance(tag := (dump.result or {}).get("experiment_tag"), str):
+            tagged = {k: Rounded.of(v, decimals=4) for k, v in assignments(tag.partition("_")[2]).items()}
+        # A tag spells text its own way, so only its numbers identify a trial.
+        numbers = {name: value for name, value in tagged.items() if isinstance(value, (int, float))}
+        trial = self._subject = self._find_trial(dump, dump.config or numbers)
         trial.add_config(dump.config)
         if dump.result is None:
             self._set_status(trial, Status.RUNNING)  # Ray prints the box of a config when the trial starts
@@ -171,9 +216,9 @@ class ConsoleState:
         self.facts.read_result(result)
         if dump.boxed and trial.announced is not None:
             result = {ITERATION: trial.announced, **result}
-        if not trial.config and isinstance(tag := result.get("experiment_tag"), str):
-            tagged = assignments(tag.partition("_")[2])
-            trial.add_config({name: Rounded.of(value, decimals=4) for name, value in tagged.items()})
+        self.roster.hold(trial, result)
+        if tagged and not trial.config:
+            trial.add_config(tagged)
             self.tagged.update(dict.fromkeys(tagged))
         # A box at a trial's end is all that the default verbosity prints, so it is not counted.
         # Nor is one of Ray Train's, which is the only output that it has.
@@ -222,31 +267,41 @@ class ConsoleState:
         self._training = None
         self.status_tables += 1
         self.swept.update(dict.fromkeys(params.values()))
-        gained = []
-        for row in rows:
-            trial = self._trial(row[0])
+        gained: list[TrialLog] = []
+        shown = [
+            (
+                row[0],
+                {name: Rounded.of(literal(row[at])) for at, name in params.items() if row[at]},
+                {name: Rounded.of(scalar(row[at])) for at, name in metrics.items() if row[at]},
+            )
+            for row in rows
+        ]
+        listed = self.roster.in_table(shown)
+        for row, trial, (_, config, result) in zip(rows, listed, shown, strict=True):
             trial.listed, trial.seen_at = True, self.status_tables
-            trial.run = (self.facts.folder, self.facts.scheduler)
             self._set_status(trial, _STATUSES[row[1]])
-            trial.add_config({name: Rounded.of(literal(row[at])) for at, name in params.items() if row[at]})
-            result = {name: Rounded.of(scalar(row[at])) for at, name in metrics.items()}
+            trial.add_config(config)
+            if held := self.roster.claim(row[0], result):
+                self._add_result(trial, dict(held), dumped=True, may_repeat=True)
             gained += self._add_result(trial, result, dumped=False, may_repeat=True)
-        self._apply_best([row[0] for row in rows])
+        self._apply_best(listed)
         return gained
 
-    def _apply_best(self, listed: list[str]) -> None:
+    def _apply_best(self, listed: list[TrialLog]) -> None:
         """Apply the line above a table, which gives the leader's unrounded value and reveals the mode."""
         best, self._best, metric = self._best, None, self.facts.metric
         if best is None or metric is None:
             return
-        others = []
-        for name in listed:
-            trial = self._trial(name)
-            if id_in(name) == best[0]:
-                trial.refine(metric, best[1])
-            elif trial.rows:
-                last = trial.rows[-1]
-                others += [value for short, value in last.items() if full_name(short, [metric]) == metric]
+        leaders = [trial for trial in self.trials.values() if id_in(trial.name) == best[0]]
+        if not leaders:  # a custom name hides its id
+            leaders = closest([trial for trial in listed if not has_id(trial.name)], best[2])
+            leaders = [one for one in leaders if same_values({metric: best[1]}, one.last)] or leaders
+        if len(leaders) == 1:
+            leaders[0].full_config = best[2] or leaders[0].full_config
+            if leaders[0] in listed:
+                leaders[0].refine(metric, best[1])
+        rows = [trial.rows[-1] for trial in listed if trial.rows and [trial] != leaders]
+        others = [value for row in rows for name, value in row.items() if full_name(name, [metric]) == metric]
         tied = partial(math.isclose, best[1], rel_tol=1e-4, abs_tol=5e-3)
         others = [value for value in others if math.isfinite(value) and not tied(value)]
         if others and (best[1] > max(others) or best[1] < min(others)):
@@ -258,10 +313,12 @@ class ConsoleState:
             self._read_ending(text)
         self.facts.read(text)
         self.reports.read(line)
+        if "Trials did not complete" in text and (incomplete := _INCOMPLETE.search(text)):
+            self._add_incomplete(incomplete[1].split(", "))
         self.unread_rows += _STRAY_ROW.match(text) is not None
         if self._failing is not None and line.speaker == self._failing[1]:
             if not (STAMP.match(text) or opens_record(text) or (says_blocked(text) and "TuneError" in text)):
-                trial = self._trial(self._failing[0])
+                trial = self._failing[0]
                 if len(trial.error or "") < _ERROR_LIMIT:
                     trial.error = f"{trial.error}\n{text}"
                 return
@@ -269,18 +326,27 @@ class ConsoleState:
         if progress := _PROGRESS.match(text):
             self._add_progress(progress[1] or TRAINING, progress[2] or progress[4], progress[3])
         elif STAMP.match(text) and (failure := _FAILURE.search(text)):
-            trial = self._fail(self._own_name(failure[1] or failure[2]))
+            trial = self._fail(self._trial(self._own_name(failure[failure.lastindex or 0])))
+            text = text.partition(" -- ")[2] if failure[3] else text  # no traceback follows that one
             trial.error = f"{trial.error}\n\n{text}" if trial.error else text
-            self._failing = (trial.name, line.speaker)
+            self._failing = (trial, line.speaker)
         elif text.startswith("View detailed results here"):
             self._training = None
         elif errored := _ERRORED.match(text):
-            self._fail(errored[1]).add_config(_flat_config(errored[2]))
+            config = _flat_config(errored[2])
+            self._fail(self._trial(errored[1], config)).add_config(config)
         elif best := _BEST.match(text):
             self._add_best(*best.groups())
+        elif best := _BEST_CONFIG.match(text):
+            self._add_best_config(dict(flattened(leading_dict(text, best.end()) or {})))
+        elif saved := _SAVED.match(text):
+            name = saved[1] or TRAINING
+            (self._subject_called(name) or self._trial(name)).checkpoint = saved[2]
         elif says_blocked(text):
             message = text.partition(" -- ")[2] if STAMP.match(text) else ""
             self._add_blockage(message or text)
+        if self._subject and text.endswith("error.txt") and (file := _ERROR_FILE.search(text)):
+            self._subject.error_file = file[1]
 
     def _read_ending(self, text: str) -> None:
         ending = self.ending
@@ -290,39 +356,61 @@ class ConsoleState:
             return
         if ending.in_driver_error and ending.driver_error:
             # Its first lines looked like more of the trial's error.
-            trial, start = self._trial(self._failing[0]), ending.driver_error.rpartition("\n")[0]
+            trial, start = self._failing[0], ending.driver_error.rpartition("\n")[0]
             trial.error = (trial.error or "").removesuffix(start)
         if ending.in_driver_error or ending.job_lines != job_lines:
             self._failing = None
 
     def _add_progress(self, name: str, verb: str | None, iteration: str | None) -> None:
-        trial = self._trial(name)
+        if verb == "started with" and name != TRAINING and not has_id(name):
+            return  # only the box below shows which trial of this name it is
+        if verb is None and len(self.roster.called(name)) > 1:
+            return  # it may follow the last result of any of them
+        starts = verb is not None and verb.startswith("started")
+        if starts and name != TRAINING:
+            trial = self.roster.starting(name, {})
+        elif verb == "errored after" and (last := self._subject_called(name)) and last.status is Status.ERROR:
+            trial = last
+        else:
+            trial = self._trial(name)
         if name == TRAINING:
-            if verb == "started" and trial.status is Status.TERMINATED:
+            if starts and trial.status is Status.TERMINATED:
                 self._training = None
                 trial = self._trial(name)
             # Ray Train prints no tables, but always says how its run ends.
             trial.listed, self.facts.ended = True, verb in ("completed after", "errored after")
-        trial.announced = int(iteration) if iteration else None
+        trial.announced, self._subject = int(iteration) if iteration else None, trial
         if verb == "errored after":
-            trial.status = Status.ERROR if name == TRAINING else self._fail(name).status
+            trial.status = Status.ERROR if name == TRAINING else self._fail(trial).status
         else:
-            running = verb in ("started", "finished iteration")
+            running = starts or verb == "finished iteration"
             self._set_status(trial, Status.RUNNING if running else Status.TERMINATED)
 
-    def _fail(self, name: str) -> TrialLog:
-        trial = self._trial(name)
-        self._set_status(trial, Status.RUNNING if name in self._blocked else trial.status)
+    def _fail(self, trial: TrialLog) -> TrialLog:
+        self._subject = trial
+        self._set_status(trial, Status.RUNNING if trial.name in self._blocked else trial.status)
         trial.status, trial.failed_at = Status.ERROR, self.facts.now
         return trial
 
     def _add_best(self, trial_id: str, metric: str, value: str, config: str) -> None:
         number = scalar(value)
         self.facts.metric = metric
-        self._best = (trial_id, number) if isinstance(number, (int, float)) else None
+        self._best = (trial_id, number, _flat_config(config)) if isinstance(number, (int, float)) else None
         trial = next((trial for name, trial in self.trials.items() if id_in(name) == trial_id), None)
         if trial is not None:
             trial.full_config = _flat_config(config) or trial.full_config
+
+    def _add_best_config(self, config: dict[str, Any]) -> None:
+        """Take the config that the script prints after the sweep, if it fits just one trial."""
+        sharing = [trial for trial in self.trials.values() if trial.config.keys() & config.keys()]
+        if len(fitting := closest(sharing, config)) == 1:
+            fitting[0].full_config = {**config, **fitting[0].full_config}
+
+    def _add_incomplete(self, names: list[str]) -> None:
+        """Add the trials that only Tune's closing line names. Without a signal, they have failed."""
+        for name in filter(has_id, names):
+            if self._own_name(name) not in self.trials:
+                self._trial(name).status = Status.INTERRUPTED if self.facts.signalled else Status.ERROR
 
     def _add_blockage(self, text: str) -> None:
         fatal = "TuneError" in text or "automatically set" in text or "Insufficient cluster" in text
@@ -333,7 +421,7 @@ class ConsoleState:
             return
         bundles = requested_bundles(text)
         for name in waiting or [UNNAMED]:
-            trial = self._trial(name)
+            trial = self.trials.get(name) or self._trial(name)
             if trial.error is None or name in self._blocked:
                 self._blocked.add(name)
                 # The autoscaler's message says less than Tune's, and may name one bundle of several.

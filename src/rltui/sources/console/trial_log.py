@@ -15,12 +15,10 @@ SHORTENED = "..."  # The prefix of a name that Ray shortened.
 
 class TrialLog:
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name = self.printed_name = name  # They differ if an earlier trial has the same name.
         self.status = Status.UNKNOWN
         self.listed = False  # Whether a table has shown its status.
         self.seen_at = 0  # How many status tables the log had when it last showed this trial.
-        self.run: tuple[str | None, str | None] | None = None
-        """The folder and the scheduler above the table that listed it. A script may run several sweeps."""
         self.rows: list[Row] = []
         self.config: dict[str, Any] = {}  # What the log shows of its config, by slash-joined names.
         self.earlier_configs: list[tuple[int, dict[str, Any]]] = []
@@ -28,12 +26,20 @@ class TrialLog:
         self.full_config: dict[str, Any] = {}
         """The config with its defaults, which Ray prints only for the best trial."""
         self.error: str | None = None
+        self.error_file: str | None = None
+        self.checkpoint: str | None = None
+        self.train_version: int | None = None
         self.resources: tuple[Mapping[str, float], ...] = ()
         self.updated: float | None = None
         self.failed_at: float | None = None
         self.announced: int | None = None  # The iteration of the box that comes next.
         self._last: dict[str, Any] = {}
         self._last_was_dumped = False
+
+    @property
+    def last(self) -> Mapping[str, Any]:
+        """Its last result, with each number's rounding."""
+        return self._last
 
     @property
     def dumped_names(self) -> Collection[str]:

@@ -9,8 +9,9 @@ from typing import Any
 
 from rltui.model import Experiment, Status, Trial, history_of
 from rltui.model.metrics import TIMESTAMP
-from rltui.sources.console.state import UNNAMED, ConsoleState, id_in
-from rltui.sources.console.trial_log import TrialLog
+from rltui.sources.console.namesakes import id_in
+from rltui.sources.console.state import UNNAMED, ConsoleState
+from rltui.sources.console.trial_log import TrialLog, full_name
 from rltui.sources.console.values import Rounded, agree
 from rltui.sources.early_stopping import Ending, early_stops
 
@@ -36,6 +37,8 @@ def experiment_in(state: ConsoleState, name: str, path: str, *, live: bool) -> E
     # Ray 2.10 and later name their temporary staging folder in the legacy output.
     lasting = facts.folder and not facts.folder.endswith("driver_artifacts")
     where = facts.folder if lasting else "the experiment's folder"
+    if sum(log.train_version is not None for log in state.shown_trials.values()) > 1:
+        where = "each run's folder"
     known = {field: value for field, value in vars(facts).items() if field in Experiment.__annotations__}
     # The log's dates cannot be compared with the timestamps of results unless its time zone is known.
     comparable = facts.zone_shift is not None or not any(map(_has_timestamp, state.trials.values()))
@@ -58,17 +61,17 @@ def trials_in(state: ConsoleState, experiment: Experiment, before: Mapping[str, 
     swept = state.swept_names()
     ids = Counter(map(id_in, logs))
     envs = {_rllib_names(name): env for name, log in logs.items() if (env := _env_of(log))}
-    runs: dict[object, list[TrialLog]] = {}
-    for log in logs.values():
-        runs.setdefault(log.run, []).append(log)
-    stops = {name: whole for run in runs.values() for name, whole in _early_stops(run, experiment).items()}
-    custom = {name for run in runs.values() for name in _custom_names(run)}
+    stops = _early_stops(list(logs.values()), experiment)
+    custom = _custom_names(list(logs.values()))
     trials = {}
     for name, log in logs.items():
         old = before.get(name)
         fields = _fields(log, experiment, swept, envs)
         fields["id"] = id_in(name) if ids[id_in(name)] == 1 else name
-        fields["name"], fields["stopped_before"] = name if name in custom else None, stops.get(name)
+        fields["name"] = log.printed_name if log.printed_name in custom else None
+        fields["stopped_before"] = stops.get(name)
+        if log.status is Status.ERROR and not log.error and log.printed_name in state.roster.strays:
+            fields["error"] = state.roster.strays[log.printed_name].error
         fields["updated"] = _updated(log, state)
         if old is None or not _same_rows(old, log):
             trials[name] = Trial(history=history_of(log.rows), checkpoints=(), **fields)
@@ -80,18 +83,19 @@ def trials_in(state: ConsoleState, experiment: Experiment, before: Mapping[str, 
 
 
 def _early_stops(run: list[TrialLog], experiment: Experiment) -> dict[str, int]:
-    scheduler = run[0].run[1] if run[0].run else experiment.scheduler
     endings = [Ending(log.status, log.rows[-1] if log.rows else None, {}, log.config) for log in run]
-    stops = early_stops(replace(experiment, scheduler=scheduler), endings)
+    stops = early_stops(experiment, endings)
     return {run[at].name: whole for at, whole in stops.items()}
 
 
-def _custom_names(run: list[TrialLog]) -> list[str]:
+def _custom_names(run: list[TrialLog]) -> set[str]:
     """Return the names that `trial_name_creator` gave. Ray's own are the trainable's name and the id."""
-    names = [log.name for log in run if log.listed and log.run and not _rllib_names(log.name)]
+    names = [
+        log.printed_name for log in run if log.listed and not (log.train_version or _rllib_names(log.name))
+    ]
     stems = [found[1] if (found := _ENDS_IN_ID.match(name)) else None for name in names]
     all_custom = len(set(stems)) > 1 and len(set(stems)) * 2 > len(names)
-    return [name for name, stem in zip(names, stems, strict=True) if stem is None or all_custom]
+    return {name for name, stem in zip(names, stems, strict=True) if stem is None or all_custom}
 
 
 def _has_timestamp(log: TrialLog) -> bool:
@@ -126,11 +130,14 @@ def _fields(
         "experiment": experiment,
         "status": _status(log, experiment),
         "config": config,
-        "params": {name: _plain(flat[name]) for name in swept if name in flat},
+        "params": {name: _plain(flat[full]) for name in swept if (full := full_name(name, flat)) in flat},
         "configs": tuple(zip(firsts, configs, strict=True)) if log.earlier_configs else (),
         "algorithm": names[0] if names else None,
         "resources": log.resources,
         "error": log.error and log.error.rstrip(),
+        "error_file": log.error_file,
+        "logged_checkpoint": log.checkpoint,
+        "train_version": log.train_version,
     }
 
 
@@ -143,7 +150,8 @@ def _status(log: TrialLog, experiment: Experiment) -> Status:
 
 def _with_defaults(shown: Mapping[str, Any], full: Mapping[str, Any]) -> dict[str, Any]:
     flat = dict(full)
-    for name, value in shown.items():
+    for short, value in shown.items():
+        name = full_name(short, full)
         if name not in full or not agree(value, full[name]):
             flat[name] = value
     return flat

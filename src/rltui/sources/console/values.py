@@ -8,7 +8,12 @@ _DEPTH_LIMIT = 64
 _WORDS = {"True": True, "False": False, "None": None}
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,300})")
 _FLOAT = re.compile(r"[-+]?(?:(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|nan|inf)")
-_BOXED_NUMBER = re.compile(r"(?:np\.(?:float|u?int)\d+|array|tensor)\(([^,()\[]+)(?:,[^()]*)?\)")
+_BOXED_NUMBER = re.compile(
+    r"(?:(?:np|numpy)\.(?:float|u?int)\d+|[aA]rray|DeviceArray|\w*[tT]ensor)"
+    r"\(\[*([^,()\[\]]+)\]*(?:, *\w+=.*)?\)|"
+    r"<tf\.Tensor: shape=\(\), dtype=\w+, numpy=([^>]+)>|np\.(True|False)_"
+)
+_MAPPING = re.compile(r"(?:\w*Dict|\w*dict|Counter)\((?:<[^()]{0,200}>, )?(?=[\[{])")
 _STRING = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)["]""")
 _ESCAPED = re.compile(r"\\([\\'\"])")
 _PUNCTUATION = re.compile(r"[,:<>()\[\]{}]")
@@ -54,13 +59,13 @@ def scalar(text: str) -> Any:
     if _FLOAT.fullmatch(text):
         return float(text)
     if boxed := _BOXED_NUMBER.fullmatch(text):
-        return scalar(boxed[1].strip())
+        return scalar(boxed[boxed.lastindex or 0].strip())
     return _WORDS.get(text, text)
 
 
 def literal(text: str) -> Any:
     """Parse a whole value, such as a table cell. Text that is not a literal is returned unchanged."""
-    if text[:1] not in _CLOSERS:
+    if text[:1] not in _CLOSERS and not _MAPPING.match(text):
         return scalar(text)
     try:
         value, end = _value(text, 0, 0)
@@ -100,6 +105,13 @@ def _value(text: str, at: int, depth: int, *, is_key: bool = False) -> tuple[Any
         return _ESCAPED.sub(r"\1", content) if "\\" in content else content, quoted.end()
     if text[at : at + 1] in _CLOSERS:
         return _collection(text, at, depth)
+    if mapping := _MAPPING.match(text, at):
+        inner, end = _collection(text, mapping.end(), depth)
+        # Before Python 3.12, an OrderedDict prints as a list of pairs.
+        if isinstance(inner, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in inner):
+            inner = {str(name): value for name, value in inner}
+        if isinstance(inner, dict) and text.startswith(")", end):
+            return inner, end + 1
     end = _end_of_repr(text, at, ",:" if is_key else ",")
     return scalar(text[at:end].strip()), end
 

@@ -12,6 +12,12 @@ _NO_BEST_TRIAL = KnownFailure(
 
 TUNE = (
     KnownFailure(
+        "no-reset-config",
+        r"reuse requires reset_config\(\)",
+        "`reuse_actors=True` hands one trial's actor to the next, and this Trainable cannot be reset.",
+        "Give it a `reset_config` that applies the new config and returns True, or set `reuse_actors=False`.",
+    ),
+    KnownFailure(
         "missing-metric",
         r"did not include the specified metric\(s\) `(?P<metric>[^`]+)` that `(?P<user>[^`]+)` expects",
         "$user needs the metric $metric, and a trial's result did not have it. $reported",
