@@ -131,9 +131,9 @@ class GrowingLines(GrowingFile):
                     break
             # A carriage return at the chunk's end may be half of a CRLF.
             lines = BytesIO(data).readlines() if line_break == b"\n" else data[:-1].splitlines(keepends=True)
+            at = len(data) - (line_break == b"\r")
             if lines and not lines[-1].endswith(line_break):
-                lines.pop()
-            at = sum(map(len, lines))
+                at -= len(lines.pop())
             self._offset = start + at
             if self._follow:
                 self._ends.extend(islice(accumulate(map(len, lines), initial=start), 1, None))

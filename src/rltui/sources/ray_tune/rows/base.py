@@ -144,7 +144,7 @@ class LineFeed(Feed):
         for lines in self._lines.batches():
             for at in range(0, len(lines), _LINES_AT_ONCE):
                 self._take_batch(lines[at : at + _LINES_AT_ONCE])
-            budget -= sum(map(len, lines)) + _LINE_COST * len(lines)
+            budget -= (len(lines[0]) + _LINE_COST) * len(lines)
             if budget < 0:
                 budget = _BYTES_PER_STEP
                 progress(self._lines.share_read)
