@@ -28,7 +28,7 @@ _SCHEDULERS = {
     "Using MedianStoppingRule": "MedianStoppingRule",
     "PopulationBasedTraining:": "PopulationBasedTraining",
 }
-_SCHEDULER_LINES = tuple(_SCHEDULERS)
+SCHEDULER_LINES = tuple(_SCHEDULERS)
 _VERSION = re.compile(r"(?:\b[Rr]ay(?:[ _][Vv]ersion)?(?:: ?|==| = )|ray\.io/en/releases-)(\d+\.\d+\.\d+)")
 _SIGNS_OF_VERSION = ("ay:", "ay=", "ay =", "ersion", "releases-")
 _ENDINGS = ("-- Total run time: ", "Experiment has been interrupted")
@@ -85,7 +85,7 @@ class Facts:
             # The newer output ends without a closing line, so only the trial counts show the end.
             listed = sum(map(int, re.findall(r"(\d{1,15}) [A-Z]", text)))
             self.ended = not at_work and listed >= (self.planned_trials or 0)
-        elif text.startswith(_SCHEDULER_LINES):
+        elif text.startswith(SCHEDULER_LINES):
             self.scheduler = next(name for start, name in _SCHEDULERS.items() if text.startswith(start))
         elif text.startswith(_TUNE_ERRORS) or any(end in text for end in _ENDINGS):
             self.ended = True

@@ -35,7 +35,10 @@ class Roster:
     def doubtful(self) -> list[str]:
         """The shared names of which a result or an error could not be given to one trial for certain."""
         unplaced = {name for name, results in self._unplaced.items() if results}
-        return sorted(unplaced | self._guessed | {name for name, log in self.strays.items() if log.error})
+        # An error is certain if just one trial of that name has failed.
+        failed = (name for name, stray in self.strays.items() if stray.error)
+        unowned = {name for name in failed if sum(t.status is Status.ERROR for t in self.called(name)) != 1}
+        return sorted(unplaced | self._guessed | unowned)
 
     def called(self, name: str) -> list[TrialLog]:
         found: list[TrialLog] = []

@@ -86,7 +86,7 @@ class ConsoleSource(Source):
 def _suffixes(sweeps: Sweeps) -> list[str]:
     """Return what to add to the log's name for each sweep: its name, or its position if names repeat."""
     names = [sweep_name(state) for state in sweeps.states]
-    if len(set(names)) < len(names):
+    if len(set(names)) < len(names) or "" in names:
         names = [str(number) for number in range(1, len(names) + 1)]
     return [f"#{name}" for name in names] if len(names) > 1 else [""]
 

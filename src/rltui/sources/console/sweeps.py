@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 import re
+from collections.abc import Iterable
 
 from rltui.model import Status
-from rltui.sources.console.facts import FOLDER
-from rltui.sources.console.namesakes import has_id
+from rltui.sources.console.facts import FOLDER, SCHEDULER_LINES
+from rltui.sources.console.namesakes import has_id, id_in
 from rltui.sources.console.scanner import Dump, Record, Table
 from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.unwrap import Line
@@ -39,22 +40,17 @@ class Sweeps:
         if _opens_sweep(record):
             self.flush()
             self._heading.append(record)
-        elif self._heading or (isinstance(record, Line) and not record.speaker and FOLDER.match(record.text)):
+        elif self._heading or _may_head_a_table(record):
             self._heading.append(record)
             if _ends_heading(record) or len(self._heading) > _HEADING_LIMIT:
                 self.flush()
         else:
-            self._turn_to_owner(record)
-            self.current.add(record)
+            self._give([record])
 
     def flush(self) -> None:
         records, self._heading = self._heading, []
-        if records and not self._turn_to_owner(records[-1]):
-            lines = (record.text for record in records if isinstance(record, Line))
-            if folder := next(filter(None, map(FOLDER.match, lines)), None):
-                self._turn_to_folder(folder[1], records)
-        for record in records:
-            self.current.add(record)
+        if records:
+            self._give(records)
 
     def add_stderr(self, other: ConsoleState) -> None:
         """Give each sweep the failures of its trials, and the current one all else in the job's stderr."""
@@ -68,28 +64,47 @@ class Sweeps:
                 state.add_stderr(own)
         self.current.add_stderr(other)
 
-    def _turn_to_owner(self, record: Record) -> bool:
-        """Turn to the sweep whose tables have listed a trial that the record names, if there is one."""
-        if len(self.states) > 1 or isinstance(record, Table):
-            for name in filter(has_id, _names_in(record)):
-                for at, state in enumerate(self.states):
-                    if name in state.trials and state.trials[name].listed:
-                        self._at = at
-                        return True
-        return False
+    def _give(self, records: list[Record]) -> None:
+        """Give the records to their sweep. Only the last may name trials."""
+        names = list(filter(has_id, _names_in(records[-1])))
+        at = self._lister_of(names)
+        self._at = self._sweep_of(records, names) if at is None else at
+        for record in records:
+            self.current.add(record)
 
-    def _turn_to_folder(self, folder: str, records: list[Record]) -> None:
-        old, known = self.current, [_lasting(state.facts.folder) for state in self.states]
-        if _lasting(folder) in known:
-            self._at = known.index(_lasting(folder))
+    def _lister_of(self, names: list[str]) -> int | None:
+        for name in names:
+            for at, state in enumerate(self.states):
+                if name in state.trials and state.trials[name].listed:
+                    return at
+        return None
+
+    def _sweep_of(self, records: list[Record], names: list[str]) -> int:
+        """Return the position of the sweep of records whose trials are new. It is added if it is new too."""
+        old = self.current
+        if isinstance(records[-1], Table) and (new := _batches(names)):
+            known = _batches(name for name, trial in old.trials.items() if trial.listed)
+            if known and known.isdisjoint(new):
+                return self._add_sweep(names)
+        lines = (record.text for record in records if isinstance(record, Line))
+        found = next(filter(None, map(FOLDER.match, lines)), None)
+        if found is None or (folder := _lasting(found[1])) == _lasting(old.facts.folder):
+            return self._at
+        for at, state in enumerate(self.states):
+            if folder == _lasting(state.facts.folder):
+                return at
         # Runs of Ray Train that follow each other stay together, since each is a single trial.
-        elif old.facts.folder and old.trials and (old.status_tables or _opens_sweep(records[0])):
-            self._at, new = len(self.states), ConsoleState()
-            self.states.append(new)
-            new.facts.version, new.facts.zone_shift = old.facts.version, old.facts.zone_shift
-            for name in filter(has_id, _names_in(records[-1])):
-                if name in old.trials:  # it reported before its sweep's first table
-                    new.trials[name] = old.trials.pop(name)
+        is_sweep = old.status_tables or _opens_sweep(records[0])
+        return self._add_sweep(names) if old.facts.folder and old.trials and is_sweep else self._at
+
+    def _add_sweep(self, names: list[str]) -> int:
+        old, new = self.current, ConsoleState()
+        new.facts.version, new.facts.zone_shift = old.facts.version, old.facts.zone_shift
+        for name in names:
+            if name in old.trials:  # it reported before its sweep's first table
+                new.trials[name] = old.trials.pop(name)
+        self.states.append(new)
+        return len(self.states) - 1
 
 
 def sweep_name(state: ConsoleState) -> str:
@@ -105,6 +120,17 @@ def _opens_sweep(record: Record) -> bool:
     if isinstance(record, Table):
         return record.header[:1] == ["Configuration for experiment"]
     return isinstance(record, Line) and record.text == "== Status =="
+
+
+def _batches(names: Iterable[str]) -> set[str]:
+    """Return the starts of ids such as 386b8_00001, which all trials of a grid or random search share."""
+    return {found[:5] for found in map(id_in, filter(has_id, names)) if "_" in found}
+
+
+def _may_head_a_table(record: Record) -> bool:
+    if not isinstance(record, Line) or record.speaker:
+        return False
+    return record.text.startswith(SCHEDULER_LINES) or FOLDER.match(record.text) is not None
 
 
 def _ends_heading(record: Record) -> bool:
