@@ -16,7 +16,7 @@ _SIGN_OF_RAY = re.compile(
     r"Trial \S+ (?:reported \S+=|started with configuration|completed after \d+ iterations)|"
     r"Result for \S+:\s.{0,9999}?  (?:date|done): |Configuration for experiment  |"
     r"Training (?:started with(?:out custom)? configuration|finished iteration \d+ at)|"
-    r"Trials did not complete\W+\[\S+_[0-9a-f]{5}|"
+    r"Trials did not complete\W+\[\S+_[0-9a-f]{5}|Current best trial: \S+ with \S+=|"
     r"Reporting training result \d+: |Attempting to start training worker group|"
     r'ray[/\\]+(?:tune[/\\]+tuner?|train[/\\][\w/\\]*trainer)\.py(?:", line|:\d+\\u001b)',
     re.DOTALL,

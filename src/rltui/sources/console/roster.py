@@ -99,6 +99,12 @@ class Roster:
             self._unplaced[name] = tuple(result for result in held if result is not found)
         return found
 
+    def forget_superseded(self) -> None:
+        """Drop the held results of the names whose trials a table has shown with their last results."""
+        for name in list(self._unplaced):
+            if all(trial.listed and not trial.status.unfinished for trial in self.called(name)):
+                del self._unplaced[name]
+
     def _fitting(self, name: str, known: list[TrialLog], config: Values) -> list[TrialLog]:
         if has_id(name):
             return known

@@ -110,7 +110,8 @@ class Scanner:
     def _extend(self, line: Line) -> bool:
         """Add the line to the block if it belongs there."""
         if not self._block[0].text.startswith("Result"):
-            belongs = line.text.startswith(("|", "│", "+-", "├", "╰"))
+            # People put dots where they have cut rows out.
+            belongs = line.text.startswith(("|", "│", "+-", "├", "╰")) or line.text in ("...", "…")
             # Ray's tables name a trial in their header. Other tables are not buffered.
             if len(self._block) == 1:
                 belongs = belongs and line.text[1:].lstrip().startswith(_TABLE_HEADS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import re
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from rltui.model import Status, differing, flattened
@@ -13,13 +13,14 @@ from rltui.model.metrics import ITERATION, TIMESTAMP
 from rltui.sources.console import tables
 from rltui.sources.console.ending import RunEnding
 from rltui.sources.console.facts import Facts, requested_bundles, says_blocked
-from rltui.sources.console.namesakes import closest, has_id, id_in, same_values
+from rltui.sources.console.leader import BEST_CONFIG, BestLine, apply_best_config
+from rltui.sources.console.namesakes import has_id, id_in, same_values
 from rltui.sources.console.roster import Roster
 from rltui.sources.console.scanner import TRAINING, Dump, Record, Table
 from rltui.sources.console.train_reports import TrainReports, training_name
 from rltui.sources.console.trial_log import TrialLog, full_name
 from rltui.sources.console.unwrap import STAMP, Line, opens_record
-from rltui.sources.console.values import Rounded, assignments, leading_dict, literal, scalar
+from rltui.sources.console.values import Rounded, assignments, literal, scalar
 
 UNNAMED = "unnamed"  # The name of the placeholder trial for an error that names no trial.
 _ERROR_LIMIT = 100_000
@@ -35,7 +36,6 @@ _FAILURE = re.compile(
 )
 _ERRORED = re.compile(r"The trial (.{1,300}?) ?errored ?with ?parameters=(\{.*\})\.")
 _BEST = re.compile(r"Current best trial: (\S+) with (.{1,300}?)=(\S+) and param(?:eter)?s=(.*)")
-_BEST_CONFIG = re.compile(r"(?i)best (?:\w+ )?(?:config|(?:hyper-?)?param)[\w ]{0,40}[:=]? *(?=\{)")
 _SAVED = re.compile(
     r"(?:Trial (.{1,300}?)|Training) saved a checkpoint for iteration \d+ at: (?:\(\w+\))?(.+)"
 )
@@ -63,8 +63,7 @@ class ConsoleState:
         """The number of lines that look like rows of a status table but are outside any table."""
         self._failing: tuple[TrialLog, str] | None = None
         """The trial whose traceback is being printed, and who prints it."""
-        self._best: tuple[str, float, dict[str, Any]] | None = None
-        """The leader's id, value and config, until the table below that line."""
+        self._best: BestLine | None = None  # It is kept until the table below it.
         self._subject: TrialLog | None = None  # The trial of the last dump, or of the line above a box.
         self._blocked: set[str] = set()  # The trials whose error only says that they lack resources.
         self._training: str | None = None  # The trial that stands for the current run of Ray Train.
@@ -78,6 +77,8 @@ class ConsoleState:
         """Tune's trials, or else the runs of Ray Train V2, which inside Tune would repeat the trials."""
         if self.trials.keys() - {UNNAMED}:
             return self.trials
+        if self._best:
+            return {self._best.id: self._best.as_trial()}
         return self.reports.trials(self.ending.driver_error) or self.trials
 
     @property
@@ -284,28 +285,11 @@ class ConsoleState:
             if held := self.roster.claim(row[0], result):
                 self._add_result(trial, dict(held), dumped=True, may_repeat=True)
             gained += self._add_result(trial, result, dumped=False, may_repeat=True)
-        self._apply_best(listed)
+        self.roster.forget_superseded()
+        if self._best:
+            self.facts.mode = self._best.apply(listed, self.trials.values()) or self.facts.mode
+        self._best = None
         return gained
-
-    def _apply_best(self, listed: list[TrialLog]) -> None:
-        """Apply the line above a table, which gives the leader's unrounded value and reveals the mode."""
-        best, self._best, metric = self._best, None, self.facts.metric
-        if best is None or metric is None:
-            return
-        leaders = [trial for trial in self.trials.values() if id_in(trial.name) == best[0]]
-        if not leaders:  # a custom name hides its id
-            leaders = closest([trial for trial in listed if not has_id(trial.name)], best[2])
-            leaders = [one for one in leaders if same_values({metric: best[1]}, one.last)] or leaders
-        if len(leaders) == 1:
-            leaders[0].full_config = best[2] or leaders[0].full_config
-            if leaders[0] in listed:
-                leaders[0].refine(metric, best[1])
-        rows = [trial.rows[-1] for trial in listed if trial.rows and [trial] != leaders]
-        others = [value for row in rows for name, value in row.items() if full_name(name, [metric]) == metric]
-        tied = partial(math.isclose, best[1], rel_tol=1e-4, abs_tol=5e-3)
-        others = [value for value in others if math.isfinite(value) and not tied(value)]
-        if others and (best[1] > max(others) or best[1] < min(others)):
-            self.facts.mode = "max" if best[1] > others[0] else "min"
 
     def _add_line(self, line: Line) -> None:
         text = line.text
@@ -337,8 +321,8 @@ class ConsoleState:
             self._fail(self._trial(errored[1], config)).add_config(config)
         elif best := _BEST.match(text):
             self._add_best(*best.groups())
-        elif best := _BEST_CONFIG.match(text):
-            self._add_best_config(dict(flattened(leading_dict(text, best.end()) or {})))
+        elif best := BEST_CONFIG.match(text):
+            apply_best_config(best, self.trials.values())
         elif saved := _SAVED.match(text):
             name = saved[1] or TRAINING
             (self._subject_called(name) or self._trial(name)).checkpoint = saved[2]
@@ -395,16 +379,11 @@ class ConsoleState:
     def _add_best(self, trial_id: str, metric: str, value: str, config: str) -> None:
         number = scalar(value)
         self.facts.metric = metric
-        self._best = (trial_id, number, _flat_config(config)) if isinstance(number, (int, float)) else None
+        is_number = isinstance(number, (int, float))
+        self._best = BestLine(trial_id, metric, number, _flat_config(config)) if is_number else None
         trial = next((trial for name, trial in self.trials.items() if id_in(name) == trial_id), None)
         if trial is not None:
             trial.full_config = _flat_config(config) or trial.full_config
-
-    def _add_best_config(self, config: dict[str, Any]) -> None:
-        """Take the config that the script prints after the sweep, if it fits just one trial."""
-        sharing = [trial for trial in self.trials.values() if trial.config.keys() & config.keys()]
-        if len(fitting := closest(sharing, config)) == 1:
-            fitting[0].full_config = {**config, **fitting[0].full_config}
 
     def _add_incomplete(self, names: list[str]) -> None:
         """Add the trials that only Tune's closing line names. Without a signal, they have failed."""

@@ -24,6 +24,7 @@ _NESTING_LIMIT = 32
 # Ray prints every 30 s, but Python buffers a redirected stdout, which can hold back minutes of that.
 _SILENCE_SECONDS = 600
 _DROPS_RESULTS = "A console log drops results, rounds numbers and holds no checkpoints."
+_ONLY_LEADER = "The log has no table of trials, so it shows only the best one."
 
 
 def is_live(state: ConsoleState, modified: float) -> bool:
@@ -42,6 +43,7 @@ def experiment_in(state: ConsoleState, name: str, path: str, *, live: bool) -> E
     known = {field: value for field, value in vars(facts).items() if field in Experiment.__annotations__}
     # The log's dates cannot be compared with the timestamps of results unless its time zone is known.
     comparable = facts.zone_shift is not None or not any(map(_has_timestamp, state.trials.values()))
+    only_leader = bool(state.shown_trials) and not state.trials and facts.metric is not None
     return replace(
         Experiment(name, path, "console", live, **known),
         started=facts.started and facts.started + shift,
@@ -49,7 +51,7 @@ def experiment_in(state: ConsoleState, name: str, path: str, *, live: bool) -> E
         job_ending=state.ending.job_ending,
         log_time=facts.now + shift if facts.now and comparable else None,
         verbose_dumps=state.dumps,
-        notes=(f"{_DROPS_RESULTS} Open {where} for all of them.",),
+        notes=(f"{_DROPS_RESULTS} Open {where} for all of them.", *[_ONLY_LEADER] * only_leader),
     )
 
 
