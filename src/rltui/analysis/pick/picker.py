@@ -1,6 +1,7 @@
 """Picks the checkpoint to ship. The commands, the Python API and the TUI all call `pick_checkpoint`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from rltui.analysis.pick import warnings
@@ -83,7 +84,7 @@ def _best_scored(snapshot: Snapshot, candidates: Candidates, rule: Rule) -> Rank
     has_no = f"The best trial, {trials[0].id}, has no" if rule.trial_first else "There is no"
     unreadable = " ".join(warnings.unreadable(snapshot, trials)[:2])
     if not ranked:
-        cause, why = f"{has_no} complete checkpoint.", unreadable or _why_none(snapshot, trials)
+        cause, why = f"{has_no} complete checkpoint.", unreadable or _why_none(snapshot, trials, rule)
         try:
             _, (leads, *_) = leading_trial(snapshot, trials, rule)
         except Error:
@@ -104,11 +105,15 @@ def _best_scored(snapshot: Snapshot, candidates: Candidates, rule: Rule) -> Rank
     raise NoneScored(f"{has_no} scored checkpoint: {cause}.", advice)
 
 
-def _why_none(snapshot: Snapshot, trials: Sequence[Trial]) -> str:
+def _why_none(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule) -> str:
     if lost := sum(len(trial.lost_checkpoints) for trial in trials):
         return f"{plural(lost, 'checkpoint')} that Ray recorded cannot be found here."
     if not any(len(trial.history) for trial in trials):
         return "No trial has reported a result; `rltui doctor` may say why."
+    with suppress(Error):
+        leader = trials[0] if len(trials) == 1 else leading_trial(snapshot, trials, rule)[0]
+        if path := leader.logged_checkpoint:
+            return f"The log last names {path} for it. To rank its checkpoints, give the run's own folder."
     if all(trial.path is None for trial in trials) or warnings.source_notes(snapshot):
         return "If the run saved some, give the experiment's own folder."
     # Tune refuses `checkpoint_frequency` for a function.

@@ -8,7 +8,7 @@ from rltui.analysis.pick.candidates import Rule, leading_trial
 from rltui.analysis.ranking.objectives import one_of_several
 from rltui.analysis.ranking.parameters import real_differences
 from rltui.analysis.ranking.rank import RankedTrial, Ranking, mode_note, value_of
-from rltui.model import Config, Snapshot, Status, Trial
+from rltui.model import Config, Snapshot, Status, Trial, flattened
 
 _UNFINISHED = {
     Status.ERROR: "failed",
@@ -52,3 +52,10 @@ def _not_as_it_ran(trial: Trial) -> Iterator[str]:
         yield "Its config changed during training, and this is only the last one."
     if trial.experiment.producer == "console":
         yield "A log rounds numbers, shortens text and leaves out keys. The trial's params.json is exact."
+        if lost := [name for name, value in flattened(trial.config) if _may_be_cut(value)]:
+            yield f"The log may not show the real value of {', '.join(lost)}."
+
+
+def _may_be_cut(value: object) -> bool:
+    """Return whether this is how Ray prints a long text, or a number below 0.000005."""
+    return value.startswith("...") if isinstance(value, str) else isinstance(value, float) and value == 0
