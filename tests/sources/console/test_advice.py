@@ -5,7 +5,7 @@ import pytest
 from rltui.model import Status
 from tests.console.logs import FOLDER, read, write_old
 from tests.sources.console.test_sweeps import status, table
-from tests.support import ask, refusal
+from tests.support import ask, refusal, rltui
 
 STAMP = "2026-01-01 10:00:00,000\t"
 CONTROLLER = "(TrainController pid=1) "
@@ -63,7 +63,8 @@ def test_an_actor_that_cannot_be_reused(tmp_path):
     [
         status("/r/a", ("f_aaaaa_00000", "ERROR", 0.1, "", ""))
         + table(("Trial name", "# failures", "error file"), ("f_aaaaa_00000", 1, "/r/a/f/error.txt")),
-        "Trial f_aaaaa_00000 errored after 0 iterations at 2026-01-01 10:00:00.\nError file: /r/a/f/error.txt\n",
+        "Trial f_aaaaa_00000 errored after 0 iterations at 2026-01-01 10:00:00.\n"
+        "Error file: /r/a/f/error.txt\n",
     ],
 )
 def test_the_path_of_the_error_file(tmp_path, text):
@@ -101,3 +102,15 @@ def test_a_trainer_is_not_resumed_with_a_tuner(tmp_path):
 def test_a_logged_checkpoint_is_named_but_not_picked(tmp_path, text):
     write_old(tmp_path / "job.out", text)
     assert "/r/a/checkpoint_1" in refusal(1, "best", tmp_path / "job.out")
+
+
+def test_the_values_that_a_box_has_cut_are_named(tmp_path):
+    box = (
+        "╭────────────────────────────────╮\n"
+        "│ Trial f_aaaaa_00000 config     │\n├────────────────────────────────┤\n"
+        "│ eps                         0. │\n│ seed                         0 │\n"
+        "│ name                 ...-large │\n"
+        "╰────────────────────────────────╯\n"
+    )
+    write_old(tmp_path / "job.out", box + status("/r/a", ("f_aaaaa_00000", "TERMINATED", 0.1, 1, 1)))
+    assert "real value of eps, name." in rltui("best", tmp_path / "job.out", "--config").stderr

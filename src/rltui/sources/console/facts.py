@@ -33,6 +33,7 @@ _VERSION = re.compile(r"(?:\b[Rr]ay(?:[ _][Vv]ersion)?(?:: ?|==| = )|ray\.io/en/
 _SIGNS_OF_VERSION = ("ay:", "ay=", "ay =", "ersion", "releases-")
 _ENDINGS = ("-- Total run time: ", "Experiment has been interrupted")
 _SIGNALS = ("-- Stop signal received", "-- SIGINT received")
+_NEW_DRIVER = ("-- Started a local Ray instance", "-- Connected to Ray cluster")
 _TUNE_ERRORS = ("TuneError: ", "ray.tune.error.TuneError: ")
 _SHORTAGE = re.compile(
     r"(?:trial requested|You asked for)(.{0,200}?)but the cluster (?:has only|only has)(.{0,200})", re.I
@@ -78,6 +79,8 @@ class Facts:
             self.folder, self.signalled = folder[1], self.signalled and not self.ended
         elif any(sign in text for sign in _SIGNALS):
             self.signalled = True
+        elif self.signalled and any(sign in text for sign in _NEW_DRIVER):
+            self.signalled = False
         elif _COUNTS.match(text):
             if planned := _PLANNED.match(text):
                 self.planned_trials = int(planned[1])
