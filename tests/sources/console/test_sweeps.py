@@ -144,3 +144,9 @@ def test_dots_in_place_of_rows(tmp_path):
     text = status("/r/a", *((f"f_aaaaa_0000{at}", "TERMINATED", 0.5, 1, at) for at in (0, 9)))
     snapshot = read(tmp_path, text.replace("| f_aaaaa_00009", "...\n| f_aaaaa_00009"))
     assert (len(snapshot.trials), snapshot.problems) == (2, ())
+
+
+def test_a_folder_that_a_trial_prints_starts_no_sweep(tmp_path):
+    sweep = status("/r/a", ("f_aaaaa_00000", "RUNNING", 0.1, 1, 1))
+    text = sweep + "(f pid=1) View detailed results here: /r/inner\n" + sweep
+    assert [one.name for one in read(tmp_path, text).experiments] == ["job.out"]

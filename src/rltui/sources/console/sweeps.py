@@ -44,8 +44,10 @@ class Sweeps:
             self._heading.append(record)
             if _ends_heading(record) or len(self._heading) > _HEADING_LIMIT:
                 self.flush()
-        else:
+        elif isinstance(record, Table) or (len(self.states) > 1 and _names_in(record)):
             self._give([record])
+        else:
+            self.current.add(record)
 
     def flush(self) -> None:
         records, self._heading = self._heading, []
