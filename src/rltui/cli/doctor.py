@@ -5,7 +5,7 @@ import click
 from rltui.analysis.ranking.rank import require_trial_metric
 from rltui.cli import output
 from rltui.cli.options import cluster_options, json_option, question_options
-from rltui.query.diagnosis import findings_for
+from rltui.query.diagnosis import findings_for, unseen_failures
 from rltui.query.question import Question
 from rltui.sources.base import Detail
 from rltui.views.panels.findings import findings_lines
@@ -24,9 +24,10 @@ def command(question: Question, cluster_size: dict[str, float], fail_on: str | N
     trials = reader.trials(Detail.ALL)
     require_trial_metric(reader.ranking)
     findings = findings_for(reader.snapshot, cluster_size, {t.key for t in trials}, question.criterion)
+    warnings = [*reader.warnings(), *unseen_failures(trials)]
     if as_json:
-        output.print_json({"findings": [finding.as_json() for finding in findings]}, reader.warnings())
+        output.print_json({"findings": [finding.as_json() for finding in findings]}, warnings)
     else:
         output.print_lines(findings_lines(findings, len(trials), output.console().width, output.PALETTE))
-        output.warn(reader.warnings())
+        output.warn(warnings)
     return int(any(finding.severity in _FAILING_SEVERITIES[fail_on] for finding in findings))

@@ -124,6 +124,8 @@ class Checkpoint:
     """The time of its row, or else of its folder. It orders checkpoints that have no iteration."""
     caveat: str = ""
     """A warning to show if it is picked."""
+    train_run: str | None = None
+    """The folder of the Ray Train run that saved it, which its trial need not have started."""
 
     @property
     def name(self) -> str:
@@ -170,7 +172,7 @@ class Trial:
     After a crash that is not the newest on disk. It is set once the state and the checkpoints are read.
     """
     train_runs: tuple[str, ...] = ()
-    """The folders of the Ray Train runs that hold its checkpoints. A run outside Tune has its own."""
+    """The folders of the Ray Train runs that it started. A run outside Tune has its own."""
     algorithm: str | None = None
     stop: Mapping[str, float] = field(default_factory=dict)
     resources: tuple[Mapping[str, float], ...] = ()
@@ -267,6 +269,12 @@ class Snapshot:
     def metric_names(self) -> list[str]:
         shapes = dict.fromkeys(shape for trial in self.trials for shape in trial.history.shapes)
         return list(dict.fromkeys(name for shape in shapes for name in shape.index))
+
+    @cached_property
+    def train_metric_names(self) -> set[str]:
+        """The metrics of Ray Train's checkpoints, which a Tune trial need not have passed on."""
+        saved = (c for trial in self.trials if trial.train_runs for c in trial.checkpoints or ())
+        return {name for checkpoint in saved for name in checkpoint.row or ()}
 
     @cached_property
     def objectives(self) -> tuple[tuple[str, Mode], ...]:

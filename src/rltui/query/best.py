@@ -36,9 +36,15 @@ def best_config(reader: Reader) -> Winner:
     reader.read(Detail.HISTORY, [pick_trial(reader.snapshot, reader.trials(), rule).entry.trial])
     winner = pick_trial(reader.snapshot, reader.trials(), rule)
     if not winner.config:
-        advice = "Give the experiment's own folder, with the trial's params.json."
+        advice = _why_no_config(winner.entry.trial)
         raise NothingQualifies(f"No config is recorded for the best trial, {winner.entry.trial.id}.", advice)
     return winner
+
+
+def _why_no_config(trial: Trial) -> str:
+    if trial.path in trial.train_runs:
+        return "Ray Train does not save it. If Tune started this run, give the Tune experiment's folder."
+    return "If Tune ran it, give the experiment's own folder, with the trial's params.json."
 
 
 def read_objectives(reader: Reader) -> None:

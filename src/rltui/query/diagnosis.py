@@ -11,6 +11,7 @@ from rltui.analysis.doctor.finding import Context, Disk, Finding
 from rltui.analysis.doctor.rules import diagnose
 from rltui.analysis.ranking.rank import Criterion
 from rltui.model import Checkpoint, Error, Experiment, Snapshot, Trial
+from rltui.model.text import listing
 from rltui.query.best import stored_results_of
 from rltui.query.cluster import clusters_of
 from rltui.query.memory import observations_of
@@ -32,6 +33,16 @@ def findings_for(
     disk = Disk(_free_bytes, _checkpoint_size, stored_results_of)
     context = Context(time.time(), _report_once, clusters, observations, criterion or Criterion(), disk)
     return diagnose(snapshot, context, only)
+
+
+def unseen_failures(trials: Sequence[Trial]) -> list[str]:
+    """Warn if some of these trials may have failed without a trace in their files."""
+    if not (runs := [trial.id for trial in trials if trial.path in trial.train_runs]):
+        return []
+    return [
+        f"Ray Train records no status, so a crash of {listing(runs, 4)} would not show here. "
+        "`rltui logs` shows the output, with any error."
+    ]
 
 
 def _free_bytes(experiment: Experiment, trials: Sequence[Trial]) -> int | None:

@@ -30,14 +30,23 @@ def experiments_under(root: str, at_least: int = 1) -> list[Listed]:
 
 
 def _without_inner_runs(targets: list[Target]) -> list[Target]:
-    """Leave out the Ray Train runs that are named after a Tune trial here, since they are part of it."""
-    runs = {target for target in targets if ids_in(name_of(target.path)) and is_run(target.path)}
-    if not runs:
-        return targets
-    others = (target.path for target in targets if target not in runs)
-    names = (name for path in others for name, _ in storage_for(path).try_entries(path))
-    trial_ids = set(map(layout.trial_id_in, names))
-    return [t for t in targets if t not in runs or trial_ids.isdisjoint(ids_in(name_of(t.path)))]
+    """Leave out the Ray Train runs that most trials of a Tune experiment here have, under one naming scheme.
+
+    A single run with a trial's id in its name may be a later one, such as the winner's retraining.
+    """
+    schemes: dict[str, dict[str, Target]] = {}
+    for target in targets:
+        for trial_id in ids_in(name_of(target.path)):
+            if is_run(target.path):
+                schemes.setdefault(target.path.replace(trial_id, ""), {})[trial_id] = target
+    runs = {run for scheme in schemes.values() for run in scheme.values()}
+    inner: set[Target] = set()
+    for path in (target.path for target in targets if runs and target not in runs):
+        ids = {found for entry in storage_for(path).try_entries(path) for found in ids_in(entry.name)[:1]}
+        for scheme in schemes.values():
+            if 2 * len(own := [run for trial_id, run in scheme.items() if trial_id in ids]) > len(ids):
+                inner.update(own)
+    return [target for target in targets if target not in inner]
 
 
 def _listed(root: str, target: Target, taken: Container[str]) -> Listed:

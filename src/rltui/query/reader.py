@@ -145,6 +145,8 @@ class Reader:
             if not self._sources.unread_bytes():
                 raise
         else:
+            if fields.needs_checkpoints:
+                self.read(Detail.CHECKPOINTS)  # any row may name one of Ray Train's
             exact = all(metric.name in known and metric.name in text for metric in fields.metrics_used)
             rankings = [self.ranking, *(Ranking(metric, None) for metric in fields.metrics_used)]
             doubtful = any(rank.needs_history(t, r) for r in rankings for t in self.snapshot.trials)

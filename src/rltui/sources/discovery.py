@@ -72,8 +72,9 @@ class Discovery:
         stat = storage.stat(path)
         if stat is None:
             raise MissingPath(f"{path} does not exist.", _advice_for_missing(storage, path))
-        if found := enclosing_checkpoint(storage, path):
-            return [Target("ray", found[0], "", found[1])]
+        for spelling in dict.fromkeys((path, storage.identity(path))):  # a link stands for its checkpoint
+            if found := enclosing_checkpoint(storage, spelling):
+                return [Target("ray", found[0], "", found[1])]
         if not stat.is_folder:
             return [self._file(storage, path)]
         entries = storage.entries(path)

@@ -130,9 +130,12 @@ class SourceSet:
 
 def _train_runs_of_others(trials: Sequence[Trial]) -> set[Trial]:
     """Return the Ray Train runs that are part of a Tune trial, and so are not trials themselves."""
-    runs = [(trial, run, storage_for(run).identity(run)) for trial in trials for run in trial.train_runs]
-    in_tune = {identity for trial, run, identity in runs if run != trial.path}
-    return {trial for trial, run, identity in runs if run == trial.path and identity in in_tune}
+    in_tune = {storage_for(run).identity(run) for t in trials for run in t.train_runs if run != t.path}
+    if not in_tune:
+        return set()
+    # A run that has lost its snapshot is read like any folder of checkpoints.
+    alone = ((t, t.path) for t in trials if t.path and t.path in (t.experiment.path, *t.train_runs))
+    return {trial for trial, path in alone if storage_for(path).identity(path) in in_tune}
 
 
 def no_experiment(path: str) -> ReadError:

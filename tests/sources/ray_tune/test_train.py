@@ -176,10 +176,12 @@ def test_a_copy_without_its_runs_never_uses_the_originals(tmp_path, to):
     assert best(copy) == tmp_path / "results/run/epoch=1"
 
 
-def test_another_run_with_the_same_names_is_not_taken(tmp_path):
+def test_a_folder_that_another_run_saved_again_has_its_new_score_and_a_warning(tmp_path):
     sweep = two_saves(tmp_path / "sweep", tmp_path / "run")
     write_run(tmp_path / "run", [("epoch=1", 0.9)])
-    assert "no complete checkpoint" in refusal(1, "best", sweep)
+    answer = ask("best", sweep)
+    assert answer["value"] == 0.9
+    assert "another run may have saved it" in answer["warnings"][0]
 
 
 def test_trials_that_share_a_run_have_only_their_own_checkpoints(tmp_path):

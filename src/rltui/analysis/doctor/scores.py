@@ -142,19 +142,25 @@ def _unsaved_peak(trial: Trial, ranking: Ranking) -> Symptom | None:
         "best-not-saved",
         f"The best {metrics.short_name(name)} was {text.number(peak)}, at iteration {iteration}, "
         f"but the best checkpoint has only {text.number(sign * max(scores))}.",
-        _advice_to_save_best(trial, name, mode),
+        _advice_to_save_best(trial, name, mode, peak),
         {"metric": name, "peak": peak, "peak_iteration": iteration, "best_saved": sign * max(scores)},
         weight=gap,
     )
 
 
-def _advice_to_save_best(trial: Trial, name: str, mode: str) -> str:
+def _advice_to_save_best(trial: Trial, name: str, mode: str, peak: float) -> str:
     experiment = trial.experiment
+    by_score = f'CheckpointConfig(checkpoint_score_attribute="{name}", checkpoint_score_order="{mode}")'
+    if any(gone.train_run and gone.row and gone.row.finite(name) == peak for gone in trial.lost_checkpoints):
+        return (
+            "Ray Train saved it, but it is gone. If `num_to_keep` deleted it, "
+            f"consider `ray.train.{by_score}` to keep the best."
+        )
     if experiment.producer not in TUNE_PRODUCERS:
         return "Consider saving a checkpoint at each new best."
     old = ray_versions.before_ray_2(trial)
     if experiment.num_to_keep and experiment.kept_by != (name, mode):
-        change = f'CheckpointConfig(checkpoint_score_attribute="{name}", checkpoint_score_order="{mode}")'
+        change = by_score
         if old:
             change = f'checkpoint_score_attr="{"min-" if mode == "min" else ""}{name}"'
         kept = f"with the best {experiment.kept_by[0]}" if experiment.kept_by else "saved last"

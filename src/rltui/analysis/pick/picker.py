@@ -85,11 +85,16 @@ def _best_scored(snapshot: Snapshot, candidates: Candidates, rule: Rule) -> Rank
     if not ranked:
         cause, why = f"{has_no} complete checkpoint.", unreadable or _why_none(snapshot, trials)
         try:
-            _, (leads, *_) = leading_trial(snapshot, trials, rule)
+            leader, (leads, *_) = leading_trial(snapshot, trials, rule)
         except Error:
             raise NothingQualifies(cause, why) from None
-        advice = " ".join(["`rltui best --config` prints its config.", *(one_of_several(ranking) or [why])])
-        raise NoneSaved(cause if rule.trial_first else f"{cause} {leads}", advice)
+        cause, advice = (
+            cause if rule.trial_first else f"{cause} {leads}",
+            " ".join(one_of_several(ranking)) or why,
+        )
+        if not leader.config:
+            raise NothingQualifies(cause, advice)
+        raise NoneSaved(cause, f"`rltui best --config` prints its config. {advice}")
     name = ranking.metric.name if ranking.metric else "any metric"
     cause = f"none of the {len(ranked)} was saved at a finite value of {name}"
     advice = "Take the newest with `rltui best --latest`, or race them with `rltui eval --top all`."

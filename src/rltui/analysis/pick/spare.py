@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from rltui.analysis.ranking.rank import RankedCheckpoint, best_by_play, newest_checkpoint
+from rltui.analysis.ranking.rank import RankedCheckpoint, best_by_play
 from rltui.model import Snapshot, Status, Trial
 from rltui.userdata.played import StoredResults, played_among
 
@@ -13,21 +13,26 @@ def spare_checkpoints(
 ) -> tuple[list[RankedCheckpoint], Counter[str]]:
     """Return those outside each trial's best `keep` and its latest, and count by reason those held back.
 
+    Each of a trial's Ray Train runs keeps its own best and latest.
     One that is unscored, or scored by a guess, may be the best, so it is never returned.
     """
     winners = _race_winners(ranked, stored)
     unfinished = (t for t in snapshot.trials if t.experiment.live or t.status is Status.INTERRUPTED)
     may_continue = {trial.experiment.path for trial in unfinished}
     may_resume = {run for t in snapshot.trials if t.status is not Status.TERMINATED for run in t.train_runs}
-    places: Counter[str] = Counter()
+    saved = [(trial, checkpoint) for trial in snapshot.trials for checkpoint in trial.checkpoints or ()]
+    users = Counter(checkpoint.path for _, checkpoint in saved)
+    latest = {(trial.key, checkpoint.train_run): checkpoint.path for trial, checkpoint in saved}
+    places: Counter[tuple[str, str | None]] = Counter()
     held_back: Counter[str] = Counter()
     spare = []
     for entry in ranked:
         trial, checkpoint = entry.trial, entry.checkpoint
         if entry.value is None or checkpoint.row is None or checkpoint.evidence == "guess":
             continue
-        places[trial.key] += 1
-        if places[trial.key] <= keep or checkpoint is newest_checkpoint(trial):
+        series = trial.key, checkpoint.train_run
+        places[series] += 1
+        if places[series] <= keep or entry.path == latest.get(series):
             continue
         if entry.path in winners:
             held_back["scored best when played"] += 1
@@ -39,6 +44,10 @@ def spare_checkpoints(
         elif not may_resume.isdisjoint(trial.train_runs):
             # Train records no end, and refuses to resume a run if any checkpoint that it lists is gone.
             held_back["Ray Train needs in order to resume the run"] += 1
+        elif checkpoint.train_run and not (checkpoint.train_run in trial.train_runs and len(trial.history)):
+            held_back["may belong to a Ray Train run outside the trial"] += 1
+        elif users[entry.path] > 1:
+            held_back["another trial also uses"] += 1
         elif entry.path in _needed_to_restore(trial):
             held_back["Tuner.restore may need"] += 1
         else:

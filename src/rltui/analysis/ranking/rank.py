@@ -111,6 +111,8 @@ def choose_ranking(
         chosen = BY_PLAY
     elif not known or (metric not in known and any(e.metric == metric for e in snapshot.experiments)):
         chosen = named(metric)  # no row has come yet
+    elif metric not in known and metric in snapshot.train_metric_names:
+        chosen = named(metric)
     else:
         try:
             chosen = resolve(metric, known)

@@ -83,6 +83,7 @@ class Fields:
     def __init__(self, snapshot: Snapshot, ranking: Ranking) -> None:
         self.metrics_used: list[Metric] = []
         self.needs_every_row = False
+        self.needs_checkpoints = False
         self._snapshot = snapshot
         self._ranking = ranking
 
@@ -98,6 +99,7 @@ class Fields:
     def getter(self, name: str) -> Getter:
         """Return the function that gives a trial's value for this name."""
         known, swept = self._snapshot.metric_names, self._snapshot.param_names
+        self.needs_checkpoints |= name in ("checkpoints", "ckpts")
         if name in _FACTS and (name not in (*known, *swept) or name in ("status", "env_steps")):
             return _FACTS[name]
         if name in swept:

@@ -12,13 +12,14 @@ PARAMS = "params.json"
 ERRORS = "error.txt"
 TUNER = "tuner.pkl"
 TRAIN_SNAPSHOT = "checkpoint_manager_snapshot.json"
+STORAGE_MARKER = ".validate_storage_marker"
 RLLIB_MANIFEST = "rllib_checkpoint.json"
 EVENTS_PREFIX = "events.out.tfevents."
 POLICY_PREFIX = "pbt_policy_"
 SEARCH_STATE_PREFIX = "basic-variant-state-"
 
 _TRIAL_FILES = frozenset({RESULTS, PROGRESS, PARAMS, "params.pkl", ERRORS, "error.pkl", TRAIN_SNAPSHOT})
-_EXPERIMENT_FILES = frozenset({TUNER, "trainer.pkl", ".validate_storage_marker"})
+_EXPERIMENT_FILES = frozenset({TUNER, "trainer.pkl", STORAGE_MARKER})
 _CHECKPOINT_FILES = frozenset({RLLIB_MANIFEST, ".is_checkpoint", "algorithm_state.pkl", ".tune_metadata"})
 _CHECKPOINT_NAME = re.compile(r"checkpoint_(\d+|\d{4}-\d\d-\d\d_[\d.-]+)")
 _TRIAL_ID = re.compile(r"_([0-9a-f]{5}_\d{5}|[0-9a-f]{8})(?:_|$)")

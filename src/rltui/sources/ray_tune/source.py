@@ -23,7 +23,7 @@ from rltui.model import Experiment, Exploit, Problem, ReadError, Snapshot, Statu
 from rltui.sources.base import Detail, Options, Progress, Source, no_progress, part_of
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.assembly import Assembler, notes_on
-from rltui.sources.ray_tune.checkpoints.linking import rows_name_folders
+from rltui.sources.ray_tune.checkpoints.linking import has_checkpoint_dir_names
 from rltui.sources.ray_tune.checkpoints.record import NO_RECORD, CheckpointRecord
 from rltui.sources.ray_tune.matching import TrialFiles, match_trials
 from rltui.sources.ray_tune.pbt import ExploitReader
@@ -36,6 +36,7 @@ from rltui.sources.ray_tune.tuner import SetupReader
 from rltui.storage import Entry, join, name_of, storage_for
 
 _TRIALS_AT_ONCE = 64
+_WITHOUT_MORE_ROWS = (Status.TERMINATED, Status.UNKNOWN)
 _log = logging.getLogger(__name__)
 
 
@@ -194,7 +195,7 @@ class RayTuneSource(Source):
     def _refresh_folder(self, folder: TrialFolder) -> bool:
         # A function's checkpoints need all its rows, and the trials of an experiment run the same function.
         changed = folder.refresh(self._staged(folder), live=self._live, whole_if_small=self._needs_rows)
-        if not self._needs_rows and rows_name_folders(folder.history):
+        if not self._needs_rows and has_checkpoint_dir_names(folder.history):
             self._needs_rows = Detail.CHECKPOINTS in self.options.detail
         return changed
 
@@ -230,7 +231,10 @@ class RayTuneSource(Source):
         if Detail.CHECKPOINTS in folder.detail:
             self._link_own_checkpoints(trial, folder, progress)
         self._snapshot_is_stale |= folder.link_train_runs(
-            trial.id, self._train_runs, lambda: state.origin if state else None
+            trial.id,
+            self._train_runs,
+            lambda: state.origin if state else None,
+            finished=trial.recorded in _WITHOUT_MORE_ROWS,
         )
 
     def _link_own_checkpoints(self, trial: TrialFiles, folder: TrialFolder, progress: Progress) -> None:

@@ -12,14 +12,15 @@ from rltui.model.metrics import TIMESTAMP
 from rltui.sources.base import Detail, Progress, no_progress
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.cached_file import CachedFile
-from rltui.sources.ray_tune.checkpoints.linking import Linker, NeedsHistory, rows_name_folders
+from rltui.sources.ray_tune.checkpoints.linking import Linker, NeedsHistory, has_checkpoint_dir_names
 from rltui.sources.ray_tune.checkpoints.record import CheckpointRecord
 from rltui.sources.ray_tune.checkpoints.tracker import CheckpointTracker
 from rltui.sources.ray_tune.rows.base import Feed
 from rltui.sources.ray_tune.rows.results import ResultFeed
 from rltui.sources.ray_tune.rows.train import TrainFeed
-from rltui.sources.ray_tune.train.checkpoints import TrainTracker, names_checkpoints
+from rltui.sources.ray_tune.train.checkpoints import TrainTracker, has_checkpoint_paths
 from rltui.sources.ray_tune.train.location import Place, RunFinder
+from rltui.sources.ray_tune.train.ownership import TuneTrial
 from rltui.storage import Entry, Storage, join, name_of, storage_for
 
 _ERROR_BYTES = 1 << 20
@@ -141,7 +142,7 @@ class TrialFolder:
 
     def load(self, detail: Detail, progress: Progress = no_progress) -> None:
         """Keep this detail current from now on."""
-        if Detail.CHECKPOINTS in detail and rows_name_folders(self.history):
+        if Detail.CHECKPOINTS in detail and has_checkpoint_dir_names(self.history):
             detail |= Detail.HISTORY
         self.detail |= detail
         if Detail.HISTORY in detail and not self.history.complete:
@@ -180,7 +181,9 @@ class TrialFolder:
             self.load(Detail.HISTORY, progress)
             return not self.history.complete or update()
 
-    def link_train_runs(self, trial_id: str, finder: RunFinder, origin: Callable[[], str | None]) -> bool:
+    def link_train_runs(
+        self, trial_id: str, finder: RunFinder, origin: Callable[[], str | None], *, finished: bool
+    ) -> bool:
         """Update `checkpoints` if Ray Train saved them, and return whether they changed.
 
         This does not wait until checkpoints are asked for, since it also decides which trials there are.
@@ -188,7 +191,8 @@ class TrialFolder:
         alone, before = isinstance(self.feed, TrainFeed), self.checkpoints
         may_be_in_tune = self.listed and not self.checkpoint_names
         if not (
-            alone or (may_be_in_tune and (names_checkpoints(self.history) or finder.may_have_run(trial_id)))
+            alone
+            or (may_be_in_tune and (has_checkpoint_paths(self.history) or finder.may_have_run(trial_id)))
         ):
             self.checkpoints = self._tracker
             return before is not self._tracker
@@ -198,8 +202,9 @@ class TrialFolder:
             train.update_alone(self.path, self.history)
         else:
             self.load(Detail.HISTORY)
-            train.update_in_tune(trial_id, self.history, finder, Place(self.path, origin()))
-        self.checkpoints = train if train.links.train_runs or train.problems else self._tracker
+            trial = TuneTrial(trial_id, self.path, self.history, finished)
+            train.update_in_tune(trial, finder, Place(self.path, origin()))
+        self.checkpoints = train if any(train.links) or train.problems else self._tracker
         return contents != self.contents
 
     def _note(self, error: ReadError) -> None:

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 
 from rltui.analysis.pick.warnings import source_notes
 from rltui.model import Trial, text
+from rltui.query.diagnosis import unseen_failures
 from rltui.tui.actions import footer
 from rltui.tui.flows.messages import ShowTab
 from rltui.tui.state.session import Session
@@ -110,7 +111,8 @@ class DoctorTab(Tab):
                 return [*plan_lines(plan, width, self.palette), *_prose(plan.warnings, width)]
 
             yield DoctorRow(BADGES["info"], "memory-plan", keys, message, lines)
-        for note in source_notes(self.session.snapshot):
+        snapshot = self.session.snapshot
+        for note in (*source_notes(snapshot), *unseen_failures(snapshot.trials)):
             yield DoctorRow(BADGES["info"], "source", (), note, partial(_prose, [note]))
 
     def _moved(self) -> None:

@@ -32,7 +32,7 @@ class NeedsHistory(Exception):
     """Linking needs all of the trial's rows, and only the last has been read."""
 
 
-def rows_name_folders(history: History) -> bool:
+def has_checkpoint_dir_names(history: History) -> bool:
     """Return whether these are a function's rows, which name the checkpoints saved with them."""
     return history.has_text("checkpoint_dir_name")
 
@@ -57,7 +57,7 @@ class Linker:
     def compare_counts(self, folders: Iterable[CheckpointFolder]) -> None:
         """Note whether every folder disagrees with the record. A restart only overwrites the last few."""
         recorded = [(f, self.record.rows[f.name]) for f in folders if f.name in self.record.rows]
-        if len(recorded) > 1 and self.record.holds_values and not (self.finished or self._rows_name_folders):
+        if len(recorded) > 1 and self.record.holds_values and not (self.finished or self._saved_by_function):
             self._counts_differ = all(f.saved_iteration not in (None, row.iteration) for f, row in recorded)
 
     def still_valid(
@@ -91,14 +91,14 @@ class Linker:
     def rows_of_missing(self, present: Container[str]) -> dict[str, Row]:
         """Return the row of each checkpoint that was saved but is not present, by its folder's name."""
         # A restore can change the config, and only the rows say which one each checkpoint had.
-        if self._rows_name_folders or self._was_restored:
+        if self._saved_by_function or self._was_restored:
             self._need_history()
         rows = {name: row for name, row in self.record.rows.items() if name not in present}
         rows.update((name, self.history.row(at)) for name, at in self.naming.items() if name not in present)
         return {name: self._with_own_evaluation(row) for name, row in rows.items()}
 
     def _named(self, folder: CheckpointFolder) -> _Link | None:
-        if self._rows_name_folders:
+        if self._saved_by_function:
             self._need_history()
         if (position := self.naming.get(folder.name)) is None:
             return None
@@ -134,7 +134,7 @@ class Linker:
             return _Link(row.iteration, "record", self._row_at(row.iteration, folder))
         may_be_overwritten = not self.finished and (self._was_restored or folder.name in self.names[-NEWEST:])
         # A function may save an algorithm that counts its own iterations, so its metadata proves nothing.
-        comparable = not (self._rows_name_folders or self._counts_differ)
+        comparable = not (self._saved_by_function or self._counts_differ)
         if may_be_overwritten and comparable and folder.saved_iteration not in (None, row.iteration):
             return None
         return _Link(row.iteration, "record", self._without_stale_evaluation(row))
@@ -143,7 +143,7 @@ class Linker:
         if self._counts_differ:
             return _Link(None, "guess")
         self._need_history()
-        by_function = self._rows_name_folders or self.history.has("should_checkpoint")
+        by_function = self._saved_by_function or self.history.has("should_checkpoint")
         iteration = folder.saved_iteration
         evidence: Evidence = "number" if iteration is None else "metadata"
         if iteration is None:
@@ -241,8 +241,8 @@ class Linker:
         return self.config.get("evaluation_parallel_to_training") is True
 
     @property
-    def _rows_name_folders(self) -> bool:
-        return rows_name_folders(self.history)
+    def _saved_by_function(self) -> bool:
+        return has_checkpoint_dir_names(self.history)
 
     @cached_property
     def _positions(self) -> Mapping[float, list[int]]:

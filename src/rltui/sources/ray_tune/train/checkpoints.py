@@ -4,28 +4,33 @@ Train lists a checkpoint, and `TuneReportCallback` reports it, only once it is u
 So these checkpoints need no second look to show that they are whole.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from rltui.formats.flatten import Flattener
-from rltui.model import Checkpoint, Evidence, History, Problem, ReadError, Row
-from rltui.model.metrics import BOOKKEEPING, TIMESTAMP
+from rltui.model import Checkpoint, History, Problem, ReadError, Row
+from rltui.model.metrics import TIMESTAMP
 from rltui.sources.ray_tune import layout
 from rltui.sources.ray_tune.cached_file import CachedFile
 from rltui.sources.ray_tune.checkpoints.folder import CheckpointFolder
 from rltui.sources.ray_tune.checkpoints.tracker import Links
-from rltui.sources.ray_tune.train.location import Place, RunFinder, is_named_after, is_run
+from rltui.sources.ray_tune.train.location import Place, RunFinder, is_run
+from rltui.sources.ray_tune.train.ownership import TuneTrial, agree, started
 from rltui.sources.ray_tune.train.snapshot import NAME, snapshot_file
 from rltui.storage import join, name_of, parent_of, storage_for
 
 _PATH = "checkpoint_path"
 _UNLISTED = "Ray Train's snapshot does not list it, so its upload may not have finished."
+_DISPUTED = (
+    "Its score is Ray Train's. The trial reported another with its path, so another run may have saved it."
+)
+_NO_SNAPSHOT = "Ray Train's snapshot is missing, so only the trial's rows score this run's checkpoints."
 
 _Claims = dict[str, dict[str, Row]]
 """For each run, the last of the trial's rows that names each checkpoint."""
 
 
-def names_checkpoints(history: History) -> bool:
+def has_checkpoint_paths(history: History) -> bool:
     """Return whether these rows give checkpoints' paths, as those of `TuneReportCallback` do."""
     return history.has_text(_PATH)
 
@@ -48,14 +53,14 @@ class TrainTracker:
         inputs = history, storage_for(run).try_entries(run)
         if inputs != self._inputs:
             self._inputs = inputs
-            named = _by_name(list(history))
-            self._publish([(join(run, name), "row", row) for name, row in named.items()], [run], [run], [])
+            saves = [_save(run, name, row) for name, row in _by_name(list(history)).items()]
+            self._publish(saves, [run], [])
 
-    def update_in_tune(self, trial_id: str, history: History, finder: RunFinder, place: Place) -> None:
+    def update_in_tune(self, trial: TuneTrial, finder: RunFinder, place: Place) -> None:
         """Link the runs that a Tune trial's rows name, or that are named after the trial."""
-        claims: _Claims = {run: {} for run in finder.named_after(trial_id, place)}
+        claims: _Claims = {run: {} for run in finder.named_after(trial.id, place)}
         problems = []
-        for recorded, row in _paths_in(history).items():
+        for recorded, row in _paths_in(trial.history).items():
             if found := finder.locate(recorded, place):
                 claims.setdefault(found[0], {})[found[1]] = row
             elif _is_from_train(recorded):
@@ -67,33 +72,45 @@ class TrainTracker:
         }
         reports = {run: file.read() for run, file in self._snapshots.items()}
         problems += filter(None, (file.problem for file in self._snapshots.values()))
-        inputs = history, reports, problems, [storage_for(run).try_entries(run) for run in claims]
+        problems += (Problem(run, _NO_SNAPSHOT) for run in claims if claims[run] and not is_run(run))
+        inputs = trial, reports, problems, [storage_for(run).try_entries(run) for run in claims]
         if inputs != self._inputs:
             self._inputs = inputs
-            # Other trials may share a run with any other name, so only what the rows name is this trial's.
-            own = [run for run in claims if is_named_after(run, trial_id)]
-            saves = [save for run in claims for save in _saves(run, claims[run], reports[run], run in own)]
-            self._publish(saves, list(claims), own, list(problems))
+            own = [run for run in claims if started(trial, run, claims[run], _by_name(reports[run] or ()))]
+            saves = [
+                save for run in claims for save in self._saves(run, claims[run], reports[run], run in own)
+            ]
+            self._publish(saves, own, list(problems))
 
-    def _publish(
-        self,
-        saves: Sequence[tuple[str, Evidence, Row]],
-        runs: list[str],
-        own: list[str],
-        problems: list[Problem],
-    ) -> None:
-        listed = {path for path, _, _ in saves}
+    def _saves(
+        self, run: str, named: Mapping[str, Row], reports: list[Row] | None, is_own: bool
+    ) -> Iterator[Checkpoint]:
+        """Yield a trial's checkpoints in one run, oldest first. The snapshot knows what each holds now."""
+        listed = _by_name(reports or ())
+        for name, row in named.items():
+            # Another run may have used a name of the user's too, so that folder counts only if it is listed.
+            is_certain = reports is None or layout.is_train_checkpoint_name(name)
+            if name not in listed and (is_certain or storage_for(run).try_stat(join(run, name)) is None):
+                yield _save(run, name, row)
+        for name, report in listed.items():
+            if name in named and agree(named[name], report):
+                yield _save(run, name, _merged(named[name], report) if is_own else named[name])
+            elif is_own or name in named:
+                yield replace(_save(run, name, report), evidence="record", caveat="" if is_own else _DISPUTED)
+
+    def _publish(self, saves: Sequence[Checkpoint], own: list[str], problems: list[Problem]) -> None:
+        listed = {save.path for save in saves}
         complete, lost = [], []
-        for path in (path for run in own for path in _default_named(run) if path not in listed):
-            if folder := _complete_folder(path, problems):
-                complete.append(Checkpoint(path, None, "guess", None, folder.modified, _UNLISTED))
-        for path, evidence, row in saves:
-            if folder := _complete_folder(path, problems):
-                saved = row.finite(TIMESTAMP) or folder.modified
-                complete.append(Checkpoint(path, row.iteration, evidence, row, saved))
+        for run in own:
+            for path in _default_named(run):
+                if path not in listed and (folder := _complete_folder(path, problems)):
+                    complete.append(Checkpoint(path, None, "guess", None, folder.modified, _UNLISTED, run))
+        for save in saves:
+            if folder := _complete_folder(save.path, problems):
+                complete.append(replace(save, saved=save.saved or folder.modified))
             else:
-                lost.append(Checkpoint(path, row.iteration, evidence, row))
-        self.links = Links(tuple(complete), tuple(lost), train_runs=tuple(runs))
+                lost.append(save)
+        self.links = Links(tuple(complete), tuple(lost), train_runs=tuple(own))
         self.problems = tuple(dict.fromkeys(problems))
 
 
@@ -103,7 +120,7 @@ def _is_from_train(path: str) -> bool:
 
 
 def _paths_in(history: History) -> dict[str, Row]:
-    return _by_name(list(history), _PATH) if names_checkpoints(history) else {}
+    return _by_name(list(history), _PATH) if has_checkpoint_paths(history) else {}
 
 
 def _by_name(rows: Sequence[Row], field: str = NAME) -> dict[str, Row]:
@@ -115,31 +132,15 @@ def _by_name(rows: Sequence[Row], field: str = NAME) -> dict[str, Row]:
     return dict(reversed(newest_first.items()))
 
 
-def _saves(
-    run: str, named: Mapping[str, Row], reports: list[Row] | None, is_own: bool
-) -> Iterator[tuple[str, Evidence, Row]]:
-    """Yield a trial's checkpoints in one run, oldest first. The snapshot knows what each folder holds now."""
-    listed = _by_name(reports or ())
-    for name, row in named.items():
-        # Another run may have used a name of the user's too, so such a folder counts only if it is listed.
-        is_certain = reports is None or layout.is_train_checkpoint_name(name)
-        if name not in listed and (is_certain or storage_for(run).try_stat(join(run, name)) is None):
-            yield join(run, name), "row", row
-    for name, report in listed.items():
-        if name in named and _agree(named[name], report):
-            yield join(run, name), "row", named[name]
-        elif is_own:
-            yield join(run, name), "record", report
+def _save(run: str, name: str, row: Row) -> Checkpoint:
+    return Checkpoint(join(run, name), row.iteration, "row", row, row.finite(TIMESTAMP) or 0, train_run=run)
 
 
-def _agree(row: Row, report: Row) -> bool:
-    """Return whether both can be the same result. If not, the folder was saved again, or is another run's."""
-    pairs = ((row.finite(name), report.finite(name)) for name in report if name not in BOOKKEEPING)
-    return all(
-        math.isclose(one, other, rel_tol=1e-6)
-        for one, other in pairs
-        if one is not None and other is not None
-    )
+def _merged(row: Row, report: Row) -> Row:
+    """Return the trial's row, with the metrics that only Ray Train recorded."""
+    if report.keys() <= row.keys():
+        return row
+    return Row.of({**report, **row, **{name: row.text(name) for name in row.shape.text_names}})
 
 
 def _default_named(run: str) -> list[str]:

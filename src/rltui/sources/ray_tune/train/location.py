@@ -34,7 +34,7 @@ class RunFinder:
 
     def named_after(self, trial_id: str, place: Place) -> list[str]:
         """Return the runs beside the experiment that have the trial's id in their names."""
-        above = parent_of(place.origin or self._experiment)
+        above = parent_of(place.origin or self._homes[0])
         names = self._names_by_id.get(trial_id, ())
         return list(filter(None, (self._run(join(above, name), place) for name in names)))
 
@@ -48,11 +48,24 @@ class RunFinder:
 
     def _run(self, recorded: str, place: Place) -> str | None:
         if (place, recorded) not in self._found:
-            runs = filter(is_run, self._candidates(recorded, place))
+            runs = filter(self._holds_run, self._candidates(recorded, place))
             self._found[place, recorded] = next(
                 (r for r in runs if not self._is_original(r, recorded, place)), None
             )
         return self._found[place, recorded]
+
+    def _holds_run(self, folder: str) -> bool:
+        """Return whether it is a run, even one that has lost its snapshot."""
+        if is_run(folder):
+            return True
+        storage = storage_for(folder)
+        if folder in self._homes or storage.try_stat(join(folder, layout.STORAGE_MARKER)) is None:
+            return False
+        entries = storage.try_entries(folder)
+        files = [name for name, is_folder in entries if not is_folder]
+        return files == [layout.STORAGE_MARKER] or any(
+            layout.is_train_checkpoint_name(e.name) for e in entries
+        )
 
     def _candidates(self, recorded: str, place: Place) -> Iterator[str]:
         """Yield the places where the run may be, most likely first."""
@@ -63,13 +76,12 @@ class RunFinder:
             # The same way from the experiment to the run as when it was written.
             origin = [part for part in place.origin.split("/") if part]
             shared = sum(origin[: at + 1] == parts[: at + 1] for at in range(len(origin)))
-            base = self._experiment
-            for _ in origin[shared:]:
-                base = parent_of(base)
-            if parts[shared:]:
+            for base in self._homes if parts[shared:] else ():
+                for _ in origin[shared:]:
+                    base = parent_of(base)
                 yield join(base, "/".join(parts[shared:]))
         for length in range(min(_LONGEST_SUFFIX, len(parts)), 0, -1):
-            for base in (place.trial, self._experiment, parent_of(self._experiment)):
+            for base in (place.trial, *self._homes, *map(parent_of, self._homes)):
                 yield join(base, "/".join(parts[-length:]))
         # Without the origin, nothing shows whether a run that lies elsewhere is that of a copy's original.
         if place.origin and (path := self._reachable(recorded)):
@@ -77,7 +89,7 @@ class RunFinder:
 
     def _is_original(self, run: str, recorded: str, place: Place) -> bool:
         """Return whether this experiment is a copy, and the run belongs to the one it was copied from."""
-        origin = place.origin or join(parent_of(recorded), name_of(self._experiment))
+        origin = place.origin or join(parent_of(recorded), name_of(self._homes[0]))
         first_run, first_trial = (
             self._reachable(recorded),
             self._reachable(join(origin, name_of(place.trial))),
@@ -96,12 +108,20 @@ class RunFinder:
         return f"{scheme}://{recorded.removeprefix(scheme + '://')}"
 
     @cached_property
+    def _homes(self) -> list[str]:
+        """The experiment's path. If that is a link, the folder that it points to comes first."""
+        path, storage = self._experiment, storage_for(self._experiment)
+        real = storage.identity(path)
+        is_link = not is_url(path) and real != join(storage.identity(parent_of(path)), name_of(path))
+        return [real, path] if is_link else [path]
+
+    @cached_property
     def _names_by_id(self) -> dict[str, list[str]]:
-        above = parent_of(self._experiment)
         found: dict[str, list[str]] = {}
-        for name, is_folder in storage_for(above).try_entries(above):
-            for trial_id in ids_in(name) if is_folder else ():
-                found.setdefault(trial_id, []).append(name)
+        for above in map(parent_of, self._homes):
+            for name, is_folder in storage_for(above).try_entries(above):
+                for trial_id in ids_in(name) if is_folder else ():
+                    found.setdefault(trial_id, []).append(name)
         return found
 
 
