@@ -72,7 +72,8 @@ class TrainTracker:
         }
         reports = {run: file.read() for run, file in self._snapshots.items()}
         problems += filter(None, (file.problem for file in self._snapshots.values()))
-        problems += (Problem(run, _NO_SNAPSHOT) for run in claims if claims[run] and not is_run(run))
+        bare = (run for run in claims if not is_run(run) and (claims[run] or _default_named(run)))
+        problems += (Problem(run, _NO_SNAPSHOT) for run in bare)
         inputs = trial, reports, problems, [storage_for(run).try_entries(run) for run in claims]
         if inputs != self._inputs:
             self._inputs = inputs
