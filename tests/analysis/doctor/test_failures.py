@@ -19,7 +19,7 @@ from tests.support import ask, case, real, run, scenario
 
 IN_TRIAL = "ray/tune/trainable/function_trainable.py"
 IN_RLLIB = "ray/rllib/evaluation/rollout_worker.py"
-OWN = "/work/net.py"
+OWN = "/home/user/net.py"
 DIED = "ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.\n"
 
 
@@ -217,7 +217,7 @@ LOOKALIKES = [
     ("TypeError: Net.__init__() takes 1 positional argument but 2 were given", OWN),
     ("TypeError: build() got an unexpected keyword argument 'depth'", OWN, "tune.run(build(depth=2))"),
     ("AttributeError: module 'helpers' has no attribute 'load'", OWN),
-    ("ImportError: cannot import name 'Net' from 'models' (/work/models.py)", OWN),
+    ("ImportError: cannot import name 'Net' from 'models' (/home/user/models.py)", OWN),
     ("XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8 bytes.",),
     ("EOFError: Ran out of input", "multiprocess/connection.py", "return loads(self._recv_bytes())"),
     ("BrokenPipeError: [Errno 32] Broken pipe",),

@@ -196,12 +196,15 @@ def obvious(known: Sequence[str]) -> Metric | None:
     return named(candidates[0]) if len(candidates) == 1 else None
 
 
+def is_counter(name: str) -> bool:
+    return bool(words := _words(name)) and words <= _COUNTERS
+
+
 def own_metrics(known: Sequence[str]) -> list[str]:
     """Return the metrics that Tune did not add, with scores on held-out data first and counters last."""
 
     def place(name: str) -> tuple[bool, bool, bool]:
-        words = _words(name)
-        return words <= _COUNTERS, implied_mode(name) is None, not words & _HELD_OUT
+        return is_counter(name), implied_mode(name) is None, not _words(name) & _HELD_OUT
 
     return sorted((n for n in known if n not in metrics.BOOKKEEPING and not n.startswith("perf/")), key=place)
 

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from rltui.analysis.activity.progress import is_stalled, progress
 from rltui.analysis.activity.tracebacks import exception_line
 from rltui.analysis.ranking.environments import environment_names
-from rltui.analysis.ranking.metric import named, own_metrics
+from rltui.analysis.ranking.metric import is_counter, named, own_metrics
 from rltui.analysis.ranking.objectives import pareto_front
 from rltui.analysis.ranking.parameters import setting_of, short_names, shown_settings
 from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
@@ -63,8 +63,8 @@ def trial_columns(
     if ranking.metric is not None:
         title = text.printable(ranking.metric.label)
         columns.append(Column("value", title, lambda e: e.value, _value, True, ESSENTIAL, 20))
-    columns += _other_metric_columns(snapshot, ranking)
     columns += _curve_columns(ranking) if curves and ranking.metric else []
+    columns += _other_metric_columns(snapshot, ranking)
     columns.append(Column("checkpoints", "ckpts", lambda e: e.trial.checkpoint_count, _checkpoints, True, 45))
     live = any(trial.status.unfinished for trial in trials)
     if any(trial.stop for trial in trials):
@@ -131,7 +131,9 @@ def _other_metric_columns(snapshot: Snapshot, ranking: Ranking) -> list[TrialCol
         name in metrics.RETURN or name.startswith(("env_runners/", "info/", "learner")) for name in known
     )
     if not (names or is_rl or any(experiment.metric for experiment in snapshot.experiments)):
-        names = [name for name in own_metrics(known) if name not in snapshot.param_names][:_MOST_OWN_METRICS]
+        names = [
+            name for name in own_metrics(known) if name not in snapshot.param_names and not is_counter(name)
+        ][:_MOST_OWN_METRICS]
     ranked = ranking.metric.name if ranking.metric else None
     titles = short_names(names)
     first = 97 if snapshot.objectives or ranked is None else 66
