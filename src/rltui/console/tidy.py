@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from rltui.console.lines import ResultLines, done_line, started_line
 from rltui.model.text import printable
 from rltui.sources.console.namesakes import id_in
+from rltui.sources.console.records import add_record
 from rltui.sources.console.scanner import Dump, Record, Scanner, Table
 from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.trial_log import TrialLog
@@ -69,7 +70,7 @@ class Tidier:
         return "".join(map(self._text_of, records))
 
     def _text_of(self, record: Record) -> str:
-        updated_trials = self._state.add(record)
+        updated_trials = add_record(self._state, record)
         if self._repeats_failures(record):
             return ""
         if isinstance(record, Line):

@@ -8,6 +8,7 @@ from typing import Any
 from rltui.model import flattened
 from rltui.model.text import without_escapes
 from rltui.sources.console.ending import TRACEBACK
+from rltui.sources.console.records import add_record
 from rltui.sources.console.scanner import Dump, Record, Scanner, Table
 from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.unwrap import Line
@@ -38,7 +39,7 @@ def read_cell(outputs: Any) -> ConsoleState:
     # Tune updates its displays in place, so they stand above output that is older than they are.
     for display in sorted(displays, key=_has_statuses):
         for record in display:
-            state.add(record)
+            add_record(state, record)
     if any(map(_has_statuses, displays)):
         state.facts.ended = not any(trial.status.unfinished for trial in state.trials.values())
     state.add_stderr(_state_of("".join(stderr)))
@@ -58,9 +59,9 @@ def _state_of(text: str) -> ConsoleState:
     scanner, state = Scanner(), ConsoleState()
     for line in text.split("\n"):
         for record in scanner.scan(line.rstrip("\r")):
-            state.add(record)
+            add_record(state, record)
     for record in scanner.flush():
-        state.add(record)
+        add_record(state, record)
     return state
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from rltui.model import Status
 from rltui.sources.console.facts import FOLDER, SCHEDULER_LINES
 from rltui.sources.console.namesakes import has_id, id_in
+from rltui.sources.console.records import add_record
 from rltui.sources.console.scanner import Dump, Record, Table
 from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.unwrap import Line
@@ -47,7 +48,7 @@ class Sweeps:
         elif isinstance(record, Table) or (len(self.states) > 1 and _names_in(record)):
             self._give([record])
         else:
-            self.current.add(record)
+            add_record(self.current, record)
 
     def flush(self) -> None:
         records, self._heading = self._heading, []
@@ -72,7 +73,7 @@ class Sweeps:
         at = self._lister_of(names)
         self._at = self._sweep_of(records, names) if at is None else at
         for record in records:
-            self.current.add(record)
+            add_record(self.current, record)
 
     def _lister_of(self, names: list[str]) -> int | None:
         for name in names:
