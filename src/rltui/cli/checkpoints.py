@@ -5,7 +5,7 @@ import functools
 import click
 
 from rltui.analysis.pick.picker import scored_count
-from rltui.analysis.pick.spare import spare_checkpoints
+from rltui.analysis.pick.spare import lists_the_pick, spare_checkpoints
 from rltui.analysis.pick.warnings import about_checkpoint_table, about_played
 from rltui.analysis.ranking.rank import RankedCheckpoint, mode_note, undecided
 from rltui.cli import output
@@ -54,6 +54,7 @@ def command(question: Question, limit: int | None, beyond: int | None, as_json: 
     if beyond is not None:
         ranked, held_back = spare_checkpoints(reader.snapshot, ranked, beyond, stored_results_of(trials))
         output.note(*(f"Left out {text.plural(n, 'checkpoint')} that {why}." for why, n in held_back.items()))
+        warnings += lists_the_pick(reader.snapshot, ranked[:limit])
     listed = ranked[:limit]
     size_of = functools.cache(size_on_disk)
     if as_json:

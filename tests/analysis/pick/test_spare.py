@@ -35,6 +35,23 @@ def test_a_winner_is_kept_although_a_dropped_checkpoint_leads_it_on_their_shared
     assert numbers(run("checkpoints", tmp_path, "--beyond", 1).stdout.split()) == [3]
 
 
+@pytest.mark.parametrize("place", ["best", "a/best", "a/.best"])
+def test_a_checkpoint_that_a_symlink_in_the_experiment_points_to_is_kept(tmp_path, place):
+    trial = write_trial(tmp_path, "a", [9, 1, 2, 3, 4])
+    (tmp_path / place).symlink_to(trial / "checkpoint_000002")
+    done = run("checkpoints", tmp_path, "--beyond", 1)
+    assert numbers(done.stdout.split()) == [1, 3]
+    assert "Left out 1 checkpoint that a symlink" in done.stderr
+
+
+def test_a_list_that_holds_the_usual_pick_says_so(tmp_path):
+    best = write_trial(tmp_path, "a", [9, 1, 2, 3, 4]) / "checkpoint_000000"
+    warning = f"The list holds the best checkpoint by score, which is {best}."
+    assert warning in ask("checkpoints", tmp_path, "--beyond", 0)["warnings"]
+    assert warning in ask("checkpoints", tmp_path, "--beyond", 1, "--mode", "min")["warnings"]
+    assert warning not in ask("checkpoints", tmp_path, "--beyond", 1)["warnings"]
+
+
 def test_after_a_killed_driver_the_checkpoint_that_the_state_names_is_kept():
     trials = [t for t in Reader(Question((str(real("killed")),))).trials(Detail.ALL) if t.checkpoints]
     needed = {trial.restore_checkpoint for trial in trials}
@@ -50,7 +67,10 @@ def test_after_a_killed_driver_the_checkpoint_that_the_state_names_is_kept():
     ("status", "setup", "expected"),
     [
         (Status.TERMINATED, {}, [0, 1, 3]),
-        (Status.INTERRUPTED, {"num_to_keep": 5}, [0, 1, 3]),
+        (Status.INTERRUPTED, {}, [0, 1, 3]),
+        (Status.INTERRUPTED, {"num_to_keep": 5}, []),
+        (Status.ERROR, {"num_to_keep": 5}, []),
+        (Status.ERROR, {"scheduler": "PB2"}, []),
         (Status.RUNNING, {"live": True}, [0, 1]),
         (Status.PAUSED, {"live": True, "num_to_keep": 5}, []),
         (Status.TERMINATED, {"live": True, "num_to_keep": 5}, [0, 1, 3]),

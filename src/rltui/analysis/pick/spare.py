@@ -1,10 +1,13 @@
 """Finds the checkpoints that can be deleted, for `checkpoints --beyond`."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
-from rltui.analysis.ranking.rank import RankedCheckpoint, best_by_play
+from rltui.analysis.ranking.rank import RankedCheckpoint, best_by_play, choose_ranking, rank_checkpoints
 from rltui.model import Snapshot, Status, Trial
+from rltui.storage import is_url
 from rltui.userdata.played import StoredResults, played_among
 
 
@@ -17,8 +20,8 @@ def spare_checkpoints(
     One that is unscored, or scored by a guess, may be the best, so it is never returned.
     """
     winners = _race_winners(ranked, stored)
-    unfinished = (t for t in snapshot.trials if t.experiment.live or t.status is Status.INTERRUPTED)
-    may_continue = {trial.experiment.path for trial in unfinished}
+    may_continue = {t.experiment.path for t in snapshot.trials if t.experiment.live or _may_be_resumed(t)}
+    linked = _linked_checkpoints(snapshot)
     may_resume = {run for t in snapshot.trials if t.status is not Status.TERMINATED for run in t.train_runs}
     saved = [(trial, checkpoint) for trial in snapshot.trials for checkpoint in trial.checkpoints or ()]
     users = Counter(checkpoint.path for _, checkpoint in saved)
@@ -36,10 +39,13 @@ def spare_checkpoints(
             continue
         if entry.path in winners:
             held_back["scored best when played"] += 1
+        elif linked and os.path.realpath(entry.path) in linked:
+            held_back["a symlink in the experiment points to"] += 1
         elif trial.experiment.population_based and trial.experiment.path in may_continue:
             held_back["PBT may restore another trial from"] += 1
-        elif trial.experiment.live and trial.experiment.num_to_keep and trial.status is not Status.TERMINATED:
-            # Deleting one of these makes Ray's counter slip, and it then overwrites a kept checkpoint.
+        elif trial.experiment.num_to_keep and _may_be_resumed(trial):
+            # Deleting one of these makes Ray's counter slip, now or after a restore.
+            # It then overwrites a kept checkpoint.
             held_back["Ray is tracking for num_to_keep"] += 1
         elif not may_resume.isdisjoint(trial.train_runs):
             # Train records no end, and refuses to resume a run if any checkpoint that it lists is gone.
@@ -53,6 +59,29 @@ def spare_checkpoints(
         else:
             spare.append(entry)
     return spare, held_back
+
+
+def lists_the_pick(snapshot: Snapshot, listed: Sequence[RankedCheckpoint]) -> list[str]:
+    """Warn if the list holds the best by the default ranking, as it can with K = 0 or another metric."""
+    ranking = choose_ranking(snapshot)
+    if not (listed and ranking.metric and ranking.decided):
+        return []
+    best = rank_checkpoints(snapshot.trials, ranking)[0]
+    if best.value is None or all(entry.path != best.path for entry in listed):
+        return []
+    return [f"The list holds the best checkpoint by {ranking.metric.label}, which is {best.path}."]
+
+
+def _may_be_resumed(trial: Trial) -> bool:
+    return trial.status is not Status.TERMINATED and not trial.replaced_by
+
+
+def _linked_checkpoints(snapshot: Snapshot) -> set[str]:
+    """Return the targets of the symlinks that lie directly in an experiment's folder or in a trial's."""
+    folders = [e.path for e in snapshot.experiments]
+    folders += [trial.path for trial in snapshot.trials if trial.path and trial.checkpoints]
+    found = (path for folder in folders if not is_url(folder) for path in Path(folder).glob("*"))
+    return {os.path.realpath(path) for path in found if path.is_symlink()}
 
 
 def _race_winners(ranked: Sequence[RankedCheckpoint], stored: StoredResults) -> set[str]:
