@@ -20,6 +20,16 @@ def test_a_stopper_explains_short_trials():
     assert stopped([6, 6, 38, 40], has_stopper=True) == []
 
 
+@pytest.mark.parametrize(("mode", "sign"), [("min", 1), ("max", -1)])
+def test_beside_a_stopper_a_short_trial_that_leads_has_met_its_goal(mode, sign):
+    ends = [(16, 0.36), (4, 0.35), (2, 1.0), (4, 0.5)]
+    rows = (Row.of({"training_iteration": at, "done": 1, "loss": sign * loss}) for at, loss in ends)
+    endings = [Ending(Status.TERMINATED, row, {}, {}) for row in rows]
+    facts = {"scheduler": "AsyncHyperBandScheduler", "rungs": (2, 4, 8), "metric": "loss", "mode": mode}
+    assert list(early_stops(Experiment("exp", "/exp", has_stopper=True, **facts), endings)) == [2, 3]
+    assert list(early_stops(Experiment("exp", "/exp", **facts), endings)) == [1, 2, 3]
+
+
 def test_a_trial_that_ran_the_epochs_of_its_config_was_not_stopped():
     assert stopped([1, 4, 16], {"train": {"max_epochs": 4}}, scheduler="AsyncHyperBandScheduler") == [1]
 

@@ -43,6 +43,9 @@ def early_stops(experiment: Experiment, all_endings: Iterable[Ending]) -> dict[i
     if whole > limit or (len(short) == len(ended) and experiment.live and limit < 1e9):
         whole = limit
     stopped = [at for at in short if lengths[at] < whole and _is_at_a_rung(lengths[at], experiment)]
+    if experiment.has_stopper:
+        longest = [endings[at] for at in lengths if lengths[at] >= whole]
+        stopped = [at for at in stopped if not _beats_all(endings[at], longest, experiment)]
     if unknown and not _look_like_rungs([lengths[at] for at in stopped]):
         return {}
     return dict.fromkeys(stopped, round(whole))
@@ -60,6 +63,14 @@ def _ran_its_course(ending: Ending, experiment: Experiment) -> bool:
     return any(value == last.iteration and _OWN_LENGTH.fullmatch(name) for name, value in settings) and (
         "evaluation_config" not in ending.config  # RLlib's `num_epochs` are passes over one batch
     )
+
+
+def _beats_all(ending: Ending, longest: list[Ending], experiment: Experiment) -> bool:
+    """Return whether a short trial ended ahead of the longest ones, as one that met a stopper's goal does."""
+    name, sign = experiment.metric or "", 1 if experiment.mode == "max" else -1
+    own, *others = (one.last.finite(name) if one.last else None for one in (ending, *longest))
+    known = [sign * value for value in others if value is not None]
+    return bool(experiment.mode and known) and own is not None and sign * own > max(known)
 
 
 def _limits(ending: Ending, experiment: Experiment) -> list[tuple[str, float]]:
