@@ -2,6 +2,7 @@
 
 import click
 
+from rltui.analysis.doctor.rules import trial_count
 from rltui.analysis.ranking.rank import require_trial_metric
 from rltui.cli import output
 from rltui.cli.options import cluster_options, json_option, question_options
@@ -28,6 +29,8 @@ def command(question: Question, cluster_size: dict[str, float], fail_on: str | N
     if as_json:
         output.print_json({"findings": [finding.as_json() for finding in findings]}, warnings)
     else:
-        output.print_lines(findings_lines(findings, len(trials), output.console().width, output.PALETTE))
+        output.print_lines(
+            findings_lines(findings, trial_count(trials), output.console().width, output.PALETTE)
+        )
         output.warn(warnings)
     return int(any(finding.severity in _FAILING_SEVERITIES[fail_on] for finding in findings))

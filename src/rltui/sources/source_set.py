@@ -116,6 +116,8 @@ class SourceSet:
         targets = discovery.targets(path)
         if targets or self._opened or (self._options.follow and not storage_for(path).entries(path)):
             return targets
+        if Discovery().targets(path):  # another of the paths has led to its experiments
+            return []
         if discovery.problems:
             raise ReadError(discovery.problems[0].cause, discovery.problems[0].advice)
         raise no_experiment(path)

@@ -334,7 +334,7 @@ def test_a_gpu_is_said_to_be_hidden_only_if_the_trial_asked_for_none():
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("disk-full", ["The disk is full", "num_to_keep", "rltui checkpoints --beyond"]),
+        ("disk-full", ["The disk is full", "num_to_keep", "rltui checkpoints --beyond 3 /"]),
         ("relative-path", ["working directory", "absolute path", "RAY_CHDIR_TO_TRIAL_DIR=0"]),
         ("died-at-full-ram", ["most likely for lack of memory", "99.7%"]),
         ("env-runners-all-failed", ["No env runner started", "only the effect", "in the console"]),

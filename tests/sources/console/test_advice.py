@@ -114,3 +114,11 @@ def test_the_values_that_a_box_has_cut_are_named(tmp_path):
     )
     write_old(tmp_path / "job.out", box + status("/r/a", ("f_aaaaa_00000", "TERMINATED", 0.1, 1, 1)))
     assert "real value of eps, name." in rltui("best", tmp_path / "job.out", "--config").stderr
+
+
+@pytest.mark.parametrize("runs", [1, 2])
+def test_runs_of_ray_train_that_outnumber_the_trials_are_mentioned(tmp_path, runs):
+    attempts = "".join(ATTEMPT.replace("pid=1", f"pid={number}") for number in range(runs))
+    write_old(tmp_path / "job.out", attempts + "Trial f_ab12c_00000 started without custom configuration.\n")
+    warnings = " ".join(ask("ls", tmp_path / "job.out")["warnings"])
+    assert ("2 runs of Ray Train for 1 Tune trial" in warnings) == (runs == 2)

@@ -63,6 +63,19 @@ def test_a_checkpoint_that_two_trials_use_is_never_spare(tmp_path):
     assert spare(sweep) == spare(sweep, "--trial", ONE) == []
 
 
+def test_a_run_that_trials_share_is_listed_once_under_the_trial_that_reported_it(tmp_path):
+    folder = write_run(tmp_path / "run", saves(None))
+    overwritten = reported(folder, saves(None), change=lambda loss: loss + 1)
+    sweep = sweep_of(tmp_path / "sweep", {ONE: overwritten, TWO: reported(folder, saves(None))})
+    listed = ask("checkpoints", sweep)["checkpoints"]
+    assert [(c["trial"], c["value"]) for c in listed] == [(TWO, loss) for loss in sorted(LOSSES)]
+
+
+def test_best_names_a_reported_checkpoint_whose_run_is_gone(tmp_path):
+    sweep = sweep_of(tmp_path / "sweep", {ONE: reported(tmp_path / "gone", saves(None))})
+    assert f"Its last result names {tmp_path / 'gone' / 'epoch=4'}" in refusal(1, "best", sweep)
+
+
 @pytest.mark.parametrize("hour", [BEFORE, AFTER, None])
 def test_a_retrained_winner_is_not_part_of_its_trial(tmp_path, hour):
     own = write_run(tmp_path / f"train-{ONE}", saves(DURING))

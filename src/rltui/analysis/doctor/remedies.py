@@ -102,6 +102,12 @@ def _output(trial: Trial) -> str:
     return f"`{shlex.join(['rltui', 'logs', trial.experiment.path, '--trial', trial.id])}`"
 
 
+def _list_spare(trial: Trial) -> str:
+    if trial.experiment.producer == "console":
+        return "`rltui checkpoints --beyond 3` with the experiment's folder"
+    return f"`{shlex.join(['rltui', 'checkpoints', '--beyond', '3', trial.experiment.path])}`"
+
+
 def _by_major(ray_1: str, ray_2: str) -> Callable[[Trial], str]:
     return lambda trial: ray_1 if ray_versions.before_ray_2(trial) else ray_2
 
@@ -114,6 +120,7 @@ PHRASES: dict[str, Callable[[Trial], str]] = {
     "keep_directory": _keep_directory,
     "keep_fewer": _by_major("`tune.run(..., keep_checkpoints_num=3)`", "`CheckpointConfig(num_to_keep=3)`"),
     "less_ram": _less_ram,
+    "list_spare": _list_spare,
     "no_runners": lambda trial: ray_versions.runners_setting(trial, 0),
     "old_stack": _old_stack,
     "output": _output,

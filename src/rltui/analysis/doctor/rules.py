@@ -60,12 +60,29 @@ def diagnose(snapshot: Snapshot, context: Context, only: Container[str] | None =
     `only` holds the keys of the trials to report on. Rules still compare them with the other trials.
     """
     alike: dict[tuple[str, str], list[tuple[Symptom, Sequence[Trial]]]] = {}
-    for symptom, trials in _run_rules(snapshot, context, only):
-        chosen = trials if only is None else [trial for trial in trials if trial.key in only]
+    found = list(_run_rules(snapshot, context, only))
+
+    def wanted(trials: Sequence[Trial]) -> list[Trial]:
+        return [trial for trial in trials if only is None or trial.key in only]
+
+    # A log that is opened beside its experiment's folder adds only what the folder does not show.
+    on_disk = {(one.code, t.id) for one, trials in found for t in wanted(trials) if not _is_from_a_log(t)}
+    for symptom, trials in found:
+        chosen = [t for t in wanted(trials) if not (_is_from_a_log(t) and (symptom.code, t.id) in on_disk)]
         if chosen or not trials:
             alike.setdefault((symptom.code, symptom.kind), []).append((symptom, chosen))
     order = list(CODES)
-    return sorted(map(_merge, alike.values()), key=lambda found: (order.index(found.code), -len(found.keys)))
+    return sorted(map(_merge, alike.values()), key=lambda one: (order.index(one.code), -len(one.keys)))
+
+
+def trial_count(trials: Sequence[Trial]) -> int:
+    """Count the trials. One that is both in a folder and in a log counts once."""
+    on_disk = {trial.id for trial in trials if not _is_from_a_log(trial)}
+    return sum(not (_is_from_a_log(trial) and trial.id in on_disk) for trial in trials)
+
+
+def _is_from_a_log(trial: Trial) -> bool:
+    return trial.experiment.producer == "console"
 
 
 def _run_rules(snapshot: Snapshot, context: Context, only: Container[str] | None) -> Symptoms:

@@ -119,6 +119,8 @@ def _why_none(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule) -> str:
         leader = trials[0] if len(trials) == 1 else leading_trial(snapshot, trials, rule)[0]
         if path := leader.logged_checkpoint:
             return f"The log last names {path} for it. To rank its checkpoints, give the run's own folder."
+        if (last := leader.history.last) is not None and (path := last.text("checkpoint_path")):
+            return f"Its last result names {path}, but no run of Ray Train is there or with the experiment."
     if all(trial.path is None for trial in trials) or warnings.source_notes(snapshot):
         return "If the run saved some, give the experiment's own folder."
     # Tune refuses `checkpoint_frequency` for a function.

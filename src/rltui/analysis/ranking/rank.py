@@ -259,8 +259,18 @@ def rank_checkpoints(
     `played` gives the results of rltui's own evaluations by path.
     """
     results = played or {}
-    entries = (scored(t, c, ranking, results.get(c.path)) for t in trials for c in t.checkpoints or ())
-    return _checkpoints_in_order(entries, ranking)
+    entries = [scored(t, c, ranking, results.get(c.path)) for t in trials for c in t.checkpoints or ()]
+    # Trials that share a run of Ray Train all hold its checkpoints. Each goes to a trial that reported it.
+    shared: dict[tuple[str, float | None], RankedCheckpoint] = {}
+    for entry in sorted((e for e in entries if e.checkpoint.train_run), key=_lacks_own_row):
+        shared.setdefault((entry.path, entry.value), entry)
+    return _checkpoints_in_order(
+        [*(e for e in entries if not e.checkpoint.train_run), *shared.values()], ranking
+    )
+
+
+def _lacks_own_row(entry: RankedCheckpoint) -> bool:
+    return entry.checkpoint.evidence != "row"
 
 
 def best_by_play(entries: Iterable[RankedCheckpoint]) -> RankedCheckpoint | None:

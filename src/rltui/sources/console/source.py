@@ -8,7 +8,7 @@ from rltui.model import Experiment, Problem, ReadError, Snapshot, Trial
 from rltui.model.text import plural, size
 from rltui.sources.base import Options, Progress, Source, no_progress, part_of
 from rltui.sources.console.log_file import ConsoleFile
-from rltui.sources.console.state import ConsoleState
+from rltui.sources.console.state import UNNAMED, ConsoleState
 from rltui.sources.console.sweeps import Sweeps, sweep_name
 from rltui.sources.console.trials import experiment_in, is_live, trials_in
 from rltui.storage import name_of
@@ -77,6 +77,7 @@ class ConsoleSource(Source):
                 problems.append(self._unreadable[file])
             problems += unread_rows(file.path, sum(state.unread_rows for state in file.sweeps.states))
         problems += shared_names(self.path, self._shown.states)
+        problems += _other_train_runs(self.path, self._shown.states)
         if not any(state.has_content for state in self._shown.states) and not problems:
             advice = "Pass the experiment's folder, or a log of Tune's output with verbose=1 or more."
             problems.append(Problem(self.path, "It holds no trials in Ray's console output.", advice))
@@ -89,6 +90,16 @@ def _suffixes(sweeps: Sweeps) -> list[str]:
     if len(set(names)) < len(names) or "" in names:
         names = [str(number) for number in range(1, len(names) + 1)]
     return [f"#{name}" for name in names] if len(names) > 1 else [""]
+
+
+def _other_train_runs(path: str, states: Iterable[ConsoleState]) -> list[Problem]:
+    """Warn if the log holds more runs of Ray Train V2 than the Tune trials that are shown in their place."""
+    in_tune = [state for state in states if state.trials.keys() - {UNNAMED}]
+    runs = sum(len(state.reports.trials(None)) for state in in_tune)
+    trials = sum(len(state.trials) for state in in_tune)
+    cause = f"It holds {runs} runs of Ray Train for {plural(trials, 'Tune trial')}."
+    advice = "Only the trials are shown, so for a run outside Tune, open that run's folder."
+    return [Problem(path, cause, advice)] if runs > trials else []
 
 
 def shared_names(path: str, states: Iterable[ConsoleState]) -> list[Problem]:

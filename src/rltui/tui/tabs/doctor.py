@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.app import ComposeResult
 
+from rltui.analysis.doctor.rules import trial_count
 from rltui.analysis.pick.warnings import source_notes
 from rltui.model import Trial, text
 from rltui.query.diagnosis import unseen_failures
@@ -56,7 +57,7 @@ class DoctorTab(Tab):
         return self.session.view.by_key.get(row.keys[0]) if row and len(row.keys) == 1 else None
 
     def update(self) -> None:
-        findings, trials = self.session.findings, len(self.session.snapshot.trials)
+        findings, trials = self.session.findings, trial_count(self.session.snapshot.trials)
         verdict = "Nothing found: these trials look healthy." if trials else "There is no trial to examine."
         self.table.empty = "Examining…" if findings is None else verdict
         self.table.show(self._columns(), [*self._unreadable(), *self._findings(), *self._notes()])

@@ -61,7 +61,7 @@ FILES = (
         "disk-full",
         r"^(?!.*/dev/shm).*(No space left on device|Disk quota exceeded|not enough space on the disk)",
         "The disk is full, or your quota on it is used up.",
-        "Free some space; `rltui checkpoints --beyond 3 PATH` lists checkpoints that can go. Ray keeps "
+        "Free some space; $list_spare lists checkpoints that can go. Ray keeps "
         "every checkpoint unless you set $keep_fewer.",
     ),
     KnownFailure(
