@@ -161,7 +161,7 @@ async def test_the_export_menu_links_copies_and_prints(tmp_path, monkeypatch):
 async def test_the_exported_config_is_the_one_in_force_at_that_checkpoint():
     async with opened(real("pbt"), trial="00000") as tui:
         await tui.press("2", "G", "enter", "C")
-        await tui.sees("Config, copied")
+        await tui.sees("Config of 94c89_00000, copied")
         assert tui.main.session.trial.params["lr"] == pytest.approx(0.72)
         assert json.loads(tui.app.clipboard)["lr"] == 0.01
 
