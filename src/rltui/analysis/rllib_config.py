@@ -9,6 +9,7 @@ from rltui.model import Config, Row, lookup, metrics
 RUNNERS = ("num_env_runners", "num_rollout_workers", "num_workers")
 EVALUATION_RUNNERS = ("evaluation_num_env_runners", "evaluation_num_workers")
 LEARNERS = ("num_learners", "num_learner_workers")
+ENVS_PER_RUNNER = ("num_envs_per_env_runner", "num_envs_per_worker")
 _SMOOTHING = "metrics_num_episodes_for_smoothing"
 TUNE_PRODUCERS = frozenset({"ray", "console"})
 """The producers whose trials Ray Tune ran, whether they are read from its folder or from its console log."""

@@ -90,12 +90,13 @@ class OutputStream:
                 self._note(f"{text.listing(names, 1)}: {note}")
 
     def _read(self, file: LogFile, trial: str, now: float) -> Iterator[list[str]]:
-        followed = self._files.get(file.key)
-        if followed is None and self._last is not None:
-            followed = self._files[file.key] = _Followed(f"{trial}: {file.name}")
+        is_new = file.key not in self._files
+        if is_new:
+            self._files[file.key] = _Followed(f"{trial}: {file.name}")
+        followed = self._files[file.key]
+        if is_new and self._last is not None:
             batches = iter([followed.last_lines(file.path, self._last)])
         else:
-            followed = followed or self._files.setdefault(file.key, _Followed(f"{trial}: {file.name}"))
             batches = followed.new_lines(file.path, now)
         for lines in filter(None, batches):
             if followed is not self._current:

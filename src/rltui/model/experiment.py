@@ -1,6 +1,6 @@
 """Experiments, their trials and their checkpoints, as immutable values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -109,7 +109,11 @@ class Experiment:
 
     @property
     def population_based(self) -> bool:
-        return self.scheduler is not None and self.scheduler.startswith(("Population", "PB2"))
+        return is_population_based(self.scheduler)
+
+
+def is_population_based(scheduler: str | None) -> bool:
+    return scheduler is not None and scheduler.startswith(("Population", "PB2"))
 
 
 @dataclass(frozen=True)
@@ -209,6 +213,16 @@ class Trial:
         return self.stopped_before is not None
 
     @property
+    def may_be_resumed(self) -> bool:
+        """Whether it may train on, now or after a restore."""
+        return self.status is not Status.TERMINATED and not self.replaced_by
+
+    @property
+    def is_train_run(self) -> bool:
+        """Whether it is a run of Ray Train v2 that was opened on its own, and not a Tune trial."""
+        return self.path in self.train_runs
+
+    @property
     def stop_text(self) -> str:
         """Where it was stopped, out of a whole trial's length, as in `3/27`."""
         return f"{self.latest(self.experiment.clock) or 0:.0f}/{self.stopped_before}"
@@ -268,6 +282,16 @@ class Snapshot:
     @property
     def live(self) -> bool:
         return any(experiment.live for experiment in self.experiments)
+
+    def trials_of(self, experiment: Experiment) -> Sequence[Trial]:
+        return self._by_experiment.get(experiment.path, ())
+
+    @cached_property
+    def _by_experiment(self) -> dict[str, list[Trial]]:
+        found: dict[str, list[Trial]] = {}
+        for trial in self.trials:
+            found.setdefault(trial.experiment.path, []).append(trial)
+        return found
 
     @cached_property
     def all_problems(self) -> list[Problem]:

@@ -42,7 +42,7 @@ def best_config(reader: Reader) -> Winner:
 
 
 def _why_no_config(trial: Trial) -> str:
-    if trial.path in trial.train_runs:
+    if trial.is_train_run:
         return "Ray Train does not save it. If Tune started this run, give the Tune experiment's folder."
     return "If Tune ran it, give the experiment's own folder, with the trial's params.json."
 

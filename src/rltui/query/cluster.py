@@ -23,14 +23,11 @@ _FIRST_STATUS_SECONDS = 5  # By then Tune has asked for its first trials' resour
 
 def clusters_of(snapshot: Snapshot, cluster_size: Mapping[str, float]) -> dict[str, Cluster]:
     """Return each experiment's cluster by `Experiment.path`. `cluster_size` is what the user gave."""
-    by_experiment: dict[str, list[Trial]] = {}
-    for trial in snapshot.trials:
-        by_experiment.setdefault(trial.experiment.path, []).append(trial)
     logs = _logged_clusters(snapshot)
     old_sessions = cache(lambda: list(filter(stages_elsewhere, session_folders())))
     clusters: dict[str, Cluster] = {}
     for experiment in snapshot.experiments:
-        cluster, trials = {}, by_experiment.get(experiment.path, [])
+        cluster, trials = {}, snapshot.trials_of(experiment)
         logged = experiment.cluster or logs.get(experiment.path, {})
         origin = _local_origin(experiment, trials)
         if origin and not logged:
@@ -88,8 +85,13 @@ def _logged_clusters(snapshot: Snapshot) -> dict[str, Mapping[str, float]]:
     return {trial.experiment.path: by_id[trial.id] for trial in snapshot.trials if trial.id in by_id}
 
 
+def hosts_of(trials: Sequence[Trial]) -> set[str | None]:
+    """Return the host names in the trials' last results."""
+    return {row.text("hostname") for trial in trials if (row := trial.history.last) is not None}
+
+
 def _local_origin(experiment: Experiment, trials: Sequence[Trial]) -> Origin | None:
-    if hosts := {row.text("hostname") for trial in trials if (row := trial.history.last) is not None}:
+    if hosts := hosts_of(trials):
         return "this machine" if hosts == {socket.gethostname()} else None
     # Only results name a host, and an experiment whose trials are all waiting has none yet.
     on_this_disk = not is_url(experiment.path) and os.path.isdir(experiment.path)

@@ -13,7 +13,7 @@ from rltui.analysis.ranking.rank import Criterion
 from rltui.model import Checkpoint, Error, Experiment, Snapshot, Trial
 from rltui.model.text import listing
 from rltui.query.best import stored_results_of
-from rltui.query.cluster import clusters_of
+from rltui.query.cluster import clusters_of, hosts_of
 from rltui.query.memory import observations_of
 from rltui.storage import is_url, size_on_disk
 from rltui.userdata.debug_log import log_path, report_fault
@@ -37,7 +37,7 @@ def findings_for(
 
 def unseen_failures(trials: Sequence[Trial]) -> list[str]:
     """Warn if some of these trials may have failed without a trace in their files."""
-    if not (runs := [trial.id for trial in trials if trial.path in trial.train_runs]):
+    if not (runs := [trial.id for trial in trials if trial.is_train_run]):
         return []
     return [
         f"Ray Train records no status, so a crash of {listing(runs, 4)} would not show here. "
@@ -49,8 +49,7 @@ def _free_bytes(experiment: Experiment, trials: Sequence[Trial]) -> int | None:
     """Return the free space where a run on this machine is writing. A copy's disk says nothing about it."""
     if not experiment.live or is_url(experiment.path):
         return None
-    hosts = {row.text("hostname") for trial in trials if (row := trial.history.last) is not None}
-    if experiment.driver is None and socket.gethostname() not in hosts:
+    if experiment.driver is None and socket.gethostname() not in hosts_of(trials):
         return None
     try:
         return shutil.disk_usage(experiment.path).free

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from rltui.analysis.doctor.resources import requested
+from rltui.analysis.doctor.resources import how_many_fit, requested
 from rltui.analysis.memory.plan import Observation, Plan, needs_of, replay_of
 from rltui.formats.pickles import SIZE_LIMIT, Inert, field, load_inert
 from rltui.model import ReadError, Snapshot, Trial, lookup
@@ -37,7 +37,7 @@ def plan_memory(
     known = [supply for supply in supplies if supply is not None]
     limits = {name: amount for name, amount in (cluster_size or {}).items() if name != "memory"}
     requests = (request for need in needs for request in requested(need.trial).items())
-    room = [int(round(limits[name] / asked, 6)) for name, asked in requests if name in limits]
+    room = [how_many_fit(asked, limits[name]) for name, asked in requests if name in limits]
     available = min(known, key=lambda supply: supply.amount) if 0 < len(known) == len(supplies) else None
     return Plan(tuple(needs), available, min(room, default=None))
 

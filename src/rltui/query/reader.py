@@ -77,7 +77,7 @@ class Reader:
             # Loading makes the sources assemble every trial again, so it is skipped if all is read.
             if unread or not detail:
                 self.read(Detail.HISTORY)
-        elif any(trial.path in trial.train_runs for trial in self.snapshot.trials):
+        elif any(trial.is_train_run for trial in self.snapshot.trials):
             # An earlier row may show that a Ray Train run is part of one of these trials.
             self.read(Detail.HISTORY, [trial for trial in self.snapshot.trials if not trial.checkpoint_count])
 

@@ -1,6 +1,7 @@
 """Finds the original exception in a failure's text, under Ray's wrapper exceptions."""
 
 import re
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -80,7 +81,13 @@ def exception_line(trial: Trial) -> str | None:
 
 
 def exception_in(error: str) -> str:
-    return str(root_cause(last_failure(error)))
+    return str(parse_failure(error)[1])
+
+
+@lru_cache(maxsize=256)
+def parse_failure(error: str) -> tuple[str, Cause]:
+    """Return the text of the last failure, and the exception at its root."""
+    return (failure := last_failure(error)), root_cause(failure)
 
 
 def last_failure(error: str) -> str:

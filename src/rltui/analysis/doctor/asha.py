@@ -99,7 +99,6 @@ def asha_call(trial: Trial, metric: str, mode: str | None, asha: Asha) -> str:
     numbers = ", ".join(f"{name}={value}" for name, value in asha._asdict().items())
     goal = f'metric={json.dumps(metric, ensure_ascii=False)}, mode="{mode}"'
     arguments = f"{goal}, scheduler=tune.schedulers.ASHAScheduler({numbers})"
-    by_tune_run = trial.experiment.producer == "ray" and not trial.experiment.has_tuner
-    if by_tune_run or ray_versions.before_ray_2(trial):
+    if ray_versions.uses_tune_run(trial):
         return f"`tune.run(..., {arguments})`"
     return f"`tune.TuneConfig({arguments})`"

@@ -12,6 +12,7 @@ from rltui.analysis.activity.progress import progress
 from rltui.analysis.activity.tracebacks import last_failure
 from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.finding import Context, Disk, Symptom, Symptoms
+from rltui.analysis.doctor.known_failures.machine import NO_SPACE
 from rltui.analysis.doctor.sweep import Sweep
 from rltui.analysis.pick.candidates import Rule, find_candidates
 from rltui.analysis.pick.spare import spare_checkpoints
@@ -23,7 +24,7 @@ KEEP = 3
 HORIZON = 86_400
 """A run whose end is unknown is warned about if it fills the disk within this many seconds."""
 
-_NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded|not enough space on the disk")
+_NO_SPACE = re.compile(NO_SPACE)
 _SHARED_MEMORY = re.compile(r"/dev/shm|</torch_|shared memory")  # It fails with the same words.
 
 
@@ -38,8 +39,8 @@ def disk_space(sweep: Sweep, context: Context) -> Symptoms:
     disk = context.disk
     if disk is None or not any(trial.checkpoints for trial in sweep.all_trials):
         return
-    failed = [t for t in sweep.all_trials if t.status is not Status.TERMINATED and not t.replaced_by]
-    failed = [trial for trial in failed if _is_out_of_space(last_failure(trial.error or ""))]
+    unfinished = (trial for trial in sweep.all_trials if trial.may_be_resumed)
+    failed = [trial for trial in unfinished if _is_out_of_space(last_failure(trial.error or ""))]
     if failed or _is_out_of_space(sweep.experiment.driver_error or ""):
         who = text.plural(len(failed), "trial") if failed else "the script"
         yield _symptom(sweep, disk, f"The disk is full, or was when {who} failed to write.", {}), failed

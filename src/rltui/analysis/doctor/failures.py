@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
-from rltui.analysis.activity.tracebacks import Cause, last_failure, root_cause
+from rltui.analysis.activity.tracebacks import Cause, parse_failure
 from rltui.analysis.doctor import scheduling
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.known_failures import FAILURES, JOB_ENDINGS
@@ -64,7 +63,7 @@ def failed(trial: Trial) -> Symptom | None:
 
 
 def _failure_of(trial: Trial) -> Symptom | None:
-    failure, root = _parsed(trial.error or "")
+    failure, root = parse_failure(trial.error or "")
     if scheduling.resource_error(failure):
         return None
     explanation, evidence = explain(trial, root, failure), _evidence(root, failure)
@@ -105,7 +104,7 @@ def script_failed(experiment: Experiment, trials: Sequence[Trial], _: Context) -
     some = max(trials, key=lambda trial: len(trial.history), default=Trial("", experiment))
     script = replace(some, error=experiment.driver_error, resources=())
     symptoms = [_job_ended(script, experiment.job_ending)] if experiment.job_ending else []
-    failure, root = _parsed(experiment.driver_error or "")
+    failure, root = parse_failure(experiment.driver_error or "")
     if failure and not _is_reported_elsewhere(root, experiment, trials):
         explanation = explain(script, root, failure)
         advice = "" if explanation else f"{_origin(root)} The whole traceback is in the log.".strip()
@@ -132,12 +131,7 @@ def _is_reported_elsewhere(root: Cause, experiment: Experiment, trials: Sequence
     errors = {trial.error for trial in trials if trial.error}
     if scheduling.resource_error(root.detail):
         return any(map(scheduling.resource_error, errors))
-    return any(_parsed(error)[1].kind == root.kind for error in errors)
-
-
-@lru_cache(maxsize=256)
-def _parsed(error: str) -> tuple[str, Cause]:
-    return (failure := last_failure(error)), root_cause(failure)
+    return any(parse_failure(error)[1].kind == root.kind for error in errors)
 
 
 def _symptom(

@@ -80,6 +80,11 @@ def before_ray_2(trial: Trial) -> bool:
     return is_before(trial, (2, 0))
 
 
+def uses_tune_run(trial: Trial) -> bool:
+    """Return whether `tune.run` is known to have started the trial, and not a Tuner."""
+    return before_ray_2(trial) or (trial.experiment.producer == "ray" and not trial.experiment.has_tuner)
+
+
 def has_env_runners(trial: Trial) -> bool:
     return (ray_version(trial) or (2, 22)) >= (2, 22)
 

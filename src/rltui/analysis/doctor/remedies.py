@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable
 from difflib import get_close_matches
 
-from rltui.analysis.activity.tracebacks import last_failure, root_cause
+from rltui.analysis.activity.tracebacks import parse_failure
 from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.learning import divergence_advice
 from rltui.analysis.doctor.ray_versions import is_before, is_rllib, ray_version
@@ -31,7 +31,7 @@ def _less_ram(trial: Trial) -> str:
 
 def _reported(trial: Trial) -> str:
     """Return a sentence with the names in the result that are most like the one that Tune missed."""
-    detail = root_cause(last_failure(trial.error or "")).detail
+    detail = parse_failure(trial.error or "")[1].detail
     found = re.search(r"(?:metric\(s\) `|criteria )([^`\s]+).*?(?:Result: \{|Keys are \[)(.*)", detail, re.S)
     if not found:
         return ""
@@ -68,9 +68,7 @@ def _ask_for_gpu(trial: Trial) -> str:
         return ray_versions.gpus_setting(trial, 1)
     if trial.experiment.producer == "ray-train" or "train_loop_config" in trial.config:
         return "`ScalingConfig(use_gpu=True)`"
-    if (trial.experiment.producer == "ray" and not trial.experiment.has_tuner) or ray_versions.before_ray_2(
-        trial
-    ):
+    if ray_versions.uses_tune_run(trial):
         return '`tune.run(..., resources_per_trial={"cpu": 1, "gpu": 1})`'
     return '`tune.with_resources(trainable, {"cpu": 1, "gpu": 1})`'
 
@@ -88,11 +86,8 @@ def _old_stack(trial: Trial) -> str:
 
 
 def _retry(trial: Trial) -> str:
-    in_tune_run = "`tune.run(..., max_failures=3)`"
-    if ray_versions.before_ray_2(trial) or (
-        trial.experiment.producer == "ray" and not trial.experiment.has_tuner
-    ):
-        return in_tune_run
+    if ray_versions.uses_tune_run(trial):
+        return "`tune.run(..., max_failures=3)`"
     return "`RunConfig(failure_config=FailureConfig(max_failures=3))`"
 
 

@@ -33,6 +33,11 @@ class ProcessGroup(NamedTuple):
         return f"{self.processes} × {self.each}" if self.processes else str(self.each)
 
 
+def how_many_fit(asked: float, amount: float) -> int:
+    """Return how many such requests the amount covers. It rounds first, since 0.3 / 0.1 is just under 3."""
+    return math.floor(round(amount / asked, 6))
+
+
 def amount_text(resource: str, value: float) -> str:
     if resource in ("CPU", "GPU"):
         return f"{value:g} {resource}{'' if value == 1 else 's'}"

@@ -86,11 +86,8 @@ def _is_from_a_log(trial: Trial) -> bool:
 
 
 def _run_rules(snapshot: Snapshot, context: Context, only: Container[str] | None) -> Symptoms:
-    by_experiment: dict[str, list[Trial]] = {}
-    for trial in snapshot.trials:
-        by_experiment.setdefault(trial.experiment.path, []).append(trial)
     for experiment in snapshot.experiments:
-        trials = by_experiment.get(experiment.path, [])
+        trials = snapshot.trials_of(experiment)
         sweep = Sweep(experiment, trials, context.criterion, only)
         for trial in trials:
             for symptom in _symptoms_of(trial, sweep.ranking, context):

@@ -9,7 +9,14 @@ from rltui.analysis.activity.stalls import start_time
 from rltui.analysis.cluster import FLAGS, Cluster, Supply
 from rltui.analysis.doctor import ray_versions
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
-from rltui.analysis.doctor.resources import ProcessGroup, amount_text, breakdown, process_groups, requested
+from rltui.analysis.doctor.resources import (
+    ProcessGroup,
+    amount_text,
+    breakdown,
+    how_many_fit,
+    process_groups,
+    requested,
+)
 from rltui.model import Experiment, Status, Trial, cached_per_trial, text
 
 STARTUP_SECONDS = 30.0
@@ -211,7 +218,9 @@ def _pending(
     if asked:
         parts = breakdown(group[0], "CPU", asked["CPU"]) if "CPU" in asked else ""
         message += f" Each asks for {_request_text(request)}{f' ({parts})' if ' + ' in parts else ''}."
-    fitting = {name: _times(value, cluster[name].amount) for name, value in asked.items() if name in cluster}
+    fitting = {
+        name: how_many_fit(value, cluster[name].amount) for name, value in asked.items() if name in cluster
+    }
     # More trials running than this machine has room for show that Ray was started with more.
     fitting = {
         name: count for name, count in fitting.items() if count >= running or not cluster[name].is_guess
@@ -221,10 +230,6 @@ def _pending(
         message += _size_and_use(name, cluster[name], fitting[name], live=group[0].experiment.live)
     advice = _why_waiting(group[0].experiment, asked, cluster, running)
     return Symptom("pending", message, advice, _evidence(request, cluster, wait), message)
-
-
-def _times(asked: float, amount: float) -> int:
-    return math.floor(round(amount / asked, 6))
 
 
 def _size_and_use(resource: str, supply: Supply, fitting: int, *, live: bool) -> str:
@@ -242,7 +247,7 @@ def _size_and_use(resource: str, supply: Supply, fitting: int, *, live: bool) ->
 
 def _why_waiting(experiment: Experiment, asked: Mapping[str, float], cluster: Cluster, running: int) -> str:
     supplies = [(value, cluster[name]) for name, value in asked.items() if name in cluster]
-    has_room = all(s.used is not None and _times(value, s.amount - s.used) for value, s in supplies)
+    has_room = all(s.used is not None and how_many_fit(value, s.amount - s.used) for value, s in supplies)
     if experiment.live and supplies and all(supply.waiting == 0 for _, supply in supplies):
         return (
             "No request is waiting in Ray, so they are starting up, or a limit such as "

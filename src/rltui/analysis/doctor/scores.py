@@ -10,7 +10,14 @@ from rltui.analysis.doctor.series import finite_series, first_reported, iteratio
 from rltui.analysis.doctor.sweep import Sweep, has_finished
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.ranking.rank import Ranking
-from rltui.analysis.rllib_config import RUNNERS, TUNE_PRODUCERS, count_of, episode_window, is_offline
+from rltui.analysis.rllib_config import (
+    ENVS_PER_RUNNER,
+    RUNNERS,
+    TUNE_PRODUCERS,
+    count_of,
+    episode_window,
+    is_offline,
+)
 from rltui.analysis.zero_sum import RETURNS, ZeroSum, zero_sum
 from rltui.model import Experiment, Series, Trial, metrics, text
 
@@ -23,7 +30,6 @@ STEPS_WITHOUT_EPISODE = 2000
 """Steps of one env. MuJoCo's episodes, which are among the longer ones, have 1,000."""
 
 _EPISODE_COUNTS = ("env_runners/num_episodes_lifetime", "episodes_total", "episodes_this_iter")
-_ENVS_PER_RUNNER = ("num_envs_per_env_runner", "num_envs_per_worker")
 
 
 def course_of_return(trial: Trial, ranking: Ranking) -> Symptom | None:
@@ -96,7 +102,7 @@ def no_episodes(trial: Trial) -> Symptom | None:
         return None
     if any(finite_series(trial, name).values for name in metrics.RETURN if history.has(name)):
         return None
-    envs = max(count_of(trial.config, RUNNERS), 1) * max(count_of(trial.config, _ENVS_PER_RUNNER), 1)
+    envs = max(count_of(trial.config, RUNNERS), 1) * max(count_of(trial.config, ENVS_PER_RUNNER), 1)
     if not has_finished(trial) and (iterations < 10 or steps / envs < STEPS_WITHOUT_EPISODE):
         return None  # the first episodes may be about to end
     each = f" ({steps // envs:,} in each of {envs} envs)" if envs > 1 else ""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rltui.analysis.activity.stalls import stalls
-from rltui.analysis.activity.tracebacks import last_failure, root_cause
+from rltui.analysis.activity.tracebacks import parse_failure
 from rltui.analysis.doctor.finding import Context, Symptom, Symptoms
 from rltui.analysis.doctor.resuming import has_checkpoint, resume_call
 from rltui.analysis.rllib_config import TUNE_PRODUCERS
@@ -33,7 +33,7 @@ def _reason(experiment: Experiment) -> str:
         return ", because its job was ended"
     if experiment.signalled:
         return ", at a Ctrl+C or another signal to stop"
-    root = root_cause(last_failure(experiment.driver_error or ""))
+    _, root = parse_failure(experiment.driver_error or "")
     if not experiment.driver_error or "Trials did not complete" in root.message:
         return "; Ray does not record why"
     return ", at a Ctrl+C" if root.exception == "KeyboardInterrupt" else ", because the script failed"

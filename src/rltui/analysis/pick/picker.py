@@ -1,7 +1,6 @@
 """Picks the checkpoint to ship. The commands, the Python API and the TUI all call `pick_checkpoint`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from rltui.analysis.pick import warnings
@@ -9,6 +8,7 @@ from rltui.analysis.pick.candidates import Candidates, Rule, find_candidates, le
 from rltui.analysis.ranking.metric import suggestion
 from rltui.analysis.ranking.objectives import one_of_several
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking, mode_note, undecided
+from rltui.analysis.rllib_config import ENVS_PER_RUNNER
 from rltui.model import Error, NothingQualifies, Snapshot, Trial
 from rltui.model.text import number, plural
 from rltui.userdata.played import StoredResults
@@ -84,15 +84,14 @@ def _best_scored(snapshot: Snapshot, candidates: Candidates, rule: Rule) -> Rank
     has_no = f"The best trial, {trials[0].id}, has no" if rule.trial_first else "There is no"
     unreadable = " ".join(warnings.unreadable(snapshot, trials)[:2])
     if not ranked:
-        cause, why = f"{has_no} complete checkpoint.", unreadable or _why_none(snapshot, trials, rule)
+        cause = f"{has_no} complete checkpoint."
         try:
             leader, (leads, *_) = leading_trial(snapshot, trials, rule)
         except Error:
-            raise NothingQualifies(cause, why) from None
-        cause, advice = (
-            cause if rule.trial_first else f"{cause} {leads}",
-            " ".join(one_of_several(ranking)) or why,
-        )
+            only = trials[0] if len(trials) == 1 else None
+            raise NothingQualifies(cause, unreadable or _why_none(snapshot, trials, only)) from None
+        cause = cause if rule.trial_first else f"{cause} {leads}"
+        advice = " ".join(one_of_several(ranking)) or unreadable or _why_none(snapshot, trials, leader)
         if not leader.config:
             raise NothingQualifies(cause, advice)
         raise NoneSaved(cause, f"`rltui best --config` prints its config. {advice}")
@@ -110,13 +109,12 @@ def _best_scored(snapshot: Snapshot, candidates: Candidates, rule: Rule) -> Rank
     raise NoneScored(f"{has_no} scored checkpoint: {cause}.", advice)
 
 
-def _why_none(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule) -> str:
+def _why_none(snapshot: Snapshot, trials: Sequence[Trial], leader: Trial | None) -> str:
     if lost := sum(len(trial.lost_checkpoints) for trial in trials):
         return f"{plural(lost, 'checkpoint')} that Ray recorded cannot be found here."
     if not any(len(trial.history) for trial in trials):
         return "No trial has reported a result; `rltui doctor` may say why."
-    with suppress(Error):
-        leader = trials[0] if len(trials) == 1 else leading_trial(snapshot, trials, rule)[0]
+    if leader is not None:
         if path := leader.logged_checkpoint:
             return f"The log last names {path} for it. To rank its checkpoints, give the run's own folder."
         if (last := leader.history.last) is not None and (path := last.text("checkpoint_path")):
@@ -124,7 +122,7 @@ def _why_none(snapshot: Snapshot, trials: Sequence[Trial], rule: Rule) -> str:
     if all(trial.path is None for trial in trials) or warnings.source_notes(snapshot):
         return "If the run saved some, give the experiment's own folder."
     # Tune refuses `checkpoint_frequency` for a function.
-    if any("num_envs_per_worker" in t.config or "num_envs_per_env_runner" in t.config for t in trials):
+    if any(name in trial.config for trial in trials for name in ENVS_PER_RUNNER):
         return "To save checkpoints, set CheckpointConfig(checkpoint_frequency=...)."
     return "To save checkpoints, pass one to `report`, or write `save_checkpoint` in a Trainable class."
 

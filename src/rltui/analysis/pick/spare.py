@@ -20,7 +20,7 @@ def spare_checkpoints(
     One that is unscored, or scored by a guess, may be the best, so it is never returned.
     """
     winners = _race_winners(ranked, stored)
-    may_continue = {t.experiment.path for t in snapshot.trials if t.experiment.live or _may_be_resumed(t)}
+    may_continue = {t.experiment.path for t in snapshot.trials if t.experiment.live or t.may_be_resumed}
     linked = _linked_checkpoints(snapshot)
     may_resume = {run for t in snapshot.trials if t.status is not Status.TERMINATED for run in t.train_runs}
     saved = [(trial, checkpoint) for trial in snapshot.trials for checkpoint in trial.checkpoints or ()]
@@ -43,7 +43,7 @@ def spare_checkpoints(
             held_back["a symlink in the experiment points to"] += 1
         elif trial.experiment.population_based and trial.experiment.path in may_continue:
             held_back["PBT may restore another trial from"] += 1
-        elif trial.experiment.num_to_keep and _may_be_resumed(trial):
+        elif trial.experiment.num_to_keep and trial.may_be_resumed:
             # Deleting one of these makes Ray's counter slip, now or after a restore.
             # It then overwrites a kept checkpoint.
             held_back["Ray is tracking for num_to_keep"] += 1
@@ -70,10 +70,6 @@ def lists_the_pick(snapshot: Snapshot, listed: Sequence[RankedCheckpoint]) -> li
     if best.value is None or all(entry.path != best.path for entry in listed):
         return []
     return [f"The list holds the best checkpoint by {ranking.metric.label}, which is {best.path}."]
-
-
-def _may_be_resumed(trial: Trial) -> bool:
-    return trial.status is not Status.TERMINATED and not trial.replaced_by
 
 
 def _linked_checkpoints(snapshot: Snapshot) -> set[str]:

@@ -96,10 +96,13 @@ def about_checkpoint_table(trials: Sequence[Trial], ranking: Ranking) -> list[st
 def missing_rows(trials: Sequence[Trial]) -> list[str]:
     """Warn of checkpoints that are newer than the rows. Ray copies those at once, and rows every 10 s."""
     counts = {t: _newer_than_rows(t) for t in trials if t.experiment.producer in TUNE_PRODUCERS}
-    by_hand = [t for t, count in counts.items() if count and t.status is Status.UNKNOWN and not t.config]
-    by_hand = [trial for trial in by_hand if not len(trial.history)]
-    counts = {trial: count for trial, count in counts.items() if count and trial not in by_hand}
-    return [*_outside_trials(by_hand), *_ahead_of_rows(list(counts), sum(counts.values()))]
+    outside = [trial for trial, count in counts.items() if count and _has_only_checkpoints(trial)]
+    behind = [trial for trial, count in counts.items() if count and not _has_only_checkpoints(trial)]
+    return [*_outside_trials(outside), *_ahead_of_rows(behind, sum(counts[trial] for trial in behind))]
+
+
+def _has_only_checkpoints(trial: Trial) -> bool:
+    return trial.status is Status.UNKNOWN and not trial.config and not len(trial.history)
 
 
 def _outside_trials(holders: Sequence[Trial]) -> list[str]:

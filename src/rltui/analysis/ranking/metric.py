@@ -19,18 +19,9 @@ _HIGHER_IS_BETTER |= {"precision", "recall", "bleu", "iou", "success", "win", "t
 _SPREADS = {"std", "var", "variance", "sd", "count", "time", "timer"}
 _HELD_OUT = {"val", "valid", "validation", "eval", "test"}
 _COUNTERS = {
-    "epoch",
-    "epochs",
-    "step",
-    "steps",
-    "global",
-    "iter",
-    "iteration",
-    "iterations",
-    "round",
-    "batch",
+    *("epoch", "epochs", "step", "steps", "global", "iter", "iteration", "iterations", "round", "batch"),
+    *("timesteps", "episodes", "total"),
 }
-_COUNTERS |= {"timesteps", "episodes", "total"}
 
 
 class UnknownMetric(UsageError):

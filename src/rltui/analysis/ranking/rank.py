@@ -292,8 +292,3 @@ def _checkpoints_in_order(entries: Iterable[RankedCheckpoint], ranking: Ranking)
         return -ranking.goodness(score), behind, -episodes, ranking.tie_break(checkpoint.row), *tie_break
 
     return sorted(entries, key=key)
-
-
-def newest_checkpoint(trial: Trial) -> Checkpoint | None:
-    """Return the last one saved, which after a restart need not have the highest iteration."""
-    return trial.checkpoints[-1] if trial.checkpoints else None

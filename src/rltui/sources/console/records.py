@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from rltui.model import Status
+from rltui.model.experiment import is_population_based
 from rltui.model.metrics import ITERATION, TIMESTAMP
 from rltui.sources.console import tables
 from rltui.sources.console.lines import add_line
@@ -20,7 +21,7 @@ _STATUSES = {status.value: status for status in Status}
 
 def add_record(state: ConsoleState, record: Record) -> list[TrialLog]:
     """Apply a record, and return the trials that gained a row."""
-    state.roster.configs_change = (state.facts.scheduler or "").startswith(("Population", "PB2"))
+    state.roster.configs_change = is_population_based(state.facts.scheduler)
     if isinstance(record, Line):
         add_line(state, record)
         return []

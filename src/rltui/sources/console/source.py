@@ -8,7 +8,7 @@ from rltui.model import Experiment, Problem, ReadError, Snapshot, Trial
 from rltui.model.text import plural, size
 from rltui.sources.base import Options, Progress, Source, no_progress, part_of
 from rltui.sources.console.log_file import ConsoleFile
-from rltui.sources.console.state import UNNAMED, ConsoleState
+from rltui.sources.console.state import ConsoleState
 from rltui.sources.console.sweeps import Sweeps, sweep_name
 from rltui.sources.console.trials import experiment_in, is_live, trials_in
 from rltui.storage import name_of
@@ -94,7 +94,7 @@ def _suffixes(sweeps: Sweeps) -> list[str]:
 
 def _other_train_runs(path: str, states: Iterable[ConsoleState]) -> list[Problem]:
     """Warn if the log holds more runs of Ray Train V2 than the Tune trials that are shown in their place."""
-    in_tune = [state for state in states if state.trials.keys() - {UNNAMED}]
+    in_tune = [state for state in states if state.has_named_trials]
     runs = sum(len(state.reports.trials(None)) for state in in_tune)
     trials = sum(len(state.trials) for state in in_tune)
     cause = f"It holds {runs} runs of Ray Train for {plural(trials, 'Tune trial')}."

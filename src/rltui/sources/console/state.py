@@ -41,9 +41,13 @@ class ConsoleState:
         return self.roster.trials
 
     @property
+    def has_named_trials(self) -> bool:
+        return any(name != UNNAMED for name in self.trials)
+
+    @property
     def shown_trials(self) -> dict[str, TrialLog]:
         """Tune's trials, or else the runs of Ray Train V2, which inside Tune would repeat the trials."""
-        if self.trials.keys() - {UNNAMED}:
+        if self.has_named_trials:
             return self.trials
         if self.best_line:
             return {self.best_line.id: self.best_line.as_trial()}
@@ -151,7 +155,7 @@ class ConsoleState:
         if not fatal and any(trial.status is Status.RUNNING for trial in self.trials.values()):
             return  # waiting behind running trials is normal
         waiting = [name for name, trial in self.trials.items() if trial.status is Status.PENDING]
-        if not waiting and not fatal and self.trials.keys() - {UNNAMED}:
+        if not waiting and not fatal and self.has_named_trials:
             return
         bundles = requested_bundles(text)
         for name in waiting or [UNNAMED]:

@@ -275,5 +275,9 @@ def _tab_class(name: str) -> type[Tab]:
         return CheckpointsTab
     from rltui.tui.tabs import compare, doctor, logs, metrics
 
-    classes = metrics.MetricsTab, compare.CompareTab, doctor.DoctorTab, logs.LogsTab
-    return dict(zip(("metrics", "compare", "doctor", "logs"), classes, strict=True))[name]
+    return {
+        "metrics": metrics.MetricsTab,
+        "compare": compare.CompareTab,
+        "doctor": doctor.DoctorTab,
+        "logs": logs.LogsTab,
+    }[name]

@@ -6,6 +6,7 @@ from rltui.analysis.doctor.known_failures.entry import IN_TRIAL, KnownFailure
 from rltui.analysis.memory.trend import RAM
 from rltui.model import Trial
 
+NO_SPACE = r"No space left on device|Disk quota exceeded|not enough space on the disk"
 _DIED = r"(actor|worker) died unexpectedly|its worker process has died"
 
 
@@ -59,7 +60,7 @@ MEMORY = (
 FILES = (
     KnownFailure(
         "disk-full",
-        r"^(?!.*/dev/shm).*(No space left on device|Disk quota exceeded|not enough space on the disk)",
+        rf"^(?!.*/dev/shm).*({NO_SPACE})",
         "The disk is full, or your quota on it is used up.",
         "Free some space; $list_spare lists checkpoints that can go. Ray keeps "
         "every checkpoint unless you set $keep_fewer.",

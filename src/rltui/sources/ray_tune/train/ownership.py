@@ -13,6 +13,7 @@ from typing import NamedTuple
 from rltui.model import History, Row
 from rltui.model.metrics import BOOKKEEPING, TIME_TOTAL
 from rltui.sources.ray_tune import layout
+from rltui.sources.ray_tune.session.sightings import DATE_FORMAT
 from rltui.sources.ray_tune.train.location import is_named_after
 from rltui.storage import name_of
 
@@ -90,5 +91,5 @@ def _dates(texts: Iterable[str]) -> list[datetime]:
     dates = []
     for found in filter(None, map(_DATE.search, texts)):
         with suppress(ValueError):
-            dates.append(datetime.strptime(found[0], "%Y-%m-%d_%H-%M-%S"))
+            dates.append(datetime.strptime(found[0], DATE_FORMAT))
     return dates
