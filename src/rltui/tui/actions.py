@@ -36,14 +36,16 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
     ),
     "Tables": (
         Action("metric", "m", "m", "Rank by another metric, mode or scope", "rank"),
-        Action(
-            "filter", "slash", "/", "Filter the trials by an expression, or search metrics or logs", "filter"
-        ),
+        Action("filter", "slash", "/", "Filter the trials by words or an expression, or search", "filter"),
         Action("sort", "s", "s", "Sort by a column", "sort"),
         Action("reverse", "S", "S", "Reverse the order"),
         Action("columns", "equals_sign", "=", "Add or drop a column; in Compare, a grouping", "columns"),
-        Action("mark", "space", "Space", "Mark a trial, a checkpoint, or a metric for the grid", "mark"),
+        Action("mark", "space", "Space", "Mark a trial or a checkpoint, or pin a metric", "mark"),
         Action("unmark", "u", "u", "Clear the marks"),
+        Action("note", "n", "n", "Write a short note on the trial", "note"),
+        Action("next_failure", "exclamation_mark", "!", "Go to the next trial that failed", "failed"),
+        Action("columns_left", "H,shift+left", "H", "Scroll the table's columns left"),
+        Action("columns_right", "L,shift+right", "L", "Scroll the table's columns right", "more columns"),
         Action("save", "ctrl+s,W", "W", "Save the view as SVG, or the table as CSV or Markdown", "save"),
     ),
     "Charts": (
@@ -58,7 +60,8 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("zoom_out", "left_square_bracket", "[", "Zoom out"),
         Action("pan_left", "less_than_sign", "<", "Pan left"),
         Action("pan_right", "greater_than_sign", ">", "Pan right"),
-        Action("view", "v", "v", "In Compare: seeds, parameters, or side by side"),
+        Action("view", "v", "v", "In Compare: go to the next view"),
+        Action("budget", "T", "T", "In Compare: set how much training the trials are compared at", "budget"),
     ),
     "Moving": (
         Action("up", "up,k", "↑ k", "Move up"),
@@ -99,6 +102,11 @@ def bindings(ids: str, through: str = "") -> list[BindingType]:
         Binding(ACTIONS[id].keys, f"{through}({id!r})" if through else id, show=False, priority=True, id=id)
         for id in ids.split()
     ]
+
+
+def key_for(id: str) -> str:
+    """Return an action's first key as the screen names it. The user may have changed it."""
+    return ACTIONS[id].shown.split()[0]
 
 
 def distance(move: str, page: int) -> int:

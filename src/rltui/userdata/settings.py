@@ -29,7 +29,7 @@ class TuiSettings:
     """The keys of the marked trials, whose positions give their colours. An empty key is a free colour."""
     marked_checkpoints: tuple[str, ...] = ()
     charted: tuple[str, ...] = ()
-    """The metrics in the side-by-side grid."""
+    """The pinned metrics."""
     group_by: tuple[str, ...] = ()
     axis: str = "env steps"
     smoothing: float = 0.0

@@ -9,9 +9,11 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rltui.analysis.pick.candidates import GivenPaths
+from rltui.analysis.ranking.key_metrics import is_rl
+from rltui.analysis.ranking.metric import implied_mode
 from rltui.analysis.ranking.rank import Criterion
 from rltui.live.follower import Update
-from rltui.model import Snapshot, Trial
+from rltui.model import Mode, Snapshot, Trial
 from rltui.query.question import Question
 from rltui.query.reader import ProgressDisplay
 from rltui.sources.base import no_progress
@@ -20,6 +22,7 @@ from rltui.userdata.settings import SettingsFile
 from rltui.views.tables.layout import Cell
 
 if TYPE_CHECKING:
+    from rltui.analysis.cluster import Cluster
     from rltui.analysis.doctor.finding import Finding
     from rltui.analysis.memory.plan import Plan
     from rltui.evaluation.client.evaluator import Evaluator
@@ -60,6 +63,10 @@ class Session:
         )
         self.stored: StoredResults = {}
         self.past: PastResults = {}
+        self.notes: Mapping[str, str] = {}
+        """The user's notes, by the trial's key."""
+        self.clusters: Mapping[str, Cluster] = {}
+        """Each experiment's cluster, by its path, once the doctor has run."""
         self.following: Following | None = None
         self.has_followed = False
         self.findings: Sequence[Finding] | None = None
@@ -98,6 +105,18 @@ class Session:
     def marked(self) -> list[Trial]:
         marks = self.settings.marks
         return [trial for trial in self.snapshot.trials if trial.key in marks] if marks else []
+
+    @property
+    def can_score(self) -> bool:
+        """Whether to offer evaluations: the run is RL, or the user has a command that scores it."""
+        return is_rl(self.snapshot) or bool(self.settings.command)
+
+    def direction_of(self, name: str) -> Mode | None:
+        """Return whether a metric is better high or low, if that is known."""
+        ranking = self.view.table.ranking
+        if ranking.metric is not None and ranking.metric.name == name and ranking.mode:
+            return ranking.mode
+        return dict(self.snapshot.objectives).get(name) or implied_mode(name)
 
     def table_for(self, update: Update) -> TrialTable:
         return TrialTable(update.snapshot, self.rule.trials, loaded=update.loading is None)
@@ -165,7 +184,8 @@ class Session:
             self._file.save(changes)
 
     def _view_of(self, table: TrialTable) -> View:
-        return View(table, self.rule, self.stored, self.question, self.filter, self._filter_criterion)
+        criterion = self._filter_criterion
+        return View(table, self.rule, self.stored, self.question, self.filter, criterion, self.notes)
 
     def colour(self, trial: Trial) -> int | None:
         """Return the number of a marked trial's colour. Colour 0 is for the trial under the cursor."""

@@ -1,6 +1,6 @@
 """What is derived from a snapshot and the user's choices: rankings, the filtered trials, the pick."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -65,6 +65,7 @@ class View:
     filter: str
     filter_criterion: Criterion
     """What `value` and `best` mean in the filter."""
+    notes: Mapping[str, str]
     _picks: dict[bool, Pick | Error] = field(default_factory=dict, compare=False)
 
     @cached_property

@@ -3,23 +3,19 @@
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
-from rich.text import Text
 from textual.app import ComposeResult
-from textual.widget import Widget
 
 from rltui.analysis.ranking.rank import RankedTrial
-from rltui.model import Error, Trial, metrics, text
+from rltui.model import Error, metrics, text
 from rltui.tui.actions import bindings, footer
 from rltui.tui.flows import tables
 from rltui.tui.flows.messages import ShowCheckpoints, TrialsShown
 from rltui.tui.state.session import Session
 from rltui.tui.state.view import resolve
 from rltui.tui.tabs.base import ChartTab
-from rltui.tui.widgets.chart import ChartPane
-from rltui.tui.widgets.lines import Lines, set_titles
+from rltui.tui.tabs.dashboard import Dashboard
+from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.panels.digest import FigureGroup
-from rltui.views.panels.trial import panel_lines, panel_title, params_group, sentence
 from rltui.views.tables.layout import Cell, Column
 from rltui.views.tables.trials import TrialColumn, added_column, ranking_label
 
@@ -36,14 +32,13 @@ class TrialsTab(ChartTab):
         self.table: RowTable[RankedTrial] = RowTable(attrgetter("trial.key"), auto_height=True)
         self.table.order = session.settings.sort, session.settings.descending
         self.table.signs, self.table.on_move, self.table.on_sort = self._signs, self._moved, self._sorted
-        self._panel = Lines(id="panel", classes="pane")
-        self._chart = ChartPane()
+        self._dashboard = Dashboard(self)
         self._criterion = session.rule.trials
         self._ticks = 0
         self._redraw_pending = False
 
     def compose(self) -> ComposeResult:
-        yield from (self.table, Widget(self._panel, self._chart, classes="row"))
+        yield from (self.table, self._dashboard)
 
     def on_mount(self) -> None:
         self.set_interval(1, self._redraw_ages)
@@ -91,8 +86,7 @@ class TrialsTab(ChartTab):
         self._ticks += 1
         if self.display and (self.session.snapshot.live or self._ticks % _IDLE_TICKS == 0):
             self.table.redraw()
-            if (entry := self.table.item) is not None:
-                set_titles(self._panel, panel_title(entry.trial, self.session.view.table.name(entry.trial)))
+            self._dashboard.show_age(self.table.item.trial if self.table.item else None)
 
     async def action_choose(self) -> None:
         if (entry := self.table.item) is not None:
@@ -145,35 +139,13 @@ class TrialsTab(ChartTab):
         self._redraw_pending = False
         if not self.display:
             return
-        session, view = self.session, self.session.view
+        session = self.session
         trial = self.table.item.trial if self.table.item else None
         session.trial_key = self._key_at_cursor
         if session.loading is not None:
             visible = (entry.trial for entry in self.table.visible_items)
             self.post_message(TrialsShown([*([trial] if trial else []), *session.marked, *visible]))
-        set_titles(self._panel, panel_title(trial, view.table.name(trial)) if trial else "")
-        self._panel.show(lambda width, height: self._panel_lines(trial, width, height))
-        self.chart_trials(self._chart, view.table.ranking.metric, trial, session.picked.best_path)
-
-    def _panel_lines(self, trial: Trial | None, width: int, height: int) -> list[Text]:
-        if trial is None:
-            return []
-        ranking = self.session.view.table.ranking
-        return panel_lines(trial, ranking, self.palette, width, height, self._extra_groups(trial))
-
-    def _extra_groups(self, trial: Trial) -> list[FigureGroup]:
-        groups = []
-        plan = self.session.memory
-        if need := next((need for need in (plan.needs if plan else ()) if need.trial.key == trial.key), None):
-            from rltui.views.tables.memory import summary_line
-
-            groups.append(sentence("memory", summary_line(need, self.palette).plain))
-        if self.session.findings:
-            from rltui.views.panels.findings import doctor_groups
-
-            groups += doctor_groups(self.session.findings, trial.key, "5")
-        groups += [params_group(trial)] if trial.params else []
-        return sorted(groups, key=lambda group: group.label == "note")  # a short panel drops the last first
+        self._dashboard.show(trial)
 
     def _sorted(self) -> None:
         key, descending = self.table.order
