@@ -61,7 +61,7 @@ class MainScreen(BaseScreen):
         self._file = SettingsFile(sources.paths)
         given = GivenPaths(tuple(sources.paths), tuple(sources.named_checkpoints))
         self.session = session = Session(request, self._file, Update(sources.snapshot(), loading=0.0), given)
-        session.on_change, session.on_progress = self.redraw, self._redraw_title
+        session.on_change, session.on_progress = self.redraw, self._redraw_bars
         session.on_unsaved = lambda: self.call_after_refresh(self.call_later, session.save)
         self._named_checkpoints = sources.named_checkpoints
         self._follower = LiveUpdates(self, session, sources).follower
@@ -125,14 +125,14 @@ class MainScreen(BaseScreen):
         session = self.session
         with showing_errors(self.app, f"drawing the {self.tab_name} tab"):
             self.tab.update()
-        self._redraw_title()
-        self._tab_bar.show(tab_pieces(session, self.tab_name, palette_of(self.app)))
-        self._key_bar.show_keys(self.tab.footer)
+        self._redraw_bars()
         if self.tab.SHOWS_PICK and session.loading is None and session.picked is not session.view:
             self._picker.request()
 
-    def _redraw_title(self) -> None:
+    def _redraw_bars(self) -> None:
         self._title.show(title_pieces(self.session, palette_of(self.app)))
+        self._tab_bar.show(tab_pieces(self.session, self.tab_name, palette_of(self.app)))
+        self._key_bar.show_keys(self.tab.footer)
 
     def before_key(self) -> None:
         self._follower.make_way()

@@ -1,14 +1,16 @@
 """What the title bar and the tab bar say."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from rich.text import Text
 
-from rltui.analysis.activity.progress import overall_progress
-from rltui.model import Snapshot, text
+from rltui.analysis.activity.progress import overall_progress, trials_started
+from rltui.analysis.cluster import Cluster
+from rltui.analysis.doctor.resources import amount_text, requested
+from rltui.model import Snapshot, Status, text
 from rltui.storage import name_of
-from rltui.tui.actions import TABS
+from rltui.tui.actions import TABS, key_for
 from rltui.tui.state.session import Session
 from rltui.tui.widgets.bars import Piece
 from rltui.views.glyphs import meter
@@ -35,6 +37,12 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
     if snapshot.waiting_for:
         missing = text.printable(", ".join(name_of(problem.path) for problem in snapshot.waiting_for))
         pieces.append(Piece(Text(f"waiting for {missing}", f"bold {palette.warning}"), 8))
+    started, planned = _started(snapshot)
+    if session.loading is None and planned and (snapshot.live or started < planned):
+        words = "trials" if snapshot.live else "trials started"
+        pieces.append(Piece(Text(f"{started} of {planned} {words}", palette.muted), 4, True))
+    if snapshot.live and (use := _cluster_use(snapshot, session.clusters)):
+        pieces.append(Piece(Text(use, palette.muted), 3, True))
     if (following := session.following) is not None:
         if following.best:
             pieces.append(Piece(Text(f"★ {following.best}", palette.warning), 7, True))
@@ -49,20 +57,21 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
 
 def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
     pieces = []
-    for number, tab in enumerate(TABS, 1):
+    for tab in TABS:
         style = f"bold reverse {palette.accent}" if tab == active else palette.muted
-        label = Text(f" {number} {tab.capitalize()} ", style)
+        label = Text(f" {key_for(tab)} {tab.capitalize()} ", style)
         if tab == "doctor" and (count := _problem_count(session)):
             label.append(f"({count}) ", None if tab == active else palette.warning)
         pieces.append(Piece(label, 9 if tab == active else 5, action=tab))
     shown, total = len(session.view.trials), len(session.snapshot.trials)
     if active == "compare" and shown < total:
         pieces.append(Piece(Text(f"filter: {shown} of {total}", palette.warning), 7, True, "filter"))
-    if session.snapshot.live and (found := overall_progress(session.snapshot)):
+    if session.snapshot.live and (found := _overall_progress(session.snapshot)):
         share, seconds = found
-        left = "" if seconds is None else f" · {text.duration(seconds)} left"
-        pieces.append(Piece(Text(f"{share:.0%}{left}", palette.muted), 2, True))
-        pieces.insert(-1, Piece(Text(f"{meter(share, 16)} ", palette.accent), 1, True))
+        pieces.append(Piece(Text(f"{meter(share, 16)} ", palette.accent), 1, True))
+        pieces.append(Piece(Text(f"{share:.0%}", palette.muted), 2, True))
+        if seconds is not None:
+            pieces.append(Piece(Text(f"  {text.duration(seconds)} left"), 3, True))
     return pieces
 
 
@@ -72,6 +81,25 @@ def _summary(snapshot: Snapshot) -> tuple[str, Sequence[Cell]]:
     kinds = ({t.algorithm for t in snapshot.trials} - {None}, {t.env for t in snapshot.trials} - {None})
     about = " · ".join(str(next(iter(kind))) for kind in kinds if len(kind) == 1)
     return text.printable(about), status_counts(snapshot.trials)
+
+
+_started = lru_cache(maxsize=1)(trials_started)
+_overall_progress = lru_cache(maxsize=1)(overall_progress)
+
+
+def _cluster_use(snapshot: Snapshot, clusters: Mapping[str, Cluster]) -> str:
+    """Return the CPUs and GPUs in use: as Ray reports them, or else as the running trials asked for them."""
+    cluster = next((clusters.get(one.path, {}) for one in snapshot.experiments if one.live), {})
+    asked = [requested(trial) for trial in snapshot.trials if trial.status is Status.RUNNING]
+    parts = []
+    for name in ("CPU", "GPU"):
+        supply, used = cluster.get(name), sum(amounts.get(name, 0) for amounts in asked)
+        used = max(used, supply.used or 0) if supply else used  # Ray's figure is some seconds old
+        if supply and not supply.is_guess and 0 < supply.amount >= used:
+            parts.append(f"{used:g}/{amount_text(name, supply.amount)}")
+        elif used:
+            parts.append(amount_text(name, used))
+    return " · ".join(parts)
 
 
 def _problem_count(session: Session) -> int:

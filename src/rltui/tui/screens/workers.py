@@ -73,7 +73,13 @@ class LiveUpdates:
 
 
 async def import_charts(session: Session) -> None:
-    await _import("rltui.views.chart.layout", "rltui.views.chart.played", "numpy.ma")
+    await _import(
+        "rltui.views.chart.layout",
+        "rltui.views.chart.played",
+        "rltui.views.chart.sweep",
+        "rltui.views.chart.trials",
+        "numpy.ma",
+    )
     session.charts_ready = True
     session.changed()
 
@@ -88,6 +94,7 @@ async def keep_examining(app: App[Any], session: Session, cluster: Mapping[str, 
         return
     await _import("rltui.query.diagnosis", "rltui.views.panels.findings")
     from rltui.query import diagnosis, memory
+    from rltui.query.cluster import clusters_of
     from rltui.views.panels.findings import BADGES, badges
 
     while True:
@@ -100,6 +107,8 @@ async def keep_examining(app: App[Any], session: Session, cluster: Mapping[str, 
             severities = badges(session.findings)
             session.badges = {key: BADGES[kind] for key, kind in severities.items() if kind != "info"}
             session.memory = await asyncio.to_thread(memory.plan_memory, snapshot, cluster)
+            if snapshot.live:
+                session.clusters = await asyncio.to_thread(clusters_of, snapshot, cluster)
             await reread_results(session)
             await reread_past_results(session)
             session.doctor_error = None

@@ -2,25 +2,28 @@
 
 import dataclasses
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from itertools import islice
+from operator import attrgetter
 from typing import Any, ClassVar, Concatenate, get_args
 
 from textual.widget import Widget
 
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.rank import RankedCheckpoint
-from rltui.model import NothingQualifies, Trial
+from rltui.model import NothingQualifies, Trial, text
 from rltui.model.metrics import Axis
-from rltui.tui.actions import bindings
+from rltui.tui.actions import bindings, key_for
 from rltui.tui.flows import tables
 from rltui.tui.flows.base_screen import Arguments, BaseScreen
 from rltui.tui.flows.messages import RunFlow
 from rltui.tui.state.session import Session
 from rltui.tui.themes import palette_of
+from rltui.tui.widgets.backdrops import Backdrops
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.errors import Guarded
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.chart.spec import ChartSpec
+from rltui.views.chart.spec import BackdropRecipe, ChartSpec
 from rltui.views.palette import Palette
 from rltui.views.tables.layout import exported
 
@@ -84,7 +87,7 @@ class Tab(Guarded):
     def checkpoint(self, trial: Trial | None) -> RankedCheckpoint:
         """Return the checkpoint that y, e and w take: this trial's best, or its newest if none is scored."""
         if trial is None:
-            advice = "Choose one in Trials, or press b for the best."
+            advice = f"Choose one in Trials, or press {key_for('best')} for the best."
             raise NothingQualifies("The cursor is not on a single trial.", advice)
         if not trial.checkpoints:
             raise NothingQualifies(f"Trial {trial.id} has no complete checkpoint.")
@@ -131,6 +134,12 @@ class ChartTab(Tab):
     BINDINGS = bindings("mark unmark smoother rougher raw axis log_scale") + bindings(
         "left right zoom_in zoom_out pan_left pan_right", through="chart"
     )
+    SHOWS_ALL_TRIALS: ClassVar[bool] = True
+    """Whether its charts have every trial faintly behind the chosen ones."""
+
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(session, name)
+        self.backdrops = Backdrops(self, session, self._show_new_backdrops)
 
     @property
     def charts(self) -> list[ChartPane]:
@@ -151,42 +160,80 @@ class ChartTab(Tab):
         return " · ".join([*options, *(["log scale"] if settings.log_scale else [])])
 
     def chart_trials(
-        self, pane: ChartPane, metric: Metric | None, first: Trial | None, star: str | None = None
+        self,
+        pane: ChartPane,
+        metric: Metric | None,
+        first: Trial | None,
+        star: str | None = None,
+        *,
+        small: bool = False,
     ) -> None:
-        """Chart the marked trials, and `first` with its checkpoints. `star` is a checkpoint's path.
+        """Chart `first` and the marked trials, with the others faint. `star` is a checkpoint's path.
 
-        A tab that shows the pick also shows how the checkpoints of `first` have played.
+        A tab that shows the pick also shows how the checkpoints of `first` have played. A `small` chart
+        has neither them nor a legend, and gives the value in its title.
         """
-        session, axis = self.session, self.axis
-        marked = [trial for trial in session.marked if first is None or trial.key != first.key]
-        everyone = [*([first] if first else []), *marked]
-        trials = everyone[:_CURVE_LIMIT]
-        cut = f" · {len(trials)} of {len(everyone)} trials" if len(trials) < len(everyone) else ""
-        colours, name = [session.colour(trial) or 0 for trial in trials], session.view.table.name
-        set_titles(pane, metric.label + cut if metric else "", self.chart_options)
-        if not session.charts_ready:
+        session = self.session
+        if metric is None or not session.charts_ready:
+            set_titles(pane, text.printable(metric.label) if metric else "")
+            if session.charts_ready:
+                empty = f"no metric: press {key_for('metric')} to choose one" if first else ""
+                pane.show(lambda: ChartSpec(empty=empty), empty)
             return
+        from rltui.views.chart.board import title_of, twin_of
+        from rltui.views.chart.played import played_curve
+        from rltui.views.chart.trials import Charted, free_colour, trials_chart
+
+        everyone = list(dict.fromkeys([*([first] if first else []), *session.marked]))
+        charted = [Charted(t, self._curve_label(t), session.colour(t) or 0) for t in everyone[:_CURVE_LIMIT]]
+        axis = self._shared_axis(everyone)
+        recipe = BackdropRecipe(metric, axis, session.settings.smoothing, session.direction_of(metric.name))
+        backdrop = self.backdrops.get(recipe) if self.SHOWS_ALL_TRIALS else None
+        twin = twin_of(metric, session.snapshot.metric_names) if len(charted) == 1 else None
         stored, past = session.stored, session.past
 
         def make() -> ChartSpec:
-            from rltui.analysis.compare.budget import shared_axis
-            from rltui.views.chart.curves import trial_curve
-            from rltui.views.chart.played import played_curve
-
-            if metric is None:
-                return ChartSpec(empty="no metric: press m to choose one" if trials else "")
-            shared = shared_axis(trials, axis)
-            curves = [
-                trial_curve(t, metric, shared, colour, label=name(t), best=star, checkpoints=t is first)
-                for t, colour in zip(trials, colours, strict=True)
-            ]
-            if first is not None and self.SHOWS_PICK:
-                free = min(set(range(1, len(colours) + 2)) - set(colours))
-                played = played_curve(first, stored, past.get(first.key, ()), metric, shared, free)
+            chosen, marked = (charted[0], charted[1:]) if first else (None, charted)
+            spec = trials_chart(metric, axis, chosen, marked, backdrop, twin, star, checkpoints=not small)
+            curves = list(spec.curves)
+            if first is not None and self.SHOWS_PICK and not small:
+                played = played_curve(
+                    first, stored, past.get(first.key, ()), metric, axis, free_colour(curves)
+                )
                 curves[1:1] = [played] if played else []
-            return self.styled(ChartSpec(tuple(curves)))
+            has_legend = not small or (twin is not None and len(curves) > 1)
+            return self.styled(dataclasses.replace(spec, curves=tuple(curves), legend=has_legend))
 
-        pane.show(make, (trials, colours, metric, star, axis, self.chart_options, stored, past), axis)
+        title = title_of(metric, session.snapshot)
+        if small and first is not None:
+            title += f" {text.number(metric.of(metric.newest(first.history)))}"
+        elif len(charted) < len(everyone):
+            title += f" · {len(charted)} of {len(everyone)} trials"
+        elif backdrop is not None:
+            title += f" · {len(backdrop.trials)} trials"
+        set_titles(pane, title, "" if small else self.chart_options)
+        # A backdrop is renewed only now and then in a live run, and the bright curves keep step with it.
+        drawn = (backdrop, [(one.trial.key, *one[1:]) for one in charted]) if backdrop else charted
+        pane.show(make, (drawn, metric, twin, star, axis, small, self.chart_options, stored, past), axis)
+
+    def _curve_label(self, trial: Trial) -> str:
+        name = self.session.view.table.name(trial)
+        name = trial.name if trial.name and trial.id not in trial.name else name
+        several = len(self.session.snapshot.experiments) > 1
+        return f"{trial.experiment.name} {name.removeprefix(trial.id[:5] + '_')}" if several else name
+
+    def _shared_axis(self, bright: Sequence[Trial]) -> Axis:
+        """Return the chosen axis, or the iteration if one of these trials, or of an experiment, lacks it."""
+        from rltui.analysis.compare.budget import shared_axis
+
+        snapshot = self.session.snapshot
+        reported = (filter(attrgetter("history"), snapshot.trials_of(one)) for one in snapshot.experiments)
+        samples = [trial for trials in reported for trial in islice(trials, 1)]
+        return shared_axis([*bright, *(samples if self.SHOWS_ALL_TRIALS else ())], self.axis)
+
+    def _show_new_backdrops(self) -> None:
+        if self.display:
+            self.update()
 
     def back(self) -> bool:
         return any([chart.reset() for chart in self.charts])  # noqa: C419 - every chart is reset

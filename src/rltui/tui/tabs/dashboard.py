@@ -1,54 +1,194 @@
-"""The lower part of the Trials tab: the panel of the trial under the cursor, and the charts."""
+"""The lower part of the Trials tab: the panel of the trial under the cursor, and as many charts as fit."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.timer import Timer
 from textual.widget import Widget
 
+from rltui.analysis.ranking.metric import Metric
 from rltui.model import Trial
+from rltui.tui.actions import key_for
 from rltui.tui.tabs.base import ChartTab
 from rltui.tui.widgets.chart import ChartPane
+from rltui.tui.widgets.errors import Guarded, showing_errors
 from rltui.tui.widgets.lines import Lines, set_titles
+from rltui.views.chart.spec import ChartSpec
+from rltui.views.panels.arrangement import Arrangement, arrange, panel_width
 from rltui.views.panels.digest import FigureGroup
-from rltui.views.panels.trial import panel_lines, panel_title, params_group, sentence
+from rltui.views.panels.trial import (
+    background_groups,
+    group_lines,
+    panel_groups,
+    panel_title,
+    params_group,
+    rank_group,
+    sentence,
+)
+
+if TYPE_CHECKING:
+    from rltui.views.chart.sweep import SweepChart
+
+_KEY_PAUSE = 0.08  # The small charts follow the cursor once it has rested for this long.
+_LIVE_PAUSE = 2.0  # New results alone redraw them only this often.
+_BORDER, _PADDING = 2, 2
 
 
-class Dashboard(Widget):
+class Dashboard(Guarded):
     def __init__(self, tab: ChartTab) -> None:
         super().__init__(classes="row")
         self._tab, self._session = tab, tab.session
         self._panel = Lines(id="panel", classes="pane")
-        self._chart = ChartPane()
+        self._main = ChartPane(id="main")
+        self._columns = [Widget(self._panel, id="left"), Widget(self._main, id="middle")]
+        self._panes: list[list[ChartPane]] = [[], []]
+        """Each column's small charts. They are added when first needed, and hidden when there is no room."""
+        self._trial: Trial | None = None
+        self._panel_need = (0, 0)  # A width, and the lines that the panel keeps at that width.
+        self._drawn_for: tuple[object, ...] = (None,)
+        self._drawn_at = 0.0
+        self._timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._panel, self._chart)
+        yield from self._columns
+
+    def on_resize(self) -> None:
+        self.show(self._trial)
 
     def show(self, trial: Trial | None) -> None:
+        session, self._trial = self._session, trial
+        self._panel.show(partial(self._panel_lines, trial))
         self.show_age(trial)
-        self._panel.show(lambda width, height: self._panel_lines(trial, width, height))
-        session = self._session
-        self._tab.chart_trials(
-            self._chart, session.view.table.ranking.metric, trial, session.picked.best_path
-        )
+        self._paint(self._main, next(iter(self._charts()), session.view.table.ranking.metric))
+        ready = session.charts_ready, session.loading is None, session.findings is None
+        choices = session.settings, session.filter, session.rule, self.size, self._tab.backdrops.revision
+        wanted = (trial and trial.key, ready, choices)
+        if wanted[1:] != self._drawn_for[1:]:
+            self._show_small_charts()
+        elif wanted != self._drawn_for:
+            self._show_small_charts_in(_KEY_PAUSE)
+        elif self._timer is None:
+            self._show_small_charts_in(max(self._drawn_at + _LIVE_PAUSE - time.monotonic(), _KEY_PAUSE))
+        self._drawn_for = wanted
 
     def show_age(self, trial: Trial | None) -> None:
-        set_titles(self._panel, panel_title(trial, self._session.view.table.name(trial)) if trial else "")
+        if trial is not None:
+            self._set_panel_titles(trial)
+        else:
+            set_titles(self._panel, "")
+
+    def _set_panel_titles(self, trial: Trial) -> None:
+        (width, height), name = self._panel.size, self._session.view.table.name(trial)
+        cut = len(self._panel.lines) >= height and len(self._all_lines(trial, width)) > height > 0
+        more = f"{key_for('next_pane')} {key_for('enlarge')} shows more" if cut else ""
+        set_titles(self._panel, panel_title(trial, name, width - _BORDER), more)
+
+    def _show_small_charts_in(self, seconds: float) -> None:
+        if self._timer is not None:
+            self._timer.stop()
+        self._timer = self.set_timer(seconds, self._show_small_charts)
+
+    def _show_small_charts(self) -> None:
+        if self._timer is not None:
+            self._timer.stop()
+        self._timer, self._drawn_at = None, time.monotonic()
+        if not self.size.area or self.screen.maximized is self._panel:
+            return
+        with showing_errors(self.app, "drawing the charts"):
+            session, (width, height) = self._session, self.size
+            charts = self._charts()[1:]
+            pinned = sum(name in session.snapshot.metric_names for name in session.settings.charted)
+            needed = self._lines_needed(panel_width(width, pinned)) + _BORDER
+            panes = self._place(arrange(width, height, needed, len(charts), pinned), needed)
+            for pane, chart in zip(panes, charts, strict=False):
+                self._paint(pane, chart)
+
+    def _place(self, plan: Arrangement, panel_height: int) -> list[ChartPane]:
+        """Show the panes that the plan has, and return them with the largest first."""
+        counts = [plan.under_panel, plan.under_main, *plan.columns]
+        while len(self._columns) < len(counts):
+            self._columns.append(Widget(classes="charts"))
+            self._panes.append([])
+            self.mount(self._columns[-1])
+        counts += [0] * (len(self._columns) - len(counts))
+        for at, (column, panes, count) in enumerate(zip(self._columns, self._panes, counts, strict=True)):
+            while len(panes) < count:
+                panes.append(ChartPane())
+                column.mount(panes[-1])
+            column.display = at < 2 or count > 0
+            for place, pane in enumerate(panes):
+                pane.display = place < count
+        self._columns[0].styles.width = plan.panel_width
+        enlarged = self.screen.maximized is self._panel
+        self._panel.styles.height = panel_height if plan.under_panel and not enlarged else "1fr"
+        shown = [panes[:count] for panes, count in zip(self._panes, counts, strict=True)]
+        return [pane for panes in (*shown[2:], shown[1], shown[0]) for pane in panes]
+
+    def _charts(self) -> Sequence[Metric | SweepChart]:
+        """Return the charts, the main one first. There are none until numpy has been imported."""
+        if not self._session.charts_ready:
+            return []
+        from rltui.views.chart.sweep import dashboard_charts
+
+        table = self._session.view.table
+        return dashboard_charts(table.snapshot, table.ranking, self._session.settings.charted)
+
+    def _paint(self, pane: ChartPane, chart: Metric | SweepChart | None) -> None:
+        session, trial, small = self._session, self._trial, pane is not self._main
+        if chart is None or isinstance(chart, Metric):
+            star = None if small else session.picked.best_path
+            self._tab.chart_trials(pane, chart, trial, star, small=small)
+            return
+        ranked, log_y = session.view.ranked_trials, session.settings.log_scale
+
+        def make() -> ChartSpec:
+            spec = chart.make(ranked, trial) or ChartSpec(empty="the same in every trial with a value")
+            return replace(spec, log_y=log_y or spec.log_y, legend=not small or len(spec.curves) > 1)
+
+        set_titles(pane, chart.title)
+        pane.show(make, (chart.title, ranked, trial, log_y), chart.title)
 
     def _panel_lines(self, trial: Trial | None, width: int, height: int) -> list[Text]:
         if trial is None:
             return []
-        ranking = self._session.view.table.ranking
-        return panel_lines(trial, ranking, self._tab.palette, width, height, self._extra_groups(trial))
+        groups = self._groups(trial)
+        if (spare := height - len(group_lines(groups, self._tab.palette, width))) > 0:
+            for group in background_groups(trial):
+                if len(group_lines([*groups, group], self._tab.palette, width)) <= height:
+                    groups.append(group)
+        return group_lines(groups[:height] if spare < 0 else groups, self._tab.palette, width, height)
 
-    def _extra_groups(self, trial: Trial) -> list[FigureGroup]:
-        groups = []
-        plan = self._session.memory
+    def _all_lines(self, trial: Trial, width: int) -> list[Text]:
+        return group_lines(self._groups(trial), self._tab.palette, width)
+
+    def _lines_needed(self, width: int) -> int:
+        """Return the panel's height. It goes by the leader, so that the charts hold still under the cursor."""
+        ranked = self._session.view.ranked_trials
+        lines = len(self._all_lines(ranked[0].trial, width - _BORDER - _PADDING)) if ranked else 0
+        known_width, known = self._panel_need
+        self._panel_need = width, max(lines, known if width == known_width else 0)
+        return self._panel_need[1]
+
+    def _groups(self, trial: Trial) -> list[FigureGroup]:
+        """Return the panel's groups, in the order in which a short panel keeps them."""
+        session, view = self._session, self._session.view
+        first = [rank_group(trial, view.ranked_trials, view.table.ranking)] if view.leader else []
+        first += [sentence("note", note, "accent")] if (note := session.notes.get(trial.key)) else []
+        last = [params_group(trial)]
+        if session.findings:
+            from rltui.views.panels.findings import doctor_groups
+
+            last += doctor_groups(session.findings, trial.key, key_for("doctor"))
+        plan = session.memory
         if need := next((need for need in (plan.needs if plan else ()) if need.trial.key == trial.key), None):
             from rltui.views.tables.memory import summary_line
 
-            groups.append(sentence("memory", summary_line(need, self._tab.palette).plain))
-        if self._session.findings:
-            from rltui.views.panels.findings import doctor_groups
-
-            groups += doctor_groups(self._session.findings, trial.key, "5")
-        groups += [params_group(trial)] if trial.params else []
-        return sorted(groups, key=lambda group: group.label == "note")  # a short panel drops the last first
+            last.append(sentence("memory", summary_line(need, self._tab.palette).plain))
+        return panel_groups(trial, view.table.ranking, first, last, session.direction_of)

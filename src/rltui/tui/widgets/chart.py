@@ -17,8 +17,8 @@ _PAN = 0.25
 class ChartPane(Guarded, can_focus=True):
     """The spec is built only when the pane is drawn, so a hidden chart costs nothing."""
 
-    def __init__(self) -> None:
-        super().__init__(classes="pane")
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id, classes="pane")
         self.cursor: float | None = None
         self.x_range: tuple[float, float] | None = None
         self._make: Callable[[], ChartSpec] | None = None

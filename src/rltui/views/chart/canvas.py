@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
@@ -15,12 +16,15 @@ from rltui.views.chart.scale import Scale
 from rltui.views.palette import Palette
 
 Indices = NDArray[np.intp]
+Dots = NDArray[np.intp]  # How many lines pass through each dot.
 
 _BRAILLE = 0x2800
 _DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]], dtype=np.uint8)
 _BAND_STRENGTH = 0.13
 _NUDGE = 1e-6
 """A round value can lie exactly between two dots. This keeps rounding errors from deciding which."""
+_FAR = 1e9  # A place further out of view than this many dots would lose precision when it is clipped.
+_CROWDED = 60  # With fewer dots lit in the fullest cell, none takes the last colour of a crowd.
 _MANY_SEGMENTS = 4000
 _MANY_POINTS = 5000  # Placing every point of a longer curve would take most of the time of drawing it.
 
@@ -45,8 +49,30 @@ class Canvas:
 
     def line(self, x: Floats, y: Floats, colour: str, *, faint: bool = False) -> None:
         """Draw a line. Draw faint lines first, because a normal line clears them from its cells."""
-        lit = np.zeros((self.rows * 4, self.columns * 2), dtype=np.uint8)
-        lit[_points_along(self._segments(x, y))] = 1
+        lit = np.zeros((self.rows * 4, self.columns * 2), dtype=bool)
+        lit[_points_along(self._segments(x, y))] = True
+        self._light(lit, colour, faint)
+
+    def crowd(self, dots: Dots, colours: Sequence[str]) -> None:
+        """Draw many faint lines. A cell that more of them cross takes a later colour."""
+        counts = dots.reshape(self.rows, 4, self.columns, 2).sum(axis=(1, 3))
+        levels = np.sqrt(counts / max(counts.max(), _CROWDED)) * len(colours)
+        shades = np.array(colours, dtype=object)[np.minimum(levels.astype(np.intp), len(colours) - 1)]
+        self._light(dots > 0, shades[counts > 0], True)
+
+    def crossings(self, x: Floats, y: Floats) -> Dots:
+        """Count the lines through each dot. NaN separates lines, and what is out of view is cut off."""
+        size = np.array([self.rows * 4, self.columns * 2])
+        with np.errstate(all="ignore"):
+            points = np.column_stack([self._place_down(y), self._place_across(x)])
+        known = np.isfinite(points).all(axis=1)
+        starts, ends = points[:-1][known[:-1] & known[1:]], points[1:][known[:-1] & known[1:]]
+        lone = points[known & ~np.append(False, known[:-1]) & ~np.append(known[1:], False)]
+        segments = _clipped(np.concatenate([starts, lone]), np.concatenate([ends, lone]), size)
+        down, across = _points_along(segments)
+        return np.bincount(down * size[1] + across, minlength=size.prod()).reshape(size)
+
+    def _light(self, lit: NDArray[np.bool_], colour: str | NDArray[Any], faint: bool) -> None:
         dots = np.zeros_like(self._dots)
         for (down, across), bit in np.ndenumerate(_DOT_BITS):
             dots |= lit[down::4, across::2] * bit
@@ -73,6 +99,9 @@ class Canvas:
         self._symbols[rows, columns] = ord(symbol)
         self._colours[rows, columns] = colour
 
+    def is_empty(self, row: int, column: int) -> bool:
+        return not self._symbols[row, column] and not self._dots[row, column]
+
     def is_free(self, row: int, column: int) -> bool:
         return not self._symbols[row, column] and (not self._dots[row, column] or self._faint[row, column])
 
@@ -93,11 +122,17 @@ class Canvas:
         return lines
 
     def _across(self, x: Floats) -> Indices:
-        return _dots_along(x, self.x, 1, self.columns * 2 - 2, self.columns * 2)
+        return np.clip(self._place_across(x), 0, self.columns * 2 - 1).astype(np.intp)
 
     def _down(self, y: Floats) -> Indices:
+        return np.clip(self._place_down(y), 0, self.rows * 4 - 1).astype(np.intp)
+
+    def _place_across(self, x: Floats) -> Floats:
+        return _places(x, self.x, 1, self.columns * 2 - 2)
+
+    def _place_down(self, y: Floats) -> Floats:
         margin = 2 if self.rows > 2 else 0.5
-        return _dots_along(y, self.y, self.rows * 4 - margin, 2 * margin - self.rows * 4, self.rows * 4)
+        return _places(y, self.y, self.rows * 4 - margin, 2 * margin - self.rows * 4)
 
     def _column_starts(self, x: Floats) -> Indices:
         """Return the indices of the points at which the line enters another column of dots."""
@@ -127,12 +162,24 @@ class Canvas:
         return segments
 
 
-def _dots_along(values: Floats, scale: Scale, start: float, length: float, dots: int) -> Indices:
+def _places(values: Floats, scale: Scale, start: float, length: float) -> Floats:
     low, high = scale.ends
-    places = (np.log10(values) if scale.log else values) - low
+    places: Floats = (np.log10(values) if scale.log else values) - low
     places *= length / (high - low)
     places += start + _NUDGE
-    return np.clip(places, 0, dots - 1, out=places).astype(np.intp)
+    return places
+
+
+def _clipped(starts: Floats, ends: Floats, size: Indices) -> Indices:
+    """Return the parts of these segments that lie within the size, as (y0, x0, y1, x1) in dots."""
+    starts, ends = np.clip(starts, -_FAR, _FAR), np.clip(ends, -_FAR, _FAR)
+    moves = np.where(ends == starts, _NUDGE, ends - starts)
+    at_edges = -starts / moves, (size - starts) / moves
+    enter = np.minimum(*at_edges).max(axis=1, initial=0)[:, None]
+    leave = np.maximum(*at_edges).min(axis=1, initial=1)[:, None]
+    parts = np.hstack([starts + enter * moves, starts + leave * moves])[(enter <= leave)[:, 0]]
+    inside: Indices = np.clip(parts, 0, np.tile(size - 1, 2)).astype(np.intp)
+    return inside
 
 
 def _points_along(segments: Indices) -> tuple[Indices, Indices]:

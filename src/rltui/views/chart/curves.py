@@ -1,6 +1,6 @@
 """Turns a trial's metric into a curve with its events marked, and a parameter into a scatter chart."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import compress
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from rltui.views.chart.spec import ChartSpec, Curve, Mark, Marker
 _MAX_TICKS = 8
 
 
-@lru_cache(maxsize=16)  # it takes a pass over the rows, and most redraws change only how a curve is drawn
+@lru_cache(maxsize=64)  # it takes a pass over the rows, and most redraws change only how a curve is drawn
 def trial_curve(
     trial: Trial,
     metric: Metric,
@@ -31,14 +31,43 @@ def trial_curve(
     checkpoints: bool = True,
 ) -> Curve:
     """Return the curve, whose `x_label` names the axis used. `best` is the path of the checkpoint to star."""
+    x, y, x_label = points_of(trial, metric, axis)
+    markers = tuple(_markers(trial, positions(trial, axis)[0], best, checkpoints))
+    return Curve(trial.id if label is None else label, x, y, colour, markers=markers, x_label=x_label)
+
+
+def points_of(trial: Trial, metric: Metric, axis: Axis) -> tuple[Floats, Floats, str]:
+    """Return the x and y of the trial's curve, and the name of the axis used."""
     series, (x, x_label) = metric.series(trial.history), positions(trial, axis)
     at, y = np.array(series.rows, dtype=np.intp), np.array(series.values, dtype=np.float64)
     known = ~np.isnan(y)
     # If most values are isolated, as with occasional evaluations, NaN means "not measured": join them up.
     if 2 * np.count_nonzero(known[1:] & known[:-1]) < np.count_nonzero(known) - 1:
         at, y = at[known], y[known]
-    markers = tuple(_markers(trial, x, best, checkpoints))
-    return Curve(trial.id if label is None else label, x[at], y, colour, markers=markers, x_label=x_label)
+    return x[at], y, x_label
+
+
+def rungs_of(trial: Trial, others: Sequence[Trial], axis: Axis) -> tuple[float, ...]:
+    """Return the x of each rung at which the trial's scheduler may stop trials.
+
+    Rungs are values of the scheduler's clock. The longest trial says where they lie on another axis,
+    unless it ran at another pace. Then only the rungs that this trial reached are known.
+    """
+    experiment = trial.experiment
+    if not experiment.rungs or not trial.history.has(experiment.clock):
+        return ()
+
+    def clock_and_x(one: Trial) -> tuple[Floats, Floats]:
+        on_curve = np.array(one.history.curve, dtype=np.intp)
+        return positions(one, experiment.clock)[0][on_curve], positions(one, axis)[0][on_curve]
+
+    siblings = (one for one in (trial, *others) if one.experiment.path == experiment.path)
+    own, longest = clock_and_x(trial), clock_and_x(max(siblings, key=lambda one: len(one.history.curve)))
+    clock, x = longest if np.isclose(np.interp(own[0][-1], *longest), own[1][-1], rtol=0.02) else own
+    rungs = [rung for rung in experiment.rungs if clock[0] <= rung <= clock[-1]]
+    # Ray lists the full length as a rung too, although every trial ends there.
+    full = experiment.max_t[1] if experiment.max_t else np.inf
+    return tuple(np.interp([rung for rung in rungs if rung < full], clock, x).tolist())
 
 
 def row_finder(trial: Trial) -> Callable[[int], int]:

@@ -13,11 +13,12 @@ from rich.text import Text
 
 from rltui.model import text as words
 from rltui.views.chart import painting, scale
+from rltui.views.chart.backdrop import range_on
 from rltui.views.chart.canvas import Canvas
 from rltui.views.chart.legend import LegendEntry, keys_of, legend, legend_height, shortened
 from rltui.views.chart.right_axis import RightAxis
 from rltui.views.chart.scale import Scale, Ticks
-from rltui.views.chart.spec import Chart, ChartSpec
+from rltui.views.chart.spec import Chart, ChartSpec, Layer
 from rltui.views.chart.trace import Trace, bounds, joined, trace_of
 from rltui.views.palette import Palette
 
@@ -35,27 +36,36 @@ def draw(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
     """Draw a chart of exactly this size. If it is too small, the legend is dropped first, then the axes."""
     width, height = max(width, 0), max(height, 0)
     traces = [trace_of(curve, spec.smoothing, spec.log_x) for curve in spec.curves]
-    if not width or not height or all(np.isnan(trace.y).all() for trace in traces):
+    backdrop = spec.backdrop if spec.backdrop and spec.backdrop.layers else None
+    if not width or not height or not (backdrop or any(not np.isnan(trace.y).all() for trace in traces)):
         reported = any(len(trace.x) for trace in traces)
         return _blank("no finite values" if reported else spec.empty, width, height, palette)
-    extent = joined(trace.extent for trace in traces) or (0.0, 0.0)
+    extent = joined([*(trace.extent for trace in traces), backdrop and backdrop.extent]) or (0.0, 0.0)
     x_scale = _x_scale(spec, extent)
     plotted, log_y, notes = _on_y_axis(spec, traces)
     in_view = [trace.within(x_scale.low, x_scale.high) for trace in plotted] if spec.x_range else plotted
 
     framed = width >= _MIN_SIZE_FOR_AXES[0] and height >= _MIN_SIZE_FOR_AXES[1]
-    x_label = spec.x_label or next(trace.curve.x_label for trace in traces if len(trace.x))
+    x_labels = [
+        *(trace.curve.x_label for trace in traces if len(trace.x)),
+        backdrop.x_label if backdrop else "",
+    ]
+    x_label = spec.x_label or x_labels[0]
     cursor = _snapped(spec.cursor, traces, x_scale)
     keys = keys_of(spec.curves)
     picked = [_picked(trace, cursor, (x_scale.high - x_scale.low) / width) for trace in traces]
     entries = [_entry(*each, x_label, palette) for each in zip(traces, picked, keys, strict=True)]
+    if backdrop and len(backdrop.layers) > 1:
+        entries += [_backdrop_entry(layer, palette) for layer in backdrop.layers]
     value_width = _value_width(spec, traces)
-    has_legend = framed and height >= _MIN_ROWS_FOR_LEGEND
+    wants_legend = bool(entries) and (spec.legend or cursor is not None)
+    has_legend = wants_legend and framed and height >= _MIN_ROWS_FOR_LEGEND
     max_legend_rows = max(height // _ROWS_PER_LEGEND_LINE, 1) if has_legend else 0
-    legend_rows = legend_height(entries, value_width, width - 1, max_legend_rows)
+    legend_rows = legend_height(entries, value_width, width - 1, max_legend_rows) if has_legend else 0
     rows = height - legend_rows - (_X_AXIS_ROWS if framed else 0)
 
-    y_range = _left_range(in_view) or _left_range(plotted)
+    behind = backdrop and range_on(backdrop, spec.x_range and (x_scale.low, x_scale.high), log_y)
+    y_range = joined([_left_range(in_view), behind]) or _left_range(plotted)
     y_scale, y_ticks = scale.vertical(*(y_range or (1.0, 1.0)), rows, log_y)
     left = min(max(len(label) for _, label in y_ticks), width // 2) + 2 if framed else 0
     margin = min(sum(key.isalpha() for key in keys), _WIDEST_MARGIN, width // 10) if framed else 0
@@ -63,7 +73,11 @@ def draw(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
     plotted, in_view = right.rescaled(plotted), right.rescaled(in_view)
     label_width = min(right.width, width // 4) if framed else 0
     canvas = Canvas(width - left - margin - label_width, rows, x_scale, y_scale, palette)
+    if backdrop:
+        painting.paint_backdrop(canvas, backdrop, palette)
+        notes += [f"{backdrop.off_scale} off the scale"] if backdrop.off_scale and not log_y else []
     painting.paint_curves(canvas, in_view, keys, palette)
+    notes += [f"{painting.RUNG} rung"] if painting.paint_rungs(canvas, spec.rungs, palette) else []
     marks, notches = painting.paint_markers(canvas, plotted, palette)
     beside = painting.paint_keys(canvas, in_view, keys, margin, palette) if framed else {}
     if label_width:
@@ -117,7 +131,8 @@ def _on_y_axis(spec: ChartSpec, traces: list[Trace]) -> tuple[list[Trace], bool,
     if not spec.log_y:
         return traces, False, []
     positive = [trace if trace.curve.own_axis else trace.positive() for trace in traces]
-    if bounds(trace.y for trace in positive if not trace.curve.own_axis) is None:
+    behind = spec.backdrop and range_on(spec.backdrop, None, log=True)
+    if not behind and bounds(trace.y for trace in positive if not trace.curve.own_axis) is None:
         return traces, False, ["linear: no values > 0"]
     hidden = sum(np.count_nonzero(trace.reported <= 0) for trace in traces if not trace.curve.own_axis)
     return positive, True, [f"log, {hidden} ≤ 0 hidden" if hidden else "log"]
@@ -152,6 +167,10 @@ def _entry(trace: Trace, at: int | None, key: str, x_label: str, palette: Palett
     label = f"{curve.label} (by {curve.x_label})" if differs else curve.label
     label += " →" if curve.own_axis else ""
     return LegendEntry(key if curve.scatter else f"━{key or '━'}", palette.curve(curve.colour), label, value)
+
+
+def _backdrop_entry(layer: Layer, palette: Palette) -> LegendEntry:
+    return LegendEntry("⠒⠒", painting.backdrop_colours(layer, palette)[-1], layer.label, "")
 
 
 def _value_width(spec: ChartSpec, traces: Sequence[Trace]) -> int:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from rltui.model import Floats
+from rltui.views.chart.backdrop import dots_of
 from rltui.views.chart.canvas import Canvas
 from rltui.views.chart.legend import POINT_SYMBOLS
-from rltui.views.chart.spec import Mark
+from rltui.views.chart.spec import Backdrop, Layer, Mark
 from rltui.views.chart.trace import Trace
 from rltui.views.palette import Palette
 
@@ -16,7 +17,30 @@ Margin = dict[int, list[tuple[str, str]]]  # The letters and colours to the righ
 
 _ROWS_TO_SHIFT_A_KEY = 6
 _FAINT_STRENGTH = 0.38
+_BACKDROP_STRENGTHS = (0.46, 0.56, 0.68)
+_FIRST_TINT = 2  # The curve colours before it are those of the trial under the cursor.
 _COLUMNS_PER_MARKER = 4
+RUNG = "┊"
+
+
+def paint_backdrop(canvas: Canvas, backdrop: Backdrop, palette: Palette) -> None:
+    for layer, dots in zip(backdrop.layers, dots_of(backdrop, canvas), strict=True):
+        canvas.crowd(dots, backdrop_colours(layer, palette))
+
+
+def backdrop_colours(layer: Layer, palette: Palette) -> list[str]:
+    """Return a layer's colours, from that of a single line to that of the most crowded cell."""
+    colour = palette.muted if layer.colour is None else palette.curve(_FIRST_TINT + layer.colour)
+    return [palette.faded(colour, strength) for strength in _BACKDROP_STRENGTHS]
+
+
+def paint_rungs(canvas: Canvas, rungs: Sequence[float], palette: Palette) -> bool:
+    """Paint a dotted line at each rung in view, behind the curves. Return whether there was any."""
+    in_view = np.array([x for x in rungs if 0 <= canvas.x.share(x) <= 1], dtype=np.float64)
+    for column in canvas.column_of(in_view).tolist():
+        rows = [row for row in range(canvas.rows) if canvas.is_empty(row, column)]
+        canvas.put(np.array(rows, dtype=np.intp), column, RUNG, palette.axis)
+    return bool(len(in_view))
 
 
 def paint_curves(canvas: Canvas, traces: Sequence[Trace], keys: Sequence[str], palette: Palette) -> None:

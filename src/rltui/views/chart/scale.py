@@ -67,7 +67,8 @@ def vertical(low: float, high: float, rows: int, log: bool) -> tuple[Scale, Tick
     row, apart, first, step = min(choices)
     # Round ticks on exact rows are not worth a curve squeezed into part of the height.
     if low != high and data.high - data.low < _MIN_FILL * row * gaps:
-        found = ticks(data, max(gaps // apart + 1, 2))
+        # These ticks fall between rows, so those that are under two rows apart would look uneven.
+        found = ticks(data, max(gaps // max(apart, 2), 1))
         if len(found) > 1:
             return data, found
     values = [at // apart * step for at in range(first, first + rows) if at % apart == 0]

@@ -1,14 +1,16 @@
 """The description of a chart to draw, and the drawn chart."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rich.segment import Segment, SegmentLines
 
-from rltui.model import Floats
+from rltui.analysis.ranking.metric import Metric
+from rltui.model import Floats, History, Mode, Trial
+from rltui.model.metrics import Axis
 from rltui.views.chart.scale import Scale
 
 Numbers: TypeAlias = "Sequence[float] | Floats"
@@ -54,6 +56,44 @@ class Curve:
         return self.scatter and not self.joined
 
 
+class BackdropRecipe(NamedTuple):
+    metric: Metric
+    axis: Axis
+    smoothing: float
+    mode: Mode | None
+    """Which way is better. A trial is never left off the scale for being too good."""
+
+
+class SampledCurve(NamedTuple):
+    points: "Floats"
+    """A row of x and a row of y. The last column is NaN, which keeps joined curves apart."""
+    y_range: tuple[float, float]
+    x_label: str
+
+
+class Layer(NamedTuple):
+    label: str
+    colour: int | None
+    """An index into the palette's curve colours, or None for grey."""
+    points: "Floats"
+
+
+@dataclass(frozen=True, eq=False)
+class Backdrop:
+    """Every trial's curve, to draw faintly behind the curves that the legend names."""
+
+    trials: Sequence[Trial]
+    curves: Mapping[History, SampledCurve | None]
+    layers: Sequence[Layer]
+    extent: tuple[float, float] | None
+    y_range: tuple[float, float] | None
+    off_scale: int
+    """How many trials leave `y_range`, because they would flatten all the others."""
+    x_label: str
+    drawings: dict[object, Any] = field(default_factory=dict)
+    """A cache of its dots by the chart's size and scales, which stay the same while the cursor moves."""
+
+
 @dataclass(frozen=True)
 class ChartSpec:
     curves: tuple[Curve, ...] = ()
@@ -71,6 +111,11 @@ class ChartSpec:
     x_ticks: tuple[float, ...] = ()
     """Values to label in place of round ones."""
     empty: str = "no values yet"
+    backdrop: Backdrop | None = None
+    rungs: tuple[float, ...] = ()
+    """The x values at which a scheduler may stop trials."""
+    legend: bool = True
+    """Without it, there is a legend only while the cursor reads values."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,17 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from rltui.analysis.ranking.key_metrics import metric_labels
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric, family, named, own_metrics
 from rltui.analysis.ranking.rank import Ranking
 from rltui.analysis.rllib_config import is_offline
-from rltui.model import Row, Trial, lookup, metrics, text
+from rltui.model import Mode, Row, Trial, lookup, metrics, text
 from rltui.views.glyphs import level
 from rltui.views.tables.layout import Tone
 
-_LEARNER = re.compile(r"(?:learners|info/learner)/([^/]+)/(?:learner_stats/)?([^/]+)")
+LEARNER_METRIC = re.compile(r"(?:learners|info/learner)/([^/]+)/(?:learner_stats/)?([^/]+)")
 _LOSSES = {"policy_loss": "policy", "vf_loss": "value", "qf_loss": "Q", "actor_loss": "actor"}
 _LOSSES |= {"critic_loss": "critic", "alpha_loss": "alpha", "td_error_mean": "TD", "mean_td_error": "TD"}
 _LOSSES |= {"WORLD_MODEL_L_total": "world model", "ACTOR_L_total": "actor", "CRITIC_L_total": "critic"}
@@ -24,14 +25,17 @@ _HEALTH |= {
     "alpha_value": "alpha",
     "ACTOR_action_entropy": "entropy",
 }
-_POLICY_RETURNS = ["env_runners/module_episode_returns_mean/", "env_runners/policy_reward_mean/"]
-_POLICY_RETURNS += ["policy_reward_mean/"]
+POLICY_RETURNS = ["env_runners/module_episode_returns_mean/", "env_runners/policy_reward_mean/"]
+POLICY_RETURNS += ["policy_reward_mean/"]
 _GPU = re.compile(r"perf/gpu_util_percent(\d+)")
 _DI_ENGINE_FIRST = ("reward_mean", "reward_std", "reward_min", "reward_max", "total_envstep_count")
 _DI_ENGINE_RATES = {"avg_envstep_per_sec": "steps/s", "total_episode_count": "episodes"}
 _DI_ENGINE_LABELS = {"total_envstep_count": "steps", **_DI_ENGINE_RATES}
 _OWN_LIMIT = 8
 _POLICY_LIMIT = 4
+_WHOLE_NAME = 12
+
+Directions = Callable[[str], Mode | None]  # Says whether a metric is better high or low.
 
 
 class Figure(NamedTuple):
@@ -46,16 +50,22 @@ class FigureGroup(NamedTuple):
     gap: int = 2
 
 
-def digest(trial: Trial, ranking: Ranking) -> list[FigureGroup]:
+def digest(trial: Trial, ranking: Ranking, direction_of: Directions) -> list[FigureGroup]:
     row = trial.history.last
     if row is None:
         return []
     if trial.experiment.producer == "di-engine":
         groups = list(_di_engine(trial))
     elif any(name.startswith(("env_runners/", "learners/", "info/", "episode_reward_")) for name in row):
-        groups = [*_episodes(trial, ranking), *_learning(row), _custom(trial, row), _buffer(trial)]
+        groups = [
+            *_episodes(trial, ranking),
+            _custom(trial, row),
+            _length(trial),
+            *_learning(row),
+            _buffer(trial),
+        ]
     else:
-        groups = list(_own_metrics(trial, ranking))
+        groups = list(_own_metrics(trial, ranking, direction_of))
     return [group for group in (*groups, _speed(trial, row), _node(trial)) if group.figures]
 
 
@@ -89,21 +99,24 @@ def _episodes(trial: Trial, ranking: Ranking) -> Iterator[FigureGroup]:
         figures = [*_headline(trial, returns, "max"), *(_figure(n, v) for n, v in spread if v is not None)]
         yield FigureGroup("return", figures)
     yield FigureGroup("eval", _headline(trial, LOGGED_EVALUATION, "max"))
-    lengths = family(metrics.LENGTH, known)
-    episodes = returns.episodes(returns.newest(trial.history), trial.config) if returns else None
-    counted = [] if episodes is None else [Figure("episodes", str(episodes))]
-    yield FigureGroup("length", [*(_headline(trial, lengths)[:1] if lengths else ()), *counted])
     metric = ranking.metric
     if metric and metric.name not in (*metrics.RETURN, *metrics.EVAL_RETURN, *metrics.LENGTH):
         yield FigureGroup(metric.label, _headline(trial, metric, ranking.mode))
 
 
+def _length(trial: Trial) -> FigureGroup:
+    returns, lengths = (family(names, trial.history.names) for names in (metrics.RETURN, metrics.LENGTH))
+    episodes = returns.episodes(returns.newest(trial.history), trial.config) if returns else None
+    counted = [] if episodes is None else [Figure("episodes", str(episodes))]
+    return FigureGroup("length", [*(_headline(trial, lengths)[:1] if lengths else ()), *counted])
+
+
 def _learning(row: Row) -> Iterator[FigureGroup]:
     policies: dict[str, dict[str, float]] = {}
     for name in row:
-        if (found := _LEARNER.fullmatch(name)) and found[1] not in ("__all_modules__", "__all__"):
+        if (found := LEARNER_METRIC.fullmatch(name)) and found[1] not in ("__all_modules__", "__all__"):
             policies.setdefault(found[1], {})[found[2]] = row[name]
-    prefix = next((p for p in _POLICY_RETURNS if any(name.startswith(p) for name in row)), None)
+    prefix = next((p for p in POLICY_RETURNS if any(name.startswith(p) for name in row)), None)
     returns = {name.removeprefix(prefix): row[name] for name in row if prefix and name.startswith(prefix)}
 
     def pick(values: dict[str, float], wanted: dict[str, str]) -> list[Figure]:
@@ -127,14 +140,17 @@ def _learning(row: Row) -> Iterator[FigureGroup]:
 def _custom(trial: Trial, row: Row) -> FigureGroup:
     """Return the user's own metrics. A row lacks those of episodes if none ended in it."""
     own = {
-        name: short
-        for name in dict.fromkeys([*row, *trial.history.names])
-        if (short := metrics.own_name(name))
+        name: metrics.own_name(name) or name
+        for name in own_metrics(list(filter(metrics.own_name, trial.history.names)))
     }
     values = {name: row[name] if name in row else trial.latest(name) for name in own}
     figures = [_figure(own[name], value) for name, value in values.items() if value is not None]
+    return FigureGroup("custom", _first_few(figures))
+
+
+def _first_few(figures: list[Figure]) -> list[Figure]:
     more = [Figure("", f"and {len(figures) - _OWN_LIMIT} more", "muted")] if len(figures) > _OWN_LIMIT else []
-    return FigureGroup("custom", [*figures[:_OWN_LIMIT], *more])
+    return [*figures[:_OWN_LIMIT], *more]
 
 
 def _buffer(trial: Trial) -> FigureGroup:
@@ -144,16 +160,20 @@ def _buffer(trial: Trial) -> FigureGroup:
     return FigureGroup("buffer", [] if stored is None else [Figure("", text.count(stored)), *room])
 
 
-def _own_metrics(trial: Trial, ranking: Ranking) -> Iterator[FigureGroup]:
+def _own_metrics(trial: Trial, ranking: Ranking, direction_of: Directions) -> Iterator[FigureGroup]:
     names = own_metrics(list(trial.history.names))
     ranked = ranking.metric
+    # A short prefix such as `val/` is part of the name, and a long one would crowd the values out.
+    labels = {
+        name: name if len(name) <= _WHOLE_NAME else short for name, short in metric_labels(names).items()
+    }
     if ranked is not None:
-        yield FigureGroup(ranked.label, _headline(trial, ranked, ranking.mode))
+        yield FigureGroup(labels.get(ranked.name, ranked.label), _headline(trial, ranked, ranking.mode))
         names = [name for name in names if name != ranked.name]
     for name in names[:5]:
-        yield FigureGroup(name, _headline(trial, named(name)))
-    others = [_figure(name, value) for name in names[5:11] if (value := trial.latest(name)) is not None]
-    yield FigureGroup("other", others)
+        yield FigureGroup(labels[name], _headline(trial, named(name), direction_of(name)))
+    values = {labels[name]: trial.latest(name) for name in names[5:]}
+    yield FigureGroup("other", _first_few([_figure(n, v) for n, v in values.items() if v is not None]))
 
 
 def _di_engine(trial: Trial) -> Iterator[FigureGroup]:

@@ -1,5 +1,6 @@
 """The trial panel, which shows one trial's latest result in about ten lines."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 
@@ -9,11 +10,14 @@ from rich.text import Text
 from rltui.analysis.activity.stalls import start_time
 from rltui.analysis.activity.tracebacks import exception_line
 from rltui.analysis.doctor.resources import amount_text, requested
+from rltui.analysis.ranking.environments import distinct_environments
+from rltui.analysis.ranking.metric import implied_mode
 from rltui.analysis.ranking.parameters import short_names
-from rltui.analysis.ranking.rank import Ranking
-from rltui.model import Config, Status, Trial, lookup, text
+from rltui.analysis.ranking.rank import RankedTrial, Ranking
+from rltui.model import Config, Status, Trial, lookup, metrics, text
+from rltui.storage import name_of
 from rltui.views.palette import Palette
-from rltui.views.panels.digest import Figure, FigureGroup, digest
+from rltui.views.panels.digest import Directions, Figure, FigureGroup, digest
 from rltui.views.tables.layout import Tone, style_of
 from rltui.views.tables.trials import age
 
@@ -21,26 +25,60 @@ _LABEL_LIMIT = 16
 _EXCEPTION_LIMIT = 240
 
 
-def panel_title(trial: Trial, name: str) -> str:
+def panel_title(trial: Trial, name: str, width: int = 1000) -> str:
+    """Return the trial's name, followed by as much of its iteration and its age as fits."""
     parts = [name, *([text.printable(trial.name)] if trial.name and trial.id not in trial.name else [])]
     if trial.iteration is not None:
         parts.append(f"iteration {trial.iteration}")
     if trial.updated is not None:
         parts.append(f"{text.duration(age(trial))} ago")
+    while len(parts) > 1 and cell_len(" · ".join(parts)) > width > 0:
+        parts.pop()
     return " · ".join(parts)
 
 
-def panel_lines(
+def panel_lines(trial: Trial, ranking: Ranking, palette: Palette, width: int) -> list[Text]:
+    return group_lines(panel_groups(trial, ranking), palette, width)
+
+
+def panel_groups(
     trial: Trial,
     ranking: Ranking,
-    palette: Palette,
-    width: int,
-    height: int = 100,
-    extra: Sequence[FigureGroup] = (),
-) -> list[Text]:
-    """Return the panel's lines, followed by as many of the `extra` groups as fit."""
-    groups = [*_status_groups(trial), *digest(trial, ranking)]
-    return group_lines([*groups, *extra[: max(height - len(groups) - 1, 0)]], palette, width, height)
+    first: Sequence[FigureGroup] = (),
+    last: Sequence[FigureGroup] = (),
+    direction_of: Directions = implied_mode,
+) -> list[FigureGroup]:
+    """Return the panel's groups, the most important first. What has gone wrong comes before `first`."""
+    groups = [*_status_groups(trial), *first, *digest(trial, ranking, direction_of), *last]
+    return [group for group in groups if group.figures]
+
+
+def rank_group(trial: Trial, ranked: Sequence[RankedTrial], ranking: Ranking) -> FigureGroup:
+    """Return the trial's place, and how far it is ahead of the next or behind the leader."""
+    at = next((at for at, entry in enumerate(ranked) if entry.trial is trial), None)
+    if at is None or len(ranked) < 2 or math.isinf(own := ranking.goodness(ranked[at].value)):
+        return FigureGroup("rank", [])
+    figures, rival = [Figure("", f"{at + 1} of {len(ranked)}", "bold")], ranked[0 if at else 1]
+    gap = abs(own - ranking.goodness(rival.value))
+    if not gap:
+        figures.append(Figure("", "tied for the lead", "muted"))
+    elif math.isfinite(gap) and len(distinct_environments([trial, rival.trial])) < 2:
+        figures.append(Figure("behind by" if at else "ahead by", text.count(gap), "" if at else "good"))
+    return FigureGroup("rank", figures)
+
+
+def background_groups(trial: Trial) -> list[FigureGroup]:
+    """Return what a panel shows if it has room to spare."""
+    seconds, saved = trial.latest(metrics.TIME_TOTAL), trial.checkpoint_count
+    trained = [] if seconds is None else [Figure("", text.duration(seconds))]
+    trained += [] if trial.env_steps is None else [Figure("", f"{text.count(trial.env_steps)} env steps")]
+    groups = [
+        FigureGroup("total", trained),
+        FigureGroup("saved", [Figure("", text.plural(saved, "checkpoint"))] if saved else []),
+        sentence("needs", _needs(trial) if len(trial.history) else ""),
+        sentence("folder", name_of(trial.path or ""), "muted"),
+    ]
+    return [group for group in groups if group.figures]
 
 
 def group_lines(
@@ -93,8 +131,11 @@ def _status_groups(trial: Trial) -> Iterator[FigureGroup]:
         waited = f" for up to {text.duration(time.time() - started)}" if started else ""
         pending = f" Pending{waited}." if trial.status is Status.PENDING else ""
         yield sentence("result", f"Nothing reported.{pending}", "muted")
-        if trial.resources and (asked := requested(trial)):
-            yield sentence("needs", ", ".join(amount_text(*total) for total in asked.items()))
+        yield sentence("needs", _needs(trial))
+
+
+def _needs(trial: Trial) -> str:
+    return ", ".join(amount_text(*total) for total in requested(trial).items()) if trial.resources else ""
 
 
 def _wrapped(group: FigureGroup, indent: int, width: int, palette: Palette) -> Iterator[Text]:

@@ -1,0 +1,109 @@
+"""Lists the dashboard's charts: metrics over training, and for a search, a point for each trial."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from rltui.analysis.ranking.key_metrics import user_metrics
+from rltui.analysis.ranking.metric import Metric, implied_mode, named
+from rltui.analysis.ranking.parameters import has_setting, is_seed, setting_of, short_names
+from rltui.analysis.ranking.rank import RankedTrial, Ranking
+from rltui.model import Snapshot, Status, Trial, metrics
+from rltui.views.chart.board import board_metrics, title_of
+from rltui.views.chart.curves import Point, parameter_chart
+from rltui.views.chart.search import best_so_far, tradeoff
+from rltui.views.chart.spec import ChartSpec
+
+_FEWEST_IN_A_SEARCH = 5
+_SAMPLED_TRIALS = 20
+
+
+class SweepChart(NamedTuple):
+    """A chart with a point for each trial."""
+
+    title: str
+    make: Callable[[Sequence[RankedTrial], Trial | None], ChartSpec | None]
+    """Takes the trials to show, and the one under the cursor."""
+
+
+@lru_cache(maxsize=2)
+def dashboard_charts(
+    snapshot: Snapshot, ranking: Ranking, pinned: tuple[str, ...]
+) -> list[Metric | SweepChart]:
+    """Return the charts in the order in which they get room. The first is the main one."""
+    listed = board_metrics(snapshot, ranking.metric, pinned)
+    chosen = [metric for metric in listed if metric == ranking.metric or metric.name in pinned]
+    usual = [metric for metric in listed[len(chosen) :] if _varies(metric, snapshot.trials)]
+    timed = [named(name) for name in [metrics.TIME_THIS_ITERATION] if name in snapshot.metric_names]
+    if ranking.metric is None or not ranking.decided or len(snapshot.trials) < 2:
+        return [*chosen, *usual, *timed]
+    title = title_of(ranking.metric, snapshot)
+    progress = SweepChart(f"best {title} so far", lambda ranked, trial: best_so_far(ranked, ranking, trial))
+    rivals = [named(name) for name, _ in ranking.objectives if name != ranking.metric.name]
+    names = short_names([name for name in snapshot.param_names if not is_seed(name)])
+    settings = [
+        SweepChart(f"{title} by {short}", partial(_by_setting, n, ranking)) for n, short in names.items()
+    ]
+    against = partial(_against, snapshot, ranking)
+    if _reports_once(snapshot.trials):  # a curve would be a single dot
+        first = [against(rivals[0])] if rivals and rivals[0] not in chosen else [progress]
+        others = [against(metric) for metric in dict.fromkeys([*rivals, *usual]) if metric not in chosen]
+        every = [*first, *map(against, chosen[1:]), progress, *others, *settings]
+        return list({chart.title: chart for chart in every}.values())
+    own = [metric for metric in usual if metric.name in user_metrics(snapshot)]
+    search = [*map(against, rivals), *([progress] if _is_search(snapshot) else [])]
+    return [*chosen, *own[:1], *search, *(one for one in usual if one not in own[:1]), *settings, *timed]
+
+
+def setting_chart(ranked: Sequence[RankedTrial], name: str, metric: Metric | None) -> ChartSpec | None:
+    """Chart each trial's value against one of its settings. Return None if that does not vary."""
+    points = [
+        Point(setting_of(entry.trial, name), entry.value, entry.trial.stopped_early)
+        for entry in ranked
+        if entry.value is not None and math.isfinite(entry.value) and has_setting(entry.trial, name)
+    ]
+    return parameter_chart(short_names([name])[name], points, metric)
+
+
+def _by_setting(
+    name: str, ranking: Ranking, ranked: Sequence[RankedTrial], _: Trial | None
+) -> ChartSpec | None:
+    return setting_chart(ranked, name, ranking.metric)
+
+
+def _against(snapshot: Snapshot, ranking: Ranking, other: Metric) -> SweepChart:
+    metric = ranking.metric
+    assert metric is not None
+    modes = dict(ranking.objectives).get(other.name) or implied_mode(other.name), ranking.mode
+
+    def make(ranked: Sequence[RankedTrial], trial: Trial | None) -> ChartSpec:
+        return tradeoff([entry.trial for entry in ranked], other, metric, modes, trial)
+
+    return SweepChart(f"{title_of(metric, snapshot)} against {title_of(other, snapshot)}", make)
+
+
+def _reports_once(trials: Sequence[Trial]) -> bool:
+    finished = (trial for trial in trials if trial.status is Status.TERMINATED and not trial.stopped_early)
+    return all((trial.iteration or len(trial.history)) <= 1 for trial in trials) and any(finished)
+
+
+def _is_search(snapshot: Snapshot) -> bool:
+    """Return whether settings were sampled or trials stopped early, as opposed to a grid run to its end."""
+    trials = snapshot.trials
+    searches = any(one.ranges or one.rungs for one in snapshot.experiments)
+    unlike = len({repr(trial.params) for trial in trials[:_SAMPLED_TRIALS]}) == _SAMPLED_TRIALS
+    return len(trials) >= _FEWEST_IN_A_SEARCH and (searches or unlike)
+
+
+def _varies(metric: Metric, trials: Sequence[Trial]) -> bool:
+    """Return False for a metric that the first trials log with one value throughout."""
+    sample = trials[:_SAMPLED_TRIALS]
+    if not all(trial.history.complete for trial in sample):
+        return True
+    seen: set[float] = set()
+    for trial in sample:
+        seen.update(metric.series(trial.history).values[:1000])
+        if len(seen) > 1:
+            return True
+    return sum(len(trial.history) for trial in sample) < 3 or not seen
