@@ -1,35 +1,24 @@
 """`rltui compare`."""
 
-import math
 import sys
 
 import click
 
+from rltui.analysis.compare.budget import parse_budget
 from rltui.analysis.ranking.objectives import one_of_several
 from rltui.analysis.ranking.rank import mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import json_option, question_options, refuse_two_forms
-from rltui.model import NothingQualifies, UsageError
+from rltui.model import NothingQualifies
 from rltui.query.question import Question
 from rltui.sources.base import Detail
 from rltui.views.panels.comparison import Comparison, compare, comparison_fields
 from rltui.views.tables.comparison import group_columns, page
 from rltui.views.tables.layout import exported
 
-_UNITS = {"k": 1e3, "m": 1e6, "g": 1e9}
-
 
 def _parse_budget(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    unit = _UNITS.get(text[-1:].lower())
-    try:
-        amount = float(text[:-1]) * unit if unit else float(text)
-    except ValueError:
-        amount = math.nan
-    if not 0 < amount < math.inf:
-        raise UsageError(f"`{text}` is not a valid budget.", "Give a number such as 50, 200k or 1.5M.")
-    return amount
+    return None if text is None else parse_budget(text)
 
 
 @click.command("compare")
@@ -81,7 +70,9 @@ def command(
 
 def _print(comparison: Comparison, form: str | None, limit: int | None, charts: bool) -> None:
     if form is not None:
-        output.print_table(form, *exported(group_columns(comparison), comparison.groups[:limit]))
+        output.print_table(
+            form, *exported(group_columns(comparison, exporting=True), comparison.groups[:limit])
+        )
         return
     console = output.console()
     colour = console.color_system is not None and not console.no_color

@@ -167,10 +167,12 @@ def test_the_band_lines_seeds_up_by_env_steps():
 
 
 def test_overtaking_changes_no_colour():
-    def colours(trials):
-        return {curve.label: curve.colour for curve in compare(trials, HIGHEST).curves.curves}
+    def colours(comparison):
+        return {curve.label: curve.colour for curve in comparison.curves.curves}
 
-    assert colours(seeded(a=[1, 2], b=[3, 4])) == colours(seeded(a=[5, 6], b=[3, 4]))
+    before = compare(seeded(a=[1, 2], b=[3, 4]), HIGHEST)
+    after = compare(seeded(a=[5, 6], b=[3, 4]), HIGHEST, earlier=before)
+    assert colours(before) == colours(after) == {"choice=b": 0, "choice=a": 1}
 
 
 def test_env_steps_that_stay_at_zero_are_no_budget():

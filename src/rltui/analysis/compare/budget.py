@@ -9,7 +9,7 @@ import numpy as np
 
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.rank import Ranking, value_of
-from rltui.model import Floats, History, Row, Series, Status, Trial, metrics
+from rltui.model import Floats, History, Row, Series, Status, Trial, UsageError, metrics, text
 from rltui.model.metrics import Axis
 
 _AXIS_METRICS = {
@@ -18,6 +18,7 @@ _AXIS_METRICS = {
     "time": (metrics.TIME_TOTAL,),
 }
 _LABELS = {"time": "seconds"}
+_UNITS = {"k": 1e3, "m": 1e6, "g": 1e9}
 _OVERSHOOT = 1.3
 SLACK = 0.02  # RLlib overshoots each batch a little, so equal runs end at slightly different env steps.
 
@@ -31,6 +32,23 @@ class Budget:
     """Whether any trial trained for longer."""
     by_rungs: bool = False
     """Whether a scheduler chose the lengths. A finished trial then counts with its last value."""
+
+    def __str__(self) -> str:
+        if self.axis == "env steps":
+            return f"{text.count(self.amount)} env steps"
+        return f"{text.printable(self.axis)} {self.amount:.0f}"
+
+
+def parse_budget(typed: str) -> float:
+    """Return the amount that a text such as `200k` stands for, or raise `UsageError`."""
+    unit = _UNITS.get(typed[-1:].lower())
+    try:
+        amount = float(typed[:-1]) * unit if unit else float(typed)
+    except ValueError:
+        amount = math.nan
+    if not 0 < amount < math.inf:
+        raise UsageError(f"`{typed}` is not a valid budget.", "Give a number such as 50, 200k or 1.5M.")
+    return amount
 
 
 def shared_axis(trials: Sequence[Trial], axis: Axis) -> Axis:

@@ -117,11 +117,29 @@ def group_seeds(
     envs = environment_names(trials)
     groups = [_group(params, seeds, envs) for params, seeds in members.values()]
     # Returns from different envs are not comparable, so rank within each. Groups with no value go last.
-    groups.sort(
-        key=lambda group: (group.iqm is None, group.env or "", -group.reached, -ranking.goodness(group.iqm))
-    )
+    groups.sort(key=lambda group: _place(group, ranking))
     independent = not any(map(_is_pbt, trials))
-    return Grouping(tuple(groups), common, _chance(groups, ranking), independent, len(set(envs.values())) > 1)
+    mixed_envs = len(set(envs.values())) > 1
+    return Grouping(tuple(groups), common, chance_of_lead(groups, ranking), independent, mixed_envs)
+
+
+def best_of_each_experiment(grouping: Grouping, ranking: Ranking) -> dict[str, SeedGroup]:
+    """Map each experiment's path to its best group, counting only the experiment's own trials."""
+    envs = environment_names(seed.trial for group in grouping.groups for seed in group.seeds)
+    parts = []
+    for group in grouping.groups:
+        own: dict[str, list[Seed]] = {}
+        for seed in group.seeds:
+            own.setdefault(seed.trial.experiment.path, []).append(seed)
+        parts += [group] if len(own) == 1 else [_group(group.params, seeds, envs) for seeds in own.values()]
+    best: dict[str, SeedGroup] = {}
+    for part in sorted(parts, key=lambda part: _place(part, ranking)):
+        best.setdefault(part.seeds[0].trial.experiment.path, part)
+    return best
+
+
+def _place(group: SeedGroup, ranking: Ranking) -> tuple[bool, str, float, float]:
+    return group.iqm is None, group.env or "", -group.reached, -ranking.goodness(group.iqm)
 
 
 def furthest_of(seeds: Sequence[Seed]) -> list[Seed]:
@@ -204,7 +222,8 @@ def _group(params: Mapping[str, Any], seeds: Sequence[Seed], envs: Mapping[str |
     return SeedGroup(params, tuple(seeds), env, mean(values), statistics.interquartile_mean(values), spread)
 
 
-def _chance(groups: Sequence[SeedGroup], ranking: Ranking) -> float | None:
+def chance_of_lead(groups: Sequence[SeedGroup], ranking: Ranking) -> float | None:
+    """Return how often a seed of the first group beats one of the second, if each has two to compare."""
     pair = groups[:2]
     if len(pair) < 2 or not ranking.decided or pair[0].env != pair[1].env or any(g.stopped for g in pair):
         return None

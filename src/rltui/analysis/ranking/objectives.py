@@ -17,15 +17,16 @@ def objective_rankings(snapshot: Snapshot) -> list[Ranking]:
 
 @lru_cache(maxsize=1)
 def pareto_front(snapshot: Snapshot) -> Mapping[str, bool]:
-    """Map each trial's key to whether it is on the front, or return nothing if there is one objective.
+    """Map each trial's key to whether it is on the front, or return nothing if there is one objective."""
+    rankings = objective_rankings(snapshot)
+    return front_of(snapshot.trials, rankings) if rankings else {}
 
-    A trial is on it if no other is as good on every objective and better on one, by their last values.
-    """
-    if not (rankings := objective_rankings(snapshot)):
-        return {}
+
+def front_of(trials: Sequence[Trial], rankings: Sequence[Ranking]) -> dict[str, bool]:
+    """Map each trial's key to whether no other is as good by every ranking and better by one."""
     points = {
         trial.key: tuple(ranking.goodness(value_of(trial, ranking).value) for ranking in rankings)
-        for trial in snapshot.trials
+        for trial in trials
         if trial.status is not Status.ERROR and trial.replaced_by is None
     }
     front: set[tuple[float, ...]] = set()
@@ -33,7 +34,7 @@ def pareto_front(snapshot: Snapshot) -> Mapping[str, bool]:
     for point in sorted(set(points.values()), reverse=True):
         if -math.inf not in point and not any(all(map(ge, better, point)) for better in front):
             front.add(point)
-    return {trial.key: points.get(trial.key) in front for trial in snapshot.trials}
+    return {trial.key: points.get(trial.key) in front for trial in trials}
 
 
 def one_of_several(ranking: Ranking, row: Row | None = None, trials: Sequence[Trial] = ()) -> list[str]:

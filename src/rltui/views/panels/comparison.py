@@ -5,21 +5,22 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
-from rltui.analysis.compare.budget import positions, shared_axis
+from rltui.analysis.compare.budget import Budget, positions, shared_axis
 from rltui.analysis.compare.conditions import applicable
 from rltui.analysis.compare.importance import Importance, importance
 from rltui.analysis.compare.seed_statistics import MIN_SEEDS_FOR_INTERVAL
 from rltui.analysis.compare.seeds import Grouping, Seed, SeedGroup, band, group_seeds
-from rltui.analysis.ranking.parameters import short_names
+from rltui.analysis.ranking.key_metrics import is_rl
+from rltui.analysis.ranking.parameters import is_seed, short_names
 from rltui.analysis.ranking.rank import Ranking
-from rltui.model import Trial, text
+from rltui.model import Snapshot, Trial, text
 from rltui.model.metrics import Axis
 from rltui.query.answers import ranking_fields
-from rltui.views.chart.curves import Point, parameter_chart
+from rltui.views.chart.parameters import Point, parameter_chart
 from rltui.views.chart.spec import ChartSpec, Curve
+from rltui.views.panels.group_labels import group_labels
 
-_MAX_CURVES = 8
-_MAX_PARAMS_IN_LABEL = 2
+_SLOTS = (0, 1, 2, 3, 6, 7, 4, 5)  # The palette's yellow and second orange come last.
 _LITTLE_EXPLAINED = 0.3
 _FEW_SEEDS = 5
 
@@ -36,6 +37,8 @@ class Comparison:
     curves: ChartSpec
     parameter_charts: Mapping[str, ChartSpec]
     """The metric against each parameter, the most important first."""
+    noun: str
+    """What one of a group's trials is called."""
 
     @property
     def groups(self) -> tuple[SeedGroup, ...]:
@@ -48,39 +51,21 @@ class Comparison:
     @property
     def basis(self) -> str:
         """Says what the values are, as in `return ↑ last, at 24.6k env steps`."""
-        metric, budget = self.ranking.metric, self.grouping.budget
-        arrow = {"max": " ↑", "min": " ↓", None: ""}[self.ranking.mode]
-        what = f"{text.printable(metric.label)}{arrow} {self.ranking.scope}" if metric else "no metric"
-        return f"{what}, {'by' if budget.by_rungs else 'at'} {self._budget}" if budget else what
+        return basis_of(self.ranking, self.grouping.budget)
 
     @property
     def verdict(self) -> str:
         """Says how sure the lead is. Empty unless both of the best groups have at least two seeds."""
         if (chance := self.grouping.chance) is None:
             return ""
-        first, second = self.groups[:2]
-        lead = f"{self.labels[0]} {'ties with' if first.iqm == second.iqm else 'leads'} {self.labels[1]}"
-        if (seeds := min(len(first.values), len(second.values))) < _FEW_SEEDS:
-            return f"{lead}, but {seeds} seeds are too few to be sure."
-        (low, high), (other_low, other_high) = first.interval or (0, 0), second.interval or (0, 0)
-        overlap = "overlap" if low <= other_high and other_low <= high else "do not overlap"
-        return f"{lead}. It wins {chance:.0%} of seed-to-seed comparisons, and the 95% intervals {overlap}."
+        return verdict_on(self.groups[:2], self.labels[:2], chance, self.noun)
 
     @property
     def warnings(self) -> list[str]:
-        return [*self._group_warnings(), *self._importance_warnings()]
+        return [*self.group_warnings(), *self.importance_warnings()]
 
-    @property
-    def _budget(self) -> str:
-        budget = self.grouping.budget
-        if budget is None:
-            return ""
-        if budget.axis == "env steps":
-            return f"{text.count(budget.amount)} env steps"
-        return f"{text.printable(budget.axis)} {budget.amount:.0f}"
-
-    def _group_warnings(self) -> Iterator[str]:
-        groups, budget, at = self.groups, self.grouping.budget, self._budget
+    def group_warnings(self) -> Iterator[str]:
+        groups, budget, at = self.groups, self.grouping.budget, self.grouping.budget or ""
         seeds = [seed for group in groups for seed in group.seeds]
         if not self.grouping.independent:
             yield "PBT trials copy each other, so each is listed alone, without intervals or importance."
@@ -101,13 +86,16 @@ class Comparison:
             yield f"Left out {text.plural(empty, 'trial')} that had not reported the metric by {at}."
         leaders = groups[0].seeds if groups and groups[0].values else ()
         if lost := sum(seed.failed and seed.value is None for seed in leaders):
-            yield f"{lost} of the best group's {len(leaders)} seeds failed. Its value uses only the others."
+            yield (
+                f"{lost} of the best group's {len(leaders)} {self.noun}s failed. "
+                "Its value uses only the others."
+            )
         if groups and groups[0].interval and len(groups[0].values) < _FEW_SEEDS:
-            yield f"With fewer than {_FEW_SEEDS} seeds, the 95% intervals are too narrow."
+            yield f"With fewer than {_FEW_SEEDS} {self.noun}s, the 95% intervals are too narrow."
         elif self.grouping.independent and self.has_repeats and not any(g.interval for g in groups):
-            yield f"A 95% interval needs at least {MIN_SEEDS_FOR_INTERVAL} seeds in a group."
+            yield f"A 95% interval needs at least {MIN_SEEDS_FOR_INTERVAL} {self.noun}s in a group."
 
-    def _importance_warnings(self) -> Iterator[str]:
+    def importance_warnings(self) -> Iterator[str]:
         found = self.importance
         if found.trials < found.trials_needed:
             needed = f"{found.trials}, where about {found.trials_needed} are needed"
@@ -123,18 +111,49 @@ def compare(
     group_by: Sequence[str] = (),
     budget: float | None = None,
     axis: Axis = "env steps",
+    earlier: Comparison | None = None,
 ) -> Comparison:
-    """Compare trials that have whole histories. This does all the slow work, and any thread may call it."""
+    """Compare trials that have whole histories. This does all the slow work, and any thread may call it.
+
+    Groups that were charted in the `earlier` comparison keep their colours.
+    """
     grouping = group_seeds(trials, ranking, group_by, budget)
     seeds = [seed for group in grouping.groups for seed in group.seeds]
     comparable = grouping.independent and not grouping.mixed_envs
     found = importance(seeds, ranking, grouping.budget) if comparable else Importance()
-    labels, colours = _labels(grouping.groups), _colours(grouping.groups)
+    labels, colours = group_labels(grouping.groups), _colours(grouping.groups, earlier)
     shared = shared_axis(trials, axis)
-    curves = (_curve(*each, ranking, shared) for each in zip(grouping.groups, labels, colours, strict=True))
+    charted = zip(grouping.groups, labels, colours, strict=True)
+    curves = (group_curve(g, label, slot, ranking, shared) for g, label, slot in charted if slot is not None)
     charts = _parameter_charts(seeds, found, ranking) if comparable and seeds else {}
     spec = ChartSpec(tuple(filter(None, curves)))
-    return Comparison(ranking, grouping, found, labels, colours, spec, charts)
+    return Comparison(ranking, grouping, found, labels, colours, spec, charts, noun_for(trials))
+
+
+def noun_for(trials: Sequence[Trial]) -> str:
+    """Return "seed" for trials that train a policy or have a seed parameter, and otherwise "trial"."""
+    snapshot = Snapshot(trials=tuple(trials))
+    # The cache is for the snapshot on screen, which this one would push out.
+    return "seed" if any(map(is_seed, snapshot.param_names)) or is_rl.__wrapped__(snapshot) else "trial"
+
+
+def basis_of(ranking: Ranking, budget: Budget | None) -> str:
+    arrow = {"max": " ↑", "min": " ↓", None: ""}[ranking.mode]
+    what = f"{text.printable(ranking.metric.label)}{arrow} {ranking.scope}" if ranking.metric else "no metric"
+    return f"{what}, {'by' if budget.by_rungs else 'at'} {budget}" if budget else what
+
+
+def verdict_on(pair: Sequence[SeedGroup], labels: Sequence[str], chance: float | None, noun: str) -> str:
+    """Say how sure it is that the first of two groups with values is better than the second."""
+    first, second = pair
+    lead = f"{labels[0]} {'ties with' if first.iqm == second.iqm else 'leads'} {labels[1]}"
+    if (seeds := min(len(first.values), len(second.values))) < _FEW_SEEDS:
+        return f"{lead}, but {text.plural(seeds, noun)} {'is' if seeds == 1 else 'are'} too few to be sure."
+    if chance is None:
+        return f"{lead}."
+    (low, high), (other_low, other_high) = first.interval or (0, 0), second.interval or (0, 0)
+    overlap = "overlap" if low <= other_high and other_low <= high else "do not overlap"
+    return f"{lead}. It wins {chance:.0%} of {noun}-to-{noun} comparisons, and the 95% intervals {overlap}."
 
 
 def comparison_fields(comparison: Comparison, limit: int | None = None) -> dict[str, Any]:
@@ -178,34 +197,20 @@ def _parameter_charts(seeds: Sequence[Seed], found: Importance, ranking: Ranking
     return charts
 
 
-def _labels(groups: Sequence[SeedGroup]) -> tuple[str, ...]:
-    names = short_names(list(groups[0].params) if groups else [])
-    labels = [" ".join(f"{names[k]}={text.setting(v)}" for k, v in group.params.items()) for group in groups]
-    ambiguous = len(set(labels)) < len(labels)
-
-    def label_of(group: SeedGroup, label: str) -> str:
-        first, others = text.printable(group.seeds[0].trial.id), len(group.seeds) - 1
-        # An id is shorter than a random search's many parameters.
-        if ambiguous or len(names) > (_MAX_PARAMS_IN_LABEL + 1 if others else _MAX_PARAMS_IN_LABEL):
-            return f"{first} +{others}" if others else first
-        return label or ("all trials" if others else first)
-
-    return tuple(map(label_of, groups, labels))
+def _colours(groups: Sequence[SeedGroup], earlier: Comparison | None) -> tuple[int | None, ...]:
+    """Give the best groups the colours that differ most, and let each keep its own when ranks change."""
+    keys = [group.seeds[0].trial.key for group in groups[: len(_SLOTS)]]
+    before = zip(earlier.groups, earlier.colours, strict=True) if earlier else ()
+    kept = {key: slot for g, slot in before if slot is not None and (key := g.seeds[0].trial.key) in keys}
+    free = (slot for slot in _SLOTS if slot not in kept.values())
+    return (*(kept[key] if key in kept else next(free) for key in keys), *[None] * (len(groups) - len(keys)))
 
 
-def _colours(groups: Sequence[SeedGroup]) -> tuple[int | None, ...]:
-    """Assign colours in trial order, not rank order, so that a group keeps its colour when ranks change."""
-    by_age = sorted(range(len(groups)), key=lambda at: groups[at].seeds[0].trial.key)
-    free, slots = list(range(_MAX_CURVES)), {}
-    for age, at in enumerate(by_age):
-        if at < _MAX_CURVES:
-            slots[at] = age % _MAX_CURVES if age % _MAX_CURVES in free else free[0]
-            free.remove(slots[at])
-    return tuple(slots.get(at) for at in range(len(groups)))
-
-
-def _curve(group: SeedGroup, label: str, colour: int | None, ranking: Ranking, axis: Axis) -> Curve | None:
-    if colour is None or ranking.metric is None or (found := band(group, ranking.metric, axis)) is None:
+def group_curve(
+    group: SeedGroup, label: str, colour: int | str, ranking: Ranking, axis: Axis
+) -> Curve | None:
+    """Return the group's interquartile mean, with a band from its lowest to its highest seed."""
+    if ranking.metric is None or (found := band(group, ranking.metric, axis)) is None:
         return None
     longest = max((seed.trial for seed in group.seeds), key=lambda trial: len(trial.history))
     spread = (found.low, found.high) if (found.low < found.high).any() else None

@@ -1,6 +1,6 @@
 """A comparison's table columns and importance bars, and the page that `rltui compare` prints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rich.cells import cell_len, set_cell_size
@@ -16,6 +16,7 @@ from rltui.views.chart.layout import draw
 from rltui.views.chart.legend import keys_of, shortened
 from rltui.views.palette import Palette
 from rltui.views.panels.comparison import Comparison
+from rltui.views.panels.group_labels import experiment_names, experiments_of, trial_namer
 from rltui.views.tables.layout import ESSENTIAL, GAP, Cell, Column, table_lines
 
 GroupColumn = Column[SeedGroup]
@@ -29,12 +30,17 @@ _PARAMETER_CHART_WIDTHS = (38, 60)
 _PARAMETER_CHART_HEIGHT = 12
 
 
-def group_columns(comparison: Comparison) -> list[GroupColumn]:
-    """Return the columns for `comparison.groups`, without those that would be empty."""
+def group_columns(comparison: Comparison, *, exporting: bool = False) -> list[GroupColumn]:
+    """Return the columns for `comparison.groups`, without those that would be empty.
+
+    With `exporting`, they do not depend on what the run calls things, since programs read them.
+    """
     groups = comparison.groups
     names = short_names(list(groups[0].params) if groups else [])
     by_weight = sorted(names, key=lambda name: -comparison.importance.shares.get(name, 0))
     params = [_param(groups, name, title, by_weight.index(name)) for name, title in names.items()]
+    if not exporting and "experiment" not in names:
+        params[:0] = _experiment_column(groups)
     failed: GroupColumn = Column(
         "failed", "failed", lambda g: g.failed, numeric=True, priority=95, tone="bad"
     )
@@ -42,12 +48,14 @@ def group_columns(comparison: Comparison) -> list[GroupColumn]:
     failures += _stop_columns(comparison)
     value: GroupColumn = Column("iqm", "IQM", lambda g: g.iqm, numeric=True, priority=ESSENTIAL, tone="bold")
     if not comparison.has_repeats:
-        trial: GroupColumn = Column("trial", "trial", lambda g: g.seeds[0].trial.id, priority=ESSENTIAL)
+        name = (lambda trial: trial.id) if exporting else trial_namer([g.seeds[0].trial for g in groups])
+        trial: GroupColumn = Column("trial", "trial", lambda g: name(g.seeds[0].trial), priority=ESSENTIAL)
         return [_swatch(comparison), trial, *params, *failures, replace(value, title="value")]
     intervals: list[GroupColumn] = [
         Column("low", "95% low", lambda g: g.interval and g.interval[0], numeric=True, priority=80),
         Column("high", "high", lambda g: g.interval and g.interval[1], numeric=True, priority=80),
     ]
+    each = "seeds" if exporting else f"{comparison.noun}s"
     return [
         _swatch(comparison),
         *params,
@@ -56,8 +64,14 @@ def group_columns(comparison: Comparison) -> list[GroupColumn]:
         value,
         *(intervals if any(group.interval for group in groups) else []),
         Column("mean", "mean", lambda group: group.mean, numeric=True, priority=30),
-        Column("seeds", "seeds", lambda g: [s.value for s in g.seeds], _seeds, False, 40, 80, fills=True),
+        Column("seeds", each, lambda g: [s.value for s in g.seeds], _seeds, False, 40, 80, fills=True),
     ]
+
+
+def _experiment_column(groups: Sequence[SeedGroup]) -> list[GroupColumn]:
+    names = experiment_names(seed.trial for group in groups for seed in group.seeds)
+    column: GroupColumn = Column("experiment", "experiment", lambda g: experiments_of(g, names), priority=97)
+    return [column] if len(names) > 1 else []
 
 
 def _stop_columns(comparison: Comparison) -> list[GroupColumn]:
@@ -110,7 +124,7 @@ def page(
     # Without colour, a band's edges would look like curves.
     curves = [curve if colour else replace(curve, band=None) for curve in comparison.curves.curves]
     if charts and curves:
-        banded = ", with the lowest and highest seed" if any(curve.band for curve in curves) else ""
+        banded = f", with the lowest and highest {comparison.noun}" if any(c.band for c in curves) else ""
         note = f"interquartile mean{banded}" if comparison.has_repeats else ""
         yield from (Text(), _title("Curves", note, palette))
         spec = replace(comparison.curves, curves=tuple(curves))

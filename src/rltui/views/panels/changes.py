@@ -1,0 +1,145 @@
+"""Says what changed between experiments that are open together, and whether it helped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from rltui.analysis.compare.budget import Budget
+from rltui.analysis.compare.config_changes import SettingChange, Tried, config_changes
+from rltui.analysis.compare.seeds import SeedGroup, best_of_each_experiment, chance_of_lead, group_seeds
+from rltui.analysis.ranking.parameters import is_number, short_names
+from rltui.analysis.ranking.rank import Ranking
+from rltui.model import Trial, metrics, text
+from rltui.views.panels.comparison import noun_for, verdict_on
+from rltui.views.panels.group_labels import experiment_names
+
+_MOST_VALUES = 4
+
+
+class Attempt(NamedTuple):
+    """An experiment, with the group of its best config."""
+
+    name: str
+    trials: Sequence[Trial]
+    best: SeedGroup
+
+
+@dataclass(frozen=True, eq=False)
+class Revision:
+    """The step from one experiment to the one that started next."""
+
+    old: Attempt
+    new: Attempt
+    settings: Sequence[SettingChange]
+    ranking: Ranking
+    budget: Budget | None
+    noun: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.old.name} → {self.new.name}"
+
+    @property
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Each setting that changed, with its old and its new value."""
+        names = short_names([change.name for change in self.settings])
+        # RLlib stores some public settings under a private name.
+        return [(names[change.name].lstrip("_"), *_shown(change)) for change in self.settings]
+
+    @property
+    def no_change(self) -> str:
+        known = all(any(t.config or t.params for t in side.trials) for side in (self.old, self.new))
+        return "Their configs are the same." if known else "Their configs are not both recorded."
+
+    def config_line(self, width: int) -> str:
+        """Return as many of the changes as fit, and count the rest."""
+        parts = [f"{name} {old} → {new}" for name, old, new in self.rows]
+        for kept in range(len(parts), 0, -1):
+            line = " · ".join([*parts[:kept], *([f"{len(parts) - kept} more"] if kept < len(parts) else [])])
+            if cell_len(line) <= width or kept == 1:
+                return line
+        return self.no_change
+
+    @property
+    def gain(self) -> float | None:
+        """How much better the new experiment's best config is, if both have a value."""
+        old, new = self.old.best.iqm, self.new.best.iqm
+        if old is None or new is None or not self.ranking.decided:
+            return None
+        return self.ranking.goodness(new) - self.ranking.goodness(old)
+
+    @property
+    def outcome(self) -> str:
+        """Gives the value of each experiment's best config."""
+        if self.ranking.metric is None or not self.ranking.decided:
+            return ""
+        label = text.printable(self.ranking.metric.label)
+        at = f" {'by' if self.budget.by_rungs else 'at'} {self.budget}" if self.budget else ""
+        if (gain := self.gain) is None:
+            lacking = self.old if self.old.best.iqm is None else self.new
+            return f"{lacking.name} has no {label}{at}."
+        word = "Better" if gain > 0 else "Worse" if gain < 0 else "The same"
+        old, new = (text.number(side.best.iqm) for side in (self.old, self.new))
+        return f"{word}: the best config's {label} went {old} → {new}{at}."
+
+    @property
+    def verdict(self) -> str:
+        if (gain := self.gain) is None:
+            return ""
+        sides = (self.new, self.old) if gain >= 0 else (self.old, self.new)
+        pair = [side.best for side in sides]
+        return verdict_on(pair, [side.name for side in sides], chance_of_lead(pair, self.ranking), self.noun)
+
+    @property
+    def caveat(self) -> str:
+        """Warns if the task itself changed."""
+        names = [text.printable(change.name) for change in self.settings if change.changes_task]
+        return f"{text.listing(names, 2)} changed, so the scores may not be comparable." if names else ""
+
+
+def revisions(trials: Sequence[Trial], ranking: Ranking, budget: float | None = None) -> list[Revision]:
+    """Compare each experiment with the one that started before it, at the budget that Compare uses.
+
+    It needs whole histories, and is slow enough to belong in a thread.
+    """
+    names = experiment_names(trials)
+    if len(names) < 2:
+        return []
+    grouping = group_seeds(trials, ranking, budget=budget)
+    attempts = [
+        Attempt(names[path], [trial for trial in trials if trial.experiment.path == path], best)
+        for path, best in best_of_each_experiment(grouping, ranking).items()
+    ]
+    attempts.sort(key=lambda attempt: (_start_of(attempt.trials), attempt.name))
+    noun = noun_for(trials)
+    return [
+        Revision(old, new, config_changes(old.trials, new.trials), ranking, grouping.budget, noun)
+        for old, new in pairwise(attempts)
+    ]
+
+
+def _start_of(trials: Sequence[Trial]) -> float:
+    stamps = [trial.history.row(0).finite(metrics.TIMESTAMP) for trial in trials if len(trial.history)]
+    return min(filter(None, [trials[0].experiment.started, *stamps]), default=0.0)
+
+
+def _shown(change: SettingChange) -> tuple[str, str]:
+    old, new = _described(change.old), _described(change.new)
+    if old == new and len(change.old.values) == len(change.new.values) == 1:
+        return text.printable(repr(change.old.values[0])), text.printable(repr(change.new.values[0]))
+    return old, new
+
+
+def _described(tried: Tried) -> str:
+    values = tried.values
+    if tried.sampled:
+        span = f"{text.number(tried.sampled.low)}..{text.number(tried.sampled.high)}"
+        return f"log {span}" if tried.sampled.log else span
+    if len(values) <= 1:
+        return text.setting(values[0]) if values else "unset"
+    if len(values) > _MOST_VALUES and all(map(is_number, values)):
+        return f"{text.setting(values[0])}..{text.setting(values[-1])}"
+    return f"{{{text.listing(list(map(text.setting, values)), _MOST_VALUES)}}}"

@@ -1,0 +1,74 @@
+"""Short names that tell trials, experiments and groups of trials apart, for legends and sentences."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+
+from rltui.analysis.compare.seeds import SeedGroup
+from rltui.analysis.ranking.parameters import short_names
+from rltui.model import Trial, text
+
+_MOST_PARAMS_OF_A_TRIAL = 2
+_MOST_PARAMS_OF_A_GROUP = 3
+
+
+def trial_namer(
+    trials: Sequence[Trial], otherwise: Callable[[Trial], str] = lambda trial: text.printable(trial.id)
+) -> Callable[[Trial], str]:
+    """Return a function that gives the user's own name for a trial, if such names tell these trials apart."""
+    if len({trial.name for trial in trials if trial.name and trial.id not in trial.name}) < len(trials):
+        return otherwise
+    return lambda trial: text.printable(trial.name or trial.id)
+
+
+def experiment_names(trials: Iterable[Trial]) -> dict[str, str]:
+    """Map the path of each trial's experiment to its name, with as many folders as tell it apart."""
+    names = {trial.experiment.path: trial.experiment.name for trial in trials}
+    parts = {path: path.replace("\\", "/").split("/") for path in names}
+    for depth in range(1, max(map(len, parts.values()), default=0) + 1):
+        if len(set(names.values())) < len(names):
+            names = {path: "/".join(own[-depth:]) for path, own in parts.items()}
+    return {path: text.printable(name) for path, name in names.items()}
+
+
+def experiments_of(group: SeedGroup, names: Mapping[str, str]) -> str:
+    return " + ".join(dict.fromkeys(names[seed.trial.experiment.path] for seed in group.seeds))
+
+
+def group_labels(groups: Sequence[SeedGroup]) -> tuple[str, ...]:
+    """Name each group by its experiment, if there are several, and by the settings that tell it apart."""
+    trials = [seed.trial for group in groups for seed in group.seeds]
+    experiments, name = experiment_names(trials), trial_namer(trials)
+    origins = [experiments_of(group, experiments) if len(experiments) > 1 else "" for group in groups]
+    titles = short_names([key for key in (groups[0].params if groups else ()) if key != "experiment"])
+
+    def labels_with(keys: Sequence[str]) -> list[str]:
+        settings = (" ".join(f"{titles[key]}={text.setting(g.params[key])}" for key in keys) for g in groups)
+        return [f"{origin} {own}".strip() for origin, own in zip(origins, settings, strict=True)]
+
+    alone = len(trials) == len(groups)
+    keys = list(titles)
+    if len(experiments) > 1 or (not alone and len(keys) > _MOST_PARAMS_OF_A_GROUP):
+        keys = _fewest_that_differ(keys, labels_with)
+    labels = labels_with(keys)
+    ambiguous = len(set(labels)) < len(labels)
+    has_own_names = any(name(trial) != text.printable(trial.id) for trial in trials[:1])
+    # A trial's name is shorter than a random search's many parameters.
+    if alone and (ambiguous or has_own_names or len(keys) > _MOST_PARAMS_OF_A_TRIAL or not all(labels)):
+        return tuple(f"{origin} {name(t)}".strip() for origin, t in zip(origins, trials, strict=True))
+    if ambiguous:
+        labels = list(map(partial(_with_example, name), groups, labels))
+    return tuple(label or "all trials" for label in labels)
+
+
+def _with_example(name: Callable[[Trial], str], group: SeedGroup, label: str) -> str:
+    return f"{label} ({'like ' if len(group.seeds) > 1 else ''}{name(group.seeds[0].trial)})".strip()
+
+
+def _fewest_that_differ(keys: Sequence[str], labels_with: Callable[[Sequence[str]], list[str]]) -> list[str]:
+    """Return few of the keys that still give as many different labels as all of them do."""
+    chosen: list[str] = []
+    wanted = len(set(labels_with(keys)))
+    while len(set(labels_with(chosen))) < wanted:
+        left = (key for key in keys if key not in chosen)
+        chosen.append(max(left, key=lambda key: len(set(labels_with([*chosen, key])))))
+    return [key for key in keys if key in chosen]
