@@ -53,6 +53,9 @@ def paint_character(draw, character, x, y, ink, bold):
                 draw.rectangle((left, top, left + 2, top + 2), ink)
     elif "▁" <= character <= "█":
         draw.rectangle((x, y + round(HEIGHT * (ord("█") - ord(character)) / 8), right, bottom), ink)
+    elif character == "┊":
+        for top in range(y, bottom, 7):
+            draw.line((centre, top, centre, top + 2), ink)
     elif character in "▀▌━":
         boxes = {
             "▀": (x, y, right, middle),

@@ -79,7 +79,7 @@ def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
 def _summary(snapshot: Snapshot) -> tuple[str, Sequence[Cell]]:
     """Return the algorithm and the environment, if all trials share them, and the status counts."""
     kinds = ({t.algorithm for t in snapshot.trials} - {None}, {t.env for t in snapshot.trials} - {None})
-    about = " · ".join(str(next(iter(kind))) for kind in kinds if len(kind) == 1)
+    about = " · ".join(text.setting(next(iter(kind))) for kind in kinds if len(kind) == 1)
     return text.printable(about), status_counts(snapshot.trials)
 
 

@@ -171,7 +171,7 @@ class ChartTab(Tab):
         """Chart `first` and the marked trials, with the others faint. `star` is a checkpoint's path.
 
         A tab that shows the pick also shows how the checkpoints of `first` have played. A `small` chart
-        has neither them nor a legend, and gives the value in its title.
+        leaves them out, and gives the value in its title.
         """
         session = self.session
         if metric is None or not session.charts_ready:
@@ -201,8 +201,9 @@ class ChartTab(Tab):
                     first, stored, past.get(first.key, ()), metric, axis, free_colour(curves)
                 )
                 curves[1:1] = [played] if played else []
-            has_legend = not small or (twin is not None and len(curves) > 1)
-            return self.styled(dataclasses.replace(spec, curves=tuple(curves), legend=has_legend))
+            if small and twin is not None and first is not None:  # the main chart names the trial
+                curves[0] = dataclasses.replace(curves[0], label=twin.original)
+            return self.styled(dataclasses.replace(spec, curves=tuple(curves), brief=small))
 
         title = title_of(metric, session.snapshot)
         if small and first is not None:
@@ -211,7 +212,8 @@ class ChartTab(Tab):
             title += f" · {len(charted)} of {len(everyone)} trials"
         elif backdrop is not None:
             title += f" · {len(backdrop.trials)} trials"
-        set_titles(pane, title, "" if small else self.chart_options)
+        pinned = "pinned" if metric.name in session.settings.charted else ""
+        set_titles(pane, title, pinned if small else self.chart_options)
         # A backdrop is renewed only now and then in a live run, and the bright curves keep step with it.
         drawn = (backdrop, [(one.trial.key, *one[1:]) for one in charted]) if backdrop else charted
         pane.show(make, (drawn, metric, twin, star, axis, small, self.chart_options, stored, past), axis)

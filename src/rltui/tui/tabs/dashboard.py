@@ -26,6 +26,7 @@ from rltui.views.panels.digest import FigureGroup
 from rltui.views.panels.trial import (
     background_groups,
     group_lines,
+    lines_within,
     panel_groups,
     panel_title,
     params_group,
@@ -51,6 +52,7 @@ class Dashboard(Guarded):
         self._panes: list[list[ChartPane]] = [[], []]
         """Each column's small charts. They are added when first needed, and hidden when there is no room."""
         self._trial: Trial | None = None
+        self._panel_is_cut = False
         self._panel_need = (0, 0)  # A width, and the lines that the panel keeps at that width.
         self._drawn_for: tuple[object, ...] = (None,)
         self._drawn_at = 0.0
@@ -65,7 +67,6 @@ class Dashboard(Guarded):
     def show(self, trial: Trial | None) -> None:
         session, self._trial = self._session, trial
         self._panel.show(partial(self._panel_lines, trial))
-        self.show_age(trial)
         self._paint(self._main, next(iter(self._charts()), session.view.table.ranking.metric))
         ready = session.charts_ready, session.loading is None, session.findings is None
         choices = session.settings, session.filter, session.rule, self.size, self._tab.backdrops.revision
@@ -79,16 +80,10 @@ class Dashboard(Guarded):
         self._drawn_for = wanted
 
     def show_age(self, trial: Trial | None) -> None:
-        if trial is not None:
-            self._set_panel_titles(trial)
-        else:
-            set_titles(self._panel, "")
-
-    def _set_panel_titles(self, trial: Trial) -> None:
-        (width, height), name = self._panel.size, self._session.view.table.name(trial)
-        cut = len(self._panel.lines) >= height and len(self._all_lines(trial, width)) > height > 0
-        more = f"{key_for('next_pane')} {key_for('enlarge')} shows more" if cut else ""
-        set_titles(self._panel, panel_title(trial, name, width - _BORDER), more)
+        """Set the panel's titles, which say how old the trial's last result is."""
+        name, room = self._session.view.table.name, self._panel.size.width - _BORDER
+        more = f"{key_for('next_pane')} {key_for('enlarge')} shows more" if self._panel_is_cut else ""
+        set_titles(self._panel, panel_title(trial, name(trial), room) if trial else "", more)
 
     def _show_small_charts_in(self, seconds: float) -> None:
         if self._timer is not None:
@@ -114,7 +109,7 @@ class Dashboard(Guarded):
         """Show the panes that the plan has, and return them with the largest first."""
         counts = [plan.under_panel, plan.under_main, *plan.columns]
         while len(self._columns) < len(counts):
-            self._columns.append(Widget(classes="charts"))
+            self._columns.append(Widget())
             self._panes.append([])
             self.mount(self._columns[-1])
         counts += [0] * (len(self._columns) - len(counts))
@@ -126,6 +121,8 @@ class Dashboard(Guarded):
             for place, pane in enumerate(panes):
                 pane.display = place < count
         self._columns[0].styles.width = plan.panel_width
+        for column in self._columns[2:]:
+            column.styles.width = plan.column_width
         enlarged = self.screen.maximized is self._panel
         self._panel.styles.height = panel_height if plan.under_panel and not enlarged else "1fr"
         shown = [panes[:count] for panes, count in zip(self._panes, counts, strict=True)]
@@ -150,28 +147,25 @@ class Dashboard(Guarded):
 
         def make() -> ChartSpec:
             spec = chart.make(ranked, trial) or ChartSpec(empty="the same in every trial with a value")
-            return replace(spec, log_y=log_y or spec.log_y, legend=not small or len(spec.curves) > 1)
+            return replace(spec, log_y=log_y or spec.log_y, brief=small)
 
         set_titles(pane, chart.title)
         pane.show(make, (chart.title, ranked, trial, log_y), chart.title)
 
     def _panel_lines(self, trial: Trial | None, width: int, height: int) -> list[Text]:
-        if trial is None:
-            return []
-        groups = self._groups(trial)
-        if (spare := height - len(group_lines(groups, self._tab.palette, width))) > 0:
-            for group in background_groups(trial):
-                if len(group_lines([*groups, group], self._tab.palette, width)) <= height:
-                    groups.append(group)
-        return group_lines(groups[:height] if spare < 0 else groups, self._tab.palette, width, height)
-
-    def _all_lines(self, trial: Trial, width: int) -> list[Text]:
-        return group_lines(self._groups(trial), self._tab.palette, width)
+        groups, palette = self._groups(trial) if trial else [], self._tab.palette
+        lines = group_lines(groups, palette, width)
+        self._panel_is_cut = len(lines) > height and self.screen.maximized is not self._panel
+        self.show_age(trial)
+        if trial is not None and (self._panel_is_cut or len(lines) < height):
+            return lines_within(groups, background_groups(trial), palette, width, height)
+        return lines
 
     def _lines_needed(self, width: int) -> int:
-        """Return the panel's height. It goes by the leader, so that the charts hold still under the cursor."""
+        """Return the panel's height. It goes by the leader, so the charts stay put as the cursor moves."""
         ranked = self._session.view.ranked_trials
-        lines = len(self._all_lines(ranked[0].trial, width - _BORDER - _PADDING)) if ranked else 0
+        groups = self._groups(ranked[0].trial) if ranked else []
+        lines = len(group_lines(groups, self._tab.palette, width - _BORDER - _PADDING))
         known_width, known = self._panel_need
         self._panel_need = width, max(lines, known if width == known_width else 0)
         return self._panel_need[1]
@@ -179,13 +173,15 @@ class Dashboard(Guarded):
     def _groups(self, trial: Trial) -> list[FigureGroup]:
         """Return the panel's groups, in the order in which a short panel keeps them."""
         session, view = self._session, self._session.view
-        first = [rank_group(trial, view.ranked_trials, view.table.ranking)] if view.leader else []
-        first += [sentence("note", note, "accent")] if (note := session.notes.get(trial.key)) else []
+        first = [sentence("note", note, "accent")] if (note := session.notes.get(trial.key)) else []
         last = [params_group(trial)]
         if session.findings:
             from rltui.views.panels.findings import doctor_groups
 
-            last += doctor_groups(session.findings, trial.key, key_for("doctor"))
+            for group in doctor_groups(session.findings, trial.key, key_for("doctor")):
+                (first if group.figures[0].tone == "warning" else last).append(group)
+        if view.leader:
+            first.append(rank_group(trial, view.ranked_trials, view.table.ranking))
         plan = session.memory
         if need := next((need for need in (plan.needs if plan else ()) if need.trial.key == trial.key), None):
             from rltui.views.tables.memory import summary_line

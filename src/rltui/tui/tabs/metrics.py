@@ -4,12 +4,14 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 
 from rich.cells import chop_cells
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
+from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.parameters import setting_of
 from rltui.model import Trial, text
 from rltui.tui.actions import bindings, footer, key_for
@@ -21,12 +23,14 @@ from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart.board import metric_called
-from rltui.views.chart.sweep import setting_chart
+from rltui.views.chart.sweep import dashboard_charts, setting_chart
 from rltui.views.tables.keys import Key, fold_key, key_columns, keys_of
 from rltui.views.tables.layout import Cell
 
 _VALUES_LISTED = 12
-_MOST_PINS, _PIN_WIDTH = 3, 34
+_MOST_PINS, _COLUMNS_PER_PIN = 3, 58
+_MOST_FILLERS, _FILLER_HEIGHT = 3, 10
+_TABLE_FRAME = 3  # The border and the header.
 _ABOUT_THE_FOLD = """Ray's own timers and counters, and the
 settings that were not swept.
 
@@ -44,12 +48,14 @@ class MetricsTab(ChartTab):
         self._text = Lines(id="content", classes="pane")
         self._pins = [ChartPane() for _ in range(_MOST_PINS)]
         self._pin_row = Widget(*self._pins, id="pins")
+        self._fillers = [ChartPane() for _ in range(_MOST_FILLERS)]
         self._search = ""
         self._unfolded = False
         self._shown: tuple[str, ...] | None = None
 
     def compose(self) -> ComposeResult:
-        yield Widget(self.table, Widget(self._chart, self._text, self._pin_row, id="beside"), classes="row")
+        listed = Widget(self.table, *self._fillers, id="listed")
+        yield Widget(listed, Widget(self._chart, self._text, self._pin_row, id="beside"), classes="row")
 
     @property
     def footer(self) -> Mapping[str, str]:
@@ -61,7 +67,7 @@ class MetricsTab(ChartTab):
         return footer(actions, columns="add column", **labels)
 
     def on_resize(self) -> None:
-        self._show_pins()
+        self.update()
 
     def update(self) -> None:
         session, trial = self.session, self.session.trial
@@ -81,6 +87,7 @@ class MetricsTab(ChartTab):
         set_titles(self.table, title)
         self._show_key()
         self._show_pins()
+        self._fill_under_list(len(usual) + 1)
 
     async def action_filter(self) -> None:
         await self.run_flow(tables.search, "Search metrics and config", self._search, self._find)
@@ -133,13 +140,24 @@ class MetricsTab(ChartTab):
         """Chart the metrics that were pinned last, as many as fit."""
         known = self.session.snapshot.metric_names
         names = [name for name in self.session.settings.charted if name in known]
-        room = self.size.width - (0 if self.is_narrow else self.table.outer_size.width)
-        names = names[-min(max(room // _PIN_WIDTH - self.is_narrow, 1), _MOST_PINS) :]
+        most = 1 if self.is_narrow else min(self.size.width // _COLUMNS_PER_PIN, _MOST_PINS)
         self._pin_row.display = bool(names)
-        for at, pane in enumerate(self._pins):
-            pane.display = at < len(names)
+        self._show_small(self._pins, [metric_called(name, known) for name in names[-max(most, 1) :]])
+
+    def _fill_under_list(self, rows: int) -> None:
+        """Chart the run's other metrics in the room that a short list leaves."""
+        session, height = self.session, rows + _TABLE_FRAME
+        spare = 0 if self.is_narrow or self._unfolded else max(self.size.height - height, 0)
+        charts = dashboard_charts(session.snapshot, session.view.table.ranking, ())[1:]
+        others = [chart for chart in charts if isinstance(chart, Metric)][: spare // _FILLER_HEIGHT]
+        self.table.styles.height = height if others else "1fr"
+        self._show_small(self._fillers, others)
+
+    def _show_small(self, panes: Sequence[ChartPane], charted: Sequence[Metric]) -> None:
+        for pane, metric in zip_longest(panes, charted[: len(panes)]):
+            pane.display = metric is not None
             if pane.display:
-                self.chart_trials(pane, metric_called(names[at], known), self.session.trial, small=True)
+                self.chart_trials(pane, metric, self.session.trial, small=True)
 
     def _show_key(self) -> None:
         key, trial = self.table.item, self.session.trial

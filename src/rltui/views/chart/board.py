@@ -35,6 +35,8 @@ class Twin(NamedTuple):
 
     metric: Metric
     label: str
+    original: str
+    """The label of the metric that it is the twin of."""
 
 
 @lru_cache(maxsize=2)
@@ -84,19 +86,23 @@ def twin_of(metric: Metric, known: Sequence[str]) -> Twin | None:
     if metric.expression is not None:
         return None
     if metric.name in metrics.RETURN:
-        return Twin(LOGGED_EVALUATION, "eval") if family(LOGGED_EVALUATION.spellings, known) else None
+        return (
+            Twin(LOGGED_EVALUATION, "eval", "train") if family(LOGGED_EVALUATION.spellings, known) else None
+        )
     if metric.name in LOGGED_EVALUATION.spellings:
-        return Twin(found, "train") if (found := family(metrics.RETURN, known)) else None
+        return Twin(found, "train", "eval") if (found := family(metrics.RETURN, known)) else None
     if (evaluated := metrics.EVALUATION_PREFIX + metric.name) in known:
-        return Twin(named(evaluated), "eval")
+        return Twin(named(evaluated), "eval", "train")
     stem, split = _stem_and_split(metric.name)
     alike = {part: name for name in known for own, part in [_stem_and_split(name)] if own == stem}
     if split.startswith("train"):
         wanted: Sequence[str] = _HELD_OUT_FIRST
-    else:  # a name without a split, as Keras writes it, is on training data
+    else:  # Keras names no split for training data, but beside `train_loss`, `loss` is on held-out data
         wanted = ("train", "training", "") if split else ("train", "training", *_HELD_OUT_FIRST[:-1])
     other = next((part for part in wanted if part in alike), None)
-    return None if other is None else Twin(named(alike[other]), metric_labels(alike.values())[alike[other]])
+    if other is None:
+        return None
+    return Twin(named(alike[other]), other or metrics.short_name(alike[other]), split or metric.label)
 
 
 def board_metrics(snapshot: Snapshot, ranked: Metric | None, pinned: Iterable[str]) -> list[Metric]:

@@ -65,7 +65,7 @@ class Canvas:
         size = np.array([self.rows * 4, self.columns * 2])
         with np.errstate(all="ignore"):
             points = np.column_stack([self._place_down(y), self._place_across(x)])
-        known = np.isfinite(points).all(axis=1)
+        known = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1])
         starts, ends = points[:-1][known[:-1] & known[1:]], points[1:][known[:-1] & known[1:]]
         lone = points[known & ~np.append(False, known[:-1]) & ~np.append(known[1:], False)]
         segments = _clipped(np.concatenate([starts, lone]), np.concatenate([ends, lone]), size)

@@ -15,7 +15,7 @@ from rltui.model import text as words
 from rltui.views.chart import painting, scale
 from rltui.views.chart.backdrop import range_on
 from rltui.views.chart.canvas import Canvas
-from rltui.views.chart.legend import LegendEntry, keys_of, legend, legend_height, shortened
+from rltui.views.chart.legend import LegendEntry, has_room, keys_of, legend, legend_height, shortened
 from rltui.views.chart.right_axis import RightAxis
 from rltui.views.chart.scale import Scale, Ticks
 from rltui.views.chart.spec import Chart, ChartSpec, Layer
@@ -25,7 +25,7 @@ from rltui.views.palette import Palette
 _MIN_SIZE_FOR_AXES = (20, 5)  # Columns and rows.
 _X_AXIS_ROWS = 2
 _MIN_ROWS_FOR_LEGEND = 7
-_ROWS_PER_LEGEND_LINE = 6
+_ROWS_PER_LEGEND_LINE = 5
 _COLUMNS_PER_TICK = 9
 _VALUE_WIDTH = 6
 _WIDEST_MARGIN = 4
@@ -40,7 +40,10 @@ def draw(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
     if not width or not height or not (backdrop or any(not np.isnan(trace.y).all() for trace in traces)):
         reported = any(len(trace.x) for trace in traces)
         return _blank("no finite values" if reported else spec.empty, width, height, palette)
-    extent = joined([*(trace.extent for trace in traces), backdrop and backdrop.extent]) or (0.0, 0.0)
+    extent = joined([*(trace.extent for trace in traces), backdrop.extent if backdrop else None]) or (
+        0.0,
+        0.0,
+    )
     x_scale = _x_scale(spec, extent)
     plotted, log_y, notes = _on_y_axis(spec, traces)
     in_view = [trace.within(x_scale.low, x_scale.high) for trace in plotted] if spec.x_range else plotted
@@ -55,16 +58,20 @@ def draw(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
     keys = keys_of(spec.curves)
     picked = [_picked(trace, cursor, (x_scale.high - x_scale.low) / width) for trace in traces]
     entries = [_entry(*each, x_label, palette) for each in zip(traces, picked, keys, strict=True)]
-    if backdrop and len(backdrop.layers) > 1:
+    brief = spec.brief and cursor is None
+    if backdrop and len(backdrop.layers) > 1 and not brief:
         entries += [_backdrop_entry(layer, palette) for layer in backdrop.layers]
-    value_width = _value_width(spec, traces)
-    wants_legend = bool(entries) and (spec.legend or cursor is not None)
-    has_legend = wants_legend and framed and height >= _MIN_ROWS_FOR_LEGEND
-    max_legend_rows = max(height // _ROWS_PER_LEGEND_LINE, 1) if has_legend else 0
-    legend_rows = legend_height(entries, value_width, width - 1, max_legend_rows) if has_legend else 0
+    has_legend = len(entries) > brief and framed and height >= _MIN_ROWS_FOR_LEGEND
+    size = width - 1, (1 if brief else max(height // _ROWS_PER_LEGEND_LINE, 1)) if has_legend else 0
+    value_width = 0 if brief else _value_width(spec, traces)
+    if has_legend and cursor is None and not has_room(entries, value_width, size):
+        # Names matter more than values, and a brief legend is whole or absent.
+        value_width = 0 if has_room(entries, 0, size) else value_width
+        has_legend = not brief
+    legend_rows = legend_height(entries, value_width, *size) if has_legend else 0
     rows = height - legend_rows - (_X_AXIS_ROWS if framed else 0)
 
-    behind = backdrop and range_on(backdrop, spec.x_range and (x_scale.low, x_scale.high), log_y)
+    behind = range_on(backdrop, spec.x_range and (x_scale.low, x_scale.high), log_y) if backdrop else None
     y_range = joined([_left_range(in_view), behind]) or _left_range(plotted)
     y_scale, y_ticks = scale.vertical(*(y_range or (1.0, 1.0)), rows, log_y)
     left = min(max(len(label) for _, label in y_ticks), width // 2) + 2 if framed else 0
@@ -247,7 +254,11 @@ def _x_axis(
     for start, _, label, style in sorted(placed):
         labels.append(" " * (start - labels.cell_len)).append(label, style)
     # The title goes in the axis line, at the rightmost place where it hides no tick or marker.
-    title = f" {shortened(words.printable(title), canvas.columns // 2)} " if title else ""
+    title = (
+        f" {shortened(words.printable(title), max(canvas.columns // 2, min(canvas.columns - 4, 12)))} "
+        if title
+        else ""
+    )
     size, plain = cell_len(title), "".join(symbol for symbol, _ in cells)
     start = plain.rfind("─" * (size + 1)) if "─" * (size + 1) in plain else canvas.columns - size - 1
     cells[start : start + size] = [(title, palette.muted)]

@@ -31,6 +31,11 @@ def keys_of(curves: Sequence[Curve]) -> list[str]:
     return [next(symbols, POINT_SYMBOLS[0]) if curve.scatter else next(letters, "") for curve in curves]
 
 
+def has_room(entries: Sequence[LegendEntry], value_width: int, size: tuple[int, int]) -> bool:
+    """Return whether a legend of this size names every curve."""
+    return _grid(entries, value_width, *size)[0] * size[1] >= len(entries)
+
+
 def legend_height(entries: Sequence[LegendEntry], value_width: int, width: int, max_rows: int) -> int:
     """Return the legend's height. It ignores the values, so the plot stays still while the cursor moves."""
     across, _ = _grid(entries, value_width, width, max_rows)

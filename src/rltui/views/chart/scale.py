@@ -71,6 +71,9 @@ def vertical(low: float, high: float, rows: int, log: bool) -> tuple[Scale, Tick
         found = ticks(data, max(gaps // max(apart, 2), 1))
         if len(found) > 1:
             return data, found
+        step = next(_round_steps((data.high - data.low) / 20))
+        ends = math.floor(data.low / step + 0.1) * step, math.ceil(data.high / step - 0.1) * step
+        return Scale(*ends), labelled(ends)
     values = [at // apart * step for at in range(first, first + rows) if at % apart == 0]
     return Scale(first * row, (first + gaps) * row), labelled(values)
 

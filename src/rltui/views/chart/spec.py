@@ -114,8 +114,8 @@ class ChartSpec:
     backdrop: Backdrop | None = None
     rungs: tuple[float, ...] = ()
     """The x values at which a scheduler may stop trials."""
-    legend: bool = True
-    """Without it, there is a legend only while the cursor reads values."""
+    brief: bool = False
+    """Whether the legend only tells several curves apart, in one line, until the cursor reads values."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
@@ -85,7 +86,7 @@ def group_lines(
     groups: Sequence[FigureGroup], palette: Palette, width: int, height: int = 1000
 ) -> list[Text]:
     """Lay out groups under their labels. They wrap if the height allows, and are otherwise cut to a line."""
-    indent = min(max((cell_len(group.label) for group in groups), default=0), _LABEL_LIMIT, width // 3) + 1
+    indent = _indent(groups, width)
     wrapped = [list(_wrapped(group, indent, width, palette)) for group in groups]
     spare = max(height - len(wrapped), 0)
     lines = []
@@ -97,6 +98,25 @@ def group_lines(
             kept[-1].append("…", palette.muted)
         lines += kept
     return lines
+
+
+def lines_within(
+    groups: Sequence[FigureGroup], spare: Sequence[FigureGroup], palette: Palette, width: int, height: int
+) -> list[Text]:
+    """Lay out groups in this height. Any room that is left goes to the `spare` groups.
+
+    With too little room the last groups are left out, so that a leading sentence stays whole.
+    """
+    kept = list(groups)
+    if len(group_lines(kept, palette, width)) > height:
+        indent = _indent(kept, width)
+        told = takewhile(lambda group: group.gap == 1, kept)
+        extra = sum(len(list(_wrapped(group, indent, width, palette))) - 1 for group in told)
+        return group_lines(kept[: height - min(extra, height // 2)], palette, width, height)
+    for group in spare:
+        if len(group_lines([*kept, group], palette, width)) <= height:
+            kept.append(group)
+    return group_lines(kept, palette, width)
 
 
 def sentence(label: str, words: str, tone: Tone = "") -> FigureGroup:
@@ -136,6 +156,10 @@ def _status_groups(trial: Trial) -> Iterator[FigureGroup]:
 
 def _needs(trial: Trial) -> str:
     return ", ".join(amount_text(*total) for total in requested(trial).items()) if trial.resources else ""
+
+
+def _indent(groups: Sequence[FigureGroup], width: int) -> int:
+    return min(max((cell_len(group.label) for group in groups), default=0), _LABEL_LIMIT, width * 2 // 5) + 1
 
 
 def _wrapped(group: FigureGroup, indent: int, width: int, palette: Palette) -> Iterator[Text]:

@@ -38,7 +38,8 @@ def keys_of(
     first = [*(ranked.spellings if ranked else ())]
     first = [*filter(history.has, first)][:1] + user_metrics(snapshot) + list(labels)
     names = dict.fromkeys([*filter(history.has, first), *metrics.by_interest(history.names)])
-    usual, folded = [Key("error", "error.txt", "error.txt")] if trial.error else [], []
+    usual = [Key("error", "error.txt", "error.txt")] if trial.error else []
+    folded: list[Key] = []
     settings = sorted(flattened(trial.config), key=itemgetter(0))
     swept = [pair for pair in settings if _is_swept(pair[0], trial) or len(settings) <= _SMALL_CONFIG]
     usual += [Key("metric", n, labels.get(n) or text.printable(n)) for n in names if n in first]
@@ -52,7 +53,7 @@ def keys_of(
 
 
 def fold_key(count: int, *, is_open: bool) -> Key:
-    return Key("fold", "Ray's bookkeeping", f"{'▼' if is_open else '▶'} {count} more: Ray's bookkeeping")
+    return Key("fold", "Ray's bookkeeping", f"{'▼' if is_open else '▶'} Ray's bookkeeping ({count})")
 
 
 def _is_swept(name: str, trial: Trial) -> bool:
