@@ -19,6 +19,7 @@ OWN = {
     "start": interface.start,
     "memory": interface.memory,
     "keys": interface.keys,
+    "dashboard": interface.dashboard,
     "tables": interface.tables,
     "chart": interface.chart,
     "picker": interface.picker,

@@ -16,6 +16,7 @@ _IDLE = 30.0
 _KEY_PAUSE = 0.05
 _ROUNDS = 6
 _LOADS = 2
+_MOVES = 200
 
 
 def start(data: Data) -> Figures:
@@ -49,6 +50,21 @@ def keys(data: Data) -> Figures:
     if not waits:
         raise RuntimeError("The title bar never said `loading`, so no key was pressed.")
     return spread(waits)
+
+
+def dashboard(data: Data) -> Figures:
+    with Terminal(data.experiment(shapes.WIDE)) as screen:
+        screen.wait_until_loaded()
+        screen.wait(partial(screen.shows, f"return · {shapes.WIDE.trials} trials"))
+        screen.idle(SETTLE)
+        moves, charts = [], []
+        for pressed in range(_MOVES):
+            moves.append(_move(screen, "k" if pressed // 10 % 2 else "j"))
+            screen.idle(_KEY_PAUSE)
+        for row in screen.rows[1 : _ROUNDS + 1]:
+            screen.idle(0.5)
+            charts.append(screen.press("j", partial(screen.shows, f"━a {row['trial']} ")))
+    return {"cursor": spread(moves), "chart": spread(charts)}
 
 
 def tables(data: Data) -> Figures:

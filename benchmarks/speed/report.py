@@ -117,8 +117,12 @@ def _responses(data: Data) -> Iterator[Row]:
     if keys := data.figures("keys"):
         met = keys["median"] < 0.016 and keys["worst"] < 0.1
         yield "Key to repaint while 1,000 trials load", _spread(keys), "median 16 ms, worst 100 ms", _met(met)
+    if keys := data.figures("dashboard").get("cursor"):
+        label = "Key to repaint with the dashboard on 1,000 trials"
+        yield label, _spread(keys), "median 16 ms", _met(keys["median"] < 0.016)
     tables = data.figures("tables")
     for label, waits in (
+        ("Key to the new trial's panel and main chart", data.figures("dashboard").get("chart")),
         ("Sort 10,000 trials", tables.get("sort")),
         ("Filter 10,000 trials", tables.get("filter")),
         ("Redraw 8 curves of 100,000 points", data.figures("chart")),
