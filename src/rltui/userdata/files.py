@@ -9,7 +9,7 @@ import platformdirs
 
 from rltui.model import WriteError
 
-HOME_VARIABLE = "RLTUI_HOME"  # The environment variable that overrides the data folder.
+HOME_VARIABLE = "RLTUI_HOME"  # The environment variable that overrides both of rltui's folders.
 WRITE_ADVICE = f"Check its permissions and free space, or set {HOME_VARIABLE} to another folder."
 
 
@@ -17,6 +17,12 @@ def data_folder() -> Path:
     """Return the folder for settings, marks, evaluation results and the fault log."""
     home = os.environ.get(HOME_VARIABLE)
     return Path(home) if home else platformdirs.user_data_path("rltui", appauthor=False)
+
+
+def config_path() -> Path:
+    """Return the path of the file in which the user sets keys, a theme and defaults."""
+    home = os.environ.get(HOME_VARIABLE)
+    return (Path(home) if home else platformdirs.user_config_path("rltui", appauthor=False)) / "config.toml"
 
 
 def damaged_backup_path(path: Path) -> Path:

@@ -16,8 +16,17 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class TuiSettings:
+    """A new field with a default needs no new version, since older releases keep what they do not know."""
+
     theme: str = ""
     """`dark` or `light`. If empty, the theme last chosen for any experiment applies."""
+    theme_stamp: str = ""
+    """The `UserConfig.theme_stamp` under which the theme was chosen. Under another, it no longer applies."""
+    trial_ranking: tuple[str, ...] = ()
+    """The metric, mode and scope that the user chose."""
+    checkpoint_ranking: tuple[str, ...] = ()
+    declined: tuple[str, ...] = ()
+    """The defaults of `config.toml` that the user took back here, each as `field:item`."""
     added_columns: tuple[str, ...] = ()
     """Names or expressions."""
     dropped_columns: tuple[str, ...] = ()
