@@ -4,15 +4,17 @@ To add a key, add a row here, put its id in the `BINDINGS` of a screen or tab, a
 """
 
 import sys
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from textual.binding import Binding, BindingType
+from textual.keys import format_key
 
 
 class Action(NamedTuple):
     id: str
     keys: str
-    """Textual's names for the keys, separated by commas."""
+    """Textual's names for the default keys, separated by commas. `keys_of` gives those in use."""
     shown: str
     help: str
     footer: str = ""
@@ -89,10 +91,68 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
     ),
 }
 ACTIONS = {action.id: action for section in SECTIONS.values() for action in section}
-ACTION_OF_KEY = {key: action.id for action in ACTIONS.values() for key in action.keys.split(",")}
+DEFAULT_KEYS = {action.id: tuple(action.keys.split(",")) for action in ACTIONS.values()}
+ACTION_OF_KEY: dict[str, str] = {}
+"""The action of each key in use. `use_keys` keeps it current."""
 MOVES = {"up": -1, "down": 1, "page_up": -1, "page_down": 1, "first": -sys.maxsize, "last": sys.maxsize}
 """How far each action moves, in rows or in pages."""
 TABS = ("trials", "checkpoints", "metrics", "compare", "doctor", "logs")
+KEY_LABELS = {"enter": "⏎", "escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn"}
+KEY_LABELS |= {"up": "↑", "down": "↓", "left": "←", "right": "→"}
+
+_NEED_SCORES = ("evaluate", "race", "follow")
+_NEED_EPISODES = ("versus", "watch")
+_HELP_WITHOUT_RL = {
+    "evaluate": "Score the checkpoint with your command",
+    "follow": "Score each checkpoint as it is saved, or stop",
+    "evaluation_settings": "Set a command that scores checkpoints",
+    "axis": "Change the x axis: iteration or time",
+    "compare": "Go to Compare: the search, parameters, marked trials",
+}
+_changed_keys: dict[str, Sequence[str]] = {}
+
+
+def use_keys(changed: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Give these actions these keys and all others their defaults, and return that as Textual's keymap."""
+    _changed_keys.clear()
+    _changed_keys.update(changed)
+    ACTION_OF_KEY.clear()
+    ACTION_OF_KEY.update({key: id for id in ACTIONS for key in keys_of(id) or [trigger_of(id)]})
+    return {id: ",".join(keys) or trigger_of(id) for id, keys in changed.items()}
+
+
+def keys_of(id: str) -> Sequence[str]:
+    """Return Textual's names for an action's keys. The user may have left it none."""
+    return _changed_keys.get(id, DEFAULT_KEYS[id])
+
+
+def trigger_of(id: str) -> str:
+    """Return a key to simulate for an action. One without keys is bound to a name that no keyboard sends."""
+    return next(iter(keys_of(id)), f"no_key_for_{id}")
+
+
+use_keys({})
+
+
+def key_label(key: str) -> str:
+    """Return a key as the screen names it, such as `/`, `F2` or `Ctrl+F`."""
+    if key != "backspace" and len(character := format_key(key)) == 1:
+        return character
+    return "+".join(KEY_LABELS.get(part, part.capitalize()) for part in key.split("+"))
+
+
+def shown_keys(id: str) -> str:
+    """Return an action's keys as the help lists them, separated by spaces."""
+    if id not in _changed_keys:
+        return ACTIONS[id].shown
+    return " ".join(key_label(key) for key in keys_of(id) if key != "ctrl+j")
+
+
+def offered(*, can_score: bool = True, is_rl: bool = True) -> dict[str, str]:
+    """Return the help of each action that means something for a run, by id and in that run's words."""
+    left_out = (*(() if can_score else _NEED_SCORES), *(() if is_rl else _NEED_EPISODES))
+    reworded = {} if is_rl else _HELP_WITHOUT_RL
+    return {id: reworded.get(id, action.help) for id, action in ACTIONS.items() if id not in left_out}
 
 
 def bindings(ids: str, through: str = "") -> list[BindingType]:
@@ -105,8 +165,8 @@ def bindings(ids: str, through: str = "") -> list[BindingType]:
 
 
 def key_for(id: str) -> str:
-    """Return an action's first key as the screen names it. The user may have changed it."""
-    return ACTIONS[id].shown.split()[0]
+    """Return an action's first key as the screen names it, or the palette's if the user left it none."""
+    return (shown_keys(id) or shown_keys("palette")).split()[0]
 
 
 def distance(move: str, page: int) -> int:

@@ -20,24 +20,28 @@ from rltui.model.text import printable_lines
 from rltui.query.overview import Listed, experiments_under
 from rltui.query.question import Question
 from rltui.query.reader import open_sources
-from rltui.sources.base import Detail
+from rltui.sources.base import Detail, no_progress
 from rltui.sources.discovery import MissingPath, Target
 from rltui.sources.source_set import SourceSet
 from rltui.storage import absolute
+from rltui.tui.actions import key_for, use_keys
 from rltui.tui.dialogs.base import Typed
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.key_router import KeyRouter
+from rltui.tui.keymap import changed_keys
 from rltui.tui.screens.main import MainScreen
 from rltui.tui.state.session import Answer, Request
-from rltui.tui.themes import THEMES, terminal_theme
+from rltui.tui.themes import THEME_NAMES, THEMES, first_theme, theme_pair
 from rltui.tui.widgets.background import DaemonExecutor, Writes
 from rltui.tui.widgets.errors import showing_errors
+from rltui.userdata.config import UserConfig, load_config
 from rltui.userdata.settings import SettingsFile
 
 # By default a busy thread keeps the interpreter for 5 ms at each turn, and handling one key takes many turns.
 _SWITCH_INTERVAL = 0.0005
 # Windows has no SIGHUP.
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_TOASTED_PROBLEMS = 2  # More would cover a small terminal. The help lists them all.
 
 ScreenFactory = Callable[[KeyRouter, Writes], BaseScreen]
 
@@ -51,29 +55,38 @@ class RltuiApp(App[Answer | None], inherit_bindings=False):
     ALLOW_SELECT = False
 
     def __init__(self, request: Request) -> None:
-        self._first_screen = _first_screen(request)
-        super().__init__()
+        config = load_config(THEME_NAMES)
+        self._keys, key_problems = changed_keys(config.keys, picking=request.picking)
+        self.config = config._replace(problems=(*config.problems, *key_problems))
+        self._first_screen = _first_screen(request._replace(config=self.config))
+        themes = theme_pair(config.theme)
+        super().__init__(ansi_color=themes[0].ansi)
         self.router = KeyRouter()
         self.writes = Writes()
-        for theme in THEMES.values():
+        for theme in themes:
             self.register_theme(theme)
         self._common_settings = SettingsFile([])
-        chosen = self._common_settings.load().theme
+        chosen = config.remembered_theme(self._common_settings.load())
         # Assigning the theme parses every style sheet again. Textual starts dark, so that one can skip it.
         self.set_reactive(App.theme, "dark")
         self.stylesheet.set_variables(self.get_css_variables())
-        self.theme = chosen if chosen in THEMES else terminal_theme()
+        self.theme = chosen if chosen in THEMES else first_theme(config.theme)
 
     def get_default_screen(self) -> BaseScreen:
         return self._first_screen(self.router, self.writes)
 
     def on_load(self) -> None:
         asyncio.get_running_loop().set_default_executor(DaemonExecutor())
+        self.set_keymap(use_keys(self._keys))
+
+    def on_unmount(self) -> None:
+        use_keys({})
 
     def on_ready(self) -> None:
         self.run_worker(self.router.run(self._deliver), "key router")
-        if self._common_settings.message:
-            self.notify(self._common_settings.message, severity="warning")
+        # A dialog would take the keys that were typed ahead, so this is a toast.
+        if message := "\n".join(filter(None, [*_summary(self.config), self._common_settings.message])):
+            self.notify(message, severity="warning")
 
     async def on_event(self, event: Event) -> None:
         dialog = self.router.dialog
@@ -103,12 +116,18 @@ def run(request: Request) -> Answer | None:
     sys.setswitchinterval(_SWITCH_INTERVAL)
     with _exiting_on_signals(app), _stdout_to_stderr():
         answer = app.run()
-        for message in app.writes.finish():
+        for message in [*app.config.messages, *app.writes.finish()]:
             with suppress(OSError):  # after SIGHUP the terminal may be gone
                 print(f"rltui: {printable_lines(message)}", file=sys.stderr)
     if app.return_code:
         raise Error("The interface stopped because of a bug in rltui.", "Please report the text above.")
     return answer
+
+
+def _summary(config: UserConfig) -> list[str]:
+    """Return the first problems of the config file, and where to read the rest."""
+    first, rest = config.messages[:_TOASTED_PROBLEMS], config.messages[_TOASTED_PROBLEMS:]
+    return [*first, f"Press {key_for('help')} to read {len(rest)} more."] if rest else first
 
 
 @contextmanager
@@ -148,7 +167,7 @@ def _first_screen(request: Request) -> ScreenFactory:
     def open_chosen(chosen: Sequence[Listed]) -> ScreenFactory:
         narrowed = dataclasses.replace(question, paths=tuple(entry.target.path for entry in chosen))
         targets = [entry.target for entry in chosen]
-        return _main_screen(Request(narrowed, request.picking, request.cluster), targets)
+        return _main_screen(request._replace(question=narrowed, progress=no_progress), targets)
 
     return partial(ExperimentsScreen, root=root, listed=listed, open_chosen=open_chosen)
 

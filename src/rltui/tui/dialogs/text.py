@@ -1,18 +1,15 @@
-"""Dialogs that show text and take single keys: the help, the export menu, an evaluation."""
+"""Dialogs that show text and take single keys: the export menu, an evaluation and the like."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 
-from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 
-from rltui.tui.actions import ACTION_OF_KEY, MOVES, SECTIONS, distance
+from rltui.tui.actions import ACTION_OF_KEY, MOVES, distance
 from rltui.tui.dialogs.base import CANCEL, Dialog, Typed, key_of
 from rltui.tui.widgets.lines import Layout, Lines, set_titles
-from rltui.views.palette import Palette
 
 
 class TextDialog(ModalScreen[None], Dialog):
@@ -69,24 +66,3 @@ class TextDialog(ModalScreen[None], Dialog):
         place = event.get_content_offset(self.body)
         if place is not None and (line := place.y + self.body.scroll_offset.y) < len(self._menu):
             self.app.simulate_key(self._menu[line])
-
-
-def help_dialog(palette: Palette) -> TextDialog:
-    return TextDialog("Keys", lambda width, _: _help_lines(width, palette), ["question_mark"], "wide")
-
-
-def _help_lines(width: int, palette: Palette) -> Sequence[Text]:
-    lines: list[Text] = []
-    for title, actions in SECTIONS.items():
-        lines.append(Text(title, "bold"))
-        lines += [Text.assemble((f"{a.shown:>6}  ", f"bold {palette.accent}"), a.help) for a in actions]
-        lines.append(Text())
-    lines.append(Text("★ best   ● marked   ◆ checkpoint   ↺ restart   ⇄ PBT exploit", palette.muted))
-    if width < 140:
-        return lines
-    half = next(at for at in range(len(lines) // 2 - 4, len(lines)) if not lines[at])
-    left, right = lines[:half], lines[half + 1 :]
-    for line in left:
-        line.truncate(width // 2, overflow="ellipsis", pad=True)
-    pairs = zip_longest(left, right, fillvalue=Text(" " * (width // 2)))
-    return [Text.assemble(first, " ", second) for first, second in pairs]

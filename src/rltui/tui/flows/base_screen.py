@@ -2,22 +2,24 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from textual import on
 from textual.screen import Screen
 
-from rltui.tui.actions import ACTIONS, MOVES, bindings, distance
+from rltui.analysis.ranking.key_metrics import is_rl
+from rltui.tui.actions import MOVES, bindings, distance, key_for, keys_of, offered
 from rltui.tui.dialogs.base import Dialog
 from rltui.tui.dialogs.chooser import Choice, Chooser
-from rltui.tui.dialogs.text import help_dialog
 from rltui.tui.flows.key_router import KeyRouter, LongWait
 from rltui.tui.flows.messages import OrderedMessage, RunFlow
+from rltui.tui.state.session import Session
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.background import Writes
 from rltui.tui.widgets.errors import Guarded, showing_errors
 from rltui.tui.widgets.lines import Lines
 from rltui.tui.widgets.table import RowTable
+from rltui.userdata.config import UserConfig
 from rltui.userdata.settings import SettingsFile
 
 Arguments = ParamSpec("Arguments")
@@ -37,6 +39,16 @@ class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
         super().__init__()
         self.router = router
         self.writes = writes
+
+    @property
+    def config(self) -> UserConfig:
+        return cast("UserConfig", cast("Any", self.app).config)
+
+    @property
+    def offered_actions(self) -> dict[str, str]:
+        """The help of the actions that suit the run on this screen, or of all if it shows no run."""
+        session: Session | None = getattr(self, "session", None)
+        return offered(can_score=session.can_score, is_rl=is_rl(session.snapshot)) if session else offered()
 
     def start_flow(
         self: AnyScreen,
@@ -128,10 +140,13 @@ class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
     def action_theme(self) -> None:
         self.app.theme = "light" if self.app.theme == "dark" else "dark"
         self.redraw()
-        SettingsFile([]).save({"theme": self.app.theme})
+        SettingsFile([]).save({"theme": self.app.theme, "theme_stamp": self.config.theme_stamp})
 
     def action_help(self) -> None:
-        self.start_flow(BaseScreen.ask, help_dialog(palette_of(self.app)))
+        from rltui.tui.dialogs.help import HelpDialog
+
+        self.app.clear_notifications()
+        self.start_flow(BaseScreen.ask, HelpDialog(self.offered_actions, self.config, palette_of(self.app)))
 
     def action_palette(self) -> None:
         self.start_flow(_run_action_by_name)
@@ -142,7 +157,8 @@ class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
 
 async def _run_action_by_name(screen: BaseScreen) -> None:
     active = {found.binding.id: found for found in screen.active_bindings.values()}
-    offered = (action for action in ACTIONS.values() if action.id in active and action.id != "palette")
-    choices = [Choice(action.id, action.help, action.shown) for action in offered]
+    helps = screen.offered_actions
+    ids = (id for id in helps if id in active and id != "palette")
+    choices = [Choice(id, helps[id], key_for(id) if keys_of(id) else "") for id in ids]
     if chosen := await screen.ask(Chooser("Actions", choices)):
         await screen.app.run_action(active[chosen].binding.action, active[chosen].node)

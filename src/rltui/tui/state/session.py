@@ -6,18 +6,21 @@ import asyncio
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from rltui.analysis.pick.candidates import GivenPaths
+from rltui.analysis.pick.candidates import GivenPaths, Rule
 from rltui.analysis.ranking.key_metrics import is_rl
 from rltui.analysis.ranking.metric import implied_mode
 from rltui.analysis.ranking.rank import Criterion
 from rltui.live.follower import Update
-from rltui.model import Mode, Snapshot, Trial
+from rltui.model import Mode, Snapshot, Trial, metrics
 from rltui.query.question import Question
 from rltui.query.reader import ProgressDisplay
 from rltui.sources.base import no_progress
-from rltui.tui.state.view import TrialTable, View
+from rltui.tui.state.defaults import Defaults, configured_direction
+from rltui.tui.state.saved_ranking import SavedRanking, as_stored, saved_ranking
+from rltui.tui.state.view import TrialTable, View, resolve
+from rltui.userdata.config import UserConfig
 from rltui.userdata.settings import SettingsFile
 from rltui.views.tables.layout import Cell
 
@@ -40,6 +43,7 @@ class Request(NamedTuple):
     """The cluster's size as the user stated it, by Ray's resource names."""
     progress: ProgressDisplay = no_progress
     """Shows how far a long log has been read, before the first screen."""
+    config: UserConfig = UserConfig()
 
 
 class Answer(NamedTuple):
@@ -51,10 +55,16 @@ class Session:
     def __init__(self, request: Request, file: SettingsFile, update: Update, given: GivenPaths) -> None:
         self.question = question = request.question
         self.picking = request.picking
-        self.settings = file.load()
-        # A script that captures the pick should not depend on a remembered filter.
-        self.filter = question.where or ("" if request.picking else self.settings.filter)
-        self.rule = question.rule(update.snapshot, given)
+        self._config = config = request.config
+        own = file.load()
+        self._own_settings = own = dataclasses.replace(own, theme=config.remembered_theme(own))
+        self._defaults = Defaults(config)
+        # A script that captures the pick should not depend on a remembered filter, or on a saved ranking.
+        self.filter = question.where or ("" if request.picking else own.filter)
+        self._saved = SavedRanking() if request.picking else saved_ranking(question, own, config)
+        self._asked = question.rule(update.snapshot, given)
+        """The rule of the command line and of this session's keys. `rule` adds what was saved."""
+        self.rule = self._saved.applied_to(self._asked, update.snapshot)
         self._filter_criterion = question.criterion
         self._checkpoints_follow_trials = False
         self.trial_key: str | None = None  # The trial under the cursor.
@@ -82,6 +92,8 @@ class Session:
         self.on_unsaved: Callable[[], object] = lambda: None
         self.update = update
         self.view = self._view_of(self.table_for(update))
+        self.settings = self._defaults.under(own, self.view.table)
+        """What the user chose for this experiment, over the defaults of `config.toml`."""
         self.picked = self.view
         """The latest view whose picks are computed. The star on screen comes from it, and may lag briefly."""
         self._load_ended = asyncio.Event()
@@ -116,14 +128,31 @@ class Session:
         ranking = self.view.table.ranking
         if ranking.metric is not None and ranking.metric.name == name and ranking.mode:
             return ranking.mode
-        return dict(self.snapshot.objectives).get(name) or implied_mode(name)
+        recorded = {e.metric: e.mode for e in self.snapshot.experiments} | dict(self.snapshot.objectives)
+        return recorded.get(name) or configured_direction(self._config.directions, name) or implied_mode(name)
+
+    @property
+    def saved_pick(self) -> str:
+        """What `b` ranks by and why, if something saved makes that differ from `rltui best`. Else empty."""
+        return self._saved.difference(self._asked, self.snapshot)
 
     def table_for(self, update: Update) -> TrialTable:
-        return TrialTable(update.snapshot, self.rule.trials, loaded=update.loading is None)
+        return TrialTable(update.snapshot, self._rule_for(update).trials, loaded=update.loading is None)
+
+    def _rule_for(self, update: Update) -> Rule:
+        """Return the rule for an update, whose rows may be the first to hold a saved metric."""
+        if not any(self._saved):
+            return self.rule
+        rule, before = self._saved.applied_to(self._asked, update.snapshot), self.rule
+        # A criterion that is a new object counts as a new choice, which resets the cursor.
+        return rule._replace(
+            trials=before.trials if before.trials == rule.trials else rule.trials,
+            checkpoints=before.checkpoints if before.checkpoints == rule.checkpoints else rule.checkpoints,
+        )
 
     def apply(self, update: Update, table: TrialTable) -> None:
         """Take an update, with the table that the follower's thread has computed for it."""
-        self.update = update
+        self.update, self.rule = update, self._rule_for(update)
         if update.loading is None or update.error is not None:
             self._load_ended.set()
         if self.table_for(update) == self.view.table:
@@ -143,6 +172,7 @@ class Session:
         table = self.table_for(self.update)
         if (view := self._view_of(self.view.table if table == self.view.table else table)) != self.view:
             self.view = view
+        self.settings = self._defaults.under(self._own_settings, self.view.table)
         self.on_change()
 
     def set_stored(self, stored: StoredResults) -> None:
@@ -156,23 +186,35 @@ class Session:
 
     def rank_trials(self, criterion: Criterion) -> None:
         """Rank the trials this way, and the checkpoints too if nothing else ranks them."""
-        self._checkpoints_follow_trials |= not self.view.checkpoint_ranking.decided
+        self._saved = self._saved._replace(trials=None)
+        without = self._saved.applied_to(self._asked, self.snapshot).checkpoints
+        self._checkpoints_follow_trials |= not resolve(without, self.snapshot)[0].decided
         self._filter_criterion = criterion
-        self.rule = self.rule._replace(trials=criterion)
+        self._choose(trials=criterion)
         if self._checkpoints_follow_trials:
-            self.rule = self.rule._replace(checkpoints=criterion._replace(scope="last"))
+            self._choose(checkpoints=criterion._replace(scope="last"))
             self.checkpoint_rankings += 1
-        self.remember(sort="", descending=False)
+        self.remember(sort="", descending=False, trial_ranking=as_stored(criterion))
 
     def rank_checkpoints(self, criterion: Criterion, *, keep_cursor: bool = False) -> None:
         self.checkpoint_rankings += not keep_cursor
         self._checkpoints_follow_trials = False
-        self.rule = self.rule._replace(checkpoints=criterion)
-        self.changed()
+        self._choose(checkpoints=criterion)
+        # A race's ranking would leave the checkpoints that are saved later unscored at the next start.
+        self.remember(checkpoint_ranking=() if criterion.metric == metrics.PLAYED else as_stored(criterion))
+
+    def _choose(self, **criteria: Any) -> None:
+        """Let the user's choice for `trials` or `checkpoints` replace what was asked for and saved."""
+        self._saved = self._saved._replace(**dict.fromkeys(criteria, cast("Any", None)))
+        self._asked, self.rule = self._asked._replace(**criteria), self.rule._replace(**criteria)
+        self.rule = self._rule_for(self.update)
 
     def remember(self, **changes: Any) -> None:
         """Change settings. The next `save` writes them."""
-        self.settings = dataclasses.replace(self.settings, **changes)
+        changes = self._defaults.own_part(changes, self._own_settings)
+        if "theme" in changes:
+            changes["theme_stamp"] = self._config.theme_stamp
+        self._own_settings = dataclasses.replace(self._own_settings, **changes)
         self._unsaved |= changes
         self.changed()
         self.on_unsaved()
@@ -184,7 +226,8 @@ class Session:
             self._file.save(changes)
 
     def _view_of(self, table: TrialTable) -> View:
-        criterion = self._filter_criterion
+        follows_saved = self.rule.trials != self._asked.trials and self.filter != self.question.where
+        criterion = self.rule.trials if follows_saved else self._filter_criterion
         return View(table, self.rule, self.stored, self.question, self.filter, criterion, self.notes)
 
     def colour(self, trial: Trial) -> int | None:

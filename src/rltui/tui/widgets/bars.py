@@ -7,7 +7,7 @@ from rich.text import Text
 from textual import events
 from textual.strip import Strip
 
-from rltui.tui.actions import ACTIONS
+from rltui.tui.actions import key_for, keys_of, trigger_of
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.errors import Guarded
 from rltui.tui.widgets.lines import strip_of
@@ -56,7 +56,7 @@ class Bar(Guarded):
     def on_click(self, event: events.Click) -> None:
         for start, end, action in self._edges:
             if action and start <= event.x < end:
-                self.app.simulate_key(ACTIONS[action].keys.split(",")[0])
+                self.app.simulate_key(trigger_of(action))
 
 
 class KeyBar(Bar):
@@ -65,8 +65,8 @@ class KeyBar(Bar):
         accent = f"bold {palette_of(self.app).accent}"
         pieces = []
         for rank, (name, label) in enumerate({**labels, "help": "help", "quit": "quit"}.items()):
-            action = ACTIONS[name]
-            priority = {"help": 1, "quit": -9}.get(action.id, -rank)
-            text = Text.assemble((action.shown.split()[0], accent), " ", label)
-            pieces.append(Piece(text, priority, action.id in ("help", "quit"), action.id))
+            if keys_of(name):
+                priority = {"help": 1, "quit": -9}.get(name, -rank)
+                text = Text.assemble((key_for(name), accent), " ", label)
+                pieces.append(Piece(text, priority, name in ("help", "quit"), name))
         self.show(pieces)
