@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 from rltui.model import Status, Trial
 from rltui.views.tables.layout import Cell
 
 # The full block is left out, so that the drawings of neighbouring rows do not touch.
 _BARS = "▁▂▃▄▅▆▇"
+_NOISE = 1e-6  # Values that differ by less than this share are one float32, rounded in different ways.
 
 STATUS_CELLS = {
     Status.RUNNING: Cell("● running", "accent"),
@@ -34,18 +36,33 @@ def status_cell(trial: Trial) -> Cell:
 
 def sparkline(values: Sequence[float], width: int) -> str:
     """Draw values as bars. Each bar is the mean of a run of values, scaled from the lowest to the highest."""
-    bars = min(width, len(values))
-    stretches = [values[at * len(values) // bars : (at + 1) * len(values) // bars] for at in range(bars)]
-    means = [sum(stretch) / len(stretch) for stretch in stretches]
-    finite = [mean / 2 for mean in means if math.isfinite(mean)]  # halved, so that the span cannot overflow
-    low, span = min(finite, default=0), max(finite, default=0) - min(finite, default=0)
-    return "".join(
-        "·" if not math.isfinite(mean) else level((mean / 2 - low) / span if span else 0.4) for mean in means
-    )
+    means = stretch_means(values, min(width, len(values)))
+    finite = [mean for mean in means if math.isfinite(mean)]
+    return bars(means, min(finite, default=0), max(finite, default=0))
 
 
-def level(share: float) -> str:
-    return _BARS[round(min(max(share, 0), 1) * (len(_BARS) - 1))]
+def stretch_means(values: Sequence[float], count: int) -> list[float]:
+    """Return the means of `count` equal runs of the values. If there are too few values, they repeat."""
+    starts = [at * len(values) // count for at in range(count)] if values else []
+    stretches = [values[start : max(end, start + 1)] for start, end in pairwise([*starts, len(values)])]
+    return [sum(stretch) / len(stretch) for stretch in stretches]
+
+
+def bars(values: Sequence[float], low: float, high: float, tallest: int = len(_BARS)) -> str:
+    """Draw a bar for each value, from one eighth of a line at `low` to `tallest` eighths at `high`."""
+    span = high / 2 - low / 2  # halved, so that it cannot overflow
+    noise = _NOISE * max(abs(low), abs(high))
+
+    def share(value: float) -> float:
+        if span > noise / 2:
+            return (value / 2 - low / 2) / span
+        return 0 if value < low - noise else 1 if value > high + noise else 0.4
+
+    return "".join(level(share(value), tallest) if math.isfinite(value) else "·" for value in values)
+
+
+def level(share: float, tallest: int = len(_BARS)) -> str:
+    return _BARS[round(min(max(share, 0), 1) * (tallest - 1))]
 
 
 def meter(share: float, width: int) -> str:

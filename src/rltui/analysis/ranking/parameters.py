@@ -24,6 +24,12 @@ def is_seed(name: str) -> bool:
     return any(_SEED.fullmatch(spelling) for spelling in (ending, ending.lower()))
 
 
+def by_relevance(names: Sequence[str], telling: Sequence[str] = ()) -> list[str]:
+    """Sort parameters with the `telling` ones first, in that order, and seeds last."""
+    places = {name: at for at, name in enumerate(telling)}
+    return sorted(names, key=lambda name: (is_seed(name), places.get(name, len(places))))
+
+
 def identity(value: Any) -> Hashable:
     """Return a hashable key that is equal for equal settings, including lists, mappings and NaN."""
     if isinstance(value, (str, int, float)) and value == value:

@@ -45,8 +45,12 @@ class _AnyCase(_Shown):
 
 def _status(trial: Trial) -> str:
     status = _AnyCase(trial.status.value)
-    status.word = "REPLACED" if trial.replaced_by else "STOPPED" if trial.stopped_early else str(status)
+    status.word = status_word(trial)
     return status
+
+
+def status_word(trial: Trial) -> str:
+    return "REPLACED" if trial.replaced_by else "STOPPED" if trial.stopped_early else trial.status.value
 
 
 def _setting(trial: Trial, name: str) -> Any:
@@ -84,21 +88,29 @@ class Fields:
         self.metrics_used: list[Metric] = []
         self.needs_every_row = False
         self.needs_checkpoints = False
-        self._snapshot = snapshot
+        self.snapshot = snapshot
         self._ranking = ranking
 
     def knows(self, name: str) -> bool:
         try:
-            Fields(self._snapshot, self._ranking).getter(name)
+            return Fields(self.snapshot, self._ranking)._find(name) is not None
         except UnknownMetric:
             return False
         except UsageError:
-            pass  # an ambiguous name is reported when it is used
-        return True
+            return True  # an ambiguous name is reported when it is used
 
     def getter(self, name: str) -> Getter:
         """Return the function that gives a trial's value for this name."""
-        known, swept = self._snapshot.metric_names, self._snapshot.param_names
+        if (getter := self._find(name)) is not None:
+            return getter
+        known, swept = self.snapshot.metric_names, self.snapshot.param_names
+        advice = suggestion(name, [*_FACTS, *swept, *metrics.ALIASES, *known, *config_names(self.snapshot)])
+        if name.upper() in ("RUNNING", "PENDING", "PAUSED", "TERMINATED", "ERROR", "INTERRUPTED"):
+            advice = f'Text goes in quotes: status == "{name.upper()}".'
+        raise UnknownMetric(f"No trial has a parameter or metric `{name}`.", advice)
+
+    def _find(self, name: str) -> Getter | None:
+        known, swept = self.snapshot.metric_names, self.snapshot.param_names
         self.needs_checkpoints |= name in ("checkpoints", "ckpts")
         if name in _FACTS and (name not in (*known, *swept) or name in ("status", "env_steps")):
             return _FACTS[name]
@@ -109,13 +121,13 @@ class Fields:
         if name == "value":
             return lambda trial: value_of(trial, self._ranking).value
         key = name.removeprefix("config/")
-        if any(lookup(trial.config, key, self) is not self for trial in self._snapshot.trials):
+        if any(lookup(trial.config, key, self) is not self for trial in self.snapshot.trials):
             return partial(_setting, name=key)
         if len(found := matches(name, swept)) == 1:
             return partial(_setting, name=found[0])
         if matches(name, known):
             return self._metric(resolve(name, known))
-        settings = config_names(self._snapshot)
+        settings = config_names(self.snapshot)
         if len(found := matches(name, settings)) == 1:
             return partial(_setting, name=found[0])
         if found:
@@ -123,20 +135,17 @@ class Fields:
             raise UsageError(f"`{name}` is the ending of several settings.", f"Choose one: {choices}.")
         if name in _LAST_FACTS:
             return _LAST_FACTS[name]
-        if name == "pareto" and self._snapshot.objectives:
+        if name == "pareto" and self.snapshot.objectives:
             self.needs_every_row = True
-            return lambda trial: pareto_front(self._snapshot).get(trial.key)
+            return lambda trial: pareto_front(self.snapshot).get(trial.key)
         if name == "best":
             self.needs_every_row = True
             return lambda trial: value_of(trial, replace(self._ranking, scope="all")).value
-        advice = suggestion(name, [*_FACTS, *swept, *metrics.ALIASES, *known, *settings])
-        if name.upper() in ("RUNNING", "PENDING", "PAUSED", "TERMINATED", "ERROR", "INTERRUPTED"):
-            advice = f'Text goes in quotes: status == "{name.upper()}".'
-        raise UnknownMetric(f"No trial has a parameter or metric `{name}`.", advice)
+        return None
 
     def expression(self, text: str) -> Getter:
         """Return the function that gives a trial's value for a name or an expression."""
-        if self._is_one_name(text):
+        if self.is_one_name(text):
             return self.getter(text)
         expression = Expression(text, self.knows)
         getters = {name: self.getter(name) for name in expression.names}
@@ -145,9 +154,9 @@ class Fields:
     def condition(self, text: str) -> Getter:
         """Return the function that says whether a trial matches a filter. Raises `UsageError`."""
         matches_filter = self.expression(text)
-        tested = [text] if self._is_one_name(text) else Expression(text, self.knows).require_condition()
+        tested = [text] if self.is_one_name(text) else Expression(text, self.knows).require_condition()
         for name in tested:
-            values = map(self.getter(name), self._snapshot.trials)
+            values = map(self.getter(name), self.snapshot.trials)
             example = next((value for value in values if value not in (None, False, True)), None)
             if example is not None and name not in _PRESENT_OR_NOT:
                 raise UsageError(
@@ -159,11 +168,11 @@ class Fields:
     def select(self, trial: str | None, where: str | None) -> Sequence[Trial]:
         """Return the trials that `--trial` and `--where` choose."""
         matches_filter = None if where is None else self.condition(where)
-        trials = self._snapshot.trials if trial is None else [find_trial(self._snapshot.trials, trial)]
+        trials = self.snapshot.trials if trial is None else [find_trial(self.snapshot.trials, trial)]
         return list(filter(matches_filter, trials))
 
-    def _is_one_name(self, text: str) -> bool:
-        known = text in self._snapshot.metric_names or text in self._snapshot.param_names
+    def is_one_name(self, text: str) -> bool:
+        known = text in self.snapshot.metric_names or text in self.snapshot.param_names
         return known or (not re.search(r"[\s<>=()]", text) and self.knows(text))
 
     def _metric(self, metric: Metric) -> Getter:

@@ -22,6 +22,8 @@ class Choice(NamedTuple):
     value: str
     label: str
     note: str = ""
+    folded: bool = False
+    """Whether it is listed only once the user types, or asks for more."""
 
 
 def matching(items: Sequence[Item], typed: str, name: Callable[[Item], str]) -> list[Item]:
@@ -47,16 +49,25 @@ def _distance(words: Sequence[str], name: str) -> tuple[bool, int]:
 
 
 class Chooser(InputDialog):
-    """With `free_text`, the typed text is offered as a choice too, with that as its note."""
+    """With `free_text`, the typed text is offered as a choice too, with that as its note.
 
-    def __init__(self, title: str, choices: Sequence[Choice], *, free_text: str = "") -> None:
+    The folded choices stand behind one last entry, which has `more` as its note.
+    """
+
+    def __init__(self, title: str, choices: Sequence[Choice], *, free_text: str = "", more: str = "") -> None:
         super().__init__(Input(placeholder="type to search"))
-        self._choices = choices
+        self._choices = sorted(choices, key=lambda choice: choice.folded)
+        self._listed = [choice for choice in choices if not choice.folded]
+        self._more = Choice("", f"… {len(choices) - len(self._listed)} more", more)
+        if not self._listed or len(choices) - len(self._listed) < 2:
+            self._listed = self._choices
+        else:
+            self._listed.append(self._more)
         self._free_text = free_text
         self._typed: str | None = None
         self._table: RowTable[Choice] = RowTable(lambda choice: choice.value, classes="", header=False)
         self._table.can_focus, self._table.empty = False, "Nothing matches."
-        self._table.styles.height = max(len(choices), 2)
+        self._table.styles.height = self._height = max(len(self._listed), 2)
         set_titles(self, printable(title), "↑↓ move · ⏎ choose · Esc cancel")
 
     def compose(self) -> ComposeResult:
@@ -68,7 +79,11 @@ class Chooser(InputDialog):
     async def handle(self, event: Typed) -> None:
         key = key_of(event)
         if key == "enter":
-            if (choice := self._table.item) is not None:
+            if (choice := self._table.item) is self._more:
+                self._listed = self._choices
+                self._list(self._choices)
+                self._table.follow(next(one.value for one in self._choices if one.folded))
+            elif choice is not None:
                 await self.close(choice.value)
         elif key in CANCEL:
             await self.close()
@@ -82,13 +97,18 @@ class Chooser(InputDialog):
         if (typed := self.line.value.strip()) == self._typed:
             return
         self._typed = typed
-        found = matching(self._choices, typed, lambda choice: choice.label)
+        found = matching(self._choices if typed else self._listed, typed, lambda choice: choice.label)
         if self._free_text and typed and all(choice.value != typed for choice in found):
             own = [Choice(typed, typed, self._free_text)]
             is_expression = re.search(r"[-+*()<>=`]| / ", typed) is not None
             found = own + found if is_expression else found + own
         self._table.follow(None)
-        self._table.show(_COLUMNS, found)
+        self._list(found)
+
+    def _list(self, choices: Sequence[Choice]) -> None:
+        # The list never shrinks, so that the line of input holds still.
+        self._table.styles.height = self._height = max(self._height, min(len(choices), len(self._choices)))
+        self._table.show(_COLUMNS, choices)
 
 
 _COLUMNS: list[Column[Choice]] = [

@@ -11,10 +11,13 @@ from rltui.analysis.pick.warnings import about_checkpoint
 from rltui.analysis.ranking import rank
 from rltui.analysis.ranking.rank import Criterion, RankedCheckpoint, RankedTrial, Ranking
 from rltui.analysis.ranking.selection import Fields
-from rltui.model import Error, Snapshot, Trial, UsageError, text
+from rltui.analysis.ranking.words import are_words, with_words
+from rltui.model import Error, Snapshot, Status, Trial, UsageError, text
 from rltui.query.question import Question
 from rltui.userdata.played import StoredResults
-from rltui.views.tables.trials import TrialColumn, by_environment, shortener, trial_columns
+from rltui.views.tables.trials import TrialColumn, by_environment, shortener, stop_unit, trial_columns
+
+_LEADERS = 10
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,21 @@ class TrialTable:
 
     @cached_property
     def columns(self) -> Sequence[TrialColumn]:
-        return trial_columns(self.snapshot, self.snapshot.trials, self.ranking, self.name)
+        leaders = [entry.trial for entry in self.ranked[:_LEADERS]]
+        return trial_columns(self.snapshot, self.snapshot.trials, self.ranking, self.name, leaders=leaders)
+
+    @cached_property
+    def has_failures(self) -> bool:
+        return any(trial.status is Status.ERROR for trial in self.snapshot.trials)
+
+    @cached_property
+    def ended(self) -> int:
+        """The number of trials that will not train further."""
+        return sum(not trial.status.unfinished for trial in self.snapshot.trials)
+
+    @cached_property
+    def stop_unit(self) -> str:
+        return stop_unit(self.snapshot.trials)
 
 
 @dataclass(frozen=True)
@@ -83,9 +100,27 @@ class View:
         return Fields(self.table.snapshot, resolve(self.filter_criterion, self.table.snapshot)[0])
 
     @cached_property
+    def filter_is_words(self) -> bool:
+        """Whether the filter is bare words. `--where` never is, so a misspelt name in it stays an error."""
+        return self.filter != self.question.where and are_words(self.filter, self.fields)
+
+    @property
+    def filter_label(self) -> str:
+        """The filter as it follows a count in a title, as in ` where lr < 0.01`."""
+        word = "matching" if self.filter_is_words else "where"
+        return f" {word} {text.printable(self.filter)}" if self.filter else ""
+
+    @cached_property
     def _filtered(self) -> Sequence[Trial] | Error:
+        if not self.table.snapshot.trials:
+            return ()
         try:
-            return self.table.snapshot.trials and self.fields.select(self.question.trial, self.filter or None)
+            if self.filter_is_words:
+                found = with_words(self.fields.select(self.question.trial, None), self.filter, self.notes)
+                # A name that no row holds, such as `lr`, is the start of an expression, and gets its advice.
+                if found or not self.fields.is_one_name(self.filter):
+                    return found
+            return self.fields.select(self.question.trial, self.filter or None)
         except Error as error:
             return error
 

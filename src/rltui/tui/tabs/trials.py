@@ -1,30 +1,38 @@
 """Tab 1: the trial table, with the compact panel and the chart of the trial under the cursor."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
 from textual.app import ComposeResult
 
-from rltui.analysis.ranking.rank import RankedTrial
-from rltui.model import Error, metrics, text
-from rltui.tui.actions import bindings, footer
+from rltui.analysis.ranking.parameters import is_seed
+from rltui.analysis.ranking.rank import RankedTrial, Ranking
+from rltui.model import Status, Trial, metrics, text
+from rltui.tui.actions import bindings, footer, key_for
 from rltui.tui.flows import tables
 from rltui.tui.flows.messages import ShowCheckpoints, TrialsShown
 from rltui.tui.state.session import Session
 from rltui.tui.state.view import resolve
 from rltui.tui.tabs.base import ChartTab
 from rltui.tui.tabs.dashboard import Dashboard
+from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.tables.layout import Cell, Column
-from rltui.views.tables.trials import TrialColumn, added_column, ranking_label
+from rltui.views.tables.chosen import chosen_columns
+from rltui.views.tables.layout import Cell
+from rltui.views.tables.trials import TrialColumn, ranking_label
 
 _BLANK = Cell(" ")
+_NOTED = Cell("✎", "accent")
 _IDLE_TICKS = 30  # Ages are redrawn each second in a live run, and otherwise after this many seconds.
+_GROWTH = 1.5  # The parameters are weighed again once this many times as many trials have ended.
 
 
 class TrialsTab(ChartTab):
-    BINDINGS = bindings("columns")
+    BINDINGS = bindings("columns note next_failure") + bindings(
+        "columns_left columns_right", through="sideways"
+    )
     SHOWS_PICK = True
 
     def __init__(self, session: Session, name: str) -> None:
@@ -36,6 +44,13 @@ class TrialsTab(ChartTab):
         self._criterion = session.rule.trials
         self._ticks = 0
         self._redraw_pending = False
+        self._on_failure = False  # Whether the footer was last drawn for a trial that failed.
+        self._telling: Sequence[str] = ()
+        self._weighed: tuple[Ranking | None, int] = (None, 0)
+        self._weigher = Job(self, "weighing the parameters", self._weigh_parameters)
+        self._noted_experiments = 0
+        self._note_warnings: list[str] = []
+        self._note_reader = Job(self, "reading the notes", self._read_notes)
 
     def compose(self) -> ComposeResult:
         yield from (self.table, self._dashboard)
@@ -45,11 +60,26 @@ class TrialsTab(ChartTab):
 
     @property
     def footer(self) -> Mapping[str, str]:
-        actions = "choose best copy evaluate race filter metric mark sort columns axis enlarge save"
-        actions = actions.replace("race", "race follow") if self.session.snapshot.live else actions
-        if self.session.loading is None and not any(t.checkpoint_count for t in self.session.view.trials):
-            actions = actions.replace("best copy evaluate race", "copy_config")
-        return footer(actions, choose="open" if self.is_narrow else "checkpoints")
+        session = self.session
+        actions = ["choose"]
+        saves = session.loading is not None or any(t.checkpoint_count for t in session.view.trials)
+        actions += ["best"] * saves + ["logs"] * self._at_failure
+        actions += ["next_failure"] * session.view.table.has_failures
+        actions += ["filter", "metric", "copy" if saves else "copy_config"]
+        if session.can_score:
+            actions += ["evaluate", "race"] * saves + ["follow"] * session.snapshot.live
+        actions += ["mark", "note", "sort", "columns"]
+        actions += ["evaluation_settings"] * (saves and not session.can_score)
+        return footer(
+            " ".join([*actions, "axis", "enlarge", "save"]),
+            choose="open" if self.is_narrow else "checkpoints",
+            logs="output",
+            evaluation_settings="score with a command",
+        )
+
+    @property
+    def _at_failure(self) -> bool:
+        return self.table.item is not None and self.table.item.trial.status is Status.ERROR
 
     def before_showing(self) -> None:
         if self.session.trial_key not in (None, self._key_at_cursor):  # another tab moved to a trial
@@ -68,15 +98,50 @@ class TrialsTab(ChartTab):
         columns = [column for column in self._columns() if column.key not in dropped]
         shown, total = len(view.trials), len(session.snapshot.trials)
         matching = (lambda entry: entry.trial.key in view.by_key) if shown < total else None
-        self.table.show(columns, view.table.rows, matching)
+        # A new list is sorted anew, which a changed note needs.
+        rows = list(view.table.rows) if self.table.order[0] == "note" else view.table.rows
+        self.table.show(columns, rows, matching)
+        self._on_failure = self._at_failure
         title = text.plural(total, "trial") if shown == total else f"{shown} of {total} trials"
-        title += f" where {text.printable(session.filter)}" if session.filter else ""
-        hint = "" if ranking.decided or not total else " · m chooses"
-        set_titles(self.table, f"{title} · {ranking_label(ranking)}{hint}", self._footnote())
+        heading = next((column.title for column in columns if column.key == "value"), "")
+        ranked = ("★ " if ranking.decided else "") + ranking_label(ranking, name=heading)
+        hint = "" if ranking.decided or not total else f" · {key_for('metric')} chooses"
+        footnote = " · ".join(filter(None, [self._footnote(), view.table.stop_unit]))
+        set_titles(self.table, f"{title}{view.filter_label} · {ranked}{hint}", footnote)
+        if session.charts_ready:  # by then the first table is on screen
+            self._request_background_work()
         if session.charts_ready and session.trial_key != self._key_at_cursor:
             self._moved()
         else:
             self._show_trial()
+
+    def _request_background_work(self) -> None:
+        session, ranking = self.session, self.session.view.table.ranking
+        if self._noted_experiments != len(session.snapshot.experiments):
+            self._noted_experiments = len(session.snapshot.experiments)
+            self._note_reader.request()
+        has_choice = sum(not is_seed(name) for name in session.snapshot.param_names) > 1
+        if has_choice and session.loading is None and ranking.decided:
+            # Weighing at every result would make the columns of a live run come and go.
+            ended = session.view.table.ended
+            if ranking != self._weighed[0] or ended > self._weighed[1] * _GROWTH:
+                self._weighed = ranking, ended
+                self._weigher.request()
+
+    async def _weigh_parameters(self) -> None:
+        table = self.session.view.table
+        telling = await asyncio.to_thread(_telling_parameters, table.snapshot.trials, table.ranking)
+        if telling != self._telling:
+            self._telling = telling
+            self.session.changed()
+
+    async def _read_notes(self) -> None:
+        from rltui.tui.flows.notes import reread_notes
+
+        warnings = await reread_notes(self.session)
+        if warnings and warnings != self._note_warnings:
+            self.app.notify(" ".join(warnings), severity="warning")
+        self._note_warnings = warnings
 
     @property
     def _key_at_cursor(self) -> str | None:
@@ -84,6 +149,8 @@ class TrialsTab(ChartTab):
 
     def _redraw_ages(self) -> None:
         self._ticks += 1
+        if self._ticks % _IDLE_TICKS == 1:  # another rltui may have written a note
+            self._note_reader.request()
         if self.display and (self.session.snapshot.live or self._ticks % _IDLE_TICKS == 0):
             self.table.redraw()
             self._dashboard.show_age(self.table.item.trial if self.table.item else None)
@@ -99,7 +166,30 @@ class TrialsTab(ChartTab):
             self.session.toggle_mark(entry.trial)
 
     async def action_columns(self) -> None:
-        await self.run_flow(tables.toggle_column, self.session, self._columns())
+        await self.run_flow(tables.toggle_column, self.session, self._columns(), self.table.in_sight)
+
+    async def action_sideways(self, action: str) -> None:
+        """Scroll the table, even while another pane has the focus."""
+        await self.table.run_action(action)
+
+    async def action_note(self) -> None:
+        from rltui.tui.flows.notes import edit_note
+
+        if (entry := self.table.item) is not None:
+            self.table.follow(entry.trial.key)
+            await self.run_flow(edit_note, self.session, entry.trial)
+
+    def action_next_failure(self) -> None:
+        rows, cursor = self.table.items, self.table.cursor
+        failed = [at for at, entry in enumerate(rows) if entry.trial.status is Status.ERROR]
+        if failed:
+            self.table.move(next((at for at in failed if at > cursor), failed[0]) - cursor)
+        elif self.session.view.table.has_failures:
+            self.app.notify(f"The filter hides the trials that failed. {key_for('back')} clears it.")
+        else:
+            self.app.notify(
+                "No trial has failed." if self.session.loading is None else "None has failed so far."
+            )
 
     def back(self) -> bool:
         if super().back():
@@ -110,23 +200,24 @@ class TrialsTab(ChartTab):
         return had_filter
 
     def _columns(self) -> list[TrialColumn]:
-        view = self.session.view
-        columns = list(view.table.columns)
-        place = next((at for at, column in enumerate(columns) if column.key == "checkpoints"), len(columns))
-        added = self.session.settings.added_columns
-        for name in reversed(added):
-            try:
-                columns.insert(place, added_column(name, view.fields.expression(name), added))
-            except Error:  # no row with this metric has been read yet
-                columns.insert(place, Column(name, text.printable(name), lambda _: None, priority=5))
-        return columns
+        session, view = self.session, self.session.view
+        return chosen_columns(
+            view.table.columns,
+            view.table.ranking,
+            view.fields,
+            added=session.settings.added_columns,
+            pinned=session.settings.charted,
+            notes=session.notes,
+            telling=self._telling,
+        )
 
     def _signs(self, entry: RankedTrial) -> Sequence[Cell]:
         leader, colour = self.session.view.leader, self.session.colour(entry.trial)
         star = Cell("★", "warning") if leader is not None and leader.trial is entry.trial else _BLANK
         mark = _BLANK if colour is None else Cell("●", colour)
-        badges = self.session.badges
-        return (mark, star, badges.get(entry.trial.key, _BLANK)) if badges else (mark, star)
+        badges, notes, key = self.session.badges, self.session.notes, entry.trial.key
+        signs = [mark, star, badges.get(key, _BLANK)] if badges else [mark, star]
+        return [*signs, _NOTED if key in notes else _BLANK] if notes else signs
 
     def _moved(self) -> None:
         """Redraw the panel and the chart after the cursor is painted, and only once for a run of keys."""
@@ -140,6 +231,9 @@ class TrialsTab(ChartTab):
         if not self.display:
             return
         session = self.session
+        if self._on_failure != self._at_failure:
+            session.changed()  # the footer offers a failed trial's output, and this draws the rest too
+            return
         trial = self.table.item.trial if self.table.item else None
         session.trial_key = self._key_at_cursor
         if session.loading is not None:
@@ -153,10 +247,11 @@ class TrialsTab(ChartTab):
 
     def _why_empty(self) -> str:
         session = self.session
+        advice = f"Press {key_for('filter')} to change the filter, or {key_for('back')} to clear it."
         if error := session.view.filter_error:
-            return f"{text.printable(str(error))} Press / to change the filter, or Esc to clear it."
+            return f"{text.printable(str(error))} {advice}"
         if session.snapshot.trials:
-            return "No trial matches the filter. Press / to change it, or Esc to clear it."
+            return f"No trial matches the filter. {advice}"
         if missing := session.snapshot.waiting_for:
             return text.printable(f"{missing[0].cause} Waiting for it to appear. {missing[0].advice}")
         if problems := session.snapshot.problems:
@@ -177,3 +272,11 @@ class TrialsTab(ChartTab):
         if view.table.ranking.mode_is_implied and metric and metric.name not in metrics.RETURN:
             return "direction taken from the metric's name"
         return ""
+
+
+def _telling_parameters(trials: Sequence[Trial], ranking: Ranking) -> Sequence[str]:
+    from rltui.analysis.compare.telling import (
+        telling_parameters,
+    )  # it imports numpy, so not in the main thread
+
+    return telling_parameters(trials, ranking)

@@ -8,23 +8,32 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.content import Content
 from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from rltui.tui.actions import bindings, key_for
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.errors import Guarded
 from rltui.tui.widgets.lines import strip_of, wrap
 from rltui.views.palette import Palette
 from rltui.views.tables import layout
 from rltui.views.tables.layout import GAP, Cell, Column, Item
+from rltui.views.tables.sideways import ColumnWindow, out_of_sight
 
 _Filter = Callable[[Any], bool] | None
 
+_CORNERS = 9  # What the corners, and the spaces around two labels, take of a border.
+
 
 class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindings=False):
-    """Once the user has moved the cursor it follows its item; until then it stays on the first row."""
+    """Once the user has moved the cursor it follows its item; until then it stays on the first row.
 
+    If some columns do not fit, its border says how many, and it scrolls sideways to them.
+    """
+
+    BINDINGS = bindings("columns_left columns_right")
     COMPONENT_CLASSES: ClassVar[set[str]] = {"row-table--cursor"}
 
     def __init__(
@@ -59,7 +68,8 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         self._sorted_as = (self.order, True)
         self._followed: Hashable | None = None
         self._widths: dict[str, int] = {}
-        self._fitted: list[tuple[Column[Item], int]] | None = None
+        self._fitted: ColumnWindow[Item] | None = None
+        self._sideways = 0
         self._base_styles = (Style(), Style())
 
     @property
@@ -148,6 +158,34 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
                 self.refresh_line(row + self._header)
             self.on_move()
 
+    def in_sight(self, key: str) -> bool:
+        """Return whether the column with this key is on screen."""
+        return key in self._window.keys
+
+    def action_columns_left(self) -> None:
+        self._scroll_sideways(self._window.page(-1))
+
+    def action_columns_right(self) -> None:
+        self._scroll_sideways(self._window.page(1))
+
+    def on_mouse_scroll_left(self) -> None:
+        self._scroll_sideways(self._window.offset - 1)
+
+    def on_mouse_scroll_right(self) -> None:
+        self._scroll_sideways(self._window.offset + 1)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        if event.shift:  # many terminals have no horizontal wheel
+            self.on_mouse_scroll_left()
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        if event.shift:
+            self.on_mouse_scroll_right()
+
+    def _scroll_sideways(self, offset: int) -> None:
+        self._sideways = offset
+        self.redraw()
+
     def on_resize(self) -> None:
         self.redraw()
         self._reveal()
@@ -162,7 +200,7 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
             return
         if place.y < self._header:
             edge = self._gutter
-            for column, width in self._fit():
+            for column, width in self._window.fitted:
                 edge += width + GAP
                 if place.x < edge:
                     self.sort_by(column)
@@ -176,7 +214,30 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         # Textual recomputes these styles on each access, so get them once for all lines.
         if self.is_attached:  # the backdrop of a dialog may draw a table that has just been removed
             self._base_styles = self.rich_style, self.get_component_rich_style("row-table--cursor")
-        return super().render_lines(crop)
+        lines = super().render_lines(crop)
+        if self.items and self.is_attached and self.styles.border_top[0]:
+            self._count_in_border(lines, crop)
+        return lines
+
+    def _count_in_border(self, lines: list[Strip], crop: Region) -> None:
+        """Write how many columns are out of sight into the border, where the titles leave room for it."""
+        (width, height), window = self.outer_size, self._window
+        if not (window.to_the_left or window.to_the_right) or (crop.y > 0 and crop.bottom < height):
+            return
+        labels = out_of_sight(window, key_for("columns_left"), key_for("columns_right"))
+        titles = {0: self.border_title, height - 1: self.border_subtitle}
+        free = {y: width - _CORNERS - Content.from_markup(t or "").cell_length for y, t in titles.items()}
+        places = ((y, f" {label} ") for y in free for label in labels if cell_len(label) <= free[y])
+        y, label = next(places, (0, f"… {labels[-1]} "))
+        if not crop.y <= y < crop.bottom:
+            return
+        count = Strip([Segment(label, self._base_styles[0] + Style.parse(palette_of(self.app).accent))])
+        for line_filter in self.get_line_filters():
+            count = count.apply_filter(line_filter, self.background_colors[1])
+        x = (2 if y else max(width - 2 - count.cell_length, 0)) - crop.x
+        line = lines[y - crop.y]
+        parts = line.crop(0, max(x, 0)), count.crop(max(-x, 0)), line.crop(max(x + count.cell_length, 0))
+        lines[y - crop.y] = Strip.join(parts).crop(0, crop.width)
 
     def render_line(self, y: int) -> Strip:
         width, palette = self.size.width, palette_of(self.app)
@@ -195,14 +256,15 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
         item = self.items[row]
         yield Cell("▌" if row == self.cursor else " ", "accent")
         yield from (*self.signs(item), Cell(" "))
-        for column, room in self._fit():
-            cell = column.cell_of(item)
-            yield Cell(layout.aligned(cell.text, room, column) + " " * GAP, cell.tone)
+        for column, room in self._window.fitted:
+            cell = column.cell_of(item, room)
+            tone = "accent" if column.drawn and row == self.cursor else cell.tone
+            yield Cell(layout.aligned(cell.text, room, column) + " " * GAP, tone)
 
     def _header_cells(self) -> Iterator[Cell]:
         key, descending = self._shown_order
         yield Cell(" " * self._gutter)
-        for column, room in self._fit():
+        for column, room in self._window.fitted:
             title = layout.aligned(column.title, room, column)
             if column.key == key:
                 # The arrow stands in the gap, so that sorting moves no column.
@@ -211,7 +273,8 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
             else:
                 yield Cell(title + " " * GAP, "muted")
 
-    def _fit(self) -> list[tuple[Column[Item], int]]:
+    @property
+    def _window(self) -> ColumnWindow[Item]:
         if self._fitted is None:
             # Widths only grow, so that columns hold still while rows change and scroll.
             needed = layout.natural_widths(self.columns, self.visible_items)
@@ -219,7 +282,7 @@ class RowTable(ScrollView, Guarded, Generic[Item], can_focus=True, inherit_bindi
                 self._widths[column.key] = max(self._widths.get(column.key, 0), width)
             widths = [self._widths[column.key] for column in self.columns]
             room = self.scrollable_content_region.width - self._gutter - 1
-            self._fitted = layout.fit(self.columns, widths, room)
+            self._fitted = ColumnWindow(self.columns, widths, room, self._sideways, self._shown_order[0])
         return self._fitted
 
     @property

@@ -18,6 +18,8 @@ Tone = Literal["", "muted", "good", "warning", "bad", "accent", "bold"]
 
 GAP = 2
 ESSENTIAL = 100  # A column of this priority may shrink, but is never dropped.
+REDUNDANT = 19  # A column of this priority or less never takes a gap that a more useful one is too wide for.
+_LEAST_FILL = 12
 
 
 class Cell(NamedTuple):
@@ -45,7 +47,13 @@ class Column(Generic[Item]):
     tone: Tone = ""
     """Without `cell`, a value that is not None appears as `shown` formats it, in this tone."""
 
-    def cell_of(self, item: Item) -> Cell:
+    drawn: Callable[[Item, int], Cell] | None = None
+    """Draws the cell for a width. Such a column grows from `narrowest` to `widest` if there is room."""
+    narrowest: int = 0
+
+    def cell_of(self, item: Item, width: int = 0) -> Cell:
+        if self.drawn:
+            return self.drawn(item, min(width or self.narrowest, self.widest))
         if self.cell:
             return self.cell(item)
         return plain_cell(None) if (value := self.value(item)) is None else Cell(self.shown(value), self.tone)
@@ -63,26 +71,42 @@ def style_of(tone: str | int, palette: Palette) -> str:
 
 def natural_widths(columns: Sequence[Column[Item]], items: Iterable[Item]) -> list[int]:
     rows = list(items)
-    texts = ([column.title, *(column.cell_of(item).text for item in rows)] for column in columns)
-    return [min(max(map(cell_len, own)), column.widest) for column, own in zip(columns, texts, strict=True)]
+
+    def width(column: Column[Item]) -> int:
+        if column.drawn:
+            return max(cell_len(column.title), column.narrowest)
+        texts = (column.title, *(column.cell_of(item).text for item in rows))
+        return min(max(map(cell_len, texts)), column.widest)
+
+    return list(map(width, columns))
+
+
+def least_width(column: Column[Any], natural: int) -> int:
+    """Return the width below which a column is not worth showing."""
+    return min(natural, _LEAST_FILL) if column.fills else natural
 
 
 def fit(columns: Sequence[Column[Item]], widths: Sequence[int], room: int) -> list[tuple[Column[Item], int]]:
     """Return the columns that fit, with their widths."""
     given: dict[int, int] = {}
-    left = room + GAP
+    left, crowded = room + GAP, False
     for at in sorted(range(len(columns)), key=lambda at: -columns[at].priority):
-        width = min(widths[at], 12) if columns[at].fills else widths[at]
-        if width and (width + GAP <= left or columns[at].priority >= ESSENTIAL):
+        width, priority = least_width(columns[at], widths[at]), columns[at].priority
+        fits = width + GAP <= left and not (crowded and priority <= REDUNDANT)
+        if width and (fits or priority >= ESSENTIAL):
             given[at] = width
             left -= width + GAP
+        elif width and priority > REDUNDANT:
+            crowded = True
     while left < 0 and given and max(given.values()) > 4:
         given[max(given, key=given.__getitem__)] -= 1
         left += 1
-    for at in given:
-        if columns[at].fills and left > 0:
-            extra = min(widths[at] - given[at], left)
-            given[at], left = given[at] + extra, left - extra
+    # Text that is cut gets the spare room before a drawing does.
+    wanted = {at: widths[at] for at in given if columns[at].fills}
+    wanted |= {at: columns[at].widest for at in given if columns[at].drawn}
+    for at, width in wanted.items():
+        extra = max(min(width - given[at], left), 0)
+        given[at], left = given[at] + extra, left - extra
     return [(columns[at], given[at]) for at in sorted(given)]
 
 
@@ -117,7 +141,7 @@ def table_lines(
     gap = Text(" " * GAP)
     lines = [gap.join(Text(aligned(c.title, width, c), "bold") for c, width in fitted)]
     for item in items:
-        cells = ((*column.cell_of(item), column, width) for column, width in fitted)
+        cells = ((*column.cell_of(item, width), column, width) for column, width in fitted)
         lines.append(gap.join(Text(aligned(s, w, c), style_of(tone, palette)) for s, tone, c, w in cells))
     for line in lines:
         line.rstrip()

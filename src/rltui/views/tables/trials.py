@@ -3,32 +3,42 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, cast
-from weakref import WeakKeyDictionary
+from typing import Any
 
 from rltui.analysis.activity.progress import is_stalled, progress
 from rltui.analysis.activity.tracebacks import exception_line
 from rltui.analysis.ranking.environments import environment_names
-from rltui.analysis.ranking.metric import is_counter, named, own_metrics
+from rltui.analysis.ranking.key_metrics import user_metrics
+from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric, family, is_counter, named, own_metrics
 from rltui.analysis.ranking.objectives import pareto_front
-from rltui.analysis.ranking.parameters import setting_of, short_names, shown_settings
+from rltui.analysis.ranking.parameters import by_relevance, is_seed, setting_of, short_names, shown_settings
 from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
 from rltui.analysis.ranking.selection import Getter
-from rltui.model import History, Snapshot, Status, Trial, metrics, text
+from rltui.model import Snapshot, Status, Trial, metrics, text
 from rltui.model.text import count
-from rltui.views.glyphs import REPLACED, STATUS_CELLS, STOPPED, meter, sparkline, status_cell, status_kind
-from rltui.views.tables.layout import ESSENTIAL, Cell, Column, Tone, plain_cell
+from rltui.views.glyphs import REPLACED, STATUS_CELLS, STOPPED, meter, status_cell, status_kind
+from rltui.views.tables.layout import ESSENTIAL, REDUNDANT, Cell, Column, Tone, plain_cell
+from rltui.views.tables.trends import per_history, trend_scale
 
 TrialColumn = Column[RankedTrial]
 
-Value = TypeVar("Value")
+METRIC, PARAMETER = "metric:", "config/"
+"""The keys of these two kinds of column begin like this. Saved settings hold the keys."""
 
-_CACHE: WeakKeyDictionary[History, dict[Hashable, object]] = WeakKeyDictionary()
-_TREND_WIDTH = 12
+_TREND_WIDTHS = (8, 32)
+_RECENT = 12  # The trend column sorts by the change over this many results.
 _NAME_WIDTH = 22
 _MOST_OWN_METRICS = 4
+_MOST_USER_METRICS = 12
+_SCOPE_WORDS = {
+    "last": "last {}",
+    "all": "best-ever {}",
+    "avg": "mean {}",
+    "last-5-avg": "{} over the last 5 results",
+    "last-10-avg": "{} over the last 10 results",
+}
 
 
 def shortener(trials: Sequence[Trial]) -> Callable[[Trial], str]:
@@ -46,8 +56,14 @@ def trial_columns(
     *,
     curves: bool = True,
     whole_names: bool = False,
+    leaders: Sequence[Trial] = (),
 ) -> list[TrialColumn]:
-    """Return the columns worth showing for these trials. `curves` adds those that need whole histories."""
+    """Return the columns worth showing for these trials.
+
+    `curves` adds those that may need whole histories: the best value, the trend and more metrics.
+    The trends' scale is sure to reach the values of the `leaders`.
+    """
+    live = any(trial.status.unfinished for trial in trials)
     name = name or (lambda trial: text.printable(trial.id))
     ids: TrialColumn = Column("trial", "trial", lambda e: e.trial.id, lambda e: Cell(name(e.trial)))
     columns: list[TrialColumn] = [
@@ -56,23 +72,45 @@ def trial_columns(
         *_name_column(trials, whole=whole_names),
         Column("status", "status", lambda e: e.trial.status.value, _status, priority=95),
         *_param_columns(trials),
-        Column("iteration", "iter", lambda e: e.trial.iteration, numeric=True, priority=85),
+        *_length_columns(trials, live=live),
     ]
-    if any(trial.env_steps is not None for trial in trials[:50]):
-        columns.append(Column("env_steps", "steps", lambda e: e.trial.env_steps, None, True, 60, shown=count))
     if ranking.metric is not None:
         title = text.printable(ranking.metric.label)
-        columns.append(Column("value", title, lambda e: e.value, _value, True, ESSENTIAL, 20))
-    columns += _curve_columns(ranking) if curves and ranking.metric else []
-    columns += _other_metric_columns(snapshot, ranking)
+        columns.append(Column("value", title, lambda e: e.value, _value, True, ESSENTIAL))
+    columns += _curve_columns(trials, leaders, ranking) if curves and ranking.metric else []
+    columns += _other_metric_columns(snapshot, ranking, every=curves)
     columns.append(Column("checkpoints", "ckpts", lambda e: e.trial.checkpoint_count, _checkpoints, True, 45))
-    live = any(trial.status.unfinished for trial in trials)
     if any(trial.stop for trial in trials):
         done: TrialColumn = Column("progress", "progress", lambda e: progress(e.trial), _progress)
-        columns.append(replace(done, priority=55 if live else 25))
-    columns.append(Column("age", "age", lambda e: age(e.trial), _age, True, 72 if live else 20))
+        columns.append(replace(done, priority=55 if live else REDUNDANT - 7))
+    columns.append(Column("age", "age", lambda e: age(e.trial), _age, True, 72 if live else REDUNDANT - 3))
     if any(trial.status is Status.ERROR for trial in trials):
-        columns.append(Column("error", "error", _error, _error_cell, priority=10, widest=80, fills=True))
+        columns.append(Column("error", "error", _error, _error_cell, priority=40, widest=120, fills=True))
+    return prioritised(columns)
+
+
+def prioritised(columns: Sequence[TrialColumn], telling: Sequence[str] = ()) -> list[TrialColumn]:
+    """Return the same columns, with the highest priorities on the parameters that matter most."""
+    names = [column.key.removeprefix(PARAMETER) for column in columns if column.key.startswith(PARAMETER)]
+    priorities = {
+        PARAMETER + name: max(min(86 - 6 * at, 64), 47) if is_seed(name) else max(86 - 6 * at, 48)
+        for at, name in enumerate(by_relevance(names, telling))
+    }
+    return [replace(c, priority=priorities[c.key]) if c.key in priorities else c for c in columns]
+
+
+def _length_columns(trials: Sequence[Trial], *, live: bool) -> list[TrialColumn]:
+    """Return the columns that say how long each trial trained. They say little if all trained alike."""
+    alike = len({trial.iteration for trial in trials}) < 2
+    priority = 85 if live else REDUNDANT - 1 if alike else 60
+    columns: list[TrialColumn] = [
+        Column("iteration", "iter", lambda e: e.trial.iteration, None, True, priority)
+    ]
+    if steps := {(t.iteration, count(t.env_steps)) for t in trials[:50] if t.env_steps is not None}:
+        follows_iteration = len(steps) == len(dict(steps))
+        priority = 50 if live or not follows_iteration else REDUNDANT - 2
+        column: TrialColumn = Column("env_steps", "steps", lambda e: e.trial.env_steps, None, True, priority)
+        columns.append(replace(column, shown=count))
     return columns
 
 
@@ -89,7 +127,7 @@ def experiment_column(trials: Iterable[Trial], *, whole: bool = False) -> list[C
     def cell(entry: Any) -> Cell:
         return Cell(labels[entry.trial.experiment.path])
 
-    return [Column("experiment", "experiment", lambda e: e.trial.experiment.name, cell, False, 75, 200)]
+    return [Column("experiment", "experiment", lambda e: e.trial.experiment.name, cell, False, 87, 200)]
 
 
 def _name_column(trials: Sequence[Trial], *, whole: bool) -> list[TrialColumn]:
@@ -124,8 +162,11 @@ def _told_apart(names: Sequence[str], whole: bool) -> list[str]:
     return cut
 
 
-def _other_metric_columns(snapshot: Snapshot, ranking: Ranking) -> list[TrialColumn]:
-    """Return the other objectives with the Pareto front, or the user's metrics if Tune recorded none."""
+def _other_metric_columns(snapshot: Snapshot, ranking: Ranking, *, every: bool) -> list[TrialColumn]:
+    """Return the other objectives with the Pareto front, or the user's metrics if Tune recorded none.
+
+    With `every`, the user's metrics and RLlib's evaluation are there in any case.
+    """
     names, known = [name for name, _ in snapshot.objectives], snapshot.metric_names
     is_rl = any(
         name in metrics.RETURN or name.startswith(("env_runners/", "info/", "learner")) for name in known
@@ -134,20 +175,28 @@ def _other_metric_columns(snapshot: Snapshot, ranking: Ranking) -> list[TrialCol
         names = [
             name for name in own_metrics(known) if name not in snapshot.param_names and not is_counter(name)
         ][:_MOST_OWN_METRICS]
-    ranked = ranking.metric.name if ranking.metric else None
+    if every:
+        names = list(dict.fromkeys([*names, *user_metrics(snapshot)[:_MOST_USER_METRICS]]))
+    ranked = ranking.metric.spellings if ranking.metric else ()
     titles = short_names(names)
-    first = 97 if snapshot.objectives or ranked is None else 66
-    others = enumerate(name for name in names if name != ranked)
-    columns = [_metric_column(name, titles[name], first - 5 * at) for at, name in others]
+    columns = []
+    if every and (logged := family(LOGGED_EVALUATION.spellings, known)) and logged.name not in ranked:
+        columns.append(metric_column(logged, "eval", 73, METRIC + LOGGED_EVALUATION.name))
+    for at, name in enumerate(name for name in names if name not in ranked):
+        if name in dict(snapshot.objectives) or ranking.metric is None:
+            priority = max(97 - 5 * at, 41)
+        else:
+            priority = max(70 - 4 * at, 41) if at else 84
+        columns.append(metric_column(named(name), titles[name], priority, METRIC + name))
     if front := pareto_front(snapshot):
         mark: TrialColumn = Column("pareto", "front", lambda e: front.get(e.trial.key), priority=96)
         columns.append(replace(mark, shown=lambda on_it: "◆" if on_it else "", tone="accent"))
     return columns
 
 
-def _metric_column(name: str, title: str, priority: int) -> TrialColumn:
-    last = Ranking(named(name), None)
-    return Column(f"metric:{name}", title, lambda e: value_of(e.trial, last).value, None, True, priority, 20)
+def metric_column(metric: Metric, title: str, priority: int, key: str) -> TrialColumn:
+    last = Ranking(metric, None)
+    return Column(key, title, lambda e: value_of(e.trial, last).value, None, True, priority)
 
 
 def added_column(name: str, getter: Getter, all_added: Sequence[str]) -> TrialColumn:
@@ -172,13 +221,32 @@ def status_counts(trials: Sequence[Trial]) -> list[Cell]:
     return [Cell(f"{kind.text[0]} {counts[kind]}{kind.text[1:]}", kind.tone) for kind in kinds]
 
 
-def ranking_label(ranking: Ranking, *, scope: bool = True, full: bool = False) -> str:
+def ranking_label(ranking: Ranking, *, scope: bool = True, full: bool = False, name: str = "") -> str:
+    """Say what wins, as in `lowest last val_loss`. `full` names the metric and the mode as options do.
+
+    The words have no arrow, because one in a title would be read against the arrow of the sorted column.
+    """
     if ranking.metric is None:
         return "no metric"
+    name = name or text.printable(ranking.metric.name if full else ranking.metric.label)
+    if not full and ranking.mode is not None:
+        what = _SCOPE_WORDS[ranking.scope].format(name) if scope else name
+        return f"{'highest' if ranking.mode == 'max' else 'lowest'} {what}"
+    if not full:
+        return f"{name}, not ranked"
     direction = {"max": "↑ max", "min": "↓ min", None: "(no mode)"}[ranking.mode]
-    name = text.printable(ranking.metric.name if full else ranking.metric.label)
     scope_name = "best ever" if ranking.scope == "all" else ranking.scope
     return f"{name} {direction} · {scope_name}" if scope else f"{name} {direction}"
+
+
+def stop_unit(trials: Iterable[Trial]) -> str:
+    """Explain a status such as `stopped 2/11` if the scheduler does not count iterations."""
+    trial = next((t for t in trials if t.stopped_early and t.experiment.clock != metrics.ITERATION), None)
+    if trial is None:
+        return ""
+    clock = trial.experiment.clock
+    unit = "seconds" if clock == metrics.TIME_TOTAL else text.printable(metrics.short_name(clock))
+    return f"stopped {trial.stop_text} counts {unit}"
 
 
 def age(trial: Trial) -> float | None:
@@ -191,13 +259,13 @@ def _param_columns(trials: Sequence[Trial]) -> list[TrialColumn]:
     columns = []
     if "env" not in names and len({trial.env for trial in trials} - {None}) > 1:
         columns.append(Column[RankedTrial]("env", "env", lambda e: e.trial.env, priority=88, widest=20))
-    for at, name in enumerate(names):
+    for name in names:
         numeric = all(isinstance(setting_of(trial, name), (int, float, type(None))) for trial in trials[:50])
-        columns.append(_param_column(name, titles[name], numeric, priority=max(80 - 6 * at, 30)))
+        columns.append(_param_column(name, titles[name], numeric))
     return columns
 
 
-def _param_column(name: str, title: str, numeric: bool, priority: int) -> TrialColumn:
+def _param_column(name: str, title: str, numeric: bool) -> TrialColumn:
     def value(entry: RankedTrial) -> Any:
         return setting_of(entry.trial, name)
 
@@ -206,42 +274,34 @@ def _param_column(name: str, title: str, numeric: bool, priority: int) -> TrialC
             return Cell(f"{text.setting(entry.trial.first_params[name])}→{text.setting(value(entry))}")
         return plain_cell(value(entry))
 
-    return Column(f"config/{name}", title, value, cell, numeric, priority, 20)
+    return Column(PARAMETER + name, title, value, cell, numeric, widest=20)
 
 
-def _curve_columns(ranking: Ranking) -> list[TrialColumn]:
+def _curve_columns(trials: Sequence[Trial], leaders: Sequence[Trial], ranking: Ranking) -> list[TrialColumn]:
+    """Return the best value and the trend, unless each trial has only one value."""
     metric = ranking.metric
     assert metric is not None
+    if (scale := trend_scale(trials, leaders, metric, ranking.mode)) is None:
+        return []
     # When ranking by the last value, also show the best one, and the other way round.
     other = replace(ranking, scope="last" if ranking.scope == "all" else "all")
 
     def other_value(entry: RankedTrial) -> float | None:
-        return _cached(entry.trial, other, lambda: value_of(entry.trial, other).value)
-
-    def trend(entry: RankedTrial) -> Cell:
-        history = entry.trial.history
-        bars = _cached(entry.trial, metric, lambda: sparkline(metric.series(history).values, _TREND_WIDTH))
-        return Cell(bars or "", "accent")
+        return per_history(entry.trial, other, lambda: value_of(entry.trial, other).value)
 
     def recent_change(entry: RankedTrial) -> float | None:
-        values = metric.series(entry.trial.history).values[-_TREND_WIDTH:]
+        values = metric.series(entry.trial.history).values[-_RECENT:]
         return values[-1] - values[0] if values else None
 
+    def trend(entry: RankedTrial, width: int) -> Cell:
+        return Cell(scale.draw(entry.trial, width), "axis")
+
     title = "last" if other.scope == "last" else "best"
+    least, most = (min(width, scale.longest) for width in _TREND_WIDTHS)
     return [
-        Column("best", title, other_value, lambda e: Cell(text.number(other_value(e)), "muted"), True, 58),
-        Column("trend", "trend", recent_change, trend, priority=70),
+        Column("best", title, other_value, None, True, REDUNDANT, shown=text.number, tone="muted"),
+        Column("trend", "trend", recent_change, priority=78, widest=most, drawn=trend, narrowest=least),
     ]
-
-
-def _cached(trial: Trial, key: Hashable, work: Callable[[], Value]) -> Value | None:
-    """Cache a value that scans the whole history. Return None if the history has not been read yet."""
-    if not trial.history.complete:
-        return None
-    known = _CACHE.setdefault(trial.history, {})
-    if key not in known:
-        known[key] = work()
-    return cast("Value", known[key])
 
 
 def _status(entry: RankedTrial) -> Cell:
