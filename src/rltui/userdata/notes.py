@@ -20,7 +20,8 @@ _LOCK_SECONDS = 5
 
 def read_notes(experiments: Iterable[str]) -> tuple[dict[str, str], list[str]]:
     """Return the notes of the experiments at these paths by `Trial.key`, and a warning for each bad file."""
-    notes, warnings = {}, []
+    notes: dict[str, str] = {}
+    warnings = []
     for experiment in experiments:
         file = _file(experiment)
         try:

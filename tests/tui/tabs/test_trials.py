@@ -93,6 +93,7 @@ async def test_a_note_is_shown_found_exported_and_kept(sweep, tmp_path):
 
 async def test_a_narrow_table_keeps_what_matters_and_scrolls_to_the_rest():
     async with opened(scenario("asha_optuna"), size=(80, 24)) as tui:
+        await tui.until(lambda: all("weighing" not in worker.name for worker in tui.app.workers))
         await tui.sees("more columns: L →")
         assert "★ lowest last val_loss" in tui.text()
         assert "val_acc" in header(tui)

@@ -64,7 +64,7 @@ def _metrics(session: Session, of_checkpoints: bool) -> list[Choice]:
     """Return the metrics to rank by, the current one first, each with the current trial's last value."""
     view, trial = session.view, session.trial
     current = (view.checkpoint_ranking if of_checkpoints else view.table.ranking).metric
-    choices = []
+    choices: list[Choice] = []
     for name, (label, folded) in _listed_metrics(session).items():
         metric = named(name)
         # Looking further back for each of hundreds of metrics would be slow.
@@ -188,8 +188,8 @@ async def toggle_column(
         is_shown = {name, METRIC + name, label} & titles.keys() or (ranked and name == ranked.name)
         if not (is_shown or (label == "eval_return" and "eval" in titles.values())):
             choices[name] = Choice(name, f"+ {label}", "metric", folded)
-    for key in (PARAMETER + name for name in config_names(session.snapshot)):
-        choices.setdefault(key, Choice(key, f"+ {key}", "setting", folded=True))
+    for name in (PARAMETER + name for name in config_names(session.snapshot)):
+        choices.setdefault(name, Choice(name, f"+ {name}", "setting", folded=True))
     more = "settings and bookkeeping"
     chooser = Chooser("Add or drop a column", [*choices.values()], free_text="add this expression", more=more)
     if not (key := await screen.ask(chooser)):
