@@ -39,10 +39,12 @@ def trend_scale(
     trials: Sequence[Trial], leaders: Sequence[Trial], metric: Metric, mode: Mode | None
 ) -> TrendScale | None:
     """Return the scale for these trials, or None if none of them has a curve to draw."""
-    furthest = max(trials, key=_length, default=None)
-    if furthest is None or (longest := _length(furthest)) < 2:
+    if not trials:
         return None
+    furthest = max(trials, key=lambda trial: len(trial.history.curve))
     sample = dict.fromkeys([furthest, *leaders, *trials[:: len(trials) // _SAMPLE + 1]])
+    if (longest := max(map(_length, sample))) < 2:
+        return None
     if all(t.history.complete and len(metric.series(t.history).rows) < 2 for t in sample):
         return None
     extents = [extent for trial in sample if (extent := _extent(trial, metric))]

@@ -79,7 +79,10 @@ def trial_columns(
         columns.append(Column("value", title, lambda e: e.value, _value, True, ESSENTIAL))
     columns += _curve_columns(trials, leaders, ranking) if curves and ranking.metric else []
     columns += _other_metric_columns(snapshot, ranking, every=curves)
-    columns.append(Column("checkpoints", "ckpts", lambda e: e.trial.checkpoint_count, _checkpoints, True, 45))
+    saved: TrialColumn = Column(
+        "checkpoints", "ckpts", lambda e: e.trial.checkpoint_count, _checkpoints, True
+    )
+    columns.append(replace(saved, priority=45 if any(t.checkpoint_count for t in trials) else REDUNDANT - 9))
     if any(trial.stop for trial in trials):
         done: TrialColumn = Column("progress", "progress", lambda e: progress(e.trial), _progress)
         columns.append(replace(done, priority=55 if live else REDUNDANT - 7))
@@ -101,7 +104,7 @@ def prioritised(columns: Sequence[TrialColumn], telling: Sequence[str] = ()) -> 
 
 def _length_columns(trials: Sequence[Trial], *, live: bool) -> list[TrialColumn]:
     """Return the columns that say how long each trial trained. They say little if all trained alike."""
-    alike = len({trial.iteration for trial in trials}) < 2
+    alike = len({trial.iteration for trial in trials[:: len(trials) // 50 + 1]}) < 2
     priority = 85 if live else REDUNDANT - 1 if alike else 60
     columns: list[TrialColumn] = [
         Column("iteration", "iter", lambda e: e.trial.iteration, None, True, priority)
