@@ -1,8 +1,8 @@
-"""Train the demo's sweep with Ray, and pack it as src/rltui/demo/run.tar.xz.
+"""Train one of the demo's sweeps with Ray, and pack it into its archive in src/rltui/demo.
 
 Results, errors and weights are as Ray wrote them. To keep the archive small and free of the names
 of the machine that made it, the CSV and TensorBoard copies of the results are left out, and the
-state file keeps only what does not change during a run.
+state files keep only what does not change during a run.
 """
 
 import argparse
@@ -21,7 +21,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from rltui.demo.recording import ARCHIVE, NAME, STATE
+import rltui
+from rltui.demo.recording import DEMOS, RL, SEARCH, STATE, Demo
 
 HOST = "demo"
 TRIAL_FILES = ("result.json", "params.json", "error.txt")
@@ -33,7 +34,12 @@ SIZE_LIMIT = 1_000_000
 
 
 def neutral_paths(experiment: Path) -> dict[str, str]:
-    return {str(experiment.parent): "/data/ray_results", sys.prefix: "/venv", sys.base_prefix: "/python"}
+    return {
+        str(experiment.parent): "/data/ray_results",
+        str(Path(rltui.__file__).parent): "/src/rltui",
+        sys.prefix: "/venv",
+        sys.base_prefix: "/python",
+    }
 
 
 def reworded(text: str, paths: dict[str, str]) -> str:
@@ -70,10 +76,21 @@ def lasting_state(experiment: Path) -> bytes:
     return json.dumps({"version": 1, "trials": trials, "runner_data": state["runner_data"]}).encode()
 
 
-def members(experiment: Path) -> Iterator[tuple[str, bytes]]:
+def lasting_search(experiment: Path) -> bytes:
+    """Keep the number of trials and the search space. The rest holds bytecode and the session's paths."""
+    state = pickle.loads(max(experiment.glob("basic-variant-state-*")).read_bytes())
+    iterators = [
+        {"unresolved_spec": {"config": one.unresolved_spec["config"]}} for one in state["_iterators"]
+    ]
+    return pickle.dumps({"_total_samples": state["_total_samples"], "_iterators": iterators}, protocol=5)
+
+
+def members(experiment: Path, demo: Demo) -> Iterator[tuple[str, bytes]]:
     paths = neutral_paths(experiment)
     yield STATE, lasting_state(experiment)
     yield "tuner.pkl", reworded_pickle((experiment / "tuner.pkl").read_bytes(), paths)
+    if not demo.queues_all:
+        yield SEARCH, lasting_search(experiment)
     for path in sorted(path for path in experiment.glob("*/**/*") if path.is_file()):
         name = path.relative_to(experiment)
         if name.parts[1] in TRIAL_FILES:
@@ -84,12 +101,12 @@ def members(experiment: Path) -> Iterator[tuple[str, bytes]]:
             yield name.as_posix(), path.read_bytes()
 
 
-def pack(experiment: Path) -> bytes:
+def pack(experiment: Path, demo: Demo) -> bytes:
     private = [*neutral_paths(experiment), f"{Path.home()}/", f'"{socket.gethostname()}"']
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         # Like files side by side compress best.
-        for name, data in sorted(members(experiment), key=lambda member: member[0].split("/")[::-1]):
+        for name, data in sorted(members(experiment, demo), key=lambda member: member[0].split("/")[::-1]):
             for text in private:
                 if text.encode() in data or text.encode().hex().encode() in data:
                     sys.exit(f"{name} still holds {text}")
@@ -101,18 +118,21 @@ def pack(experiment: Path) -> bytes:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("demo", nargs="?", choices=DEMOS, default=RL.name)
     parser.add_argument("--trained", type=Path, help="pack this finished sweep, and train none")
-    trained = parser.parse_args().trained
+    arguments = parser.parse_args()
+    demo, trained = DEMOS[arguments.demo], arguments.trained
     with tempfile.TemporaryDirectory() as folder:
         if trained is None:
-            trained = Path(folder, NAME)
+            trained = Path(folder, demo.name)
             environment = {**os.environ, "RAY_USAGE_STATS_ENABLED": "0"}
-            subprocess.run([sys.executable, "-m", "rltui.demo.sweep", trained], env=environment, check=True)
-        packed = pack(trained.absolute())
+            command = [sys.executable, "-m", "rltui.demo.sweep", demo.name, trained]
+            subprocess.run(command, env=environment, check=True)
+        packed = pack(trained.absolute(), demo)
     if len(packed) > SIZE_LIMIT:
         sys.exit(f"The archive takes {len(packed):,} bytes, and the limit is {SIZE_LIMIT:,}.")
-    ARCHIVE.write_bytes(packed)
-    print(f"{ARCHIVE}: {len(packed):,} bytes")
+    demo.archive.write_bytes(packed)
+    print(f"{demo.archive}: {len(packed):,} bytes")
 
 
 if __name__ == "__main__":

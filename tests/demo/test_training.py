@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rltui.demo import training
+from rltui.demo.recording import DEMOS
 from rltui.demo.replay import unpack
 from rltui.model.errors import UsageError
 from tests.support import answer, wait_for
@@ -22,12 +23,13 @@ def processes_of(session):
 
 @pytest.mark.ray
 @pytest.mark.skipif(sys.platform != "linux", reason="it looks for processes in /proc")
-def test_a_real_sweep_reports_and_leaves_no_process(tmp_path, monkeypatch):
+@pytest.mark.parametrize("demo", DEMOS.values(), ids=DEMOS)
+def test_a_real_sweep_reports_and_leaves_no_process(tmp_path, monkeypatch, demo):
     children, start = [], training.subprocess.Popen
     monkeypatch.setattr(
         training.subprocess, "Popen", lambda *a, **k: children.append(start(*a, **k)) or children[-1]
     )
-    with training.training(tmp_path) as path:
+    with training.training(tmp_path, demo) as path:
         session = children[0].pid
         wait_for(lambda: any(trial["iteration"] for trial in answer("ls", path)["trials"]), 400)
         assert len(processes_of(session)) > 3
@@ -43,7 +45,7 @@ def test_a_bundled_checkpoint_restores_and_plays_well(tmp_path):
 @pytest.mark.ray
 def test_a_sweep_that_cannot_start_says_why(tmp_path, monkeypatch):
     (tmp_path / "ray.py").write_text("raise ImportError('this Ray is broken')")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     with pytest.raises(UsageError, match="this Ray is broken"), training.training(tmp_path):
         pass
 

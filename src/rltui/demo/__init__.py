@@ -1,1 +1,1 @@
-"""`rltui demo`: a bundled run, its live replay, and the sweep that produced it."""
+"""`rltui demo`: two bundled runs, their live replay, and the sweeps that produced them."""

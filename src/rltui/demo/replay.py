@@ -1,4 +1,4 @@
-"""Write the bundled run to disk as Tune would have: all at once, up to some point, or live."""
+"""Write a bundled run to disk as Tune would have: all at once, up to some point, or live."""
 
 import json
 import os
@@ -9,29 +9,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rltui.demo.recording import NAME, RecordedTrial, recording
+from rltui.demo.recording import RL, Demo, RecordedTrial, recording
 from rltui.export.destination import check_destination
 from rltui.model import WriteError
-
-OPENING_SHARE = 0.42  # A replay opens with finished, running and waiting trials, shortly before one fails.
 
 _TICK_SECONDS = 0.1
 _STATE_INTERVAL_SECONDS = 10.0
 _DATE = re.compile(rb"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
 
 
-def unpack(folder: str | os.PathLike[str], share: float = 1.0) -> str:
+def unpack(folder: str | os.PathLike[str], share: float = 1.0, demo: Demo = RL) -> str:
     """Write the run up to this share of its duration, dated as if that moment were now. Return its path.
 
     An unfinished run counts as live for a minute or so, like any run whose driver has just written.
     """
-    return str(RunWriter(folder, share).path)
+    return str(RunWriter(folder, share, demo).path)
 
 
 @contextmanager
-def replaying(folder: str | os.PathLike[str], share: float = OPENING_SHARE) -> Iterator[str]:
+def replaying(folder: str | os.PathLike[str], share: float | None = None, demo: Demo = RL) -> Iterator[str]:
     """Yield the run's path, while a thread writes the rest of it in real time."""
-    replay, stopped = RunWriter(folder, share), threading.Event()
+    replay = RunWriter(folder, demo.opening_share if share is None else share, demo)
+    stopped = threading.Event()
 
     def play() -> None:
         with suppress(OSError):  # with the folder gone or the disk full, the run shows as interrupted
@@ -48,9 +47,9 @@ def replaying(folder: str | os.PathLike[str], share: float = OPENING_SHARE) -> I
 
 
 @contextmanager
-def new_experiment(folder: str | os.PathLike[str]) -> Iterator[Path]:
+def new_experiment(folder: str | os.PathLike[str], demo: Demo) -> Iterator[Path]:
     """Create the demo's experiment folder inside `folder`, and turn write failures into `WriteError`."""
-    path = Path(check_destination(Path(folder, NAME)))
+    path = Path(check_destination(Path(folder, demo.name)))
     try:
         path.mkdir(parents=True)
         yield path
@@ -61,17 +60,19 @@ def new_experiment(folder: str | os.PathLike[str]) -> Iterator[Path]:
 class RunWriter:
     """Writes the recorded run's files up to a given time."""
 
-    def __init__(self, folder: str | os.PathLike[str], share: float) -> None:
-        self._run = recording()
+    def __init__(self, folder: str | os.PathLike[str], share: float, demo: Demo = RL) -> None:
+        self._run, self._queues_all = recording(demo), demo.queues_all
         self._written = {trial.state["trial_id"]: 0 for trial in self._run.trials}
         self._statuses = ["PENDING"] * len(self._run.trials)
         self._state_written_at = -_STATE_INTERVAL_SECONDS
         self.finished = False
         seconds = self._run.duration * min(max(share, 0.0), 1.0)
         self.began = time.time() - seconds
-        with new_experiment(folder) as self.path:
+        with new_experiment(folder, demo) as self.path:
             self._write(self.path / "tuner.pkl", self._run.tuner, 0)
-            for trial in self._run.trials:
+            if self._run.search:
+                self._write(self.path / f"basic-variant-state-{self._date(0)}.json", self._run.search, 0)
+            for trial in self._run.trials if demo.queues_all else ():
                 (self.path / trial.state["relative_logdir"]).mkdir()
             self.advance_to(seconds)
 
@@ -107,6 +108,7 @@ class RunWriter:
         entries = [
             [json.dumps({**trial.state, "status": now}), json.dumps({"num_failures": int(now == "ERROR")})]
             for trial, now in zip(self._run.trials, self._statuses, strict=True)
+            if self._queues_all or now != "PENDING"
         ]
         runner = {**self._run.runner_data, "_start_time": self.began, "_session_str": self._date(0)}
         state = {"trial_data": entries, "runner_data": runner, "stats": {"start_time": self.began}}

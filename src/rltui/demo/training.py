@@ -1,4 +1,4 @@
-"""Run the demo's real sweep in a child process, while the TUI is open."""
+"""Run a demo's real sweep in a child process, while the TUI is open."""
 
 import os
 import subprocess
@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from rltui.demo.recording import RL, Demo
 from rltui.demo.replay import new_experiment
 from rltui.evaluation.client.process import kill_group
 from rltui.model import UsageError
@@ -22,14 +23,14 @@ _LOG_LINES_SHOWN = 6
 
 
 @contextmanager
-def training(folder: str | os.PathLike[str]) -> Iterator[str]:
+def training(folder: str | os.PathLike[str], demo: Demo = RL) -> Iterator[str]:
     """Yield the experiment's path once Tune has started it. Leaving the block stops Ray."""
-    for package in ("ray", "torch", "gymnasium"):
+    for package in demo.needs:
         if find_spec(package) is None:
             raise UsageError(f"Training needs {package}, which is not installed.", _INSTALL)
-    with new_experiment(folder) as path, (path / LOG).open("wb") as log:
+    with new_experiment(folder, demo) as path, (path / LOG).open("wb") as log:
         child = subprocess.Popen(
-            [sys.executable, "-m", "rltui.demo.sweep", "--until-input-ends", str(path)],
+            [sys.executable, "-m", "rltui.demo.sweep", "--until-input-ends", demo.name, str(path)],
             stdin=subprocess.PIPE,  # closes even if rltui is killed, which stops the sweep
             stdout=log,
             stderr=log,
