@@ -17,7 +17,7 @@ EXPORTS = "--link --copy --format"
 FLAGS = {
     "browse": f"{RANKING} --scope {TWO_STEP} {CLUSTER}",
     "best": f"{RANKING} {TWO_STEP} --latest --config --strict {EXPORTS} --json",
-    "ls": f"{RANKING} --scope --columns --limit --csv --markdown --json",
+    "ls": f"{RANKING} --scope --experiments --columns --limit --csv --markdown --json",
     "checkpoints": f"{RANKING} {TWO_STEP} --limit --beyond --json",
     "show": f"{RANKING} --scope --all --config --json",
     "export": f"{RANKING} --scope -o --output",
@@ -30,11 +30,13 @@ FLAGS = {
     "compare": f"{RANKING} --scope --group-by --budget --limit --charts --no-charts --csv --markdown --json",
     "tail": f"{RANKING} --every --only -n --lines",
     "tidy": "",
-    "demo": "--train --keep",
+    "demo": "--tune --train --keep",
     "completion": "",
 }
 TRIAL = "id experiment path status iteration env_steps value params checkpoints error"
 TRIAL += " name stopped_early replaced_by pareto"
+EXPERIMENT = "name path health trials planned_trials statuses stopped_early metric mode value best_trial"
+EXPERIMENT += " age size"
 CHECKPOINT = "path experiment trial iteration value evidence"
 NEED = "id buffer_bytes total_bytes basis capacity stored_steps observation_bytes ram_trend"
 GROUP = "params trials values reached n failed mean iqm low high"
@@ -70,6 +72,12 @@ def test_json_fields(command, fields, entries, entry_fields):
     found = ask(command, real("dqn_buffers" if command == "memory" else "ppo_cartpole"))
     assert found.keys() == {"warnings", *fields.split(), *entries.split()}
     assert not entries or found[entries][0].keys() == set(entry_fields.split())
+
+
+def test_json_fields_of_experiments():
+    found = ask("ls", "--experiments", real("ppo_cartpole"))
+    assert found.keys() == {"warnings", "scope", "experiments"}
+    assert found["experiments"][0].keys() == set(EXPERIMENT.split())
 
 
 def test_python_names():

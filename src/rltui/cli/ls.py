@@ -9,6 +9,7 @@ from rltui.analysis.ranking.objectives import one_of_several
 from rltui.analysis.ranking.rank import mode_note, undecided
 from rltui.cli import output
 from rltui.cli.options import json_option, question_options, refuse_two_forms
+from rltui.model import UsageError
 from rltui.query.answers import ranking_fields, trial_fields
 from rltui.query.best import read_objectives
 from rltui.query.question import Question
@@ -25,17 +26,33 @@ from rltui.views.tables.trials import (
 
 @click.command("ls")
 @question_options()
+@click.option("--experiments", is_flag=True, help="List the experiments under PATH instead, newest first.")
 @click.option("--columns", metavar="A,B", help="Show these parameters, metrics or expressions; +A adds one.")
-@click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Only the first N trials.")
+@click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Only the first N rows.")
 @click.option("--csv", "form", flag_value="csv", help="Print CSV.")
 @click.option("--markdown", "form", flag_value="markdown", help="Print a Markdown table.")
 @json_option
 def command(
-    question: Question, columns: str | None, limit: int | None, form: str | None, as_json: bool
+    question: Question,
+    experiments: bool,
+    columns: str | None,
+    limit: int | None,
+    form: str | None,
+    as_json: bool,
 ) -> None:
     """List the trials, best first."""
     refuse_two_forms(form, as_json)
-    list_trials(question, columns, limit, "json" if as_json else form)
+    form = "json" if as_json else form
+    if not experiments:
+        list_trials(question, columns, limit, form)
+        return
+    for option, value in (("--trial", question.trial), ("--where", question.where), ("--columns", columns)):
+        if value is not None:
+            advice = f"Leave out {option}, or leave out --experiments to list the trials."
+            raise UsageError(f"{option} applies to trials, and --experiments lists experiments.", advice)
+    from rltui.cli.experiments import list_experiments
+
+    list_experiments(question, limit, form)
 
 
 def list_trials(

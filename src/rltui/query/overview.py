@@ -1,7 +1,8 @@
 """Lists the experiments under a results folder, without reading any of their files."""
 
 import os
-from collections.abc import Container
+import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from rltui.sources.discovery import Discovery, Target
@@ -17,11 +18,28 @@ class Listed:
     trials: int | None
     """None if the trials cannot be counted without reading the state file."""
     modified: float | None
+    loose: tuple[str, ...] = ()
+    """The folders of its runs, if they may lie among other experiments."""
+
+    @property
+    def own_targets(self) -> list[Target]:
+        """What to read for this row alone, without the other experiments in its folder."""
+        if self.target.kind != "ray" or not self.loose:
+            return [self.target]
+        return [self.target._replace(only=name_of(folder)) for folder in self.loose]
+
+    @property
+    def age(self) -> int | None:
+        """The seconds since it was last written to."""
+        return None if self.modified is None else round(max(time.time() - self.modified, 0))
 
 
-def experiments_under(root: str, at_least: int = 1) -> list[Listed]:
-    """Return the experiments, newest first, or none if there are under `at_least`. May raise ReadError."""
-    targets = _without_inner_runs(Discovery().targets(root))
+def experiments_under(root: str, at_least: int = 1, discovery: Discovery | None = None) -> list[Listed]:
+    """Return the experiments, newest first, or none if there are under `at_least`. May raise ReadError.
+
+    A `discovery` that is given keeps the folders that could not be searched.
+    """
+    targets = _without_inner_runs((discovery or Discovery()).targets(root))
     if len(targets) < at_least:
         return []
     taken = {path for target in targets for path in (target.path, *target.runs)}
@@ -49,7 +67,7 @@ def _without_inner_runs(targets: list[Target]) -> list[Target]:
     return [target for target in targets if target not in inner]
 
 
-def _listed(root: str, target: Target, taken: Container[str]) -> Listed:
+def _listed(root: str, target: Target, taken: Collection[str]) -> Listed:
     name = target.path.removeprefix(root).lstrip("/" + os.sep) or name_of(root)
     storage = storage_for(target.path)
     entries = storage.try_entries(target.path) if target.kind in ("ray", "di-engine") else []
@@ -57,11 +75,13 @@ def _listed(root: str, target: Target, taken: Container[str]) -> Listed:
     state = max((entry.name for entry in entries if layout.is_state_file(entry.name)), default=None)
     stat = storage.try_stat(join(target.path, state) if state else target.path)
     own = [name for name, is_folder in entries if is_folder and join(target.path, name) not in taken]
-    if target.path == root or target.runs:
+    loose, inside = target.runs, join(target.path, "")
+    if not (loose or state) and target.only is None and any(path.startswith(inside) for path in taken):
+        paths = (join(target.path, name) for name in own)
+        loose = tuple(path for path in paths if layout.is_trial(storage.try_entries(path)))
+    if loose:
+        own = list(map(name_of, loose))
         # Runs that are directly in a folder share one row. It lists their names, so that a search finds them.
-        trials = (name for name in own if layout.is_trial(storage.try_entries(join(root, name))))
-        loose = list(map(name_of, target.runs)) or list(trials)
-        name = ", ".join(loose) if target.path == root and loose else name
-        own = loose
+        name = ", ".join(own) if target.path == root else name
     folders = 1 if target.only is not None or (layout.is_trial(entries) and not state) else len(own)
-    return Listed(target, name, folders or None, stat.modified if stat and stat.modified else None)
+    return Listed(target, name, folders or None, stat.modified if stat and stat.modified else None, loose)
