@@ -169,7 +169,7 @@ def _first_screen(request: Request) -> ScreenFactory:
         targets = [entry.target for entry in chosen]
         return _main_screen(request._replace(question=narrowed, progress=no_progress), targets)
 
-    return partial(ExperimentsScreen, root=root, listed=listed, open_chosen=open_chosen)
+    return partial(ExperimentsScreen, root=root, listed=listed, open_chosen=open_chosen, question=question)
 
 
 def _main_screen(request: Request, targets: Sequence[Target] | None = None) -> ScreenFactory:

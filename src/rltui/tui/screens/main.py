@@ -14,6 +14,7 @@ from rltui.analysis.pick.candidates import GivenPaths
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.live.follower import Update
 from rltui.model import Trial, WriteError
+from rltui.query.news import record_visit
 from rltui.sources.source_set import SourceSet
 from rltui.tui.actions import TABS, bindings
 from rltui.tui.dialogs.base import InputDialog
@@ -98,6 +99,9 @@ class MainScreen(BaseScreen):
         self._follower.stop()
         with suppress(WriteError):
             self.session.save()
+        if self.session.loading is None:  # half-read trials would make false news
+            with suppress(WriteError):
+                record_visit(self.session.snapshot)
         if self.session.evaluator is not None:
             self.session.evaluator.close()
         if self.session.following is not None:
