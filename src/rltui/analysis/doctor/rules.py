@@ -66,7 +66,7 @@ def diagnose(snapshot: Snapshot, context: Context, only: Container[str] | None =
         return [trial for trial in trials if only is None or trial.key in only]
 
     # A log that is opened beside its experiment's folder adds only what the folder does not show.
-    on_disk = {(one.code, t.id) for one, trials in found for t in wanted(trials) if not _is_from_a_log(t)}
+    on_disk = {(one.code, name) for one, trials in found for name in _names_on_disk(wanted(trials))}
     for symptom, trials in found:
         chosen = [t for t in wanted(trials) if not (_is_from_a_log(t) and (symptom.code, t.id) in on_disk)]
         if chosen or not trials:
@@ -77,8 +77,13 @@ def diagnose(snapshot: Snapshot, context: Context, only: Container[str] | None =
 
 def trial_count(trials: Sequence[Trial]) -> int:
     """Count the trials. One that is both in a folder and in a log counts once."""
-    on_disk = {trial.id for trial in trials if not _is_from_a_log(trial)}
+    on_disk = _names_on_disk(trials)
     return sum(not (_is_from_a_log(trial) and trial.id in on_disk) for trial in trials)
+
+
+def _names_on_disk(trials: Sequence[Trial]) -> set[str]:
+    """Return the ids that a log may give the trials in folders. It uses a name that has no id in it."""
+    return {name for trial in trials if not _is_from_a_log(trial) for name in (trial.id, trial.name) if name}
 
 
 def _is_from_a_log(trial: Trial) -> bool:
