@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -39,8 +40,8 @@ RACE = Standings(
 
 def test_the_leaderboard_shows_played_and_training_returns():
     header, winner, _, hostile, _ = (line.plain for line in leaderboard(RACE, 120, DARK))
-    assert header.split() == ["checkpoint", "iter", "score", "95%", "interval", "episodes", "training"]
-    assert " ".join(winner.split()).startswith("★ winner a_00001/000011 12 490 465.2 to 514.8 5 + 3 282.2")
+    assert header.split()[:7] == ["checkpoint", "iter", "score", "95%", "interval", "episodes", "training"]
+    assert " ".join(winner.split()).startswith("★ winner a_00001/000011 12 490 465.2 to 514.8 3 fresh 282.2")
     assert "[red]\\x1b[2J" in hostile
 
 
@@ -72,7 +73,7 @@ def test_the_verdict_is_two_lines(found, second):
 def test_the_details_say_how_the_winner_was_scored():
     assert details(RACE)[:3] == [
         "Its score is the mean of 3 fresh episodes (greedy).",
-        "It averaged 500 in the 5 other episodes that chose it. Those are left out, to avoid bias.",
+        "The 5 other episodes that chose it (mean 500) do not count, since they would flatter it.",
         "It is about level with a_00002/checkpoint_000011.",
     ]
     assert details(RACE)[-1] == "Environment: CartPole-v1 (a gymnasium id)."
@@ -111,6 +112,41 @@ def test_near_ties_are_drawn_side_by_side():
         x.plain.index("●") for x in leaderboard(Standings(RACE.settings, results), 120, DARK)[1:]
     )
     assert first - second in (0, 1)
+
+
+def plots(*samples):
+    results = tuple(entry(f"t{at}", "tied" if at else "won", returns) for at, returns in enumerate(samples))
+    return [line.plain for line in leaderboard(Standings(RACE.settings, results, finished=True), 140, DARK)]
+
+
+def test_intervals_of_different_widths_are_drawn_whole_on_a_labelled_scale():
+    header, *rows = plots([99, 101, 100] * 40, [90, 110, 99] * 3, [89, 109, 98] * 3, [88, 108, 97] * 3)
+    assert all("├" in row and "┤" in row for row in rows[1:])
+    ends = [[float(end) for end in re.search(r"(\S+) to (\S+)", row).groups()] for row in rows]
+    assert [float(end) for end in header.split()[-2:]] == [min(min(ends)), max(map(max, ends))]
+
+
+def test_one_huge_interval_runs_off_the_scale_and_says_so():
+    _, *rows, wild = plots([10, 11, 12] * 3, [9, 10, 11] * 3, [8, 9, 10] * 3, [-900, 900, 30] * 3)
+    assert all("├─" in row and "─┤" in row for row in rows)
+    assert ("←" in wild, "→" in wild) == (True, True)
+
+
+def test_a_length_that_equals_the_score_is_not_shown_again():
+    def header(length):
+        standings = alone([500, 400], metrics={"return": 450, "length": length})
+        return leaderboard(standings, 120, DARK)[0].plain
+
+    assert ("length" in header(450), "length" in header(30)) == (False, True)
+
+
+def test_a_command_has_runs_and_no_episodes():
+    race = replace(RACE, settings=EvaluationSettings(command="test {path}"), results=RACE.results[:3])
+    for standings in (race, replace(race, decisive=True), replace(race, cancelled=True)):
+        drawn = [*leaderboard(standings, 120, DARK), *histogram(standings, 80, DARK)]
+        words = " ".join([*verdict(standings), *details(standings), *(line.plain for line in drawn)])
+        assert "3 fresh runs" in words
+        assert not re.search("episode|return|play", words)
 
 
 def test_equal_names_are_told_apart():

@@ -20,6 +20,7 @@ from rltui.views.tables.leaderboard import (
     metric_of,
     names_of,
     title_of,
+    unit_of,
 )
 
 _METRICS_NAMED = 8
@@ -29,9 +30,11 @@ _LONGEST_BAR = 30
 
 def verdict(standings: Standings) -> list[str]:
     """Return the winner with its score, and how sure that is. Failures and warnings are left out."""
-    if standings.cancelled:
-        return ["Cancelled. Finished episodes are kept, and the next run continues from them."]
     best, settings = standings.best, standings.settings
+    if standings.cancelled:
+        return [
+            f"Cancelled. Finished {unit_of(settings)}s are kept, and the next evaluation continues from them."
+        ]
     if best is None:
         return []
     score = figure_of(best, settings.score, best.score)
@@ -53,7 +56,8 @@ def details(standings: Standings) -> list[str]:
     best = standings.best
     if best is None:
         return []
-    lines = [*(_race_sentences(standings, best) if standings.is_race else ()), *_cap_sentences(best)]
+    unit = unit_of(standings.settings)
+    lines = [*(_race_sentences(standings, best) if standings.is_race else ()), *_cap_sentences(best, unit)]
     others = [name for name in best.metrics if name != standings.settings.score]
     if others := sorted(others, key=lambda name: name.startswith(INFO) and name not in best.rates):
         parts = [f"{title_of(name)} {metric_of(best, name)}{_share(best, name)}" for name in others]
@@ -76,7 +80,8 @@ def histogram(standings: Standings, width: int, palette: Palette) -> list[Text]:
     bars = _bars(best, score)
     labels, most = max(len(label) for label, _ in bars), max(count for _, count in bars)
     longest = max(min(width - labels - len(str(most)) - 4, _LONGEST_BAR), 1)
-    whose = "The winner's episodes" if standings.is_race else "Episodes"
+    units = f"{unit_of(standings.settings)}s"
+    whose = f"The winner's {units}" if standings.is_race else units.capitalize()
     lines = [Text(f"{whose} by {'score' if standings.settings.command else title_of(score)}:")]
     for label, count in bars:
         bar = "▇" * max(round(longest * count / most), count > 0)
@@ -99,19 +104,19 @@ def _bars(best: Result, score: str) -> list[tuple[str, int]]:
 
 def _certainty(standings: Standings) -> str:
     rivals = [result for result in standings.results[1:] if result.failure is None]
-    tolerance = Tolerance.parse(standings.settings.tolerance)
+    tolerance, unit = Tolerance.parse(standings.settings.tolerance), unit_of(standings.settings)
     better = f"better by more than {tolerance}" if tolerance.amount else "better"
     if not rivals:
-        return "It is the only one that could be played."
+        return f"It is the only one that could be {'scored' if standings.settings.command else 'played'}."
     beaten = names_of(rivals, standings) if len(rivals) == 1 else "all the others"
     if standings.decisive and standings.settled:
         return f"Settled: it is better than {beaten}, at 95% confidence."
     if standings.decisive:
-        return f"It clearly beat {beaten}, unless rare episodes were missed."
+        return f"It clearly beat {beaten}, unless rare {unit}s were missed."
     if standings.settled:
         return f"Settled: no other is {better}, at 95% confidence."
     if _all_zero(standings):
-        return "Not settled: every episode scored 0, so nothing tells them apart."
+        return f"Not settled: every {unit} scored 0, so nothing tells them apart."
     return f"Not settled: {plural(standings.unsettled, 'other')} could still be {better}."
 
 
@@ -120,37 +125,39 @@ def _all_zero(standings: Standings) -> bool:
 
 
 def _manner(standings: Standings, best: Result) -> str:
-    settings = standings.settings
-    episodes = plural(best.episodes, "fresh episode" if best.race_returns else "episode")
+    settings, unit = standings.settings, unit_of(standings.settings)
+    episodes = plural(best.episodes, f"fresh {unit}" if best.race_returns else unit)
     return f"That is the mean of {episodes}{'' if settings.command else f' ({settings.label})'}."
 
 
 def _race_sentences(standings: Standings, best: Result) -> Iterator[str]:
+    unit = unit_of(standings.settings)
     yield _manner(standings, best).replace("That", "Its score", 1)
     if best.race_returns:
         chosen = figure_of(best, standings.settings.score, mean(best.race_returns))
-        earlier = plural(len(best.race_returns), "other episode")
-        yield f"It averaged {chosen} in the {earlier} that chose it. Those are left out, to avoid bias."
+        earlier = plural(len(best.race_returns), f"other {unit}")
+        yield f"The {earlier} that chose it (mean {chosen}) do not count, since they would flatter it."
     if standings.tied:
         yield f"It is about level with {names_of(standings.tied, standings)}."
     if any(result.score != result.mean for result in standings.results):
         yield "≈ marks a checkpoint that averaged more but did not beat it, and so is given its score."
     counts = [result.played for result in standings.results if result.failure is None]
     if standings.settled and min(counts) < FEWEST_FOR_INTERVAL:
-        yield "It is so near the best possible score that the others did not need to play more."
+        yield f"It is so near the best possible score that the others needed no more {unit}s."
     elif unplayed := counts.count(0):
         yield f"There was no time for the {plural(unplayed, 'checkpoint')} that training made least likely."
-    yield f"The race took {plural(standings.played, 'episode')} and {standings.seconds:.0f} s of play."
+    seconds = f" and {standings.seconds:.0f} s" if round(standings.seconds) else ""
+    yield f"The race took {plural(standings.played, unit)}{seconds}."
 
 
-def _cap_sentences(best: Result) -> Iterator[str]:
+def _cap_sentences(best: Result, unit: str) -> Iterator[str]:
     """Explain why the interval has a width although the returns are equal."""
     is_rate = best.is_rate or set(best.returns) == {0, 1}
     if best.low is not None and not is_rate and statistics.capped(best.returns):
         who = "All" if len(set(best.returns)) == 1 else "Most"
         unseen = statistics.unseen_share(best.episodes)
         share = f"{100 * unseen:.2g}%"
-        yield f"{who} scored the same; the interval allows for an unseen {share} of episodes scoring 0."
+        yield f"{who} scored the same; the interval allows for an unseen {share} of {unit}s scoring 0."
 
 
 def _share(result: Result, name: str) -> str:

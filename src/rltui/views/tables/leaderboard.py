@@ -1,13 +1,16 @@
 """An evaluation's standings as a table, and its failures in words."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from statistics import median_low
 
 from rich.text import Text
 
 from rltui.evaluation.race.standings import Result, Standings
+from rltui.evaluation.settings import EvaluationSettings
 from rltui.model.text import MISSING, number, printable
 from rltui.userdata.played import score_text
 from rltui.userdata.records import INFO, LENGTH, RETURN
@@ -27,7 +30,14 @@ _STATES = {
 _PLOT_WIDTHS = range(12, 41)
 _RIVALS_NAMED = 3
 FEWEST_FOR_INTERVAL = 5
+_WIDEST_ON_SCALE = 4
+"""An interval that is more than this many times as wide as the median may run off the plot."""
 _SUCCESS = re.compile(r"success|solved|goal|reached|complete|(?<![a-z])w[io]n", re.IGNORECASE)
+
+
+def unit_of(settings: EvaluationSettings) -> str:
+    """Return the word for what gives one score: an episode, or a run of the user's command."""
+    return "run" if settings.command else "episode"
 
 
 def leaderboard(standings: Standings, width: int, palette: Palette, rows: int | None = None) -> list[Text]:
@@ -52,17 +62,20 @@ def leaderboard(standings: Standings, width: int, palette: Palette, rows: int | 
             column(title_of(name), partial(metric_of, name=name), rank)
             for name, rank in _beside(standings).items()
         ),
-        column("episodes", lambda result: _episodes(result, most)),
+        column(f"{unit_of(standings.settings)}s", lambda result: _episodes(result, most)),
         *([column("cut", lambda result: str(result.cut), 50)] if any(one.cut for one in results) else []),
-        column("training", lambda result: number(result.candidate.training_value), priority=20),
+        Column(
+            "training", "training", lambda r: number(r.candidate.training_value), None, True, 20, tone="muted"
+        ),
     ]
     if any(result.activity for result in results):
         columns.append(replace(column("now", lambda result: result.activity, 60), numeric=False))
     lines = table_lines(columns, results, width, palette)
     spare = min(width - lines[0].cell_len - GAP, _PLOT_WIDTHS[-1])
     if standings.is_race and spare in _PLOT_WIDTHS:
-        for line, result, plot in zip(lines[1:], results, _plots(results, spare), strict=True):
-            line.append(" " * GAP + plot if plot else "", styles.get(result.state, palette.accent))
+        tones = [palette.muted, *(styles.get(result.state, palette.accent) for result in results)]
+        for line, tone, plot in zip(lines, tones, _plots(results, spare, score), strict=True):
+            line.append(" " * GAP + plot if plot else "", tone)
     if hidden := len(standings.results) - len(results):
         lines.append(Text(f"and {hidden} more", palette.muted))
     if not standings.finished and is_timed:
@@ -110,8 +123,14 @@ def _beside(standings: Standings) -> dict[str, int]:
     rates = [name for name in names if any(name in result.rates for result in standings.results)]
     successes = [name for name in rates if _SUCCESS.search(name)][:2]
     priorities = {RETURN: 45, **dict.fromkeys(successes, 40), LENGTH: 15}
+    measured = [result for result in standings.results if result.metrics]
     return {
-        name: rank for name, rank in priorities.items() if name in names and name != standings.settings.score
+        name: rank
+        for name, rank in priorities.items()
+        if name in names and name != standings.settings.score
+        # Where each step earns 1, the length would only be the score again.
+        if name != LENGTH
+        or any(metric_of(one, name) != metric_of(one, standings.settings.score) for one in measured)
     }
 
 
@@ -160,30 +179,37 @@ def _ends(result: Result) -> tuple[float, float] | None:
 
 def _episodes(result: Result, most: int | None) -> str:
     if result.race_returns:
-        return f"{len(result.race_returns)} + {result.episodes}"
+        return f"{result.episodes} fresh"
     if result.state == "playing" and most is None:
         return str(result.played)
     return str(result.episodes) if most is None else f"{result.played}/{most}"
 
 
-def _plots(results: Sequence[Result], width: int) -> list[str]:
-    """Plot each score and interval. The scale holds all scores and the narrowest interval."""
-    scores = [result.score for result in results if result.score is not None]
-    ends = filter(None, map(_ends, results))
-    reach = min((high - low for low, high in ends), default=0)
-    margin = max((max(scores, default=0) - min(scores, default=0)) / 8, reach) or 1.0
-    start, end = min(scores, default=0) - margin, max(scores, default=0) + margin
+def _plots(results: Sequence[Result], width: int, score: str) -> list[str]:
+    """Return the scale, and a plot of each score and interval. An arrow ends one that runs off the scale."""
+    intervals = list(filter(None, map(_ends, results)))
+    widest = _WIDEST_ON_SCALE * median_low([high - low for low, high in intervals] or [0])
+    on_scale = [result.score for result in results if result.score is not None]
+    on_scale += [end for low, high in intervals if high - low <= widest for end in (low, high)]
+    start, end = min(on_scale, default=0), max(on_scale, default=0)
+    if not 0 < end - start < math.inf:
+        return [""] * (1 + len(results))
 
     def cell(value: float) -> int:
-        share = (value - start) / (end - start) if end > start else 0.5
-        return round(min(1.0, max(0.0, share)) * (width - 1))
+        return round(min(1.0, max(0.0, (value - start) / (end - start))) * (width - 1))
 
     def plot(result: Result) -> str:
         if result.score is None:
             return ""
-        centre = cell(result.score)
-        cells = [centre, *map(cell, _ends(result) or ())]
-        low, high = min(cells), max(cells)
-        return " " * low + "─" * (centre - low) + "●" + "─" * (high - centre)
+        cells = [" "] * width
+        if ends := _ends(result):
+            first, last = map(cell, ends)
+            cells[first:last] = "─" * (last - first)
+            cells[first], cells[last] = "←" if ends[0] < start else "├", "→" if ends[1] > end else "┤"
+        cells[cell(result.score)] = "●"
+        return "".join(cells).rstrip()
 
-    return [plot(result) for result in results]
+    rated = next(result for result in results if result.score is not None)
+    left, right = (figure_of(rated, score, value) for value in (start, end))
+    scale = left + right.rjust(width - len(left)) if len(left + right) < width else ""
+    return [scale, *map(plot, results)]
