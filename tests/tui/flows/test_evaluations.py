@@ -1,3 +1,4 @@
+import re
 import resource
 import shlex
 import shutil
@@ -34,7 +35,7 @@ async def test_it_asks_for_a_command_once_then_races_and_ranks_by_the_result(tmp
         await tui.press("enter")
         await tui.sees("a higher score is better")
         await tui.press("enter")
-        await tui.sees("more episodes ·")
+        await tui.sees("more runs ·")
         assert tui.app.screen.standings.best.mean == pytest.approx(60.5, abs=0.5)
     async with opened(experiment, picking=True) as tui:
         await tui.press("2")
@@ -43,7 +44,7 @@ async def test_it_asks_for_a_command_once_then_races_and_ranks_by_the_result(tmp
         await tui.press("E")
         await tui.sees("It clearly beat")
         await tui.press("d")
-        await tui.sees("The winner's episodes by score")
+        await tui.sees("The winner's runs by score")
         await tui.until(lambda: tui.main.session.view.checkpoint_ranking.by_play)
         await tui.press("escape", "b", "enter")
         assert (await tui.answer()).path == str(experiment / "b" / "checkpoint_000001")
@@ -56,7 +57,7 @@ async def test_a_checkpoint_overwritten_after_it_played_is_not_exported_as_the_w
         command = shlex.join([sys.executable, "-S", "-c", "print(1)", "{path}"])
         tui.main.session.remember(command=command, episodes=2)
         await tui.press("e")
-        await tui.sees("more episodes ·")
+        await tui.sees("more runs ·")
         assert "w watch" not in tui.text()
         with (trial / "result.json").open("a") as results:
             results.write(lines([row(2, "a", score=-5, checkpoint_dir_name="checkpoint_000000")]))
@@ -71,7 +72,7 @@ async def test_a_checkpoint_overwritten_after_it_played_is_not_exported_as_the_w
 
 
 async def test_the_settings_menu_refuses_bad_values_and_keeps_good_ones(tmp_path):
-    write_trial(tmp_path, "a", [1])
+    write_trial(tmp_path, "a", [1], metric="episode_reward_mean")
     async with opened(tmp_path) as tui:
         await tui.press("o")
         await tui.sees("How to evaluate")
@@ -84,9 +85,45 @@ async def test_the_settings_menu_refuses_bad_values_and_keeps_good_ones(tmp_path
         await tui.sees("How to evaluate")
         assert tui.main.session.settings.episodes == 7
         await tui.press("down", "enter")
-        await tui.sees("Seconds that a race may play")
+        await tui.sees("Seconds that a race may take")
         await tui.enter("nan")
         await tui.sees("Give a number of seconds")
+
+
+async def test_the_settings_of_a_run_that_is_not_rl_start_with_a_command_in_its_own_words(tmp_path):
+    write_trial(tmp_path, "a", [1], metric="val_loss")
+    async with opened(tmp_path) as tui:
+        await tui.press("o")
+        await tui.sees("prints a score, such as val_loss")
+        assert not re.search("episode|race|seed", tui.text())
+        await tui.press("enter")
+        await tui.sees("Command that scores")
+        await tui.enter("test {path}")
+        await tui.sees("a lower score is better, as for val_loss")
+        await tui.press("down", "enter")
+        await tui.sees("a lower one")
+        assert (" runs " in tui.text(), "episode" in tui.text()) == (True, False)
+        await tui.press("down", "enter")
+        await tui.sees("a higher one")
+        assert tui.main.session.settings.command_mode == "max"
+
+
+async def test_a_run_that_is_not_rl_can_still_reach_the_settings_for_rllib(tmp_path):
+    write_trial(tmp_path, "a", [1])
+    async with opened(tmp_path) as tui:
+        await tui.press("o")
+        await tui.sees("saves RLlib checkpoints")
+        await tui.press("down", "enter")
+        await tui.sees("env config")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keys", [["E"], ["w"], ["V"], ["F", "enter"]])
+async def test_each_key_that_plays_leads_a_run_that_is_not_rl_to_a_command(tmp_path, keys):
+    write_trial(tmp_path, "a", [1, 2])
+    async with opened(tmp_path) as tui:
+        await tui.press(*keys)
+        await tui.sees("Command that scores a checkpoint", 60)
 
 
 @pytest.mark.slow

@@ -23,7 +23,7 @@ async def test_f_follows_until_it_is_pressed_again_and_the_curve_outlasts_the_ch
         await tui.enter(str(tmp_path))
         await tui.sees("following did not make it")
         await tui.enter(str(best))
-        await tui.sees("following: 1 played", 60)
+        await tui.sees("following: 1 scored", 60)
         training.save(3)
         await tui.until(lambda: played_points(tui) == [(1, 7), (2, 3)], 60)
         await tui.sees("★ 7 (iter 1)")
@@ -38,7 +38,7 @@ async def test_f_follows_until_it_is_pressed_again_and_the_curve_outlasts_the_ch
         await tui.press("F")
         assert tui.app.router.dialog.line.value == str(best)
         await tui.press("enter")
-        await tui.sees("following: 2 played", 60)
+        await tui.sees("following: 2 scored", 60)
         assert private_copies(own_home)
     assert (os.listdir(own_home / "following"), held(best)) == ([], "7")
 

@@ -16,7 +16,7 @@ from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import wrap
 from rltui.views.panels.frame import caption, frame_lines
 from rltui.views.panels.verdict import could_use_more, details, histogram, verdict
-from rltui.views.tables.leaderboard import failures, leaderboard
+from rltui.views.tables.leaderboard import failures, leaderboard, unit_of
 
 _REDRAW = 0.1
 _Shown = TypeVar("_Shown", bound=Standings)
@@ -71,9 +71,11 @@ class StandingsDialog(ProgressDialog, Generic[_Shown]):
 
 
 class EvaluationDialog(StandingsDialog[Standings]):
-    def __init__(self, title: str, notes: Sequence[str] = ()) -> None:
+    """If it is `unsure` whether these checkpoints can play, it shows no table of episodes until one has."""
+
+    def __init__(self, title: str, notes: Sequence[str] = (), *, unsure: bool = False) -> None:
         super().__init__(title, _REDRAW, escape="cancel")
-        self._notes = notes
+        self._notes, self._unsure = notes, unsure
         self._detailed = False
 
     def keys_after(self, standings: Standings) -> dict[str, str]:
@@ -81,7 +83,7 @@ class EvaluationDialog(StandingsDialog[Standings]):
             return {}
         keys = {"enter": "export", "d": "details"}
         if standings.settings.episodes or not standings.is_race:
-            keys["m"] = "more episodes"
+            keys["m"] = f"more {unit_of(standings.settings)}s"
         elif could_use_more(standings):
             keys["m"] = "more time"
         if standings.settings.command is None:
@@ -98,7 +100,10 @@ class EvaluationDialog(StandingsDialog[Standings]):
 
     def lines(self, width: int, height: int) -> list[Text]:
         palette, standings = palette_of(self.app), self.standings
-        board = self._board(standings, width) if standings else [Text("Starting…")]
+        if standings is not None and (standings.played or not self._unsure):
+            board = self._board(standings, width)
+        else:
+            board = [Text("Nothing was scored." if self._over else "Starting…")]
         notes = [(text.printable(note), palette.warning) for note in self._notes]
         if standings is not None and self._over:
             notes = [

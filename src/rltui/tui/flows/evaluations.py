@@ -16,11 +16,17 @@ from rltui.evaluation.race.candidates import (
 from rltui.evaluation.race.promise import most_promising, with_promise
 from rltui.evaluation.race.standings import Standings
 from rltui.evaluation.settings import EvaluationSettings
-from rltui.model import NothingQualifies, metrics, text
+from rltui.model import NothingQualifies, metrics
 from rltui.tui.dialogs.evaluation import EvaluationDialog, WatchDialog
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.flows.base_screen import BaseScreen
-from rltui.tui.flows.evaluation_settings import FIXED_BY, ask_for_fix, evaluation_settings
+from rltui.tui.flows.evaluation_settings import (
+    FIXED_BY,
+    ask_for_fix,
+    evaluation_settings,
+    manner,
+    offer_a_command,
+)
 from rltui.tui.flows.evaluator import candidate_of, evaluator_of
 from rltui.tui.flows.exports import export
 from rltui.tui.flows.messages import ShowCheckpoints
@@ -87,6 +93,9 @@ async def watch(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -
         if isinstance(error, PlayFailure) and not dialog.is_open:
             return  # the user closed it, which stops the episode
         await dialog.close()
+        if isinstance(error, PlayFailure) and error.kind == "command" and not session.can_score:
+            await offer_a_command(screen, session, error, "There is nothing to watch.")
+            return
         # A command could score the checkpoint, but would give nothing to watch.
         if not isinstance(error, PlayFailure) or error.kind not in ("module", "python"):
             raise
@@ -104,10 +113,12 @@ async def _play(
     """Run an evaluation behind a dialog, which stays open to show the result."""
     mixed = warning_of_mixed_envs(entries, settings)
     if len(entries) > 1:
-        title = f"Race of {len(entries)} checkpoints"
+        title = f"{'Race' if session.can_score else 'Evaluation'} of {len(entries)} checkpoints"
     else:
         title = f"Evaluation of {session.view.checkpoint_name(entries[0])}"
-    dialog = EvaluationDialog(f"{title} · {text.printable(settings.label)}", [mixed] if mixed else [])
+    dialog = EvaluationDialog(
+        title + manner(session, settings), [mixed] if mixed else [], unsure=not session.can_score
+    )
     candidates = with_promise(entries, session.view.curve_ranking)
     play = partial(evaluator_of(session).evaluate, candidates, settings)
     await screen.show(dialog)

@@ -2,12 +2,14 @@
 
 from rich.text import Text
 
+from rltui.analysis.ranking.key_metrics import is_rl, user_metrics
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.evaluation.snippet import python_snippet
 from rltui.export import clipboard, place
 from rltui.export.tables import strict_json
 from rltui.model import Checkpoint, Error, Trial, text
 from rltui.query.best import confirm
+from rltui.tui.actions import key_for
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.dialogs.text import TextDialog
 from rltui.tui.flows.base_screen import BaseScreen
@@ -57,7 +59,7 @@ async def export(screen: BaseScreen, session: Session, entry: RankedCheckpoint) 
 async def copy_config(screen: BaseScreen, trial: Trial | None, checkpoint: Checkpoint | None = None) -> None:
     """Copy the trial's config as JSON. Under PBT, a checkpoint's may be an earlier one."""
     if trial is None:
-        raise Error("No trial is under the cursor.", "Press 1 and choose one.")
+        raise Error("No trial is under the cursor.", f"Press {key_for('trials')} and choose one.")
     if not (config := trial.config_at(checkpoint) if checkpoint else trial.config):
         raise Error(f"No config is recorded for {trial.id}.")
     await _copy_text(screen, f"Config of {text.printable(trial.id)}", strict_json(dict(config), indent=2))
@@ -75,11 +77,14 @@ async def _fresh_view(screen: BaseScreen, session: Session) -> View:
 
 
 def _menu(screen: BaseScreen, view: View, entry: RankedCheckpoint, warnings: list[str]) -> TextDialog:
-    palette = palette_of(screen.app)
-    groups = checkpoint_groups(entry, view.checkpoint_ranking, view.curve_ranking, warnings)
+    palette, snapshot = palette_of(screen.app), view.table.snapshot
+    groups = checkpoint_groups(
+        entry, view.checkpoint_ranking, view.curve_ranking, warnings, user_metrics(snapshot)
+    )
+    menu = _MENU if is_rl(snapshot) else _MENU | {"p": "Copy a Python snippet that opens it"}
     lines = [
         Text.assemble((f"{'⏎' if key == 'enter' else key:>2}  ", f"bold {palette.accent}"), label)
-        for key, label in _MENU.items()
+        for key, label in menu.items()
     ]
     title, keys = f"Export {view.checkpoint_name(entry)}", list(_MENU)
     return TextDialog(title, lambda width, _: [*lines, Text(), *group_lines(groups, palette, width)], keys)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from rltui.analysis.ranking.key_metrics import is_rl
 from rltui.analysis.ranking.rank import Criterion
 from rltui.evaluation.follow.best_folder import BestFolder
 from rltui.evaluation.follow.following import Callbacks, FollowStatus, follow
@@ -11,6 +12,7 @@ from rltui.evaluation.race.standings import Result, Standings
 from rltui.evaluation.settings import CODE_NOTICE
 from rltui.model import Error, EvaluationError, metrics, text
 from rltui.storage import absolute, name_of
+from rltui.tui.actions import key_for
 from rltui.tui.dialogs.prompt import Prompt
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.evaluation_settings import FIXED_BY, ask_for_fix, evaluation_settings
@@ -23,7 +25,6 @@ from rltui.userdata.followed import followed_log
 from rltui.userdata.played import score_text
 from rltui.views.tables.leaderboard import failures
 
-_TITLE = "Play each new checkpoint, and keep the best in"
 _HINT = "Name a folder for a copy that Ray will not delete, or leave it empty."
 _DIALOG_POLL_SECONDS = 0.2
 
@@ -47,11 +48,11 @@ async def toggle_following(screen: BaseScreen, session: Session) -> None:
             while screen.router.dialog is not None:
                 await asyncio.sleep(_DIALOG_POLL_SECONDS)
         if not await ask_for_fix(screen, session, failure, standings.warnings):
-            screen.notify("Following is off. F starts it again.")
+            screen.notify(f"Following is off. {key_for('follow')} starts it again.")
             return
     title = "Following is off" if standings.cancelled else "Following has ended with the run"
     best = next((result for result in standings.results if result.failure is None), None)
-    lines = [f"The best is {_described(session, best)}." if best else "No checkpoint was played."]
+    lines = [f"The best is {_described(session, best)}." if best else f"No checkpoint was {_done(session)}."]
     lines += [f"It is in {copy}."] if best and copy else []
     message = "\n".join([*lines, *standings.warnings])
     screen.notify(message, title=title, severity="warning" if standings.warnings else "information")
@@ -62,7 +63,8 @@ async def _ask_for_folder(screen: BaseScreen, session: Session) -> str | None:
     remembered = (followed_log(experiment.path).copy for experiment in session.snapshot.experiments)
     hint = _HINT if session.has_followed or session.settings.command else f"{_HINT} {CODE_NOTICE}"
     suggested = next(filter(None, remembered), "")
-    while typed := await screen.ask(Prompt(_TITLE, suggested, hint, suggestion=True)):
+    title = f"{'Play' if _plays(session) else 'Score'} each new checkpoint, and keep the best in"
+    while typed := await screen.ask(Prompt(title, suggested, hint, suggestion=True)):
         try:
             await screen.in_thread(BestFolder, typed)
         except Error as error:
@@ -86,7 +88,7 @@ async def _follow(screen: BaseScreen, session: Session, copy: str) -> Standings:
             session.rank_checkpoints(Criterion(metrics.PLAYED, settings.mode), keep_cursor=True)
 
     def show_status(status: FollowStatus) -> None:
-        state.summary = "stopping" if state.cancel.is_set() else _summary(status)
+        state.summary = "stopping" if state.cancel.is_set() else _summary(status, _done(session))
         state.best = "" if status.best is None else _described(session, status.best)
         results.request()
         session.changed()
@@ -122,10 +124,18 @@ async def _follow(screen: BaseScreen, session: Session, copy: str) -> Standings:
             screen.call_later(session.changed)
 
 
-def _summary(status: FollowStatus) -> str:
+def _plays(session: Session) -> bool:
+    return is_rl(session.snapshot) and not session.settings.command
+
+
+def _done(session: Session) -> str:
+    return "played" if _plays(session) else "scored"
+
+
+def _summary(status: FollowStatus, done: str) -> str:
     if behind := status.playing + status.waiting:
-        return f"{status.played} of {status.played + behind} played"
-    return f"{status.played} played" if status.played else "no checkpoint yet"
+        return f"{status.played} of {status.played + behind} {done}"
+    return f"{status.played} {done}" if status.played else "no checkpoint yet"
 
 
 def _described(session: Session, result: Result) -> str:

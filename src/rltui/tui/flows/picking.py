@@ -6,17 +6,13 @@ from rltui.analysis.pick.picker import NoneSaved, NoneScored, Pick
 from rltui.analysis.ranking.rank import Undecided
 from rltui.model import Error
 from rltui.query.best import stored_results_of
+from rltui.tui.actions import key_for
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.messages import ShowCheckpoints
 from rltui.tui.state.session import Session
 from rltui.tui.state.view import View
 
 WAITING = "Waiting until every checkpoint is read."
-_ADVICE_AS_KEYS: dict[type[Error], str] = {
-    Undecided: "Press m to choose a metric and a mode.",
-    NoneSaved: "Press C on a trial to copy its config.",
-    NoneScored: "Press 2 to list them, or E to race them.",
-}
 
 
 async def go_to_best(screen: BaseScreen, session: Session, *, trial_first: bool) -> None:
@@ -56,4 +52,14 @@ async def _pick(session: Session, trial_first: bool) -> Pick:
     try:
         return view.pick(trial_first=trial_first)
     except Error as error:
-        raise Error(error.cause, _ADVICE_AS_KEYS.get(type(error), error.advice)) from None
+        raise Error(error.cause, _advice_as_keys(session, error)) from None
+
+
+def _advice_as_keys(session: Session, error: Error) -> str:
+    race = f", or {key_for('race')} to race them" if session.can_score else ""
+    advice: dict[type[Error], str] = {
+        Undecided: f"Press {key_for('metric')} to choose a metric and a mode.",
+        NoneSaved: f"Press {key_for('copy_config')} on a trial to copy its config.",
+        NoneScored: f"Press {key_for('checkpoints')} to list them{race}.",
+    }
+    return advice.get(type(error), error.advice)

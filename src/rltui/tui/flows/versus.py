@@ -8,10 +8,9 @@ from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.evaluation import versus
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.evaluation.versus.tournament import check_can_meet
-from rltui.model import text
 from rltui.tui.dialogs.cross_play import CrossPlayDialog
 from rltui.tui.flows.base_screen import BaseScreen
-from rltui.tui.flows.evaluation_settings import ask_for_fix, evaluation_settings
+from rltui.tui.flows.evaluation_settings import ask_for_fix, evaluation_settings, manner, offer_a_command
 from rltui.tui.flows.evaluator import candidate_of, evaluator_of
 from rltui.tui.flows.exports import export
 from rltui.tui.state.session import Session
@@ -24,9 +23,7 @@ async def cross_play(screen: BaseScreen, session: Session, entries: Sequence[Ran
     check_can_meet(len(entries), settings)
     candidates = [candidate_of(session, entry) for entry in entries]
     while True:
-        dialog = CrossPlayDialog(
-            f"Cross-play of {len(entries)} checkpoints · {text.printable(settings.label)}"
-        )
+        dialog = CrossPlayDialog(f"Cross-play of {len(entries)} checkpoints{manner(session, settings)}")
         play = partial(versus.cross_play, evaluator_of(session), candidates, settings, earlier=standings)
         await screen.show(dialog)
         try:
@@ -36,6 +33,10 @@ async def cross_play(screen: BaseScreen, session: Session, entries: Sequence[Ran
             raise
         dialog.finish(standings)
         failure = standings.failure
+        if dialog.is_open and failure is not None and failure.kind == "command" and not session.can_score:
+            await dialog.close()
+            await offer_a_command(screen, session, failure, "They cannot play against each other.")
+            return
         if dialog.is_open and failure is not None and failure.kind in ("module", "python"):
             if not await ask_for_fix(screen, session, failure, standings.warnings):
                 return
