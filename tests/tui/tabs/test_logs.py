@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support import real, write_state, write_trial
@@ -53,3 +55,32 @@ async def test_it_says_why_there_is_nothing():
         await tui.press("6")
         await tui.sees("There are no logs to show")
         await tui.sees("Its output is ")
+        await tui.sees("The last results that it reported")
+        await tui.until(lambda: re.search(r" 12 +\S+ +282.2", tui.text()))
+
+
+def failed_trial(experiment):
+    folder = write_trial(experiment, "a", [1])
+    (folder / "error.txt").write_text(
+        '  File "train.py", line 7, in step\n\x1b[31mValueError: no [such] layer\n'
+    )
+    write_state(experiment, {"a": "ERROR"})
+    return folder
+
+
+async def test_a_failed_trial_without_output_shows_its_error_and_searches_it(tmp_path):
+    failed_trial(tmp_path)
+    async with opened(tmp_path, size=(80, 24)) as tui:
+        await tui.press("6")
+        await tui.sees('File "train.py", line 7, in step')
+        await tui.press("slash")
+        await tui.enter("[such]")
+        await tui.sees("1 line with [such]")
+
+
+async def test_a_failed_trial_shows_its_exception_and_its_output_at_once(tmp_path):
+    (failed_trial(tmp_path) / "stdout").write_text("first words\nlast words\n")
+    async with opened(tmp_path, size=(80, 24)) as tui:
+        await tui.press("6")
+        await tui.sees("first words")
+        assert "ValueError: no [such] layer" in tui.text()

@@ -1,5 +1,6 @@
 from rltui.analysis.doctor.finding import CODES, Finding
-from rltui.views.panels.findings import doctor_groups
+from rltui.views.palette import DARK
+from rltui.views.panels.findings import advice_lines, doctor_groups
 
 
 def finding(code, key="a", **evidence):
@@ -25,3 +26,13 @@ def test_a_warning_does_not_quote_another_trials_numbers():
 
 def test_what_the_panel_already_shows_is_not_repeated():
     assert lines(finding("trial-error"), finding("interrupted")) == []
+
+
+def test_the_advice_shows_only_the_evidence_that_its_sentences_leave_out():
+    evidence = {"metric": "env_runners/episode_return_mean", "peak": 3386, "spikes": 3, "saved_share": 0.627}
+    found = Finding("kl-spike", "info", ("a",), "It reached 3386.", evidence, "That saves 63%.", ("a",))
+    assert [line.plain for line in advice_lines(found, 80, DARK)] == [
+        "It reached 3386.",
+        "metric: return · spikes: 3",
+        "→ That saves 63%.",
+    ]

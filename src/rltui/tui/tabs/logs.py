@@ -3,17 +3,19 @@
 import asyncio
 import time
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 
 from rich.cells import chop_cells
 from rich.text import Text
 from textual.app import ComposeResult
 
-from rltui.model import Snapshot, Trial, text
+from rltui.analysis.activity.tracebacks import exception_in
+from rltui.analysis.ranking.key_metrics import user_metrics
+from rltui.model import Snapshot, Status, Trial, text
 from rltui.query.log_excerpt import GAP, Excerpt, ExcerptReader, pattern_of
-from rltui.query.logs import LogFinder, TrialLogs
-from rltui.tui.actions import footer
+from rltui.query.logs import LogFile, LogFinder, TrialLogs
+from rltui.tui.actions import footer, key_for
 from rltui.tui.dialogs.prompt import Prompt
 from rltui.tui.flows import tables
 from rltui.tui.flows.base_screen import BaseScreen
@@ -23,9 +25,11 @@ from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.lines import Lines, set_titles, wrap
 from rltui.tui.widgets.table import RowTable
 from rltui.views.tables.layout import ESSENTIAL, Column
+from rltui.views.tables.results import result_lines
 
 _POLL_SECONDS = 1
 _SLICE_SECONDS = 0.15  # A search of large files shows what it has found this often.
+_ERROR_CHARACTERS = 100_000
 _FIND_PAUSE_FACTOR = 20
 """After looking for a trial's files, the next look waits this many times as long as that took."""
 
@@ -50,7 +54,7 @@ class _Reading:
         while True:
             excerpts = [reader.read(file) for reader, file in zip(readers, files, strict=True)]
             if not any(one.unread for one in excerpts) or time.monotonic() > started + _SLICE_SECONDS:
-                return excerpts, self._logs.notes
+                return [*_error_excerpt(trial, self.subject[1]), *excerpts], self._logs.notes
 
 
 class LogsTab(Tab):
@@ -90,13 +94,15 @@ class LogsTab(Tab):
             self._reader.request()
         excerpts, notes = self._found or ([], [])
         rows = [one for one in excerpts if (one.matches if self._search else one.lines)]
-        if (
-            rows and not self.table.follows_an_item
-        ):  # a file that gets its first line must not take the cursor
-            self.table.follow(rows[0].file.key)
+        # A file that gets its first line must not take the cursor. The error's own row already shows its
+        # exception, so the cursor starts on the output if there is any.
+        if rows and not self.table.follows_an_item:
+            self.table.follow(next((one for one in rows if one.file.path), rows[0]).file.key)
         self.table.empty = self._why_empty(trial, excerpts)
+        self.table.min_rows = int(bool(rows))
         self.table.show(_columns(searching=bool(self._search)), rows)
         set_titles(self.table, self._title(trial, excerpts))
+        set_titles(self._missing, "About its output")
         self._missing.display = bool(notes)
         self._missing.show(
             lambda width, _: [one for n in notes for one in wrap(self, text.printable(n), width)]
@@ -140,6 +146,8 @@ class LogsTab(Tab):
 
     def _title(self, trial: Trial | None, excerpts: Sequence[Excerpt]) -> str:
         title = f"Trial {self.session.view.table.name(trial)}" if trial else ""
+        if trial is not None and len(self.session.snapshot.experiments) > 1:
+            title += f" of {text.printable(trial.experiment.name)}"
         if self._search and self._found:
             title += f" · {text.plural(sum(one.matches for one in excerpts), 'line')} with "
             title += text.printable(self._search)
@@ -154,19 +162,33 @@ class LogsTab(Tab):
             return "Reading…"
         if not excerpts:
             return "There are no logs to show."
-        return "Nothing matches. Press / to search again." if self._search else "It has printed nothing."
+        if self._search:
+            return f"Nothing matches. Press {key_for('filter')} to search again."
+        return "It has printed nothing."
 
     def _moved(self) -> None:
         pane, excerpt = self._text, self.table.item
         shown = excerpt and excerpt.file.key, self._search
         pane.display = excerpt is not None
+        if excerpt is None:
+            self._show_results()
+            return
         if shown != self._shown or pane.scroll_offset.y >= pane.max_scroll_y:
             self._shown, pane.follows_end = shown, True
         # The text holds still while the user reads further up, although old lines are dropped as it grows.
         if pane.follows_end:
-            pane.show(lambda width, _: self._lay_out(excerpt, width) if excerpt else [])
+            pane.show(lambda width, _: self._lay_out(excerpt, width))
         state = "following" if pane.follows_end else "paused · G follows"
-        set_titles(pane, excerpt.file.name if excerpt else "", state if self.session.snapshot.live else "")
+        set_titles(pane, excerpt.file.name, state if self.session.snapshot.live else "")
+
+    def _show_results(self) -> None:
+        """Show the trial's last results in place of output that it does not have."""
+        session, trial, self._shown = self.session, self.session.trial, None
+        if trial is not None and len(trial.history) and self._found and not self._search:
+            metric, own = session.view.table.ranking.metric, user_metrics(session.snapshot)
+            self._text.display = True
+            self._text.show(partial(result_lines, trial, metric, own, self.palette))
+            set_titles(self._text, "The last results that it reported")
 
     def _lay_out(self, excerpt: Excerpt, width: int) -> list[Text]:
         muted, marked = self.palette.muted, f"bold reverse {self.palette.warning}"
@@ -177,6 +199,21 @@ class LogsTab(Tab):
         return lines + [
             row for one in excerpt.lines for row in _rows(one, width, self._search, marked, muted)
         ]
+
+
+def _error_excerpt(trial: Trial, search: str) -> list[Excerpt]:
+    """Return the trial's error text as one more log, since Ray keeps it even where the output is gone."""
+    if not trial.error:
+        return []
+    lines = text.printable_lines(text.without_escapes(trial.error[-_ERROR_CHARACTERS:]).strip()).split("\n")
+    matches = list(filter(pattern_of(search).search, lines)) if search else []
+    name = "error" if trial.status in (Status.ERROR, Status.UNKNOWN) else "earlier error"
+    latest = matches[-1] if matches else text.printable(exception_in(trial.error))
+    return [
+        Excerpt(
+            LogFile(f"{trial.key}::error", name, ""), len(trial.error), lines, False, len(matches), latest
+        )
+    ]
 
 
 def _columns(*, searching: bool) -> list[Column[Excerpt]]:

@@ -2,13 +2,13 @@
 
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.text import Text
 
 from rltui.analysis.doctor.finding import Finding, Severity
-from rltui.model import text
+from rltui.model import metrics, text
 from rltui.views.palette import Palette
 from rltui.views.panels.digest import FigureGroup
 from rltui.views.panels.trial import sentence
@@ -23,6 +23,7 @@ READABLE_WIDTH = 110
 _TRIALS_NAMED = 3
 _SHOWN_BY_TRIAL_PANEL = ("trial-error", "interrupted")
 _CODE = re.compile(r"`[^`]+`")
+_WORD = re.compile(r"\w+(?:[.-]\w+)*")
 
 
 def badges(findings: Sequence[Finding]) -> dict[str, Severity]:
@@ -52,13 +53,38 @@ def heading(finding: Finding, palette: Palette) -> Text:
 
 
 def finding_lines(finding: Finding, width: int, palette: Palette) -> list[Text]:
+    """Return a finding as the command prints it, under its code and with all of its evidence."""
+    body = _body(finding, finding.evidence, width, palette, "  ")
+    return wrapped(heading(finding, palette), width) + body
+
+
+def advice_lines(finding: Finding, width: int, palette: Palette) -> list[Text]:
+    """Return a finding without a heading, and with only the evidence that its sentences leave out."""
+    said = set(_WORD.findall(f"{finding.message} {finding.advice}"))
+    evidence = {
+        name: metrics.short_name(value) if name == "metric" and isinstance(value, str) else value
+        for name, value in finding.evidence.items()
+        if name == "metric" or not said.issuperset(_words_in(name, value))
+    }
+    return _body(finding, evidence, width, palette, "")
+
+
+def _body(
+    finding: Finding, evidence: Mapping[str, Any], width: int, palette: Palette, lead: str
+) -> list[Text]:
     advice = Text(text.printable(finding.advice))
     advice.highlight_regex(_CODE, palette.accent)
-    lines = wrapped(heading(finding, palette), width)
-    lines += wrapped(Text(text.printable(finding.message)), width, "  ")
-    if evidence := _evidence(finding.evidence):
-        lines += wrapped(Text(text.printable(evidence), palette.muted), width, "  ")
-    return lines + wrapped(advice, width, "  → ")
+    lines = wrapped(Text(text.printable(finding.message)), width, lead)
+    lines += wrapped(Text(text.printable(_evidence(evidence)), palette.muted), width, lead)
+    return lines + wrapped(advice, width, f"{lead}→ ")
+
+
+def _words_in(name: str, value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _words_in(key, inner)
+    else:
+        yield from _WORD.findall(_value(name, value))
 
 
 def findings_lines(findings: Sequence[Finding], trials: int, width: int, palette: Palette) -> list[Text]:
@@ -98,4 +124,6 @@ def _value(name: str, value: Any) -> str:
         return ", ".join(_value(name, inner) for inner in value)
     if isinstance(value, (int, float)) and (name == "memory" or name.endswith("_bytes")):
         return text.size(value)
+    if isinstance(value, float) and name.endswith("share"):
+        return f"{value:.0%}"
     return text.setting(value)

@@ -87,7 +87,7 @@ def _notes(needs: list[Need]) -> list[str]:
             bases.setdefault(need.basis, []).append(need.trial.id)
     notes = [f"{text.listing(ids, 1)}: {basis}." for basis, ids in list(bases.items())[:_BASES_SHOWN]]
     if len(bases) > _BASES_SHOWN:
-        notes.append("--json shows how every trial's size was estimated.")
+        notes.append("`rltui memory --json` shows how every trial's size was estimated.")
     if any(need.trend.last is not None for need in needs):
         notes.append("Node RAM covers the whole machine, from the start (or from a full buffer) until now.")
     verdicts = {need.trend.verdict for need in needs}
