@@ -119,7 +119,7 @@ def _progress(ranked: tuple[RankedTrial, ...], ranking: Ranking) -> _Drawing:
     curves = [Curve("trial", x[~far], y[~far], _OTHERS, scatter=True)]
     if records := [at for at, finish in enumerate(found) if finish.is_record]:
         steps = np.repeat(np.append(x[records], x[-1]), 2)[1:-1], np.repeat(y[records], 2)
-        curves.append(Curve(f"best so far {text.number(values[records[-1]])}", *steps, _LEADING))
+        curves.append(Curve(f"best {text.number(values[records[-1]])}", *steps, _LEADING))
     if far.any():
         curves.append(Curve("off the scale", x[far], y[far], _OFF_SCALE, scatter=True))
     places = {f.entry.trial.key: place for f, place in zip(found, zip(x, y, strict=True), strict=True)}

@@ -1,8 +1,9 @@
 """Says what changed between experiments that are open together, and whether it helped."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -10,11 +11,12 @@ from rich.cells import cell_len
 from rltui.analysis.compare.budget import Budget
 from rltui.analysis.compare.config_changes import SettingChange, Tried, config_changes
 from rltui.analysis.compare.seeds import SeedGroup, best_of_each_experiment, chance_of_lead, group_seeds
-from rltui.analysis.ranking.parameters import is_number, short_names
+from rltui.analysis.ranking.parameters import is_number, is_seed, short_names
 from rltui.analysis.ranking.rank import Ranking
 from rltui.model import Trial, metrics, text
 from rltui.views.panels.comparison import noun_for, verdict_on
 from rltui.views.panels.group_labels import experiment_names
+from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 
 _MOST_VALUES = 4
 
@@ -119,6 +121,37 @@ def revisions(trials: Sequence[Trial], ranking: Ranking, budget: float | None = 
         Revision(old, new, config_changes(old.trials, new.trials), ranking, grouping.budget, noun)
         for old, new in pairwise(attempts)
     ]
+
+
+def attempt_columns(attempts: Sequence[Attempt], colours: Mapping[str, int]) -> list[Column[Attempt]]:
+    """Return the columns for a row for each experiment. `colours` has those that are charted, by name."""
+    keys = dict(zip((one.name for one in attempts if one.name in colours), ascii_lowercase, strict=False))
+
+    def swatch(attempt: Attempt) -> Cell:
+        return Cell(f"━{keys[attempt.name]}", colours[attempt.name]) if attempt.name in keys else Cell("")
+
+    def best_config(attempt: Attempt) -> str | None:
+        params = attempt.best.seeds[0].trial.params
+        names = short_names([name for name in params if not is_seed(name)])
+        return " ".join(f"{short}={text.setting(params[name])}" for name, short in names.items()) or None
+
+    def interval(attempt: Attempt) -> str | None:
+        return " to ".join(map(text.number, attempt.best.interval or ())) or None
+
+    repeats = any(len(attempt.best.values) > 1 for attempt in attempts)
+    columns: list[Column[Attempt]] = [
+        Column("curve", "", lambda _: None, swatch, priority=90),
+        Column("experiment", "experiment", lambda a: a.name, priority=ESSENTIAL, widest=40, keeps_end=True),
+        Column("trials", "trials", lambda a: len(a.trials), numeric=True, priority=70),
+        Column(
+            "value", "IQM" if repeats else "best", lambda a: a.best.iqm, None, True, ESSENTIAL, tone="bold"
+        ),
+        Column("n", "n", lambda a: len(a.best.values) if repeats else None, numeric=True, priority=80),
+        Column("interval", "95% interval", interval, priority=60),
+        Column("config", "best config", best_config, priority=75, widest=200, fills=True),
+    ]
+    optional = ("n", "interval", "config")
+    return [c for c in columns if c.key not in optional or any(map(c.value, attempts))]
 
 
 def _start_of(trials: Sequence[Trial]) -> float:

@@ -20,7 +20,7 @@ from rltui.views.chart.parameters import Point, parameter_chart
 from rltui.views.chart.spec import ChartSpec, Curve
 from rltui.views.panels.group_labels import group_labels
 
-_SLOTS = (0, 1, 2, 3, 6, 7, 4, 5)  # The palette's yellow and second orange come last.
+COLOUR_SLOTS = (0, 1, 2, 3, 6, 7, 4, 5)  # The palette's yellow and second orange come last.
 _LITTLE_EXPLAINED = 0.3
 _FEW_SEEDS = 5
 
@@ -63,6 +63,14 @@ class Comparison:
     @property
     def warnings(self) -> list[str]:
         return [*self.group_warnings(), *self.importance_warnings()]
+
+    @property
+    def importance_summary(self) -> str:
+        """Says how much the parameters explain, or why that is not known."""
+        count, explained = len(self.importance.shares), self.importance.explained
+        who = "Together the parameters explain" if count > 1 else "This parameter explains"
+        share = [f"{who} {explained:.0%} of the variance in the trials' ranks."] if count else []
+        return " ".join([*share, *self.importance_warnings()])
 
     def group_warnings(self) -> Iterator[str]:
         groups, budget, at = self.groups, self.grouping.budget, self.grouping.budget or ""
@@ -127,7 +135,9 @@ def compare(
     curves = (group_curve(g, label, slot, ranking, shared) for g, label, slot in charted if slot is not None)
     charts = _parameter_charts(seeds, found, ranking) if comparable and seeds else {}
     spec = ChartSpec(tuple(filter(None, curves)))
-    return Comparison(ranking, grouping, found, labels, colours, spec, charts, noun_for(trials))
+    mixed = any(seed.settings != group.seeds[0].settings for group in grouping.groups for seed in group.seeds)
+    noun = "trial" if group_by and mixed else noun_for(trials)
+    return Comparison(ranking, grouping, found, labels, colours, spec, charts, noun)
 
 
 def noun_for(trials: Sequence[Trial]) -> str:
@@ -199,10 +209,10 @@ def _parameter_charts(seeds: Sequence[Seed], found: Importance, ranking: Ranking
 
 def _colours(groups: Sequence[SeedGroup], earlier: Comparison | None) -> tuple[int | None, ...]:
     """Give the best groups the colours that differ most, and let each keep its own when ranks change."""
-    keys = [group.seeds[0].trial.key for group in groups[: len(_SLOTS)]]
+    keys = [group.seeds[0].trial.key for group in groups[: len(COLOUR_SLOTS)]]
     before = zip(earlier.groups, earlier.colours, strict=True) if earlier else ()
     kept = {key: slot for g, slot in before if slot is not None and (key := g.seeds[0].trial.key) in keys}
-    free = (slot for slot in _SLOTS if slot not in kept.values())
+    free = (slot for slot in COLOUR_SLOTS if slot not in kept.values())
     return (*(kept[key] if key in kept else next(free) for key in keys), *[None] * (len(groups) - len(keys)))
 
 

@@ -6,18 +6,35 @@ from functools import partial
 from rltui.analysis.compare.seeds import SeedGroup
 from rltui.analysis.ranking.parameters import short_names
 from rltui.model import Trial, text
+from rltui.views.tables.trials import shortener
 
 _MOST_PARAMS_OF_A_TRIAL = 2
 _MOST_PARAMS_OF_A_GROUP = 3
 
 
-def trial_namer(
-    trials: Sequence[Trial], otherwise: Callable[[Trial], str] = lambda trial: text.printable(trial.id)
-) -> Callable[[Trial], str]:
-    """Return a function that gives the user's own name for a trial, if such names tell these trials apart."""
-    if len({trial.name for trial in trials if trial.name and trial.id not in trial.name}) < len(trials):
-        return otherwise
-    return lambda trial: text.printable(trial.name or trial.id)
+def trial_namer(trials: Sequence[Trial]) -> Callable[[Trial], str]:
+    """Return a function that names a trial within its experiment: as the user did, or by its short id."""
+    members: dict[str, list[Trial]] = {}
+    for trial in trials:
+        members.setdefault(trial.experiment.path, []).append(trial)
+    namers = {path: _own_name if _have_own_names(own) else shortener(own) for path, own in members.items()}
+    return lambda trial: namers.get(trial.experiment.path, _own_name)(trial)
+
+
+def trial_labeller(trials: Sequence[Trial]) -> Callable[[Trial], str]:
+    """Return a function that names a trial, after its experiment if there are several."""
+    experiments, name = experiment_names(trials), trial_namer(trials)
+    if len(experiments) < 2:
+        return name
+    return lambda trial: f"{experiments.get(trial.experiment.path, '')} {name(trial)}"
+
+
+def _have_own_names(trials: Sequence[Trial]) -> bool:
+    return len({trial.name for trial in trials if trial.name and trial.id not in trial.name}) == len(trials)
+
+
+def _own_name(trial: Trial) -> str:
+    return text.printable(trial.name or trial.id)
 
 
 def experiment_names(trials: Iterable[Trial]) -> dict[str, str]:
@@ -51,9 +68,9 @@ def group_labels(groups: Sequence[SeedGroup]) -> tuple[str, ...]:
         keys = _fewest_that_differ(keys, labels_with)
     labels = labels_with(keys)
     ambiguous = len(set(labels)) < len(labels)
-    has_own_names = any(name(trial) != text.printable(trial.id) for trial in trials[:1])
     # A trial's name is shorter than a random search's many parameters.
-    if alone and (ambiguous or has_own_names or len(keys) > _MOST_PARAMS_OF_A_TRIAL or not all(labels)):
+    too_many = len(keys) > _MOST_PARAMS_OF_A_TRIAL
+    if alone and (ambiguous or _have_own_names(trials) or too_many or not all(labels)):
         return tuple(f"{origin} {name(t)}".strip() for origin, t in zip(origins, trials, strict=True))
     if ambiguous:
         labels = list(map(partial(_with_example, name), groups, labels))

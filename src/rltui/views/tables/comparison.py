@@ -108,6 +108,21 @@ def importance_bars(comparison: Comparison, width: int, palette: Palette) -> lis
     return lines
 
 
+def importance_columns(comparison: Comparison, bar_length: int) -> list[Column[str]]:
+    """Return the columns for a list of the parameters' names. Without enough trials there are no shares."""
+    shares, names = comparison.importance.shares, short_names(list(comparison.parameter_charts))
+    label: Column[str] = Column("parameter", "parameter", names.get, priority=ESSENTIAL)
+    share: Column[str] = Column("share", "share", shares.get, None, True, ESSENTIAL, shown="{:.0%}".format)
+    bar: Column[str] = Column(
+        "bar", "", shares.get, lambda name: Cell("━" * round(shares.get(name, 0) * bar_length), "accent")
+    )
+    leader = comparison.groups[0].seeds[0].settings if comparison.groups else {}
+    shared = {n: v for n, v in leader.items() if all(s.settings[n] == v for s in comparison.groups[0].seeds)}
+    best: Column[str] = Column("best", "in the best", shared.get, priority=40, widest=14)
+    # A lone parameter has the whole share however little it explains.
+    return [label, share, bar, best] if len(shares) > 1 else [label, best]
+
+
 def page(
     comparison: Comparison, width: int, palette: Palette, *, limit: int | None, charts: bool, colour: bool
 ) -> Iterator[RenderableType]:

@@ -1,6 +1,6 @@
 """Tables that show configs side by side, and how PBT changed one trial's config over time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,13 +21,14 @@ class _Stage(NamedTuple):
     config: Config
 
 
-def config_diff(trials: Sequence[Trial]) -> Rows:
+def config_diff(trials: Sequence[Trial], trial_name: Callable[[Trial], str] | None = None) -> Rows:
     """Return a row for each setting that differs, swept ones first, and a column for each trial."""
     swept = [name for trial in trials for name in trial.params]
     names = dict.fromkeys([*swept, *real_differences([trial.config for trial in trials])])
     rows = [[text.printable(name), *_cells([setting_of(trial, name) for trial in trials])] for name in names]
     several = len({trial.experiment.path for trial in trials}) > 1
     header = [text.printable(f"{t.experiment.name}/{t.id}" if several else t.id) for t in trials]
+    header = list(map(trial_name, trials)) if trial_name else header
     return ["setting", *header], [row for row in rows if len(set(row[1:])) > 1]
 
 
