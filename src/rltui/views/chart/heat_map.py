@@ -23,6 +23,7 @@ _MOST_PARAMETERS = 8
 _LABEL_WIDTH = 11
 _CELL_WIDTHS = (9, 40)
 _TALLEST_CELL = 12
+_KEY_STEPS = 7
 _HEADER_ROWS, _KEY_ROWS = 3, 1
 
 
@@ -46,7 +47,8 @@ def heat_map(comparison: Comparison, pair: Pair, width: int, height: int, palett
     tall = max(min((height - 1 - len(headings) - _KEY_ROWS) // len(rows), _TALLEST_CELL), 1)
 
     def margin(label: str, style: str) -> Text:
-        return Text.assemble((shortened(label, left - 1).rjust(left - 1) + " ", style))
+        label = shortened(label, left - 1)
+        return Text.assemble((f"{' ' * (left - 1 - cell_len(label))}{label} ", style))
 
     lines = [margin("", "") + Text(_centred(names[pair[0]], wide * len(columns)), "bold")]
     for heading in headings:
@@ -104,15 +106,14 @@ def _cell_line(cell: GridCell | None, standing: float, at: int, width: int, pale
     value = value if cell_len(value) < width else f"{value[0]} {cell.value:.2g}"
     below = f"{cell.trials} stopped" if cell.stopped else text.plural(cell.trials, "trial")
     below = below if len(below) < width else "stopped" if cell.stopped else f"n={cell.trials}"
-    shade = f"on {palette.shades[round(standing * (len(palette.shades) - 1))]}" if _shaded(palette) else ""
     content = _centred(_part([value, below], at), width)
-    return Text(content, f"{'bold ' if at == 0 else ''}{shade}".strip())
+    return Text(content, f"{'bold ' if at == 0 else ''}{_shade(standing, palette)}".strip())
 
 
 def _key(grid: ParameterGrid, width: int, palette: Palette) -> Text:
     key = Text("worse ", palette.muted)
-    for at in range(steps := len(palette.shades)):
-        key.append(f"{level(at / (steps - 1))} ", f"on {palette.shades[at]}" if _shaded(palette) else "")
+    for share in (at / (_KEY_STEPS - 1) for at in range(_KEY_STEPS)):
+        key.append(f"{level(share)} ", _shade(share, palette))
     key.append(" better  ★ best")
     placed = sum(cell.trials for cell in grid.cells.values())
     left_out = len(grid.across.places) - placed
@@ -123,8 +124,10 @@ def _key(grid: ParameterGrid, width: int, palette: Palette) -> Text:
     return key
 
 
-def _shaded(palette: Palette) -> bool:
-    return bool(palette.shades) and not palette.few_colours
+def _shade(standing: float, palette: Palette) -> str:
+    if palette.few_colours or not palette.shades:
+        return ""
+    return f"on {palette.shades[round(standing * (len(palette.shades) - 1))]}"
 
 
 def _parts(label: Sequence[str]) -> list[str]:

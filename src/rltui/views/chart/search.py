@@ -21,7 +21,7 @@ _OTHERS = "#808080"  # This grey recedes on a dark and on a light background.
 _TIME_UNITS = ((3 * 86_400, 86_400, "days"), (3 * 3600, 3600, "hours"), (180, 60, "minutes"))
 _FAR = 4
 """A value is off the scale if it is worse than three quarters of the trials by this many times their span."""
-_WIDE_RATIO = 50  # Positive values that differ by more than this factor get a log axis.
+_WIDE_RATIO = 15  # Positive values that differ by more than this factor get a log axis.
 
 
 class Finish(NamedTuple):
@@ -65,7 +65,8 @@ def tradeoff(
 def finishes(ranked: tuple[RankedTrial, ...], ranking: Ranking) -> list[Finish]:
     """Return the trials that have a finite value, in the order in which they reached it."""
     scored = [entry for entry in ranked if entry.value is not None and math.isfinite(entry.value)]
-    timed = sorted(zip(_seconds(scored), scored, strict=True), key=lambda p: (p[0] or 0, p[1].trial.key))
+    timed = list(zip(_seconds(scored), scored, strict=True))
+    timed.sort(key=lambda pair: _arrival(pair[0], pair[1], ranking))
     found, best = [], -math.inf
     for seconds, entry in timed:
         goodness = ranking.goodness(entry.value) if entry.trial.replaced_by is None else -math.inf
@@ -124,6 +125,11 @@ def _progress(ranked: tuple[RankedTrial, ...], ranking: Ranking) -> _Drawing:
         curves.append(Curve("off the scale", x[far], y[far], _OFF_SCALE, scatter=True))
     places = {f.entry.trial.key: place for f, place in zip(found, zip(x, y, strict=True), strict=True)}
     return _Drawing(ChartSpec(tuple(curves), x_label), places)
+
+
+def _arrival(seconds: float | None, entry: RankedTrial, ranking: Ranking) -> tuple[float, float, str]:
+    """Return a sort key. The best of simultaneous results comes first, and without times the id decides."""
+    return seconds or 0, 0 if seconds is None else -ranking.goodness(entry.value), entry.trial.key
 
 
 def _time_axis(seconds: Sequence[float | None]) -> tuple[Floats, str]:

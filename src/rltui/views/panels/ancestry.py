@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -21,6 +22,10 @@ def ancestor_columns(line: Sequence[Ancestor], metric: Metric, name: Namer) -> l
     donors = {id(child): name(parent.trial) for parent, child in pairwise(line)}
     colours = _colours(line)
 
+    def swatch(ancestor: Ancestor) -> Cell:
+        slot = colours[ancestor.trial.id]
+        return Cell(f"━{ascii_lowercase[slot : slot + 1] if len(colours) > 1 else '━'}", slot)
+
     def origin(ancestor: Ancestor) -> str:
         unknown = "the start" if ancestor.donor is None else text.printable(ancestor.donor) or "unknown"
         return donors.get(id(ancestor), unknown)
@@ -32,7 +37,7 @@ def ancestor_columns(line: Sequence[Ancestor], metric: Metric, name: Namer) -> l
         return Column(f"param:{key}", title, lambda ancestor: lookup(ancestor.config, key), numeric=True)
 
     return [
-        Column("curve", "", lambda _: None, lambda a: Cell("━━", colours[a.trial.id]), priority=90),
+        Column("curve", "", lambda _: None, swatch, priority=90),
         Column("trial", "trial", lambda a: name(a.trial), priority=ESSENTIAL),
         Column("from", "from iter", lambda a: a.iterations[0], numeric=True, priority=ESSENTIAL),
         Column("to", "to", lambda a: a.iterations[1], numeric=True, priority=ESSENTIAL),
@@ -56,7 +61,7 @@ def descent_chart(line: Sequence[Ancestor], metric: Metric, name: Namer) -> Char
         handed_over = own[-1:]
     curves = (
         Curve(name(t), [x for x, _ in own], [y for _, y in own], colours[t.id], markers=tuple(markers[t]))
-        for t, own in reversed(points.items())
+        for t, own in sorted(points.items(), key=lambda pair: colours[pair[0].id])
     )
     return ChartSpec(tuple(curves), "iteration")
 

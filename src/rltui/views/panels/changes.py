@@ -21,7 +21,7 @@ from rltui.views.tables.layout import ESSENTIAL, Cell, Column
 _MOST_VALUES = 4
 
 
-class Attempt(NamedTuple):
+class ExperimentBest(NamedTuple):
     """An experiment, with the group of its best config."""
 
     name: str
@@ -33,8 +33,8 @@ class Attempt(NamedTuple):
 class Revision:
     """The step from one experiment to the one that started next."""
 
-    old: Attempt
-    new: Attempt
+    old: ExperimentBest
+    new: ExperimentBest
     settings: Sequence[SettingChange]
     ranking: Ranking
     budget: Budget | None
@@ -112,7 +112,7 @@ def revisions(trials: Sequence[Trial], ranking: Ranking, budget: float | None = 
         return []
     grouping = group_seeds(trials, ranking, budget=budget)
     attempts = [
-        Attempt(names[path], [trial for trial in trials if trial.experiment.path == path], best)
+        ExperimentBest(names[path], [trial for trial in trials if trial.experiment.path == path], best)
         for path, best in best_of_each_experiment(grouping, ranking).items()
     ]
     attempts.sort(key=lambda attempt: (_start_of(attempt.trials), attempt.name))
@@ -123,23 +123,25 @@ def revisions(trials: Sequence[Trial], ranking: Ranking, budget: float | None = 
     ]
 
 
-def attempt_columns(attempts: Sequence[Attempt], colours: Mapping[str, int]) -> list[Column[Attempt]]:
+def attempt_columns(
+    attempts: Sequence[ExperimentBest], colours: Mapping[str, int]
+) -> list[Column[ExperimentBest]]:
     """Return the columns for a row for each experiment. `colours` has those that are charted, by name."""
     keys = dict(zip((one.name for one in attempts if one.name in colours), ascii_lowercase, strict=False))
 
-    def swatch(attempt: Attempt) -> Cell:
+    def swatch(attempt: ExperimentBest) -> Cell:
         return Cell(f"━{keys[attempt.name]}", colours[attempt.name]) if attempt.name in keys else Cell("")
 
-    def best_config(attempt: Attempt) -> str | None:
+    def best_config(attempt: ExperimentBest) -> str | None:
         params = attempt.best.seeds[0].trial.params
         names = short_names([name for name in params if not is_seed(name)])
         return " ".join(f"{short}={text.setting(params[name])}" for name, short in names.items()) or None
 
-    def interval(attempt: Attempt) -> str | None:
+    def interval(attempt: ExperimentBest) -> str | None:
         return " to ".join(map(text.number, attempt.best.interval or ())) or None
 
     repeats = any(len(attempt.best.values) > 1 for attempt in attempts)
-    columns: list[Column[Attempt]] = [
+    columns: list[Column[ExperimentBest]] = [
         Column("curve", "", lambda _: None, swatch, priority=90),
         Column("experiment", "experiment", lambda a: a.name, priority=ESSENTIAL, widest=40, keeps_end=True),
         Column("trials", "trials", lambda a: len(a.trials), numeric=True, priority=70),

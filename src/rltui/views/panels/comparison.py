@@ -143,8 +143,7 @@ def compare(
 def noun_for(trials: Sequence[Trial]) -> str:
     """Return "seed" for trials that train a policy or have a seed parameter, and otherwise "trial"."""
     snapshot = Snapshot(trials=tuple(trials))
-    # The cache is for the snapshot on screen, which this one would push out.
-    return "seed" if any(map(is_seed, snapshot.param_names)) or is_rl.__wrapped__(snapshot) else "trial"
+    return "seed" if any(map(is_seed, snapshot.param_names)) or is_rl(snapshot) else "trial"
 
 
 def basis_of(ranking: Ranking, budget: Budget | None) -> str:

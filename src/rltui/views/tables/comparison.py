@@ -118,7 +118,7 @@ def importance_columns(comparison: Comparison, bar_length: int) -> list[Column[s
     )
     leader = comparison.groups[0].seeds[0].settings if comparison.groups else {}
     shared = {n: v for n, v in leader.items() if all(s.settings[n] == v for s in comparison.groups[0].seeds)}
-    best: Column[str] = Column("best", "in the best", shared.get, priority=40, widest=14)
+    best: Column[str] = Column("best", "winner", shared.get, priority=40, widest=14)
     # A lone parameter has the whole share however little it explains.
     return [label, share, bar, best] if len(shares) > 1 else [label, best]
 

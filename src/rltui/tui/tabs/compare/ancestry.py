@@ -36,9 +36,7 @@ class AncestryView(CompareView):
 
     def __init__(self, tab: ChartTab, comparer: Comparer) -> None:
         super().__init__(tab, comparer)
-        self.table = RowTable[Ancestor](
-            lambda ancestor: (ancestor.trial.key, ancestor.rows[0]), classes="pane above", auto_height=True
-        )
+        self.table = RowTable[Ancestor](_key, classes="pane above", auto_height=True)
         self.table.signs = lambda ancestor: [self.mark_sign([ancestor.trial])]
         self._chart = ChartPane()
         self._schedules = [ChartPane() for _ in range(_MOST_SCHEDULES)]
@@ -67,6 +65,8 @@ class AncestryView(CompareView):
             self.say()
             return
         self.table.show(ancestor_columns(found.line, ranking.metric, name), found.line)
+        if not self.table.follows_an_item or self.table.lost_its_item:
+            self.table.follow(_key(found.line[-1]))
         who = "leader" if session.snapshot.live else "winner"
         set_titles(self.table, f"Ancestry of the {who}, {name(found.line[-1].trial)}")
         set_titles(self._chart, f"{text.printable(ranking.metric.label)} along this line", tab.chart_options)
@@ -96,3 +96,7 @@ class AncestryView(CompareView):
         self._descent = await asyncio.to_thread(trace)
         self.update()
         return _LIVE_PAUSE if self.session.snapshot.live else 0
+
+
+def _key(ancestor: Ancestor) -> tuple[str, int]:
+    return ancestor.trial.key, ancestor.rows[0]

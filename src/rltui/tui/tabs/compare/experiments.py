@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from rltui.analysis.compare.budget import shared_axis
 from rltui.model import Trial, text
-from rltui.tui.tabs.base import ChartTab, Exportable
+from rltui.tui.tabs.base import SHORT, ChartTab, Exportable
 from rltui.tui.tabs.compare.comparer import Comparer
 from rltui.tui.tabs.compare.groups import trials_in
 from rltui.tui.tabs.compare.view import CompareView
@@ -17,11 +17,12 @@ from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles, wrap
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart.spec import ChartSpec, Curve
-from rltui.views.panels.changes import Attempt, Revision, attempt_columns
+from rltui.views.panels.changes import ExperimentBest, Revision, attempt_columns
 from rltui.views.panels.comparison import COLOUR_SLOTS, basis_of, group_curve
 from rltui.views.tables.layout import ESSENTIAL, Column, natural_widths, table_lines
 
 _PANE_FRAME = 5
+_NARROWEST = 24
 
 
 class ExperimentsView(CompareView):
@@ -29,7 +30,9 @@ class ExperimentsView(CompareView):
 
     def __init__(self, tab: ChartTab, comparer: Comparer) -> None:
         super().__init__(tab, comparer)
-        self.table = RowTable[Attempt](lambda attempt: attempt.name, classes="pane above", auto_height=True)
+        self.table = RowTable[ExperimentBest](
+            lambda attempt: attempt.name, classes="pane above", auto_height=True
+        )
         self.table.on_move = self._show_revision
         self.table.signs = lambda attempt: [self.mark_sign(trials_in(attempt.best))]
         self._changes = Lines(classes="pane")
@@ -89,7 +92,11 @@ class ExperimentsView(CompareView):
         ]
         rows = step.rows
         needed = sum(natural_widths(columns, rows)) + 4 + _PANE_FRAME
-        self._changes.styles.width = min(needed, self.app.size.width // 2)
+        # A short screen has no room for the chart below the changes, so there it goes beside them.
+        styles, (across, down) = self._changes.styles, self.app.size
+        self._row.styles.layout = "horizontal" if down < SHORT else "vertical"
+        styles.width = min(max(needed, _NARROWEST), across // 2) if down < SHORT else "1fr"
+        styles.height = "1fr" if down < SHORT else min(max(len(s.settings) for s in steps) + 3, down // 3)
         set_titles(self._changes, "What changed")
         self._changes.show(
             lambda width, _: (

@@ -46,7 +46,7 @@ class ViewBar(Guarded):
                 return
 
     def _in_sight(self) -> dict[str, str]:
-        """Return the titles to draw. A narrow screen drops the first ones to keep the current one in sight."""
+        """Return the titles to draw. A narrow screen drops the first ones to show the current one."""
         names = list(self._titles)
         upto = names[: names.index(self._current) + 1] if self._current in names else []
         while len(upto) > 1 and 1 + sum(len(self._titles[name]) + 2 for name in upto) > self.size.width:
