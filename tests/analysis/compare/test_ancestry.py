@@ -8,6 +8,7 @@ from rltui.cli.output import open_reader
 from rltui.model.experiment import Exploit
 from rltui.query.question import Question
 from rltui.sources.base import Detail
+from rltui.views.tables.configs import schedule
 from tests.analysis.compare.sweeps import trial
 from tests.support import real
 
@@ -66,3 +67,10 @@ def test_a_log_that_goes_in_a_circle_or_names_a_stranger_ends_the_line():
     a, b, c = copier("a", "b"), copier("b", "a"), copier("c", "gone")
     assert outline(ancestry(a, [a, b])) == [("b", 1, 2), ("a", 3, 4)]
     assert [(one.donor, one.iterations) for one in ancestry(c, [c])] == [("gone", (3, 4))]
+
+
+def test_an_object_that_moved_in_memory_is_no_exploit():
+    configs = tuple((at, {"lr": 1, "mapping": f"<function f at 0x{at}>"}) for at in range(3))
+    subject = trial("a", {"lr": 1}, [1, 2, 3], configs=configs)
+    assert outline(ancestry(subject, [subject])) == [("a", 1, 3)]
+    assert schedule(subject) == ([], [])

@@ -1,8 +1,10 @@
 """Follows a PBT trial's weights back through the trials that it was cloned from."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
+from rltui.analysis.ranking.parameters import real_differences
 from rltui.model import Config, Trial, lookup, metrics
 
 
@@ -48,7 +50,7 @@ def _clonings(trial: Trial) -> list[tuple[int, str]]:
     def swept(config: Config) -> list[object]:
         return [lookup(config, name) for name in trial.params]
 
-    found = {at: "" for at, _ in trial.configs[1:]}
+    found = {at: "" for (_, old), (at, new) in pairwise(trial.configs) if real_differences([old, new])}
     position, current = 0, swept(trial.configs[0][1] if trial.configs else trial.config)
     for exploit in trial.exploits:
         if (wanted := swept(exploit.config)) != current:

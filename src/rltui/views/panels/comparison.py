@@ -39,6 +39,8 @@ class Comparison:
     """The metric against each parameter, the most important first."""
     noun: str
     """What one of a group's trials is called."""
+    axis: Axis
+    """The x axis of the curves."""
 
     @property
     def groups(self) -> tuple[SeedGroup, ...]:
@@ -137,7 +139,7 @@ def compare(
     spec = ChartSpec(tuple(filter(None, curves)))
     mixed = any(seed.settings != group.seeds[0].settings for group in grouping.groups for seed in group.seeds)
     noun = "trial" if group_by and mixed else noun_for(trials)
-    return Comparison(ranking, grouping, found, labels, colours, spec, charts, noun)
+    return Comparison(ranking, grouping, found, labels, colours, spec, charts, noun, shared)
 
 
 def noun_for(trials: Sequence[Trial]) -> str:

@@ -38,6 +38,8 @@ def schedule(trial: Trial) -> Rows:
     if len(stages) < 2:
         return [], []
     names = _mutated(trial, stages)
+    if not names and not trial.exploits:  # only the address of some object differs between its rows
+        return [], []
     columns = [_cells([lookup(stage.config, name) for stage in stages]) for name in names]
     rows = [
         [text.MISSING if iteration is None else str(iteration), text.printable(donor), *cells]

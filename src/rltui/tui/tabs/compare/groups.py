@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from textual.app import ComposeResult
 
-from rltui.analysis.compare.budget import shared_axis
 from rltui.analysis.compare.seeds import SeedGroup
 from rltui.model import Trial, text
 from rltui.tui.tabs.base import ChartTab, Exportable
@@ -75,8 +74,9 @@ class GroupsView(CompareView):
                 kept = found.colours[0], found.colours[at]
                 curves = [curve if curve.colour in kept else replace(curve, band=None) for curve in curves]
             if uncharted:
-                axis = shared_axis([seed.trial for g in found.groups for seed in g.seeds], tab.axis)
-                own = group_curve(found.groups[at], found.labels[at], palette.muted, found.ranking, axis)
+                own = group_curve(
+                    found.groups[at], found.labels[at], palette.muted, found.ranking, found.axis
+                )
                 curves += [own] if own else []
             return tab.styled(replace(found.curves, curves=tuple(curves)))
 
