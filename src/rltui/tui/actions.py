@@ -77,7 +77,7 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("trials", "1", "1", "Go to Trials"),
         Action("checkpoints", "2", "2", "Go to Checkpoints"),
         Action("metrics", "3", "3", "Go to Metrics: every metric, the config and errors"),
-        Action("compare", "4", "4", "Go to Compare: seeds, parameters, marked trials"),
+        Action("compare", "4", "4", "Go to Compare: the search, its parameters, marked trials"),
         Action("doctor", "5", "5", "Go to Doctor: what is wrong, and what to change"),
         Action("logs", "6", "6", "Go to Logs: what the trial and its workers printed"),
         Action("back", "escape", "Esc", "Go back", "back"),

@@ -156,7 +156,7 @@ async def test_the_doctor_badges_a_trial_and_leads_to_it():
     async with opened(real("custom_env")) as tui:
         await tui.sees("✗ 00002")
         await tui.press("5")
-        await tui.sees("env-not-found")
+        await tui.sees("RLlib cannot find the env")
         await tui.press("enter")
         assert tui.main.tab.table.item.trial.id.endswith("00002")
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from rltui.analysis.ranking.environments import distinct_environments
 from rltui.analysis.ranking.parameters import (
-    _unswept_differences,
     has_setting,
     identity,
     is_number,
     is_seed,
     setting_of,
+    unswept_differences,
 )
 from rltui.model import Range, Trial
 from rltui.model.config import is_code, without_addresses
@@ -45,7 +45,7 @@ def config_changes(old: Sequence[Trial], new: Sequence[Trial]) -> list[SettingCh
         return []
     swept = list(dict.fromkeys(name for trial in (*old, *new) for name in trial.params))
     configs = [old[0].config, new[0].config]
-    names = [*(_unswept_differences(configs, swept) if all(configs) else ()), *swept]
+    names = [*(unswept_differences(configs, swept) if all(configs) else ()), *swept]
     if "env" in names and len(distinct_environments([*old, *new])) == 1:
         names.remove("env")
     changes = [SettingChange(name, _tried(old, name, swept), _tried(new, name, swept)) for name in names]

@@ -212,7 +212,7 @@ def _pending(
     group: Sequence[Trial], request: _Request, cluster: Cluster, wait: float | None, running: int
 ) -> Symptom:
     asked = dict(request.totals)
-    state = "still PENDING" if group[0].experiment.live else "did not start"
+    state = "still pending" if group[0].experiment.live else "did not start"
     since = "" if wait is None else f", {text.duration(wait)} into the run"
     message = f"{text.plural(len(group), 'trial')} {state}{since}."
     if asked:

@@ -41,7 +41,7 @@ def _reason(experiment: Experiment) -> str:
 
 def stalled(experiment: Experiment, trials: Sequence[Trial], context: Context) -> Symptoms:
     for trial, silence, slowest in stalls(experiment, trials, context.now):
-        message = f"The trial is RUNNING but has reported nothing for {text.duration(silence)}."
+        message = f"The trial is running but has reported nothing for {text.duration(silence)}."
         if slowest is not None:
             message += f" Its recent iterations took at most {text.duration(max(slowest, 1))}."
         pid = trial.latest("pid")

@@ -97,7 +97,7 @@ def shown_settings(trials: Sequence[Trial]) -> list[str]:
     """Return the swept names, and then the first few settings that differ only between experiments."""
     swept = list(dict.fromkeys(name for trial in trials for name in trial.params))
     configs = _one_config_each(trials)
-    names = [name for name in _unswept_differences(configs, swept) if not _holds_code(configs, name)]
+    names = [name for name in unswept_differences(configs, swept) if not _holds_code(configs, name)]
     if len(names) > _MOST_SHOWN_DIFFERENCES:  # other algorithms or versions, which have other keys
         names = [name for name in names if all(lookup(config, name) is not None for config in configs)]
     return [*swept, *names[:_MOST_SHOWN_DIFFERENCES]]
@@ -108,7 +108,7 @@ def _between_experiments(trials: Sequence[Trial], swept: Sequence[str]) -> tuple
     experiments, configs = {trial.experiment.path for trial in trials}, _one_config_each(trials)
     if len(experiments) < 2:
         return [], False
-    names = [name for name in _unswept_differences(configs, swept) if not is_seed(name)]
+    names = [name for name in unswept_differences(configs, swept) if not is_seed(name)]
     plain = [name for name in names if not _holds_code(configs, name)]
     if len(configs) < len(experiments) or len(plain) > _MOST_NAMED_DIFFERENCES:
         return [], True
@@ -121,7 +121,7 @@ def _one_config_each(trials: Sequence[Trial]) -> list[Config]:
     return list({trial.experiment.path: trial.config for trial in trials if trial.config}.values())
 
 
-def _unswept_differences(configs: Sequence[Config], swept: Sequence[str]) -> list[str]:
+def unswept_differences(configs: Sequence[Config], swept: Sequence[str]) -> list[str]:
     names = [name for name in real_differences(configs) if not _INCIDENTAL.fullmatch(name)]
     return [name for name in names if not any(f"{name}/".startswith(f"{s}/") for s in swept)]
 

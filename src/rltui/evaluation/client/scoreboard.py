@@ -14,7 +14,7 @@ from rltui.model.text import listing, plural
 from rltui.userdata.played import no_better_than, stage_warnings
 from rltui.userdata.records import INFO, LENGTH, RETURN, Episode
 
-_NO_FRESH_EPISODES = "The winner is scored on the episodes that chose it, so it may look too good. Play more."
+_NO_FRESH_EPISODES = "The winner is scored on the results that chose it, so it may look too good. Play more."
 
 
 class Scoreboard:

@@ -10,7 +10,7 @@ from rltui.evaluation.follow.best_folder import BestFolder
 from rltui.evaluation.follow.following import Callbacks, FollowStatus, follow
 from rltui.evaluation.race.standings import Result, Standings
 from rltui.evaluation.settings import CODE_NOTICE
-from rltui.model import Error, EvaluationError, metrics, text
+from rltui.model import Error, EvaluationError, UsageError, metrics, text
 from rltui.storage import absolute, name_of
 from rltui.tui.actions import key_for
 from rltui.tui.dialogs.prompt import Prompt
@@ -36,6 +36,9 @@ async def toggle_following(screen: BaseScreen, session: Session) -> None:
         session.following.summary = "stopping"
         session.changed()
         return
+    if session.view.filter_is_words:  # the follower chooses trials as `--where` does
+        advice = "Write a condition, such as lr < 0.01, or clear the filter."
+        raise UsageError("Following cannot use a filter of bare words.", advice)
     if (copy := await _ask_for_folder(screen, session)) is None:
         return
     while True:

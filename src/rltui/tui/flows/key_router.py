@@ -14,7 +14,17 @@ from rltui.tui.actions import ACTION_OF_KEY
 from rltui.tui.dialogs.base import Dialog, Typed, key_of
 
 _NEVER_WAIT = ("quit", "help", "theme")
-_ASK_FOR_TEXT = ("filter", "metric", "sort", "columns", "save", "palette", "evaluation_settings", "follow")
+_ASK_FOR_TEXT = (
+    "filter",
+    "metric",
+    "sort",
+    "columns",
+    "note",
+    "save",
+    "palette",
+    "evaluation_settings",
+    "follow",
+)
 
 
 class LongWait(NamedTuple):

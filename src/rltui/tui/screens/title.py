@@ -34,6 +34,8 @@ def title_pieces(session: Session, palette: Palette) -> list[Piece]:
         if session.loading is None or "unknown" not in cell.text:
             priority = 6 if cell.tone == "bad" else 5
             pieces.append(Piece(Text(cell.text, style_of(cell.tone, palette)), priority))
+    if saved := session.saved_pick:
+        pieces.append(Piece(Text(f"{key_for('best')} picks by {saved}", palette.warning), 10, True))
     if snapshot.waiting_for:
         missing = text.printable(", ".join(name_of(problem.path) for problem in snapshot.waiting_for))
         pieces.append(Piece(Text(f"waiting for {missing}", f"bold {palette.warning}"), 8))

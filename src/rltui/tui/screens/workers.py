@@ -73,13 +73,8 @@ class LiveUpdates:
 
 
 async def import_charts(session: Session) -> None:
-    await _import(
-        "rltui.views.chart.layout",
-        "rltui.views.chart.played",
-        "rltui.views.chart.sweep",
-        "rltui.views.chart.trials",
-        "numpy.ma",
-    )
+    charts = (f"rltui.views.chart.{name}" for name in ("layout", "played", "sweep", "trials"))
+    await _import(*charts, "rltui.views.panels.group_labels", "numpy.ma")
     session.charts_ready = True
     session.changed()
 

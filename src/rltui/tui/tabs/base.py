@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import islice
 from operator import attrgetter
-from typing import Any, ClassVar, Concatenate, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, get_args
 
 from textual.widget import Widget
 
 from rltui.analysis.ranking.metric import Metric
-from rltui.analysis.ranking.rank import RankedCheckpoint
+from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
 from rltui.model import NothingQualifies, Trial, text
 from rltui.model.metrics import Axis
 from rltui.tui.actions import bindings, key_for
@@ -26,6 +26,9 @@ from rltui.tui.widgets.table import RowTable
 from rltui.views.chart.spec import BackdropRecipe, ChartSpec
 from rltui.views.palette import Palette
 from rltui.views.tables.layout import exported
+
+if TYPE_CHECKING:
+    from rltui.views.chart.sweep import SweepChart
 
 Exportable = tuple[Sequence[str], Sequence[Sequence[object]]]  # A header and its rows.
 
@@ -134,8 +137,6 @@ class ChartTab(Tab):
     BINDINGS = bindings("mark unmark smoother rougher raw axis log_scale") + bindings(
         "left right zoom_in zoom_out pan_left pan_right", through="chart"
     )
-    SHOWS_ALL_TRIALS: ClassVar[bool] = True
-    """Whether its charts have every trial faintly behind the chosen ones."""
 
     def __init__(self, session: Session, name: str) -> None:
         super().__init__(session, name)
@@ -182,13 +183,20 @@ class ChartTab(Tab):
             return
         from rltui.views.chart.board import title_of, twin_of
         from rltui.views.chart.played import played_curve
+        from rltui.views.chart.sweep import progress_chart, reports_once
         from rltui.views.chart.trials import Charted, free_colour, trials_chart
+        from rltui.views.panels.group_labels import labeller_of
 
+        if reports_once(session.snapshot):  # a curve would be a single dot
+            ranking = Ranking(metric, session.direction_of(metric.name))
+            self.chart_sweep(pane, progress_chart(session.snapshot, ranking), first, small=small)
+            return
+        label = labeller_of(session.snapshot)
         everyone = list(dict.fromkeys([*([first] if first else []), *session.marked]))
-        charted = [Charted(t, self._curve_label(t), session.colour(t) or 0) for t in everyone[:_CURVE_LIMIT]]
+        charted = [Charted(t, label(t), session.colour(t) or 0) for t in everyone[:_CURVE_LIMIT]]
         axis = self._shared_axis(everyone)
         recipe = BackdropRecipe(metric, axis, session.settings.smoothing, session.direction_of(metric.name))
-        backdrop = self.backdrops.get(recipe) if self.SHOWS_ALL_TRIALS else None
+        backdrop = self.backdrops.get(recipe)
         twin = twin_of(metric, session.snapshot.metric_names) if len(charted) == 1 else None
         stored, past = session.stored, session.past
 
@@ -218,11 +226,16 @@ class ChartTab(Tab):
         drawn = (backdrop, [(one.trial.key, *one[1:]) for one in charted]) if backdrop else charted
         pane.show(make, (drawn, metric, twin, star, axis, small, self.chart_options, stored, past), axis)
 
-    def _curve_label(self, trial: Trial) -> str:
-        name = self.session.view.table.name(trial)
-        name = trial.name if trial.name and trial.id not in trial.name else name
-        several = len(self.session.snapshot.experiments) > 1
-        return f"{trial.experiment.name} {name.removeprefix(trial.id[:5] + '_')}" if several else name
+    def chart_sweep(self, pane: ChartPane, chart: "SweepChart", first: Trial | None, *, small: bool) -> None:
+        """Chart a point for each trial, with that of `first` set apart."""
+        ranked, log_y = self.session.view.ranked_trials, self.session.settings.log_scale
+
+        def make() -> ChartSpec:
+            spec = chart.make(ranked, first) or ChartSpec(empty="fewer than two values so far")
+            return dataclasses.replace(spec, log_y=log_y or spec.log_y, brief=small)
+
+        set_titles(pane, chart.title)
+        pane.show(make, (chart.title, ranked, first, log_y), chart.title)
 
     def _shared_axis(self, bright: Sequence[Trial]) -> Axis:
         """Return the chosen axis, or the iteration if one of these trials, or of an experiment, lacks it."""
@@ -231,7 +244,7 @@ class ChartTab(Tab):
         snapshot = self.session.snapshot
         reported = (filter(attrgetter("history"), snapshot.trials_of(one)) for one in snapshot.experiments)
         samples = [trial for trials in reported for trial in islice(trials, 1)]
-        return shared_axis([*bright, *(samples if self.SHOWS_ALL_TRIALS else ())], self.axis)
+        return shared_axis([*bright, *samples], self.axis)
 
     def _show_new_backdrops(self) -> None:
         if self.display:

@@ -95,7 +95,7 @@ class CheckpointsTab(ChartTab):
         if session.loading is None and not self.table.follows_an_item and self.table.item is not None:
             self.table.follow(self.table.item.path)
         whose = f"Trial {name(trial)}{self._whose(trial)}" if trial else "All trials"
-        whose += f" where {text.printable(session.filter)}" if session.filter and not trial else ""
+        whose += "" if trial else view.filter_label
         unscored = sum(entry.value is None for entry in entries)
         counted = scored_count(entries) + (f", {unscored} unscored" if unscored else "")
         counted = counted if entries else ""
@@ -163,7 +163,9 @@ class CheckpointsTab(ChartTab):
 
         def draw(panes: Sequence[ChartPane]) -> None:
             for pane, metric in zip(panes, charted, strict=False):
-                self.chart_trials(pane, metric, trial, entry.path if entry else None)
+                self.chart_trials(
+                    pane, metric, trial, entry.path if entry else None, small=pane is not panes[0]
+                )
 
         lines = partial(group_lines, self._groups(entry), self.palette) if entry else None
         self._details.show(lines, draw, len(charted))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -20,7 +19,6 @@ from rltui.tui.tabs.base import ChartTab
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.errors import Guarded, showing_errors
 from rltui.tui.widgets.lines import Lines, set_titles
-from rltui.views.chart.spec import ChartSpec
 from rltui.views.panels.arrangement import Arrangement, arrange, panel_width
 from rltui.views.panels.digest import FigureGroup
 from rltui.views.panels.trial import (
@@ -138,19 +136,12 @@ class Dashboard(Guarded):
         return dashboard_charts(table.snapshot, table.ranking, self._session.settings.charted)
 
     def _paint(self, pane: ChartPane, chart: Metric | SweepChart | None) -> None:
-        session, trial, small = self._session, self._trial, pane is not self._main
+        small = pane is not self._main
         if chart is None or isinstance(chart, Metric):
-            star = None if small else session.picked.best_path
-            self._tab.chart_trials(pane, chart, trial, star, small=small)
-            return
-        ranked, log_y = session.view.ranked_trials, session.settings.log_scale
-
-        def make() -> ChartSpec:
-            spec = chart.make(ranked, trial) or ChartSpec(empty="the same in every trial with a value")
-            return replace(spec, log_y=log_y or spec.log_y, brief=small)
-
-        set_titles(pane, chart.title)
-        pane.show(make, (chart.title, ranked, trial, log_y), chart.title)
+            star = None if small else self._session.picked.best_path
+            self._tab.chart_trials(pane, chart, self._trial, star, small=small)
+        else:
+            self._tab.chart_sweep(pane, chart, self._trial, small=small)
 
     def _panel_lines(self, trial: Trial | None, width: int, height: int) -> list[Text]:
         groups, palette = self._groups(trial) if trial else [], self._tab.palette

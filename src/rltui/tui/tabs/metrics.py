@@ -181,10 +181,10 @@ class MetricsTab(ChartTab):
         if key.kind != "config":
             return False
         view = self.session.view
-        spec = setting_chart(view.ranked_trials, key.name, view.table.ranking.metric)
+        spec = setting_chart(key.name, view.table.ranking.metric, view.ranked_trials, trial)
         if spec is not None:
             set_titles(self._chart, f"every trial, by {text.printable(key.name)}")
-            self._chart.show(lambda: spec, (key.name, view), key.name)
+            self._chart.show(lambda: spec, (key.name, view, trial), key.name)
         return spec is not None
 
     def _content(self, key: Key, trial: Trial) -> str:

@@ -1,4 +1,4 @@
-"""Tab 1: the trial table, with the compact panel and the chart of the trial under the cursor."""
+"""Tab 1: the trial table, with the dashboard under it."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,7 @@ from rltui.tui.flows.messages import ShowCheckpoints, TrialsShown
 from rltui.tui.state.session import Session
 from rltui.tui.state.view import resolve
 from rltui.tui.tabs.base import ChartTab
+from rltui.tui.tabs.changes import ChangesPane
 from rltui.tui.tabs.dashboard import Dashboard
 from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.lines import set_titles
@@ -40,11 +41,12 @@ class TrialsTab(ChartTab):
         self.table: RowTable[RankedTrial] = RowTable(attrgetter("trial.key"), auto_height=True)
         self.table.order = session.settings.sort, session.settings.descending
         self.table.signs, self.table.on_move, self.table.on_sort = self._signs, self._moved, self._sorted
+        self._changes = ChangesPane(session)
         self._dashboard = Dashboard(self)
         self._criterion = session.rule.trials
         self._ticks = 0
         self._redraw_pending = False
-        self._on_failure = False  # Whether the footer was last drawn for a trial that failed.
+        self._offers_output = False
         self._telling: Sequence[str] = ()
         self._weighed: tuple[Ranking | None, int] = (None, 0)
         self._weigher = Job(self, "weighing the parameters", self._weigh_parameters)
@@ -53,7 +55,7 @@ class TrialsTab(ChartTab):
         self._note_reader = Job(self, "reading the notes", self._read_notes)
 
     def compose(self) -> ComposeResult:
-        yield from (self.table, self._dashboard)
+        yield from (self.table, self._changes, self._dashboard)
 
     def on_mount(self) -> None:
         self.set_interval(1, self._redraw_ages)
@@ -101,13 +103,14 @@ class TrialsTab(ChartTab):
         # A new list is sorted anew, which a changed note needs.
         rows = list(view.table.rows) if self.table.order[0] == "note" else view.table.rows
         self.table.show(columns, rows, matching)
-        self._on_failure = self._at_failure
         title = text.plural(total, "trial") if shown == total else f"{shown} of {total} trials"
         heading = next((column.title for column in columns if column.key == "value"), "")
         ranked = ("★ " if ranking.decided else "") + ranking_label(ranking, name=heading)
         hint = "" if ranking.decided or not total else f" · {key_for('metric')} chooses"
         footnote = " · ".join(filter(None, [self._footnote(), view.table.stop_unit]))
         set_titles(self.table, f"{title}{view.filter_label} · {ranked}{hint}", footnote)
+        self.set_class(len(session.snapshot.experiments) > 1, "-several")
+        self._changes.update()
         if session.charts_ready:  # by then the first table is on screen
             self._request_background_work()
         if session.charts_ready and session.trial_key != self._key_at_cursor:
@@ -231,15 +234,15 @@ class TrialsTab(ChartTab):
         if not self.display:
             return
         session = self.session
-        if self._on_failure != self._at_failure:
-            session.changed()  # the footer offers a failed trial's output, and this draws the rest too
-            return
         trial = self.table.item.trial if self.table.item else None
         session.trial_key = self._key_at_cursor
         if session.loading is not None:
             visible = (entry.trial for entry in self.table.visible_items)
             self.post_message(TrialsShown([*([trial] if trial else []), *session.marked, *visible]))
         self._dashboard.show(trial)
+        if self._offers_output != self._at_failure:
+            self._offers_output = self._at_failure
+            session.on_progress()  # it redraws the footer
 
     def _sorted(self) -> None:
         key, descending = self.table.order
@@ -275,8 +278,7 @@ class TrialsTab(ChartTab):
 
 
 def _telling_parameters(trials: Sequence[Trial], ranking: Ranking) -> Sequence[str]:
-    from rltui.analysis.compare.telling import (
-        telling_parameters,
-    )  # it imports numpy, so not in the main thread
+    # This imports numpy, which the main thread must not wait for.
+    from rltui.analysis.compare.telling import telling_parameters
 
     return telling_parameters(trials, ranking)

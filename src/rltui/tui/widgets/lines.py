@@ -14,7 +14,7 @@ Layout = Callable[[int, int], Sequence[Text]]  # Returns the lines for a width a
 
 
 def wrap(widget: Widget, words: str, width: int, style: str = "") -> list[Text]:
-    return list(Text(words, style).wrap(widget.app.console, width))
+    return list(Text.assemble((words, style)).wrap(widget.app.console, width))
 
 
 def strip_of(line: Text, widget: Widget, width: int) -> Strip:

@@ -1,22 +1,15 @@
-"""Turns a trial's metric into a curve with its events marked, and a parameter into a scatter chart."""
+"""Turns a trial's metric into a curve with its events marked."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import compress
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from rltui.analysis.compare.budget import positions
-from rltui.analysis.compare.importance import sampled_on_log_scale
-from rltui.analysis.compare.seed_statistics import interquartile_mean
 from rltui.analysis.ranking.metric import Metric
-from rltui.analysis.ranking.parameters import identity, is_number
-from rltui.model import Floats, Range, Trial, text
+from rltui.model import Floats, Trial
 from rltui.model.metrics import Axis
-from rltui.views.chart.spec import ChartSpec, Curve, Mark, Marker
-
-_MAX_TICKS = 8
+from rltui.views.chart.spec import Curve, Mark, Marker
 
 
 @lru_cache(maxsize=64)  # it takes a pass over the rows, and most redraws change only how a curve is drawn
@@ -99,44 +92,3 @@ def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> It
     exploited = {row for row in changes or map(row_of, exploits) if 0 <= row < len(x)}
     for row in sorted(exploited.union(history.restarts).intersection(history.curve)):
         yield Marker(float(x[row]), Mark.EXPLOIT if row in exploited else Mark.RESTART)
-
-
-class Point(NamedTuple):
-    setting: Any
-    value: float
-    stopped_early: bool = False
-
-
-def parameter_chart(
-    label: str, points: list[Point], metric: Metric | None, sampled: Range | None = None
-) -> ChartSpec | None:
-    """Chart one point for each trial. Return None if the setting does not vary."""
-    choices = {identity(point.setting): point.setting for point in points}
-    if len(choices) < 2 or metric is None:
-        return None
-
-    # Numbers come first.
-    order = sorted(choices, key=lambda k: (0, choices[k], "") if is_number(choices[k]) else (1, 0, str(k)))
-    numeric = all(map(is_number, choices.values()))
-    places = {key: float(choices[key] if numeric else at) for at, key in enumerate(order)}
-    x, y = [places[identity(point.setting)] for point in points], [point.value for point in points]
-    ticks = tuple(places.values()) if numeric and len(choices) <= _MAX_TICKS else ()
-    curves = [Curve(f"a trial's {metric.label}", x, y, scatter=True)]
-    if any(stopped := [point.stopped_early for point in points]):
-        # Their values come from less training, so they get a colour of their own, and no mean.
-        kinds = ((f"{metric.label} at the end", [not one for one in stopped], 0), ("stopped", stopped, 1))
-        curves = [
-            Curve(name, list(compress(x, own)), list(compress(y, own)), colour, scatter=True)
-            for name, own, colour in kinds
-            if any(own)
-        ]
-    elif ticks and len(points) >= 2 * len(ticks):
-        at_ticks = [[value for at, value in zip(x, y, strict=True) if at == tick] for tick in ticks]
-        curves.append(Curve("IQM", ticks, list(map(interquartile_mean, at_ticks)), colour=1))
-    return ChartSpec(
-        tuple(curves),
-        x_label=label,
-        log_x=numeric and (sampled.log and min(x) > 0 if sampled else sampled_on_log_scale(x)),
-        categories=() if numeric else tuple(text.setting(choices[key]) for key in order),
-        x_ticks=ticks,
-    )

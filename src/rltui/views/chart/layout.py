@@ -162,12 +162,13 @@ def _picked(trace: Trace, cursor: float | None, reach: float) -> int | None:
     """Return the index of the point whose value the legend shows."""
     if cursor is not None:
         return trace.nearest(cursor, reach)
-    return len(trace.x) - 1 if len(trace.x) else None
+    return len(trace.x) - 1 if len(trace.x) and not trace.curve.scatter else None
 
 
 def _entry(trace: Trace, at: int | None, key: str, x_label: str, palette: Palette) -> LegendEntry:
     curve = trace.curve
-    value = words.MISSING if at is None else words.number(float(trace.reported[at]))
+    missing = "" if curve.scatter else words.MISSING
+    value = missing if at is None else words.number(float(trace.reported[at]))
     if at is not None and trace.raw is not None and not np.isnan(trace.y[at]):
         value += f" ~{words.number(float(trace.y[at]))}"
     differs = curve.x_label not in ("", x_label) and len(trace.x)

@@ -28,7 +28,7 @@ def keys_of(curves: Sequence[Curve]) -> list[str]:
     """Return what identifies each curve without colour: a scatter's symbol, or a letter at a line's end."""
     lines = sum(not curve.scatter for curve in curves)
     letters, symbols = iter(ascii_lowercase if lines > 1 else ""), iter(POINT_SYMBOLS)
-    return [next(symbols, POINT_SYMBOLS[0]) if curve.scatter else next(letters, "") for curve in curves]
+    return [c.symbol or next(symbols, POINT_SYMBOLS[0]) if c.scatter else next(letters, "") for c in curves]
 
 
 def has_room(entries: Sequence[LegendEntry], value_width: int, size: tuple[int, int]) -> bool:

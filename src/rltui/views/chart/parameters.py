@@ -1,5 +1,6 @@
 """Charts the trials' values against one of their parameters."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from rltui.analysis.compare.seed_statistics import interquartile_mean
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.parameters import identity, is_number
 from rltui.model import Range, text
+from rltui.views.chart.search import GREY, selected_point
 from rltui.views.chart.spec import ChartSpec, Curve
 
 _MAX_TICKS = 8
@@ -17,6 +19,7 @@ class Point(NamedTuple):
     setting: Any
     value: float
     stopped_early: bool = False
+    selected: bool = False
 
 
 def parameter_chart(
@@ -45,6 +48,10 @@ def parameter_chart(
     elif ticks and len(points) >= 2 * len(ticks):
         at_ticks = [[value for at, value in zip(x, y, strict=True) if at == tick] for tick in ticks]
         curves.append(Curve("IQM", ticks, list(map(interquartile_mean, at_ticks)), colour=1))
+    if chosen := [at for at, point in enumerate(points) if point.selected]:
+        # The others recede, as they do in a chart of curves.
+        curves = [replace(curve, colour=GREY) if curve.scatter else curve for curve in curves]
+        curves.insert(0, selected_point(x[chosen[0]], y[chosen[0]]))
     return ChartSpec(
         tuple(curves),
         x_label=label,

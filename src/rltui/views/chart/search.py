@@ -16,8 +16,8 @@ from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
 from rltui.model import Floats, Mode, Row, Trial, metrics, text
 from rltui.views.chart.spec import ChartSpec, Curve
 
-_SELECTED, _LEADING, _OFF_SCALE = 1, 0, 3  # Slots in the palette.
-_OTHERS = "#808080"  # This grey recedes on a dark and on a light background.
+_SELECTED, _LEADING, _OFF_SCALE = 0, 2, 3  # Slots in the palette.
+GREY = "#808080"  # This grey recedes on a dark and on a light background.
 _TIME_UNITS = ((3 * 86_400, 86_400, "days"), (3 * 3600, 3600, "hours"), (180, 60, "minutes"))
 _FAR = 4
 """A value is off the scale if it is worse than three quarters of the trials by this many times their span."""
@@ -61,7 +61,7 @@ def tradeoff(
     return _with_selected(_scatter(tuple(trials), x, y, modes), selected)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def finishes(ranked: tuple[RankedTrial, ...], ranking: Ranking) -> list[Finish]:
     """Return the trials that have a finite value, in the order in which they reached it."""
     scored = [entry for entry in ranked if entry.value is not None and math.isfinite(entry.value)]
@@ -75,7 +75,7 @@ def finishes(ranked: tuple[RankedTrial, ...], ranking: Ranking) -> list[Finish]:
     return found
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def plotted(
     trials: tuple[Trial, ...], x: Metric, y: Metric, modes: tuple[Mode | None, Mode | None]
 ) -> list[Plotted]:
@@ -98,14 +98,18 @@ def axis_labels(x: Metric, y: Metric) -> tuple[str, str]:
     return first, second
 
 
+def selected_point(x: float, y: float) -> Curve:
+    return Curve("selected", [x], [y], _SELECTED, scatter=True)
+
+
 def _with_selected(drawing: _Drawing, selected: Trial | None) -> ChartSpec:
     if selected is None or (place := drawing.places.get(selected.key)) is None:
         return drawing.spec
-    own = Curve("selected", place[:1], place[1:], _SELECTED, scatter=True)
+    own = selected_point(*place)
     return replace(drawing.spec, curves=(own, *drawing.spec.curves))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def _progress(ranked: tuple[RankedTrial, ...], ranking: Ranking) -> _Drawing:
     if not (found := finishes(ranked, ranking)):
         return _Drawing(ChartSpec(), {})
@@ -117,12 +121,12 @@ def _progress(ranked: tuple[RankedTrial, ...], ranking: Ranking) -> _Drawing:
         sign = 1 if ranking.mode == "max" else -1
         y = sign * np.maximum(sign * values, _floor((sign * values).tolist()))
         far = y != values
-    curves = [Curve("trial", x[~far], y[~far], _OTHERS, scatter=True)]
+    curves = [Curve("trial", x[~far], y[~far], GREY, scatter=True, symbol="○")]
     if records := [at for at, finish in enumerate(found) if finish.is_record]:
         steps = np.repeat(np.append(x[records], x[-1]), 2)[1:-1], np.repeat(y[records], 2)
         curves.append(Curve(f"best {text.number(values[records[-1]])}", *steps, _LEADING))
     if far.any():
-        curves.append(Curve("off the scale", x[far], y[far], _OFF_SCALE, scatter=True))
+        curves.append(Curve("off the scale", x[far], y[far], _OFF_SCALE, scatter=True, symbol="×"))
     places = {f.entry.trial.key: place for f, place in zip(found, zip(x, y, strict=True), strict=True)}
     return _Drawing(ChartSpec(tuple(curves), x_label), places)
 
@@ -172,7 +176,7 @@ def _row_of(entry: RankedTrial) -> Row | None:
     return history.row(rows[at]) if at < len(rows) else history.last
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def _scatter(
     trials: tuple[Trial, ...], x: Metric, y: Metric, modes: tuple[Mode | None, Mode | None]
 ) -> _Drawing:
@@ -182,10 +186,10 @@ def _scatter(
     curves = []
     if front:
         across, up = np.array(front).T
-        curves.append(Curve("Pareto front", across, up, _LEADING, scatter=True, joined=True))
+        curves.append(Curve("Pareto front", across, up, _LEADING, scatter=True, joined=True, symbol="◆"))
     if others:
         across, up = np.array(others).T
-        curves.append(Curve("trial", across, up, _OTHERS, scatter=True))
+        curves.append(Curve("trial", across, up, GREY, scatter=True, symbol="○"))
     spec = ChartSpec(
         tuple(curves),
         axis_labels(x, y)[0],

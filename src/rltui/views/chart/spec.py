@@ -48,6 +48,8 @@ class Curve:
     """The unit of x. The legend shows it if it differs from the chart's."""
     joined: bool = False
     """Join a scatter's points with a faint line. It then has one value for each x, as a line does."""
+    symbol: str = ""
+    """A scatter's symbol. By default each scatter of a chart takes another."""
     own_axis: bool = False
     """Whether its values are in other units, and are read from an axis on the right."""
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from rltui.analysis.ranking.key_metrics import user_metrics
 from rltui.analysis.ranking.metric import Metric, implied_mode, named
 from rltui.analysis.ranking.parameters import has_setting, is_seed, setting_of, short_names
-from rltui.analysis.ranking.rank import RankedTrial, Ranking
+from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
 from rltui.model import Snapshot, Status, Trial, metrics
 from rltui.views.chart.board import board_metrics, title_of
-from rltui.views.chart.curves import Point, parameter_chart
+from rltui.views.chart.parameters import Point, parameter_chart
 from rltui.views.chart.search import best_so_far, tradeoff
 from rltui.views.chart.spec import ChartSpec
 
@@ -39,14 +39,15 @@ def dashboard_charts(
     if ranking.metric is None or not ranking.decided or len(snapshot.trials) < 2:
         return [*chosen, *usual, *timed]
     title = title_of(ranking.metric, snapshot)
-    progress = SweepChart(f"best {title} so far", lambda ranked, trial: best_so_far(ranked, ranking, trial))
+    progress = progress_chart(snapshot, ranking)
     rivals = [named(name) for name, _ in ranking.objectives if name != ranking.metric.name]
     names = short_names([name for name in snapshot.param_names if not is_seed(name)])
     settings = [
-        SweepChart(f"{title} by {short}", partial(_by_setting, n, ranking)) for n, short in names.items()
+        SweepChart(f"{title} by {short}", partial(setting_chart, n, ranking.metric))
+        for n, short in names.items()
     ]
     against = partial(_against, snapshot, ranking)
-    if _reports_once(snapshot.trials):  # a curve would be a single dot
+    if reports_once(snapshot):  # a curve would be a single dot
         first = [against(rivals[0])] if rivals and rivals[0] not in chosen else [progress]
         others = [against(metric) for metric in dict.fromkeys([*rivals, *usual]) if metric not in chosen]
         every = [*first, *map(against, chosen[1:]), progress, *others, *settings]
@@ -56,20 +57,28 @@ def dashboard_charts(
     return [*chosen, *own[:1], *search, *(one for one in usual if one not in own[:1]), *settings, *timed]
 
 
-def setting_chart(ranked: Sequence[RankedTrial], name: str, metric: Metric | None) -> ChartSpec | None:
+def progress_chart(snapshot: Snapshot, ranking: Ranking) -> SweepChart:
+    """Return the chart of each trial's value by the time it was reached, with the best so far."""
+    assert ranking.metric is not None
+    title = title_of(ranking.metric, snapshot)
+
+    def make(ranked: Sequence[RankedTrial], trial: Trial | None) -> ChartSpec:
+        return best_so_far([value_of(entry.trial, ranking) for entry in ranked], ranking, trial)
+
+    return SweepChart(f"best {title} so far" if ranking.mode else f"{title} of each trial", make)
+
+
+def setting_chart(
+    name: str, metric: Metric | None, ranked: Sequence[RankedTrial], selected: Trial | None
+) -> ChartSpec | None:
     """Chart each trial's value against one of its settings. Return None if that does not vary."""
     points = [
-        Point(setting_of(entry.trial, name), entry.value, entry.trial.stopped_early)
-        for entry in ranked
-        if entry.value is not None and math.isfinite(entry.value) and has_setting(entry.trial, name)
+        Point(setting_of(trial, name), value, trial.stopped_early, trial is selected)
+        for trial, value, _ in ranked
+        if value is not None and math.isfinite(value) and has_setting(trial, name)
     ]
-    return parameter_chart(short_names([name])[name], points, metric)
-
-
-def _by_setting(
-    name: str, ranking: Ranking, ranked: Sequence[RankedTrial], _: Trial | None
-) -> ChartSpec | None:
-    return setting_chart(ranked, name, ranking.metric)
+    sampled = ranked[0].trial.experiment.ranges.get(name) if ranked else None
+    return parameter_chart(short_names([name])[name], points, metric, sampled)
 
 
 def _against(snapshot: Snapshot, ranking: Ranking, other: Metric) -> SweepChart:
@@ -83,7 +92,10 @@ def _against(snapshot: Snapshot, ranking: Ranking, other: Metric) -> SweepChart:
     return SweepChart(f"{title_of(metric, snapshot)} against {title_of(other, snapshot)}", make)
 
 
-def _reports_once(trials: Sequence[Trial]) -> bool:
+@lru_cache(maxsize=2)
+def reports_once(snapshot: Snapshot) -> bool:
+    """Return whether the run has several trials that each report a single result."""
+    trials = snapshot.trials if len(snapshot.trials) > 1 else ()
     finished = (trial for trial in trials if trial.status is Status.TERMINATED and not trial.stopped_early)
     return all((trial.iteration or len(trial.history)) <= 1 for trial in trials) and any(finished)
 

@@ -41,7 +41,7 @@ def doctor_groups(findings: Sequence[Finding], trial_key: str, details_key: str)
         groups.append(sentence("doctor", words, "warning"))
     if notes := [found.title for found in own if found.severity == "info"]:
         more = f", {text.plural(len(notes) - 1, 'more note')}" if notes[1:] else ""
-        groups.append(sentence("note", f"{notes[0]} ({hint}{more})", "muted"))
+        groups.append(sentence("doctor", f"{notes[0]} ({hint}{more})", "muted"))
     return groups
 
 

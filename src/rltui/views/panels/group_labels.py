@@ -1,11 +1,11 @@
 """Short names that tell trials, experiments and groups of trials apart, for legends and sentences."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from rltui.analysis.compare.seeds import SeedGroup
 from rltui.analysis.ranking.parameters import short_names
-from rltui.model import Trial, text
+from rltui.model import Snapshot, Trial, text
 from rltui.views.tables.trials import shortener
 
 _MOST_PARAMS_OF_A_TRIAL = 2
@@ -21,9 +21,10 @@ def trial_namer(trials: Sequence[Trial]) -> Callable[[Trial], str]:
     return lambda trial: namers.get(trial.experiment.path, _own_name)(trial)
 
 
-def trial_labeller(trials: Sequence[Trial]) -> Callable[[Trial], str]:
+@lru_cache(maxsize=1)
+def labeller_of(snapshot: Snapshot) -> Callable[[Trial], str]:
     """Return a function that names a trial, after its experiment if there are several."""
-    experiments, name = experiment_names(trials), trial_namer(trials)
+    experiments, name = experiment_names(snapshot.trials), trial_namer(snapshot.trials)
     if len(experiments) < 2:
         return name
     return lambda trial: f"{experiments.get(trial.experiment.path, '')} {name(trial)}"

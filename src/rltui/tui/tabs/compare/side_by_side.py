@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from rltui.analysis.ranking.metric import Metric, family, named
+from rltui.analysis.ranking.metric import Metric
 from rltui.model import Trial, metrics, text
 from rltui.tui.actions import key_for
 from rltui.tui.flows.base_screen import BaseScreen
@@ -19,6 +19,7 @@ from rltui.tui.tabs.compare.view import MOST_CHOSEN, CompareView, arrange, toggl
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
+from rltui.views.chart.board import board_metrics
 from rltui.views.tables.configs import Rows, config_diff, schedule, schedule_charts
 from rltui.views.tables.layout import Column, fit, natural_widths, table_lines
 
@@ -26,8 +27,6 @@ _WIDE = 130  # From this many columns on, three charts fit in a row.
 _MOST_SCHEDULE_CHARTS = 2
 _MOST_SCHEDULE_TABLES = 3
 _CHART_HEIGHT = 15
-_USUAL_ENDINGS = ("policy_loss", "vf_loss", "qf_loss", "entropy")
-_NOT_WORTH_A_CHART = metrics.BOOKKEEPING.union(metrics.ENV_STEPS)
 _SAME_CONFIGS = "Their configs are the same."
 _HOW_TO_MARK = "Mark trials with {key} in Trials to overlay them and see how they differ."
 
@@ -57,10 +56,10 @@ class SideBySideView(CompareView):
         return config_diff(trials) if len(trials) != 1 else schedule(trials[0])
 
     async def choose_columns(self, screen: BaseScreen) -> None:
-        chosen = tuple(metric.name for metric in self._grid_metrics())
+        chosen = self.session.settings.charted
         names = metrics.by_interest(self.session.snapshot.metric_names)
-        if name := await screen.ask(toggle_chooser("Add or drop a chart", chosen, names)):
-            self.session.remember(charted=toggled(chosen, name)[-MOST_CHOSEN:])
+        if name := await screen.ask(toggle_chooser("Pin a metric's chart, or unpin it", chosen, names)):
+            self.session.remember(charted=toggled(chosen, name))
 
     @property
     def _beside_the_marked(self) -> Trial | None:
@@ -116,12 +115,7 @@ class SideBySideView(CompareView):
         return [Text(note, self.tab.palette.muted), *lines] if hidden else lines
 
     def _grid_metrics(self) -> list[Metric]:
-        known, ranked = self.session.snapshot.metric_names, self.session.view.table.ranking.metric
-        if chosen := [named(name) for name in self.session.settings.charted if name in known]:
-            return chosen
-        usual = [ranked, family(metrics.EVAL_RETURN, known)]
-        losses = [name for ending in _USUAL_ENDINGS for name in known if name.endswith(f"/{ending}")]
-        own = [name for name in metrics.by_interest(known) if name not in _NOT_WORTH_A_CHART]
-        usual += [*map(named, losses), family(metrics.LENGTH, known), *map(named, () if losses else own)]
+        session, pinned = self.session, self.session.settings.charted
         rows = min(max(self.app.size.height // _CHART_HEIGHT, 1), 3)
-        return list({metric.name: metric for metric in usual if metric}.values())[: 2 * rows]
+        listed = board_metrics(session.snapshot, session.view.table.ranking.metric, pinned)
+        return listed[: max(2 * rows, 1 + len(pinned))]

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.widget import Widget
 
-from rltui.model import Snapshot, Trial
+from rltui.model import Trial
 from rltui.tui.dialogs.chooser import Choice, Chooser
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.state.session import toggled
@@ -20,7 +19,7 @@ from rltui.tui.widgets.lines import Lines, set_titles, wrap
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart.spec import ChartSpec
 from rltui.views.panels.comparison import noun_for
-from rltui.views.panels.group_labels import trial_labeller
+from rltui.views.panels.group_labels import labeller_of
 from rltui.views.tables.layout import GAP, Cell, exported, natural_widths
 
 NO_TRIALS = "There is no trial to compare."
@@ -64,7 +63,7 @@ class CompareView(Widget):
 
     @property
     def trial_name(self) -> Callable[[Trial], str]:
-        return _namer(self.session.snapshot)
+        return labeller_of(self.session.snapshot)
 
     def update(self) -> None:
         raise NotImplementedError
@@ -106,11 +105,6 @@ class CompareView(Widget):
     def prose(self, sentences: Sequence[str], width: int) -> list[Text]:
         joined = " ".join(filter(None, sentences))
         return wrap(self, joined, width) if joined else []
-
-
-@lru_cache(maxsize=1)
-def _namer(snapshot: Snapshot) -> Callable[[Trial], str]:
-    return trial_labeller(snapshot.trials)
 
 
 def toggle_chooser(title: str, chosen: Sequence[str], names: Sequence[str]) -> Chooser:
