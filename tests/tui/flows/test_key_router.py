@@ -117,5 +117,5 @@ async def test_random_bursts_cause_no_fault_and_never_block_the_keys(tmp_path, m
         while tui.app.router.dialog:
             await tui.press("escape")
         await tui.press("question_mark")
-        await tui.sees("Go to the best checkpoint of all trials")
+        await tui.sees("best of all trials")
         del tui.app.exit

@@ -105,12 +105,12 @@ async def test_trials_and_checkpoints_keep_their_own_ranking():
         await tui.enter("length")
         await tui.sees("Rank by length")
         await tui.enter("min last")
-        await tui.sees("length ↓ min")
+        await tui.sees("lowest last length")
         await tui.press("enter", "m")
         await tui.enter("vf_loss")
         await tui.sees("Rank by vf_loss")
         await tui.enter("max")
-        await tui.sees("vf_loss ↑ max")
+        await tui.sees("highest vf_loss")
         await tui.press("enter")
         assert (await tui.answer()).path == expected.path
 

@@ -75,6 +75,8 @@ class Session:
         self.past: PastResults = {}
         self.notes: Mapping[str, str] = {}
         """The user's notes, by the trial's key."""
+        self.telling: tuple[str, ...] = ()
+        """The parameters that matter most, once they have been weighed."""
         self.clusters: Mapping[str, Cluster] = {}
         """Each experiment's cluster, by its path, once the doctor has run."""
         self.following: Following | None = None

@@ -66,7 +66,7 @@ class Dashboard(Guarded):
         session, self._trial = self._session, trial
         self._panel.show(partial(self._panel_lines, trial))
         self._paint(self._main, next(iter(self._charts()), session.view.table.ranking.metric))
-        ready = session.charts_ready, session.loading is None, session.findings is None
+        ready = session.charts_ready, session.loading is None, session.findings is None, session.telling
         choices = session.settings, session.filter, session.rule, self.size, self._tab.backdrops.revision
         wanted = (trial and trial.key, ready, choices)
         if wanted[1:] != self._drawn_for[1:]:
@@ -133,7 +133,9 @@ class Dashboard(Guarded):
         from rltui.views.chart.sweep import dashboard_charts
 
         table = self._session.view.table
-        return dashboard_charts(table.snapshot, table.ranking, self._session.settings.charted)
+        return dashboard_charts(
+            table.snapshot, table.ranking, self._session.settings.charted, self._session.telling
+        )
 
     def _paint(self, pane: ChartPane, chart: Metric | SweepChart | None) -> None:
         small = pane is not self._main

@@ -47,7 +47,6 @@ class TrialsTab(ChartTab):
         self._ticks = 0
         self._redraw_pending = False
         self._offers_output = False
-        self._telling: Sequence[str] = ()
         self._weighed: tuple[Ranking | None, int] = (None, 0)
         self._weigher = Job(self, "weighing the parameters", self._weigh_parameters)
         self._noted_experiments = 0
@@ -134,8 +133,8 @@ class TrialsTab(ChartTab):
     async def _weigh_parameters(self) -> None:
         table = self.session.view.table
         telling = await asyncio.to_thread(_telling_parameters, table.snapshot.trials, table.ranking)
-        if telling != self._telling:
-            self._telling = telling
+        if tuple(telling) != self.session.telling:
+            self.session.telling = tuple(telling)
             self.session.changed()
 
     async def _read_notes(self) -> None:
@@ -211,7 +210,7 @@ class TrialsTab(ChartTab):
             added=session.settings.added_columns,
             pinned=session.settings.charted,
             notes=session.notes,
-            telling=self._telling,
+            telling=self.session.telling,
         )
 
     def _signs(self, entry: RankedTrial) -> Sequence[Cell]:

@@ -18,7 +18,7 @@ from rltui.views.chart.canvas import Canvas
 from rltui.views.chart.legend import LegendEntry, has_room, keys_of, legend, legend_height, shortened
 from rltui.views.chart.right_axis import RightAxis
 from rltui.views.chart.scale import Scale, Ticks
-from rltui.views.chart.spec import Chart, ChartSpec, Layer
+from rltui.views.chart.spec import Chart, ChartSpec
 from rltui.views.chart.trace import Trace, bounds, joined, trace_of
 from rltui.views.palette import Palette
 
@@ -58,17 +58,10 @@ def draw(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
     keys = keys_of(spec.curves)
     picked = [_picked(trace, cursor, (x_scale.high - x_scale.low) / width) for trace in traces]
     entries = [_entry(*each, x_label, palette) for each in zip(traces, picked, keys, strict=True)]
-    brief = spec.brief and cursor is None
-    if backdrop and len(backdrop.layers) > 1 and not brief:
-        entries += [_backdrop_entry(layer, palette) for layer in backdrop.layers]
-    has_legend = len(entries) > brief and framed and height >= _MIN_ROWS_FOR_LEGEND
-    size = width - 1, (1 if brief else max(height // _ROWS_PER_LEGEND_LINE, 1)) if has_legend else 0
-    value_width = 0 if brief else _value_width(spec, traces)
-    if has_legend and cursor is None and not has_room(entries, value_width, size):
-        # Names matter more than values, and a brief legend is whole or absent.
-        value_width = 0 if has_room(entries, 0, size) else value_width
-        has_legend = not brief
-    legend_rows = legend_height(entries, value_width, *size) if has_legend else 0
+    fits_legend = framed and height >= _MIN_ROWS_FOR_LEGEND
+    room = width - 1, max(height // _ROWS_PER_LEGEND_LINE, 1) if fits_legend else 0
+    listed, value_width = _legend_content(spec, entries, _value_width(spec, traces), room, palette)
+    legend_rows = legend_height(listed, value_width, *room) if listed else 0
     rows = height - legend_rows - (_X_AXIS_ROWS if framed else 0)
 
     behind = range_on(backdrop, spec.x_range and (x_scale.low, x_scale.high), log_y) if backdrop else None
@@ -103,7 +96,7 @@ def draw(spec: ChartSpec, width: int, height: int, palette: Palette) -> Chart:
         reading = None if cursor is None else (cursor, _x_reading(spec, cursor))
         below = _x_axis(canvas, x_ticks, reading, x_label, notches, (left, width), palette)
         notes += [f"{mark.value} {mark.name.lower()}" for mark in reversed(marks)]
-        named = legend(entries, value_width, notes, (width - 1, legend_rows), palette)
+        named = legend(listed, value_width, notes, (width - 1, legend_rows), palette)
         lines += map(_segments, [*below, *(Text(" ") + line for line in named)])
     exact = [Segment.adjust_line_length(line, width, Style.null()) for line in lines]
     return Chart(exact, x_scale, left, canvas.columns, extent, _stops(traces, canvas))
@@ -177,8 +170,23 @@ def _entry(trace: Trace, at: int | None, key: str, x_label: str, palette: Palett
     return LegendEntry(key if curve.scatter else f"━{key or '━'}", palette.curve(curve.colour), label, value)
 
 
-def _backdrop_entry(layer: Layer, palette: Palette) -> LegendEntry:
-    return LegendEntry("⠒⠒", painting.backdrop_colours(layer, palette)[-1], layer.label, "")
+def _legend_content(
+    spec: ChartSpec, curves: list[LegendEntry], value_width: int, room: tuple[int, int], palette: Palette
+) -> tuple[list[LegendEntry], int]:
+    """Return what the legend lists, and the width of its values. Names matter more than values."""
+    layers = spec.backdrop.layers if spec.backdrop and len(spec.backdrop.layers) > 1 else ()
+    experiments = [
+        LegendEntry("⠒⠒", painting.backdrop_colours(one, palette)[-1], one.label, "") for one in layers
+    ]
+    everything = [*curves, *experiments]
+    if not room[1] or not everything:
+        return [], 0
+    if spec.cursor is not None:
+        return curves, value_width
+    if spec.brief:
+        return (curves if len(curves) > 1 and has_room(curves, 0, (room[0], 1)) else []), 0
+    choices = (everything, value_width), (everything, 0), (experiments, 0)
+    return next((one for one in choices if one[0] and has_room(*one, room)), choices[0])
 
 
 def _value_width(spec: ChartSpec, traces: Sequence[Trace]) -> int:

@@ -24,7 +24,9 @@ RUNG = "┊"
 
 
 def paint_backdrop(canvas: Canvas, backdrop: Backdrop, palette: Palette) -> None:
-    for layer, dots in zip(backdrop.layers, dots_of(backdrop, canvas), strict=True):
+    # The layer with the fewest dots goes on top, where a larger one cannot hide it.
+    layers = zip(backdrop.layers, dots_of(backdrop, canvas), strict=True)
+    for layer, dots in sorted(layers, key=lambda pair: -np.count_nonzero(pair[1])):
         canvas.crowd(dots, backdrop_colours(layer, palette))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rltui.analysis.ranking.key_metrics import user_metrics
 from rltui.analysis.ranking.metric import Metric, implied_mode, named
-from rltui.analysis.ranking.parameters import has_setting, is_seed, setting_of, short_names
+from rltui.analysis.ranking.parameters import by_relevance, has_setting, is_seed, setting_of, short_names
 from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
 from rltui.model import Snapshot, Status, Trial, metrics
 from rltui.views.chart.board import board_metrics, title_of
@@ -29,9 +29,12 @@ class SweepChart(NamedTuple):
 
 @lru_cache(maxsize=2)
 def dashboard_charts(
-    snapshot: Snapshot, ranking: Ranking, pinned: tuple[str, ...]
+    snapshot: Snapshot, ranking: Ranking, pinned: tuple[str, ...], telling: tuple[str, ...] = ()
 ) -> list[Metric | SweepChart]:
-    """Return the charts in the order in which they get room. The first is the main one."""
+    """Return the charts in the order in which they get room. The first is the main one.
+
+    `telling` lists the parameters that matter most.
+    """
     listed = board_metrics(snapshot, ranking.metric, pinned)
     chosen = [metric for metric in listed if metric == ranking.metric or metric.name in pinned]
     usual = [metric for metric in listed[len(chosen) :] if _varies(metric, snapshot.trials)]
@@ -41,7 +44,7 @@ def dashboard_charts(
     title = title_of(ranking.metric, snapshot)
     progress = progress_chart(snapshot, ranking)
     rivals = [named(name) for name, _ in ranking.objectives if name != ranking.metric.name]
-    names = short_names([name for name in snapshot.param_names if not is_seed(name)])
+    names = short_names([name for name in by_relevance(snapshot.param_names, telling) if not is_seed(name)])
     settings = [
         SweepChart(f"{title} by {short}", partial(setting_chart, n, ranking.metric))
         for n, short in names.items()
