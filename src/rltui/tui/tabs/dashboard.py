@@ -36,7 +36,8 @@ if TYPE_CHECKING:
     from rltui.views.chart.sweep import SweepChart
 
 _KEY_PAUSE = 0.08  # The small charts follow the cursor once it has rested for this long.
-_LIVE_PAUSE = 2.0  # New results alone redraw them only this often.
+_PATIENCE = 1.5
+_ALL_LINES = 1000
 _BORDER, _PADDING = 2, 2
 
 
@@ -74,7 +75,9 @@ class Dashboard(Guarded):
         elif wanted != self._drawn_for:
             self._show_small_charts_in(_KEY_PAUSE)
         elif self._timer is None:
-            self._show_small_charts_in(max(self._drawn_at + _LIVE_PAUSE - time.monotonic(), _KEY_PAUSE))
+            # New results alone can wait. New backdrops usually come first, and draw them too.
+            due = self._drawn_at + self._tab.backdrops.pause * _PATIENCE
+            self._show_small_charts_in(max(due - time.monotonic(), _KEY_PAUSE))
         self._drawn_for = wanted
 
     def show_age(self, trial: Trial | None) -> None:
@@ -146,12 +149,10 @@ class Dashboard(Guarded):
             self._tab.chart_sweep(pane, chart, self._trial, small=small)
 
     def _panel_lines(self, trial: Trial | None, width: int, height: int) -> list[Text]:
-        groups, palette = self._groups(trial) if trial else [], self._tab.palette
-        lines = group_lines(groups, palette, width)
-        self._panel_is_cut = len(lines) > height and self.screen.maximized is not self._panel
+        groups, spare = (self._groups(trial), background_groups(trial)) if trial else ([], [])
+        room = _ALL_LINES if self.screen.maximized is self._panel else height  # enlarged, it can scroll
+        lines, self._panel_is_cut = lines_within(groups, spare, self._tab.palette, width, room)
         self.show_age(trial)
-        if trial is not None and (self._panel_is_cut or len(lines) < height):
-            return lines_within(groups, background_groups(trial), palette, width, height)
         return lines
 
     def _lines_needed(self, width: int) -> int:

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _AT_ONCE = 64
 """With up to this many trials, a backdrop is made before its chart is drawn, which avoids a flicker."""
 _KEPT = 24
-_LIVE_PAUSE, _PAUSE_FACTOR = 2.0, 30
-"""In a live run, an update is followed by a pause of this many seconds, or this many times its CPU time."""
+_PAUSE_FACTOR, _SHORTEST_PAUSE, _LONGEST_PAUSE = 250, 1.0, 10.0
+"""An update is followed by a pause of this many times its CPU time, since drawing it costs as much again."""
 
 
 class Backdrops:
@@ -31,6 +31,7 @@ class Backdrops:
         self._made: dict[BackdropRecipe, tuple[str, Backdrop]] = {}
         """Each backdrop with the filter that it was made for, the one used last at the end."""
         self.revision = 0  # It grows whenever a thread has made new ones.
+        self.pause = _SHORTEST_PAUSE  # The seconds between two updates in a live run.
         self._missing: set[BackdropRecipe] = set()
         self._outdated: set[BackdropRecipe] = set()
         self._maker = Job(owner, "preparing the charts", self._make, self._missing)
@@ -61,17 +62,25 @@ class Backdrops:
             del self._made[next(iter(self._made))]
 
     async def _make(self, wanted: set[BackdropRecipe]) -> float:
-        view, started = self._session.view, time.process_time()
+        view = self._session.view
         earlier = {recipe: self._made[recipe][1] if recipe in self._made else None for recipe in wanted}
-        made = await asyncio.to_thread(lambda: [_backdrop(view, *each) for each in earlier.items()])
+        if not earlier:
+            return 0
+
+        def make() -> tuple[list[Backdrop], float]:
+            started = time.thread_time()
+            return [_backdrop(view, *each) for each in earlier.items()], time.thread_time() - started
+
+        made, cost = await asyncio.to_thread(make)
         wanted.difference_update(earlier)
         for recipe, backdrop in zip(earlier, made, strict=True):
             self._keep(recipe, view, backdrop)
-        if made:
-            self.revision += 1
-            self._on_change()
-        paused = made and wanted is self._outdated
-        return max((time.process_time() - started) * _PAUSE_FACTOR, _LIVE_PAUSE) if paused else 0
+        self.revision += 1
+        self._on_change()
+        if wanted is self._missing:
+            return 0
+        self.pause = min(max(cost * _PAUSE_FACTOR, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        return self.pause
 
 
 def _backdrop(view: View, recipe: BackdropRecipe, earlier: Backdrop | None) -> Backdrop:

@@ -3,7 +3,9 @@
 import dataclasses
 from collections.abc import Callable, Hashable
 
+from rich.segment import Segment
 from textual import events
+from textual.geometry import Region
 from textual.strip import Strip
 
 from rltui.tui.themes import palette_of
@@ -25,6 +27,7 @@ class ChartPane(Guarded, can_focus=True):
         self._inputs: object = None
         self._axis: Hashable = None
         self._spec: ChartSpec | None = None
+        self._strips: list[Strip] | None = None
         self._chart: tuple[object, Chart] | None = None
 
     def show(self, make: Callable[[], ChartSpec], inputs: object, axis: Hashable = None) -> None:
@@ -49,10 +52,16 @@ class ChartPane(Guarded, can_focus=True):
             self._chart = conditions, draw(spec, *self.size, palette)
         return self._chart[1]
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._strips = None
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        chart = self.chart
-        segments = chart.lines[y] if chart and y < len(chart.lines) else []
-        return Strip(segments).adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        if self._strips is None:  # Textual recomputes the size and the style on each access
+            chart, (width, height), style = self.chart, self.size, self.rich_style
+            lines = chart.lines if chart else [[Segment(" " * width)]] * height
+            self._strips = [Strip(Segment.apply_style(line, style), width) for line in lines]
+        return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width)
 
     def step(self, points: int) -> None:
         if chart := self.chart:

@@ -88,6 +88,12 @@ def group_lines(
     """Lay out groups under their labels. They wrap if the height allows, and are otherwise cut to a line."""
     indent = _indent(groups, width)
     wrapped = [list(_wrapped(group, indent, width, palette)) for group in groups]
+    return _cut_to(height, groups, wrapped, width, palette)
+
+
+def _cut_to(
+    height: int, groups: Sequence[FigureGroup], wrapped: Sequence[list[Text]], width: int, palette: Palette
+) -> list[Text]:
     spare = max(height - len(wrapped), 0)
     lines = []
     for group, own in zip(groups, wrapped, strict=True):
@@ -102,21 +108,22 @@ def group_lines(
 
 def lines_within(
     groups: Sequence[FigureGroup], spare: Sequence[FigureGroup], palette: Palette, width: int, height: int
-) -> list[Text]:
-    """Lay out groups in this height. Any room that is left goes to the `spare` groups.
+) -> tuple[list[Text], bool]:
+    """Lay out groups in this height, and return whether some figures were left out.
 
-    With too little room the last groups are left out, so that a leading sentence stays whole.
+    The last groups make way so that a leading sentence stays whole. Any room left goes to the `spare` groups.
     """
-    kept = list(groups)
-    if len(group_lines(kept, palette, width)) > height:
-        indent = _indent(kept, width)
-        told = takewhile(lambda group: group.gap == 1, kept)
-        extra = sum(len(list(_wrapped(group, indent, width, palette))) - 1 for group in told)
-        return group_lines(kept[: height - min(extra, height // 2)], palette, width, height)
+    indent = _indent([*groups, *spare], width)
+    wrapped = [list(_wrapped(group, indent, width, palette)) for group in groups]
+    if (left := height - sum(map(len, wrapped))) < 0:
+        told = len(list(takewhile(lambda group: group.gap == 1, groups)))
+        kept = height - min(sum(len(own) - 1 for own in wrapped[:told]), height // 2)
+        return _cut_to(height, groups[:kept], wrapped[:kept], width, palette), True
     for group in spare:
-        if len(group_lines([*kept, group], palette, width)) <= height:
-            kept.append(group)
-    return group_lines(kept, palette, width)
+        if left and len(own := list(_wrapped(group, indent, width, palette))) <= left:
+            wrapped.append(own)
+            left -= len(own)
+    return [line for own in wrapped for line in own], False
 
 
 def sentence(label: str, words: str, tone: Tone = "") -> FigureGroup:
