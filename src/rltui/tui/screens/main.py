@@ -14,7 +14,6 @@ from rltui.analysis.pick.candidates import GivenPaths
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.live.follower import Update
 from rltui.model import Trial, WriteError
-from rltui.query.news import record_visit
 from rltui.sources.source_set import SourceSet
 from rltui.tui.actions import TABS, bindings
 from rltui.tui.dialogs.base import InputDialog
@@ -100,6 +99,8 @@ class MainScreen(BaseScreen):
         with suppress(WriteError):
             self.session.save()
         if self.session.loading is None:  # half-read trials would make false news
+            from rltui.query.news import record_visit
+
             with suppress(WriteError):
                 record_visit(self.session.snapshot)
         if self.session.evaluator is not None:

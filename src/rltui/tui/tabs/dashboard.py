@@ -35,6 +35,7 @@ from rltui.views.panels.trial import (
 if TYPE_CHECKING:
     from rltui.views.chart.sweep import SweepChart
 
+_FIRST_PAINT = 0.02  # The table is painted alone first, which is what a user waits for.
 _KEY_PAUSE = 0.08  # The small charts follow the cursor once it has rested for this long.
 _PATIENCE = 1.5
 _ALL_LINES = 1000
@@ -51,7 +52,7 @@ class Dashboard(Guarded):
         self._panes: list[list[ChartPane]] = [[], []]
         """Each column's small charts. They are added when first needed, and hidden when there is no room."""
         self._trial: Trial | None = None
-        self._panel_is_cut = False
+        self._started = self._panel_is_cut = False
         self._panel_need = (0, 0)  # A width, and the lines that the panel keeps at that width.
         self._drawn_for: tuple[object, ...] = (None,)
         self._drawn_at = 0.0
@@ -60,11 +61,20 @@ class Dashboard(Guarded):
     def compose(self) -> ComposeResult:
         yield from self._columns
 
+    def on_mount(self) -> None:
+        self.call_after_refresh(self.set_timer, _FIRST_PAINT, self._start)
+
+    def _start(self) -> None:
+        self._started = True
+        self.show(self._trial)
+
     def on_resize(self) -> None:
         self.show(self._trial)
 
     def show(self, trial: Trial | None) -> None:
         session, self._trial = self._session, trial
+        if not self._started:
+            return
         self._panel.show(partial(self._panel_lines, trial))
         self._paint(self._main, next(iter(self._charts()), session.view.table.ranking.metric))
         ready = session.charts_ready, session.loading is None, session.findings is None, session.telling
