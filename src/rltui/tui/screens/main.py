@@ -38,7 +38,7 @@ CheckpointFlow = Callable[[BaseScreen, Session, RankedCheckpoint], Awaitable[Non
 _FIRST_PAINT = 0.03
 """Loading starts this long after the first frame. Textual writes that from a thread, which loading slows."""
 _PICK_DELAY = 0.1  # A change is painted before the pick that follows it competes for the interpreter.
-_PICK_PAUSE_FACTOR = 20
+_PICK_PAUSE_FACTOR = 80
 """In a live run, the pause after a pick is this many times as long as it took, and at least a second."""
 
 

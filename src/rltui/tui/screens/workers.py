@@ -20,7 +20,7 @@ from rltui.tui.state.session import Session
 from rltui.tui.widgets.errors import as_error, show_error, showing_errors
 from rltui.userdata.played import StoredResults
 
-_PAUSE_FACTOR = 40
+_PAUSE_FACTOR = 100
 """An examination is followed by a pause of this many times its CPU time, but of 2 to 30 seconds."""
 _LIVE_REPEAT = 15.0
 """A live run is examined this often even if nothing changes, since that is how a stall shows."""

@@ -47,7 +47,7 @@ class Dashboard(Guarded):
         super().__init__(classes="row")
         self._tab, self._session = tab, tab.session
         self._panel = Lines(id="panel", classes="pane")
-        self._main = ChartPane(id="main")
+        self._main = ChartPane(id="main", in_thread=True)
         self._columns = [Widget(self._panel, id="left"), Widget(self._main, id="middle")]
         self._panes: list[list[ChartPane]] = [[], []]
         """Each column's small charts. They are added when first needed, and hidden when there is no room."""
@@ -126,7 +126,7 @@ class Dashboard(Guarded):
         counts += [0] * (len(self._columns) - len(counts))
         for at, (column, panes, count) in enumerate(zip(self._columns, self._panes, counts, strict=True)):
             while len(panes) < count:
-                panes.append(ChartPane())
+                panes.append(ChartPane(in_thread=True))
                 column.mount(panes[-1])
             column.display = at < 2 or count > 0
             for place, pane in enumerate(panes):

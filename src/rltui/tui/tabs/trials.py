@@ -44,7 +44,7 @@ class TrialsTab(ChartTab):
         self._changes = ChangesPane(session)
         self._dashboard = Dashboard(self)
         self._criterion = session.rule.trials
-        self._ticks = 0
+        self._ticks, self._updated = 0, False
         self._redraw_pending = False
         self._offers_output = False
         self._weighed: tuple[Ranking | None, int] = (None, 0)
@@ -102,6 +102,7 @@ class TrialsTab(ChartTab):
         # A new list is sorted anew, which a changed note needs.
         rows = list(view.table.rows) if self.table.order[0] == "note" else view.table.rows
         self.table.show(columns, rows, matching)
+        self._updated = True
         title = text.plural(total, "trial") if shown == total else f"{shown} of {total} trials"
         heading = next((column.title for column in columns if column.key == "value"), "")
         ranked = ("★ " if ranking.decided else "") + ranking_label(ranking, name=heading)
@@ -153,7 +154,8 @@ class TrialsTab(ChartTab):
         self._ticks += 1
         if self._ticks % _IDLE_TICKS == 1:  # another rltui may have written a note
             self._note_reader.request()
-        if self.display and (self.session.snapshot.live or self._ticks % _IDLE_TICKS == 0):
+        is_fresh, self._updated = self._updated, False  # an update in the last second has drawn them
+        if self.display and not is_fresh and (self.session.snapshot.live or self._ticks % _IDLE_TICKS == 0):
             self.table.redraw()
             self._dashboard.show_age(self.table.item.trial if self.table.item else None)
 

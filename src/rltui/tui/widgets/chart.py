@@ -1,25 +1,42 @@
 """A chart with a value cursor and zoom, by keyboard and mouse."""
 
+import asyncio
 import dataclasses
+import threading
 from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
 from rich.segment import Segment
 from textual import events
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from rltui.tui.themes import palette_of
+from rltui.tui.widgets.background import Job
 from rltui.tui.widgets.errors import Guarded
 from rltui.views.chart.spec import Chart, ChartSpec
+from rltui.views.palette import Palette
 
 _ZOOM = 1.6
 _PAN = 0.25
+_ONE_AT_A_TIME = threading.Lock()  # Each busy thread makes the main one wait longer for the interpreter.
+
+
+class _Conditions(NamedTuple):
+    size: Size
+    palette: Palette
+    cursor: float | None
+    x_range: tuple[float, float] | None
 
 
 class ChartPane(Guarded, can_focus=True):
-    """The spec is built only when the pane is drawn, so a hidden chart costs nothing."""
+    """The spec is built only when the pane is drawn, so a hidden chart costs nothing.
 
-    def __init__(self, id: str | None = None) -> None:
+    With `in_thread`, a new spec is built and drawn in a thread, and the old chart stays until then.
+    No key then waits for it, which matters where there are many charts.
+    """
+
+    def __init__(self, id: str | None = None, *, in_thread: bool = False) -> None:
         super().__init__(id=id, classes="pane")
         self.cursor: float | None = None
         self.x_range: tuple[float, float] | None = None
@@ -28,29 +45,48 @@ class ChartPane(Guarded, can_focus=True):
         self._axis: Hashable = None
         self._spec: ChartSpec | None = None
         self._strips: list[Strip] | None = None
-        self._chart: tuple[object, Chart] | None = None
+        self._chart: tuple[_Conditions, Chart] | None = None
+        self._drawer = Job(self, "drawing a chart", self._draw_in_thread) if in_thread else None
 
     def show(self, make: Callable[[], ChartSpec], inputs: object, axis: Hashable = None) -> None:
         """Show the spec that `make` returns, unless `inputs` are unchanged. A new `axis` resets the zoom."""
         if axis != self._axis:
             self._axis, self.cursor, self.x_range = axis, None, None
-        if inputs != self._inputs or self._make is None:
-            self._make, self._inputs, self._spec, self._chart = make, inputs, None, None
+        if inputs == self._inputs and self._make is not None:
+            return
+        self._make, self._inputs = make, inputs
+        if self._drawer is not None:
+            self._drawer.request()
+        else:
+            self._spec = self._chart = None
             self.refresh()
 
     @property
     def chart(self) -> Chart | None:
-        if self._make is None:
+        if self._spec is None and self._make is not None and self._drawer is None:
+            self._spec = self._make()
+        if self._spec is None:
             return None
-        from rltui.views.chart.layout import draw  # it needs numpy, which would delay the first screen
-
-        palette = palette_of(self.app)
-        conditions = (self.size, palette, self.cursor, self.x_range)
+        conditions = self._conditions
         if self._chart is None or self._chart[0] != conditions:
-            self._spec = self._spec or self._make()
-            spec = dataclasses.replace(self._spec, cursor=self.cursor, x_range=self.x_range)
-            self._chart = conditions, draw(spec, *self.size, palette)
+            self._chart = conditions, _drawn(self._spec, conditions)
         return self._chart[1]
+
+    @property
+    def _conditions(self) -> _Conditions:
+        return _Conditions(self.size, palette_of(self.app), self.cursor, self.x_range)
+
+    async def _draw_in_thread(self) -> None:
+        make, conditions = self._make, self._conditions
+
+        def work() -> tuple[ChartSpec, Chart]:
+            assert make is not None
+            with _ONE_AT_A_TIME:
+                return (spec := make()), _drawn(spec, conditions)
+
+        self._spec, chart = await asyncio.to_thread(work)
+        self._chart = conditions, chart
+        self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._strips = None
@@ -101,3 +137,10 @@ class ChartPane(Guarded, can_focus=True):
         if (cursor, x_range) != (self.cursor, self.x_range):
             self.cursor, self.x_range = cursor, x_range
             self.refresh()
+
+
+def _drawn(spec: ChartSpec, conditions: _Conditions) -> Chart:
+    from rltui.views.chart.layout import draw  # it needs numpy, which would delay the first screen
+
+    size, palette, cursor, x_range = conditions
+    return draw(dataclasses.replace(spec, cursor=cursor, x_range=x_range), *size, palette)

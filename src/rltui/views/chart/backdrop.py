@@ -34,11 +34,11 @@ def range_on(
 def dots_of(backdrop: Backdrop, canvas: Canvas) -> list[Dots]:
     """Return how many of each layer's curves pass through each of the canvas's dots."""
     key, cache = (canvas.columns, canvas.rows, canvas.x, canvas.y), backdrop.drawings
-    if key not in cache:
+    if (dots := cache.get(key)) is None:
         if len(cache) >= _CACHED_DRAWINGS:
-            del cache[next(iter(cache))]
-        cache[key] = [canvas.crossings(*layer.points) for layer in backdrop.layers]
-    return list(cache[key])
+            cache.clear()
+        dots = cache[key] = [canvas.crossings(*layer.points) for layer in backdrop.layers]
+    return list(dots)
 
 
 def backdrop_of(
