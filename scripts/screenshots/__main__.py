@@ -6,12 +6,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from rltui.demo.recording import SUPERVISED
 from rltui.demo.replay import replaying, unpack
 from scripts.screenshots.painting import paint
 from tests.terminal import Terminal
 
 OUT = Path(__file__).parents[2] / "screenshots"
-SIZE = (124, 32)
+SIZE, WIDE = (124, 32), (160, 42)
 
 
 def picture(terminal):
@@ -25,15 +26,17 @@ def save(terminal, name):
 
 def opened(path, home, size=SIZE):
     terminal = Terminal([sys.executable, "-m", "rltui", path], size, RLTUI_HOME=home, COLORTERM="truecolor")
-    terminal.wait_for("env steps")
+    terminal.wait_for("┤")
     return terminal
 
 
 def stills(work):
-    with opened(unpack(work / "live", 0.68), work / "home-live") as terminal:
-        terminal.press("j", "j", "Space", "j", "Space", "g")
+    with opened(unpack(work / "live", 0.68), work / "home-live", WIDE) as terminal:
         terminal.wait_for("Doctor (")
         save(terminal, "trials")
+    with opened(unpack(work / "tune", 0.8, SUPERVISED), work / "home-tune", WIDE) as terminal:
+        terminal.wait_for("rung")
+        save(terminal, "dashboard")
     path = unpack(work / "ray_results")
     with opened(path, work / "home") as terminal:
         terminal.press("b")
@@ -42,14 +45,12 @@ def stills(work):
         terminal.wait_for("d details", seconds=600)
         save(terminal, "race")
         terminal.press("Escape")
-        terminal.wait_for("played ↑")
+        terminal.wait_for("highest played")
         terminal.press("4")
         terminal.wait_for("IQM")
         save(terminal, "compare")
         terminal.press("5")
         save(terminal, "doctor")
-        terminal.press("t", "1", "g", "Space", "j", "j", "j", "Space", "j", "j", "Space", "4", "v", "v")
-        save(terminal, "side-by-side-light")
 
 
 def recording(work):

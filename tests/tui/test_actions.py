@@ -9,13 +9,14 @@ from tests.support import real, write_trial
 from tests.tui.driving import opened
 
 CHART_KEYS = "smoother rougher raw axis log_scale left right zoom_in zoom_out pan_left pan_right"
+OF_TRIALS, OF_COMPARE = "note next_failure", "view budget"
 WITHOUT_EFFECT = {
-    "trials": "all_trials view",
-    "checkpoints": "columns view",
-    "metrics": "all_trials view",
-    "compare": "all_trials",
-    "doctor": f"all_trials view columns mark unmark {CHART_KEYS}",
-    "logs": f"all_trials view columns mark unmark {CHART_KEYS}",
+    "trials": f"all_trials {OF_COMPARE}",
+    "checkpoints": f"columns {OF_TRIALS} {OF_COMPARE}",
+    "metrics": f"all_trials {OF_TRIALS} {OF_COMPARE}",
+    "compare": f"all_trials {OF_TRIALS}",
+    "doctor": f"all_trials columns {OF_TRIALS} {OF_COMPARE}",
+    "logs": f"all_trials columns mark unmark {CHART_KEYS} {OF_TRIALS} {OF_COMPARE}",
 }
 
 
@@ -39,8 +40,9 @@ async def unhandled_actions(tui, tab):
             while tui.app.router.dialog or tui.main.tab_name != tab:
                 await press("escape" if tui.app.router.dialog else ACTIONS[tab].keys)
             outcomes.clear()
+            is_offered = tui.main.tab.check_action(action.id, ())  # some of Compare's views lack some keys
             await press(key)
-            if not outcomes or not all(outcomes):
+            if is_offered and not (outcomes and all(outcomes)):
                 unhandled.add(action.id)
     del tui.app.run_action, tui.app.exit
     return unhandled

@@ -1,4 +1,4 @@
-"""Compares each tab, as plain text, with tests/tui/snapshots/.
+"""Compares the screens, as plain text, with tests/tui/snapshots/.
 
 After a change that is meant to show, rewrite those files and review their diff:
 
@@ -6,7 +6,10 @@ After a change that is meant to show, rewrite those files and review their diff:
 """
 
 import asyncio
+import math
 import os
+import random
+import shutil
 import socket
 import tempfile
 import time
@@ -14,9 +17,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from textual.color import Color
 
 from rltui.tui.actions import ACTIONS, TABS
-from tests.support import copy_of, set_times
+from tests.support import copy_of, real, scenario, set_times, write_trial
 from tests.tui.driving import opened
 
 NOW = 1_900_000_000
@@ -37,27 +41,127 @@ def frozen_folder(monkeypatch):
     time.tzset()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("size", [(80, 24), (170, 50)], ids="{0[0]}x{0[1]}".format)
-@pytest.mark.parametrize("tab", TABS)
-async def test_a_tab_looks_like_its_snapshot(frozen_folder, tab, size):
-    experiment = copy_of("ppo_cartpole", Path(frozen_folder))
-    for trial in experiment.glob("PPO_*") if tab == "logs" else ():
+def copied(source):
+    return lambda folder: [Path(shutil.copytree(source(), folder / source().name))]
+
+
+def ppo_with_output(folder):
+    experiment = copy_of("ppo_cartpole", folder)
+    for trial in experiment.glob("PPO_*"):
         (trial / "stdout").write_text("".join(f"episode {at} ended\n" for at in range(60)))
         (trial / "stderr").write_text("\x1b[33mUserWarning: the reward is NaN\x1b[0m\n\r 10%|#\r 20%|##")
-    set_times(experiment, NOW - 7200)
-    snapshot = Path(__file__).with_name("snapshots") / f"{tab}-{size[0]}x{size[1]}.txt"
-    async with opened(experiment, size=size) as tui:
+    return [experiment]
 
-        def screen():
-            return tui.text().replace(frozen_folder, "/tmp/snapshot-dir") + "\n"
 
-        await tui.until(lambda: tui.main.session.picked.best_path and tui.main.session.memory is not None)
-        await tui.press(ACTIONS[tab].keys)
+def two_experiments(folder):
+    return [
+        Path(shutil.copytree(scenario("reach") / name, folder / name)) for name in ("reach_w1", "reach_w2")
+    ]
+
+
+def thousand_trials(folder):
+    rng = random.Random(0)
+    for at in range(1000):
+        config = {"lr": round(10 ** rng.uniform(-4, -1), 6), "width": rng.choice([16, 64, 256])}
+        top = 1 - abs(math.log10(config["lr"]) + 2.5) / 3 - 4 / config["width"] + rng.gauss(0, 0.03)
+        scores = [round(top * (1 - 0.6**step), 4) for step in range(1, 7)]
+        write_trial(folder / "thousand", f"t{at:03}", scores, saved=at < 5, config=config)
+    return [folder / "thousand"]
+
+
+RUNS = {
+    "ppo": ppo_with_output,
+    "reach": copied(lambda: scenario("reach") / "reach_w1"),
+    "two": two_experiments,
+    "asha": copied(lambda: scenario("asha_optuna")),
+    "multi": copied(lambda: scenario("multi")),
+    "pbt": copied(lambda: real("pbt")),
+    "agents": copied(lambda: real("multi_agent")),
+    "thousand": thousand_trials,
+}
+SMALL, MEDIUM, LARGE = (80, 24), (120, 35), (200, 55)
+STILL_SECONDS = 1.5
+
+
+class Snapshot:
+    """A file of named screens."""
+
+    def __init__(self, name, size, tui, folder):
+        self._path = Path(__file__).with_name("snapshots") / f"{name}-{size[0]}x{size[1]}.txt"
+        self._tui, self._folder = tui, folder
         if os.environ.get("UPDATE_SNAPSHOTS"):
-            await asyncio.sleep(2)  # for sizes and the comparison, which come from threads
-            snapshot.write_text(screen(), encoding="utf-8")
-        expected = snapshot.read_text(encoding="utf-8")
+            self._path.write_text("")
+
+    def screen(self):
+        return self._tui.text().replace(self._folder, "/tmp/snapshot-dir") + "\n"
+
+    async def check(self, name):
+        if os.environ.get("UPDATE_SNAPSHOTS"):
+            shown = None
+            while shown != (shown := self.screen()):  # charts, sizes and comparisons come from threads
+                await asyncio.sleep(STILL_SECONDS)
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write(f"### {name}\n{shown}")
+        expected = self._path.read_text(encoding="utf-8").split(f"### {name}\n")[1].split("### ")[0]
         with suppress(AssertionError):  # the assertion below shows a better diff
-            await tui.until(lambda: screen() == expected)
-        assert screen() == expected
+            await self._tui.until(lambda: self.screen() == expected, 20)
+        assert self.screen() == expected, name
+
+
+def size_id(size):
+    return f"{size[0]}x{size[1]}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [SMALL, MEDIUM, LARGE], ids=size_id)
+@pytest.mark.parametrize("run", RUNS)
+async def test_the_screens_look_like_their_snapshots(frozen_folder, run, size):
+    """Check the first screen at each size, and every other at the smallest, where room is tightest."""
+    paths = RUNS[run](Path(frozen_folder))
+    set_times(Path(frozen_folder), NOW - 7200)
+    async with opened(*paths, size=size, wait=False) as tui:
+        session, snapshot = tui.main.session, Snapshot(run, size, tui, frozen_folder)
+        await tui.until(lambda: session.picked is session.view and session.memory is not None, 60)
+        await snapshot.check("trials")
+        for tab in TABS[1:] if size == SMALL or (run, size) == ("reach", LARGE) else ():
+            await tui.press(ACTIONS[tab].keys)
+            seen = set()
+            while (name := f"compare: {tui.main.tab.view}" if tab == "compare" else tab) not in seen:
+                seen.add(name)
+                await snapshot.check(name)
+                await tui.press("v")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [SMALL, MEDIUM], ids=size_id)
+async def test_the_overview_looks_like_its_snapshot(frozen_folder, size):
+    root = Path(frozen_folder)
+    for age, run in enumerate(("reach", "asha", "multi", "pbt"), 2):
+        set_times(RUNS[run](root)[0], NOW - 3600 * age)
+    async with opened(root, size=size, wait=False) as tui:
+        await Snapshot("overview", size, tui, frozen_folder).check("overview")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "look", [{}, {"COLORFGBG": "0;15"}, {"NO_COLOR": "1"}], ids=["dark", "light", "plain"]
+)
+async def test_the_chosen_curve_stands_out_from_the_faint_ones(monkeypatch, look):
+    for name in ("NO_COLOR", "COLORFGBG"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in {"COLORTERM": "truecolor", **look}.items():
+        monkeypatch.setenv(name, value)
+    async with opened(scenario("reach") / "reach_w1", size=MEDIUM) as tui:
+        await tui.sees(f"return · {len(tui.rows)} trials")
+        await tui.sees("b eval")
+        pane = tui.main.tab.charts[0]
+        drawn = [part for line in pane.render_lines(pane.outer_size.region) for part in line]
+
+        def contrast(part):
+            ink, paper = map(Color.from_rich_color, (part.style.color, part.style.bgcolor))
+            return abs(ink.brightness - paper.brightness)
+
+        chosen = contrast(next(part for part in drawn if "━a" in part.text))
+        dots = [contrast(part) for part in drawn if any("\u2800" < one <= "\u28ff" for one in part.text)]
+        assert chosen in dots
+        assert 0.15 < min(dots) < 0.6 * chosen

@@ -31,7 +31,11 @@ _SHORT_WAIT = 0.3  # A wait of up to this many seconds is not announced, and no 
 
 class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
     AUTO_FOCUS = ""
-    BINDINGS = bindings("theme help palette quit") + bindings(" ".join(MOVES), through="move")
+    BINDINGS = (
+        bindings("theme help palette quit")
+        + bindings(" ".join(MOVES), through="move")
+        + bindings("columns_left columns_right", through="sideways")
+    )
 
     table: RowTable[Any]
 
@@ -136,6 +140,10 @@ class BaseScreen(Screen[None], Guarded, inherit_bindings=False):
         """Scroll the focused text, or else move the table's cursor."""
         pane = self.focused if isinstance(self.focused, Lines) else self.table
         pane.move(distance(move, pane.page))
+
+    async def action_sideways(self, action: str) -> None:
+        """Scroll the table's columns, even while another pane has the focus."""
+        await self.table.run_action(action)
 
     def action_theme(self) -> None:
         self.app.theme = "light" if self.app.theme == "dark" else "dark"

@@ -31,9 +31,7 @@ _GROWTH = 1.5  # The parameters are weighed again once this many times as many t
 
 
 class TrialsTab(ChartTab):
-    BINDINGS = bindings("columns note next_failure") + bindings(
-        "columns_left columns_right", through="sideways"
-    )
+    BINDINGS = bindings("columns note next_failure")
     SHOWS_PICK = True
 
     def __init__(self, session: Session, name: str) -> None:
@@ -171,10 +169,6 @@ class TrialsTab(ChartTab):
 
     async def action_columns(self) -> None:
         await self.run_flow(tables.toggle_column, self.session, self._columns(), self.table.in_sight)
-
-    async def action_sideways(self, action: str) -> None:
-        """Scroll the table, even while another pane has the focus."""
-        await self.table.run_action(action)
 
     async def action_note(self) -> None:
         from rltui.tui.flows.notes import edit_note
