@@ -154,7 +154,7 @@ async def test_the_chosen_curve_stands_out_from_the_faint_ones(monkeypatch, look
     async with opened(scenario("reach") / "reach_w1", size=MEDIUM) as tui:
         await tui.sees(f"return · {len(tui.rows)} trials")
         await tui.sees("b eval")
-        pane = tui.main.tab.charts[0]
+        pane = tui.main.tab.query_one("#main")
         drawn = [part for line in pane.render_lines(pane.outer_size.region) for part in line]
 
         def contrast(part):

@@ -39,7 +39,7 @@ def test_a_healthy_run_is_not_stalled_and_no_wait_is_made_up(tmp_path, zone):
     now = time.time()
     snapshot, findings = examined(tmp_path, status(now + zone - 60, 1, 0) + status(now + zone, 2, 0))
     assert list(findings) == ["pending"]
-    assert findings["pending"].message == "1 trial still PENDING."
+    assert findings["pending"].message == "1 trial still pending."
     assert not is_stalled(snapshot.trials[0], now)
     assert Stalls().new(snapshot, now) == []
 

@@ -145,9 +145,9 @@ async def test_metrics_finds_any_key_and_shows_errors(tmp_path):
         await tui.press("3", "slash")
         await tui.enter("kl coeff")
         await tui.until(lambda: {key.kind for key in tui.rows} == {"metric", "config"})
+        await tui.sees("curr_kl_coeff · 3 trials ─")
+        await tui.press("G")
         await tui.sees("It is the same in every trial")
-        await tui.press("j")
-        await tui.sees("curr_kl_coeff ─")
         await tui.press("escape", "1", "G", "3")
         await tui.sees("─ error.txt")
 
@@ -163,7 +163,8 @@ async def test_the_doctor_badges_a_trial_and_leads_to_it():
 
 async def test_the_chart_cursor_reads_values_and_zooms(sweep):
     async with opened(sweep) as tui:
-        chart = tui.main.tab.charts[0]
+        chart = tui.main.tab.query_one("#main")
+        await tui.until(lambda: chart.chart)
         await tui.press("left", "left")
         assert chart.cursor == 2
         await tui.sees("b 4")

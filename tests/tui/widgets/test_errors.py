@@ -53,5 +53,5 @@ async def test_the_findings_show_although_the_memory_plan_fails(monkeypatch):
     monkeypatch.setattr(memory, "plan_memory", broken)
     async with opened(real("custom_env"), faults=True) as tui:
         await tui.press("5")
-        await tui.sees("env-not-found")
+        await tui.sees("RLlib cannot find the env")
         await tui.sees("check-failed")

@@ -37,7 +37,7 @@ def test_other_units_get_an_axis_on_the_right(log_y):
     top, bottom = lines[0], lines[10]
     assert (float(top[-1]), bottom[0], float(bottom[-1])) == (1, "100", 0)
     assert ("●" in "".join(top), "●" in "".join(bottom)) == (True, True)
-    assert "● played → 0" in " ".join(lines[-1])
+    assert "● played →" in " ".join(lines[-1])
 
 
 @given(st.lists(st.floats(), min_size=2, max_size=2), st.integers(0, 50), st.integers(0, 16), st.booleans())

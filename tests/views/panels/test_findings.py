@@ -13,9 +13,9 @@ def lines(*findings):
 
 
 def test_notes_are_named_in_words_and_counted():
-    assert lines(finding("value-function")) == [("note", "The value function explains little (5: details)")]
+    assert lines(finding("value-function")) == [("doctor", "The value function explains little (5: details)")]
     assert lines(finding("value-function"), finding("time-split"), finding("plateau", "b")) == [
-        ("note", "The value function explains little (5: details, 1 more note)")
+        ("doctor", "The value function explains little (5: details, 1 more note)")
     ]
 
 

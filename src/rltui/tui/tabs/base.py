@@ -29,6 +29,7 @@ from rltui.views.tables.layout import exported
 
 if TYPE_CHECKING:
     from rltui.views.chart.sweep import SweepChart
+    from rltui.views.chart.trials import Charted
 
 Exportable = tuple[Sequence[str], Sequence[Sequence[object]]]  # A header and its rows.
 
@@ -184,16 +185,14 @@ class ChartTab(Tab):
         from rltui.views.chart.board import title_of, twin_of
         from rltui.views.chart.played import played_curve
         from rltui.views.chart.sweep import progress_chart, reports_once
-        from rltui.views.chart.trials import Charted, free_colour, trials_chart
-        from rltui.views.panels.group_labels import labeller_of
+        from rltui.views.chart.trials import free_colour, trials_chart
 
         if reports_once(session.snapshot):  # a curve would be a single dot
             ranking = Ranking(metric, session.direction_of(metric.name))
             self.chart_sweep(pane, progress_chart(session.snapshot, ranking), first, small=small)
             return
-        label = labeller_of(session.snapshot)
         everyone = list(dict.fromkeys([*([first] if first else []), *session.marked]))
-        charted = [Charted(t, label(t), session.colour(t) or 0) for t in everyone[:_CURVE_LIMIT]]
+        charted = self._charted(everyone)
         axis = self._shared_axis(everyone)
         recipe = BackdropRecipe(metric, axis, session.settings.smoothing, session.direction_of(metric.name))
         backdrop = self.backdrops.get(recipe)
@@ -227,15 +226,27 @@ class ChartTab(Tab):
         pane.show(make, (drawn, metric, twin, star, axis, small, self.chart_options, stored, past), axis)
 
     def chart_sweep(self, pane: ChartPane, chart: "SweepChart", first: Trial | None, *, small: bool) -> None:
-        """Chart a point for each trial, with that of `first` set apart."""
+        """Chart a point for each trial, with those of `first` and the marked trials set apart."""
+        from rltui.views.chart.sweep import sweep_spec
+
         ranked, log_y = self.session.view.ranked_trials, self.session.settings.log_scale
+        marked = self._charted([trial for trial in self.session.marked if trial is not first])
 
         def make() -> ChartSpec:
-            spec = chart.make(ranked, first) or ChartSpec(empty="fewer than two values so far")
+            spec = sweep_spec(chart, ranked, first, marked)
             return dataclasses.replace(spec, log_y=log_y or spec.log_y, brief=small)
 
         set_titles(pane, chart.title)
-        pane.show(make, (chart.title, ranked, first, log_y), chart.title)
+        pane.show(make, (chart.title, ranked, first, marked, log_y), chart.title)
+
+    def _charted(self, trials: Sequence[Trial]) -> list["Charted"]:
+        from rltui.views.chart.trials import Charted
+        from rltui.views.panels.group_labels import labeller_of
+
+        label = labeller_of(self.session.snapshot)
+        return [
+            Charted(trial, label(trial), self.session.colour(trial) or 0) for trial in trials[:_CURVE_LIMIT]
+        ]
 
     def _shared_axis(self, bright: Sequence[Trial]) -> Axis:
         """Return the chosen axis, or the iteration if one of these trials, or of an experiment, lacks it."""

@@ -13,6 +13,7 @@ from rltui.views.chart.search import GREY, selected_point
 from rltui.views.chart.spec import ChartSpec, Curve
 
 _MAX_TICKS = 8
+_SYMBOLS = {"stopped": "·"}
 
 
 class Point(NamedTuple):
@@ -39,7 +40,7 @@ def parameter_chart(
     curves = [Curve(f"a trial's {metric.label}", x, y, scatter=True)]
     if any(stopped := [point.stopped_early for point in points]):
         # Their values come from less training, so they get a colour of their own, and no mean.
-        kinds = ((f"{metric.label} at the end", [not one for one in stopped], 0), ("stopped", stopped, 1))
+        kinds = (("finished", [not one for one in stopped], 0), ("stopped", stopped, 1))
         curves = [
             Curve(name, list(compress(x, own)), list(compress(y, own)), colour, scatter=True)
             for name, own, colour in kinds
@@ -50,7 +51,7 @@ def parameter_chart(
         curves.append(Curve("IQM", ticks, list(map(interquartile_mean, at_ticks)), colour=1))
     if chosen := [at for at, point in enumerate(points) if point.selected]:
         # The others recede, as they do in a chart of curves.
-        curves = [replace(curve, colour=GREY) if curve.scatter else curve for curve in curves]
+        curves = [replace(c, colour=GREY, symbol=_SYMBOLS.get(c.label, "○")) if c.scatter else c for c in curves]
         curves.insert(0, selected_point(x[chosen[0]], y[chosen[0]]))
     return ChartSpec(
         tuple(curves),

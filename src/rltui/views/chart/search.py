@@ -16,7 +16,8 @@ from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
 from rltui.model import Floats, Mode, Row, Trial, metrics, text
 from rltui.views.chart.spec import ChartSpec, Curve
 
-_SELECTED, _LEADING, _OFF_SCALE = 0, 2, 3  # Slots in the palette.
+SELECTED = "selected"
+_CURSOR, _LEADING, _OFF_SCALE = 0, 2, 3  # Slots in the palette.
 GREY = "#808080"  # This grey recedes on a dark and on a light background.
 _TIME_UNITS = ((3 * 86_400, 86_400, "days"), (3 * 3600, 3600, "hours"), (180, 60, "minutes"))
 _FAR = 4
@@ -99,7 +100,7 @@ def axis_labels(x: Metric, y: Metric) -> tuple[str, str]:
 
 
 def selected_point(x: float, y: float) -> Curve:
-    return Curve("selected", [x], [y], _SELECTED, scatter=True)
+    return Curve(SELECTED, [x], [y], _CURSOR, scatter=True)
 
 
 def _with_selected(drawing: _Drawing, selected: Trial | None) -> ChartSpec:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -9,18 +10,21 @@ from rltui.analysis.ranking.key_metrics import user_metrics
 from rltui.analysis.ranking.metric import Metric, implied_mode, named
 from rltui.analysis.ranking.parameters import by_relevance, has_setting, is_seed, setting_of, short_names
 from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
-from rltui.model import Snapshot, Status, Trial, metrics
+from rltui.model import Snapshot, Status, Trial, metrics, text
 from rltui.views.chart.board import board_metrics, title_of
 from rltui.views.chart.parameters import Point, parameter_chart
-from rltui.views.chart.search import best_so_far, tradeoff
+from rltui.views.chart.search import SELECTED, best_so_far, tradeoff
 from rltui.views.chart.spec import ChartSpec
+from rltui.views.chart.trials import Charted
+from rltui.views.tables.configs import schedule_charts
 
 _FEWEST_IN_A_SEARCH = 5
 _SAMPLED_TRIALS = 20
+_MARK_SYMBOLS = "abcdefgh"
 
 
 class SweepChart(NamedTuple):
-    """A chart with a point for each trial."""
+    """A chart of something other than a metric over training. Most have a point for each trial."""
 
     title: str
     make: Callable[[Sequence[RankedTrial], Trial | None], ChartSpec | None]
@@ -49,6 +53,8 @@ def dashboard_charts(
         SweepChart(f"{title} by {short}", partial(setting_chart, n, ranking.metric))
         for n, short in names.items()
     ]
+    if any(experiment.population_based for experiment in snapshot.experiments):  # no trial has one setting
+        settings = [SweepChart(f"{short} under PBT", partial(_schedule, n)) for n, short in names.items()]
     against = partial(_against, snapshot, ranking)
     if reports_once(snapshot):  # a curve would be a single dot
         first = [against(rivals[0])] if rivals and rivals[0] not in chosen else [progress]
@@ -58,6 +64,22 @@ def dashboard_charts(
     own = [metric for metric in usual if metric.name in user_metrics(snapshot)]
     search = [*map(against, rivals), *([progress] if _is_search(snapshot) else [])]
     return [*chosen, *own[:1], *search, *(one for one in usual if one not in own[:1]), *settings, *timed]
+
+
+def sweep_spec(
+    chart: SweepChart, ranked: Sequence[RankedTrial], first: Trial | None, marked: Sequence[Charted]
+) -> ChartSpec:
+    """Return the chart with `first` selected, and with the marked trials' points under their names."""
+    if (spec := chart.make(ranked, first)) is None:
+        return ChartSpec(empty="it has only one value so far")
+    points = [
+        replace(curve, label=label, colour=colour, symbol=symbol)
+        for (trial, label, colour), symbol in zip(marked, _MARK_SYMBOLS, strict=False)
+        for curve in (chart.make(ranked, trial) or spec).curves
+        if curve.label == SELECTED
+    ]
+    selected = sum(curve.label == SELECTED for curve in spec.curves)
+    return replace(spec, curves=(*spec.curves[:selected], *points, *spec.curves[selected:]))
 
 
 def progress_chart(snapshot: Snapshot, ranking: Ranking) -> SweepChart:
@@ -82,6 +104,11 @@ def setting_chart(
     ]
     sampled = ranked[0].trial.experiment.ranges.get(name) if ranked else None
     return parameter_chart(short_names([name])[name], points, metric, sampled)
+
+
+def _schedule(name: str, _: Sequence[RankedTrial], trial: Trial | None) -> ChartSpec:
+    found = schedule_charts(trial).get(name) if trial else None
+    return found or ChartSpec(empty=f"always {text.setting(setting_of(trial, name))}" if trial else "")
 
 
 def _against(snapshot: Snapshot, ranking: Ranking, other: Metric) -> SweepChart:

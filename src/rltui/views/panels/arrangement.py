@@ -31,7 +31,7 @@ def arrange(width: int, height: int, panel_height: int, charts: int, pinned: int
     left = panel_width(width, pinned)
     under_panel = min(_stacked(height - panel_height), charts)
     room, rows = width - left, _stacked(height)
-    across = min(max(room - max(_MAIN_WIDTH, width * 3 // 10), 0) // _SMALL_WIDTH, _MOST_COLUMNS)
+    across = min(max(room - max(_MAIN_WIDTH, width // 3), 0) // _SMALL_WIDTH, _MOST_COLUMNS)
     if pinned > under_panel + across * rows:
         rows = height // _TIGHT_HEIGHT
         needed = -(-(pinned - under_panel) // max(rows, 1))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from rltui.analysis.ranking.key_metrics import metric_labels
-from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric, family, named, own_metrics
+from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric, family, is_counter, named, own_metrics
 from rltui.analysis.ranking.rank import Ranking
 from rltui.analysis.rllib_config import is_offline
 from rltui.model import Mode, Row, Trial, lookup, metrics, text
@@ -80,7 +80,12 @@ def _headline(trial: Trial, metric: Metric, mode: str | None = None) -> list[Fig
         return []
     figures = [Figure("", text.number(value), "bold" if math.isfinite(value) else "bad")]
     recent = metric.series(trial.history).values[-2:]
-    if len(recent) == 2 and math.isfinite(change := recent[1] - recent[0]) and change:
+    if (
+        len(recent) == 2
+        and math.isfinite(change := recent[1] - recent[0])
+        and change
+        and not is_counter(metric.name)
+    ):
         tone: Tone = "muted" if mode is None else "good" if (change > 0) == (mode == "max") else "bad"
         figures.append(Figure("", f"{'▲' if change > 0 else '▼'}{text.count(abs(change))}", tone))
     if row.iteration is not None and row.iteration != trial.iteration:

@@ -65,7 +65,7 @@ def rank_group(trial: Trial, ranked: Sequence[RankedTrial], ranking: Ranking) ->
         figures.append(Figure("", "tied for the lead", "muted"))
     elif math.isfinite(gap) and len(distinct_environments([trial, rival.trial])) < 2:
         figures.append(Figure("behind by" if at else "ahead by", text.count(gap), "" if at else "good"))
-    return FigureGroup("rank", figures)
+    return FigureGroup("rank", figures, gap=1)
 
 
 def background_groups(trial: Trial) -> list[FigureGroup]:

@@ -118,6 +118,7 @@ def arrange(grid: Widget, panes: Sequence[ChartPane], count: int, across: int) -
     grid.styles.grid_size_rows = math.ceil(count / across) or 1
     for at, pane in enumerate(panes):
         pane.display = at < count
+        pane.styles.column_span = 1 + (-count % across if at == count - 1 else 0)  # the last fills its row
 
 
 def fit_list(table: RowTable[Any], beside: Widget, share: float = 0.4) -> None:
