@@ -121,7 +121,7 @@ def test_a_pick_that_played_less_than_a_rival_gets_a_warning(tmp_path):
     keep(finished, [5.0] * 20)
     best = rltui.load(tmp_path).best_checkpoint("played")
     assert best.path == str(broke_off)
-    assert any("played 2 episodes, and another checkpoint 20" in warning for warning in best.warnings)
+    assert any("played 2 runs, and another checkpoint 20" in warning for warning in best.warnings)
 
 
 def test_a_replay_that_differs_drops_the_older_episodes(tmp_path):

@@ -1,10 +1,8 @@
 """`rltui ls --experiments`."""
 
-from dataclasses import replace
-
 from rltui.cli import output
 from rltui.model import UsageError
-from rltui.query.overview import Listed, experiments_under
+from rltui.query.overview import Listed, experiments_under, told_apart
 from rltui.query.question import Question
 from rltui.query.survey import experiment_fields, surveyed
 from rltui.sources.discovery import Discovery, Target
@@ -48,7 +46,4 @@ def _listed(paths: tuple[str, ...]) -> tuple[list[Listed], list[str]]:
             raise no_experiment(root)
         problems += map(str, discovery.problems)
         found |= {entry.target: entry for entry in own if entry.target not in found}
-    listed = sorted(found.values(), key=lambda entry: -(entry.modified or 0))
-    if len({entry.name for entry in listed}) < len(listed):
-        listed = [replace(entry, name=entry.target.path) for entry in listed]
-    return listed, problems
+    return told_apart(found.values()), problems

@@ -1,6 +1,7 @@
 """Loads a bundled run, which scripts/make_demo.py packs, and gives each trial a start time."""
 
 import json
+import pickle
 import tarfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -85,7 +86,7 @@ class RecordedRun:
     trials: tuple[RecordedTrial, ...]
     runner_data: Mapping[str, Any]
     tuner: bytes
-    search: bytes | None
+    search: bytes
     """The state of the search, which says how many trials are planned."""
 
     @property
@@ -107,7 +108,9 @@ def recording(demo: Demo = RL) -> RecordedRun:
         slot = free_from.index(min(free_from))
         trials.append(RecordedTrial(entry, own, results, demo.checkpoint_every, free_from[slot]))
         free_from[slot] = trials[-1].end
-    return RecordedRun(tuple(trials), state["runner_data"], files["tuner.pkl"], files.get(SEARCH))
+    # A grid has no ranges to record, so the number of its trials is all that its search's state holds.
+    search = files.get(SEARCH) or pickle.dumps({"_total_samples": len(trials)})
+    return RecordedRun(tuple(trials), state["runner_data"], files["tuner.pkl"], search)
 
 
 def _read_archive(path: Path) -> dict[str, bytes]:

@@ -70,8 +70,7 @@ class RunWriter:
         self.began = time.time() - seconds
         with new_experiment(folder, demo) as self.path:
             self._write(self.path / "tuner.pkl", self._run.tuner, 0)
-            if self._run.search:
-                self._write(self.path / f"basic-variant-state-{self._date(0)}.json", self._run.search, 0)
+            self._write(self.path / f"basic-variant-state-{self._date(0)}.json", self._run.search, 0)
             for trial in self._run.trials if demo.queues_all else ():
                 (self.path / trial.state["relative_logdir"]).mkdir()
             self.advance_to(seconds)

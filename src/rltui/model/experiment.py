@@ -32,6 +32,9 @@ class Status(str, Enum):
         return self in (Status.PENDING, Status.RUNNING, Status.PAUSED)
 
 
+Outcome = Status | Literal["stopped", "replaced"]
+
+
 class Problem(NamedTuple):
     """Something that rltui could not read, as opposed to a failure of training."""
 
@@ -211,6 +214,11 @@ class Trial:
     @property
     def stopped_early(self) -> bool:
         return self.stopped_before is not None
+
+    @property
+    def outcome(self) -> Outcome:
+        """Its status as users are told it, with the trials that were stopped early or replaced set apart."""
+        return "replaced" if self.replaced_by else "stopped" if self.stopped_early else self.status
 
     @property
     def may_be_resumed(self) -> bool:

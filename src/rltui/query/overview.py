@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 
 from rltui.sources.discovery import Discovery, Target
 from rltui.sources.ray_tune import layout
@@ -44,7 +45,20 @@ def experiments_under(root: str, at_least: int = 1, discovery: Discovery | None 
         return []
     taken = {path for target in targets for path in (target.path, *target.runs)}
     listed = storage_for(root).each(lambda target: _listed(root, target, taken), targets)
-    return sorted(listed, key=lambda entry: -(entry.modified or 0))
+    return told_apart(listed)
+
+
+def told_apart(listed: Iterable[Listed]) -> list[Listed]:
+    """Return the experiments, newest first, with names that differ. One folder can hold runs of two kinds."""
+    found = sorted(listed, key=lambda entry: -(entry.modified or 0))
+    renamings: list[Callable[[Listed], str]] = [
+        lambda entry: entry.target.path,
+        lambda entry: f"{entry.name} ({entry.target.only or entry.target.kind})",
+    ]
+    for rename in renamings:
+        uses = Counter(entry.name for entry in found)
+        found = [replace(entry, name=rename(entry)) if uses[entry.name] > 1 else entry for entry in found]
+    return found
 
 
 def _without_inner_runs(targets: list[Target]) -> list[Target]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -11,14 +11,15 @@ from rltui.analysis.pick.warnings import mixed_environments
 from rltui.analysis.ranking import rank
 from rltui.analysis.ranking.parameters import setting_of, shown_settings
 from rltui.analysis.ranking.rank import RankedTrial, Ranking
-from rltui.model import Error, Floats, Status, Trial, UsageError
+from rltui.model import Error, Floats, Snapshot, Status, Trial, UsageError
+from rltui.model.experiment import Outcome
 from rltui.query.news import News, news_of
 from rltui.query.overview import Listed
 from rltui.query.question import Question
 from rltui.query.reader import ProgressDisplay, Reader, open_sources
 from rltui.sources.base import Detail
 
-Outcome = Status | Literal["stopped", "replaced"]
+Directed = Callable[[rank.Criterion, Snapshot], rank.Criterion]  # Gives a criterion the user's direction.
 Health = Literal["running", "interrupted", "failed", "done", "unknown", "empty", "unreadable"]
 
 _TOP_TRIALS = 50
@@ -79,19 +80,19 @@ class SummaryReader(Reader):
         self._progress = progress
         self._sources = open_sources(self.question, progress, follow=False, targets=entry.own_targets)
 
-    def summary(self, *, with_news: bool) -> ExperimentSummary:
+    def summary(self, *, with_news: bool, directed: Directed | None = None) -> ExperimentSummary:
         self.read(Detail.STATE)
-        ranking, error = self._read_ranking()
+        ranking, error = self._read_ranking(directed)
         snapshot = self.snapshot
         ranked = rank.rank_trials(snapshot.trials, ranking)
         best = rank.leader(ranked, ranking)
         names = shown_settings(snapshot.trials)
         top = tuple(_top_trial(entry, names) for entry in ranked[:_TOP_TRIALS])
-        outcomes = Counter(map(_outcome, snapshot.trials))
+        outcomes = Counter(trial.outcome for trial in snapshot.trials)
         endings = (e.driver_error or e.job_ending for e in snapshot.experiments)
         failures: dict[str, list[str]] = {exception_in(ending): [] for ending in endings if ending}
         for trial in snapshot.trials:
-            if _outcome(trial) is Status.ERROR:
+            if trial.outcome is Status.ERROR:
                 failures.setdefault(exception_line(trial) or "No error was recorded.", []).append(trial.id)
         warnings = [*self.warnings(), *mixed_environments(snapshot.trials, ranking)]
         reported = any(len(trial.history) for trial in snapshot.trials)
@@ -115,19 +116,18 @@ class SummaryReader(Reader):
             train_runs=tuple(run for trial in snapshot.trials for run in trial.train_runs),
         )
 
-    def _read_ranking(self) -> tuple[Ranking, Error | None]:
+    def _read_ranking(self, directed: Directed | None) -> tuple[Ranking, Error | None]:
         """Read the rows that the values need. An experiment that lacks the metric is left unranked."""
         try:
-            ranking = rank.require_trial_metric(self.ranking_by(self.question.criterion))
+            criterion = self.question.criterion
+            ranking = rank.require_trial_metric(self.ranking_by(criterion))
+            if directed is not None:
+                ranking = self.ranking_by(directed(criterion, self.snapshot))
         except UsageError as error:
             # The traceback would keep the whole experiment in memory.
             return Ranking(None, None), UsageError(error.cause, error.advice)
         self.read_values(ranking)
         return ranking, None
-
-
-def _outcome(trial: Trial) -> Outcome:
-    return "replaced" if trial.replaced_by else "stopped" if trial.stopped_early else trial.status
 
 
 def _health(outcomes: Counter[Outcome], *, live: bool, failed: bool) -> Health:
@@ -145,7 +145,7 @@ def _health(outcomes: Counter[Outcome], *, live: bool, failed: bool) -> Health:
 def _top_trial(entry: RankedTrial, names: Sequence[str]) -> TopTrial:
     trial = entry.trial
     settings = {name: setting_of(trial, name) for name in names}
-    return TopTrial(trial.id, _outcome(trial), settings, trial.iteration, entry.value)
+    return TopTrial(trial.id, trial.outcome, settings, trial.iteration, entry.value)
 
 
 def _trend(leader: Trial, ranked: Sequence[RankedTrial], ranking: Ranking) -> ExperimentTrend | None:

@@ -9,7 +9,7 @@ from rltui.query.answers import ranking_fields
 from rltui.query.overview import Listed
 from rltui.query.question import Question
 from rltui.query.reader import ProgressDisplay
-from rltui.query.summary import ExperimentSummary, SummaryReader
+from rltui.query.summary import Directed, ExperimentSummary, SummaryReader
 from rltui.sources.base import no_progress
 from rltui.storage import is_url, join, size_on_disk
 from rltui.userdata.debug_log import report_fault
@@ -40,9 +40,15 @@ class Survey:
     """`summarise` and `outdate` are for one thread, and `measure` for another. The rest reads no file."""
 
     def __init__(
-        self, question: Question, progress: ProgressDisplay = no_progress, *, with_news: bool = False
+        self,
+        question: Question,
+        progress: ProgressDisplay = no_progress,
+        *,
+        with_news: bool = False,
+        directed: Directed | None = None,
     ) -> None:
         self._question, self._progress, self._with_news = question, progress, with_news
+        self._directed = directed
         # All of these are by the experiment's name in the list.
         self._summaries: dict[str, ExperimentSummary] = {}
         self._current: dict[str, tuple[Listed, list[int | None]]] = {}
@@ -69,7 +75,7 @@ class Survey:
                 reader.refresh()
             else:
                 reader = SummaryReader(entry, self._question, self._progress)
-            summary = reader.summary(with_news=self._with_news)
+            summary = reader.summary(with_news=self._with_news, directed=self._directed)
             if summary.health == "running":
                 self._live_readers[entry.name] = reader
         except Abandoned:

@@ -166,10 +166,10 @@ def _first_screen(request: Request) -> ScreenFactory:
 
     def open_chosen(chosen: Sequence[Listed]) -> ScreenFactory:
         narrowed = dataclasses.replace(question, paths=tuple(entry.target.path for entry in chosen))
-        targets = [entry.target for entry in chosen]
+        targets = [target for entry in chosen for target in entry.own_targets]
         return _main_screen(request._replace(question=narrowed, progress=no_progress), targets)
 
-    return partial(ExperimentsScreen, root=root, listed=listed, open_chosen=open_chosen, question=question)
+    return partial(ExperimentsScreen, root=root, listed=listed, open_chosen=open_chosen, request=request)
 
 
 def _main_screen(request: Request, targets: Sequence[Target] | None = None) -> ScreenFactory:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from rltui.model import Status, Trial
+from rltui.model.experiment import Outcome
 from rltui.views.tables.layout import Cell
 
 # The full block is left out, so that the drawings of neighbouring rows do not touch.
@@ -21,11 +22,13 @@ STATUS_CELLS = {
     Status.UNKNOWN: Cell("? unknown", "muted"),
 }
 STOPPED = Cell("■ stopped", "muted")
-REPLACED = Cell("↺ replaced", "muted")
+OUTCOME_CELLS: dict[Outcome, Cell] = dict(
+    [*STATUS_CELLS.items(), ("stopped", STOPPED), ("replaced", Cell("↺ replaced", "muted"))]
+)
 
 
 def status_kind(trial: Trial) -> Cell:
-    return REPLACED if trial.replaced_by else STOPPED if trial.stopped_early else STATUS_CELLS[trial.status]
+    return OUTCOME_CELLS[trial.outcome]
 
 
 def status_cell(trial: Trial) -> Cell:

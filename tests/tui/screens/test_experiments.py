@@ -3,8 +3,10 @@ import threading
 import pytest
 
 from rltui.query.news import record_visit
+from rltui.query.overview import Listed, told_apart
 from rltui.query.survey import Survey
-from tests.support import copy_of, row, write_rows, write_state
+from rltui.sources.discovery import Target
+from tests.support import copy_of, row, write_rows, write_state, write_trial
 from tests.tui.driving import opened
 
 
@@ -98,3 +100,28 @@ async def test_at_a_url_only_the_rows_on_screen_are_read(tmp_path):
             assert table.items[20].summary is None
     finally:
         memory.rm("/overview", recursive=True)
+
+
+async def test_a_configured_direction_ranks_the_overview_too(tmp_path, own_home):
+    for name in ("one", "two"):
+        for trial, loss in (("a", 0.25), ("b", 0.75)):
+            write_trial(tmp_path / name, trial, [loss], metric="loss")
+    (own_home / "config.toml").write_text('[directions]\nloss = "max"\n')
+    async with opened(tmp_path, wait=False) as tui:
+        await tui.until(lambda: tui.text().count("0.75  ↑ loss") == 2)
+
+
+async def test_a_row_opens_only_the_trials_that_it_counts(tmp_path):
+    write_trial(tmp_path, "loose", [1])
+    copy_of("pbt", tmp_path)
+    async with opened(tmp_path, wait=False) as tui:
+        await tui.press("slash")
+        await tui.enter("loose")
+        await tui.press("enter")
+        await tui.loaded()
+        assert tui.ids == ["loose"]
+
+
+def test_rows_of_one_folder_get_names_that_differ():
+    rows = [Listed(Target(path="/r/x", kind=kind), "x", 1, None) for kind in ("ray", "di-engine")]
+    assert [entry.name for entry in told_apart(rows)] == ["/r/x (ray)", "/r/x (di-engine)"]

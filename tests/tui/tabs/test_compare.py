@@ -195,3 +195,13 @@ async def test_pbt_opens_on_the_winners_ancestry():
         await tui.sees("The weights of 00002 began in 00003")
         await tui.sees("schedule of lr")
         assert tui.main.tab.trial.id.endswith("00002")
+
+
+async def test_a_key_that_the_view_lacks_opens_the_groups():
+    async with opened(scenario("asha_optuna")) as tui:
+        await tui.press("4")
+        assert tui.main.tab.view == "progress"
+        await tui.press("plus")
+        assert (tui.main.tab.view, tui.main.session.settings.smoothing) == ("groups", 0.3)
+        await tui.press("v", "equals_sign")
+        await tui.sees("Group by")

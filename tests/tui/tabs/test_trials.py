@@ -142,3 +142,16 @@ async def test_metrics_that_end_alike_differ_and_bookkeeping_is_folded(tmp_path)
         assert "pid" not in tui.text()
         await tui.press("pagedown", "enter")
         await tui.sees("pid")
+
+
+async def test_no_note_decides_a_captured_pick(tmp_path):
+    write_trial(tmp_path, "a", [9], config={"act": "tanh"})
+    other = write_trial(tmp_path, "b", [1], config={"act": "relu"})
+    async with opened(tmp_path, picking=True) as tui:
+        await tui.press("n")
+        await tui.enter("beats every relu")
+        await tui.until(lambda: tui.main.session.notes)
+        await tui.press("slash")
+        await tui.enter("relu")
+        await tui.press("b", "enter")
+        assert (await tui.answer()).path == str(other / "checkpoint_000000")

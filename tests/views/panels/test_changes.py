@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from rltui.model.experiment import Experiment, Range
+from rltui.model.experiment import Experiment, Range, Status
 from rltui.views.panels.changes import revisions
 from rltui.views.panels.comparison import compare
 from tests.analysis.compare.sweeps import HIGHEST, LOWEST, trial
@@ -75,3 +75,16 @@ def test_labels_say_which_group_is_which():
 def test_repeats_of_a_run_that_is_not_rl_are_not_called_seeds():
     repeats = [trial(f"{lr}{at}", {"lr": lr}, [lr + at]) for lr in (1, 5) for at in range(2)]
     assert compare(repeats, HIGHEST).verdict == "lr=5 leads lr=1, but 2 trials are too few to be sure."
+
+
+def test_a_filter_changes_no_config():
+    old, new = experiment("a", 1, [1, 2]), experiment("b", 2, [3, 4])
+    assert revisions([*old, new[0]], HIGHEST, unfiltered=old + new)[0].rows == []
+
+
+def test_there_is_no_verdict_while_the_side_behind_has_trials_that_could_still_win():
+    old, new = experiment("a", 1, [5]), experiment("b", 2, [3])
+    young = trial("b9", {"seed": 9}, [9], experiment=new[0].experiment, config={"seed": 9})
+    (step,) = revisions([*old, *new, replace(young, status=Status.RUNNING)], HIGHEST)
+    assert step.outcome.startswith("Too early to say")
+    assert step.caveat == "Left out 1 shorter trial of b."

@@ -28,6 +28,8 @@ class GridCell(NamedTuple):
     value: float
     """The interquartile mean of the trials that got furthest, as for a group."""
     trials: int
+    counted: int
+    """How many of the trials got that far."""
     reached: float
     stopped: bool
     """Whether a scheduler stopped all of its trials early."""
@@ -53,7 +55,7 @@ def parameter_grid(seeds: Sequence[Seed], names: tuple[str, str], most: tuple[in
 def _cell(seeds: Sequence[Seed]) -> GridCell:
     furthest = furthest_of(seeds)
     value = interquartile_mean([seed.value for seed in furthest if seed.value is not None])
-    return GridCell(value, len(seeds), furthest[0].reached, furthest[0].outcome == "stopped")
+    return GridCell(value, len(seeds), len(furthest), furthest[0].reached, furthest[0].outcome == "stopped")
 
 
 def _bins(seeds: Sequence[Seed], name: str, most: int) -> Bins:

@@ -50,7 +50,7 @@ def _status(trial: Trial) -> str:
 
 
 def status_word(trial: Trial) -> str:
-    return "REPLACED" if trial.replaced_by else "STOPPED" if trial.stopped_early else trial.status.value
+    return trial.outcome.upper()
 
 
 def _setting(trial: Trial, name: str) -> Any:

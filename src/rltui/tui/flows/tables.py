@@ -85,13 +85,13 @@ def _listed_metrics(session: Session) -> dict[str, tuple[str, bool]]:
     wanted = {*own, *session.settings.charted, *(name for name in aliases if name not in metrics.ENV_STEPS)}
     is_rllib = from_rllib(known)
 
-    def is_bookkeeping(name: str) -> bool:
+    def is_rarely_chosen(name: str) -> bool:
         if is_rllib:
             return not _RLLIB_RESULTS.match(name)
         return name in metrics.BOOKKEEPING or name.startswith("perf/")
 
     names = dict.fromkeys([*own, *metrics.by_interest(known)])
-    return {name: (aliases.get(name, name), name not in wanted and is_bookkeeping(name)) for name in names}
+    return {name: (aliases.get(name, name), name not in wanted and is_rarely_chosen(name)) for name in names}
 
 
 async def edit_filter(screen: BaseScreen, session: Session) -> None:

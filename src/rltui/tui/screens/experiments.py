@@ -10,7 +10,6 @@ from textual.app import ComposeResult
 
 from rltui.model import text
 from rltui.query.overview import Listed, experiments_under
-from rltui.query.question import Question
 from rltui.query.survey import Abandoned, OverviewRow, Survey
 from rltui.storage import is_url, storage_for
 from rltui.tui.actions import bindings, footer, key_for
@@ -18,6 +17,8 @@ from rltui.tui.dialogs.chooser import matching
 from rltui.tui.flows import tables
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.flows.key_router import KeyRouter
+from rltui.tui.state.saved_ranking import SavedRanking
+from rltui.tui.state.session import Request
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.background import Job, Writes
 from rltui.tui.widgets.bars import Bar, KeyBar, Piece
@@ -41,7 +42,7 @@ _Opener = Callable[[Sequence[Listed]], Callable[[KeyRouter, Writes], BaseScreen]
 class ExperimentsScreen(BaseScreen):
     """`open_chosen` reads the chosen experiments, in a thread, and returns a factory for their screen.
 
-    `question` gives the ranking, if it is not each experiment's own.
+    `request` gives the ranking, if it is not each experiment's own.
     """
 
     BINDINGS = bindings("choose mark unmark filter sort reverse back reload")
@@ -53,7 +54,7 @@ class ExperimentsScreen(BaseScreen):
         root: str,
         listed: Sequence[Listed],
         open_chosen: _Opener,
-        question: Question | None = None,
+        request: Request,
     ) -> None:
         super().__init__(router, writes)
         self._root = root
@@ -62,7 +63,8 @@ class ExperimentsScreen(BaseScreen):
         self._search = ""
         self._marked: set[str] = set()
         self._opened: BaseScreen | None = None
-        self._survey = Survey(question or Question((root,)), self._make_way, with_news=True)
+        saved = SavedRanking(directions=() if request.picking else request.config.directions)
+        self._survey = Survey(request.question, self._make_way, with_news=True, directed=saved.directed)
         self._relist_due = self._reread_all = self._opening = False
         self._rest_until = 0.0
         self._reader = Job(self, "reading the experiments", self._read)

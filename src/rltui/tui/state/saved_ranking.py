@@ -25,12 +25,10 @@ class SavedRanking(NamedTuple):
         if not any(self):
             return asked
         trials, checkpoints = (_if_known(saved, snapshot) for saved in (self.trials, self.checkpoints))
-        checkpoints = checkpoints or self._directed(asked.checkpoints, snapshot)
+        checkpoints = checkpoints or self.directed(asked.checkpoints, snapshot)
         if trials and not _ranking(checkpoints, snapshot).decided:
             checkpoints = trials._replace(scope="last")
-        return asked._replace(
-            trials=trials or self._directed(asked.trials, snapshot), checkpoints=checkpoints
-        )
+        return asked._replace(trials=trials or self.directed(asked.trials, snapshot), checkpoints=checkpoints)
 
     def difference(self, asked: Rule, snapshot: Snapshot) -> str:
         """Return the ranking that decides the pick and where it comes from, unless it was asked for."""
@@ -40,11 +38,11 @@ class SavedRanking(NamedTuple):
             if used != usual and _order(ranking := _ranking(used, snapshot)) != _order(
                 _ranking(usual, snapshot)
             ):
-                source = "config.toml" if used == self._directed(usual, snapshot) else "remembered"
+                source = "config.toml" if used == self.directed(usual, snapshot) else "remembered"
                 return f"{ranking_label(ranking, scope=False)} ({source})"
         return ""
 
-    def _directed(self, criterion: Criterion, snapshot: Snapshot) -> Criterion:
+    def directed(self, criterion: Criterion, snapshot: Snapshot) -> Criterion:
         """Return the criterion with the file's direction, unless the user or the experiment gives one."""
         ranking = _ranking(criterion, snapshot)
         if ranking.metric is None or ranking.by_play or (ranking.mode and not ranking.mode_is_implied):

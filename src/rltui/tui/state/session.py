@@ -230,7 +230,8 @@ class Session:
     def _view_of(self, table: TrialTable) -> View:
         follows_saved = self.rule.trials != self._asked.trials and self.filter != self.question.where
         criterion = self.rule.trials if follows_saved else self._filter_criterion
-        return View(table, self.rule, self.stored, self.question, self.filter, criterion, self.notes)
+        notes = {} if self.picking else self.notes  # no saved note may decide what a script's filter matches
+        return View(table, self.rule, self.stored, self.question, self.filter, criterion, notes)
 
     def colour(self, trial: Trial) -> int | None:
         """Return the number of a marked trial's colour. Colour 0 is for the trial under the cursor."""

@@ -52,7 +52,9 @@ class ChangesPane(Lines, can_focus=False):
         from rltui.views.panels.changes import revisions  # it needs numpy, which would delay the first table
 
         self._asked = view = self._session.view
-        self._revisions = await asyncio.to_thread(revisions, view.trials, view.table.ranking)
+        self._revisions = await asyncio.to_thread(
+            revisions, view.trials, view.table.ranking, None, view.table.snapshot.trials
+        )
         self.update()
         return _LIVE_PAUSE if self._session.snapshot.live else 0
 

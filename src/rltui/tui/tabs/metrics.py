@@ -24,7 +24,7 @@ from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart.board import metric_called
 from rltui.views.chart.sweep import dashboard_charts, setting_chart
-from rltui.views.tables.keys import Key, fold_key, key_columns, keys_of
+from rltui.views.tables.keys import Key, fold_key, key_columns, listed_keys
 from rltui.views.tables.layout import Cell
 
 _VALUES_LISTED = 12
@@ -72,7 +72,7 @@ class MetricsTab(ChartTab):
     def update(self) -> None:
         session, trial = self.session, self.session.trial
         metric, pinned = session.view.table.ranking.metric, session.settings.charted
-        usual, folded = keys_of(trial, session.snapshot, metric, pinned) if trial else ([], [])
+        usual, folded = listed_keys(trial, session.snapshot, metric, pinned) if trial else ([], [])
         if self._search:
             found = matching([*usual, *folded], self._search, lambda key: f"{key.full_name} {key.label}")
         else:

@@ -72,10 +72,17 @@ def heat_map_rows(
     """Return a header, and a row for each cell of the map of this size."""
     across, down, cells = _grid(comparison, pair, width, height)
     rows: list[list[object]] = [
-        [" to ".join(across.labels[column]), " to ".join(down.labels[row]), cell.value, cell.trials]
+        [
+            " to ".join(across.labels[column]),
+            " to ".join(down.labels[row]),
+            cell.value,
+            cell.trials,
+            cell.counted,
+            cell.reached,
+        ]
         for (column, row), cell in sorted(cells.items())
     ]
-    return [*pair, "value", "trials"], rows
+    return [*pair, "value", "trials", "counted", "reached"], rows
 
 
 @lru_cache(maxsize=8)
@@ -105,7 +112,8 @@ def _cell_line(cell: GridCell | None, standing: float, at: int, width: int, pale
     value = f"{'★' if standing == 1 else level(standing)} {text.number(cell.value)}"
     value = value if cell_len(value) < width else f"{value[0]} {cell.value:.2g}"
     below = f"{cell.trials} stopped" if cell.stopped else text.plural(cell.trials, "trial")
-    below = below if len(below) < width else "stopped" if cell.stopped else f"n={cell.trials}"
+    below = f"{cell.counted} of {cell.trials}" if cell.counted < cell.trials and not cell.stopped else below
+    below = below if len(below) < width else "stopped" if cell.stopped else f"n={cell.counted}"
     content = _centred(_part([value, below], at), width)
     return Text(content, f"{'bold ' if at == 0 else ''}{_shade(standing, palette)}".strip())
 

@@ -51,7 +51,9 @@ def parameter_chart(
         curves.append(Curve("IQM", ticks, list(map(interquartile_mean, at_ticks)), colour=1))
     if chosen := [at for at, point in enumerate(points) if point.selected]:
         # The others recede, as they do in a chart of curves.
-        curves = [replace(c, colour=GREY, symbol=_SYMBOLS.get(c.label, "○")) if c.scatter else c for c in curves]
+        curves = [
+            replace(c, colour=GREY, symbol=_SYMBOLS.get(c.label, "○")) if c.scatter else c for c in curves
+        ]
         curves.insert(0, selected_point(x[chosen[0]], y[chosen[0]]))
     return ChartSpec(
         tuple(curves),

@@ -1,5 +1,6 @@
 """Says what changed between experiments that are open together, and whether it helped."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -27,6 +28,8 @@ class ExperimentBest(NamedTuple):
     name: str
     trials: Sequence[Trial]
     best: SeedGroup
+    unfinished: int
+    """How many of its trials have not trained as far as the budget, and so do not count."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,8 @@ class Revision:
             lacking = self.old if self.old.best.iqm is None else self.new
             return f"{lacking.name} has no {label}{at}."
         word = "Better" if gain > 0 else "Worse" if gain < 0 else "The same"
+        if (gain >= 0 and self.old.unfinished) or (gain <= 0 and self.new.unfinished):
+            word = "Too early to say"  # the side that is not ahead has trials that could still win
         old, new = (text.number(side.best.iqm) for side in (self.old, self.new))
         return f"{word}: the best config's {label} went {old} → {new}{at}."
 
@@ -97,22 +102,37 @@ class Revision:
 
     @property
     def caveat(self) -> str:
-        """Warns if the task itself changed."""
+        """Warns if the task itself changed, or if trials do not count."""
         names = [text.printable(change.name) for change in self.settings if change.changes_task]
-        return f"{text.listing(names, 2)} changed, so the scores may not be comparable." if names else ""
+        doubts = [f"{text.listing(names, 2)} changed, so the scores may not be comparable."] if names else []
+        for side in (self.old, self.new):
+            if side.unfinished:
+                doubts.append(f"Left out {text.plural(side.unfinished, 'shorter trial')} of {side.name}.")
+        return " ".join(doubts)
 
 
-def revisions(trials: Sequence[Trial], ranking: Ranking, budget: float | None = None) -> list[Revision]:
+def revisions(
+    trials: Sequence[Trial], ranking: Ranking, budget: float | None = None, unfiltered: Sequence[Trial] = ()
+) -> list[Revision]:
     """Compare each experiment with the one that started before it, at the budget that Compare uses.
 
+    The configs are read from the `unfiltered` trials, if given, since a filter does not change what was tried.
     It needs whole histories, and is slow enough to belong in a thread.
     """
     names = experiment_names(trials)
     if len(names) < 2:
         return []
     grouping = group_seeds(trials, ranking, budget=budget)
+    short = Counter(
+        seed.trial.experiment.path
+        for group in grouping.groups
+        for seed in group.seeds
+        if seed.outcome == "short"
+    )
     attempts = [
-        ExperimentBest(names[path], [trial for trial in trials if trial.experiment.path == path], best)
+        ExperimentBest(
+            names[path], [t for t in unfiltered or trials if t.experiment.path == path], best, short[path]
+        )
         for path, best in best_of_each_experiment(grouping, ranking).items()
     ]
     attempts.sort(key=lambda attempt: (_start_of(attempt.trials), attempt.name))

@@ -6,14 +6,10 @@ from typing import Any
 
 from rltui.model import Status, text
 from rltui.query.news import News
-from rltui.query.summary import ExperimentSummary, Outcome
+from rltui.query.summary import ExperimentSummary
 from rltui.query.survey import OverviewRow
-from rltui.views.glyphs import REPLACED, STATUS_CELLS, STOPPED, sparkline
+from rltui.views.glyphs import OUTCOME_CELLS, STATUS_CELLS, sparkline
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column, plain_cell
-
-OUTCOME_CELLS: dict[Outcome, Cell] = dict(
-    [*STATUS_CELLS.items(), ("stopped", STOPPED), ("replaced", REPLACED)]
-)
 
 _RECENT_SECONDS = 60
 _TREND_WIDTH = 12

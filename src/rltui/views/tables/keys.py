@@ -27,7 +27,7 @@ class Key(NamedTuple):
         return f"config/{self.name}" if self.kind == "config" else self.name
 
 
-def keys_of(
+def listed_keys(
     trial: Trial, snapshot: Snapshot, ranked: Metric | None, pinned: Sequence[str]
 ) -> tuple[list[Key], list[Key]]:
     """Return the rows that are listed at once, the most important first, and those that are folded away."""

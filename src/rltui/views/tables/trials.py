@@ -18,7 +18,7 @@ from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
 from rltui.analysis.ranking.selection import Getter
 from rltui.model import Snapshot, Status, Trial, metrics, text
 from rltui.model.text import count
-from rltui.views.glyphs import REPLACED, STATUS_CELLS, STOPPED, meter, status_cell, status_kind
+from rltui.views.glyphs import OUTCOME_CELLS, meter, status_cell, status_kind
 from rltui.views.tables.layout import ESSENTIAL, REDUNDANT, Cell, Column, Tone, plain_cell
 from rltui.views.tables.trends import per_history, trend_scale
 
@@ -220,7 +220,7 @@ def by_environment(ranked: Sequence[RankedTrial]) -> list[RankedTrial]:
 
 def status_counts(trials: Sequence[Trial]) -> list[Cell]:
     counts = Counter(map(status_kind, trials))
-    kinds = [kind for kind in (*STATUS_CELLS.values(), STOPPED, REPLACED) if counts[kind]]
+    kinds = [kind for kind in OUTCOME_CELLS.values() if counts[kind]]
     return [Cell(f"{kind.text[0]} {counts[kind]}{kind.text[1:]}", kind.tone) for kind in kinds]
 
 

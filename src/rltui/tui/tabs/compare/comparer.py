@@ -85,6 +85,7 @@ class Comparer:
         if not self._is_due:
             return 0
         self._asked, choices, axis = self._inputs, self._choices, self._tab.axis
+        everyone = self._session.snapshot.trials
         earlier = None if self.outdated else self.found
 
         def work(trials: Sequence[Trial]) -> tuple[Comparison, list[Revision]]:
@@ -92,7 +93,7 @@ class Comparer:
             found = comparison.compare(
                 trials, ranking, group_by=group_by, budget=budget, axis=axis, earlier=earlier
             )
-            return found, revisions(trials, ranking, budget)
+            return found, revisions(trials, ranking, budget, everyone)
 
         try:
             self.found, self.revisions = await asyncio.to_thread(work, self._session.view.trials)

@@ -21,7 +21,7 @@ _MOST_BANDS = 5  # More overlapping bands than this are unreadable.
 
 
 class GroupsView(CompareView):
-    ACTIONS = "choose budget columns mark axis smoother log_scale save metric zoom_in left sort"
+    ACTIONS = "choose budget columns mark axis smoother log_scale save metric zoom_in left"
 
     def __init__(self, tab: ChartTab, comparer: Comparer) -> None:
         super().__init__(tab, comparer)

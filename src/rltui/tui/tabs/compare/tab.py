@@ -36,16 +36,16 @@ _VIEWS: dict[str, type[CompareView]] = {
     "tradeoff": TradeoffView,
     "heat map": HeatMapView,
 }
-_NEEDS = {
-    **{action: action for action in ("choose", "mark", "columns", "budget", "axis", "log_scale", "sort")},
+_OF_GROUPS = {
+    **{action: action for action in ("columns", "budget", "axis")},
     **dict.fromkeys(("smoother", "rougher", "raw"), "smoother"),
-    "reverse": "sort",
 }
-"""The actions that only some views have, with the id that such a view lists."""
+"""The actions that open the groups if the current view lacks them, each with the id that a view lists."""
+_OF_SOME_VIEWS = ("choose", "mark", "log_scale")
 
 
 class CompareTab(ChartTab):
-    BINDINGS = bindings("view columns budget")
+    BINDINGS = bindings("view") + bindings(" ".join(_OF_GROUPS), through="where_it_applies")
 
     def __init__(self, session: Session, name: str) -> None:
         super().__init__(session, name)
@@ -64,12 +64,18 @@ class CompareTab(ChartTab):
         view, budget = self._views[self.view], self._comparer.budget
         labels = {"view": "next view", "choose": "open", **view.labels}
         labels["budget"] = "budget" if budget is None else f"budget: {text.count(budget)}"
-        shown = [action for action in view.ACTIONS.split() if action != "sort"]
-        return footer(" ".join(["view", *shown, "enlarge"]), **labels)
+        return footer(f"view {view.ACTIONS} enlarge", **labels)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Disable the keys that would change nothing in the current view."""
-        return action not in _NEEDS or _NEEDS[action] in self._views[self.view].ACTIONS.split()
+        if action in ("sort", "reverse"):
+            return self.view != "side by side"
+        return action not in _OF_SOME_VIEWS or action in self._views[self.view].ACTIONS.split()
+
+    async def action_where_it_applies(self, action: str) -> None:
+        if _OF_GROUPS[action] not in self._views[self.view].ACTIONS.split():
+            await self._open("groups")
+        await self.run_action(action)
 
     @property
     def first_pane(self) -> Widget:

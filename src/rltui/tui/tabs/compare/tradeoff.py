@@ -36,7 +36,7 @@ def default_axes(session: Session) -> tuple[Metric, Metric] | None:
 
 
 class TradeoffView(CompareView):
-    ACTIONS = "choose columns mark log_scale save zoom_in left sort"
+    ACTIONS = "choose columns mark log_scale save zoom_in left"
 
     def __init__(self, tab: ChartTab, comparer: Comparer) -> None:
         super().__init__(tab, comparer)
