@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -11,9 +12,9 @@ from rltui.analysis.pick.warnings import mixed_environments
 from rltui.analysis.ranking import rank
 from rltui.analysis.ranking.parameters import setting_of, shown_settings
 from rltui.analysis.ranking.rank import RankedTrial, Ranking
-from rltui.model import Error, Floats, Snapshot, Status, Trial, UsageError
+from rltui.model import Error, Floats, Snapshot, Status, Trial, UsageError, WriteError
 from rltui.model.experiment import Outcome
-from rltui.query.news import News, news_of
+from rltui.query.news import News, news_of, record_visit
 from rltui.query.overview import Listed
 from rltui.query.question import Question
 from rltui.query.reader import ProgressDisplay, Reader, open_sources
@@ -29,6 +30,8 @@ class TopTrial(NamedTuple):
     """What a summary keeps of a trial. Whole trials of hundreds of experiments would fill the memory."""
 
     id: str
+    name: str
+    """The name that the user gave it, or else its id."""
     outcome: Outcome
     settings: Mapping[str, Any]
     iteration: int | None
@@ -98,6 +101,10 @@ class SummaryReader(Reader):
         reported = any(len(trial.history) for trial in snapshot.trials)
         if reported and error is None and (unclear := rank.undecided(ranking, snapshot)):
             warnings.append(f"The trials are not ranked. {unclear}")
+        news = news_of(ranked, ranking) if with_news and ranked else None
+        if news and news.since is None and snapshot.live:  # so that the next look can say what has happened
+            with suppress(WriteError):
+                record_visit(snapshot)
         return ExperimentSummary(
             health=_health(outcomes, live=snapshot.live, failed=bool(failures)),
             statuses=Counter(trial.status for trial in snapshot.trials),
@@ -111,7 +118,7 @@ class SummaryReader(Reader):
             error=error,
             warnings=tuple(warnings),
             notes=tuple(self.notes()),
-            news=news_of(ranked, ranking) if with_news and ranked else None,
+            news=news,
             experiments=tuple(experiment.path for experiment in snapshot.experiments),
             train_runs=tuple(run for trial in snapshot.trials for run in trial.train_runs),
         )
@@ -145,7 +152,8 @@ def _health(outcomes: Counter[Outcome], *, live: bool, failed: bool) -> Health:
 def _top_trial(entry: RankedTrial, names: Sequence[str]) -> TopTrial:
     trial = entry.trial
     settings = {name: setting_of(trial, name) for name in names}
-    return TopTrial(trial.id, trial.outcome, settings, trial.iteration, entry.value)
+    name = trial.name if trial.name and trial.id not in trial.name else trial.id
+    return TopTrial(trial.id, name, trial.outcome, settings, trial.iteration, entry.value)
 
 
 def _trend(leader: Trial, ranked: Sequence[RankedTrial], ranking: Ranking) -> ExperimentTrend | None:

@@ -49,7 +49,7 @@ THEME_NAMES = (*THEMES, *sorted(BUILTIN_THEMES))
 
 
 def palette_of(app: App[Any]) -> Palette:
-    palette = cast("PaletteTheme", app.current_theme).palette
+    palette = cast("PaletteTheme", app.current_theme).palette._replace(colourless=app.no_color)
     return palette if app.console.color_system in ("truecolor", "256") else palette._replace(few_colours=True)
 
 

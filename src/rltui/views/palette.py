@@ -16,6 +16,8 @@ class Palette(NamedTuple):
     """Based on Okabe and Ito's palette for colour-blind readers, adjusted to contrast with the background."""
     few_colours: bool = False
     """Whether the terminal has only sixteen colours, which is too few for fading."""
+    colourless: bool = False
+    """Whether the user has turned colours off, so that only shapes can tell things apart."""
     shades: tuple[str, ...] = ()
     """Seven backgrounds for a heat map, from red to blue. A terminal with 256 colours has each exactly."""
 

@@ -34,3 +34,9 @@ def test_a_search_without_an_end_has_no_estimate():
     found = snapshot(*(trial(status, 1, 1000, endless) for status in (Status.TERMINATED, Status.RUNNING)))
     assert overall_progress(found) is None
     assert trials_started(found) == (2, None)
+
+
+def test_the_last_trial_cannot_use_two_slots():
+    three = Experiment("e", "/e", live=True, planned_trials=3, max_t=("training_iteration", 10))
+    running = [trial(Status.RUNNING, 5, 1050 + at, three) for at in range(2)]
+    assert overall_progress(snapshot(*running))[1] == pytest.approx(50 + 100)

@@ -96,3 +96,14 @@ async def test_the_details_can_be_enlarged_and_shrink_again(tmp_path, size):
         await tui.until(lambda: details.outer_size == (size[0], size[1] - 3))
         await tui.press("z")
         await tui.until(lambda: tui.main.tab.charts and details.outer_size.height < size[1] - 3)
+
+
+async def test_a_trial_without_checkpoints_stays_the_current_one(tmp_path):
+    write_trial(tmp_path, "winner", [9])
+    write_trial(tmp_path, "bare", [1], saved=False)
+    async with opened(tmp_path) as tui:
+        await tui.press("G", "enter")
+        await tui.sees("This trial has no complete checkpoint")
+        assert tui.main.tab.trial.id == "bare"
+        await tui.press("6")
+        await tui.sees("Trial bare")

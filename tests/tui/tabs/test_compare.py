@@ -100,7 +100,7 @@ async def test_keys_that_would_change_nothing_in_sight_change_nothing(seeds):
         before = tui.main.session.settings
         await tui.press("4", "v")
         await tui.sees("score against lr")
-        await tui.press("plus", "x", "space")
+        await tui.press("space", "enter")
         assert tui.main.session.settings == before
         assert "smooth" not in tui.text()
 

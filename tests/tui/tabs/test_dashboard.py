@@ -1,7 +1,7 @@
 import pytest
 
 from rltui.tui.widgets.chart import ChartPane
-from tests.support import scenario, write_trial
+from tests.support import lines, row, scenario, write_trial
 from tests.tui.driving import opened
 
 
@@ -19,7 +19,7 @@ async def test_the_first_screen_needs_no_key():
         for words in (
             f"return · {total} trials",
             "─ success_rate 1 ",
-            f"1 of {total}  ahead by",
+            f"1 of {total} ahead by",
             "b eval 3.993",
         ):
             await tui.sees(words)
@@ -81,3 +81,10 @@ async def test_rays_bookkeeping_is_folded_but_can_be_found():
         await tui.press("enter", "slash")
         await tui.enter("gamma")
         assert "gamma" in [key.name for key in tui.rows]
+
+
+async def test_a_training_metric_has_the_direction_of_its_twin(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a" / "result.json").write_text(lines([row(1, **{"valid/xent": 1, "train/xent": 2})]))
+    async with opened(tmp_path, metric="valid/xent", mode="min") as tui:
+        assert tui.main.session.direction_of("train/xent") == "min"

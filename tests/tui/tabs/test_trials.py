@@ -94,18 +94,18 @@ async def test_a_note_is_shown_found_exported_and_kept(sweep, tmp_path):
 async def test_a_narrow_table_keeps_what_matters_and_scrolls_to_the_rest():
     async with opened(scenario("asha_optuna"), size=(80, 24)) as tui:
         await tui.until(lambda: all("weighing" not in worker.name for worker in tui.app.workers))
-        await tui.sees("more columns: L →")
+        await tui.sees(" L: ")
         assert "★ lowest last val_loss" in tui.text()
         assert "val_acc" in header(tui)
         assert "best" not in header(tui)
         seen = set()
-        while "L →" in tui.text():
+        while " L: " in tui.text():
             seen |= set(header(tui))
             await tui.press("L")
             assert {"trial", "status", "val_loss"} <= set(header(tui))
         assert {column.title for column in tui.main.table.columns} <= seen | set(header(tui))
         tui.main.table.post_message(events.MouseScrollLeft(None, 0, 0, 0, 0, 0, False, False, False))
-        await tui.sees("1 more column: L →")
+        await tui.sees("L: 1 more column")
         await tui.press("s")
         await tui.enter("batch_size")
         assert "batch_size" in header(tui)

@@ -54,4 +54,4 @@ async def test_the_findings_show_although_the_memory_plan_fails(monkeypatch):
     async with opened(real("custom_env"), faults=True) as tui:
         await tui.press("5")
         await tui.sees("RLlib cannot find the env")
-        await tui.sees("check-failed")
+        await tui.sees("The doctor failed")

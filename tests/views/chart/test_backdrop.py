@@ -79,8 +79,8 @@ def test_experiments_are_named_in_the_legend():
     other = Experiment("second", "/second")
     trials = [trial("a", [1, 2]), trial("b", [2, 3], other)]
     legend = lines(ChartSpec((trial_curve(trials[0], LOSS),), backdrop=backdrop(trials)), (90, 16))[-1]
-    assert "⠒⠒ e " in legend
-    assert "⠒⠒ second" in legend
+    assert "⠒⠒⠒ e " in legend
+    assert "⠒⠒⠒ second" in legend
 
 
 def test_a_live_run_samples_only_the_trials_that_changed():
@@ -127,3 +127,11 @@ def test_y_ticks_are_evenly_spaced():
         gaps = np.diff([round(found.share(value) * (rows - 1)) for value, _ in ticks])
         assert gaps.min() >= 1
         assert gaps.min() > 1 or gaps.max() == 1, ticks
+
+
+def test_without_colour_each_experiment_has_its_own_dashes():
+    trials = [trial("a", [1, 1]), trial("b", [2, 2], Experiment("second", "/second"))]
+    chart = draw(ChartSpec(backdrop=backdrop(trials)), 60, 16, DARK._replace(colourless=True))
+    top, *_, legend = ("".join(part.text for part in line) for line in chart.lines)
+    assert "⠒ ⠒ second" in legend
+    assert top[-20:].count(" ") >= 9

@@ -100,3 +100,8 @@ def test_more_room_gives_more_charts_and_each_has_room():
         assert width - plan.panel_width - len(plan.columns) * plan.column_width >= min(width // 2, 24)
         assert all(height // count >= 7 and plan.column_width >= 24 for count in plan.columns)
         assert small_charts(plan) or not (pinned and width >= 80 and height >= 7)
+
+
+def test_a_label_keeps_the_word_for_the_data():
+    names = ["valid/xent", "ptl/Train/xent", "model/xent"]
+    assert [named(name).label for name in names] == ["valid/xent", "Train/xent", "xent"]

@@ -14,7 +14,12 @@ def test_each_cell_has_its_value_and_the_best_has_a_star():
         found = compare(trials, ranking)
         assert best in "".join(line.plain for line in heat_map(found, ("a", "b"), 50, 14, DARK))
     _, rows = heat_map_rows(found, ("a", "b"), 50, 14)
-    assert rows == [["1", "x", 1, 1], ["1", "yy", 2, 1], ["3", "x", 3, 1], ["3", "yy", 6, 1]]
+    assert [row[:4] for row in rows] == [
+        ["1", "x", 1, 1],
+        ["1", "yy", 2, 1],
+        ["3", "x", 3, 1],
+        ["3", "yy", 6, 1],
+    ]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -36,4 +41,4 @@ def test_any_search_fits_and_no_trial_is_lost(seed):
         lines = heat_map(found, pair, width, height, DARK)
         assert len(lines) <= height
         assert max(line.cell_len for line in lines) <= width
-        assert sum(row[-1] for row in heat_map_rows(found, pair, width, height)[1]) == len(trials)
+        assert sum(row[3] for row in heat_map_rows(found, pair, width, height)[1]) == len(trials)

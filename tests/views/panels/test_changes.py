@@ -29,7 +29,7 @@ def test_experiments_are_compared_in_order_of_start_with_compares_numbers():
 def test_a_changed_reward_is_a_reason_for_doubt():
     old, new = (experiment(n, at, [at], env_config={"bonus": at}) for at, n in enumerate("ab", 1))
     (step,) = revisions(old + new, HIGHEST)
-    assert step.caveat == "env_config/bonus changed, so the scores may not be comparable."
+    assert step.caveat == "The scores may not be comparable: env_config/bonus changed."
     assert step.verdict == "b leads a, but 1 seed is too few to be sure."
 
 
@@ -88,3 +88,16 @@ def test_there_is_no_verdict_while_the_side_behind_has_trials_that_could_still_w
     (step,) = revisions([*old, *new, replace(young, status=Status.RUNNING)], HIGHEST)
     assert step.outcome.startswith("Too early to say")
     assert step.caveat == "Left out 1 shorter trial of b."
+
+
+def test_sweeps_of_different_lengths_are_compared_at_the_shorter_one():
+    def sweep(name, started, scores):
+        own = Experiment(name, f"/{name}", started=started, max_t=("training_iteration", len(scores)))
+        whole, stopped = (
+            trial(f"{name}{n}", {"lr": n}, s, experiment=own) for n, s in enumerate([scores, [0]])
+        )
+        return [whole, replace(stopped, stopped_before=len(scores))]
+
+    (step,) = revisions(sweep("a", 1, [1, 2, 8, 9]) + sweep("b", 2, [1, 3]), HIGHEST)
+    assert step.outcome == "Better: the best config's score went 2 → 3 at iteration 2."
+    assert step.rows == [("max_t", "4", "2")]

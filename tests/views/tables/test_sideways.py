@@ -34,4 +34,4 @@ def test_paging_shows_every_column_and_counts_the_rest(seed):
 def test_the_count_names_the_keys():
     columns = [Column(key, key, str, priority=ESSENTIAL if key == "a" else 50) for key in "abcde"]
     said = [out_of_sight(ColumnWindow(columns, [10] * 5, 34, at), "H", "L")[0] for at in range(3)]
-    assert said == ["2 more columns: L →", "← H: 1 more · 1 more column: L →", "← H: 2 more columns"]
+    assert said == ["L: 2 more columns", "H: 1 more · L: 1 more column", "H: 2 more columns"]

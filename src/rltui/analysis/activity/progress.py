@@ -40,16 +40,30 @@ def overall_progress(snapshot: Snapshot) -> tuple[float, float | None] | None:
     shares = {trial: _share_done(trial) for trial in trials if trial.status.unfinished}
     done = len(ended) + sum(share or 0 for share in shares.values())
     if any(share is not None for share in shares.values()) and not any(t.stopped_early for t in ended):
-        pace = sum(
-            share / seconds
+        running = [
+            (share, share / seconds)
             for trial, share in shares.items()
             if share and trial.status is Status.RUNNING and (seconds := trial.latest(metrics.TIME_TOTAL))
-        )
+        ]
+        if running:
+            return done / planned, _seconds_left(running, planned - len(ended) - len(running))
+        pace = _recent_pace(ended, trials)  # between two waves of trials
     elif ended and len(ended) < planned and all(experiment.planned_trials for experiment in live):
         pace = _recent_pace(ended, trials)  # no trial's length is known before it ends
     else:
         return None
     return done / planned, (planned - done) / pace if pace else None
+
+
+def _seconds_left(running: Sequence[tuple[float, float]], waiting: int) -> float:
+    """Return when the last trial ends, given each running trial's share done and its share per second.
+
+    The waiting trials take the slots as they come free, and are as long as the running ones are on average.
+    """
+    free_at = sorted((1 - share) / pace for share, pace in running)
+    length = sum(1 / pace for _, pace in running) / len(running)
+    waves, rest = divmod(waiting, len(running))
+    return waves * length + max(free_at[-1], free_at[rest - 1] + length if rest else 0)
 
 
 def _share_done(trial: Trial) -> float | None:

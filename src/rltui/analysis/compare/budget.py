@@ -94,11 +94,22 @@ def common_budget(trials: Sequence[Trial], amount: float | None = None) -> Budge
     finished = [end for status, end in ends if status in (Status.TERMINATED, Status.UNKNOWN)]
     unfailed = [end for status, end in ends if status != Status.ERROR]
     furthest = max(end for _, end in ends)
+    if amount is None and clocks and len({trial.experiment.max_t for trial in trials}) > 1:
+        amount = _shortest_sweep(trials, axis)
     if amount is None and clocks:
         return Budget(axis, max(unfailed), exceeded=False, by_rungs=True)
     if amount is None:
         amount = min(finished or unfailed or [end for _, end in ends])
     return Budget(axis, amount, furthest > amount + _slack(axis, amount))
+
+
+def _shortest_sweep(trials: Sequence[Trial], axis: str) -> float | None:
+    """Return the length of a whole trial in the experiment where that is least, if two have one."""
+    lengths: dict[str, float] = {}
+    for trial in trials:
+        if trial.status is Status.TERMINATED and not trial.stopped_early:
+            lengths[trial.experiment.path] = max(lengths.get(trial.experiment.path, 0), end_of(trial, axis))
+    return min(lengths.values()) if len(set(lengths.values())) > 1 else None
 
 
 def rungs_of(ends: Iterable[float], axis: str) -> dict[float, float]:

@@ -49,7 +49,22 @@ def config_changes(old: Sequence[Trial], new: Sequence[Trial]) -> list[SettingCh
     if "env" in names and len(distinct_environments([*old, *new])) == 1:
         names.remove("env")
     changes = [SettingChange(name, _tried(old, name, swept), _tried(new, name, swept)) for name in names]
+    before, after = _tune_settings(old[0]), _tune_settings(new[0])
+    # A setting that one side lacks may only not be recorded.
+    changes += [SettingChange(n, Tried((before[n],)), Tried((after[n],))) for n in before if n in after]
     return sorted((change for change in changes if _key(change.old) != _key(change.new)), key=_interest)
+
+
+def _tune_settings(trial: Trial) -> dict[str, Any]:
+    """Return the recorded settings of Tune that decide how long a trial trains."""
+    experiment = trial.experiment
+    settings = {
+        "scheduler": experiment.scheduler,
+        "max_t": experiment.max_t and experiment.max_t[1],
+        "grace_period": min(experiment.rungs, default=None),
+        **{f"stop at {name.rpartition('/')[2]}": limit for name, limit in trial.stop.items()},
+    }
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _tried(trials: Sequence[Trial], name: str, swept: Sequence[str]) -> Tried:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
-from rltui.analysis.ranking.metric import is_counter, own_metrics
+from rltui.analysis.ranking.metric import is_counter, named, own_metrics
 from rltui.model import Snapshot, metrics, text
 
 _RLLIB_PREFIXES = ("env_runners/", "learners/", "info/learner/", "info/num_steps_", "sampler_results/")
@@ -44,5 +44,5 @@ def metric_labels(names: Iterable[str]) -> dict[str, str]:
 
 
 def _short(name: str) -> str:
-    label = metrics.short_name(name)
+    label = named(name).label
     return label.removesuffix("_mean") if "custom_metrics/" in name else label

@@ -40,7 +40,13 @@ class Metric:
 
     @property
     def label(self) -> str:
-        return self.name if self.expression else metrics.short_name(self.name)
+        """Its short name. One that follows a word for the data keeps that, as in `val/loss`."""
+        *folders, ending = self.name.split("/")
+        if self.expression:
+            return self.name
+        if folders and folders[-1].lower() in (*_HELD_OUT, "train", "training"):
+            return f"{folders[-1]}/{ending}"
+        return metrics.short_name(self.name)
 
     @property
     def skips_nan(self) -> bool:

@@ -9,7 +9,7 @@ from rltui.analysis.ranking.selection import Fields, status_word
 from rltui.model import Status, Trial, UsageError, text
 from rltui.model.experiment import cached_per_trial
 
-_SYNTAX = re.compile(r"""[<>=!()\[\]{}"'`&|;,*#]|(?<!\S)(?:and|or|not|in|[^\w\s]+)(?!\S)""")
+_SYNTAX = re.compile(r"""(?<=\S)!|!(?!\w)|[<>=()\[\]{}"'`&|;,*#]|(?<!\S)(?:and|or|not|in|[^\w\s]+)(?!\S)""")
 _SYNONYMS = {"TERMINATED": "terminated done", "ERROR": "error failed"}
 
 
@@ -29,9 +29,11 @@ def are_words(typed: str, fields: Fields) -> bool:
 def with_words(trials: Sequence[Trial], typed: str, notes: Mapping[str, str]) -> list[Trial]:
     """Return the trials that have every word in their id, name, status, parameters, error or note.
 
+    As in fzf, `!word` excludes. If nothing matches, a name matches that has each word's letters in order.
     Among several experiments, their names count too, and so do the settings in which they differ.
     """
-    words = typed.casefold().split()
+    words = [word for word in typed.casefold().split() if not word.startswith("!")]
+    unwanted = [word[1:] for word in typed.casefold().split() if word.startswith("!")]
     samples = {trial.experiment.path: trial for trial in trials}
     shared = dict.fromkeys(samples, "")
     if len(samples) > 1:
@@ -41,11 +43,18 @@ def with_words(trials: Sequence[Trial], typed: str, notes: Mapping[str, str]) ->
             shown = [text.setting(value) for value in values if value is not None]
             shared[path] = " ".join([trial.experiment.name, *shown]).casefold()
 
-    def has_all(trial: Trial) -> bool:
+    def has_all(trial: Trial, loosely: bool = False) -> bool:
         known = f"{_words_of(trial)} {shared[trial.experiment.path]} {notes.get(trial.key, '').casefold()}"
-        return all(word in known for word in words)
+        name = (trial.name or "").casefold() if loosely else ""
+        wanted = all(word in known or _has_in_order(name, word) for word in words)
+        return wanted and not any(word in known for word in unwanted)
 
-    return list(filter(has_all, trials))
+    return list(filter(has_all, trials)) or [trial for trial in trials if has_all(trial, loosely=True)]
+
+
+def _has_in_order(name: str, letters: str) -> bool:
+    rest = iter(name)
+    return all(letter in rest for letter in letters)
 
 
 @cached_per_trial

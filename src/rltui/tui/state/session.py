@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from rltui.analysis.pick.candidates import GivenPaths, Rule
 from rltui.analysis.ranking.key_metrics import is_rl
-from rltui.analysis.ranking.metric import implied_mode
+from rltui.analysis.ranking.metric import implied_mode, named
 from rltui.analysis.ranking.rank import Criterion
 from rltui.live.follower import Update
 from rltui.model import Mode, Snapshot, Trial, metrics
@@ -75,6 +75,8 @@ class Session:
         self.past: PastResults = {}
         self.notes: Mapping[str, str] = {}
         """The user's notes, by the trial's key."""
+        self.budget: float | None = None
+        """The amount of training to compare trials at, if the user has chosen one."""
         self.telling: tuple[str, ...] = ()
         """The parameters that matter most, once they have been weighed."""
         self.clusters: Mapping[str, Cluster] = {}
@@ -126,7 +128,15 @@ class Session:
         return is_rl(self.snapshot) or bool(self.settings.command)
 
     def direction_of(self, name: str) -> Mode | None:
-        """Return whether a metric is better high or low, if that is known."""
+        """Return whether a metric is better high or low, if that is known of it or of its twin."""
+        if known := self._own_direction(name):
+            return known
+        from rltui.views.chart.board import twin_of
+
+        twin = twin_of(named(name), self.snapshot.metric_names)
+        return self._own_direction(twin.metric.name) if twin else None
+
+    def _own_direction(self, name: str) -> Mode | None:
         ranking = self.view.table.ranking
         if ranking.metric is not None and ranking.metric.name == name and ranking.mode:
             return ranking.mode

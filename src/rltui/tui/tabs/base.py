@@ -180,6 +180,7 @@ class ChartTab(Tab):
             set_titles(pane, text.printable(metric.label) if metric else "")
             if session.charts_ready:
                 empty = f"no metric: press {key_for('metric')} to choose one" if first else ""
+                empty = empty if session.snapshot.metric_names else "no result yet"
                 pane.show(lambda: ChartSpec(empty=empty), empty)
             return
         from rltui.views.chart.board import title_of, twin_of

@@ -37,23 +37,25 @@ class ChangesPane(Lines, can_focus=False):
         if self._revisions:
             count = len(self._revisions) + 1
             more = f"all {count} experiments" if count > 2 else "details"
-            set_titles(self, f"What changed: {self._revisions[-1].title}", f"{key_for('compare')} {more}")
+            set_titles(
+                self, f"What changed: {self._revisions[-1].title}", f"press {key_for('compare')} for {more}"
+            )
             self.show(lambda width, _: self._lines(width))
 
     @property
     def _is_due(self) -> bool:
         session = self._session
         ready = len(session.snapshot.experiments) > 1 and session.loading is None and session.charts_ready
-        return ready and self._asked is not session.view
+        return ready and self._asked != (session.view, session.budget)
 
     async def _compare(self) -> float:
         if not self._is_due:
             return 0
         from rltui.views.panels.changes import revisions  # it needs numpy, which would delay the first table
 
-        self._asked = view = self._session.view
+        self._asked = view, budget = self._session.view, self._session.budget
         self._revisions = await asyncio.to_thread(
-            revisions, view.trials, view.table.ranking, None, view.table.snapshot.trials
+            revisions, view.trials, view.table.ranking, budget, view.table.snapshot.trials
         )
         self.update()
         return _LIVE_PAUSE if self._session.snapshot.live else 0

@@ -79,6 +79,8 @@ class CheckpointsTab(ChartTab):
             self._rankings = session.checkpoint_rankings
             self.table.reset()
         ranking, trial = view.checkpoint_ranking, view.by_key.get(self.only or "")
+        if trial is not None:  # it may have no checkpoint for the cursor to be on
+            session.trial_key = trial.key
         entries = view.checkpoints_of(trial) if trial else view.candidates.ranked
         column = "played" if ranking.by_play else "value"
         self.table.given_order = (column, ranking.mode == "max") if ranking.decided else ("", False)

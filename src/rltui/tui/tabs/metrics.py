@@ -149,7 +149,11 @@ class MetricsTab(ChartTab):
         session, height = self.session, rows + _TABLE_FRAME
         spare = 0 if self.is_narrow or self._unfolded else max(self.size.height - height, 0)
         charts = dashboard_charts(session.snapshot, session.view.table.ranking, ())[1:]
-        others = [chart for chart in charts if isinstance(chart, Metric)][: spare // _FILLER_HEIGHT]
+        others = [
+            chart
+            for chart in charts
+            if isinstance(chart, Metric) and chart.name not in session.settings.charted
+        ][: spare // _FILLER_HEIGHT]
         self.table.styles.height = height if others else "1fr"
         self._show_small(self._fillers, others)
 

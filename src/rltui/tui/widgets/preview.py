@@ -54,7 +54,7 @@ class ExperimentPreview(Widget):
         """Return the text's size beside the chart or above it, whichever leaves less of it blank."""
         wide = min(max(table_width(summary) + _SIDES, _LEAST_TEXT_WIDTH), width * 3 // 5)
         high = len(self._lines(summary, width, height)) + _ENDS
-        above = height - high >= _LEAST_CHART_HEIGHT and width * high <= wide * height
+        above = height - high >= _LEAST_CHART_HEIGHT and (2 * high <= height or width * high <= wide * height)
         return (width, high) if above else (wide, height)
 
     def _lines(self, summary: ExperimentSummary | None, width: int, height: int) -> list[Text]:

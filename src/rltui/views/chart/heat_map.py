@@ -61,7 +61,7 @@ def heat_map(comparison: Comparison, pair: Pair, width: int, height: int, palett
             line = margin(_part(_parts(rows[row]), at), palette.muted)
             for column in range(len(columns)):
                 cell = grid.cells.get((column, row))
-                line.append_text(_cell_line(cell, standing.get((column, row), 0), at, wide, palette))
+                line.append_text(_cell_line(cell, standing.get((column, row)), at, wide, palette))
             lines.append(line)
     return [*lines, _key(grid, width, palette)]
 
@@ -100,21 +100,27 @@ def _scored(comparison: Comparison) -> tuple[list[Seed], dict[str, list[bool]]]:
 
 
 def _standings(grid: ParameterGrid, comparison: Comparison) -> dict[tuple[int, int], float]:
-    """Give each cell its rank from 0 for the worst to 1 for the best, in the order that groups have."""
-    keys = {at: (cell.reached, comparison.ranking.goodness(cell.value)) for at, cell in grid.cells.items()}
+    """Rank the cells that got furthest, from 0 for the worst to 1 for the best. The others trained less."""
+    furthest = max(cell.reached for cell in grid.cells.values())
+    keys = {at: comparison.ranking.goodness(c.value) for at, c in grid.cells.items() if c.reached == furthest}
     order = sorted(set(keys.values()))
-    return {at: order.index(key) / (len(order) - 1) if len(order) > 1 else 0.5 for at, key in keys.items()}
+    if len(order) == 1:
+        return dict.fromkeys(keys, 1.0 if len(keys) < len(grid.cells) else 0.5)
+    return {at: order.index(key) / (len(order) - 1) for at, key in keys.items()}
 
 
-def _cell_line(cell: GridCell | None, standing: float, at: int, width: int, palette: Palette) -> Text:
+def _cell_line(cell: GridCell | None, standing: float | None, at: int, width: int, palette: Palette) -> Text:
     if cell is None:
         return Text(_centred("·" if at == 0 else "", width), palette.muted)
-    value = f"{'★' if standing == 1 else level(standing)} {text.number(cell.value)}"
-    value = value if cell_len(value) < width else f"{value[0]} {cell.value:.2g}"
+    sign = "" if standing is None else "★ " if standing == 1 else f"{level(standing)} "
+    value = sign + text.number(cell.value)
+    value = value if cell_len(value) < width else f"{sign}{cell.value:.2g}"
     below = f"{cell.trials} stopped" if cell.stopped else text.plural(cell.trials, "trial")
     below = f"{cell.counted} of {cell.trials}" if cell.counted < cell.trials and not cell.stopped else below
     below = below if len(below) < width else "stopped" if cell.stopped else f"n={cell.counted}"
     content = _centred(_part([value, below], at), width)
+    if standing is None:
+        return Text(content, palette.muted)
     return Text(content, f"{'bold ' if at == 0 else ''}{_shade(standing, palette)}".strip())
 
 

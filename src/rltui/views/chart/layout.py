@@ -176,7 +176,10 @@ def _legend_content(
     """Return what the legend lists, and the width of its values. Names matter more than values."""
     layers = spec.backdrop.layers if spec.backdrop and len(spec.backdrop.layers) > 1 else ()
     experiments = [
-        LegendEntry("⠒⠒", painting.backdrop_colours(one, palette)[-1], one.label, "") for one in layers
+        LegendEntry(
+            painting.backdrop_sample(one, palette), painting.backdrop_colours(one, palette)[-1], one.label, ""
+        )
+        for one in layers
     ]
     everything = [*curves, *experiments]
     if not room[1] or not everything:
@@ -225,7 +228,10 @@ def _x_ticks(spec: ChartSpec, traces: Sequence[Trace], canvas: Canvas) -> Ticks:
         found = scale.labelled(spec.x_ticks, digits=3)
     else:
         whole = all((trace.x[:100] % 1 == 0).all() for trace in traces)
-        found = scale.ticks(canvas.x, max(canvas.columns // _COLUMNS_PER_TICK, 2), whole=whole)
+        most = max(canvas.columns // _COLUMNS_PER_TICK, 2)
+        found = scale.ticks(canvas.x, most, whole=whole)
+        if len(found) < 2:  # one tick gives no scale
+            found = scale.ticks(canvas.x, 2 * most, whole=whole)
     found = [tick for tick in found if tick[0] > 0 or not spec.log_x]
     return [tick for tick in found if -1e-6 <= canvas.x.share(tick[0]) <= 1 + 1e-6]
 

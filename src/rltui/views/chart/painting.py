@@ -18,6 +18,8 @@ Margin = dict[int, list[tuple[str, str]]]  # The letters and colours to the righ
 _ROWS_TO_SHIFT_A_KEY = 6
 _FAINT_STRENGTH = 0.38
 _BACKDROP_STRENGTHS = (0.46, 0.56, 0.68)
+_DASHES = ((1, 1, 1, 1), (1, 1, 0, 0), (1, 0, 1, 0), (1, 0, 0, 0))
+"""Without colour, these tell the layers apart."""
 _FIRST_TINT = 2  # The curve colours before it are those of the trial under the cursor.
 _COLUMNS_PER_MARKER = 4
 RUNG = "┊"
@@ -27,7 +29,18 @@ def paint_backdrop(canvas: Canvas, backdrop: Backdrop, palette: Palette) -> None
     # The layer with the fewest dots goes on top, where a larger one cannot hide it.
     layers = zip(backdrop.layers, dots_of(backdrop, canvas), strict=True)
     for layer, dots in sorted(layers, key=lambda pair: -np.count_nonzero(pair[1])):
-        canvas.crowd(dots, backdrop_colours(layer, palette))
+        dashes = _dashes(layer, palette)
+        canvas.crowd(dots * np.resize(dashes, dots.shape[1]), backdrop_colours(layer, palette))
+
+
+def _dashes(layer: Layer, palette: Palette) -> tuple[int, ...]:
+    return _DASHES[layer.colour or 0 if palette.colourless else 0]
+
+
+def backdrop_sample(layer: Layer, palette: Palette) -> str:
+    """Return a piece of the layer's line, for the legend."""
+    dashes = _dashes(layer, palette)
+    return "".join(" ⠂⠐⠒"[left + 2 * right] for left, right in (dashes[:2], dashes[2:], dashes[:2]))
 
 
 def backdrop_colours(layer: Layer, palette: Palette) -> list[str]:

@@ -13,7 +13,6 @@ from rltui.views.chart.search import GREY, selected_point
 from rltui.views.chart.spec import ChartSpec, Curve
 
 _MAX_TICKS = 8
-_SYMBOLS = {"stopped": "·"}
 
 
 class Point(NamedTuple):
@@ -40,10 +39,10 @@ def parameter_chart(
     curves = [Curve(f"a trial's {metric.label}", x, y, scatter=True)]
     if any(stopped := [point.stopped_early for point in points]):
         # Their values come from less training, so they get a colour of their own, and no mean.
-        kinds = (("finished", [not one for one in stopped], 0), ("stopped", stopped, 1))
+        kinds = (("finished", [not one for one in stopped], 0, ""), ("stopped", stopped, 1, "×"))
         curves = [
-            Curve(name, list(compress(x, own)), list(compress(y, own)), colour, scatter=True)
-            for name, own, colour in kinds
+            Curve(name, list(compress(x, own)), list(compress(y, own)), colour, scatter=True, symbol=symbol)
+            for name, own, colour, symbol in kinds
             if any(own)
         ]
     elif ticks and len(points) >= 2 * len(ticks):
@@ -51,9 +50,7 @@ def parameter_chart(
         curves.append(Curve("IQM", ticks, list(map(interquartile_mean, at_ticks)), colour=1))
     if chosen := [at for at, point in enumerate(points) if point.selected]:
         # The others recede, as they do in a chart of curves.
-        curves = [
-            replace(c, colour=GREY, symbol=_SYMBOLS.get(c.label, "○")) if c.scatter else c for c in curves
-        ]
+        curves = [replace(c, colour=GREY, symbol=c.symbol or "○") if c.scatter else c for c in curves]
         curves.insert(0, selected_point(x[chosen[0]], y[chosen[0]]))
     return ChartSpec(
         tuple(curves),

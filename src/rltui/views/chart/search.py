@@ -15,11 +15,13 @@ from rltui.analysis.ranking.objectives import front_of
 from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
 from rltui.model import Floats, Mode, Row, Trial, metrics, text
 from rltui.views.chart.spec import ChartSpec, Curve
+from rltui.views.panels.group_labels import experiment_names
 
 SELECTED = "selected"
 _CURSOR, _LEADING, _OFF_SCALE = 0, 2, 3  # Slots in the palette.
 GREY = "#808080"  # This grey recedes on a dark and on a light background.
 _TIME_UNITS = ((3 * 86_400, 86_400, "days"), (3 * 3600, 3600, "hours"), (180, 60, "minutes"))
+_CLOUD_SYMBOLS = "○△□+"
 _FAR = 4
 """A value is off the scale if it is worse than three quarters of the trials by this many times their span."""
 _WIDE_RATIO = 15  # Positive values that differ by more than this factor get a log axis.
@@ -122,7 +124,9 @@ def _progress(ranked: tuple[RankedTrial, ...], ranking: Ranking) -> _Drawing:
         sign = 1 if ranking.mode == "max" else -1
         y = sign * np.maximum(sign * values, _floor((sign * values).tolist()))
         far = y != values
-    curves = [Curve("trial", x[~far], y[~far], GREY, scatter=True, symbol="○")]
+    curves = _clouds(
+        [(f.entry.trial, at, y) for f, out, at, y in zip(found, far, x, y, strict=True) if not out]
+    )
     if records := [at for at, finish in enumerate(found) if finish.is_record]:
         steps = np.repeat(np.append(x[records], x[-1]), 2)[1:-1], np.repeat(y[records], 2)
         curves.append(Curve(f"best {text.number(values[records[-1]])}", *steps, _LEADING))
@@ -183,14 +187,11 @@ def _scatter(
 ) -> _Drawing:
     points = plotted(trials, x, y, modes)
     front = sorted((point.x, point.y) for point in points if point.on_front)
-    others = [(point.x, point.y) for point in points if not point.on_front]
     curves = []
     if front:
         across, up = np.array(front).T
         curves.append(Curve("Pareto front", across, up, _LEADING, scatter=True, joined=True, symbol="◆"))
-    if others:
-        across, up = np.array(others).T
-        curves.append(Curve("trial", across, up, GREY, scatter=True, symbol="○"))
+    curves += _clouds([point[:3] for point in points if not point.on_front])
     spec = ChartSpec(
         tuple(curves),
         axis_labels(x, y)[0],
@@ -199,6 +200,19 @@ def _scatter(
         empty="no trial has both metrics yet",
     )
     return _Drawing(spec, {point.trial.key: (point.x, point.y) for point in points})
+
+
+def _clouds(points: Sequence[tuple[Trial, float, float]]) -> list[Curve]:
+    """Return the points as one grey scatter, or as one for each experiment if there are a few."""
+    names = experiment_names(trial for trial, _, _ in points)
+    apart = 1 < len(names) <= len(_CLOUD_SYMBOLS)
+    clouds: dict[str, list[tuple[float, float]]] = {}
+    for trial, x, y in points:
+        clouds.setdefault(names[trial.experiment.path] if apart else "trial", []).append((x, y))
+    return [
+        Curve(name, [x for x, _ in own], [y for _, y in own], GREY, scatter=True, symbol=symbol)
+        for (name, own), symbol in zip(sorted(clouds.items()), _CLOUD_SYMBOLS, strict=False)
+    ]
 
 
 def _is_wide(values: Sequence[float]) -> bool:

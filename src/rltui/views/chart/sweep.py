@@ -59,11 +59,16 @@ def dashboard_charts(
     if reports_once(snapshot):  # a curve would be a single dot
         first = [against(rivals[0])] if rivals and rivals[0] not in chosen else [progress]
         others = [against(metric) for metric in dict.fromkeys([*rivals, *usual]) if metric not in chosen]
-        every = [*first, *map(against, chosen[1:]), progress, *others, *settings]
-        return list({chart.title: chart for chart in every}.values())
+        return _each_once([*first, *map(against, chosen[1:]), progress, *others, *settings])
     own = [metric for metric in usual if metric.name in user_metrics(snapshot)]
     search = [*map(against, rivals), *([progress] if _is_search(snapshot) else [])]
-    return [*chosen, *own[:1], *search, *(one for one in usual if one not in own[:1]), *settings, *timed]
+    # A measure of the whole trial, such as its model's size, would be a flat line.
+    charts = {one: against(one) if _is_flat(one, snapshot.trials) else one for one in usual}
+    return _each_once([*chosen, *map(charts.pop, own[:1]), *search, *charts.values(), *settings, *timed])
+
+
+def _each_once(charts: Sequence[Metric | SweepChart]) -> list[Metric | SweepChart]:
+    return list({chart if isinstance(chart, Metric) else chart.title: chart for chart in charts}.values())
 
 
 def sweep_spec(
@@ -149,3 +154,10 @@ def _varies(metric: Metric, trials: Sequence[Trial]) -> bool:
         if len(seen) > 1:
             return True
     return sum(len(trial.history) for trial in sample) < 3 or not seen
+
+
+def _is_flat(metric: Metric, trials: Sequence[Trial]) -> bool:
+    """Return whether each of the first trials logs the metric again and again with one value."""
+    curves = (metric.series(trial.history).values[:1000] for trial in trials[:_SAMPLED_TRIALS])
+    repeated = [values for values in curves if len(values) > 2]
+    return len(repeated) > 1 and all(min(values) == max(values) for values in repeated)

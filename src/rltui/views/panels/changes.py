@@ -104,7 +104,7 @@ class Revision:
     def caveat(self) -> str:
         """Warns if the task itself changed, or if trials do not count."""
         names = [text.printable(change.name) for change in self.settings if change.changes_task]
-        doubts = [f"{text.listing(names, 2)} changed, so the scores may not be comparable."] if names else []
+        doubts = [f"The scores may not be comparable: {text.listing(names, 2)} changed."] if names else []
         for side in (self.old, self.new):
             if side.unfinished:
                 doubts.append(f"Left out {text.plural(side.unfinished, 'shorter trial')} of {side.name}.")
@@ -116,7 +116,7 @@ def revisions(
 ) -> list[Revision]:
     """Compare each experiment with the one that started before it, at the budget that Compare uses.
 
-    The configs are read from the `unfiltered` trials, if given, since a filter does not change what was tried.
+    Configs come from the `unfiltered` trials, if given, since a filter does not change what was tried.
     It needs whole histories, and is slow enough to belong in a thread.
     """
     names = experiment_names(trials)

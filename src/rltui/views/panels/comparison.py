@@ -159,7 +159,8 @@ def verdict_on(pair: Sequence[SeedGroup], labels: Sequence[str], chance: float |
     first, second = pair
     lead = f"{labels[0]} {'ties with' if first.iqm == second.iqm else 'leads'} {labels[1]}"
     if (seeds := min(len(first.values), len(second.values))) < _FEW_SEEDS:
-        return f"{lead}, but {text.plural(seeds, noun)} {'is' if seeds == 1 else 'are'} too few to be sure."
+        amount = text.plural(seeds, noun) + (" per config" if noun == "trial" else "")
+        return f"{lead}, but {amount} {'is' if seeds == 1 else 'are'} too few to be sure."
     if chance is None:
         return f"{lead}."
     (low, high), (other_low, other_high) = first.interval or (0, 0), second.interval or (0, 0)

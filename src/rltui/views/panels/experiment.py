@@ -9,8 +9,9 @@ from rltui.analysis.ranking.parameters import short_names
 from rltui.model import text
 from rltui.query.summary import ExperimentSummary, TopTrial
 from rltui.views.chart.spec import ChartSpec, Curve
+from rltui.views.glyphs import OUTCOME_CELLS
 from rltui.views.palette import Palette
-from rltui.views.tables.experiments import OUTCOME_CELLS, news_cell, outcome_counts
+from rltui.views.tables.experiments import news_cell, outcome_counts
 from rltui.views.tables.layout import ESSENTIAL, GAP, Cell, Column, fit, natural_widths, style_of, table_lines
 
 _MOST_FAILURES = 3
@@ -72,7 +73,7 @@ def trend_chart(summary: ExperimentSummary) -> tuple[str, ChartSpec] | None:
     if trend is None or metric is None or summary.leader is None:
         return None
     label = text.printable(metric.label)
-    curves = (Curve(text.printable(summary.leader.id), trend.x, trend.values),)
+    curves = (Curve(text.printable(summary.leader.name), trend.x, trend.values),)
     if trend.over_trials:
         return f"best {label} so far", ChartSpec(curves, x_label="trials")
     return f"{label} of the best trial", ChartSpec(curves, x_label="iteration")
@@ -95,7 +96,7 @@ def _remarks(summary: ExperimentSummary, palette: Palette) -> list[Text]:
 
 def _trial_columns(summary: ExperimentSummary) -> list[Column[TopTrial]]:
     def name(trial: TopTrial) -> Cell:
-        return Cell(("★ " if trial is summary.leader else "  ") + text.printable(trial.id))
+        return Cell(("★ " if trial is summary.leader else "  ") + text.printable(trial.name))
 
     settings = list(summary.top[0].settings)[:_MOST_SETTINGS]
     titles = short_names(settings)

@@ -76,8 +76,8 @@ def out_of_sight(window: ColumnWindow[Item], left_key: str, right_key: str) -> t
     left, right = window.to_the_left, window.to_the_right
 
     def said(noun: str) -> str:
-        before = f"← {left_key}: {left} more" + ("" if right else noun + "s" * (bool(noun) and left > 1))
-        after = f"{right} more{noun}{'s' * (bool(noun) and right > 1)}: {right_key} →"
+        before = f"{left_key}: {left} more" + ("" if right else noun + "s" * (bool(noun) and left > 1))
+        after = f"{right_key}: {right} more{noun}{'s' * (bool(noun) and right > 1)}"
         return " · ".join([before] * bool(left) + [after] * bool(right))
 
     return said(" column"), said("")

@@ -75,7 +75,8 @@ def trial_columns(
         *_length_columns(trials, live=live),
     ]
     if ranking.metric is not None:
-        title = text.printable(ranking.metric.label)
+        metric = ranking.metric  # scripts read this heading in `ls --csv`, so it has no `val/` in front
+        title = text.printable(metric.name if metric.expression else metrics.short_name(metric.name))
         columns.append(Column("value", title, lambda e: e.value, _value, True, ESSENTIAL))
     columns += _curve_columns(trials, leaders, ranking) if curves and ranking.metric else []
     columns += _other_metric_columns(snapshot, ranking, every=curves)

@@ -27,8 +27,6 @@ class _Choices(NamedTuple):
 
 class Comparer:
     def __init__(self, tab: ChartTab) -> None:
-        self.budget: float | None = None
-        """The amount that the user chose. None leaves it to the comparison."""
         self.found: Comparison | None = None
         self.revisions: Sequence[Revision] = ()
         self._tab, self._session = tab, tab.session
@@ -70,7 +68,7 @@ class Comparer:
     def _choices(self) -> _Choices:
         session = self._session
         group_by = [name for name in session.settings.group_by if name in self.groupings]
-        return _Choices(session.filter, session.view.table.ranking, group_by, self.budget)
+        return _Choices(session.filter, session.view.table.ranking, group_by, session.budget)
 
     @property
     def _inputs(self) -> tuple[object, ...]:

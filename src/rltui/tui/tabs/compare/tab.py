@@ -61,7 +61,7 @@ class CompareTab(ChartTab):
 
     @property
     def footer(self) -> Mapping[str, str]:
-        view, budget = self._views[self.view], self._comparer.budget
+        view, budget = self._views[self.view], self.session.budget
         labels = {"view": "next view", "choose": "open", **view.labels}
         labels["budget"] = "budget" if budget is None else f"budget: {text.count(budget)}"
         return footer(f"view {view.ACTIONS} enlarge", **labels)
@@ -145,10 +145,10 @@ class CompareTab(ChartTab):
             if typed:
                 parse_budget(typed)
 
-        given = "" if comparer.budget is None else f"{comparer.budget:.15g}"
+        given = "" if self.session.budget is None else f"{self.session.budget:.15g}"
         prompt = Prompt(f"Compare the trials after how many {unit}?", given, hint, check, suggestion=True)
         if (typed := await screen.ask(prompt)) is not None:
-            comparer.budget = parse_budget(typed) if typed else None
+            self.session.budget = parse_budget(typed) if typed else None
             self.session.changed()
 
     @property
