@@ -59,7 +59,7 @@ def main():
             for keys in asked.keys:
                 terminal.press(*keys.split())
                 pictures.append(paint(settled(terminal), *size))
-    sheet(pictures, max(240 // size[0], 1)).save(asked.out)
+    sheet(pictures, max(360 // size[0], 2)).save(asked.out)
 
 
 if __name__ == "__main__":

@@ -107,11 +107,6 @@ def episodes_behind(name: str) -> tuple[str, ...]:
     return tuple(f"{folder}{slash}{count}" for count in counts)
 
 
-def is_bookkeeping(name: str) -> bool:
-    """Return whether the metric is one of Tune's or RLlib's own timers and counters."""
-    return name in BOOKKEEPING or (not own_name(name) and bool(_INTERNAL.search(name) or "num_" in name))
-
-
 def by_interest(names: Iterable[str]) -> list[str]:
     """Sort metric names with returns and losses first, and timers and Tune's bookkeeping last."""
     favourites = [name for spellings in ALIASES.values() for name in spellings]

@@ -46,7 +46,8 @@ def test_a_peak_is_placed_when_it_was_reached():
 
 def test_each_experiment_counts_from_its_own_start():
     trials = [timed("a", {10: 1}), timed("b", {20: 2}, started=9 * DAY)]
-    assert curves(trials, HIGHEST)["trial"] == [(10, 1), (20, 2)]
+    points = [point for name, own in curves(trials, HIGHEST).items() if "best" not in name for point in own]
+    assert sorted(points) == [(10, 1), (20, 2)]
 
 
 def test_a_diverged_trial_does_not_flatten_the_others():

@@ -74,7 +74,10 @@ def test_labels_say_which_group_is_which():
 
 def test_repeats_of_a_run_that_is_not_rl_are_not_called_seeds():
     repeats = [trial(f"{lr}{at}", {"lr": lr}, [lr + at]) for lr in (1, 5) for at in range(2)]
-    assert compare(repeats, HIGHEST).verdict == "lr=5 leads lr=1, but 2 trials are too few to be sure."
+    assert (
+        compare(repeats, HIGHEST).verdict
+        == "lr=5 leads lr=1, but 2 trials per config are too few to be sure."
+    )
 
 
 def test_a_filter_changes_no_config():

@@ -70,8 +70,8 @@ def tab_pieces(session: Session, active: str, palette: Palette) -> list[Piece]:
         pieces.append(Piece(Text(f"filter: {shown} of {total}", palette.warning), 7, True, "filter"))
     if session.snapshot.live and (found := _overall_progress(session.snapshot)):
         share, seconds = found
-        pieces.append(Piece(Text(f"{meter(share, 16)} ", palette.accent), 1, True))
-        pieces.append(Piece(Text(f"{share:.0%}", palette.muted), 2, True))
+        pieces.append(Piece(Text(meter(share, 16), palette.accent), 1, True))
+        pieces.append(Piece(Text(f" {share:.0%}", palette.muted), 2, True))
         if seconds is not None:
             pieces.append(Piece(Text(f"  {text.duration(seconds)} left"), 3, True))
     return pieces

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 
 from rltui.analysis.pick.picker import scored_count
 from rltui.analysis.ranking.key_metrics import user_metrics
-from rltui.analysis.ranking.metric import named
+from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.model import NothingQualifies, Trial, text
 from rltui.storage import size_on_disk
@@ -22,6 +22,7 @@ from rltui.tui.widgets.captioned import CaptionedCharts
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
+from rltui.views.chart.board import board_metrics
 from rltui.views.panels.digest import FigureGroup
 from rltui.views.panels.trial import group_lines
 from rltui.views.tables.checkpoints import checkpoint_columns, checkpoint_groups, with_bars
@@ -158,10 +159,9 @@ class CheckpointsTab(ChartTab):
             self._details.text, view.checkpoint_name(entry) + self._whose(entry.trial) if entry else ""
         )
         ranked, trial = view.curve_ranking.metric, entry.trial if entry else self.session.trial
-        others = [
-            name for name in user_metrics(self.session.snapshot) if not (ranked and name in ranked.spellings)
-        ]
-        charted = [ranked, *map(named, others[: _MOST_CHARTS - 1])]
+        snapshot = self.session.snapshot
+        listed = board_metrics(snapshot, ranked, self.session.settings.charted)
+        charted: Sequence[Metric | None] = listed[:_MOST_CHARTS] if ranked else [None]
 
         def draw(panes: Sequence[ChartPane]) -> None:
             for pane, metric in zip(panes, charted, strict=False):

@@ -11,9 +11,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from rltui.analysis.ranking.metric import Metric
+from rltui.analysis.ranking.metric import Metric, named
 from rltui.analysis.ranking.parameters import setting_of
-from rltui.model import Trial, text
+from rltui.model import Trial, metrics, text
 from rltui.tui.actions import bindings, footer, key_for
 from rltui.tui.dialogs.chooser import matching
 from rltui.tui.flows import tables
@@ -22,8 +22,8 @@ from rltui.tui.tabs.base import ChartTab
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.chart.board import metric_called
-from rltui.views.chart.sweep import dashboard_charts, setting_chart
+from rltui.views.chart.board import board_metrics, metric_called
+from rltui.views.chart.sweep import setting_chart
 from rltui.views.tables.keys import Key, fold_key, key_columns, listed_keys
 from rltui.views.tables.layout import Cell
 
@@ -31,8 +31,8 @@ _VALUES_LISTED = 12
 _MOST_PINS, _COLUMNS_PER_PIN = 3, 58
 _MOST_FILLERS, _FILLER_HEIGHT = 3, 10
 _TABLE_FRAME = 3  # The border and the header.
-_ABOUT_THE_FOLD = """Ray's own timers and counters, and the
-settings that were not swept.
+_ABOUT_THE_FOLD = """Ray's timers, counters and other metrics,
+and the settings that were not swept.
 
 {choose} lists them. {search} searches them too."""
 
@@ -148,12 +148,12 @@ class MetricsTab(ChartTab):
         """Chart the run's other metrics in the room that a short list leaves."""
         session, height = self.session, rows + _TABLE_FRAME
         spare = 0 if self.is_narrow or self._unfolded else max(self.size.height - height, 0)
-        charts = dashboard_charts(session.snapshot, session.view.table.ranking, ())[1:]
-        others = [
-            chart
-            for chart in charts
-            if isinstance(chart, Metric) and chart.name not in session.settings.charted
-        ][: spare // _FILLER_HEIGHT]
+        listed = board_metrics(session.snapshot, session.view.table.ranking.metric, ())[1:]
+        timed = [
+            named(name) for name in [metrics.TIME_THIS_ITERATION] if name in session.snapshot.metric_names
+        ]
+        unpinned = [metric for metric in listed or timed if metric.name not in session.settings.charted]
+        others = unpinned[: spare // _FILLER_HEIGHT]
         self.table.styles.height = height if others else "1fr"
         self._show_small(self._fillers, others)
 

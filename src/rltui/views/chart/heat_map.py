@@ -139,7 +139,7 @@ def _key(grid: ParameterGrid, width: int, palette: Palette) -> Text:
 
 
 def _shade(standing: float, palette: Palette) -> str:
-    if palette.few_colours or not palette.shades:
+    if palette.few_colours or palette.colourless or not palette.shades:  # in grey, worst and best look alike
         return ""
     return f"on {palette.shades[round(standing * (len(palette.shades) - 1))]}"
 

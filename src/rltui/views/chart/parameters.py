@@ -36,7 +36,7 @@ def parameter_chart(
     places = {key: float(choices[key] if numeric else at) for at, key in enumerate(order)}
     x, y = [places[identity(point.setting)] for point in points], [point.value for point in points]
     ticks = tuple(places.values()) if numeric and len(choices) <= _MAX_TICKS else ()
-    curves = [Curve(f"a trial's {metric.label}", x, y, scatter=True)]
+    curves = [Curve("trial", x, y, scatter=True)]
     if any(stopped := [point.stopped_early for point in points]):
         # Their values come from less training, so they get a colour of their own, and no mean.
         kinds = (("finished", [not one for one in stopped], 0, ""), ("stopped", stopped, 1, "×"))

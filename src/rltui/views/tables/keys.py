@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
-from rltui.analysis.ranking.key_metrics import user_metrics
-from rltui.analysis.ranking.metric import Metric, named
+from rltui.analysis.ranking.key_metrics import from_rllib, user_metrics
+from rltui.analysis.ranking.metric import Metric, named, own_metrics
 from rltui.model import Snapshot, Trial, flattened, metrics, text
 from rltui.views.chart.board import chart_titles
 from rltui.views.glyphs import sparkline
@@ -31,7 +31,7 @@ def listed_keys(
     trial: Trial, snapshot: Snapshot, ranked: Metric | None, pinned: Sequence[str]
 ) -> tuple[list[Key], list[Key]]:
     """Return the rows that are listed at once, the most important first, and those that are folded away."""
-    history = trial.history
+    history, is_rllib = trial.history, from_rllib(snapshot.metric_names)
     aliases = {next(filter(history.has, names), ""): alias for alias, names in metrics.ALIASES.items()}
     aliases = {name: alias.replace("_", " ") for name, alias in aliases.items()}
     labels = aliases | chart_titles(snapshot)
@@ -45,7 +45,7 @@ def listed_keys(
     usual += [Key("metric", n, labels.get(n) or text.printable(n)) for n in names if n in first]
     usual += [Key("config", name, text.printable(name), value) for name, value in swept]
     for name in (name for name in names if name not in first):
-        is_folded = metrics.is_bookkeeping(name) and name not in pinned
+        is_folded = (is_rllib or name not in own_metrics([name])) and name not in pinned
         (folded if is_folded else usual).append(Key("metric", name, text.printable(name)))
     listed = {name for name, _ in swept}
     folded += [Key("config", n, text.printable(n), value) for n, value in settings if n not in listed]
@@ -53,7 +53,7 @@ def listed_keys(
 
 
 def fold_key(count: int, *, is_open: bool) -> Key:
-    return Key("fold", "Ray's bookkeeping", f"{'▼' if is_open else '▶'} Ray's bookkeeping ({count})")
+    return Key("fold", "More from Ray", f"{'▼' if is_open else '▶'} {count} more from Ray")
 
 
 def _is_swept(name: str, trial: Trial) -> bool:

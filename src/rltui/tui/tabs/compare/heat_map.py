@@ -48,8 +48,6 @@ class HeatMapView(CompareView):
 
     def _show_map(self) -> None:
         found, pair, palette = self.comparer.found, self.table.item, self.tab.palette
-        if self.app.no_color:  # in grey, the worst cells would look like the best
-            palette = palette._replace(shades=())
         if found is not None and pair is not None:
             stopped = any(group.stopped for group in found.groups)
             how = "IQM of the trials that got furthest" if stopped else "IQM of each cell's trials"
