@@ -22,6 +22,8 @@ from rltui.userdata.played import StoredResults
 
 _PAUSE_FACTOR = 100
 """An examination is followed by a pause of this many times its CPU time, but of 2 to 30 seconds."""
+_HEAD_START, _LONGEST_HEAD_START = 0.002, 5.0
+"""The charts get these seconds for each trial before the doctor starts. Both at once would delay keys."""
 _LIVE_REPEAT = 15.0
 """A live run is examined this often even if nothing changes, since that is how a stall shows."""
 
@@ -87,6 +89,7 @@ async def keep_examining(app: App[Any], session: Session, cluster: Mapping[str, 
         session.doctor_error = error
         session.changed()
         return
+    await asyncio.sleep(min(len(session.snapshot.trials) * _HEAD_START, _LONGEST_HEAD_START))
     await _import("rltui.query.diagnosis", "rltui.views.panels.findings")
     from rltui.query import diagnosis, memory
     from rltui.query.cluster import clusters_of

@@ -1,5 +1,7 @@
 """What the tabs share: drawing the session, sorting and filtering the table, and the chart keys."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import islice
@@ -23,11 +25,11 @@ from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.errors import Guarded
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
-from rltui.views.chart.spec import BackdropRecipe, ChartSpec
 from rltui.views.palette import Palette
 from rltui.views.tables.layout import exported
 
 if TYPE_CHECKING:
+    from rltui.views.chart.spec import ChartSpec
     from rltui.views.chart.sweep import SweepChart
     from rltui.views.chart.trials import Charted
 
@@ -176,18 +178,22 @@ class ChartTab(Tab):
         leaves them out, and gives the value in its title.
         """
         session = self.session
-        if metric is None or not session.charts_ready:
+        if not session.charts_ready:
             set_titles(pane, text.printable(metric.label) if metric else "")
-            if session.charts_ready:
-                empty = f"no metric: press {key_for('metric')} to choose one" if first else ""
-                empty = empty if session.snapshot.metric_names else "no result yet"
-                pane.show(lambda: ChartSpec(empty=empty), empty)
             return
+        # These modules would delay the first table.
         from rltui.views.chart.board import title_of, twin_of
         from rltui.views.chart.played import played_curve
+        from rltui.views.chart.spec import BackdropRecipe, ChartSpec
         from rltui.views.chart.sweep import progress_chart, reports_once
         from rltui.views.chart.trials import free_colour, trials_chart
 
+        if metric is None:
+            empty = f"no metric: press {key_for('metric')} to choose one" if first else ""
+            empty = empty if session.snapshot.metric_names else "no result yet"
+            set_titles(pane, "")
+            pane.show(lambda: ChartSpec(empty=empty), empty)
+            return
         if reports_once(session.snapshot):  # a curve would be a single dot
             ranking = Ranking(metric, session.direction_of(metric.name))
             self.chart_sweep(pane, progress_chart(session.snapshot, ranking), first, small=small)
@@ -226,7 +232,7 @@ class ChartTab(Tab):
         drawn = (backdrop, [(one.trial.key, *one[1:]) for one in charted]) if backdrop else charted
         pane.show(make, (drawn, metric, twin, star, axis, small, self.chart_options, stored, past), axis)
 
-    def chart_sweep(self, pane: ChartPane, chart: "SweepChart", first: Trial | None, *, small: bool) -> None:
+    def chart_sweep(self, pane: ChartPane, chart: SweepChart, first: Trial | None, *, small: bool) -> None:
         """Chart a point for each trial, with those of `first` and the marked trials set apart."""
         from rltui.views.chart.sweep import sweep_spec
 
@@ -240,7 +246,7 @@ class ChartTab(Tab):
         set_titles(pane, chart.title)
         pane.show(make, (chart.title, ranked, first, marked, log_y), chart.title)
 
-    def _charted(self, trials: Sequence[Trial]) -> list["Charted"]:
+    def _charted(self, trials: Sequence[Trial]) -> list[Charted]:
         from rltui.views.chart.trials import Charted
         from rltui.views.panels.group_labels import labeller_of
 

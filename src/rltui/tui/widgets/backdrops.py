@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from textual.widget import Widget
 
 from rltui.tui.state.session import Session
-from rltui.tui.widgets.background import Job
-from rltui.views.chart.spec import Backdrop, BackdropRecipe
+from rltui.tui.widgets.background import CHART_WORK, Job
 
 if TYPE_CHECKING:
     from rltui.tui.state.view import View
+    from rltui.views.chart.spec import Backdrop, BackdropRecipe
 
 _AT_ONCE = 64
 """With up to this many trials, a backdrop is made before its chart is drawn, which avoids a flicker."""
@@ -68,8 +68,11 @@ class Backdrops:
             return 0
 
         def make() -> tuple[list[Backdrop], float]:
-            started = time.thread_time()
-            return [_backdrop(view, *each) for each in earlier.items()], time.thread_time() - started
+            started, made = time.thread_time(), []
+            for recipe, before in earlier.items():
+                with CHART_WORK:
+                    made.append(_backdrop(view, recipe, before))
+            return made, time.thread_time() - started
 
         made, cost = await asyncio.to_thread(make)
         wanted.difference_update(earlier)

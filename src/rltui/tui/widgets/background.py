@@ -13,6 +13,9 @@ from rltui.tui.widgets.errors import as_error, showing_errors
 
 Result = TypeVar("Result")
 
+CHART_WORK = threading.Lock()
+"""Threads that prepare charts take turns, since each busy one makes keys wait longer for the interpreter."""
+
 
 class DaemonExecutor(ThreadPoolExecutor):
     """Runs each call in a daemon thread. Python would wait for an ordinary pool's threads before it exits."""

@@ -1,10 +1,11 @@
 """A chart with a value cursor and zoom, by keyboard and mouse."""
 
+from __future__ import annotations
+
 import asyncio
 import dataclasses
-import threading
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.segment import Segment
 from textual import events
@@ -12,14 +13,15 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from rltui.tui.themes import palette_of
-from rltui.tui.widgets.background import Job
+from rltui.tui.widgets.background import CHART_WORK, Job
 from rltui.tui.widgets.errors import Guarded
-from rltui.views.chart.spec import Chart, ChartSpec
 from rltui.views.palette import Palette
+
+if TYPE_CHECKING:
+    from rltui.views.chart.spec import Chart, ChartSpec
 
 _ZOOM = 1.6
 _PAN = 0.25
-_ONE_AT_A_TIME = threading.Lock()  # Each busy thread makes the main one wait longer for the interpreter.
 
 
 class _Conditions(NamedTuple):
@@ -81,7 +83,7 @@ class ChartPane(Guarded, can_focus=True):
 
         def work() -> tuple[ChartSpec, Chart]:
             assert make is not None
-            with _ONE_AT_A_TIME:
+            with CHART_WORK:
                 return (spec := make()), _drawn(spec, conditions)
 
         self._spec, chart = await asyncio.to_thread(work)

@@ -1,5 +1,6 @@
 """Samples every trial's curve of one metric into a backdrop, and finds the scale that suits it."""
 
+import time
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ _FEWEST_POINTS, _MOST_POINTS = 4, 512
 """Each curve is sampled down to its share of all points, within these limits."""
 _FENCE = 4
 """A trial is off the scale if it lies this many times the usual span beyond the usual range."""
+_SAMPLED_AT_ONCE, _YIELD_SECONDS = 64, 0.00005
 _MOST_TINTS = 4
 _CACHED_DRAWINGS = 8
 
@@ -50,9 +52,14 @@ def backdrop_of(
     """Return the backdrop. `experiments` names each one by its path, and `earlier` lends unchanged curves."""
     limit = _points_each(len(trials))
     known = earlier.curves if earlier and _points_each(len(earlier.trials)) == limit else {}
-    curves = {
-        t.history: known[t.history] if t.history in known else _sampled(t, recipe, limit) for t in trials
-    }
+    curves = {}
+    for at, trial in enumerate(trials, 1):
+        history = trial.history
+        curves[history] = known[history] if history in known else _sampled(trial, recipe, limit)
+        if at > _SAMPLED_AT_ONCE and history not in known:
+            # numpy lets go of the interpreter too briefly for another thread to take it, and so often that
+            # Python never forces a switch. Without this, a key would wait for the whole backdrop.
+            time.sleep(_YIELD_SECONDS)
     drawn = [(trial, curve) for trial in trials if (curve := curves[trial.history])]
     tints = list(experiments) if 1 < len(experiments) <= _MOST_TINTS else []
     groups: dict[int | None, list[Floats]] = {}
