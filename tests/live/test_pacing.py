@@ -11,8 +11,8 @@ def test_a_poll_never_spins_and_a_change_shows_within_seconds(cost, thorough, li
 
 
 def test_a_costly_poll_is_followed_by_a_longer_wait():
-    cheap, costly = (Pacing().until_next_poll(c, thorough=False, live=True, remote=False) for c in (0, 0.03))
-    assert (cheap.at_most, costly.at_least) == (0.25, 1.5)
+    cheap, costly = (Pacing().until_next_poll(c, thorough=False, live=True, remote=False) for c in (0, 0.02))
+    assert (cheap.at_most, costly.at_least) == (0.25, 1.6)
     assert [Pacing().until_next_thorough_poll(cost) for cost in (0, 0.1)] == [2, 40]
 
 

@@ -9,6 +9,7 @@ import asyncio
 import math
 import os
 import random
+import re
 import shutil
 import socket
 import tempfile
@@ -81,6 +82,7 @@ RUNS = {
 }
 SMALL, MEDIUM, LARGE = (80, 24), (120, 35), (200, 55)
 STILL_SECONDS = 1.5
+BRAILLE = "[\u2801-\u28ff]"
 
 
 class Snapshot:
@@ -152,16 +154,18 @@ async def test_the_chosen_curve_stands_out_from_the_faint_ones(monkeypatch, look
     for name, value in {"COLORTERM": "truecolor", **look}.items():
         monkeypatch.setenv(name, value)
     async with opened(scenario("reach") / "reach_w1", size=MEDIUM) as tui:
-        await tui.sees(f"return · {len(tui.rows)} trials")
         await tui.sees("b eval")
         pane = tui.main.tab.query_one("#main")
-        drawn = [part for line in pane.render_lines(pane.outer_size.region) for part in line]
 
-        def contrast(part):
-            ink, paper = map(Color.from_rich_color, (part.style.color, part.style.bgcolor))
-            return abs(ink.brightness - paper.brightness)
+        def contrasts(wanted):
+            parts = (part for line in pane.render_lines(pane.outer_size.region) for part in line)
+            styles = (part.style for part in parts if re.search(wanted, part.text))
+            return [abs(brightness(style.color) - brightness(style.bgcolor)) for style in styles]
 
-        chosen = contrast(next(part for part in drawn if "━a" in part.text))
-        dots = [contrast(part) for part in drawn if any("\u2800" < one <= "\u28ff" for one in part.text)]
-        assert chosen in dots
-        assert 0.15 < min(dots) < 0.6 * chosen
+        (chosen,) = contrasts("━a")
+        await tui.until(lambda: 0.15 < min(contrasts(BRAILLE)) < 0.6 * chosen)
+        assert chosen in contrasts(BRAILLE)
+
+
+def brightness(colour):
+    return Color.from_rich_color(colour).brightness

@@ -25,7 +25,7 @@ class Pacing:
     remote_poll: float = 5.0
     thorough_poll: float = 2.0
     progress_interval: float = 0.2
-    live_rest: float = 50
+    live_rest: float = 80
     idle_rest: float = 400
     loading_rest: float = 8
 
