@@ -24,7 +24,7 @@ install: .venv/installed
 
 .venv/light: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[s3,parquet,test,lint]'
+	$(BIN)/pip install --quiet --editable '.[plot,s3,parquet,test,lint]'
 	touch $@
 
 .venv/installed: .venv/light

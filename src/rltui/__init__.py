@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from rltui.model import Error
+from rltui.model.version import __version__
 
 if TYPE_CHECKING:
     from rltui.api import Checkpoint, Evaluation, Experiment, evaluate, load, registered_by
@@ -21,7 +22,6 @@ __all__ = [
     "load",
     "registered_by",
 ]
-__version__ = "1.0.0"
 
 
 def __getattr__(name: str) -> object:

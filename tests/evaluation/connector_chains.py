@@ -171,7 +171,7 @@ def with_a_wrong_oldest_frame(path):
 
 
 def with_wrong_rescaling(path):
-    with patch.object(tensor_policy, "rescaler_of", lambda connector: lambda action: action):
+    with patch.object(tensor_policy, "rescaler_of", lambda *_: lambda action: action):
         return compare(path)
 
 

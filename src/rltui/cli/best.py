@@ -1,7 +1,6 @@
 """`rltui best`."""
 
 import math
-from collections.abc import Sequence
 
 import click
 
@@ -9,7 +8,7 @@ from rltui.analysis.pick.winner import Winner
 from rltui.cli import output
 from rltui.cli.delivery import FORMATS, check_places, deliver, print_as
 from rltui.cli.options import json_option, question_options
-from rltui.model import NothingQualifies, UsageError, flattened
+from rltui.model import UsageError, flattened
 from rltui.model.text import listing
 from rltui.query.answers import checkpoint_fields, ranking_fields
 from rltui.query.best import best_config, pick_best
@@ -50,14 +49,14 @@ def command(
     reader = output.open_reader(question, Detail.NONE if latest or config else detail_to_pick(question))
     if strict:
         reader.read(Detail.ALL)  # damage in any row is a warning
-    elif form == "python":
+    elif form in ("python", "continue"):
         reader.read(Detail.STATE)
     if config:
         _print_config(best_config(reader), strict, as_json)
         return
     pick = pick_best(reader, latest=latest)
     output.note(*pick.notes, pick.summary)
-    _refuse(pick.warnings if strict else ())
+    output.refuse(pick.warnings if strict else ())
     deliver(pick.entry, link, copy)
     if as_json:
         output.print_json({**ranking_fields(pick.ranking), **checkpoint_fields(pick.entry)}, pick.warnings)
@@ -73,7 +72,7 @@ def _print_config(winner: Winner, strict: bool, as_json: bool) -> None:
     floats = ((name, value) for name, value in flattened(winner.config) if isinstance(value, float))
     if lost := [f"{name}={value}" for name, value in floats if not math.isfinite(value)]:
         output.note(f"JSON cannot hold {listing(lost, 6)}, so null stands there.")
-    _refuse(winner.warnings if strict else ())
+    output.refuse(winner.warnings if strict else ())
     trial, value, iteration = winner.entry
     if as_json:
         about = {
@@ -87,9 +86,3 @@ def _print_config(winner: Winner, strict: bool, as_json: bool) -> None:
     else:
         output.warn(winner.warnings)
         print(strict_json(dict(winner.config), indent=2))
-
-
-def _refuse(warnings: Sequence[str]) -> None:
-    if warnings:
-        output.warn(warnings)
-        raise NothingQualifies("--strict refuses a pick with warnings.")

@@ -5,7 +5,7 @@ from typing import Any
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.cli import output
 
-FORMATS = ("path", "shell", "python")
+FORMATS = ("path", "shell", "python", "continue")
 
 
 def check_places(link: str | None, copy: str | None) -> None:
@@ -37,6 +37,12 @@ def print_as(entry: RankedCheckpoint, form: str, **settings: Any) -> None:
         from rltui.export import snippets
 
         output.print_path(snippets.shell(entry.path))
+    elif form == "continue":
+        from rltui.evaluation.continuation import continuation
+
+        script, warnings = continuation(entry.trial, entry.checkpoint, **settings)
+        output.warn(warnings)
+        output.print_data(script)
     else:
         from rltui.evaluation.snippet import python_snippet
 

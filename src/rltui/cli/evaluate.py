@@ -8,16 +8,15 @@ import click
 from rltui.cli import INTERRUPTED, output
 from rltui.cli.delivery import FORMATS, check_places, deliver, print_as
 from rltui.cli.options import json_option, question_options
+from rltui.cli.play_options import PlayingCommand, play_options, settings_from
 from rltui.cli.playing import cancel_on_interrupt, live_leaderboard, offer_more, report, with_rerun
 from rltui.evaluation.client.evaluator import Evaluator
 from rltui.evaluation.entrants import entrants, refuse_while_following
 from rltui.evaluation.settings import (
     CODE_NOTICE,
     DEFAULT_TOLERANCE,
-    ENV_SOURCES,
     EvaluationSettings,
     direction,
-    parse_env_config,
 )
 from rltui.export.destination import check_destination
 from rltui.model import EvaluationError, UsageError
@@ -28,21 +27,7 @@ from rltui.userdata import evaluations
 from rltui.userdata.records import RETURN
 
 
-class _Command(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        has_script = "--script" in args
-        try:
-            return super().parse_args(ctx, args)
-        except click.NoSuchOption as error:
-            if not has_script:
-                raise
-            advice = (
-                f"If it is your script's, quote them together: --script 'train.py {error.option_name} …'."
-            )
-            raise UsageError(f"rltui eval has no option {error.option_name}.", advice) from None
-
-
-@click.command("eval", cls=_Command, epilog=CODE_NOTICE)
+@click.command("eval", cls=PlayingCommand, epilog=CODE_NOTICE)
 @question_options(checkpoints=True)
 @click.option("--top", metavar="K|all", help="Race the K that are most likely to be best.")
 @click.option(
@@ -54,25 +39,15 @@ class _Command(click.Command):
 )
 @click.option("--versus", is_flag=True, help="Play the checkpoints against each other, in a game for two.")
 @click.option("--follow", is_flag=True, help="Play each checkpoint as it is saved, until the run ends.")
-@click.option("--seed", metavar="S", default=0, help="The first episode's seed. [0]")
 @click.option("--explore", is_flag=True, help="Sample actions as in training, instead of the best.")
 @click.option(
     "--score", metavar="WHAT", help="Rank by return, length or info.KEY; --mode gives its direction."
 )
 @click.option("--policy", metavar="ID", help="Score this policy. [the trained ones]")
-@click.option("--max-steps", metavar="N", type=int, help="Cut each episode at this length.")
-@click.option("--timeout", metavar="S", default=600.0, help="Fail if no episode ends in S seconds. [600]")
-@click.option("--python", metavar="EXE", type=click.Path(), help="The interpreter that trained it.")
-@click.option("--ignore-version", is_flag=True, help="Try a checkpoint that another Ray release wrote.")
-@click.option("--script", metavar="'FILE ARGS'", help="Run the training script until it registers the env.")
-@click.option("--import", "imports", metavar="MODULE_OR_FILE", multiple=True, help="Import this first.")
-@click.option("--env-from", type=click.Choice(ENV_SOURCES), default="training", help="Whose env to play.")
-@click.option("--env", metavar="SPEC", help="Play in this: a registered name, module.Class or gymnasium id.")
-@click.option("--env-config", metavar="JSON", help="Override keys of the environment's config.")
+@play_options
 @click.option("--command", metavar="CMD", help="Score with 'python test.py {path} {seed}' instead.")
 @click.option("--workers", metavar="N", type=int, help="How many processes play at once.")
 @click.option("--address", metavar="RAY_ADDRESS", help="Play as tasks on this Ray cluster.")
-@click.option("--no-cache", is_flag=True, help="Play stored episodes again.")
 @click.option("--record", metavar="FILE.gif", type=click.Path(), help="Save an episode of the winner.")
 @click.option("--link", metavar="FILE", type=click.Path(), help="Point this symlink at the winner.")
 @click.option("--copy", metavar="DIR", type=click.Path(), help="Copy or download the winner here.")
@@ -82,8 +57,6 @@ def command(
     question: Question,
     top: str | None,
     score: str | None,
-    env_config: str | None,
-    no_cache: bool,
     versus: bool,
     follow: bool,
     record: str | None,
@@ -94,9 +67,9 @@ def command(
     **given: Any,
 ) -> int:
     """Play the named checkpoint or the best one, or race several."""
-    given |= {"env_config": parse_env_config(env_config), "cache": not no_cache, "score": score or RETURN}
+    given["score"] = score or RETURN
     given["mode"] = direction(question.mode, command=given["command"], score=score, metric=question.metric)
-    settings = EvaluationSettings(**given)
+    settings = settings_from(given)
     _check_recording(record, settings)
     check_places(link, copy)  # the race may take long
     if follow:

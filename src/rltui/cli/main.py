@@ -20,8 +20,8 @@ from rltui.model import Error
 from rltui.model.text import printable_lines
 
 _COMMANDS = (
-    *("browse", "best", "ls", "checkpoints", "show", "export", "eval"),
-    *("doctor", "logs", "memory", "compare", "tail", "tidy", "demo", "completion"),
+    *("browse", "best", "ls", "checkpoints", "show", "export", "eval", "ship"),
+    *("doctor", "logs", "memory", "compare", "plot", "tail", "tidy", "demo", "completion"),
 )
 _OWN_OPTIONS = ("--help", "-h", "--version")
 _HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}

@@ -22,15 +22,16 @@ _SCOPES = click.Choice(SCOPES)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
-_RANKING = [
-    click.option(
-        "-m",
-        "--metric",
-        metavar="NAME",
-        help="A full name, a unique ending, an expression, or return, eval_return, length or env_steps.",
-    ),
-    click.option("--mode", type=MODES, help="Whether higher or lower is better."),
-]
+_METRIC_HELP = "A full name, a unique ending, an expression, or return, eval_return, length or env_steps."
+_METRIC = click.option("-m", "--metric", metavar="NAME", help=_METRIC_HELP)
+_METRICS = click.option(
+    "-m",
+    "--metric",
+    metavar="NAME",
+    multiple=True,
+    help=f"{_METRIC_HELP} Repeat it for more; the first ranks.",
+)
+_MODE = click.option("--mode", type=MODES, help="Whether higher or lower is better.")
 _SCOPE = click.option("--scope", type=_SCOPES, help="How to score a trial; all: its best. [last]")
 _SELECTION = [
     click.option("--trial", metavar="ID", help="Only this trial: its id, folder name or a unique ending."),
@@ -62,16 +63,19 @@ def _refuse_scope(context: click.Context, _option: click.Parameter, value: str |
 _NO_SCOPE = click.option("--scope", hidden=True, callback=_refuse_scope)
 
 
-def question_options(*, ranks: bool = True, checkpoints: bool = False, browsing: bool = False) -> Decorator:
+def question_options(
+    *, ranks: bool = True, checkpoints: bool = False, browsing: bool = False, several_metrics: bool = False
+) -> Decorator:
     """Add PATH, `--staging`, `--trial` and `--where`, and pass the command a `question`.
 
     `ranks` adds `--metric`, `--mode` and `--scope`. A command that ranks `checkpoints` gets the
-    two-step options in place of `--scope`. `browsing` gets both, and needs no PATH.
+    two-step options in place of `--scope`. `browsing` gets both, and needs no PATH. With `several_metrics`,
+    `--metric` may repeat, and the command gets all but the first as `more_metrics`.
     """
     name, kind = "[PATH]..." if browsing else "PATH...", click.Path(readable=False)
     options = [click.argument("paths", metavar=name, nargs=-1, type=kind, required=not browsing)]
     if ranks:
-        options += [*_RANKING, _NO_SCOPE if checkpoints else _SCOPE]
+        options += [_METRICS if several_metrics else _METRIC, _MODE, _NO_SCOPE if checkpoints else _SCOPE]
     if checkpoints or browsing:
         options += _TWO_STEP
     options += _SELECTION
@@ -79,6 +83,9 @@ def question_options(*, ranks: bool = True, checkpoints: bool = False, browsing:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
         def with_question(**given: Any) -> Any:
+            if several_metrics:
+                names = given["metric"] or (None,)
+                given |= {"metric": names[0], "more_metrics": names[1:]}
             fields = {f.name: given.pop(f.name) for f in dataclasses.fields(Question) if f.name in given}
             fields["paths"] = fields["paths"] or (DEFAULT_PATH,)
             return command(question=Question(**fields), **given)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rltui.cli.streams import stdout_failure
+from rltui.model import NothingQualifies
 from rltui.model.text import printable
 from rltui.query.question import Question
 from rltui.query.reader import Reader
@@ -55,6 +56,13 @@ def note(*lines: str) -> None:
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         _to_stderr(f"warning: {printable(warning)}", fg="yellow")
+
+
+def refuse(warnings: Sequence[str]) -> None:
+    """End a `--strict` command if there is any warning."""
+    if warnings:
+        warn(warnings)
+        raise NothingQualifies("--strict refuses a pick with warnings.")
 
 
 def print_json(fields: Mapping[str, Any], warnings: Iterable[str] = ()) -> None:

@@ -13,6 +13,7 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 
 from rltui.cli import output
+from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.race.standings import Standings
 from rltui.model.text import plural, printable
 from rltui.views.panels.verdict import could_use_more, details, histogram, verdict
@@ -28,6 +29,12 @@ def with_rerun(standings: Standings) -> str:
     failure = standings.failure
     if failure is None or failure.script is None:
         return failures(standings)[0]
+    return with_script_rerun(failure)
+
+
+def with_script_rerun(failure: PlayFailure) -> str:
+    """Return the cause of a failure that has a `script`, and this command again with that script."""
+    assert failure.script is not None
     words = sys.argv[1:]
     # The last --script wins, but an earlier one would puzzle.
     pairs = zip(["", *words], words, strict=False)

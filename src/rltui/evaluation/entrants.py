@@ -64,6 +64,23 @@ def entrants(
     return found
 
 
+def one_checkpoint(
+    question: Question, open_reader: Callable[[Question], Reader], *, latest: bool, read_all: bool
+) -> Entrants:
+    """Return what `rltui best` picks, or a named checkpoint that is unscored or belongs to no experiment."""
+
+    def opened(question: Question) -> Reader:
+        reader = open_reader(question)
+        reader.read(Detail.ALL if read_all else Detail.STATE)
+        return reader
+
+    found = _picked(opened(question), latest=True) if latest else None
+    found = found or _Search(None, EvaluationSettings(), opened, versus=False, races=False).find(question)
+    if len(found.entries) > 1:
+        raise UsageError("Several checkpoints are named, and nothing ranks them.", "Name one.")
+    return found
+
+
 def refuse_while_following(**options: object) -> None:
     """Raise `UsageError` if any of these options is set."""
     for name in filter(options.get, options):
@@ -76,6 +93,8 @@ class _Search(NamedTuple):
     settings: EvaluationSettings
     open_reader: Callable[[Question], Reader]
     versus: bool
+    races: bool = True
+    """Whether several named checkpoints all play. If not, the best of them is picked."""
 
     def find(self, question: Question) -> Entrants:
         """Return the checkpoints chosen from experiments, then those that belong to no experiment."""
@@ -107,7 +126,7 @@ class _Search(NamedTuple):
         reader.read(Detail.STATE)
         candidates, named = candidates_of(reader), reader.rule.given.checkpoints
         ranked = candidates.ranked
-        if len(named) == len(set(paths)):
+        if len(named) == len(set(paths)) and (self.races or len(named) == 1):
             top = top or _ALL
             if not (question.trial or question.where or reader.rule.trial_first):
                 # An incomplete one is not ranked, but playing it tells the user what it lacks.
@@ -115,9 +134,10 @@ class _Search(NamedTuple):
                 ranked = [*ranked, *map(_outside_an_experiment, sorted(unranked))]
         elif self.versus:
             top = top or str(FIELD_SIZE)
-        if not ranked or (top is None and (len(ranked) > 1 or reader.rule.trial_first)):
-            pick = pick_best(reader)  # with none to pick, it raises the reason
-            return Entrants([pick.entry], [*pick.notes, pick.summary], list(pick.warnings), pick.ranking)
+        # A lone checkpoint can be played unscored, but one that has a score comes with the pick's warnings.
+        is_scored = not self.races and bool(ranked) and ranked[0].value is not None and reader.ranking.decided
+        if not ranked or is_scored or (top is None and (len(ranked) > 1 or reader.rule.trial_first)):
+            return _picked(reader)  # with none to pick, it raises the reason
         count = len(ranked) if top is None or top == _ALL else int(top)
         if self.versus:
             return Entrants(across_training(ranked, count), [], reader.warnings(), candidates.ranking)
@@ -129,6 +149,11 @@ class _Search(NamedTuple):
                 advice = "Add --metric and --mode."
                 found.warnings.append(f"No metric ranks the checkpoints, so the newest are raced. {advice}")
         return found
+
+
+def _picked(reader: Reader, *, latest: bool = False) -> Entrants:
+    pick = pick_best(reader, latest=latest)
+    return Entrants([pick.entry], [*pick.notes, pick.summary], list(pick.warnings), pick.ranking)
 
 
 def _is_standalone(path: str, question: Question, settings: EvaluationSettings) -> bool:

@@ -14,7 +14,9 @@ FailureKind = Literal[
     "setting",  # the checkpoint has no such policy or score, or does not fit the env
     "crash",
     "timeout",
+    "policy",  # only one policy can be shipped: ask for `EvaluationSettings.policy`
     "render",
+    "export",  # it cannot be shipped, or the shipped policy would act differently
     "cluster",
 ]
 

@@ -70,6 +70,8 @@ class EvaluationSettings:
     """A Ray cluster to play on."""
     cache: bool = True
     """False plays every episode again."""
+    store: bool = True
+    """False leaves the stored results, and so what `-m played` picks, as they are."""
     ignore_version: bool = False
     low_priority: bool = False
     """Play only with the CPU time that training leaves free."""

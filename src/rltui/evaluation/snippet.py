@@ -27,22 +27,23 @@ _DEFAULTS = EvaluationSettings()
 
 def python_snippet(trial: Trial, checkpoint: Checkpoint, settings: EvaluationSettings = _DEFAULTS) -> str:
     """Return a script that restores the checkpoint in the version of Ray that wrote it."""
+    if (subject := rllib_subject(trial, checkpoint, settings)) is None:
+        return snippets.python(trial, checkpoint)
+    return snippets.assembled(trial, checkpoint, with_registration(subject, restore_and_play(subject)))
+
+
+def rllib_subject(trial: Trial, checkpoint: Checkpoint, settings: EvaluationSettings) -> Subject | None:
+    """Return what a script must know of the checkpoint, or None if it is not RLlib's."""
     path = checkpoint.path
-    names = (
-        []
-        if trial.experiment.producer == "di-engine"
-        else [one.name for one in storage_for(path).entries(path)]
-    )
+    entries = [] if trial.experiment.producer == "di-engine" else storage_for(path).entries(path)
+    names = [entry.name for entry in entries]
     state = next(filter(_STATE_BEFORE_2_2.fullmatch, names), None) if trial.algorithm else None
     if state is None and not any(name.startswith("algorithm_state.") for name in names):
-        return snippets.python(trial, checkpoint)
-    subject = Subject(trial, path, names, Training(path), settings)
-    return snippets.assembled(
-        trial, checkpoint, _with_registration(subject, restore_and_play(subject, state))
-    )
+        return None
+    return Subject(trial, path, names, Training(path), settings, state)
 
 
-def _with_registration(subject: Subject, code: Code) -> Code:
+def with_registration(subject: Subject, code: Code) -> Code:
     """Put the code in a block for which the user's env and models are registered, if it needs any."""
     settings, training = subject.settings, subject.training
     needs = training.needs(settings.env, evaluation=subject.plays_evaluation)

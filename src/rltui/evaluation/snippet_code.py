@@ -21,6 +21,8 @@ class Subject(NamedTuple):
     """The entries of the checkpoint's folder."""
     training: Training
     settings: EvaluationSettings
+    state_before_2_2: str | None
+    """The name of the one file in which Ray saved everything before version 2.2."""
 
     @property
     def plays_evaluation(self) -> bool:
@@ -37,22 +39,23 @@ class Subject(NamedTuple):
         return self.settings.max_steps or step_limit([self.path], trials_of([self.path]).values())
 
 
-def restore_and_play(subject: Subject, state_before_2_2: str | None) -> Code:
-    if state_before_2_2 is not None:
-        return joined(_restore_before_2_2(subject, state_before_2_2), _play_policies(subject))
+def restore_and_play(subject: Subject) -> Code:
+    if subject.state_before_2_2 is not None:
+        return joined(_restore_before_2_2(subject, subject.state_before_2_2), _play_policies(subject))
     if subject.training.new_stack:
         return joined(_restore_modules(subject), _play_modules(subject))
     imports = ["from ray.rllib.algorithms.algorithm import Algorithm"]
     return joined((imports, ["algo = Algorithm.from_checkpoint(path)"]), _play_policies(subject))
 
 
-def _restore_modules(subject: Subject) -> Code:
-    """Restore on one CPU, since training's env runners, learners and GPUs need not exist here."""
+def saved_config(subject: Subject) -> Code:
+    """Load the new API stack's `config` as it stood at the checkpoint. `saved` also holds the class."""
     training = subject.training
     imports = ["import pickle", "from ray.rllib.algorithms.algorithm_config import AlgorithmConfig"]
     lines = [
         'with open(f"{path}/class_and_ctor_args.pkl", "rb") as file:',
-        '    config = pickle.load(file)["ctor_args_and_kwargs"][0][0]',
+        "    saved = pickle.load(file)",
+        'config = saved["ctor_args_and_kwargs"][0][0]',
         "config = AlgorithmConfig.from_state(config) if isinstance(config, dict) else config.copy(False)",
     ]
     if "env_runner" in subject.names and (training.stage_changed or training.multi_agent):
@@ -62,6 +65,12 @@ def _restore_modules(subject: Subject) -> Code:
             '    reached = pickle.load(file)["ctor_args_and_kwargs"][1]["config"]',
             "config.env_config, config.policy_mapping_fn = reached.env_config, reached.policy_mapping_fn",
         ]
+    return imports, lines
+
+
+def _restore_modules(subject: Subject) -> Code:
+    """Restore on one CPU, since training's env runners, learners and GPUs need not exist here."""
+    training, (imports, lines) = subject.training, saved_config(subject)
     if subject.plays_evaluation:
         lines += ["config = config.get_evaluation_config_object()"]
     if subject.settings.env:

@@ -1,5 +1,6 @@
 """Text to paste into a shell or a script. Every name in it is quoted, so none can become code."""
 
+import math
 import re
 import shlex
 
@@ -76,6 +77,19 @@ def local_path(variable: str, path: str) -> Code:
 def literal(text: str) -> str:
     quoted = repr(text)
     return quoted if '"' in text else f'"{quoted[1:-1]}"'
+
+
+def python_value(value: object) -> str:
+    """Return code for a value that was read from JSON."""
+    if isinstance(value, dict):
+        return (
+            "{" + ", ".join(f"{python_value(key)}: {python_value(one)}" for key, one in value.items()) + "}"
+        )
+    if isinstance(value, (list, tuple)):
+        return f"[{', '.join(map(python_value, value))}]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    return repr(value) if value is None or isinstance(value, (int, float)) else literal(str(value))
 
 
 def comment(text: str) -> str:

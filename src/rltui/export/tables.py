@@ -39,10 +39,10 @@ def markdown_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> st
     """Return a Markdown table that also lines up as plain text. Columns of numbers align right."""
     from rich.cells import cell_len
 
-    table = [[_markdown_cell(value) for value in row] for row in (header, *rows)]
+    table = [[markdown_escaped(cell_text(value)) for value in row] for row in (header, *rows)]
     columns = list(zip(*table, strict=True))
     widths = [max(3, *map(cell_len, column)) for column in columns]
-    numeric = [_holds_numbers(column[1:]) for column in columns]
+    numeric = [holds_numbers(column[1:]) for column in columns]
     rule = [(":" if right else "-").rjust(width, "-") for width, right in zip(widths, numeric, strict=True)]
     table.insert(1, rule)
 
@@ -51,6 +51,11 @@ def markdown_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> st
         return room + cell if right else cell + room
 
     return "".join(f"| {' | '.join(map(padded, row, widths, numeric))} |\n" for row in table)
+
+
+def markdown_escaped(text: str) -> str:
+    """Return text that Markdown shows as it is, within a line."""
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 
 def strict_json(value: object, *, indent: int | None = None) -> str:
@@ -80,12 +85,13 @@ def _text(value: object) -> str:
     return "" if value is None else printable(str(value.value if isinstance(value, Enum) else value))
 
 
-def _markdown_cell(value: object) -> str:
+def cell_text(value: object) -> str:
+    """Return a value as a table for people shows it, with numbers rounded."""
     if isinstance(value, list) and any(isinstance(part, float) for part in value):
-        return ", ".join(_markdown_cell(part) or number(None) for part in value)
-    return number(value) if isinstance(value, float) else _MARKUP.sub(r"\\\g<0>", _text(value))
+        return ", ".join(cell_text(part) or number(None) for part in value)
+    return number(value) if isinstance(value, float) else _text(value)
 
 
-def _holds_numbers(cells: Sequence[str]) -> bool:
+def holds_numbers(cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells if cell not in ("", "NaN", number(None))]
     return bool(filled) and all(map(_NUMBER.fullmatch, filled))

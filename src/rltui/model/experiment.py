@@ -150,6 +150,13 @@ class Exploit(NamedTuple):
     config: Config
 
 
+class Parent(NamedTuple):
+    """The trial that another trains on from, and the iteration of the checkpoint."""
+
+    trial: "Trial"
+    iteration: int
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     """A snapshot holds the same object for as long as the trial is unchanged, so cache by identity."""
@@ -198,6 +205,10 @@ class Trial:
     """If a scheduler stopped it early, a whole trial's length on the experiment's clock."""
     replaced_by: str | None = None
     """The id of the trial that `restart_errored` started in its place."""
+    parent: Parent | None = None
+    """The trial that it continues, if that is open too."""
+    inherited_rows: int = 0
+    """How many of its first rows are its ancestors'. Only `whole_run` returns a trial that has any."""
     train_version: int | None = None
     """Ray Train's major version, if a console log shows that a Trainer ran it without a Tuner."""
     error_file: str | None = None
@@ -210,6 +221,11 @@ class Trial:
     def key(self) -> str:
         """An id that is unique across experiments."""
         return f"{self.experiment.path}::{self.id}"
+
+    @property
+    def ancestors(self) -> list["Trial"]:
+        """The trials that it continues, the nearest first."""
+        return [] if self.parent is None else [self.parent.trial, *self.parent.trial.ancestors]
 
     @property
     def stopped_early(self) -> bool:

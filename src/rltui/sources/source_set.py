@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from rltui.model import Problem, ReadError, Snapshot, Trial
 from rltui.sources.base import Detail, Options, Progress, Source, no_progress, part_of
+from rltui.sources.continued import ParentLinker
 from rltui.sources.discovery import Discovery, MissingPath, Target
 from rltui.storage import absolute, storage_for
 
@@ -25,6 +26,7 @@ class SourceSet:
         self._detail = options.detail
         self._parts: list[Snapshot] = []
         self._snapshot = Snapshot()
+        self._linker = ParentLinker()
         self._opened = False
 
     @property
@@ -52,6 +54,8 @@ class SourceSet:
         if detail and detail in self._options.detail:
             return
         sources = list(self._sources.values())
+        if trials is not None and Detail.HISTORY in detail:
+            trials = [*trials, *(ancestor for trial in trials for ancestor in trial.ancestors)]
         for done, source in enumerate(sources):
             ids = None if trials is None else {t.id for t in trials if t.experiment.path == source.path}
             if ids is None or ids:
@@ -72,7 +76,7 @@ class SourceSet:
                 experiments = {path: e for path, e in experiments.items() if path not in emptied}
             self._snapshot = Snapshot(
                 tuple(experiments.values()),
-                tuple(trials),
+                tuple(self._linker.link(trials) if len(experiments) > 1 else trials),
                 tuple(problem for part in parts for problem in part.problems),
                 self._discovered.waiting_for,
             )

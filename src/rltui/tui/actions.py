@@ -48,7 +48,7 @@ SECTIONS: dict[str, tuple[Action, ...]] = {
         Action("next_failure", "exclamation_mark", "!", "Go to the next trial that failed", "failed"),
         Action("columns_left", "H,shift+left", "H", "Scroll the table's columns left"),
         Action("columns_right", "L,shift+right", "L", "Scroll the table's columns right", "more columns"),
-        Action("save", "ctrl+s,W", "W", "Save the view as SVG, or the table as CSV or Markdown", "save"),
+        Action("save", "ctrl+s,W", "W", "Save the view as a picture, a figure or a table", "save"),
     ),
     "Charts": (
         Action("smoother", "plus", "+", "Smooth more", "smooth"),

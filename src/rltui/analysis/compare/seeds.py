@@ -9,6 +9,7 @@ import numpy as np
 
 from rltui.analysis.compare import seed_statistics as statistics
 from rltui.analysis.compare.budget import SLACK, Budget, common_budget, end_of, positions, rungs_of, value_at
+from rltui.analysis.compare.continued import continued_from_their_ends, whole_run
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.parameters import identity, settings_of
@@ -17,10 +18,11 @@ from rltui.analysis.ranking.selection import Fields
 from rltui.model import Floats, Snapshot, Status, Trial, mean
 from rltui.model.metrics import Axis
 
-Outcome = Literal["counted", "stopped", "failed", "diverged", "short", "no value"]
+Outcome = Literal["counted", "stopped", "failed", "diverged", "short", "continued", "no value"]
 """Whether a seed has a value at the budget, or why not.
 
 `stopped` means that a scheduler ended it before the budget, and `short` that it has not trained that long.
+`continued` means that it began from a checkpoint at or after the budget, so the value there is not its own.
 """
 
 _MAX_BAND_POINTS = 2000
@@ -96,26 +98,47 @@ class Band(NamedTuple):
 
 
 def group_seeds(
-    trials: Sequence[Trial], ranking: Ranking, group_by: Sequence[str] = (), budget: float | None = None
+    trials: Sequence[Trial],
+    ranking: Ranking,
+    group_by: Sequence[str] = (),
+    budget: float | None = None,
+    *,
+    keep_parents: bool = False,
 ) -> Grouping:
-    """Group and rank trials that have whole histories. Raise UsageError for an unknown `group_by` name."""
+    """Group and rank trials that have whole histories. Raise UsageError for an unknown `group_by` name.
+
+    A group that was continued as a whole and unchanged is left out, unless `keep_parents` is set.
+    """
     trials = [trial for trial in trials if trial.replaced_by is None] or trials
-    trials = sorted(trials, key=lambda trial: (trial.experiment.path, trial.id))
+    trials = sorted(map(whole_run, trials), key=lambda trial: (trial.experiment.path, trial.id))
     fields = Fields(Snapshot(trials=tuple(trials)), ranking)
     getters = {name: fields.expression(name) for name in group_by}
     metric = ranking.metric
     measured = [trial for trial in trials if metric and len(metric.series(trial.history).rows)]
-    common = common_budget(measured, budget)
+    continued = continued_from_their_ends(measured)
+    unended = [trial for trial in measured if trial.key not in continued]
+    common = common_budget(unended if all(trial.parent for trial in unended) else measured, budget)
     axis = common.axis if common else ""
     rungs = rungs_of((end_of(trial, axis) for trial in measured if trial.stopped_early), axis)
-    members: dict[Hashable, tuple[Mapping[str, Any], list[Seed]]] = {}
-    for trial, settings in zip(trials, settings_of(trials), strict=True):
-        params = {name: getter(trial) for name, getter in getters.items()} or settings
-        alone = _is_pbt(trial) and not getters
-        key = trial.key if alone else tuple(map(identity, params.values()))
-        members.setdefault(key, (params, []))[1].append(_seed(trial, settings, ranking, common, rungs))
+    settings = dict(zip(trials, settings_of(trials), strict=True))
+    params = {t: {name: getter(t) for name, getter in getters.items()} or settings[t] for t in trials}
+    alone = {t: _is_pbt(t) and not getters for t in trials}
+    keys = {t: t.key if alone[t] else tuple(map(identity, params[t].values())) for t in trials}
+    keys_by_id = {trial.key: key for trial, key in keys.items()}
+    members: dict[Hashable, list[Seed]] = {}
+    for trial in trials:
+        # A continued trial shares its start with its ancestors, so it is no further seed of theirs.
+        lineage = (keys[trial], *(keys_by_id.get(one.key) for one in trial.ancestors))
+        members.setdefault(lineage, []).append(_seed(trial, settings[trial], ranking, common, rungs))
+
+    def goes_on_unchanged(seed: Seed) -> bool:
+        child = continued.get(seed.trial.key)
+        reaches = common is not None and not _began_after(child or seed.trial, common)
+        return child is not None and reaches and keys[child] == keys[seed.trial]
+
     envs = environment_names(trials)
-    groups = [_group(params, seeds, envs) for params, seeds in members.values()]
+    kept = (seeds for seeds in members.values() if keep_parents or not all(map(goes_on_unchanged, seeds)))
+    groups = [_group(params[seeds[0].trial], seeds, envs) for seeds in kept]
     # Returns from different envs are not comparable, so rank within each. Groups with no value go last.
     groups.sort(key=lambda group: _place(group, ranking))
     independent = not any(map(_is_pbt, trials))
@@ -184,6 +207,14 @@ def _is_pbt(trial: Trial) -> bool:
     return trial.experiment.population_based or bool(trial.exploits)
 
 
+def _began_after(trial: Trial, budget: Budget) -> bool:
+    """Return whether all of a whole run's training up to the budget was its ancestors'."""
+    if not trial.inherited_rows:
+        return False
+    slack = SLACK if budget.axis == "env steps" else 0.0
+    return bool(positions(trial, budget.axis)[0][trial.inherited_rows - 1] >= budget.amount * (1 - slack))
+
+
 def _seed(
     trial: Trial,
     settings: Mapping[str, Any],
@@ -191,6 +222,8 @@ def _seed(
     budget: Budget | None,
     rungs: Mapping[float, float],
 ) -> Seed:
+    if budget and _began_after(trial, budget):
+        return Seed(trial, settings, None, "continued")
     value, interpolated = (None, False) if budget is None else value_at(trial, ranking, budget)
     reached, stopped = budget.amount if budget else 0.0, False
     if (

@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 
 from rltui.evaluation.client.player import EvaluationContext, Player
@@ -106,25 +106,33 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         if settings.command is not None:
             cause = "A command gives only a score, so there is nothing to watch."
             raise UsageError(cause, "Evaluate without one.")
+        frames: list[Frame] = []
+        complete, steps = False, settings.max_steps or WATCHED_STEPS
+        with suppress(Cancelled), self.playing(candidate, settings, cancel) as player:
+            for event in player.events([settings.seed], watch=True, max_steps=steps):
+                if event["event"] == "episode":
+                    complete = not event["cut"]
+                elif event["event"] == "frame":
+                    frames.append(Frame.from_event(event))
+                    if on_frame is not None:
+                        on_frame(frames[-1])
+        return EpisodeRecording(tuple(frames), complete)
+
+    @contextmanager
+    def playing(
+        self, candidate: Candidate, settings: EvaluationSettings, cancel: threading.Event | None
+    ) -> Iterator[Player]:
+        """Yield a player for requests of the caller's own. A failure gains the script that could fix it."""
         context = self.context_for([candidate.path], settings, cancel)
         player = Player(candidate, context)
-        frames: list[Frame] = []
-        complete = False
-        events = player.events([settings.seed], watch=True, max_steps=settings.max_steps or WATCHED_STEPS)
         try:
-            with suppress(Cancelled):
-                for event in events:
-                    if event["event"] == "episode":
-                        complete = not event["cut"]
-                    elif event["event"] == "frame":
-                        frames.append(Frame.from_event(event))
-                        if on_frame is not None:
-                            on_frame(frames[-1])
+            yield player
         except PlayFailure as failure:
+            if failure.kind == "export":  # The user may install something next, which a worker would not see.
+                self._pool.retire_idle()
             raise with_script(failure, player, context) from None
         finally:
             player.close()
-        return EpisodeRecording(tuple(frames), complete)
 
     def context_for(
         self,

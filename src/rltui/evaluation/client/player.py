@@ -165,7 +165,7 @@ class Player:
         """Add what is new to the stored results, or set `warning`."""
         with self._lock:
             episodes, self._unsaved, self._unsaved_seconds = self._unsaved, {}, 0.0
-            if not (episodes or race or failure):
+            if not (episodes or race or failure) or not self._context.settings.store:
                 return
             addition = Addition(episodes, self.circumstances, failure, not self._context.settings.cache, race)
             try:

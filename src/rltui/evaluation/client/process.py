@@ -35,6 +35,7 @@ _STALLED_AFTER = {
     "asked": "The worker did not start",
     "script": "The script neither registered the env nor began to train",
     "started": "Restoring did not end",
+    "exporting": "Exporting did not end",
 }
 _PASSING_EVENTS = ("batch", "progress")
 """These do not restart the timeout, which waits for an episode to end."""

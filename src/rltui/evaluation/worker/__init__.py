@@ -19,4 +19,6 @@ It reads one JSON request a line, and answers with events that repeat the reques
 A request with a `pair` of checkpoints plays them against each other. Its `loaded` adds the `seats`, their
 `spaces` and the env's `config`. Its episodes add each seat's `returns` and a checksum of the `moves`.
 Before `failed`, a `suspect` event may name the `seat` that is to blame.
+
+A request to `ship` answers with `exporting` and then `shipped`, whose fields `shipping/job.py` lists.
 """

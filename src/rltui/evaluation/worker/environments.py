@@ -136,15 +136,21 @@ def step(env: Any, action: Any) -> Step:
 
 def has_time_limit(env: Any) -> bool:
     """Return whether gym ends the env's episodes after a number of steps."""
-    for _ in range(_MOST_WRAPPERS):
-        if type(env).__name__ == "TimeLimit":
-            return True
-        parts = getattr(env, "__dict__", {})
+    return any(type(layer).__name__ == "TimeLimit" for layer in layers_of(env))
+
+
+def layers_of(env: Any) -> list[Any]:
+    """Return the env and each one that it wraps, from the outside in."""
+    layers = [env]
+    while len(layers) < _MOST_WRAPPERS:
+        parts = getattr(layers[-1], "__dict__", {})
         # RLlib's `make_multi_agent` holds a list of copies.
-        env = parts.get(
-            "env", parts["envs"][0] if isinstance(parts.get("envs"), list) and parts["envs"] else None
-        )
-    return False
+        copies = parts["envs"] if isinstance(parts.get("envs"), list) else []
+        inner = parts.get("env", copies[0] if copies else None)
+        if not hasattr(inner, "step"):
+            break
+        layers.append(inner)
+    return layers
 
 
 def in_space(observation: Any, space: Any) -> Any:

@@ -15,6 +15,7 @@ from .imports import import_users_code
 from .layout import Layout, layout_of, require_same_ray
 from .restored import RestoredAgents
 from .script_command import ScriptCommand
+from .shipping.requirements import require_exporter
 
 if TYPE_CHECKING:
     from .agent import Agent
@@ -71,6 +72,8 @@ class Jobs:
             yield from command.play(request["command"], request["path"], request["seeds"])
             return
         layout = layout_of(request["path"])
+        if request.get("ship"):
+            require_exporter(layout)
         _import_rllib(layout, request)
         yield {"event": "started"}
         from . import episodes, rendering
@@ -83,6 +86,12 @@ class Jobs:
         yield from self._run_users_code(request)
         if request.get("pair"):
             yield from self._play_pair(request)
+            return
+        if request.get("ship"):
+            from .shipping.job import ship
+
+            self.close()
+            yield from ship(layout, request, self._script.warnings if self._script else ())
             return
         agent = self._agents.get(request)
         if agent is not None and self._runner is not None:

@@ -17,11 +17,10 @@ from . import environments
 from .agent import Agent, EpisodeState, require_numbers
 from .environments import Step
 from .module_agent import ModuleAgent
-from .tensor_connectors import State, map_parts, tensor_of
+from .tensor_connectors import PLAIN_SPACES, State, map_parts, tensor_of
 from .tensor_policy import TensorPolicy
 
 _CHECKED_STEPS = 8
-_PLAIN_SPACES = ("Box", "Discrete", "MultiDiscrete", "MultiBinary")
 
 
 def fastest_agent(agent: ModuleAgent) -> Agent:
@@ -29,7 +28,7 @@ def fastest_agent(agent: ModuleAgent) -> Agent:
     if agent.multi_agent or agent.explore:
         return agent
     parts = tree.flatten(get_base_struct_from_space(agent.observation_space))
-    if not all(type(part).__name__ in _PLAIN_SPACES for part in parts):
+    if not all(type(part).__name__ in PLAIN_SPACES for part in parts):
         return agent
     try:
         return TensorAgent(agent, TensorPolicy(agent.module, agent.to_module, agent.to_env))
@@ -41,7 +40,7 @@ class _TensorState(EpisodeState):
     def __init__(self, observation: Any, space: Any, memory: Sequence[Any], original: Any) -> None:
         # An env may write its next observation into the same array.
         self._copy: Callable[[Any], Any] = functools.partial(environments.in_space, space=space)
-        if type(space).__name__ in _PLAIN_SPACES:
+        if type(space).__name__ in PLAIN_SPACES:
             self._copy = functools.partial(np.array, dtype=space.dtype)
         self.observation = self._copy(observation)
         self.reward: Any = 0.0

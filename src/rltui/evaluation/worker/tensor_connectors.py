@@ -5,7 +5,7 @@ Each does the arithmetic of its original in the same order and precision, so tha
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, Sequence
 
 import numpy as np
 import torch
@@ -16,6 +16,12 @@ from torch.nn.functional import one_hot
 
 State = Dict[str, Any]
 """Tensors by name. The first axis of each is the batch."""
+PLAIN_SPACES = ("Box", "Discrete", "MultiDiscrete", "MultiBinary")
+"""The spaces whose values are arrays of one shape."""
+SOLE_AGENT = (None,)
+"""The agents of a single-agent env, as RLlib names them."""
+AGENT = "agent"
+"""The entry of the state that says which of a policy's agents this is, if they are treated differently."""
 
 
 class Unsupported(Exception):
@@ -35,13 +41,22 @@ def tensor_of(values: Any) -> Any:
     return torch.from_numpy(np.array(values))
 
 
+def own_part(by_agent: Any, agents: Sequence[Any]) -> Any:
+    """Return the agents' part of a space. Agents that share a policy are taken to have the same."""
+    return by_agent if agents[0] is None else by_agent[agents[0]]
+
+
 class TensorConnector:
-    """It reads and writes only those entries of the state that begin with its `name`."""
+    """It writes only those entries of the state that begin with its `name`.
+
+    `agents` are those that the policy plays.
+    """
 
     history = 0
     """The number of earlier steps that it remembers."""
+    uses_actions = uses_rewards = False
 
-    def __init__(self, connector: Any, name: str) -> None:
+    def __init__(self, connector: Any, name: str, agents: Sequence[Any]) -> None:
         self.name = name
 
     def initial_state(self) -> State:
@@ -57,14 +72,18 @@ class TensorConnector:
 
 
 class Flatten(TensorConnector):
-    def __init__(self, connector: Any, name: str) -> None:
-        super().__init__(connector, name)
-        self._spaces = tree.flatten(connector._input_obs_base_struct)
+    def __init__(self, connector: Any, name: str, agents: Sequence[Any]) -> None:
+        super().__init__(connector, name, agents)
+        self._spaces = tree.flatten(own_part(connector._input_obs_base_struct, agents))
         self._removed = getattr(connector, "_keys_to_remove", ())
+        chosen = None if agents[0] is None else connector._agent_ids
+        self._applies = chosen is None or agents[0] in chosen
 
     def transform(self, observation: Any, reward: Any, state: State, next_state: State) -> Any:
         if self._removed:
             observation = {key: part for key, part in observation.items() if key not in self._removed}
+        if not self._applies:
+            return observation
         columns: list[Any] = []
         for part, space in zip(tree.flatten(observation), self._spaces):
             if hasattr(space, "nvec"):
@@ -83,26 +102,26 @@ def _one_hot(values: Any, size: Any, start: Any = 0) -> Any:
 
 
 class MeanStd(TensorConnector):
-    def __init__(self, connector: Any, name: str) -> None:
-        super().__init__(connector, name)
-        saved = connector._filters[None]
-        self._demean, self._destd, self._clip = saved.demean, saved.destd, saved.clip
-        # A filter has no shape for a discrete part, and leaves it as it is.
-        self._statistics = map_parts(
-            lambda shape, running: (
-                None if shape is None else [tensor_of(running.mean), tensor_of(running.std + SMALL_NUMBER)]
-            ),
-            saved.shape,
-            saved.running_stats,
-        )
+    def __init__(self, connector: Any, name: str, agents: Sequence[Any]) -> None:
+        super().__init__(connector, name, agents)
+        # Each agent has statistics of its own, even if they share a policy.
+        filters = [connector._filters[agent] for agent in agents]
+        self._demean, self._destd, self._clip = filters[0].demean, filters[0].destd, filters[0].clip
+        self._by_agent = len(filters) > 1
+        self._statistics = map_parts(_statistics, filters[0].shape, *(one.running_stats for one in filters))
+
+    def initial_state(self) -> State:
+        return {AGENT: torch.tensor(0)} if self._by_agent else {}
 
     def transform(self, observation: Any, reward: Any, state: State, next_state: State) -> Any:
-        return map_parts(self._filtered, observation, self._statistics)
+        if self._by_agent:
+            next_state[AGENT] = state[AGENT]
+        return map_parts(lambda part, own: self._filtered(part, own, state), observation, self._statistics)
 
-    def _filtered(self, part: Any, statistics: Any) -> Any:
+    def _filtered(self, part: Any, statistics: Any, state: State) -> Any:
         if statistics is None:
             return part
-        mean, deviation = statistics
+        mean, deviation = [one[state[AGENT]] for one in statistics] if self._by_agent else statistics
         values = part.double() - mean if self._demean else part.double()
         if self._destd:
             values = values / deviation
@@ -111,11 +130,18 @@ class MeanStd(TensorConnector):
         return values.to(part.dtype)
 
 
+def _statistics(shape: Any, *running: Any) -> list[Any] | None:
+    """Return the means and deviations, a row for each agent. A filter has no shape for a discrete part."""
+    if shape is None:
+        return None
+    return [tensor_of([one.mean for one in running]), tensor_of([one.std + SMALL_NUMBER for one in running])]
+
+
 class FrameStack(TensorConnector):
-    def __init__(self, connector: Any, name: str) -> None:
-        super().__init__(connector, name)
+    def __init__(self, connector: Any, name: str, agents: Sequence[Any]) -> None:
+        super().__init__(connector, name, agents)
         self.history = connector.num_frames - 1
-        self._space = connector.input_observation_space
+        self._space = own_part(connector.input_observation_space, agents)
 
     def initial_state(self) -> State:
         shape = (*self._space.shape[:-1], self.history)
@@ -130,12 +156,13 @@ class FrameStack(TensorConnector):
 
 
 class PreviousSteps(TensorConnector):
-    def __init__(self, connector: Any, name: str) -> None:
-        super().__init__(connector, name)
+    def __init__(self, connector: Any, name: str, agents: Sequence[Any]) -> None:
+        super().__init__(connector, name, agents)
         self._keys = connector.ORIG_OBS_KEY, connector.PREV_ACTIONS_KEY, connector.PREV_REWARDS_KEY
         self._actions, self._rewards = connector.n_prev_actions, connector.n_prev_rewards
-        self._choices = int(connector.input_action_space.n)
+        self._choices = int(own_part(connector.input_action_space, agents).n)
         self.history = max(self._actions, self._rewards)
+        self.uses_actions, self.uses_rewards = bool(self._actions), bool(self._rewards)
 
     def initial_state(self) -> State:
         state = {}
@@ -163,7 +190,7 @@ class PreviousSteps(TensorConnector):
             next_state[f"{self.name}actions"] = torch.cat([earlier, _one_hot(action, self._choices)], 1)
 
 
-def rescaler_of(connector: Any) -> Callable[[Any], Any]:
+def rescaler_of(connector: Any, agents: Sequence[Any]) -> Callable[[Any], Any]:
     """Return the tensor version of a `NormalizeAndClipActions`."""
 
     def for_part(space: Any) -> Callable[[Any], Any]:
@@ -180,5 +207,5 @@ def rescaler_of(connector: Any) -> Callable[[Any], Any]:
             return lambda action: torch.minimum(torch.maximum(action, low), high)
         return lambda action: action
 
-    parts = map_parts(for_part, get_base_struct_from_space(connector.input_action_space))
+    parts = map_parts(for_part, get_base_struct_from_space(own_part(connector.input_action_space, agents)))
     return lambda action: map_parts(lambda rescale, part: rescale(part), parts, action)

@@ -5,13 +5,14 @@ It holds no episodes and never branches on a tensor's values, so `torch.export` 
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import numpy as np
 import torch
 import tree
 
 from .tensor_connectors import (
+    SOLE_AGENT,
     Flatten,
     FrameStack,
     MeanStd,
@@ -35,22 +36,25 @@ _FILL_THE_BATCH = ("AddObservationsFromEpisodesToBatch", "FrameStacking", "_Fram
 """After one of these, a change to an episode's observation no longer reaches the network."""
 _ONLY_MOVE_DATA = """
     AddObservationsFromEpisodesToBatch AddStatesFromEpisodesToBatch AddTimeDimToBatchAndZeroPad
-    BatchIndividualItems GetActions ListifyDataForVectorEnv NumpyToTensor RemoveSingleTsTimeRankFromBatch
-    TensorToNumpy UnBatchToIndividualItems
+    AgentToModuleMapping BatchIndividualItems GetActions ListifyDataForVectorEnv ModuleToAgentUnmapping
+    NumpyToTensor RemoveSingleTsTimeRankFromBatch TensorToNumpy UnBatchToIndividualItems
 """
 _SWITCHES_MODE = "ray.rllib.core.rl_module.torch.torch_rl_module"
 
 
 class TensorPolicy(torch.nn.Module):  # type: ignore[misc]
-    """Takes a restored RLModule and its pipelines. Raises `Unsupported` if a part has no tensor version."""
+    """Takes a restored RLModule and its pipelines. Raises `Unsupported` if a part has no tensor version.
 
-    def __init__(self, module: Any, to_module: Any, to_env: Any) -> None:
+    In a multi-agent run, `agents` are those that the module plays.
+    """
+
+    def __init__(self, module: Any, to_module: Any, to_env: Any, agents: Sequence[Any] = SOLE_AGENT) -> None:
         super().__init__()
         if not isinstance(module, torch.nn.Module):
             raise Unsupported(f"{type(module).__name__} is not a torch module")
         self.module = module.eval()
-        self._connectors = _tensor_connectors(to_module)
-        self._rescale = _rescaler(to_env)
+        self._connectors = _tensor_connectors(to_module, agents)
+        self._rescale = _rescaler(to_env, agents)
         self._recurrent = module.is_stateful()
         self._first_memory = module.get_initial_state() if self._recurrent else {}
         paths = [path for path, _ in tree.flatten_with_path(self._first_memory)]
@@ -58,6 +62,8 @@ class TensorPolicy(torch.nn.Module):  # type: ignore[misc]
         self._memory_layout = tree.unflatten_as(self._first_memory, self._memory_names)
         self.history = max([int(self._recurrent), *(one.history for one in self._connectors)])
         """The number of steps after which every part of the state has been used."""
+        self.uses_actions = any(one.uses_actions for one in self._connectors)
+        self.uses_rewards = any(one.uses_rewards for one in self._connectors)
 
     def initial_state(self, batch_size: int) -> State:
         """Return the state of this many new episodes."""
@@ -104,6 +110,10 @@ class TensorPolicy(torch.nn.Module):  # type: ignore[misc]
             connector.remember(action, state, next_state)
         return self._rescale(action), shown, {name: next_state[name] for name in state}
 
+    def action_for(self, distribution_inputs: Any) -> Any:
+        """Return the env's action for these outputs of the network."""
+        return self._rescale(map_parts(_reduced, self._greedy(distribution_inputs)))
+
     def _greedy(self, inputs: Any) -> Any:
         distribution = self.module.get_inference_action_dist_cls()
         # Building a distribution takes longer than a small network, so the two common ones are spelled out.
@@ -115,7 +125,7 @@ class TensorPolicy(torch.nn.Module):  # type: ignore[misc]
         return distribution.from_logits(inputs).to_deterministic().sample()
 
 
-def _tensor_connectors(pipeline: Any) -> list[TensorConnector]:
+def _tensor_connectors(pipeline: Any, agents: Sequence[Any]) -> list[TensorConnector]:
     connectors: list[TensorConnector] = []
     filler = None
     for connector in pipeline.connectors:
@@ -123,17 +133,17 @@ def _tensor_connectors(pipeline: Any) -> list[TensorConnector]:
         if name in _CONNECTORS:
             if filler:
                 raise Unsupported(f"the connector {name} comes after {filler}")
-            connectors.append(_CONNECTORS[name](connector, f"connector_{len(connectors)}_"))
+            connectors.append(_CONNECTORS[name](connector, f"connector_{len(connectors)}_", agents))
         filler = name if name in _FILL_THE_BATCH else filler
     return connectors
 
 
-def _rescaler(pipeline: Any) -> Callable[[Any], Any]:
+def _rescaler(pipeline: Any, agents: Sequence[Any]) -> Callable[[Any], Any]:
     rescaling = "NormalizeAndClipActions"
     found = [one for one in pipeline.connectors if _standard_name(one, rescaling) == rescaling]
     # Each starts from the network's action, so the last one that does anything decides.
     active = [one for one in found if one.normalize_actions or one.clip_actions]
-    return rescaler_of(active[-1]) if active else lambda action: action
+    return rescaler_of(active[-1], agents) if active else lambda action: action
 
 
 def _standard_name(connector: Any, *supported: str) -> str:

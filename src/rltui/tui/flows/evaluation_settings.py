@@ -37,8 +37,10 @@ _USUAL_SECONDS = f"{DEFAULT_SECONDS:g}"
 _RUN_HINT = "It runs only until it has registered the env, and neither trains nor changes your files."
 
 
-def evaluation_settings(session: Session, episodes: int | None = None) -> EvaluationSettings:
-    """Return the evaluator's settings from those that the TUI remembers."""
+def evaluation_settings(
+    session: Session, episodes: int | None = None, *, for_rllib: bool = False
+) -> EvaluationSettings:
+    """Return the evaluator's settings from those that the TUI remembers. `for_rllib` ignores a command."""
     saved = session.settings
     settings = EvaluationSettings(
         episodes=episodes or saved.episodes or None,
@@ -47,7 +49,7 @@ def evaluation_settings(session: Session, episodes: int | None = None) -> Evalua
         python=saved.python or None,
         imports=saved.imports,
     )
-    if saved.command:
+    if saved.command and not for_rllib:
         return replace(settings, command=saved.command, mode="min" if saved.command_mode == "min" else "max")
     return replace(
         settings,
@@ -148,7 +150,7 @@ async def ask_for_fix(
     if (found := failure.script) is not None:
         question = "Run the training script?", f"{found.explanation} {_RUN_HINT}", _script
         return await _ask(screen, session, "script", question, found.text, failure.cause)
-    name = FIXED_BY[failure.kind]
+    name = "policy" if failure.kind == "policy" else FIXED_BY[failure.kind]
     tried = ["This setting did not help."] if getattr(session.settings, name) else []
     return await _ask_for(screen, session, name, *tried, failure.cause, *warnings)
 

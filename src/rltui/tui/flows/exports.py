@@ -1,5 +1,7 @@
 """The ways to take a checkpoint away. Those that use its files check first that it is unchanged on disk."""
 
+from collections.abc import Sequence
+
 from rich.text import Text
 
 from rltui.analysis.ranking.key_metrics import is_rl, user_metrics
@@ -28,6 +30,8 @@ _MENU = {
     "l": "Point a symlink at it",
     "c": "Copy the checkpoint to another folder",
     "p": "Copy a Python snippet that restores and plays it",
+    "t": "Copy a script that trains on from it",
+    "s": "Ship it: write a policy that runs without Ray",
     "C": "Copy the trial's config, as JSON",
 }
 
@@ -52,6 +56,17 @@ async def export(screen: BaseScreen, session: Session, entry: RankedCheckpoint) 
         settings = evaluation_settings(session, 1)
         script = await screen.in_thread(python_snippet, entry.trial, entry.checkpoint, settings)
         await _copy_text(screen, "Python", script)
+    elif key == "t":
+        from rltui.evaluation.continuation import continuation
+
+        await _confirm(screen, session, entry)
+        settings = evaluation_settings(session, 1)
+        found = await screen.in_thread(continuation, entry.trial, entry.checkpoint, settings)
+        await _copy_text(screen, "Script to train on", found.script, found.warnings)
+    elif key == "s":
+        from rltui.tui.flows.shipping import ship_checkpoint
+
+        await ship_checkpoint(screen, session, entry, warnings)
     elif key == "C":
         await copy_config(screen, entry.trial, entry.checkpoint)
 
@@ -82,11 +97,13 @@ def _menu(screen: BaseScreen, view: View, entry: RankedCheckpoint, warnings: lis
         entry, view.checkpoint_ranking, view.curve_ranking, warnings, user_metrics(snapshot)
     )
     menu = _MENU if is_rl(snapshot) else _MENU | {"p": "Copy a Python snippet that opens it"}
+    if not is_rl(snapshot) or entry.trial.experiment.producer == "di-engine":
+        menu = {key: label for key, label in menu.items() if key != "s"}
     lines = [
         Text.assemble((f"{'⏎' if key == 'enter' else key:>2}  ", f"bold {palette.accent}"), label)
         for key, label in menu.items()
     ]
-    title, keys = f"Export {view.checkpoint_name(entry)}", list(_MENU)
+    title, keys = f"Export {view.checkpoint_name(entry)}", list(menu)
     return TextDialog(title, lambda width, _: [*lines, Text(), *group_lines(groups, palette, width)], keys)
 
 
@@ -104,11 +121,17 @@ async def _copy_folder(screen: BaseScreen, session: Session, entry: RankedCheckp
         await screen.write(lambda: place.copy(entry.path, name, screen.writes.cancel), "Copied to")
 
 
-async def _copy_text(screen: BaseScreen, what: str, content: str) -> None:
+async def _copy_text(screen: BaseScreen, what: str, content: str, warnings: Sequence[str] = ()) -> None:
     """Copy text and show it too, since a terminal never says whether it accepted the copy."""
     title = f"{what}, copied with {clipboard.copy(content, screen.app.copy_to_clipboard)}"
     shown = text.printable_lines(content.rstrip())
-    await screen.ask(TextDialog(title, lambda width, _: wrap(screen, shown, width), classes="wide"))
+
+    def lines(width: int, _height: int) -> list[Text]:
+        style = palette_of(screen.app).warning
+        above = [line for warning in warnings for line in (*wrap(screen, warning, width, style), Text())]
+        return [*above, *wrap(screen, shown, width)]
+
+    await screen.ask(TextDialog(title, lines, classes="wide"))
 
 
 async def _confirm(screen: BaseScreen, session: Session, entry: RankedCheckpoint) -> None:

@@ -233,7 +233,9 @@ class MainScreen(BaseScreen):
         from rltui.tui.flows.saving import save_view
 
         name = next((experiment.name for experiment in self.session.snapshot.experiments), "rltui")
-        self.start_flow(save_view, f"{name}-{self.tab_name}", self.tab.exportable)
+        self.start_flow(
+            save_view, self.session, f"{name}-{self.tab_name}", self.tab.exportable, self.tab.figure
+        )
 
     def action_best(self) -> None:
         self.start_flow(picking.go_to_best, self.session, trial_first=False)

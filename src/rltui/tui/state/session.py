@@ -123,6 +123,16 @@ class Session:
         return [trial for trial in self.snapshot.trials if trial.key in marks] if marks else []
 
     @property
+    def groupings(self) -> list[str]:
+        """The names that trials can be grouped by."""
+        several = len(self.snapshot.experiments) > 1
+        return list(dict.fromkeys([*(["experiment"] if several else []), *self.snapshot.param_names]))
+
+    @property
+    def group_by(self) -> list[str]:
+        return [name for name in self.settings.group_by if name in self.groupings]
+
+    @property
     def can_score(self) -> bool:
         """Whether to offer evaluations: the run is RL, or the user has a command that scores it."""
         return is_rl(self.snapshot) or bool(self.settings.command)

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from rltui.views.chart.spec import ChartSpec
     from rltui.views.chart.sweep import SweepChart
     from rltui.views.chart.trials import Charted
+    from rltui.views.figure.content import Figure
 
 Exportable = tuple[Sequence[str], Sequence[Sequence[object]]]  # A header and its rows.
 
@@ -64,6 +65,10 @@ class Tab(Guarded):
     @property
     def palette(self) -> Palette:
         return palette_of(self.app)
+
+    @property
+    def axis(self) -> Axis:
+        return next((axis for axis in _AXES if axis == self.session.settings.axis), _AXES[0])
 
     @property
     def is_narrow(self) -> bool:
@@ -104,8 +109,25 @@ class Tab(Guarded):
         return self.session.view.by_training(self.session.view.trials)
 
     def exportable(self) -> Exportable:
-        """Return the table to save as CSV or Markdown."""
+        """Return the table to save as a file."""
         return exported(self.table.columns, self.table.items)
+
+    def figure(self) -> Callable[[], Figure]:
+        """Return the slow work of making a figure of Compare's groups, with the pinned metrics too."""
+        from rltui.views.chart.board import board_metrics
+        from rltui.views.figure.content import of_groups
+        from rltui.views.panels.comparison import compare
+
+        session, axis = self.session, self.axis
+        trials, ranking, pinned = session.view.trials, session.view.table.ranking, session.settings.charted
+        if not ranking.decided:
+            raise NothingQualifies(
+                "Nothing ranks the trials.", f"Press {key_for('metric')} to choose a metric."
+            )
+        listed = board_metrics(session.snapshot, ranking.metric, pinned)
+        shown = [metric for metric in listed if metric == ranking.metric or metric.name in pinned]
+        group_by, budget = session.group_by, session.budget
+        return lambda: of_groups(compare(trials, ranking, group_by=group_by, budget=budget, axis=axis), shown)
 
     def back(self) -> bool:
         """Handle Esc by undoing a zoom, a filter or a search. Return False if there is none."""
@@ -148,10 +170,6 @@ class ChartTab(Tab):
     @property
     def charts(self) -> list[ChartPane]:
         return [chart for chart in self.query(ChartPane) if chart.region.area]
-
-    @property
-    def axis(self) -> Axis:
-        return next((axis for axis in _AXES if axis == self.session.settings.axis), _AXES[0])
 
     def styled(self, spec: ChartSpec) -> ChartSpec:
         settings = self.session.settings

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from rltui.analysis.compare.continued import whole_run
 from rltui.model import Floats, Mode, Trial
 from rltui.views.chart.canvas import Canvas, Dots
 from rltui.views.chart.curves import points_of
@@ -53,14 +54,15 @@ def backdrop_of(
     limit = _points_each(len(trials))
     known = earlier.curves if earlier and _points_each(len(earlier.trials)) == limit else {}
     curves = {}
-    for at, trial in enumerate(trials, 1):
+    runs = [whole_run(trial) for trial in trials]
+    for at, trial in enumerate(runs, 1):
         history = trial.history
         curves[history] = known[history] if history in known else _sampled(trial, recipe, limit)
         if at > _SAMPLED_AT_ONCE and history not in known:
             # numpy lets go of the interpreter too briefly for another thread to take it, and so often that
             # Python never forces a switch. Without this, a key would wait for the whole backdrop.
             time.sleep(_YIELD_SECONDS)
-    drawn = [(trial, curve) for trial in trials if (curve := curves[trial.history])]
+    drawn = [(trial, curve) for trial in runs if (curve := curves[trial.history])]
     tints = list(experiments) if 1 < len(experiments) <= _MOST_TINTS else []
     groups: dict[int | None, list[Floats]] = {}
     for trial, curve in drawn:

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from rltui.analysis.compare.budget import positions
+from rltui.analysis.compare.continued import whole_run
 from rltui.analysis.ranking.metric import Metric
 from rltui.model import Floats, Trial
 from rltui.model.metrics import Axis
@@ -24,6 +25,7 @@ def trial_curve(
     checkpoints: bool = True,
 ) -> Curve:
     """Return the curve, whose `x_label` names the axis used. `best` is the path of the checkpoint to star."""
+    trial = whole_run(trial)
     x, y, x_label = points_of(trial, metric, axis)
     markers = tuple(_markers(trial, positions(trial, axis)[0], best, checkpoints))
     return Curve(trial.id if label is None else label, x, y, colour, markers=markers, x_label=x_label)
@@ -80,8 +82,10 @@ def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> It
     saved = {c.path: c.iteration for c in trial.checkpoints or () if checkpoints or c.path == best}
     exploits = [exploit.iteration for exploit in trial.exploits if exploit.iteration is not None]
     history = trial.history
-    if not len(x) or not (saved or exploits or history.restarts):
+    if not len(x) or not (saved or exploits or history.restarts or trial.inherited_rows):
         return
+    if trial.inherited_rows:
+        yield Marker(float(x[trial.inherited_rows - 1]), Mark.RESTART)
     row_of = row_finder(trial)
     for path, iteration in saved.items():
         if iteration is not None and (row := row_of(iteration)) >= 0:

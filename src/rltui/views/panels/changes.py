@@ -1,5 +1,6 @@
 """Says what changed between experiments that are open together, and whether it helped."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -84,6 +85,8 @@ class Revision:
         label = text.printable(self.ranking.metric.label)
         at = f" {'by' if self.budget.by_rungs else 'at'} {self.budget}" if self.budget else ""
         if (gain := self.gain) is None:
+            if progress := self._since_the_checkpoint:
+                return f"{self.new.name} continues {self.old.name}: its {label} went {progress}."
             lacking = self.old if self.old.best.iqm is None else self.new
             return f"{lacking.name} has no {label}{at}."
         word = "Better" if gain > 0 else "Worse" if gain < 0 else "The same"
@@ -91,6 +94,18 @@ class Revision:
             word = "Too early to say"  # the side that is not ahead has trials that could still win
         old, new = (text.number(side.best.iqm) for side in (self.old, self.new))
         return f"{word}: the best config's {label} went {old} → {new}{at}."
+
+    @property
+    def _since_the_checkpoint(self) -> str:
+        """Says how the metric has moved, if the new experiment's best trial continues one of the old."""
+        run, metric = self.new.best.seeds[0].trial, self.ranking.metric
+        if metric is None or run.parent is None or run.parent.trial not in self.old.trials:
+            return ""
+        rows, values = metric.series(run.history)
+        if not 0 < (inherited := bisect_left(rows, run.inherited_rows)) < len(rows):
+            return ""
+        then, now = text.number(values[inherited - 1]), text.number(values[-1])
+        return f"{then} → {now} from iteration {run.parent.iteration} to {run.iteration}"
 
     @property
     def verdict(self) -> str:
@@ -122,12 +137,13 @@ def revisions(
     names = experiment_names(trials)
     if len(names) < 2:
         return []
-    grouping = group_seeds(trials, ranking, budget=budget)
+    grouping = group_seeds(trials, ranking, budget=budget, keep_parents=True)
+    parents = {trial.parent.trial.key for trial in trials if trial.parent}
     short = Counter(
         seed.trial.experiment.path
         for group in grouping.groups
         for seed in group.seeds
-        if seed.outcome == "short"
+        if seed.outcome == "short" and seed.trial.key not in parents
     )
     attempts = [
         ExperimentBest(

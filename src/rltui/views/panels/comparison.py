@@ -74,7 +74,7 @@ class Comparison:
         share = [f"{who} {explained:.0%} of the variance in the trials' ranks."] if count else []
         return " ".join([*share, *self.importance_warnings()])
 
-    def group_warnings(self) -> Iterator[str]:
+    def group_warnings(self, *, intervals: bool = True) -> Iterator[str]:
         groups, budget, at = self.groups, self.grouping.budget, self.grouping.budget or ""
         seeds = [seed for group in groups for seed in group.seeds]
         if not self.grouping.independent:
@@ -94,12 +94,19 @@ class Comparison:
             yield f"Left out {text.plural(short, 'trial')} that did not reach {at}."
         if budget and (empty := sum(seed.outcome == "no value" for seed in seeds)):
             yield f"Left out {text.plural(empty, 'trial')} that had not reported the metric by {at}."
+        if budget and (late := sum(seed.outcome == "continued" for seed in seeds)):
+            yield (
+                f"Left out {text.plural(late, 'continued trial')} that had not begun by {at}. "
+                "A larger budget compares those with the trials that trained as long."
+            )
         leaders = groups[0].seeds if groups and groups[0].values else ()
         if lost := sum(seed.failed and seed.value is None for seed in leaders):
             yield (
                 f"{lost} of the best group's {len(leaders)} {self.noun}s failed. "
                 "Its value uses only the others."
             )
+        if not intervals:
+            return
         if groups and groups[0].interval and len(groups[0].values) < _FEW_SEEDS:
             yield f"With fewer than {_FEW_SEEDS} {self.noun}s, the 95% intervals are too narrow."
         elif self.grouping.independent and self.has_repeats and not any(g.interval for g in groups):
@@ -129,6 +136,8 @@ def compare(
     """
     grouping = group_seeds(trials, ranking, group_by, budget)
     seeds = [seed for group in grouping.groups for seed in group.seeds]
+    # A continued trial has trained with two configs, so it says little about either.
+    seeds = [seed for seed in seeds if seed.trial.parent is None] or seeds
     comparable = grouping.independent and not grouping.mixed_envs
     found = importance(seeds, ranking, grouping.budget) if comparable else Importance()
     labels, colours = group_labels(grouping.groups), _colours(grouping.groups, earlier)

@@ -16,6 +16,7 @@ from rltui.analysis.ranking.metric import implied_mode
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import RankedTrial, Ranking
 from rltui.model import Config, Status, Trial, lookup, metrics, text
+from rltui.sources.continued import recorded_parent
 from rltui.storage import name_of
 from rltui.views.palette import Palette
 from rltui.views.panels.digest import Directions, Figure, FigureGroup, digest
@@ -146,6 +147,10 @@ def _status_groups(trial: Trial) -> Iterator[FigureGroup]:
     if trial.problems:
         problem = trial.problems[0]
         yield sentence("file", f"{problem.path.rpartition('/')[2]}: {problem.cause}", "warning")
+    if (record := recorded_parent(trial)) is not None:
+        yield sentence(
+            "continues", f"{record.experiment} {record.trial} from iteration {record.iteration}", "muted"
+        )
     if trial.replaced_by:
         yield sentence("replaced", f"Tune started it again from scratch as {trial.replaced_by}.", "muted")
     elif trial.stopped_early:

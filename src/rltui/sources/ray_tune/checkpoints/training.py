@@ -33,6 +33,10 @@ class Training:
         self._config = saved or _settings(field(self._load(join(path, _STATE)), "config"))
         self._config = self._config or _settings(self._load(join(parent_of(path), "params.pkl")))
 
+    def setting(self, name: str) -> Any:
+        """Return a value of the config, or None. It may be an `Inert` object."""
+        return self._config.get(name)
+
     @property
     def evaluation(self) -> Mapping[str, Any]:
         """Return what `evaluation_config` overrides."""

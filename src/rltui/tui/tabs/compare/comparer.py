@@ -36,13 +36,6 @@ class Comparer:
         self._job = Job(tab, "comparing the trials", self._compare)
 
     @property
-    def groupings(self) -> list[str]:
-        """The names that trials can be grouped by."""
-        snapshot = self._session.snapshot
-        several = len(snapshot.experiments) > 1
-        return list(dict.fromkeys([*(["experiment"] if several else []), *snapshot.param_names]))
-
-    @property
     def outdated(self) -> bool:
         """Whether `found` was made for an earlier filter, ranking, grouping or budget."""
         return self._compared_for != self._choices
@@ -67,8 +60,7 @@ class Comparer:
     @property
     def _choices(self) -> _Choices:
         session = self._session
-        group_by = [name for name in session.settings.group_by if name in self.groupings]
-        return _Choices(session.filter, session.view.table.ranking, group_by, session.budget)
+        return _Choices(session.filter, session.view.table.ranking, session.group_by, session.budget)
 
     @property
     def _inputs(self) -> tuple[object, ...]:

@@ -1,6 +1,6 @@
 """The view of the marked trials side by side: a grid of charts, and how their configs differ."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter
 
@@ -8,6 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
+from rltui.analysis.compare.budget import shared_axis
 from rltui.analysis.ranking.metric import Metric
 from rltui.model import Trial, metrics, text
 from rltui.tui.actions import key_for
@@ -20,6 +21,7 @@ from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart.board import board_metrics
+from rltui.views.figure.content import Figure, of_trials
 from rltui.views.tables.configs import Rows, config_diff, schedule, schedule_charts
 from rltui.views.tables.layout import Column, fit, natural_widths, table_lines
 
@@ -54,6 +56,11 @@ class SideBySideView(CompareView):
     def exportable(self) -> Exportable:
         trials = self._side_by_side
         return config_diff(trials) if len(trials) != 1 else schedule(trials[0])
+
+    def figure(self) -> Callable[[], Figure]:
+        trials = self._side_by_side
+        names, axis = list(map(self.trial_name, trials)), shared_axis(trials, self.tab.axis)
+        return partial(of_trials, trials, names, self._grid_metrics(), axis)
 
     async def choose_columns(self, screen: BaseScreen) -> None:
         chosen = self.session.settings.charted

@@ -1,6 +1,6 @@
 """The Compare tab: a bar of the views that suit the run, and the keys that they share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from textual.app import ComposeResult
 from textual.widget import Widget
@@ -25,6 +25,7 @@ from rltui.tui.tabs.compare.side_by_side import SideBySideView
 from rltui.tui.tabs.compare.tradeoff import TradeoffView, default_axes
 from rltui.tui.tabs.compare.view import CompareView
 from rltui.tui.tabs.compare.view_bar import ViewBar
+from rltui.views.figure.content import Figure
 
 _VIEWS: dict[str, type[CompareView]] = {
     "groups": GroupsView,
@@ -112,6 +113,10 @@ class CompareTab(ChartTab):
 
     def exportable(self) -> Exportable:
         return self._views[self.view].exportable()
+
+    def figure(self) -> Callable[[], Figure]:
+        view = self._views[self.view]
+        return view.figure() if isinstance(view, SideBySideView) else super().figure()
 
     async def action_view(self) -> None:
         names = list(self._offered)

@@ -76,7 +76,7 @@ class CompareView(Widget):
         noun = noun_for(self.session.snapshot.trials)
         title = f"Group by (none: by {'all but the seed' if noun == 'seed' else 'every parameter'})"
         chosen = self.session.settings.group_by
-        if name := await screen.ask(toggle_chooser(title, chosen, self.comparer.groupings)):
+        if name := await screen.ask(toggle_chooser(title, chosen, self.session.groupings)):
             self.session.remember(group_by=toggled(chosen, name)[-MOST_CHOSEN:])
 
     def title_or_outdated(self, title: str) -> str:

@@ -1,0 +1,74 @@
+"""`rltui plot`."""
+
+from dataclasses import replace
+
+import click
+
+from rltui.analysis.ranking.rank import Criterion
+from rltui.cli import output
+from rltui.cli.compare import compared, comparison_options
+from rltui.cli.options import json_option, question_options
+from rltui.model.metrics import Axis
+from rltui.query.question import Question
+from rltui.storage import absolute
+from rltui.views.figure.content import USUAL_GROUPS, figure_fields, of_groups
+from rltui.views.figure.files import check_figure_file, save_figure
+
+_AXES: dict[str, Axis] = {"steps": "env steps", "iteration": "iteration", "time": "time"}
+
+
+@click.command("plot")
+@question_options(several_metrics=True)
+@click.option(
+    "-o", "--output", "file", metavar="FILE", type=click.Path(), required=True, help="A .png, .pdf or .svg."
+)
+@comparison_options
+@click.option(
+    "--limit", type=click.IntRange(1, 32), metavar="N", help=f"Only the best N groups. [{USUAL_GROUPS}]"
+)
+@click.option(
+    "--x", "axis", type=click.Choice(list(_AXES)), default="steps", help="The x axis. [env steps, if any]"
+)
+@click.option(
+    "--smooth",
+    metavar="W",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0.0,
+    help="As in TensorBoard. [0]",
+)
+@click.option("--log", is_flag=True, help="Draw the values on a log scale.")
+@click.option(
+    "--width", metavar="INCHES", type=click.FloatRange(2, 30), help="[4.5; for several panels, 6.75]"
+)
+@json_option
+def command(
+    question: Question,
+    more_metrics: tuple[str, ...],
+    file: str,
+    group_by: tuple[str, ...],
+    budget: float | None,
+    limit: int | None,
+    axis: str,
+    smooth: float,
+    log: bool,
+    width: float | None,
+    as_json: bool,
+) -> None:
+    """Draw the curves that `compare` shows as a figure."""
+    check_figure_file(file)
+    reader = output.open_reader(question)
+    comparison, warnings = compared(reader, group_by, budget, _AXES[axis])
+    # Only the first metric ranks, so the others need no direction.
+    rankings = [reader.ranking, *(reader.ranking_by(Criterion(name, "max")) for name in more_metrics)]
+    shown = list(dict.fromkeys(ranking.metric for ranking in rankings if ranking.metric))
+    figure = replace(of_groups(comparison, shown, limit), smoothing=smooth, log_y=log)
+    if len(comparison.groups) > len(figure.legend) and limit is None:
+        output.note(
+            f"These are the best {len(figure.legend)} of {len(comparison.groups)}; --limit draws more."
+        )
+    warnings += [*comparison.group_warnings(intervals=False), *save_figure(figure, file, width)]
+    if as_json:
+        output.print_json({"path": absolute(file), "panels": figure_fields(figure)}, warnings)
+    else:
+        output.warn(warnings)
+        output.print_path(absolute(file))

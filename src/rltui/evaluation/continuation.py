@@ -1,0 +1,250 @@
+"""The script that trains on from a checkpoint, as a new experiment that records its parent."""
+
+import math
+import os
+from typing import NamedTuple
+
+from rltui.evaluation.settings import EvaluationSettings
+from rltui.evaluation.snippet import rllib_subject, with_registration
+from rltui.evaluation.snippet_code import Subject, joined, saved_config
+from rltui.export import snippets
+from rltui.export.snippets import Code, comment, literal
+from rltui.model import Checkpoint, Experiment, Trial, UsageError, metrics
+from rltui.sources.continued import PARENT_KEY, parent_record
+from rltui.storage import parent_of
+
+_RATES = ("lr", "actor_lr", "critic_lr", "alpha_lr", "value_lr", "world_model_lr")
+_OLDEST_RAY = (2, 7)  # It brought `storage_path` and checkpoints that are plain folders.
+_USUAL_ITERATIONS = 10
+_CHECKPOINTS = 10  # By default, it saves about this many.
+_ALPHA = "learners/default_policy/alpha_value"
+_OLD_RATE = "# Loading an optimiser's state brings back its old learning rate, so set a new rate after that."
+_DEFAULTS = EvaluationSettings()
+
+_SET_RATES = """
+        # Restoring also brings back the old learning rates, while RLlib reports the new ones.
+        steps = self.metrics.peek(("env_runners", "num_env_steps_sampled_lifetime"), default=0)
+
+        def set_rates(learner):
+            for optimizer, schedule in learner._optimizer_lr_schedules.items():
+                learner._set_optimizer_lr(optimizer, float(schedule.update(steps)))
+
+        self.learner_group.foreach_learner(set_rates)
+"""
+_NOTE_POLICIES = """
+        # Restoring also brings back each policy's old settings and learning rates, so note the new ones.
+        policies = [self.get_policy(name) for name in self.config.policies]
+        optimizers = lambda policy: getattr(policy, "_optimizers", None) or []
+        groups = lambda policy: [group for one in optimizers(policy) for group in one.param_groups]
+        wanted = [(policy.config, [group["lr"] for group in groups(policy)]) for policy in policies]
+"""
+_RESET_POLICIES = """
+        for policy, (policy.config, rates) in zip(policies, wanted):
+            for group, rate in zip(groups(policy), rates):
+                group["lr"] = rate
+            policy.on_global_var_update({"timestep": policy.global_timestep})  # for a schedule
+"""
+
+
+class Continuation(NamedTuple):
+    script: str
+    warnings: list[str]
+    """What the checkpoint does not bring back. The script says so too."""
+
+
+def continuation(
+    trial: Trial, checkpoint: Checkpoint, settings: EvaluationSettings = _DEFAULTS
+) -> Continuation:
+    """Return the script. For a checkpoint that is not RLlib's, it says what the user's own code needs."""
+    subject = rllib_subject(trial, checkpoint, settings)
+    if subject is None:
+        warning = "This is not an RLlib checkpoint, so your own code must load it. The script says how."
+        return Continuation(
+            snippets.assembled(trial, checkpoint, _for_own_code(trial, checkpoint)), [warning]
+        )
+    if subject.version < _OLDEST_RAY:
+        cause = f"Continuing needs a checkpoint of Ray {'.'.join(map(str, _OLDEST_RAY))} or newer."
+        advice = (
+            "Give this one to tune.run(..., restore=PATH) in your training script; `rltui best` prints it."
+        )
+        raise UsageError(cause, advice)
+    warnings, tunable = _not_restored(subject, checkpoint), _tunable(subject, checkpoint)
+    code = joined(
+        (
+            [],
+            [
+                "",
+                *_settings_at_top(trial, checkpoint, tunable),
+                *(comment(f"Warning: {one}") for one in warnings),
+                "",
+            ],
+        ),
+        with_registration(subject, _load_config(subject)),
+        _new_config(subject, checkpoint, tunable),
+        _algorithm(subject, checkpoint),
+        _run(trial.experiment, checkpoint.iteration),
+    )
+    return Continuation(snippets.assembled(trial, checkpoint, code), warnings)
+
+
+def _tunable(subject: Subject, checkpoint: Checkpoint) -> dict[str, object]:
+    """Return the settings to offer at the top, with the values to go on with."""
+    training = subject.training
+    found = {name: training.setting(name) for name in _RATES}
+    if not training.new_stack:
+        found = {"lr": None if training.setting("optimization") else found["lr"]}
+        found["lr_schedule"] = training.setting("lr_schedule")
+    if training.new_stack and training.setting("initial_alpha") and checkpoint.row is not None:
+        found["initial_alpha"] = checkpoint.row.finite(_ALPHA)
+    return {name: value for name, value in found.items() if _is_numbers(value)}
+
+
+def _is_numbers(value: object) -> bool:
+    """Return whether it is a rate or a schedule, and so safe to print as code."""
+    if isinstance(value, (list, tuple)):
+        return bool(value) and all(map(_is_numbers, value))
+    return type(value) in (int, float) and isinstance(value, (int, float)) and math.isfinite(value)
+
+
+def _not_restored(subject: Subject, checkpoint: Checkpoint) -> list[str]:
+    training, warnings = subject.training, []
+    is_saved = not training.new_stack and training.setting("store_buffer_in_checkpoints")
+    if training.setting("replay_buffer_config") and not (is_saved or training.offline):
+        warnings.append("The replay buffer is not restored. It starts empty, so the score may dip at first.")
+    if (
+        training.new_stack
+        and training.setting("initial_alpha")
+        and "initial_alpha" not in _tunable(subject, checkpoint)
+    ):
+        warnings.append("The entropy weight alpha is not restored. It starts again at initial_alpha.")
+    if training.setting("_torch_lr_scheduler_classes"):
+        warnings.append("The torch learning rate schedulers are not restored. They start again.")
+    if training.setting("algorithm_config_overrides_per_module"):
+        warnings.append("Some modules have settings of their own, which win over those set here.")
+    if not training.new_stack and "torch" not in str(
+        training.setting("framework_str") or training.setting("framework")
+    ):
+        warnings.append("With TensorFlow, the optimiser may keep its old learning rate.")
+    return warnings
+
+
+def _settings_at_top(trial: Trial, checkpoint: Checkpoint, tunable: dict[str, object]) -> list[str]:
+    more = checkpoint.iteration or _USUAL_ITERATIONS
+    notes = {"initial_alpha": "  # RLlib does not save alpha, so this is the value that it had reached."}
+    return [
+        "# This trains on from that checkpoint as a new experiment, and leaves the old one as it is.",
+        f"MORE_ITERATIONS = {more}",
+        *(f"{name.upper()} = {value!r}{notes.get(name, '')}" for name, value in tunable.items()),
+        'OTHER_SETTINGS = {}  # By their names in params.json, as in {"gamma": 0.995}.',
+        f"CHECKPOINT_EVERY = {math.ceil(more / _CHECKPOINTS)}",
+        *_place(trial),
+    ]
+
+
+def _place(trial: Trial) -> list[str]:
+    storage = parent_of(trial.experiment.path) if trial.id else os.path.expanduser("~/ray_results")
+    stem = trial.experiment.name.partition("-continued-")[0]
+    # A second run under the same name would write into the first one's folder.
+    return [
+        f'NAME = {literal(stem)} + time.strftime("-continued-%Y-%m-%d_%H-%M-%S")',
+        f"STORAGE_PATH = {literal(storage)}",
+    ]
+
+
+def _load_config(subject: Subject) -> Code:
+    if subject.training.new_stack:
+        return saved_config(subject)
+    return ["import pickle"], [
+        'with open(f"{path}/algorithm_state.pkl", "rb") as file:',
+        "    saved = pickle.load(file)",
+        'config = saved["config"]',
+    ]
+
+
+def _new_config(subject: Subject, checkpoint: Checkpoint, tunable: dict[str, object]) -> Code:
+    changes = "".join(f'"{name}": {name.upper()}, ' for name in tunable)
+    record = snippets.python_value(parent_record(subject.trial, checkpoint))
+    return [], [
+        "config = config if isinstance(config, dict) else config.to_dict()",
+        'assert OTHER_SETTINGS.keys() <= config.keys(), "RLlib does not know a name in OTHER_SETTINGS."',
+        f"config.update({{{changes}**OTHER_SETTINGS}})",
+        "# rltui reads this to draw the two experiments as one curve.",
+        f"config[{literal(PARENT_KEY)}] = {record}",
+    ]
+
+
+def _algorithm(subject: Subject, checkpoint: Checkpoint) -> Code:
+    """Return a subclass of the saved algorithm that puts right what RLlib's restore gets wrong."""
+    new_stack = subject.training.new_stack
+    seconds = (checkpoint.row and checkpoint.row.finite(metrics.TIME_TOTAL)) or 0.0
+    before, after = ("", _SET_RATES) if new_stack else (_NOTE_POLICIES, _RESET_POLICIES)
+    return [], [
+        f"algorithm = saved[{literal('class' if new_stack else 'algorithm_class')}]",
+        "",
+        "",
+        "class Continued(algorithm):",
+        "    def load_checkpoint(self, folder):",
+        *before.splitlines()[1:],
+        "        super().load_checkpoint(folder)",
+        f"        self._iteration = max(self._iteration, {checkpoint.iteration or 0})",
+        f"        self._time_total = max(self._time_total, {seconds:.3f})",
+        *after.splitlines()[1:],
+        "",
+        "",
+        "Continued.__name__ = algorithm.__name__",
+    ]
+
+
+def _run(experiment: Experiment, iteration: int | None) -> Code:
+    stop = f'"training_iteration": {iteration} + ' if iteration else '"iterations_since_restore": '
+    metric, mode = experiment.metric, experiment.mode
+    imports, before, ranking = ["import time", "from ray import tune"], [], []
+    # With no metric of its own, the new experiment is ranked by the highest return.
+    if metric and mode and (metric not in metrics.RETURN or mode == "min"):
+        imports.append("import os")
+        before = ['os.environ["TUNE_DISABLE_STRICT_METRIC_CHECKING"] = "1"  # A result may lack the metric.']
+        ranking = [f"    metric={literal(metric)},", f"    mode={literal(mode)},"]
+    return imports, [
+        *before,
+        "tune.run(",
+        "    Continued,",
+        "    config=config,",
+        "    restore=path,",
+        "    name=NAME,",
+        "    storage_path=STORAGE_PATH,",
+        f"    stop={{{stop}MORE_ITERATIONS}},",
+        *ranking,
+        '    checkpoint_config={"checkpoint_frequency": CHECKPOINT_EVERY, "checkpoint_at_end": True},',
+        ")",
+    ]
+
+
+def _for_own_code(trial: Trial, checkpoint: Checkpoint) -> Code:
+    if trial.experiment.producer == "di-engine":
+        return [], [
+            "# To train on, give your DI-engine script a new exp_name, and have it load this checkpoint:",
+            "#     main_config.policy.learn.learner = {'hook': {'load_ckpt_before_run': path}}",
+        ]
+    if checkpoint.train_run:
+        return ["from ray.train import Checkpoint"], [
+            "# To train on, give your Trainer a new run name, and put `path` in its train_loop_config.",
+            "# Your training function must then load the model, the optimiser and the epoch from it:",
+            "with Checkpoint(path).as_directory() as folder:",
+            "    ...",
+            _OLD_RATE,
+        ]
+    config = snippets.python_value(dict(trial.config_at(checkpoint)))
+    return ["import time", "from ray import tune"], [
+        "",
+        "# To train on as a new experiment, your trainable must load the checkpoint that Tune gives it:",
+        "# - A function calls tune.get_checkpoint() (train.get_checkpoint() before Ray 2.43). If that is not",
+        "#   None, it loads the model, the optimiser and the epoch from `with checkpoint.as_directory()`.",
+        "# - A Trainable class does that in load_checkpoint(self, folder).",
+        _OLD_RATE,
+        "from your_script import trainable  # Change this to import yours.",
+        "",
+        f"CONFIG = {config}",
+        *_place(trial),
+        "",
+        "tune.run(trainable, config=CONFIG, restore=path, name=NAME, storage_path=STORAGE_PATH)",
+    ]

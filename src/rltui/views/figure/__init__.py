@@ -1,0 +1,1 @@
+"""Figures for a paper or a chat, drawn with matplotlib from the numbers that Compare shows."""

@@ -1,0 +1,122 @@
+"""What a figure shows, as plain numbers. This module does not import matplotlib."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rltui.analysis.ranking.metric import Metric
+from rltui.model import NothingQualifies, Trial, metrics
+from rltui.model.metrics import Axis
+from rltui.model.text import plural, printable
+from rltui.views.chart.curves import trial_curve
+from rltui.views.chart.spec import Curve
+from rltui.views.chart.trace import Trace, trace_of
+from rltui.views.panels.comparison import COLOUR_SLOTS, Comparison, group_curve
+
+USUAL_GROUPS = len(COLOUR_SLOTS)
+_AXIS_LABELS = {"env steps": "Environment steps", "iteration": "Iteration", "seconds": "Training time (s)"}
+_METRIC_LABELS = {
+    "return": "Episode return",
+    "eval_return": "Evaluation return",
+    "length": "Episode length",
+    "env_steps": "Environment steps",
+}
+
+
+class Panel(NamedTuple):
+    metric: Metric
+    curves: Sequence[Curve]
+    """Each one's `colour` is its place in the legend."""
+
+    @property
+    def x_label(self) -> str:
+        axis = self.curves[0].x_label
+        return _AXIS_LABELS.get(axis, printable(axis).capitalize())
+
+
+@dataclass(frozen=True)
+class Figure:
+    panels: Sequence[Panel]
+    legend: Sequence[str]
+    caption: str = ""
+    """Says what the lines and bands are."""
+    smoothing: float = 0.0
+    log_y: bool = False
+    warnings: Sequence[str] = ()
+
+    def traces(self, panel: Panel) -> list[Trace]:
+        """Return the numbers to draw, smoothed as the terminal's charts are."""
+        traces = [trace_of(curve, self.smoothing, log_x=False) for curve in panel.curves]
+        return [trace.positive() for trace in traces] if self.log_y else traces
+
+    def y_label(self, panel: Panel) -> str:
+        return self._name(panel) + (" (log scale)" if self.log_y else "")
+
+    def _name(self, panel: Panel) -> str:
+        """Return the metric's shortest name that tells it from the other panels'."""
+        if panel.metric.label in _METRIC_LABELS:
+            return _METRIC_LABELS[panel.metric.label]
+        shorts = [metrics.short_name(one.metric.name) for one in self.panels]
+        own = metrics.short_name(panel.metric.name)
+        is_rllibs = panel.metric.name.startswith(("learners/", "info/", "env_runners/"))
+        keeps_name = panel.metric.expression is not None or not is_rllibs or shorts.count(own) > 1
+        return printable(panel.metric.name if keeps_name else own)
+
+
+def of_groups(comparison: Comparison, shown: Sequence[Metric], limit: int | None = None) -> Figure:
+    """Return a panel for each metric, with the curves of the comparison's best groups."""
+    groups, noun = comparison.groups[: limit or USUAL_GROUPS], comparison.noun
+    panels = []
+    for metric in shown:
+        ranking = replace(comparison.ranking, metric=metric)
+        named = enumerate(zip(groups, comparison.labels, strict=False))
+        curves = (group_curve(group, label, at, ranking, comparison.axis) for at, (group, label) in named)
+        panels.append(Panel(metric, [curve for curve in curves if curve]))
+    counts = [len(group.values) or len(group.seeds) for group in groups]
+    legend, amount = list(comparison.labels[: len(groups)]), plural(max(counts, default=0), noun)
+    if len(set(counts)) > 1:
+        legend, amount = [f"{label} (n={n})" for label, n in zip(legend, counts, strict=True)], f"n {noun}s"
+    caption = f"Interquartile mean of {amount}, with the range from the lowest to the highest."
+    left_out = len(comparison.groups) - len(groups)
+    best = f"The best {len(groups)} of {len(comparison.groups)} are shown." if left_out else ""
+    return _checked(
+        panels, legend, " ".join(filter(None, [caption if max(counts, default=0) > 1 else "", best]))
+    )
+
+
+def of_trials(trials: Sequence[Trial], names: Sequence[str], shown: Sequence[Metric], axis: Axis) -> Figure:
+    """Return a panel for each metric, with a curve for each trial."""
+    named = list(enumerate(zip(trials, names, strict=True)))
+    panels = [
+        Panel(metric, [trial_curve(trial, metric, axis, at, label=name) for at, (trial, name) in named])
+        for metric in shown
+    ]
+    return _checked(panels, names, "")
+
+
+def _checked(panels: Sequence[Panel], legend: Sequence[str], caption: str) -> Figure:
+    """Return the figure without what has no values, or raise `NothingQualifies` if that is all of it."""
+    panels = [Panel(metric, [c for c in curves if np.isfinite(c.y).any()]) for metric, curves in panels]
+    empty = [f"None of these trials has a value of {one.metric.label}." for one in panels if not one.curves]
+    if len(empty) == len(panels):
+        raise NothingQualifies(next(iter(empty), "There is no metric to draw."), "Choose another metric.")
+    return Figure([panel for panel in panels if panel.curves], legend, caption, warnings=empty)
+
+
+def figure_fields(figure: Figure) -> list[dict[str, Any]]:
+    """Return the numbers that are drawn, for `plot --json`."""
+
+    def fields(trace: Trace) -> dict[str, Any]:
+        low, high = trace.band or (None, None)
+        return {"label": trace.curve.label, "x": trace.x, "y": trace.y, "low": low, "high": high}
+
+    return [
+        {
+            "metric": one.metric.name,
+            "x": one.curves[0].x_label,
+            "curves": list(map(fields, figure.traces(one))),
+        }
+        for one in figure.panels
+    ]
