@@ -26,7 +26,7 @@ class Outcome:
     fault: str | None = None
 
 
-class _StepFailed(Exception):
+class StepFailed(Exception):
     pass
 
 
@@ -34,12 +34,13 @@ def check(name, folder):
     outcome = Outcome()
     try:
         _check(name, Path(folder).absolute(), outcome)
-    except _StepFailed as failure:
+    except StepFailed as failure:
         outcome.fault = str(failure)
     return outcome
 
 
-def _check(name, folder, outcome):
+def trained(name, folder):
+    """Return the run's checkpoint, an empty home for rltui, and a function that runs Python there."""
     run, home = folder / "runs" / name, folder / "homes" / name
     shutil.rmtree(home, ignore_errors=True)
     home.mkdir(parents=True)
@@ -56,18 +57,22 @@ def _check(name, folder, outcome):
         done = subprocess.run(command, env={**os.environ, **variables}, **options)
         (home / f"{step}.log").write_text(done.stdout + done.stderr)
         if done.returncode:
-            raise _StepFailed(f"{step} failed: {(done.stderr.strip().splitlines() or [''])[-1][:200]}")
+            raise StepFailed(f"{step} failed: {(done.stderr.strip().splitlines() or [''])[-1][:400]}")
         return done.stdout
 
-    script, stage = command_of(name), 2 if name in SECOND_STAGE else 1
     if not any(run.glob("*/checkpoint_*")):
         shutil.rmtree(run, ignore_errors=True)
-        python("training", _HERE / "train.py", run, stage, *script)
-    checkpoint = max(run.glob("*/checkpoint_*"))
+        python("training", _HERE / "train.py", run, 2 if name in SECOND_STAGE else 1, *command_of(name))
+    return max(run.glob("*/checkpoint_*")), home, python
+
+
+def _check(name, folder, outcome):
+    checkpoint, home, python = trained(name, folder)
+    script, stage = command_of(name), 2 if name in SECOND_STAGE else 1
     play = ["-m", "rltui", "eval", checkpoint, "--episodes", EPISODES]
     try:
         answer = python("eval", *play, "--json")
-    except _StepFailed:
+    except StepFailed:
         outcome.needs_script, play = True, [*play, "--script", shlex.join(script)]
         answer = python("eval", *play, "--json")
     (result,) = json.loads(answer)["results"]
@@ -77,7 +82,7 @@ def _check(name, folder, outcome):
         python("printing", "-m", "rltui", "best", checkpoint, "--latest", "--format", "python")
     )
     if "steps" not in python("snippet", "snippet.py"):
-        raise _StepFailed("the snippet played no episode")
+        raise StepFailed("the snippet played no episode")
 
     (stored,) = (
         json.loads(file.read_text())["results"] for file in home.glob("evaluations/*/results/*.json")
@@ -95,7 +100,7 @@ def _check(name, folder, outcome):
         outcome.ours = [json.loads(python("singly", *words))["results"][0]["mean"] for words in singly]
         outcome.singly = True
     if not _agree(outcome.ours, outcome.theirs):
-        raise _StepFailed(f"differs: {outcome.ours} and {outcome.theirs}")
+        raise StepFailed(f"differs: {outcome.ours} and {outcome.theirs}")
 
 
 def _agree(ours, theirs):

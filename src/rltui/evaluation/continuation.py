@@ -146,7 +146,7 @@ def _place(trial: Trial) -> list[str]:
     stem = trial.experiment.name.partition("-continued-")[0]
     # A second run under the same name would write into the first one's folder.
     return [
-        f'NAME = {literal(stem)} + time.strftime("-continued-%Y-%m-%d_%H-%M-%S")',
+        f'NAME = {literal(stem)} + time.strftime("-continued-%m%d-%H%M%S")',
         f"STORAGE_PATH = {literal(storage)}",
     ]
 
@@ -165,7 +165,9 @@ def _new_config(subject: Subject, checkpoint: Checkpoint, tunable: dict[str, obj
     changes = "".join(f'"{name}": {name.upper()}, ' for name in tunable)
     record = snippets.python_value(parent_record(subject.trial, checkpoint))
     return [], [
-        "config = config if isinstance(config, dict) else config.to_dict()",
+        'config = {name: value for name, value in config.to_dict().items() if name != "class"}'
+        if subject.training.new_stack
+        else "config = config if isinstance(config, dict) else config.to_dict()",
         'assert OTHER_SETTINGS.keys() <= config.keys(), "RLlib does not know a name in OTHER_SETTINGS."',
         f"config.update({{{changes}**OTHER_SETTINGS}})",
         "# rltui reads this to draw the two experiments as one curve.",
@@ -198,14 +200,11 @@ def _algorithm(subject: Subject, checkpoint: Checkpoint) -> Code:
 def _run(experiment: Experiment, iteration: int | None) -> Code:
     stop = f'"training_iteration": {iteration} + ' if iteration else '"iterations_since_restore": '
     metric, mode = experiment.metric, experiment.mode
-    imports, before, ranking = ["import time", "from ray import tune"], [], []
-    # With no metric of its own, the new experiment is ranked by the highest return.
-    if metric and mode and (metric not in metrics.RETURN or mode == "min"):
-        imports.append("import os")
-        before = ['os.environ["TUNE_DISABLE_STRICT_METRIC_CHECKING"] = "1"  # A result may lack the metric.']
-        ranking = [f"    metric={literal(metric)},", f"    mode={literal(mode)},"]
-    return imports, [
-        *before,
+    saving = ['"checkpoint_frequency": CHECKPOINT_EVERY', '"checkpoint_at_end": True']
+    if metric and mode:
+        # rltui ranks the new experiment by these. Tune's own `metric` would fail a result that lacks it.
+        saving += [f'"checkpoint_score_attribute": {literal(metric)}', f'"checkpoint_score_order": "{mode}"']
+    return ["import time", "from ray import tune"], [
         "tune.run(",
         "    Continued,",
         "    config=config,",
@@ -213,8 +212,9 @@ def _run(experiment: Experiment, iteration: int | None) -> Code:
         "    name=NAME,",
         "    storage_path=STORAGE_PATH,",
         f"    stop={{{stop}MORE_ITERATIONS}},",
-        *ranking,
-        '    checkpoint_config={"checkpoint_frequency": CHECKPOINT_EVERY, "checkpoint_at_end": True},',
+        "    checkpoint_config={",
+        *(f"        {entry}," for entry in saving),
+        "    },",
         ")",
     ]
 

@@ -47,7 +47,7 @@ def run_script(command: ScriptCommand, needs: Sequence[str], checkpoint: str | N
             with guard.guarding(file, run), _as_main(module, [file, *command.arguments]), _hearing(said):
                 exec(code, vars(module))
         except ImportEnded as ending:
-            if not run.has_all and not all(map(gym_knows, needs)):
+            if not (run.has_all or run.handed_to) and not all(map(gym_knows, needs)):
                 guard.rules.endings.append(str(ending))
         except SystemExit as error:
             if said.getvalue() or (error.code and not run.has_all):
@@ -61,7 +61,11 @@ def run_script(command: ScriptCommand, needs: Sequence[str], checkpoint: str | N
             if not (run.has_all or (is_ours and all(map(gym_knows, needs)))):
                 raise
             guard.rules.endings.append(f"{describe(error)} ({name})")
-    return run
+    if run.handed_to is None:
+        return run
+    script, imports = run.handed_to
+    _import_all(imports)
+    return run if script is None else run_script(ScriptCommand.parse(script), needs, checkpoint)
 
 
 @contextlib.contextmanager
@@ -75,15 +79,35 @@ def registered_by(
     """Run the user's code in this process, and keep the guard on experiments' files until the block ends."""
     import ray.rllib  # noqa: F401 (the guard should not take Ray's own imports for the script's)
 
+    _hand_to_outer_guard(script, imports)
     try:
         installed_guard().rules.protect(results_folders(protect) if protect else ())
-        for name in imports:
-            import_users_code(os.path.abspath(name) if name.endswith(".py") else name)
+        _import_all(imports)
         if script is not None:
             run_script(ScriptCommand.parse(script), until, protect)
         yield
     finally:
         remove_guard()
+
+
+def _import_all(names: Sequence[str]) -> None:
+    for name in names:
+        import_users_code(os.path.abspath(name) if name.endswith(".py") else name)
+
+
+def _hand_to_outer_guard(script: str | None, imports: Sequence[str]) -> None:
+    """If a guard is running the caller, end the caller, and let that guard run what it names instead.
+
+    That happens when a printed script is given as a training script. A second guard would remove the first
+    one's patches when its block ends, and the caller would then train.
+    """
+    # The worker loads this package under another name, so its guard is not of this module's class.
+    for finder in sys.meta_path:
+        rules: Any = getattr(finder, "rules", None)
+        if hasattr(rules, "guards_this_thread") and rules.guards_this_thread():
+            if rules.script is not None:
+                rules.script.handed_to = script, imports
+            raise rules.end_import("registered_by")
 
 
 def _enter(command: ScriptCommand) -> None:

@@ -37,6 +37,8 @@ class ScriptRun:
     ) -> None:
         self.registered: set[str] = set()
         self.warnings: list[str] = []
+        self.handed_to: tuple[str | None, Sequence[str]] | None = None
+        """The script and the imports that this one gave to `registered_by`."""
         self._file, self._needs, self._scope = file, set(needs), scope
         self._nodes: list[Any] = [node for node in ast.walk(tree) if hasattr(node, "lineno")]
         self._registering_lines: set[int] = set()

@@ -55,12 +55,14 @@ class Policy:
             if reward is None and not self._is_first_step:
                 raise TypeError("This policy also sees the last reward. Call act(observation, reward).")
             inputs["reward"] = np.array(0.0 if self._is_first_step else reward, np.float64).reshape(1)
+        # The runtime may turn NaN into a number, and so into an action that looks valid.
+        for name, values in inputs.items():
+            if values.dtype.kind == "f" and np.isnan(values).any():
+                raise ValueError(f"{name} holds NaN, so the policy has no action to give.")
         outputs = dict(zip(self._output_names, self._session.run(None, inputs)))
         self._state = {name: outputs[f"next_{name}"] for name in self._state}
         self._is_first_step = False
         self.outputs = outputs["outputs"][0] if "outputs" in outputs else None
-        if self.outputs is not None and np.isnan(self.outputs).any():
-            raise ValueError("The network's outputs hold NaN, so it has no action. Check the observation.")
         return _action(self.about["action_space"], outputs)
 
 
