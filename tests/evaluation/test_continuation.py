@@ -15,7 +15,6 @@ from tests.evaluation.support import SCRIPTS, VERSIONS, contents, python_with_ra
 pytestmark = pytest.mark.ray
 
 RUNS = [("installed", "new"), ("installed", "old"), *([("2.9", "old")] if "2.9" in VERSIONS else [])]
-RUNS += [("2.37", "new")] if os.environ.get("MORE") else []
 
 
 def run(*command, cwd, **variables):

@@ -180,7 +180,7 @@ async def test_the_chart_cursor_reads_values_and_zooms(sweep):
 async def test_the_view_and_the_table_are_saved(sweep, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with opened(sweep) as tui:
-        for form, ending in [("svg", "svg"), ("csv", "csv"), ("markdown", "md")]:
+        for form, ending in [("svg", "svg"), ("csv", "csv"), ("markdown", "md"), ("latex", "tex")]:
             await tui.press("W")
             await tui.enter(form)
             await tui.sees("Save to")

@@ -17,7 +17,7 @@ from rltui.evaluation.client.recording import EpisodeRecording
 from rltui.evaluation.failure import Cancelled, PlayFailure
 from rltui.evaluation.race.candidates import Candidate
 from rltui.evaluation.race.standings import Standings
-from rltui.evaluation.settings import EvaluationSettings
+from rltui.evaluation.settings import DEFAULT_EPISODES, EvaluationSettings
 from rltui.evaluation.shipping.readme import readme
 from rltui.evaluation.worker import shipping
 from rltui.evaluation.worker.shipping.requirements import COPY_ADVICE
@@ -74,7 +74,9 @@ def ship(
     with evaluator.playing(candidate, settings, cancel) as player:
         exported: Event = {}
         try:
-            for event in player.events(settings.seeds(settings.fixed_episodes), ship=True):
+            for event in player.events(
+                settings.seeds(max(settings.fixed_episodes, DEFAULT_EPISODES)), ship=True
+            ):
                 exported = event if event["event"] == "shipped" else exported
                 if activity := _ACTIVITIES.get(event["event"]):
                     on_activity(activity)

@@ -13,7 +13,7 @@ from rltui.tui.dialogs.chooser import Choice, Chooser
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.flows.base_screen import BaseScreen
 from rltui.tui.state.session import Session
-from rltui.views.figure.content import Figure
+from rltui.views.figure.content import Plot
 from rltui.views.figure.files import check_figure_file, require_matplotlib, save_figure
 
 Table = Callable[[], tuple[Sequence[str], Sequence[Sequence[object]]]]
@@ -30,7 +30,7 @@ _WRITERS: dict[str, Callable[..., str]] = {"csv": csv_text, "md": markdown_text,
 
 
 async def save_view(
-    screen: BaseScreen, session: Session, stem: str, table: Table, figure: Callable[[], Callable[[], Figure]]
+    screen: BaseScreen, session: Session, stem: str, table: Table, figure: Callable[[], Callable[[], Plot]]
 ) -> None:
     """Ask for a format and a file name, and write the file. `figure` returns the work for a thread."""
     choices = [
@@ -65,7 +65,7 @@ async def save_view(
 
 
 async def _save_figure(
-    screen: BaseScreen, session: Session, name: str, figure: Callable[[], Callable[[], Figure]]
+    screen: BaseScreen, session: Session, name: str, figure: Callable[[], Callable[[], Plot]]
 ) -> None:
     target = check_figure_file(name)
     await screen.before_next_key(session.wait_for_load(), "Waiting until every result is read.")

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from rltui.views.chart.spec import ChartSpec
     from rltui.views.chart.sweep import SweepChart
     from rltui.views.chart.trials import Charted
-    from rltui.views.figure.content import Figure
+    from rltui.views.figure.content import Plot
 
 Exportable = tuple[Sequence[str], Sequence[Sequence[object]]]  # A header and its rows.
 
@@ -112,7 +112,7 @@ class Tab(Guarded):
         """Return the table to save as a file."""
         return exported(self.table.columns, self.table.items)
 
-    def figure(self) -> Callable[[], Figure]:
+    def figure(self) -> Callable[[], Plot]:
         """Return the slow work of making a figure of Compare's groups, with the pinned metrics too."""
         from rltui.views.chart.board import board_metrics
         from rltui.views.figure.content import of_groups

@@ -37,7 +37,7 @@ class Panel(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Figure:
+class Plot:
     panels: Sequence[Panel]
     legend: Sequence[str]
     caption: str = ""
@@ -50,6 +50,9 @@ class Figure:
         """Return the numbers to draw, smoothed as the terminal's charts are."""
         traces = [trace_of(curve, self.smoothing, log_x=False) for curve in panel.curves]
         return [trace.positive() for trace in traces] if self.log_y else traces
+
+    def has_values(self, panel: Panel) -> bool:
+        return any(trace.y_range for trace in self.traces(panel))
 
     def y_label(self, panel: Panel) -> str:
         return self._name(panel) + (" (log scale)" if self.log_y else "")
@@ -65,7 +68,7 @@ class Figure:
         return printable(panel.metric.name if keeps_name else own)
 
 
-def of_groups(comparison: Comparison, shown: Sequence[Metric], limit: int | None = None) -> Figure:
+def of_groups(comparison: Comparison, shown: Sequence[Metric], limit: int | None = None) -> Plot:
     """Return a panel for each metric, with the curves of the comparison's best groups."""
     groups, noun = comparison.groups[: limit or USUAL_GROUPS], comparison.noun
     panels = []
@@ -86,7 +89,7 @@ def of_groups(comparison: Comparison, shown: Sequence[Metric], limit: int | None
     )
 
 
-def of_trials(trials: Sequence[Trial], names: Sequence[str], shown: Sequence[Metric], axis: Axis) -> Figure:
+def of_trials(trials: Sequence[Trial], names: Sequence[str], shown: Sequence[Metric], axis: Axis) -> Plot:
     """Return a panel for each metric, with a curve for each trial."""
     named = list(enumerate(zip(trials, names, strict=True)))
     panels = [
@@ -96,16 +99,16 @@ def of_trials(trials: Sequence[Trial], names: Sequence[str], shown: Sequence[Met
     return _checked(panels, names, "")
 
 
-def _checked(panels: Sequence[Panel], legend: Sequence[str], caption: str) -> Figure:
+def _checked(panels: Sequence[Panel], legend: Sequence[str], caption: str) -> Plot:
     """Return the figure without what has no values, or raise `NothingQualifies` if that is all of it."""
     panels = [Panel(metric, [c for c in curves if np.isfinite(c.y).any()]) for metric, curves in panels]
     empty = [f"None of these trials has a value of {one.metric.label}." for one in panels if not one.curves]
     if len(empty) == len(panels):
         raise NothingQualifies(next(iter(empty), "There is no metric to draw."), "Choose another metric.")
-    return Figure([panel for panel in panels if panel.curves], legend, caption, warnings=empty)
+    return Plot([panel for panel in panels if panel.curves], legend, caption, warnings=empty)
 
 
-def figure_fields(figure: Figure) -> list[dict[str, Any]]:
+def figure_fields(figure: Plot) -> list[dict[str, Any]]:
     """Return the numbers that are drawn, for `plot --json`."""
 
     def fields(trace: Trace) -> dict[str, Any]:

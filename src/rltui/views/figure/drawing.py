@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from rltui.model import text
 from rltui.views.chart.trace import Trace
-from rltui.views.figure.content import Figure, Panel
+from rltui.views.figure.content import Panel, Plot
 
 # Okabe and Ito's colours for colour-blind readers. Their yellow is too faint on white, so grey stands in.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#8c8c8c")
@@ -28,6 +28,7 @@ _FONT = 8
 _CHARACTER = 0.58 * _FONT / 72  # The mean width of a character, in inches.
 _LINE = 1.45 * _FONT / 72
 _LEGEND_HANDLE = 0.5
+_LOG_LIMIT = 1e100  # Beyond this, as with a diverged loss, matplotlib's margins and ticks overflow.
 _STYLE = {
     "font.size": _FONT,
     "axes.labelsize": _FONT + 1,
@@ -47,7 +48,7 @@ _STYLE = {
 }
 
 
-def draw(figure: Figure, file: Path, width: float | None) -> None:
+def draw(figure: Plot, file: Path, width: float | None) -> None:
     """Write the figure in the format that the file's ending names."""
     count = len(figure.panels)
     width = width or (_ONE_PANEL_WIDTH if count == 1 else _PAGE_WIDTH)
@@ -82,13 +83,13 @@ def draw(figure: Figure, file: Path, width: float | None) -> None:
         page.savefig(file, format=file.suffix[1:].lower())
 
 
-def _caption(figure: Figure) -> str:
+def _caption(figure: Plot) -> str:
     return (
         f"{figure.caption} Smoothed by {figure.smoothing:g}.".strip() if figure.smoothing else figure.caption
     )
 
 
-def _draw_curves(axes: Axes, figure: Figure, panel: Panel) -> None:
+def _draw_curves(axes: Axes, figure: Plot, panel: Panel) -> None:
     traces = figure.traces(panel)
     for trace in traces:
         place = _place(trace)
@@ -105,11 +106,11 @@ def _draw_curves(axes: Axes, figure: Figure, panel: Panel) -> None:
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: _tick(x)))
     if figure.log_y:
-        axes.set_yscale("log")
+        _use_log_scale(axes, "y")
     _label_values(axes.yaxis, figure.log_y)
 
 
-def _draw_dots(axes: Axes, figure: Figure, panel: Panel, labels: Sequence[str]) -> None:
+def _draw_dots(axes: Axes, figure: Plot, panel: Panel, labels: Sequence[str]) -> None:
     """Draw a row for each group, for trials that report only once."""
     for trace in figure.traces(panel):
         place = _place(trace)
@@ -120,7 +121,7 @@ def _draw_dots(axes: Axes, figure: Figure, panel: Panel, labels: Sequence[str]) 
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.set_xlabel(_wrapped(figure.y_label(panel), 1.8))
     if figure.log_y:
-        axes.set_xscale("log")
+        _use_log_scale(axes, "x")
     _label_values(axes.xaxis, figure.log_y)
 
 
@@ -141,6 +142,13 @@ def _marked(trace: Trace, place: int) -> list[int]:
     return sorted({*range(place * max(step // len(COLOURS), 1) % step, len(trace.x), step), *alone.tolist()})
 
 
+def _use_log_scale(axes: Axes, name: str) -> None:
+    low, high = getattr(axes.dataLim, f"interval{name}")
+    if high > _LOG_LIMIT or low < 1 / _LOG_LIMIT:
+        axes.set(**{f"{name}lim": np.clip([low, high], 1 / _LOG_LIMIT, _LOG_LIMIT) * (0.5, 2)})
+    axes.set(**{f"{name}scale": "log"})
+
+
 def _label_values(axis: Any, is_log: bool) -> None:
     if is_log:
         low, high = axis.get_view_interval()
@@ -158,7 +166,7 @@ def _tick(value: float) -> str:
     return f"{value + 0.0:.6g}".replace("-", "−")
 
 
-def _add_legend(page: matplotlib.figure.Figure, figure: Figure, labels: Sequence[str], columns: int) -> None:
+def _add_legend(page: matplotlib.figure.Figure, figure: Plot, labels: Sequence[str], columns: int) -> None:
     drawn = sorted({int(curve.colour) for panel in figure.panels for curve in panel.curves})
     handles = [Line2D([], [], **_line_style(place)) for place in drawn]
     legend = page.legend(

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rltui.evaluation.worker.shipping.requirements import pip_install
 from rltui.export.destination import check_destination, writing
-from rltui.model import UsageError
-from rltui.views.figure.content import Figure
+from rltui.model import NothingQualifies, UsageError
+from rltui.views.figure.content import Plot
 
 FORMATS = ("png", "pdf", "svg")
 
@@ -27,9 +27,11 @@ def check_figure_file(file: str) -> str:
     return check_destination(file)
 
 
-def save_figure(figure: Figure, file: str, width: float | None = None) -> list[str]:
+def save_figure(figure: Plot, file: str, width: float | None = None) -> list[str]:
     """Write the figure, this many inches wide, and return any warnings."""
     target = check_figure_file(file)
+    if figure.log_y and (flat := [one.metric.label for one in figure.panels if not figure.has_values(one)]):
+        raise NothingQualifies(f"No value of {flat[0]} is above 0.", "Draw it without the log scale.")
     from rltui.views.figure.drawing import draw
 
     with warnings.catch_warnings(record=True) as caught, writing(target) as temporary:

@@ -21,7 +21,7 @@ from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart.board import board_metrics
-from rltui.views.figure.content import Figure, of_trials
+from rltui.views.figure.content import Plot, of_trials
 from rltui.views.tables.configs import Rows, config_diff, schedule, schedule_charts
 from rltui.views.tables.layout import Column, fit, natural_widths, table_lines
 
@@ -57,7 +57,7 @@ class SideBySideView(CompareView):
         trials = self._side_by_side
         return config_diff(trials) if len(trials) != 1 else schedule(trials[0])
 
-    def figure(self) -> Callable[[], Figure]:
+    def figure(self) -> Callable[[], Plot]:
         trials = self._side_by_side
         names, axis = list(map(self.trial_name, trials)), shared_axis(trials, self.tab.axis)
         return partial(of_trials, trials, names, self._grid_metrics(), axis)

@@ -25,7 +25,7 @@ from rltui.tui.tabs.compare.side_by_side import SideBySideView
 from rltui.tui.tabs.compare.tradeoff import TradeoffView, default_axes
 from rltui.tui.tabs.compare.view import CompareView
 from rltui.tui.tabs.compare.view_bar import ViewBar
-from rltui.views.figure.content import Figure
+from rltui.views.figure.content import Plot
 
 _VIEWS: dict[str, type[CompareView]] = {
     "groups": GroupsView,
@@ -114,7 +114,7 @@ class CompareTab(ChartTab):
     def exportable(self) -> Exportable:
         return self._views[self.view].exportable()
 
-    def figure(self) -> Callable[[], Figure]:
+    def figure(self) -> Callable[[], Plot]:
         view = self._views[self.view]
         return view.figure() if isinstance(view, SideBySideView) else super().figure()
 
