@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rltui.export.tables import cell_text, holds_numbers
+from rltui.model.text import MISSING
 
 _ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -28,7 +29,7 @@ _MINUS = re.compile(r"(?:^|(?<=, ))-(?=\d|inf)")
 
 def latex_text(header: Sequence[str], rows: Iterable[Sequence[object]], caption: str = "") -> str:
     """Return a `tabular`. Columns of numbers align right, and the caption goes above it as a comment."""
-    table = [[cell_text(value) for value in row] for row in (header, *rows)]
+    table = [[MISSING if value is None else cell_text(value) for value in row] for row in (header, *rows)]
     alignments = "".join("r" if holds_numbers(column[1:]) else "l" for column in zip(*table, strict=True))
     first, *others = (" & ".join(map(latex_escaped, row)) + r" \\" for row in table)
     comment = f"% {latex_escaped(cell_text(caption))}. " if caption else "% "

@@ -28,6 +28,7 @@ _FONT = 8
 _CHARACTER = 0.58 * _FONT / 72  # The mean width of a character, in inches.
 _LINE = 1.45 * _FONT / 72
 _LEGEND_HANDLE = 0.5
+_RIGHT_MARGIN = 0.1  # The ticks can change after the layout, and the last one's label would be cut.
 _LOG_LIMIT = 1e100  # Beyond this, as with a diverged loss, matplotlib's margins and ticks overflow.
 _STYLE = {
     "font.size": _FONT,
@@ -70,7 +71,7 @@ def draw(figure: Plot, file: Path, width: float | None) -> None:
     with matplotlib.style.context(["default", _STYLE]):
         page = matplotlib.figure.Figure((width, height + caption_height + 0.1))
         share = caption_height / page.get_figheight()
-        page.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
+        page.set_layout_engine("constrained", rect=(0, share, 1 - _RIGHT_MARGIN / width, 1 - share))
         for at, panel in enumerate(figure.panels):
             axes = page.add_subplot(rows, columns, at + 1)
             if as_dots:
