@@ -64,6 +64,13 @@ class Own(TorchRLModule, ValueFunctionAPI):
         return self._forward(batch)["values"]
 
 
+class Sized(Own):
+    """Needs the batch's size as a number."""
+
+    def quirk(self, outputs):
+        return torch.stack([outputs[row] for row in range(len(outputs))])
+
+
 class Counting(Own):
     """Shifts every logit by a count that is no part of its state, so its actions alone look right."""
 
@@ -140,6 +147,7 @@ def configs(folder):
         "ppo-dict-actions": base("PPO", "vector", "mixed"),
         "ppo-action-mask": base("PPO", "masked", "choice", module=ActionMaskingTorchRLModule),
         "ppo-own-module": base("PPO", "vector", "choice", model={"max_seq_len": 5}, module=Own),
+        "ppo-one-at-a-time": base("PPO", "vector", "choice", model={"max_seq_len": 5}, module=Sized),
         "appo-pixels": base("APPO", "pixels", "choices", model=CONV),
         "impala-lstm": base("IMPALA", "vector", "thrust", model=LSTM),
         "dqn-dueling": base("DQN", "nested", "choice", FlattenObservations, **QUICK),

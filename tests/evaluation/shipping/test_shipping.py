@@ -25,7 +25,8 @@ HERE = Path(__file__).parent
 PLAYED = {"episodes": 6, "imports": [str(HERE / "noise.py")]}
 SHIPS = """
     ppo-filter-rescaling ppo-frame-stacking ppo-dict-previous-lstm ppo-dict-actions ppo-action-mask
-    ppo-own-module appo-pixels impala-lstm dqn-dueling dqn-rainbow sac bc shared-policy two-policies
+    ppo-own-module ppo-one-at-a-time appo-pixels impala-lstm dqn-dueling dqn-rainbow sac bc
+    shared-policy two-policies
 """
 
 
@@ -73,6 +74,7 @@ def test_without_ray_or_torch_it_earns_the_returns_of_eval(name, trained, shippe
     assert played["different_actions"] >= 2
     assert about["played"]["returns"] == pytest.approx(expected, rel=1e-5, abs=1e-4)
     assert 0 <= about["check"]["output_difference"] < 1e-4
+    assert about["graph"]["takes_batches"] == (name != "ppo-one-at-a-time")
     assert about["check"]["steps"] >= 60
     assert (about["gif"], about["warnings"]) == (None, [])
 

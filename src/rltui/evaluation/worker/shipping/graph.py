@@ -23,6 +23,7 @@ class Graph(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, policy: TensorPolicy, observations: Any, actions: Any, has_outputs: bool) -> None:
         super().__init__()
         self.policy = policy
+        self.takes_batches = True
         self._observations, self._actions, self._has_outputs = observations, actions, has_outputs
         self._first_state = policy.initial_state(_TRACED_BATCH)
         self._carried = [name for name in self._first_state if name != AGENT]
@@ -46,6 +47,7 @@ class Graph(torch.nn.Module):  # type: ignore[misc]
         """Return what policy.py must know to feed the graph."""
         first = {name: self._first_state[name][0].detach().numpy() for name in self._carried}
         return {
+            "takes_batches": self.takes_batches,
             "needs_reward": self.policy.uses_rewards,
             "agents": [str(agent) for agent in agents] if AGENT in self._first_state else [],
             "state": [
@@ -60,26 +62,31 @@ class Graph(torch.nn.Module):  # type: ignore[misc]
         }
 
     def exported(self) -> bytes:
-        """Return the ONNX file. The first axis of each input and output is a batch of any size."""
-        outputs = [part["name"] for _, part in arrays_of(self._actions)]
-        outputs += ["outputs"] * self._has_outputs + [f"next_{name}" for name in self._carried]
-        batch = torch.export.Dim("batch")
-        with torch.no_grad(), _unchecked_distributions():
-            program = torch.onnx.export(
-                self.eval(),
-                (list(self._examples.values()),),
-                input_names=list(self._examples),
-                output_names=outputs,
-                dynamic_shapes=([{0: batch} for _ in self._examples],),
-                opset_version=_OPSET,
-                dynamo=True,
-                verbose=False,
-            )
-        model = program.model_proto
+        """Return the ONNX file, and set `takes_batches`. The first axis of each array is the batch."""
+        model = self._traced(_TRACED_BATCH)
+        # If the module's code needs the batch's size as a number, the exporter silently fixes it.
+        self.takes_batches = not any(one.type.tensor_type.shape.dim[0].dim_value for one in model.graph.input)
+        model = model if self.takes_batches else self._traced(1)
         # These hold stack traces, with the paths of this machine.
         for holder in (model.graph, *model.graph.node):
             del holder.metadata_props[:]
         return bytes(model.SerializeToString())
+
+    def _traced(self, size: int) -> Any:
+        outputs = [part["name"] for _, part in arrays_of(self._actions)]
+        outputs += ["outputs"] * self._has_outputs + [f"next_{name}" for name in self._carried]
+        batch = torch.export.Dim("batch")
+        with torch.no_grad(), _unchecked_distributions():
+            return torch.onnx.export(
+                self.eval(),
+                ([example[:size] for example in self._examples.values()],),
+                input_names=list(self._examples),
+                output_names=outputs,
+                dynamic_shapes=([{0: batch} for _ in self._examples],) if size > 1 else None,
+                opset_version=_OPSET,
+                dynamo=True,
+                verbose=False,
+            ).model_proto
 
 
 def _part_of(action: Any, path: tuple[Any, ...], space: dict[str, Any]) -> Any:

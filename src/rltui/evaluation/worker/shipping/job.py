@@ -60,8 +60,8 @@ def ship(layout: Layout, request: dict[str, Any], warnings: Sequence[str]) -> It
         network = _Member(agent.module, name) if agent.multi_agent else module
         policy = TensorPolicy(network, agent.to_module, agent.to_env, agents)
         graph = Graph(policy, observations, actions, has_outputs=played[0].turns[0].outputs is not None)
-        fields = {"observation_space": observations, "action_space": actions, "graph": graph.fields(agents)}
         model = graph.exported()
+        fields = {"observation_space": observations, "action_space": actions, "graph": graph.fields(agents)}
     running = failing_as("export", "Running the exported policy failed", COPY_ADVICE)
     with tempfile.TemporaryDirectory(prefix="rltui-") as folder, running:
         fields["check"] = check(_written(Path(folder), model, fields), played, policy)
