@@ -77,6 +77,24 @@ def test_odd_values_still_draw(tmp_path, scores, options):
         assert sum(word.startswith("lr=") for word in words_in(tmp_path / "a.svg")) >= 7
 
 
+def test_labels_rename_the_groups_and_a_few_curves_need_no_direction(tmp_path):
+    for at in range(2):
+        write_trial(tmp_path / "exp", f"t{at}", [-1, at + 1], config={"lr": at}, metric="spin")
+    words = "plot", tmp_path / "exp", "-m", "spin", "-o", tmp_path / "a.svg"
+    assert "leaves out the values of spin that are 0 or less" in run(*words, "--log").stderr
+    assert "--mode" in refusal(2, *words, "--label", "Ours", "--label", "Theirs")
+    assert "in this order: lr=0; lr=1" in refusal(2, *words, "--mode", "min", "--label", "Ours")
+    options = "--mode", "min", "--label", "_ours", "--label", "Theirs", "--smooth", 0.5, "--no-caption"
+    assert "lr=0 is labelled _ours" in run(*words, *options).stderr
+    found = words_in(tmp_path / "a.svg")
+    assert [word for word in found if not word.lstrip("−")[:1].isdigit()] == [
+        "Iteration",
+        "spin",
+        "_ours",
+        "Theirs",
+    ]
+
+
 def test_refusals_name_the_cause_and_write_nothing(tmp_path, monkeypatch):
     experiment = real("ppo_cartpole")
     checkpoint = next(experiment.glob("*/checkpoint_*"))

@@ -29,7 +29,8 @@ FLAGS = {
     "memory": f"{CHOICE} {CLUSTER} --observation-bytes --json",
     "compare": f"{RANKING} --scope --group-by --budget --limit --charts --no-charts --csv --markdown --json"
     " --latex",
-    "plot": f"{RANKING} --scope --group-by --budget --limit -o --output --x --smooth --log --width --json",
+    "plot": f"{RANKING} --scope --group-by --budget --limit -o --output --x --smooth --log --width --json"
+    " --label --no-caption",
     "ship": f"{RANKING} {TWO_STEP} -o --output --latest --strict --policy --episodes --seed --max-steps "
     "--json --timeout --python --ignore-version --script --import --env-from --env --env-config --no-cache",
     "tail": f"{RANKING} --every --only -n --lines",

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 import rltui
-from tests.evaluation.support import SCRIPTS, VERSIONS, contents, python_with_ray
+from tests.evaluation.support import SCRIPTS, VERSIONS, contents, play, python_with_ray
 
 pytestmark = pytest.mark.ray
 
@@ -90,3 +90,35 @@ def test_the_script_serves_as_the_new_experiments_training_script_and_then_train
     (result,) = json.loads(continued.ask("eval", continued.second, *options))["results"]
     assert result["env"] == "watched (registered with Tune)"
     assert contents(continued.results) == before
+
+
+def test_the_new_experiment_remembers_the_training_script_and_not_the_printed_one(continued):
+    again = continued.ask("best", continued.second, "--format", "continue")
+    assert "watched_optimiser.py" in next(line for line in again.splitlines() if "with registered_by" in line)
+    assert "more.py" not in again
+
+
+def test_a_script_that_names_itself_is_refused(saved, evaluator, tmp_path):
+    script = tmp_path / "more.py"
+    script.write_text(f"from rltui import registered_by\nwith registered_by({str(script)!r}):\n    pass\n")
+    failure = play(evaluator, saved("registered_env"), script=str(script)).failure
+    assert "gives itself to registered_by" in failure.cause
+
+
+def test_sac_goes_on_with_its_entropy_weight_and_fills_its_buffer_before_it_learns(tmp_path):
+    run(sys.executable, SCRIPTS / "sac_to_continue.py", tmp_path, cwd=tmp_path)
+    code = run(sys.executable, "-m", "rltui", "best", "first", "--format", "continue", cwd=tmp_path)
+    changes = 'OTHER_SETTINGS = {"train_batch_size_per_learner": 8}'
+    (tmp_path / "more.py").write_text(code.replace("OTHER_SETTINGS = {}", changes))
+    run(sys.executable, "more.py", cwd=tmp_path, RAY_ADDRESS="local")
+    (second,) = tmp_path.glob("first-continued-*")
+    before, after = rltui.load(tmp_path / "first").history(), rltui.load(second).history()
+    alpha, trained = (
+        "learners/default_policy/alpha_value",
+        "learners/__all_modules__/num_env_steps_trained_lifetime",
+    )
+    assert after[alpha].iloc[-1] < before[alpha].iloc[-1] ** 1.5 < 0.8
+    assert after[trained].iloc[0] == before[trained].iloc[-1]
+    assert (after[trained].iloc[-1] - after[trained].iloc[0]) * 2 == pytest.approx(
+        before[trained].iloc[-1], rel=0.1
+    )

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -40,18 +41,24 @@ def comparison_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def compared(
-    reader: Reader, group_by: Sequence[str], budget: float | None, axis: Axis = "env steps"
+    reader: Reader,
+    group_by: Sequence[str],
+    budget: float | None,
+    axis: Axis = "env steps",
+    *,
+    needs_mode: bool = True,
 ) -> tuple[Comparison, list[str]]:
     """Return the comparison, and the warnings about what was read for it."""
     trials = reader.trials(Detail.STATE | Detail.HISTORY)
     if not any(len(trial.history) for trial in trials):
         output.warn(reader.warnings())
         raise NothingQualifies("No trial has reported a result.", "`rltui ls` shows their statuses.")
-    if error := undecided(reader.ranking, reader.snapshot):
+    ranking = reader.ranking if needs_mode else replace(reader.ranking, mode=reader.ranking.mode or "max")
+    if error := undecided(ranking, reader.snapshot):
         raise error
     names = [name.strip() for given in group_by for name in given.split(",") if name.strip()]
     trials = [entry.trial for entry in reader.ranked_trials()]
-    comparison = compare(trials, reader.ranking, group_by=names, budget=budget, axis=axis)
+    comparison = compare(trials, ranking, group_by=names, budget=budget, axis=axis)
     output.note(*mode_note(reader.ranking))
     return comparison, [*reader.warnings(), *reader.notes(), *one_of_several(reader.ranking)]
 

@@ -8,7 +8,7 @@ import unicodedata
 from functools import cache
 from typing import Any
 
-_GROUPS = "-–—−─━▄ |│┃‖▌▍▎▏▐ .·┄▂ ~…≈ <←≤⏎ >→≥▶ ^↑▲ v↓▼ =⇄□▅▆ +✓◆± x✗× *●★✎ o○ @↺ A△ _▁ ,▃"
+_GROUPS = "-–—−─━▄ |│┃‖▌▍▎▏▐ .·┄▂ ~…≈ <←≤⏎ >→≥▶↳ ^↑▲ v↓▼ =⇄□▅▆ +✓◆± x✗× *●★✎ o○ @↺ A△ _▁ ,▃"
 """The first character of each group replaces the others."""
 _BY_SYMBOL = {symbol: group[0] for group in _GROUPS.split() for symbol in group[1:]} | {"\u2800": " "}
 _BY_RANGE = (("\u2500", "\u257f", "+"), ("\u2580", "\u25ff", "#"), ("\u2801", "\u28ff", ":"))

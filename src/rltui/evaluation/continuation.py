@@ -2,15 +2,19 @@
 
 import math
 import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from rltui.evaluation.settings import EvaluationSettings
-from rltui.evaluation.snippet import rllib_subject, with_registration
+from rltui.evaluation.snippet import rllib_subject, training_script, with_registration
 from rltui.evaluation.snippet_code import Subject, joined, saved_config
+from rltui.evaluation.worker.failure import EMPTY_FILTER
 from rltui.export import snippets
 from rltui.export.snippets import Code, comment, literal
+from rltui.formats.pickles import field
 from rltui.model import Checkpoint, Experiment, Trial, UsageError, metrics
-from rltui.sources.continued import PARENT_KEY, parent_record
+from rltui.sources.continued import PARENT_KEY, WARM_UP, parent_record
+from rltui.sources.ray_tune.checkpoints.training import Training
 from rltui.storage import parent_of
 
 _RATES = ("lr", "actor_lr", "critic_lr", "alpha_lr", "value_lr", "world_model_lr")
@@ -30,6 +34,19 @@ _SET_RATES = """
                 learner._set_optimizer_lr(optimizer, float(schedule.update(steps)))
 
         self.learner_group.foreach_learner(set_rates)
+"""
+_SET_ALPHA = """
+        def set_alpha(learner):  # RLlib does not save the entropy weight, which had reached {alpha:.4g}.
+            learner.curr_log_alpha["default_policy"].data.fill_({log_alpha:.6f})
+
+        self.learner_group.foreach_learner(set_alpha)
+"""
+_RESTORE_OFFLINE = """
+    def restore_from_path(self, *args, **kwargs):
+        # RLlib's own fails if there are no env runners to send the weights to.
+        base = Checkpointable if self.env_runner_group is None else algorithm
+        base.restore_from_path(self, *args, **kwargs)
+
 """
 _NOTE_POLICIES = """
         # Restoring also brings back each policy's old settings and learning rates, so note the new ones.
@@ -68,35 +85,51 @@ def continuation(
             "Give this one to tune.run(..., restore=PATH) in your training script; `rltui best` prints it."
         )
         raise UsageError(cause, advice)
-    warnings, tunable = _not_restored(subject, checkpoint), _tunable(subject, checkpoint)
+    warnings, changeable = _not_restored(subject, checkpoint), _settings(subject, checkpoint)
     code = joined(
         (
             [],
             [
                 "",
-                *_settings_at_top(trial, checkpoint, tunable),
+                *_settings_at_top(trial, checkpoint, changeable),
                 *(comment(f"Warning: {one}") for one in warnings),
                 "",
             ],
         ),
-        with_registration(subject, _load_config(subject)),
-        _new_config(subject, checkpoint, tunable),
+        with_registration(subject, saved_config(subject)),
+        _new_config(subject, checkpoint, changeable),
         _algorithm(subject, checkpoint),
         _run(trial.experiment, checkpoint.iteration),
     )
     return Continuation(snippets.assembled(trial, checkpoint, code), warnings)
 
 
-def _tunable(subject: Subject, checkpoint: Checkpoint) -> dict[str, object]:
-    """Return the settings to offer at the top, with the values to go on with."""
+def _settings(subject: Subject, checkpoint: Checkpoint) -> dict[str, str]:
+    """Return the settings to offer at the top, each with the code for the value to go on with."""
     training = subject.training
     found = {name: training.setting(name) for name in _RATES}
+    found["train_batch_size_per_learner"] = training.setting("_train_batch_size_per_learner")
     if not training.new_stack:
         found = {"lr": None if training.setting("optimization") else found["lr"]}
         found["lr_schedule"] = training.setting("lr_schedule")
-    if training.new_stack and training.setting("initial_alpha") and checkpoint.row is not None:
-        found["initial_alpha"] = checkpoint.row.finite(_ALPHA)
-    return {name: value for name, value in found.items() if _is_numbers(value)}
+    settings = {name: repr(value) for name, value in found.items() if _is_numbers(value)}
+    steps, warm_up = parent_record(subject.trial, checkpoint, None)["env_steps"], training.setting(WARM_UP)
+    if _loses_buffer(training) and steps and isinstance(warm_up, int):
+        earlier = field(training.setting(PARENT_KEY), "env_steps")
+        warm_up -= earlier if isinstance(earlier, int) and earlier <= warm_up else 0
+        settings[WARM_UP] = f"{steps} + {warm_up}  # It fills the buffer again before it learns."
+    return settings
+
+
+def _alpha(subject: Subject, checkpoint: Checkpoint) -> float | None:
+    """Return SAC's entropy weight as the checkpoint's result has it. RLlib does not save it."""
+    is_sac = subject.training.new_stack and subject.training.setting("initial_alpha")
+    return checkpoint.row.finite(_ALPHA) if is_sac and checkpoint.row else None
+
+
+def _loses_buffer(training: Training) -> bool:
+    is_saved = not training.new_stack and training.setting("store_buffer_in_checkpoints")
+    return bool(training.setting("replay_buffer_config")) and not (is_saved or training.offline)
 
 
 def _is_numbers(value: object) -> bool:
@@ -108,14 +141,11 @@ def _is_numbers(value: object) -> bool:
 
 def _not_restored(subject: Subject, checkpoint: Checkpoint) -> list[str]:
     training, warnings = subject.training, []
-    is_saved = not training.new_stack and training.setting("store_buffer_in_checkpoints")
-    if training.setting("replay_buffer_config") and not (is_saved or training.offline):
+    if training.has_empty_filter():
+        warnings.append(" ".join(EMPTY_FILTER))
+    if _loses_buffer(training):
         warnings.append("The replay buffer is not restored. It starts empty, so the score may dip at first.")
-    if (
-        training.new_stack
-        and training.setting("initial_alpha")
-        and "initial_alpha" not in _tunable(subject, checkpoint)
-    ):
+    if training.new_stack and training.setting("initial_alpha") and not _alpha(subject, checkpoint):
         warnings.append("The entropy weight alpha is not restored. It starts again at initial_alpha.")
     if training.setting("_torch_lr_scheduler_classes"):
         warnings.append("The torch learning rate schedulers are not restored. They start again.")
@@ -128,14 +158,13 @@ def _not_restored(subject: Subject, checkpoint: Checkpoint) -> list[str]:
     return warnings
 
 
-def _settings_at_top(trial: Trial, checkpoint: Checkpoint, tunable: dict[str, object]) -> list[str]:
+def _settings_at_top(trial: Trial, checkpoint: Checkpoint, changeable: dict[str, str]) -> list[str]:
     more = checkpoint.iteration or _USUAL_ITERATIONS
-    notes = {"initial_alpha": "  # RLlib does not save alpha, so this is the value that it had reached."}
     return [
         "# This trains on from that checkpoint as a new experiment, and leaves the old one as it is.",
         f"MORE_ITERATIONS = {more}",
-        *(f"{name.upper()} = {value!r}{notes.get(name, '')}" for name, value in tunable.items()),
-        'OTHER_SETTINGS = {}  # By their names in params.json, as in {"gamma": 0.995}.',
+        *(f"{name.upper()} = {value}" for name, value in changeable.items()),
+        'OTHER_SETTINGS = {}  # Such as {"gamma": 0.995}.',
         f"CHECKPOINT_EVERY = {math.ceil(more / _CHECKPOINTS)}",
         *_place(trial),
     ]
@@ -151,27 +180,20 @@ def _place(trial: Trial) -> list[str]:
     ]
 
 
-def _load_config(subject: Subject) -> Code:
-    if subject.training.new_stack:
-        return saved_config(subject)
-    return ["import pickle"], [
-        'with open(f"{path}/algorithm_state.pkl", "rb") as file:',
-        "    saved = pickle.load(file)",
-        'config = saved["config"]',
-    ]
-
-
-def _new_config(subject: Subject, checkpoint: Checkpoint, tunable: dict[str, object]) -> Code:
-    changes = "".join(f'"{name}": {name.upper()}, ' for name in tunable)
-    record = snippets.python_value(parent_record(subject.trial, checkpoint))
+def _new_config(subject: Subject, checkpoint: Checkpoint, names: Iterable[str]) -> Code:
+    changes = "".join(f'"{name}": {name.upper()}, ' for name in names)
+    script = training_script(subject)
+    record = parent_record(subject.trial, checkpoint, script.command.text() if script else None)
     return [], [
-        'config = {name: value for name, value in config.to_dict().items() if name != "class"}'
-        if subject.training.new_stack
-        else "config = config if isinstance(config, dict) else config.to_dict()",
-        'assert OTHER_SETTINGS.keys() <= config.keys(), "RLlib does not know a name in OTHER_SETTINGS."',
-        f"config.update({{{changes}**OTHER_SETTINGS}})",
+        "",
+        'config = {name: value for name, value in config.to_dict().items() if name != "class"}',
+        f"changes = {{{changes}**OTHER_SETTINGS}}",
+        "for name, value in changes.items():",
+        '    spellings = [key for key in (name, f"_{name}", name.rstrip("_")) if key in config]',
+        '    assert spellings, f"RLlib has no setting called {name}."',
+        "    config[spellings[0]] = value",
         "# rltui reads this to draw the two experiments as one curve.",
-        f"config[{literal(PARENT_KEY)}] = {record}",
+        f"config[{literal(PARENT_KEY)}] = {snippets.python_value(record)}",
     ]
 
 
@@ -180,11 +202,15 @@ def _algorithm(subject: Subject, checkpoint: Checkpoint) -> Code:
     new_stack = subject.training.new_stack
     seconds = (checkpoint.row and checkpoint.row.finite(metrics.TIME_TOTAL)) or 0.0
     before, after = ("", _SET_RATES) if new_stack else (_NOTE_POLICIES, _RESET_POLICIES)
-    return [], [
+    if alpha := _alpha(subject, checkpoint):
+        after += _SET_ALPHA.format(alpha=alpha, log_alpha=math.log(abs(alpha)))
+    is_offline = new_stack and subject.training.offline
+    return ["from ray.rllib.utils.checkpoints import Checkpointable"] if is_offline else [], [
         f"algorithm = saved[{literal('class' if new_stack else 'algorithm_class')}]",
         "",
         "",
         "class Continued(algorithm):",
+        *(_RESTORE_OFFLINE.splitlines()[1:] if is_offline else []),
         "    def load_checkpoint(self, folder):",
         *before.splitlines()[1:],
         "        super().load_checkpoint(folder)",

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rltui.evaluation.worker.script_command import ScriptCommand
+from rltui.formats.pickles import field
 from rltui.model import Experiment
+from rltui.sources.continued import PARENT_KEY
 from rltui.sources.ray_tune.checkpoints.training import Training
 from rltui.storage import is_url
 from rltui.userdata.scripts import Remembered, remember_script, remembered_script
@@ -17,13 +19,14 @@ _LEVELS_SEARCHED = 4  # From a trial's folder up to the project that holds its r
 _ORIGINS = {
     "driver": "This is the command that started the run.",
     "given": "This is the script that was last given for this experiment.",
+    "parent": "This is the script of the experiment that it continues.",
     "pickles": "The checkpoint names this script but not its flags, so add any that training had.",
 }
 
 
 class FoundScript(NamedTuple):
     command: ScriptCommand
-    origin: Literal["driver", "given", "pickles"]
+    origin: Literal["driver", "given", "parent", "pickles"]
 
     @property
     def text(self) -> str:
@@ -48,10 +51,15 @@ class FoundScript(NamedTuple):
 
 def find_script(path: str, training: Training, experiment: Experiment | None) -> FoundScript | None:
     """Return the remembered command for a checkpoint, or else the script that its pickles name."""
+    # A continued run's own script only passes this one on, and is often overwritten or deleted.
+    if isinstance(inherited := field(training.setting(PARENT_KEY), "script"), str):
+        with suppress(ValueError):
+            if _can_run(command := _without_own_python(ScriptCommand.parse(inherited))):
+                return FoundScript(command, "parent")
     if experiment is not None and (stored := remembered_script(experiment)) is not None:
         with suppress(ValueError):
             command = _without_own_python(ScriptCommand.of(stored.words, stored.folder))
-            if _is_script(command.file) if command.file else _is_users_module(command):
+            if _can_run(command):
                 return FoundScript(command, "driver" if stored.from_driver else "given")
     # A project that was moved or copied here usually has its script above its results.
     nearby = [os.getcwd(), *([] if is_url(path) else map(str, Path(path).parents[:_LEVELS_SEARCHED]))]
@@ -64,6 +72,10 @@ def find_script(path: str, training: Training, experiment: Experiment | None) ->
 
 def remember_given(experiment: Experiment, command: ScriptCommand) -> None:
     remember_script(experiment, Remembered(command.words, command.folder, from_driver=False))
+
+
+def _can_run(command: ScriptCommand) -> bool:
+    return _is_script(command.file) if command.file else _is_users_module(command)
 
 
 def _is_script(file: str) -> bool:

@@ -8,9 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from rltui.evaluation.scripts import FoundScript, find_script
-from rltui.evaluation.settings import EvaluationSettings, WorkerSetup
+from rltui.evaluation.settings import EvaluationSettings, WorkerSetup, parse_script
 from rltui.evaluation.snippet_code import Subject, joined, restore_and_play
-from rltui.evaluation.worker.script_command import ScriptCommand
 from rltui.export import snippets
 from rltui.export.snippets import Code, comment, literal
 from rltui.model import Checkpoint, Trial
@@ -43,13 +42,18 @@ def rllib_subject(trial: Trial, checkpoint: Checkpoint, settings: EvaluationSett
     return Subject(trial, path, names, Training(path), settings, state)
 
 
+def training_script(subject: Subject) -> FoundScript | None:
+    if subject.settings.script:
+        return FoundScript(parse_script(subject.settings.script), "given")
+    return find_script(subject.path, subject.training, subject.trial.experiment)
+
+
 def with_registration(subject: Subject, code: Code) -> Code:
     """Put the code in a block for which the user's env and models are registered, if it needs any."""
     settings, training = subject.settings, subject.training
     needs = training.needs(settings.env, evaluation=subject.plays_evaluation)
     setup = WorkerSetup.of(settings)
-    given = setup.script and FoundScript(ScriptCommand.parse(setup.script), "given")
-    found = given or find_script(subject.path, training, subject.trial.experiment)
+    given, found = setup.script, training_script(subject)
     imports = list(setup.imports) or ([] if found else _modules_in(os.getcwd(), training))
     if not imports and not given and not (found and _is_needed(found, needs, training)):
         custom = [name for name in needs if not _GYM_ID.fullmatch(name)]

@@ -49,13 +49,14 @@ def restore_and_play(subject: Subject) -> Code:
 
 
 def saved_config(subject: Subject) -> Code:
-    """Load the new API stack's `config` as it stood at the checkpoint. `saved` also holds the class."""
+    """Load `config` as it stood at the checkpoint. `saved` also holds the algorithm's class."""
     training = subject.training
     imports = ["import pickle", "from ray.rllib.algorithms.algorithm_config import AlgorithmConfig"]
+    file = "class_and_ctor_args" if training.new_stack else "algorithm_state"
     lines = [
-        'with open(f"{path}/class_and_ctor_args.pkl", "rb") as file:',
+        f'with open(f"{{path}}/{file}.pkl", "rb") as file:',
         "    saved = pickle.load(file)",
-        'config = saved["ctor_args_and_kwargs"][0][0]',
+        'config = saved["ctor_args_and_kwargs"][0][0]' if training.new_stack else 'config = saved["config"]',
         "config = AlgorithmConfig.from_state(config) if isinstance(config, dict) else config.copy(False)",
     ]
     if "env_runner" in subject.names and (training.stage_changed or training.multi_agent):
@@ -64,6 +65,7 @@ def saved_config(subject: Subject) -> Code:
             'with open(f"{path}/env_runner/class_and_ctor_args.pkl", "rb") as file:',
             '    reached = pickle.load(file)["ctor_args_and_kwargs"][1]["config"]',
             "config.env_config, config.policy_mapping_fn = reached.env_config, reached.policy_mapping_fn",
+            *(["config.policies_to_train = reached.policies_to_train"] if training.multi_agent else []),
         ]
     return imports, lines
 

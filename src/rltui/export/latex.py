@@ -6,6 +6,11 @@ from collections.abc import Iterable, Sequence
 from rltui.export.tables import cell_text, holds_numbers
 from rltui.model.text import MISSING
 
+_SYMBOLS = "↑↓≤≥≠≈∞αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+_SYMBOL_NAMES = """
+    uparrow downarrow leq geq neq approx infty alpha beta gamma delta epsilon zeta eta theta iota kappa lambda
+    mu nu xi pi rho sigma tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega
+"""
 _ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -21,8 +26,8 @@ _ESCAPES = {
     "[": "{[}",
     "*": "{*}",
     "–": "--",
-    "↑": r"$\uparrow$",
-    "↓": r"$\downarrow$",
+    # pdfLaTeX knows accented letters, but stops at these.
+    **{character: f"$\\{name}$" for character, name in zip(_SYMBOLS, _SYMBOL_NAMES.split(), strict=True)},
 }
 _MINUS = re.compile(r"(?:^|(?<=, ))-(?=\d|inf)")
 

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from rltui.model import Checkpoint, Parent, Trial
+from rltui.model import Checkpoint, Parent, Trial, metrics
 
 PARENT_KEY = "__continued_from__"
 """Like Tune's own keys, it begins with two underscores, and so counts as no setting."""
+WARM_UP = "num_steps_sampled_before_learning_starts"
+"""RLlib counts this from the start of all training, so the script adds the parent's env steps to it."""
 _VERSION = 1
 
 
@@ -22,12 +24,16 @@ class ParentRecord(NamedTuple):
     iteration: int
 
 
-def parent_record(trial: Trial, checkpoint: Checkpoint) -> dict[str, str | int | None]:
+def parent_record(trial: Trial, checkpoint: Checkpoint, script: str | None) -> dict[str, str | int | None]:
+    """Return the record. `script` is the command of the training script that registers the env."""
+    steps = checkpoint.row and checkpoint.row.finite(*metrics.ENV_STEPS)
     return {
         "version": _VERSION,
         "experiment": trial.experiment.name,
         "trial": trial.id,
         "iteration": checkpoint.iteration,
+        "env_steps": int(steps) if steps else None,
+        "script": script,
     }
 
 

@@ -71,6 +71,24 @@ def test_seeds_that_were_each_continued_are_a_group_again(tmp_path):
     assert values(tmp_path) == (2, {("b0", "b1", "b2"): [10, 11, 12]})
 
 
+@pytest.mark.parametrize("with_parent", [True, False])
+def test_reruns_from_one_checkpoint_get_no_interval(tmp_path, with_parent):
+    if with_parent:
+        write(tmp_path, "first", "a", [1], lr=1)
+    for at in range(3):
+        write(tmp_path, f"second{at}", f"b{at}", [5 + at], parent="a", at=1, lr=1)
+    found = ask("compare", tmp_path)
+    assert (found["groups"][0]["n"], found["groups"][0]["low"]) == (3, None)
+    assert any("not independent" in warning for warning in found["warnings"])
+
+
+def test_a_moved_warm_up_is_no_change_and_the_figure_marks_the_checkpoint(tmp_path):
+    write(tmp_path, "first", "a", [1, 2], num_steps_sampled_before_learning_starts=100)
+    write(tmp_path, "second", "b", [3], parent="a", at=2, num_steps_sampled_before_learning_starts=700)
+    assert curves(tmp_path) == [([1, 2, 3], [1, 2, 3])]
+    assert "A ring marks the checkpoint" in (tmp_path / "figure.svg").read_text()
+
+
 def test_rankings_and_exports_keep_to_a_trials_own_results(tmp_path):
     write(tmp_path, "first", "a", [9, 2], lr=1)
     write(tmp_path, "second", "b", [3, 4], parent="a", at=2, lr=1)
@@ -88,7 +106,7 @@ def test_a_chosen_trial_brings_its_parents_rows_even_from_a_renamed_folder(tmp_p
     reader = Reader(Question((str(tmp_path),), trial="b"), limits=DEFAULT_LIMITS._replace(rows_bytes=0))
     (trial,) = reader.trials(Detail.HISTORY)
     curve = trial_curve(trial, named("score"))
-    assert (list(curve.y), curve.markers) == ([1, 2, 3, 4], (Marker(2, Mark.RESTART),))
+    assert (list(curve.y), curve.markers) == ([1, 2, 3, 4], (Marker(2, Mark.CONTINUED),))
     reader.refresh()
     assert reader.trials() == [trial]
 

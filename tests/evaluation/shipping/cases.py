@@ -163,6 +163,9 @@ def configs(folder):
             in_turns=True,
             model=LSTM,
         ),
+        "lost-filter": base("PPO", "nested", "choice", FlattenObservations, MeanStdFilter).env_runners(
+            num_env_runners=1
+        ),
         "own-connector": base("PPO", "vector", "choice", Doubling),
         "counting": base("PPO", "vector", "choice", model={"max_seq_len": 5}, module=Counting),
         "branching": base("PPO", "vector", "choice", model={"max_seq_len": 5}, module=Branching),

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from rltui.analysis.ranking.rank import RankedCheckpoint
+from rltui.evaluation.continuation import continuation
 from rltui.evaluation.failure import Cancelled, PlayFailure
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.evaluation.shipping.shipment import ship
@@ -32,8 +33,6 @@ SHIPS = """
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    if ready := os.environ.get("READY"):
-        return Path(ready)
     folder = tmp_path_factory.mktemp("cases")
     command, variables = [sys.executable, HERE / "cases.py", folder], {**os.environ, "OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, capture_output=True, text=True, env=variables)
@@ -82,6 +81,7 @@ def test_without_ray_or_torch_it_earns_the_returns_of_eval(name, trained, shippe
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
+        ("lost-filter", "observation filter holds no statistics"),
         ("own-connector", "the connector __main__.Doubling has no tensor version"),
         ("counting", r"network's outputs differ from RLlib's at step \d of seed 0"),
         ("branching", "Exporting the module failed: .*Could not guard on data-dependent"),
@@ -92,6 +92,13 @@ def test_what_cannot_be_shipped_is_named_and_nothing_is_written(name, cause, tra
     with pytest.raises(PlayFailure, match=cause):
         ship(warm, entry_of(trained / name), tmp_path / "new" / "policy", EvaluationSettings(**PLAYED))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("name", "count"), [("lost-filter", 1), ("ppo-filter-rescaling", 0)])
+def test_playing_and_continuing_warn_of_a_filter_that_rllib_saved_empty(name, count, trained, warm):
+    entry = entry_of(trained / name)
+    for warnings in (play(warm, trained / name, **PLAYED).warnings, continuation(*entry[:2]).warnings):
+        assert sum("holds no statistics" in warning for warning in warnings) == count
 
 
 def test_the_old_api_stack_is_refused(saved, warm, tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rltui.model import Trial, cached_per_trial, history_of
+from rltui.sources.continued import PARENT_KEY, WARM_UP, recorded_parent
 
 
 def whole_run(trial: Trial) -> Trial:
@@ -20,7 +21,18 @@ def _joined(trial: Trial) -> Trial | None:
         return None
     rows = [row for row in map(earlier.row, earlier.curve) if (row.iteration or 0) <= fork]
     configs = tuple((len(rows) + position, config) for position, config in trial.configs)
-    return replace(trial, history=history_of([*rows, *own]), configs=configs, inherited_rows=len(rows))
+    config, before = trial.config, whole_run(trial.parent.trial).config
+    if WARM_UP in config and WARM_UP in before:  # Moving it on is no change of the settings.
+        config = {**config, WARM_UP: before[WARM_UP]}
+    history = history_of([*rows, *own])
+    return replace(trial, history=history, config=config, configs=configs, inherited_rows=len(rows))
+
+
+def share_a_start(trials: Sequence[Trial]) -> bool:
+    """Return whether two of these go back to one trial, whether or not that is open."""
+    firsts = [(trial, *trial.ancestors)[-1] for trial in trials if PARENT_KEY in trial.config]
+    starts = [record.trial if (record := recorded_parent(first)) else first.id for first in firsts]
+    return len(set(starts)) < len(starts)
 
 
 def continued_from_their_ends(trials: Sequence[Trial]) -> dict[str, Trial]:

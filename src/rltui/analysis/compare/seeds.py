@@ -9,7 +9,7 @@ import numpy as np
 
 from rltui.analysis.compare import seed_statistics as statistics
 from rltui.analysis.compare.budget import SLACK, Budget, common_budget, end_of, positions, rungs_of, value_at
-from rltui.analysis.compare.continued import continued_from_their_ends, whole_run
+from rltui.analysis.compare.continued import continued_from_their_ends, share_a_start, whole_run
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.parameters import identity, settings_of
@@ -207,6 +207,11 @@ def _is_pbt(trial: Trial) -> bool:
     return trial.experiment.population_based or bool(trial.exploits)
 
 
+def _are_independent(seeds: Sequence[Seed]) -> bool:
+    trials = [seed.trial for seed in seeds]
+    return not (any(map(_is_pbt, trials)) or share_a_start(trials))
+
+
 def _began_after(trial: Trial, budget: Budget) -> bool:
     """Return whether all of a whole run's training up to the budget was its ancestors'."""
     if not trial.inherited_rows:
@@ -251,7 +256,7 @@ def _group(params: Mapping[str, Any], seeds: Sequence[Seed], envs: Mapping[str |
     values = [seed.value for seed in furthest_of(seeds) if seed.value is not None]
     if not values:
         return SeedGroup(params, tuple(seeds), env, None, None, None)
-    spread = None if any(_is_pbt(seed.trial) for seed in seeds) else statistics.interval(values)
+    spread = statistics.interval(values) if _are_independent(seeds) else None
     return SeedGroup(params, tuple(seeds), env, mean(values), statistics.interquartile_mean(values), spread)
 
 
@@ -260,7 +265,7 @@ def chance_of_lead(groups: Sequence[SeedGroup], ranking: Ranking) -> float | Non
     pair = groups[:2]
     if len(pair) < 2 or not ranking.decided or pair[0].env != pair[1].env or any(g.stopped for g in pair):
         return None
-    if any(len(g.values) < 2 or any(_is_pbt(seed.trial) for seed in g.seeds) for g in pair):
+    if any(len(g.values) < 2 or not _are_independent(g.seeds) for g in pair):
         return None
     first, second = ([ranking.goodness(value) for value in group.values] for group in pair)
     return statistics.chance_to_beat(first, second)

@@ -27,8 +27,9 @@ def readme(fields: Fields) -> str:
         f"{escaped(env['description'])}. Its class is {escaped(env['class'])}."
         + (f" Its config is {escaped(strict_json(env['config']))}." if env["config"] else ""),
         _wrappers(env),
-        "Give the policy the env's own observation, and give its action to the env as it is. RLlib's "
-        "filters, flattening, frame stacking, memory and action rescaling are inside `policy.onnx`.",
+        "Give the policy the observation that this env returns, after any wrappers, and give the action to "
+        "`env.step` as it is. RLlib's filters, flattening, frame stacking, memory and action rescaling are "
+        "inside `policy.onnx`.",
         markdown_text(["In the graph", "Space", "Shape", "Type"], list(_arrays(fields))).rstrip(),
         "## Where it is from",
         "\n".join(
@@ -80,7 +81,7 @@ def _usage(fields: Fields) -> list[str]:
             f"action = policy.act(observation{reward})  # At each step, with what the env last returned.",
             "observation, reward, terminated, truncated, info = env.step(action)",
         ]
-    notes = [f"It plays {escaped(listing(agents, 8))}."] if agents else []
+    notes = [f"It plays the agent{'s' * (len(agents) > 1)} {escaped(listing(agents, 8))}."] if agents else []
     notes += ["It also needs the reward earned since its last action."] if reward else []
     return [
         "\n".join(["```python", "from policy import Policy", *lines, "```"]),
@@ -134,6 +135,7 @@ def _facts(fields: Fields) -> list[tuple[str, object]]:
         ("Trial", source["trial"]),
         ("Iteration", source["iteration"]),
         ("Checkpoint", name_of(source["checkpoint"])),
+        ("Script that builds the env", source["script"]),
         ("Algorithm", source["algorithm"]),
         ("Policy", fields["policy"]),
         ("Module", fields["module"]),

@@ -93,10 +93,12 @@ def ship(
         if standings.cancelled or (cancel is not None and cancel.is_set()):
             raise Cancelled
         player.check_unchanged()
-    found = [*warnings, *exported["warnings"], *standings.warnings, *_doubts(exported["fields"])]
+    found = [*warnings, *exported["warnings"], *_doubts(exported["fields"])]
+    # The others, such as the calls that the guard skipped, mean nothing to whoever gets the folder.
+    notes += [warning for warning in standings.warnings if warning not in found]
     fields = {
         "format_version": FORMAT_VERSION,
-        "source": _source(entry),
+        "source": {**_source(entry), "script": settings.script},
         "played": _played(standings),
         **exported["fields"],
         "versions": {"rltui": __version__, **exported["fields"]["versions"]},

@@ -23,6 +23,11 @@ PYTHON_ADVICE = "Name the interpreter that trained it (`rltui eval --python`)."
 COMMAND_ADVICE = "Name a script that scores it (`rltui eval --command 'python test.py {path} {seed}'`)."
 DIVERGED_ADVICE = "Training had probably diverged; choose an earlier checkpoint."
 DAMAGE_ADVICE = "If it is still being saved, try again; otherwise choose another checkpoint."
+EMPTY_FILTER = (
+    "The checkpoint's observation filter holds no statistics, so the policy cannot act as in training.",
+    "RLlib loses them if there are remote env runners and MeanStdFilter is not the first connector. "
+    "Put it first, or train with num_env_runners=0.",
+)
 GONE = "The checkpoint is gone.", "A live run may have pruned it; choose another."
 
 

@@ -23,7 +23,7 @@ from ray.tune.registry import register_env
 from . import callbacks, env_choice, environments, saved_modules, seeding, spaces
 from .agent import Agent, EpisodeState, require_numbers, scored_policies
 from .environments import Step
-from .failure import failing_as
+from .failure import EMPTY_FILTER, failing_as
 from .inspection import keeps_state
 
 _ENV_NAME = "rltui-evaluation"
@@ -66,7 +66,9 @@ class ModuleAgent(Agent):
             self.environment, saved_modules.space_pairs(folder, self.to_module, modules), request
         )
         saved_modules.restore_weights(folder, modules, difference)
-        saved_modules.restore_pipelines(folder, self.to_module, self.to_env)
+        self.has_empty_filter = saved_modules.restore_pipelines(folder, self.to_module, self.to_env)
+        if self.has_empty_filter:
+            self.environment.warnings.append(" ".join(EMPTY_FILTER))
         has_weights = {name: saved_modules.has_weights(module) for name, module in modules.items()}
         to_train = saved_modules.policies_to_train(folder, config) if self.multi_agent else None
         scored = scored_policies(has_weights, to_train, request["policy"])

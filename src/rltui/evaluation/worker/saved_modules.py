@@ -6,6 +6,7 @@ import os
 from typing import Any, Iterator, Mapping
 
 import torch
+import tree
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.connectors.env_to_module import MeanStdFilter
 
@@ -93,7 +94,9 @@ def _restore_module(module: Any, path: str, other_space: str | None) -> None:
         raise Failed("setting", cause, "Play it in an env with the spaces of training.") from failure
 
 
-def restore_pipelines(folder: str, to_module: Any, to_env: Any) -> None:
+def restore_pipelines(folder: str, to_module: Any, to_env: Any) -> bool:
+    """Restore the connectors and freeze their filters. Return whether a filter was saved empty."""
+    is_empty = False
     for name, pipeline in ((_TO_MODULE, to_module), (_TO_ENV, to_env)):
         saved = _pipeline_folder(folder, name)
         if os.path.isdir(saved):
@@ -101,8 +104,11 @@ def restore_pipelines(folder: str, to_module: Any, to_env: Any) -> None:
                 pipeline.restore_from_path(saved)
         for connector in _connectors(pipeline):
             if isinstance(connector, MeanStdFilter):
-                connector._update_stats = False
                 _require_statistics(connector, saved)
+                running = tree.flatten([one.running_stats for one in connector._filters.values()])
+                is_empty |= connector._update_stats and not any(one.n for one in running)
+                connector._update_stats = False
+    return is_empty
 
 
 def _pipeline_folder(folder: str, name: str) -> str:

@@ -30,8 +30,16 @@ class _ForgivingAsserts(AddChecks):
         return super().visit(node)
 
 
-def run_script(command: ScriptCommand, needs: Sequence[str], checkpoint: str | None) -> ScriptRun:
-    """Run the script until it has registered these names, or until it would train."""
+def run_script(
+    command: ScriptCommand, needs: Sequence[str], checkpoint: str | None, callers: Sequence[str] = ()
+) -> ScriptRun:
+    """Run the script until it has registered these names, or until it would train.
+
+    `callers` are the scripts that led to this one through `registered_by`.
+    """
+    if command.target in callers:
+        cause = f"{command.target} gives itself to registered_by, so it registers nothing."
+        raise Failed("module", cause, FLAGS_ADVICE)
     guard, module = installed_guard(), types.ModuleType("__main__")
     name = os.path.basename(command.target)
     with failing_as("module", f"Running {name} failed", FLAGS_ADVICE):
@@ -65,7 +73,9 @@ def run_script(command: ScriptCommand, needs: Sequence[str], checkpoint: str | N
         return run
     script, imports = run.handed_to
     _import_all(imports)
-    return run if script is None else run_script(ScriptCommand.parse(script), needs, checkpoint)
+    if script is None:
+        return run
+    return run_script(ScriptCommand.parse(script), needs, checkpoint, [*callers, command.target])
 
 
 @contextlib.contextmanager

@@ -61,7 +61,7 @@ BRIEFLY = {
     "help quit": "help, quit",
 }
 """A few words for each action, or for several that share a line."""
-_LEGEND = "★ best   ● marked   ◆ checkpoint   ↺ restart   ⇄ PBT exploit"
+_LEGEND = "★ best  ● marked  ◆ checkpoint  ↺ restart  ↳ continued  ⇄ PBT exploit"
 _GAP = 2
 
 _Rows = dict[str, list[tuple[str, str]]]  # Each section's keys with their descriptions.

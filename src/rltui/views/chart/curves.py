@@ -85,7 +85,7 @@ def _markers(trial: Trial, x: Floats, best: str | None, checkpoints: bool) -> It
     if not len(x) or not (saved or exploits or history.restarts or trial.inherited_rows):
         return
     if trial.inherited_rows:
-        yield Marker(float(x[trial.inherited_rows - 1]), Mark.RESTART)
+        yield Marker(float(x[trial.inherited_rows - 1]), Mark.CONTINUED)
     row_of = row_finder(trial)
     for path, iteration in saved.items():
         if iteration is not None and (row := row_of(iteration)) >= 0:

@@ -21,6 +21,7 @@ class Mark(Enum):
 
     CHECKPOINT = "◆"
     RESTART = "↺"
+    CONTINUED = "↳"
     EXPLOIT = "⇄"
     BEST = "★"
 

@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rltui.analysis.compare.seeds import SeedGroup, furthest_of
 from rltui.analysis.ranking.metric import Metric
 from rltui.model import NothingQualifies, Trial, metrics
 from rltui.model.metrics import Axis
 from rltui.model.text import plural, printable
 from rltui.views.chart.curves import trial_curve
-from rltui.views.chart.spec import Curve
+from rltui.views.chart.spec import Curve, Mark
 from rltui.views.chart.trace import Trace, trace_of
 from rltui.views.panels.comparison import COLOUR_SLOTS, Comparison, group_curve
 
 USUAL_GROUPS = len(COLOUR_SLOTS)
+_SHORT = 0.9  # Seeds differ by less than this share without anyone wondering why a line ends.
 _AXIS_LABELS = {"env steps": "Environment steps", "iteration": "Iteration", "seconds": "Training time (s)"}
 _METRIC_LABELS = {
     "return": "Episode return",
@@ -40,8 +42,11 @@ class Panel(NamedTuple):
 class Plot:
     panels: Sequence[Panel]
     legend: Sequence[str]
+    counts: Sequence[int] = ()
+    """Each group's number of seeds, if they differ. The legend then shows them."""
     caption: str = ""
     """Says what the lines and bands are."""
+    has_caption: bool = True
     smoothing: float = 0.0
     log_y: bool = False
     warnings: Sequence[str] = ()
@@ -50,6 +55,13 @@ class Plot:
         """Return the numbers to draw, smoothed as the terminal's charts are."""
         traces = [trace_of(curve, self.smoothing, log_x=False) for curve in panel.curves]
         return [trace.positive() for trace in traces] if self.log_y else traces
+
+    @property
+    def entries(self) -> list[str]:
+        """The legend as it is drawn."""
+        if not self.counts:
+            return list(self.legend)
+        return [f"{label} (n={count})" for label, count in zip(self.legend, self.counts, strict=True)]
 
     def has_values(self, panel: Panel) -> bool:
         return any(trace.y_range for trace in self.traces(panel))
@@ -78,15 +90,22 @@ def of_groups(comparison: Comparison, shown: Sequence[Metric], limit: int | None
         curves = (group_curve(group, label, at, ranking, comparison.axis) for at, (group, label) in named)
         panels.append(Panel(metric, [curve for curve in curves if curve]))
     counts = [len(group.values) or len(group.seeds) for group in groups]
-    legend, amount = list(comparison.labels[: len(groups)]), plural(max(counts, default=0), noun)
-    if len(set(counts)) > 1:
-        legend, amount = [f"{label} (n={n})" for label, n in zip(legend, counts, strict=True)], f"n {noun}s"
+    differ = len(set(counts)) > 1
+    amount = f"n {noun}s" if differ else plural(max(counts, default=0), noun)
     caption = f"Interquartile mean of {amount}, with the range from the lowest to the highest."
-    left_out = len(comparison.groups) - len(groups)
-    best = f"The best {len(groups)} of {len(comparison.groups)} are shown." if left_out else ""
-    return _checked(
-        panels, legend, " ".join(filter(None, [caption if max(counts, default=0) > 1 else "", best]))
-    )
+    if any(map(_has_short_seed, groups)):
+        caption += f" A line ends with its shortest {noun}."
+    caption = caption if max(counts, default=0) > 1 else ""
+    if len(comparison.groups) > len(groups):
+        caption += f" The best {len(groups)} of {len(comparison.groups)} are shown."
+    # One curve needs no legend.
+    legend = comparison.labels[: len(groups)] if len(comparison.groups) > 1 else [""]
+    return replace(_checked(panels, legend, caption), counts=counts if differ else ())
+
+
+def _has_short_seed(group: SeedGroup) -> bool:
+    lengths = [seed.trial.iteration or 0 for seed in furthest_of(group.seeds)]
+    return bool(lengths) and min(lengths) < _SHORT * max(lengths)
 
 
 def of_trials(trials: Sequence[Trial], names: Sequence[str], shown: Sequence[Metric], axis: Axis) -> Plot:
@@ -105,7 +124,15 @@ def _checked(panels: Sequence[Panel], legend: Sequence[str], caption: str) -> Pl
     empty = [f"None of these trials has a value of {one.metric.label}." for one in panels if not one.curves]
     if len(empty) == len(panels):
         raise NothingQualifies(next(iter(empty), "There is no metric to draw."), "Choose another metric.")
-    return Plot([panel for panel in panels if panel.curves], legend, caption, warnings=empty)
+    if any(fork_of(curve) is not None for panel in panels for curve in panel.curves):
+        caption += " A ring marks the checkpoint that a run was continued from."
+    caption = caption.strip()
+    return Plot([panel for panel in panels if panel.curves], legend, caption=caption, warnings=empty)
+
+
+def fork_of(curve: Curve) -> float | None:
+    """Return the x at which the curve's run was continued from its parent's checkpoint."""
+    return next((x for x, mark in curve.markers if mark is Mark.CONTINUED), None)
 
 
 def figure_fields(figure: Plot) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from rltui.model import text
 from rltui.views.chart.trace import Trace
-from rltui.views.figure.content import Panel, Plot
+from rltui.views.figure.content import Panel, Plot, fork_of
 
 # Okabe and Ito's colours for colour-blind readers. Their yellow is too faint on white, so grey stands in.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#8c8c8c")
@@ -56,7 +56,7 @@ def draw(figure: Plot, file: Path, width: float | None) -> None:
     as_dots = all(len(curve.x) == 1 for panel in figure.panels for curve in panel.curves)
     columns = max(min(2 if count == 4 or as_dots else 3, count, int(width / _NARROWEST_PANEL)), 1)
     rows = math.ceil(count / columns)
-    labels = [_wrapped(label, width / 2.5 if as_dots else width - _LEGEND_HANDLE) for label in figure.legend]
+    labels = [_wrapped(label, width / 2.5 if as_dots else width - _LEGEND_HANDLE) for label in figure.entries]
     caption = _wrapped(_caption(figure), width - 0.2)
     legend_columns = _legend_columns(labels, width)
     label_lines = sum(label.count("\n") + 1 for label in labels)
@@ -78,16 +78,15 @@ def draw(figure: Plot, file: Path, width: float | None) -> None:
                 _draw_dots(axes, figure, panel, labels if at % columns == 0 else [""] * len(labels))
             else:
                 _draw_curves(axes, figure, panel)
-        if not as_dots:
+        if not as_dots and any(labels):
             _add_legend(page, figure, labels, legend_columns)
         page.text(0.5, share / 2, caption, ha="center", va="center", fontsize=_FONT - 1, color="#444444")
         page.savefig(file, format=file.suffix[1:].lower())
 
 
 def _caption(figure: Plot) -> str:
-    return (
-        f"{figure.caption} Smoothed by {figure.smoothing:g}.".strip() if figure.smoothing else figure.caption
-    )
+    smoothed = f" Smoothed by {figure.smoothing:g}." if figure.smoothing else ""
+    return (figure.caption + smoothed).strip() if figure.has_caption else ""
 
 
 def _draw_curves(axes: Axes, figure: Plot, panel: Panel) -> None:
@@ -101,6 +100,14 @@ def _draw_curves(axes: Axes, figure: Plot, panel: Panel) -> None:
         elif trace.raw is not None:
             axes.plot(trace.x, trace.raw, color=style["color"], alpha=0.2, linewidth=0.6)
         axes.plot(trace.x, trace.y, zorder=layer, markevery=_marked(trace, place), **style)
+        if (fork := fork_of(trace.curve)) is not None:
+            ring: dict[str, Any] = {
+                "markersize": 8,
+                "markerfacecolor": "white",
+                "markeredgewidth": 1.3,
+                "marker": "o",
+            }
+            axes.plot(fork, trace.heights(np.array([fork])), zorder=4, **style | ring)
     axes.set_xlabel(panel.x_label)
     axes.set_ylabel(_wrapped(figure.y_label(panel), 1.4))
     axes.margins(x=0.02)

@@ -5,6 +5,8 @@ import os
 import warnings
 from pathlib import Path
 
+import numpy as np
+
 from rltui.evaluation.worker.shipping.requirements import pip_install
 from rltui.export.destination import check_destination, writing
 from rltui.model import NothingQualifies, UsageError
@@ -38,6 +40,9 @@ def save_figure(figure: Plot, file: str, width: float | None = None) -> list[str
         warnings.simplefilter("always")
         draw(figure, temporary, width)
     found = list(figure.warnings)
+    for panel in figure.panels if figure.log_y else ():
+        if any((np.asarray(curve.y) <= 0).any() for curve in panel.curves):
+            found.append(f"The log scale leaves out the values of {panel.metric.label} that are 0 or less.")
     if any("missing from" in str(one.message) for one in caught) and not target.lower().endswith(".svg"):
         found.append("The font lacks some characters of the labels. An .svg uses the viewer's fonts instead.")
     if any("constrained_layout" in str(one.message) for one in caught):

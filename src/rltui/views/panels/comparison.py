@@ -7,6 +7,7 @@ from typing import Any
 
 from rltui.analysis.compare.budget import Budget, positions, shared_axis
 from rltui.analysis.compare.conditions import applicable
+from rltui.analysis.compare.continued import share_a_start
 from rltui.analysis.compare.importance import Importance, importance
 from rltui.analysis.compare.seed_statistics import MIN_SEEDS_FOR_INTERVAL
 from rltui.analysis.compare.seeds import Grouping, Seed, SeedGroup, band, group_seeds
@@ -17,7 +18,7 @@ from rltui.model import Snapshot, Trial, text
 from rltui.model.metrics import Axis
 from rltui.query.answers import ranking_fields
 from rltui.views.chart.parameters import Point, parameter_chart
-from rltui.views.chart.spec import ChartSpec, Curve
+from rltui.views.chart.spec import ChartSpec, Curve, Mark, Marker
 from rltui.views.panels.group_labels import group_labels
 
 COLOUR_SLOTS = (0, 1, 2, 3, 6, 7, 4, 5)  # The palette's yellow and second orange come last.
@@ -99,6 +100,8 @@ class Comparison:
                 f"Left out {text.plural(late, 'continued trial')} that had not begun by {at}. "
                 "A larger budget compares those with the trials that trained as long."
             )
+        if any(share_a_start([seed.trial for seed in group.seeds]) for group in groups):
+            yield "Trials that continue the same trial are not independent, so their group has no interval."
         leaders = groups[0].seeds if groups and groups[0].values else ()
         if lost := sum(seed.failed and seed.value is None for seed in leaders):
             yield (
@@ -235,4 +238,6 @@ def group_curve(
         return None
     longest = max((seed.trial for seed in group.seeds), key=lambda trial: len(trial.history))
     spread = (found.low, found.high) if (found.low < found.high).any() else None
-    return Curve(label, found.x, found.middle, colour, spread, x_label=positions(longest, axis)[1])
+    x, x_label = positions(longest, axis)
+    marks = (Marker(float(x[longest.inherited_rows - 1]), Mark.CONTINUED),) if longest.inherited_rows else ()
+    return Curve(label, found.x, found.middle, colour, spread, marks, x_label=x_label)

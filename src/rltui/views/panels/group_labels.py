@@ -8,6 +8,7 @@ from rltui.analysis.ranking.parameters import short_names
 from rltui.model import Snapshot, Trial, text
 from rltui.views.tables.trials import shortener
 
+_MOST_EXPERIMENTS = 2
 _MOST_PARAMS_OF_A_TRIAL = 2
 _MOST_PARAMS_OF_A_GROUP = 3
 
@@ -49,7 +50,8 @@ def experiment_names(trials: Iterable[Trial]) -> dict[str, str]:
 
 
 def experiments_of(group: SeedGroup, names: Mapping[str, str]) -> str:
-    return " + ".join(dict.fromkeys(names[seed.trial.experiment.path] for seed in group.seeds))
+    own = list(dict.fromkeys(names[seed.trial.experiment.path] for seed in group.seeds))
+    return " + ".join(own if len(own) <= _MOST_EXPERIMENTS else [own[0], f"{len(own) - 1} more"])
 
 
 def group_labels(groups: Sequence[SeedGroup]) -> tuple[str, ...]:

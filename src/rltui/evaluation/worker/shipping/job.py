@@ -15,7 +15,7 @@ from typing import Any, Iterator, Sequence
 
 import torch
 
-from ..failure import DAMAGE_ADVICE, Failed, describe, failing_as
+from ..failure import DAMAGE_ADVICE, EMPTY_FILTER, Failed, describe, failing_as
 from ..layout import Layout
 from ..module_agent import ModuleAgent
 from ..tensor_connectors import Unsupported
@@ -40,6 +40,8 @@ def ship(layout: Layout, request: dict[str, Any], warnings: Sequence[str]) -> It
         )
     with failing_as("checkpoint", "Restoring failed", DAMAGE_ADVICE):
         agent = ModuleAgent(layout.path, request)
+    if agent.has_empty_filter:
+        raise Failed("export", *EMPTY_FILTER)
     name = _policy_to_ship(agent)
     module = agent.module[name] if agent.multi_agent else agent.module
     _show_q_values(module)

@@ -101,6 +101,15 @@ class Training:
         values = (value for name, value in self._config.items() if str(name).startswith("callbacks"))
         return any(value and not _RLLIB_CALLBACKS.match(str(getattr(value, "name", ""))) for value in values)
 
+    def has_empty_filter(self) -> bool:
+        """Return whether a `MeanStdFilter` was saved before it had seen any observation."""
+        file = "env_to_module_connector/MeanStdFilter/state.pkl"
+        states = (self._load(join(self._path, holder + file)) for holder in ("env_runner/", ""))
+        filters = (one for state in states for one in _settings(state).values())
+        parts = (field(one, "running_stats") for one in filters)
+        counts = [field(one, "num_pushes") for part in parts if isinstance(part, list) for one in part]
+        return bool(counts) and all(count == 0 for count in counts)
+
     def longest_episode(self) -> float:
         """Return the longest of the last episodes before it was saved, or 0."""
         stats = _settings(field(self._load(join(self._path, _STATE)), "metrics_logger", "stats"))
