@@ -53,7 +53,10 @@ def test_it_ships_a_checkpoint_outside_any_experiment(saved, tmp_path):  # noqa:
 def test_it_says_what_to_install_in_the_other_interpreter(saved, tmp_path):  # noqa: F811
     python = python_with_ray("2.37")
     message = refusal(2, "ship", saved("good"), "-o", tmp_path / "out", "--python", python)
-    assert message.endswith(f"Install with: {python} -m pip install onnx onnxscript onnxruntime\n")
+    assert (
+        f"Install with: {python} -m pip install onnx onnxscript onnxruntime numpy==1.26.4 protobuf=="
+        in message
+    )
 
 
 @pytest.mark.ray

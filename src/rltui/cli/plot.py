@@ -80,9 +80,7 @@ def command(
     if labels:
         figure = _renamed(figure, labels)
     if len(comparison.groups) > len(figure.legend) and limit is None:
-        output.note(
-            f"These are the best {len(figure.legend)} of {len(comparison.groups)}; --limit draws more."
-        )
+        output.note(f"These are the best {USUAL_GROUPS} of {len(comparison.groups)}; --limit draws more.")
     warnings += [*comparison.group_warnings(intervals=False), *save_figure(figure, file, width)]
     if as_json:
         output.print_json({"path": absolute(file), "panels": figure_fields(figure)}, warnings)

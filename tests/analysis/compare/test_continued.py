@@ -13,6 +13,7 @@ from rltui.sources.continued import recorded_parent
 from rltui.views.chart.curves import trial_curve
 from rltui.views.chart.spec import Mark, Marker
 from rltui.views.panels.changes import revisions
+from rltui.views.tables.trials import experiment_column
 from tests.support import ask, row, run, write_rows
 
 
@@ -86,7 +87,18 @@ def test_a_moved_warm_up_is_no_change_and_the_figure_marks_the_checkpoint(tmp_pa
     write(tmp_path, "first", "a", [1, 2], num_steps_sampled_before_learning_starts=100)
     write(tmp_path, "second", "b", [3], parent="a", at=2, num_steps_sampled_before_learning_starts=700)
     assert curves(tmp_path) == [([1, 2, 3], [1, 2, 3])]
-    assert "A ring marks the checkpoint" in (tmp_path / "figure.svg").read_text()
+    assert "Up to its ring" in (tmp_path / "figure.svg").read_text()
+
+
+def test_a_run_continued_from_a_large_sweep_is_drawn_and_both_keep_their_names(tmp_path):
+    for at in range(10):
+        write(tmp_path, "first", f"a{at}", [0, at], lr=at)
+    write(tmp_path, "first-continued-1231-184626", "b", [20], parent="a9", at=2, lr=9)
+    drawn = curves(tmp_path)
+    assert (len(drawn), drawn[-1]) == (9, ([1, 2, 3], [0, 9, 20]))
+    entries = Reader(Question((str(tmp_path),))).ranked_trials()
+    (column,) = experiment_column(entry.trial for entry in entries)
+    assert [column.cell(entry).text[:11] for entry in entries[:2]] == ["…-continued", "first"]
 
 
 def test_rankings_and_exports_keep_to_a_trials_own_results(tmp_path):

@@ -82,11 +82,18 @@ class Plot:
 
 def of_groups(comparison: Comparison, shown: Sequence[Metric], limit: int | None = None) -> Plot:
     """Return a panel for each metric, with the curves of the comparison's best groups."""
-    groups, noun = comparison.groups[: limit or USUAL_GROUPS], comparison.noun
+    # A run that was continued after the budget ranks last, but the user has opened it to see it.
+    chosen = [
+        at
+        for at, group in enumerate(comparison.groups)
+        if at < (limit or USUAL_GROUPS) or (limit is None and group.seeds[0].outcome == "continued")
+    ]
+    groups, labels = [comparison.groups[at] for at in chosen], [comparison.labels[at] for at in chosen]
+    noun = comparison.noun
     panels = []
     for metric in shown:
         ranking = replace(comparison.ranking, metric=metric)
-        named = enumerate(zip(groups, comparison.labels, strict=False))
+        named = enumerate(zip(groups, labels, strict=True))
         curves = (group_curve(group, label, at, ranking, comparison.axis) for at, (group, label) in named)
         panels.append(Panel(metric, [curve for curve in curves if curve]))
     counts = [len(group.values) or len(group.seeds) for group in groups]
@@ -97,9 +104,9 @@ def of_groups(comparison: Comparison, shown: Sequence[Metric], limit: int | None
         caption += f" A line ends with its shortest {noun}."
     caption = caption if max(counts, default=0) > 1 else ""
     if len(comparison.groups) > len(groups):
-        caption += f" The best {len(groups)} of {len(comparison.groups)} are shown."
+        caption += f" Of {len(comparison.groups)}, the best {limit or USUAL_GROUPS} are shown."
     # One curve needs no legend.
-    legend = comparison.labels[: len(groups)] if len(comparison.groups) > 1 else [""]
+    legend = labels if len(comparison.groups) > 1 else [""]
     return replace(_checked(panels, legend, caption), counts=counts if differ else ())
 
 
@@ -125,7 +132,7 @@ def _checked(panels: Sequence[Panel], legend: Sequence[str], caption: str) -> Pl
     if len(empty) == len(panels):
         raise NothingQualifies(next(iter(empty), "There is no metric to draw."), "Choose another metric.")
     if any(fork_of(curve) is not None for panel in panels for curve in panel.curves):
-        caption += " A ring marks the checkpoint that a run was continued from."
+        caption += " Up to its ring, a continued run's line is its parent's."
     caption = caption.strip()
     return Plot([panel for panel in panels if panel.curves], legend, caption=caption, warnings=empty)
 

@@ -157,7 +157,7 @@ def _told_apart(names: Sequence[str], whole: bool) -> list[str]:
     if whole or (longest := max(map(len, names))) <= _NAME_WIDTH:
         return list(names)
     shared = min(len(_shared_start(names)), longest - _NAME_WIDTH + 1)
-    names = [f"…{name[shared:]}" if shared > 1 else name for name in names]
+    names = [f"…{name[shared:]}" if 1 < shared < len(name) else name for name in names]
     for start in (_NAME_WIDTH - 1, _NAME_WIDTH // 2, 0):
         end = _NAME_WIDTH - 1 - start
         cut = [n if len(n) <= _NAME_WIDTH else f"{n[:start]}…{n[len(n) - end :]}" for n in names]

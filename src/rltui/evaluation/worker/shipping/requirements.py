@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib.util
 import shlex
 import sys
+from contextlib import suppress
+from typing import Iterator
 
 from ..failure import Failed
 from ..layout import Layout
@@ -26,7 +28,14 @@ def require_exporter(layout: Layout) -> None:
     # Without Ray the interpreter is the wrong one, and installing these there would not help.
     if lacking and importlib.util.find_spec("ray") is not None:
         cause = f"Shipping needs {', '.join(lacking)} in {sys.executable}."
-        raise Failed("export", cause, f"Install with: {pip_install(*lacking)}")
+        raise Failed("export", cause, f"Install with: {pip_install(*lacking, *_pins())}")
+
+
+def _pins() -> Iterator[str]:
+    """Yield requirements that keep pip from upgrading what the training environment depends on."""
+    for package, module in (("numpy", "numpy"), ("protobuf", "google.protobuf")):
+        with suppress(ImportError):
+            yield f"{package}=={importlib.import_module(module).__version__}"
 
 
 def pip_install(*packages: str) -> str:
