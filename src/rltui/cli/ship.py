@@ -12,14 +12,12 @@ from rltui.evaluation.client.evaluator import Evaluator
 from rltui.evaluation.entrants import one_checkpoint
 from rltui.evaluation.failure import PlayFailure
 from rltui.evaluation.shipping.readme import check_sentence, score_sentence
-from rltui.evaluation.shipping.shipment import check_new_folder, ship
+from rltui.evaluation.shipping.shipment import SHIP_NOTICE, check_new_folder, ship
 from rltui.model import EvaluationError
 from rltui.query.question import Question
 
-_EPILOG = "Restoring a checkpoint runs code from it: ship only checkpoints that you trust."
 
-
-@click.command("ship", cls=PlayingCommand, epilog=_EPILOG)
+@click.command("ship", cls=PlayingCommand, epilog=SHIP_NOTICE)
 @question_options(checkpoints=True)
 @click.option(
     "-o", "--output", "folder", metavar="DIR", type=click.Path(), required=True, help="A new folder."

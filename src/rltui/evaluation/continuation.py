@@ -86,16 +86,9 @@ def continuation(
         )
         raise UsageError(cause, advice)
     warnings, changeable = _not_restored(subject, checkpoint), _settings(subject, checkpoint)
+    top = [*_settings_at_top(trial, checkpoint, changeable), *(comment(f"Warning: {w}") for w in warnings)]
     code = joined(
-        (
-            [],
-            [
-                "",
-                *_settings_at_top(trial, checkpoint, changeable),
-                *(comment(f"Warning: {one}") for one in warnings),
-                "",
-            ],
-        ),
+        ([], ["", *top, ""]),
         with_registration(subject, saved_config(subject)),
         _new_config(subject, checkpoint, changeable),
         _algorithm(subject, checkpoint),

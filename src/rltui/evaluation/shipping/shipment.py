@@ -27,6 +27,7 @@ from rltui.model import WriteError, lookup
 from rltui.model.version import __version__
 
 FORMAT_VERSION = 1
+SHIP_NOTICE = "Restoring a checkpoint runs code from it: ship only checkpoints that you trust."
 GIF = "episode.gif"
 _GIF_STEPS = 500
 _POLICY_CODE = Path(shipping.__file__).with_name("policy.py")

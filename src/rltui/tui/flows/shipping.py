@@ -6,9 +6,8 @@ from rich.text import Text
 
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.evaluation.failure import Cancelled, PlayFailure
-from rltui.evaluation.settings import CODE_NOTICE
 from rltui.evaluation.shipping.readme import check_sentence, score_sentence
-from rltui.evaluation.shipping.shipment import Shipment, check_new_folder, ship
+from rltui.evaluation.shipping.shipment import SHIP_NOTICE, Shipment, check_new_folder, ship
 from rltui.model import Error, WriteError, text
 from rltui.query.best import confirm
 from rltui.tui.dialogs.evaluation import ProgressDialog
@@ -41,7 +40,7 @@ class ShipDialog(ProgressDialog):
     def lines(self, width: int, height: int) -> list[Text]:
         palette, outcome = palette_of(self.app), self.outcome
         if outcome is None:
-            sentences = [(f"{self.activity}…", ""), (CODE_NOTICE, palette.muted)]
+            sentences = [(f"{self.activity}…", ""), (SHIP_NOTICE, palette.muted)]
         elif isinstance(outcome, Error):
             sentences = [(f"Nothing was written. {outcome.cause}", palette.bad), (outcome.advice, "")]
         else:
