@@ -1,16 +1,19 @@
 """Writes a table for LaTeX's booktabs package. Users' text is escaped, so it cannot become a command."""
 
+import html
 import re
 from collections.abc import Iterable, Sequence
 
 from rltui.export.tables import cell_text, holds_numbers
 from rltui.model.text import MISSING
 
-_SYMBOLS = "↑↓≤≥≠≈∞αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
-_SYMBOL_NAMES = """
-    uparrow downarrow leq geq neq approx infty alpha beta gamma delta epsilon zeta eta theta iota kappa lambda
-    mu nu xi pi rho sigma tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega
+_GREEK = """
+    alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi
+    psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega
 """
+_SYMBOLS = {"uarr": "uparrow", "darr": "downarrow", "le": "leq", "ge": "geq", "ne": "neq", "infin": "infty"}
+"""LaTeX's name for a symbol, by HTML's. They agree on Greek letters."""
+_SYMBOLS |= {name: name for name in _GREEK.split()}
 _ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -27,7 +30,7 @@ _ESCAPES = {
     "*": "{*}",
     "–": "--",
     # pdfLaTeX knows accented letters, but stops at these.
-    **{character: f"$\\{name}$" for character, name in zip(_SYMBOLS, _SYMBOL_NAMES.split(), strict=True)},
+    **{html.unescape(f"&{entity};"): f"$\\{name}$" for entity, name in _SYMBOLS.items()},
 }
 _MINUS = re.compile(r"(?:^|(?<=, ))-(?=\d|inf)")
 

@@ -39,8 +39,14 @@ def parent_record(trial: Trial, checkpoint: Checkpoint, script: str | None) -> d
 
 def recorded_parent(trial: Trial) -> ParentRecord | None:
     match trial.config.get(PARENT_KEY):
-        case {"version": 1, "experiment": str(experiment), "trial": str(id), "iteration": int(iteration)}:
-            return ParentRecord(experiment, id, iteration)
+        case {
+            "version": 1,
+            "experiment": str(experiment),
+            "trial": str(id),
+            "iteration": int() | float() as at,
+        }:
+            # A tool that rewrites JSON may give a whole number a decimal point.
+            return ParentRecord(experiment, id, int(at)) if at % 1 == 0 else None
     return None
 
 

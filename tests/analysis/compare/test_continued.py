@@ -39,7 +39,7 @@ def curves(root, *options):
 def test_an_unchanged_continuation_and_its_own_are_one_run(tmp_path):
     write(tmp_path, "first", "a", [1, 2], lr=1)
     write(tmp_path, "second", "b", [3, 4], parent="a", at=2, lr=1)
-    write(tmp_path, "another", "c", [5], parent="b", at=4, lr=1)
+    write(tmp_path, "another", "c", [5], parent="b", at=4.0, lr=1)
     assert values(tmp_path) == (5, {("c",): [5]})
     assert curves(tmp_path) == [([1, 2, 3, 4, 5], [1, 2, 3, 4, 5])]
     assert values(tmp_path, "--scope", "avg")[1] == {("c",): [3]}
