@@ -253,8 +253,12 @@ class RayTuneSource(Source):
         return self._states.record(trial.state.id, self._flattener) if trial.state else NO_RECORD
 
     def _is_active(self, trial: TrialFiles) -> bool:
-        unsettled = trial.folder is not None and trial.folder.checkpoints.unsettled
-        return unsettled or trial.status(self._live).unfinished
+        folder, status = trial.folder, trial.status(self._live)
+        if folder is None or status.unfinished:
+            return status.unfinished
+        # With no state file, only its first row shows that a trial is running.
+        is_starting = status is Status.UNKNOWN and not (len(folder.history) or folder.checkpoint_names)
+        return folder.checkpoints.unsettled or is_starting
 
     def _retry_if_caught_in_rewrite(self) -> None:
         """Read again if a command met a file that Ray had emptied to rewrite. A follower polls anyway."""
