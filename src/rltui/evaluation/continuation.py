@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from rltui.analysis.ranking.parameters import is_number
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.evaluation.snippet import rllib_subject, training_script, with_registration
 from rltui.evaluation.snippet_code import Subject, joined, saved_config
@@ -129,7 +130,7 @@ def _is_numbers(value: object) -> bool:
     """Return whether it is a rate or a schedule, and so safe to print as code."""
     if isinstance(value, (list, tuple)):
         return bool(value) and all(map(_is_numbers, value))
-    return type(value) in (int, float) and isinstance(value, (int, float)) and math.isfinite(value)
+    return is_number(value)
 
 
 def _not_restored(subject: Subject, checkpoint: Checkpoint) -> list[str]:

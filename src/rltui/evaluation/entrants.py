@@ -74,8 +74,9 @@ def one_checkpoint(
         reader.read(Detail.ALL if read_all else Detail.STATE)
         return reader
 
-    found = _picked(opened(question), latest=True) if latest else None
-    found = found or _Search(None, EvaluationSettings(), opened, versus=False, races=False).find(question)
+    if latest:
+        return _picked(opened(question), latest=True)
+    found = _Search(None, EvaluationSettings(), opened, versus=False, races=False).find(question)
     if len(found.entries) > 1:
         raise UsageError("Several checkpoints are named, and nothing ranks them.", "Name one.")
     return found

@@ -50,7 +50,7 @@ class FoundScript(NamedTuple):
 
 
 def find_script(path: str, training: Training, experiment: Experiment | None) -> FoundScript | None:
-    """Return the remembered command for a checkpoint, or else the script that its pickles name."""
+    """Return the first that exists of its parent's script, the remembered one, and the one in its pickles."""
     # A continued run's own script only passes this one on, and is often overwritten or deleted.
     if isinstance(inherited := field(training.setting(PARENT_KEY), "script"), str):
         with suppress(ValueError):

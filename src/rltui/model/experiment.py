@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from rltui.model import metrics
-from rltui.model.config import Config
+from rltui.model.config import Config, lookup
 from rltui.model.history import NO_ROWS, History
 from rltui.model.row import Row
 
@@ -277,6 +277,11 @@ class Trial:
         starts = ((self.history.row(position), config) for position, config in self.configs)
         used = [c for row, c in starts if (row.finite(metrics.TIMESTAMP) or 0, row.iteration or 0) <= wanted]
         return used[-1] if used else self.configs[0][1]
+
+    def param_at(self, name: str, checkpoint: Checkpoint) -> Any:
+        """Return the value that a parameter had at the checkpoint, which under PBT may not be the last."""
+        now = self.params.get(name)
+        return lookup(self.config_at(checkpoint), name, now) if self.configs else now
 
     def latest(self, *names: str) -> float | None:
         """Return the newest value of the first of these metrics that has one, if it is finite."""

@@ -148,6 +148,14 @@ def value_at(trial: Trial, ranking: Ranking, budget: Budget) -> tuple[float | No
     return value_of(trial, ranking).value, between is not None
 
 
+def began_after(trial: Trial, budget: Budget) -> bool:
+    """Return whether all of a continued trial's training up to the budget was its ancestors'."""
+    if not trial.inherited_rows:
+        return False
+    start = positions(trial, budget.axis)[0][trial.inherited_rows - 1]
+    return bool(start >= budget.amount - _slack(budget.axis, budget.amount))
+
+
 def _slack(axis: str, amount: float) -> float:
     return abs(amount) * SLACK if axis == "env steps" else 0.0
 

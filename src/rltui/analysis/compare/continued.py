@@ -15,13 +15,14 @@ def whole_run(trial: Trial) -> Trial:
 @cached_per_trial
 def _joined(trial: Trial) -> Trial | None:
     assert trial.parent is not None
-    earlier, own, fork = whole_run(trial.parent.trial).history, trial.history, trial.parent.iteration
+    parent, fork = whole_run(trial.parent.trial), trial.parent.iteration
+    earlier, own = parent.history, trial.history
     # A trial whose count began anew has not restored the checkpoint as the record says.
     if not (earlier.complete and own.complete and len(own)) or (own.row(0).iteration or 0) <= fork:
         return None
     rows = [row for row in map(earlier.row, earlier.curve) if (row.iteration or 0) <= fork]
     configs = tuple((len(rows) + position, config) for position, config in trial.configs)
-    config, before = trial.config, whole_run(trial.parent.trial).config
+    config, before = trial.config, parent.config
     if WARM_UP in config and WARM_UP in before:  # Moving it on is no change of the settings.
         config = {**config, WARM_UP: before[WARM_UP]}
     history = history_of([*rows, *own])

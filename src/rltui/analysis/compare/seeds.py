@@ -8,7 +8,16 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from rltui.analysis.compare import seed_statistics as statistics
-from rltui.analysis.compare.budget import SLACK, Budget, common_budget, end_of, positions, rungs_of, value_at
+from rltui.analysis.compare.budget import (
+    SLACK,
+    Budget,
+    began_after,
+    common_budget,
+    end_of,
+    positions,
+    rungs_of,
+    value_at,
+)
 from rltui.analysis.compare.continued import continued_from_their_ends, share_a_start, whole_run
 from rltui.analysis.ranking.environments import environment_names
 from rltui.analysis.ranking.metric import Metric
@@ -133,8 +142,9 @@ def group_seeds(
 
     def goes_on_unchanged(seed: Seed) -> bool:
         child = continued.get(seed.trial.key)
-        reaches = common is not None and not _began_after(child or seed.trial, common)
-        return child is not None and reaches and keys[child] == keys[seed.trial]
+        if child is None or common is None or began_after(child, common):
+            return False
+        return keys[child] == keys[seed.trial]
 
     envs = environment_names(trials)
     kept = (seeds for seeds in members.values() if keep_parents or not all(map(goes_on_unchanged, seeds)))
@@ -212,14 +222,6 @@ def _are_independent(seeds: Sequence[Seed]) -> bool:
     return not (any(map(_is_pbt, trials)) or share_a_start(trials))
 
 
-def _began_after(trial: Trial, budget: Budget) -> bool:
-    """Return whether all of a whole run's training up to the budget was its ancestors'."""
-    if not trial.inherited_rows:
-        return False
-    slack = SLACK if budget.axis == "env steps" else 0.0
-    return bool(positions(trial, budget.axis)[0][trial.inherited_rows - 1] >= budget.amount * (1 - slack))
-
-
 def _seed(
     trial: Trial,
     settings: Mapping[str, Any],
@@ -227,7 +229,7 @@ def _seed(
     budget: Budget | None,
     rungs: Mapping[float, float],
 ) -> Seed:
-    if budget and _began_after(trial, budget):
+    if budget and began_after(trial, budget):
         return Seed(trial, settings, None, "continued")
     value, interpolated = (None, False) if budget is None else value_at(trial, ranking, budget)
     reached, stopped = budget.amount if budget else 0.0, False

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rltui.analysis.ranking.parameters import setting_of
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.evaluation.client.evaluator import Evaluator
 from rltui.evaluation.client.process import Event
@@ -23,7 +22,7 @@ from rltui.evaluation.worker import shipping
 from rltui.evaluation.worker.shipping.requirements import COPY_ADVICE
 from rltui.export.destination import check_destination, writing
 from rltui.export.tables import strict_json
-from rltui.model import WriteError, lookup
+from rltui.model import WriteError
 from rltui.model.version import __version__
 
 FORMAT_VERSION = 1
@@ -131,18 +130,13 @@ def _recorded(
 
 def _source(entry: RankedCheckpoint) -> dict[str, Any]:
     trial, checkpoint = entry.trial, entry.checkpoint
-    # Under PBT, the parameters may have changed since the checkpoint.
-    then = trial.config_at(checkpoint)
-    parameters = {
-        name: setting_of(trial, name) if then is trial.config else lookup(then, name) for name in trial.params
-    }
     return {
         "experiment": trial.experiment.name if trial.id else None,
         "trial": trial.id or None,
         "iteration": checkpoint.iteration,
         "checkpoint": checkpoint.path,
         "algorithm": trial.algorithm,
-        "parameters": parameters,
+        "parameters": {name: trial.param_at(name, checkpoint) for name in trial.params},
     }
 
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import re
 from typing import Any, Mapping, NamedTuple
 
 from .environments import Environment, creator_of
 from .failure import failing_as
-from .inspection import names_used, values_used
+from .inspection import names_used, text_of, values_used
 
 _SHOWN_SETTINGS = 4
 _SHOWN_LENGTH = 60
@@ -126,7 +125,7 @@ def _changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, A
 
 
 def _shown(value: Any) -> str:
-    return str(getattr(value, "__name__", "")) or re.sub(r" at 0x\w+", "", repr(value))
+    return str(getattr(value, "__name__", "")) or text_of(value)
 
 
 def _listed(settings: Mapping[str, Any]) -> str:

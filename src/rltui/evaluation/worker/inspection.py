@@ -6,6 +6,7 @@ import contextlib
 import dis
 import functools
 import inspect
+import re
 import types
 from typing import Any, Iterator
 
@@ -34,6 +35,11 @@ def values_used(function: Any) -> list[Any]:
     """Return the globals, closure variables and bound arguments of a function or class, with its helpers."""
     bound = [*function.args, *function.keywords.values()] if isinstance(function, functools.partial) else []
     return [*bound, *(value for one in _with_helpers(function, None) for value in _referred_to(one, None))]
+
+
+def text_of(value: Any) -> str:
+    """Return the value's `repr` without addresses, so that it is the same in every process."""
+    return re.sub(r" at 0x\w+", "", repr(value))
 
 
 def _codes(function: Any, owner: type | None) -> list[types.CodeType]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from contextlib import suppress
 from typing import Any, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any, Mapping, Sequence
 from . import environments, seeding, spaces
 from .agent import Agent, scored_policies
 from .failure import Failed
+from .inspection import text_of
 
 _RACE_ADVICE = "Race the checkpoints instead (`rltui eval --top 8`)."
 _PROBES = 100
@@ -80,8 +80,8 @@ class Contestant:
             "warnings": [*environment.warnings, *self.warnings],
             "scored": self.policies,
             "seats": [str(seat) for seat in self.seats],
-            "spaces": _text_of(self._spaces),
-            "config": _text_of(sorted(environment.context().items(), key=str)),
+            "spaces": text_of(self._spaces),
+            "config": text_of(sorted(environment.context().items(), key=str)),
         }
 
     def _policy_for(self, place: int, chosen: str | None) -> str:
@@ -162,7 +162,3 @@ def _spaces_of(env: Any, seat: Any) -> list[Any]:
         by_seat = getattr(space, "spaces", space)
         found.append(by_seat[seat] if isinstance(by_seat, Mapping) and seat in by_seat else space)
     return found
-
-
-def _text_of(value: Any) -> str:
-    return re.sub(r" at 0x\w+", "", repr(value))

@@ -47,7 +47,7 @@ def own_part(by_agent: Any, agents: Sequence[Any]) -> Any:
 
 
 class TensorConnector:
-    """It writes only those entries of the state that begin with its `name`.
+    """Its entries of the state begin with its `name`, except `AGENT`, which all connectors share.
 
     `agents` are those that the policy plays.
     """

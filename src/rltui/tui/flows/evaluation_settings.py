@@ -29,7 +29,7 @@ from rltui.userdata.settings import TuiSettings
 _Question = tuple[str, str, Callable[[str], object]]
 """A setting's title, hint and parser. The parser raises `UsageError` to refuse the text."""
 
-FIXED_BY = {"module": "script", "python": "python", "command": "command"}
+FIXED_BY = {"module": "script", "python": "python", "command": "command", "policy": "policy"}
 """The setting to ask for, by the kind of failure."""
 _BETTER = {"max": "higher", "min": "lower"}
 _USUAL_EPISODES = f"{DEFAULT_EPISODES}; in a race, as many as it needs"
@@ -150,7 +150,7 @@ async def ask_for_fix(
     if (found := failure.script) is not None:
         question = "Run the training script?", f"{found.explanation} {_RUN_HINT}", _script
         return await _ask(screen, session, "script", question, found.text, failure.cause)
-    name = "policy" if failure.kind == "policy" else FIXED_BY[failure.kind]
+    name = FIXED_BY[failure.kind]
     tried = ["This setting did not help."] if getattr(session.settings, name) else []
     return await _ask_for(screen, session, name, *tried, failure.cause, *warnings)
 

@@ -13,13 +13,12 @@ from rltui.query.best import confirm
 from rltui.tui.dialogs.evaluation import ProgressDialog
 from rltui.tui.dialogs.prompt import name_prompt
 from rltui.tui.flows.base_screen import BaseScreen
-from rltui.tui.flows.evaluation_settings import ask_for_fix, evaluation_settings
+from rltui.tui.flows.evaluation_settings import FIXED_BY, ask_for_fix, evaluation_settings
 from rltui.tui.flows.evaluator import evaluator_of
 from rltui.tui.state.session import Session
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.lines import wrap
 
-_FIXABLE = ("module", "python", "policy")
 _REDRAW = 0.2
 
 
@@ -74,7 +73,7 @@ async def ship_checkpoint(
         if not dialog.is_open:
             screen.notify(outcome.folder if isinstance(outcome, Shipment) else "Nothing was shipped.")
             return
-        if not (isinstance(outcome, PlayFailure) and outcome.kind in _FIXABLE):
+        if not (isinstance(outcome, PlayFailure) and outcome.kind in FIXED_BY):
             dialog.finish(outcome)
             await screen.answer_of(dialog)
             return

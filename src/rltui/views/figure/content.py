@@ -17,7 +17,7 @@ from rltui.views.chart.trace import Trace, trace_of
 from rltui.views.panels.comparison import COLOUR_SLOTS, Comparison, group_curve
 
 USUAL_GROUPS = len(COLOUR_SLOTS)
-_SHORT = 0.9  # Seeds differ by less than this share without anyone wondering why a line ends.
+_SHORT = 0.9  # The caption mentions a seed that has less than this share of the longest one's iterations.
 _AXIS_LABELS = {"env steps": "Environment steps", "iteration": "Iteration", "seconds": "Training time (s)"}
 _METRIC_LABELS = {
     "return": "Episode return",

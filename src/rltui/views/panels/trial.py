@@ -15,7 +15,7 @@ from rltui.analysis.ranking.environments import distinct_environments
 from rltui.analysis.ranking.metric import implied_mode
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import RankedTrial, Ranking
-from rltui.model import Config, Status, Trial, lookup, metrics, text
+from rltui.model import Checkpoint, Status, Trial, metrics, text
 from rltui.sources.continued import recorded_parent
 from rltui.storage import name_of
 from rltui.views.palette import Palette
@@ -132,9 +132,9 @@ def sentence(label: str, words: str, tone: Tone = "") -> FigureGroup:
     return FigureGroup(label, [Figure("", word, tone) for word in text.printable(words).split()], gap=1)
 
 
-def params_group(trial: Trial, config: Config | None = None) -> FigureGroup:
-    """Return the trial's parameters. If PBT has changed them, take their values from `config`."""
-    values = {n: lookup(config, n, v) if config and trial.configs else v for n, v in trial.params.items()}
+def params_group(trial: Trial, checkpoint: Checkpoint | None = None) -> FigureGroup:
+    """Return the trial's parameters, as they are now or as they were at the checkpoint."""
+    values = {name: trial.param_at(name, checkpoint) for name in trial.params} if checkpoint else trial.params
     labels = short_names(list(values))
     return FigureGroup("params", [Figure(labels[name], text.setting(v)[:40]) for name, v in values.items()])
 

@@ -10,7 +10,7 @@ from rltui.analysis.ranking.key_metrics import metric_labels
 from rltui.analysis.ranking.metric import LOGGED_EVALUATION, Metric, named
 from rltui.analysis.ranking.parameters import short_names
 from rltui.analysis.ranking.rank import RankedCheckpoint, Ranking
-from rltui.model import Trial, lookup, text
+from rltui.model import Trial, text
 from rltui.userdata.played import Played
 from rltui.userdata.records import INFO, RETURN
 from rltui.views.glyphs import meter
@@ -103,7 +103,7 @@ def checkpoint_groups(
         guessed = ", a guess, since no file records it" if checkpoint.evidence == "guess" else ""
         groups.append(sentence("saved", f"at iteration {checkpoint.iteration}{guessed}"))
     if entry.trial.params:
-        groups.append(params_group(entry.trial, entry.trial.config_at(checkpoint)))
+        groups.append(params_group(entry.trial, checkpoint))
     return [*groups, FigureGroup("path", [Figure("", text.printable(entry.path), "muted")])]
 
 
@@ -224,8 +224,7 @@ def _score_columns(
 
 def _param_column(name: str, title: str) -> CheckpointColumn:
     def value(entry: RankedCheckpoint) -> object:
-        now = entry.trial.params.get(name)
-        return lookup(entry.trial.config_at(entry.checkpoint), name, now) if entry.trial.configs else now
+        return entry.trial.param_at(name, entry.checkpoint)
 
     return Column(f"config/{name}", title, value, numeric=True, priority=20, widest=16)
 

@@ -8,6 +8,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from ..environments import Environment, layers_of
+from ..inspection import text_of
 from ..tensor_connectors import PLAIN_SPACES, Unsupported
 
 _MOST_BOUNDS = 64
@@ -92,4 +93,4 @@ def _plain(value: Any) -> Any:
         return _plain(value.tolist())
     if value is None or isinstance(value, (str, int, float)):
         return value
-    return re.sub(r" at 0x\w+", "", repr(value))[:_LONGEST_TEXT]
+    return text_of(value)[:_LONGEST_TEXT]

@@ -26,7 +26,7 @@ from .graph import Graph
 from .reference import trajectories
 from .requirements import COPY_ADVICE, PACKAGES, pip_install
 
-_OLDEST_TORCH = "2.6"  # Before it, the exporter could not take a dynamic batch with named inputs.
+_OLDEST_TORCH = "2.6"  # The graph is written by torch's newer exporter, which older releases lack in part.
 
 
 def ship(layout: Layout, request: dict[str, Any], warnings: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -138,9 +138,8 @@ def _exporting() -> Iterator[None]:
         # The exporter wraps the real cause in a page of advice for torch's own developers.
         *_, cause = _causes(error)
         advice = "A graph cannot hold numpy code, or Python that branches on a tensor's values."
-        summary = describe(cause)
         raise Failed(
-            "export", f"Exporting the module failed: {summary}.", f"{advice} {COPY_ADVICE}"
+            "export", f"Exporting the module failed: {describe(cause)}.", f"{advice} {COPY_ADVICE}"
         ) from cause
 
 

@@ -15,15 +15,12 @@ PACKAGES = ("onnx", "onnxscript", "onnxruntime")
 COPY_ADVICE = "`rltui best --copy DIR` copies the checkpoint, and `--format python` prints code to load it."
 
 
-def require_new_stack(layout: Layout) -> None:
+def require_exporter(layout: Layout) -> None:
+    """Raise `Failed` for the old API stack, or if a package that the export needs is missing."""
     if layout.kind != "modules":
         raise Failed(
             "export", "It was trained on RLlib's old API stack, which cannot be shipped.", COPY_ADVICE
         )
-
-
-def require_exporter(layout: Layout) -> None:
-    require_new_stack(layout)
     lacking = [name for name in PACKAGES if importlib.util.find_spec(name) is None]
     # Without Ray the interpreter is the wrong one, and installing these there would not help.
     if lacking and importlib.util.find_spec("ray") is not None:
