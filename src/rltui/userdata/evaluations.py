@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 from rltui.model import ReadError, WriteError
 from rltui.storage import is_url, storage_for
-from rltui.userdata.files import WRITE_ADVICE, damaged_backup_path, data_folder, write_atomically
+from rltui.userdata.files import WRITE_ADVICE, damaged_backup_path, data_folder, digest, write_atomically
 from rltui.userdata.outdated import reusable, reviewed
 from rltui.userdata.records import (
     VERSION,
@@ -195,10 +195,6 @@ def scored_by(score: str, conditions: Conditions) -> Conditions:
 def bound_to(path: str, conditions: Conditions) -> Conditions:
     """Limit conditions to one path, because a command is given the path and may score a copy differently."""
     return conditions._replace(key=conditions.key + _BOUND_TO + _path_digest(path))
-
-
-def digest(value: object) -> str:
-    return _sha256([json.dumps(value, sort_keys=True).encode()])[:32]
 
 
 def _folder(version: int = VERSION) -> Path:

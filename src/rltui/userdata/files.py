@@ -1,5 +1,7 @@
 """Where rltui keeps its own files, and how it writes them."""
 
+import hashlib
+import json
 import os
 import time
 from contextlib import suppress
@@ -8,6 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from rltui.model import WriteError
+from rltui.storage import is_url
 
 HOME_VARIABLE = "RLTUI_HOME"  # The environment variable that overrides both of rltui's folders.
 WRITE_ADVICE = f"Check its permissions and free space, or set {HOME_VARIABLE} to another folder."
@@ -23,6 +26,17 @@ def config_path() -> Path:
     """Return the path of the file in which the user sets keys, a theme and defaults."""
     home = os.environ.get(HOME_VARIABLE)
     return (Path(home) if home else platformdirs.user_config_path("rltui", appauthor=False)) / "config.toml"
+
+
+def experiment_file(folder: str, experiment: str) -> Path:
+    """Return an experiment's file in one of rltui's folders. A link to the experiment gives the same file."""
+    path = experiment if is_url(experiment) else os.path.realpath(experiment)
+    return data_folder() / folder / f"{digest(path)}.json"
+
+
+def digest(value: object) -> str:
+    """Return a short hash of a JSON value. Stored files are named by it, so it must never change."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def damaged_backup_path(path: Path) -> Path:

@@ -6,20 +6,23 @@ It holds no score, only the content digest under which each checkpoint's episode
 """
 
 import json
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from rltui.formats.json_text import parse_object
 from rltui.model import Experiment, WriteError
-from rltui.storage import is_url
-from rltui.userdata.evaluations import Identity, digest, stored_result
-from rltui.userdata.files import WRITE_ADVICE, damaged_backup_path, data_folder, write_atomically
+from rltui.userdata.evaluations import Identity, stored_result
+from rltui.userdata.files import (
+    WRITE_ADVICE,
+    damaged_backup_path,
+    experiment_file,
+    write_atomically,
+)
 from rltui.userdata.records import Conditions, StoredResult
 
 VERSION = 1
+_FOLDER = "followed"
 _LOCK_SECONDS = 30
 _DAMAGE = (LookupError, OverflowError, TypeError, ValueError)
 
@@ -62,7 +65,7 @@ def past_results(experiments: Iterable[Experiment]) -> PastResults:
 def followed_log(experiment: str) -> FollowedLog:
     """Return what is remembered for an experiment's path, leaving out what is damaged or unreadable."""
     with suppress(OSError):
-        return _decode(_file(experiment).read_bytes())
+        return _decode(experiment_file(_FOLDER, experiment).read_bytes())
     return FollowedLog()
 
 
@@ -70,7 +73,7 @@ def remember_followed(experiment: str, checkpoints: Sequence[Followed], copy: st
     """Add these checkpoints, and note the folder for the best so far. Raises `WriteError`."""
     from filelock import FileLock
 
-    file = _file(experiment)
+    file = experiment_file(_FOLDER, experiment)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(file.parent / "lock", timeout=_LOCK_SECONDS):
@@ -108,8 +111,3 @@ def _followed(fields: Mapping[str, Any]) -> Followed:
     content = bytes.fromhex(fields["content"]).hex()  # it names a file
     conditions = Conditions(*(str(fields["conditions"][name]) for name in Conditions._fields))
     return Followed(str(fields["trial"]), str(fields["name"]), int(fields["iteration"]), content, conditions)
-
-
-def _file(experiment: str) -> Path:
-    path = experiment if is_url(experiment) else os.path.realpath(experiment)
-    return data_folder() / "followed" / f"{digest(path)}.json"

@@ -10,11 +10,15 @@ from pathlib import Path
 
 from rltui.formats.json_text import parse_object
 from rltui.model import ReadError, Trial, WriteError
-from rltui.storage import is_url
-from rltui.userdata.evaluations import digest
-from rltui.userdata.files import WRITE_ADVICE, damaged_backup_path, data_folder, write_atomically
+from rltui.userdata.files import (
+    WRITE_ADVICE,
+    damaged_backup_path,
+    experiment_file,
+    write_atomically,
+)
 
 VERSION = 1
+_FOLDER = "notes"
 _LOCK_SECONDS = 5
 
 
@@ -23,7 +27,7 @@ def read_notes(experiments: Iterable[str]) -> tuple[dict[str, str], list[str]]:
     notes: dict[str, str] = {}
     warnings = []
     for experiment in experiments:
-        file = _file(experiment)
+        file = experiment_file(_FOLDER, experiment)
         try:
             notes |= {f"{experiment}::{trial}": note for trial, note in _stored(file).items()}
         except ValueError as error:
@@ -40,7 +44,7 @@ def write_note(trial: Trial, note: str) -> str:
     """
     from filelock import FileLock
 
-    file = _file(trial.experiment.path)
+    file = experiment_file(_FOLDER, trial.experiment.path)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(file.parent / "lock", timeout=_LOCK_SECONDS):
@@ -77,8 +81,3 @@ def _stored(file: Path) -> dict[str, str]:
     if not isinstance(notes, dict) or not all(isinstance(note, str) for note in notes.values()):
         raise ValueError("a note is not text")
     return notes
-
-
-def _file(experiment: str) -> Path:
-    path = experiment if is_url(experiment) else os.path.realpath(experiment)
-    return data_folder() / "notes" / f"{digest(path)}.json"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from rltui.model import numbers
-from rltui.model.text import number
+from rltui.model.text import number, plural
 from rltui.userdata.records import RETURN, Conditions, StoredResult, flags_in
 
 StoredResults = Mapping[str, Sequence[StoredResult]]
@@ -34,6 +34,11 @@ class Played(NamedTuple):
     """0 if nothing beat it, and otherwise one more than for the checkpoint that did. It breaks ties."""
     is_rate: bool = False
     by_command: bool = False
+
+    @property
+    def amount(self) -> str:
+        """How much was played, such as "20 episodes"."""
+        return plural(self.episodes, "run" if self.by_command else "episode")
 
     def text(self, value: float | None) -> str:
         return score_text(value, self.is_rate)

@@ -4,18 +4,15 @@ scripts/<digest of the experiment's path>.json
 """
 
 import json
-import os
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from rltui.formats.json_text import parse_object
 from rltui.model import Experiment, WriteError
-from rltui.storage import is_url
-from rltui.userdata.evaluations import digest
-from rltui.userdata.files import data_folder, write_atomically
+from rltui.userdata.files import experiment_file, write_atomically
 
 VERSION = 1
+_FOLDER = "scripts"
 
 
 class Remembered(NamedTuple):
@@ -29,7 +26,7 @@ class Remembered(NamedTuple):
 def remembered_script(experiment: Experiment) -> Remembered | None:
     """Return the command, unless another run has since taken the experiment's folder."""
     with suppress(OSError, LookupError, TypeError, ValueError):
-        stored = parse_object(_file(experiment).read_bytes())
+        stored = parse_object(experiment_file(_FOLDER, experiment.path).read_bytes())
         same_run = None in (stored["started"], experiment.started) or stored["started"] == experiment.started
         if stored["version"] == VERSION and same_run:
             return Remembered(
@@ -45,10 +42,6 @@ def remember_script(experiment: Experiment, script: Remembered) -> None:
         content = {"version": VERSION, "path": experiment.path, "started": experiment.started}
         with suppress(WriteError):
             write_atomically(
-                _file(experiment), json.dumps({**content, **script._asdict()}, indent=1).encode()
+                experiment_file(_FOLDER, experiment.path),
+                json.dumps({**content, **script._asdict()}, indent=1).encode(),
             )
-
-
-def _file(experiment: Experiment) -> Path:
-    path = experiment.path if is_url(experiment.path) else os.path.realpath(experiment.path)
-    return data_folder() / "scripts" / f"{digest(path)}.json"

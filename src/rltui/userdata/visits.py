@@ -5,19 +5,16 @@ visits/<digest of the experiment's path>.json
 
 import json
 import math
-import os
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from rltui.formats.json_text import parse_object
 from rltui.model import Status
-from rltui.storage import is_url
-from rltui.userdata.evaluations import digest
-from rltui.userdata.files import data_folder, write_atomically
+from rltui.userdata.files import experiment_file, write_atomically
 
 VERSION = 1
+_FOLDER = "visits"
 _DAMAGE = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
 
 
@@ -50,27 +47,22 @@ def store_visit(experiment: str, visit: Visit) -> None:
     version = _stored(experiment).get("version")
     if not (isinstance(version, int) and version > VERSION):
         content = {"version": VERSION, "path": experiment, **visit._asdict()}
-        write_atomically(_file(experiment), json.dumps(content).encode())
+        write_atomically(experiment_file(_FOLDER, experiment), json.dumps(content).encode())
 
 
 def visit_stamp(experiment: str) -> int | None:
     """Return a value that changes whenever a visit is stored, without reading it."""
     with suppress(OSError):
-        return _file(experiment).stat().st_mtime_ns
+        return experiment_file(_FOLDER, experiment).stat().st_mtime_ns
     return None
 
 
 def _stored(experiment: str) -> dict[str, Any]:
     with suppress(OSError, ValueError):
-        return parse_object(_file(experiment).read_bytes())
+        return parse_object(experiment_file(_FOLDER, experiment).read_bytes())
     return {}
 
 
 def _seen(status: Any, iteration: Any, value: Any) -> SeenTrial:
     finite = value is not None and math.isfinite(value)
     return SeenTrial(Status(status), None if iteration is None else int(iteration), value if finite else None)
-
-
-def _file(experiment: str) -> Path:
-    path = experiment if is_url(experiment) else os.path.realpath(experiment)
-    return data_folder() / "visits" / f"{digest(path)}.json"
