@@ -6,7 +6,9 @@ import inspect
 import pytest
 
 import rltui
+from rltui.analysis.doctor.finding import CODES
 from rltui.cli.main import commands
+from rltui.tui.actions import ACTIONS
 from tests.support import ask, real, run
 
 CHOICE = "--trial --where --staging"
@@ -45,6 +47,19 @@ EXPERIMENT += " age size"
 CHECKPOINT = "path experiment trial iteration value evidence"
 NEED = "id buffer_bytes total_bytes basis capacity stored_steps observation_bytes ram_trend"
 GROUP = "params trials values reached n failed mean iqm low high"
+DOCTOR_CODES = """
+    unschedulable out-of-memory env-not-found driver-error trial-error diverged check-failed stalled
+    interrupted replay-memory disk-space no-episodes collapsed zero-sum mixed-envs hopeless overfitting
+    range-edge pending retried memory-growth best-not-saved few-episodes kl-spike entropy-collapse
+    value-function plateau idle-gpu eager-tracing static-graph time-split verbose-output
+"""
+ACTION_IDS = """
+    choose best leader_best all_trials copy copy_config evaluate race versus follow watch
+    evaluation_settings metric filter sort reverse columns mark unmark note next_failure columns_left
+    columns_right save smoother rougher raw axis log_scale left right zoom_in zoom_out pan_left pan_right
+    view budget up down page_up page_down first last next_pane enlarge trials checkpoints metrics compare
+    doctor logs back reload theme palette help quit
+"""
 KEYWORDS = "trial=None, where=None, trial_metric=None, trial_mode=None, trial_scope=None"
 
 
@@ -83,6 +98,27 @@ def test_json_fields_of_experiments():
     found = ask("ls", "--experiments", real("ppo_cartpole"))
     assert found.keys() == {"warnings", "scope", "experiments"}
     assert found["experiments"][0].keys() == set(EXPERIMENT.split())
+
+
+def test_json_fields_of_the_best_config():
+    found = ask("best", real("ppo_cartpole"), "--config")
+    assert found.keys() == set("warnings metric mode experiment trial iteration value config".split())
+
+
+def test_json_fields_of_a_figure(tmp_path):
+    pytest.importorskip("matplotlib")
+    found = ask("plot", real("ppo_cartpole"), "-o", tmp_path / "figure.svg")
+    assert found.keys() == {"warnings", "path", "panels"}
+    assert found["panels"][0].keys() == {"metric", "x", "curves"}
+    assert found["panels"][0]["curves"][0].keys() == {"label", "x", "y", "low", "high"}
+
+
+def test_the_doctors_codes():
+    assert CODES.keys() == set(DOCTOR_CODES.split())
+
+
+def test_the_actions_that_config_toml_names():
+    assert ACTIONS.keys() == set(ACTION_IDS.split())
 
 
 def test_python_names():

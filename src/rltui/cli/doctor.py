@@ -26,6 +26,9 @@ def command(question: Question, cluster_size: dict[str, float], fail_on: str | N
     require_trial_metric(reader.ranking)
     findings = findings_for(reader.snapshot, cluster_size, {t.key for t in trials}, question.criterion)
     warnings = [*reader.warnings(), *unseen_failures(trials)]
+    if not trials and not findings:
+        cause = "The experiment has no trials yet. If its script failed, only the script's output says why."
+        warnings.append(f"{cause} Save that to a file, and run `rltui doctor` on the file.")
     if as_json:
         output.print_json({"findings": [finding.as_json() for finding in findings]}, warnings)
     else:

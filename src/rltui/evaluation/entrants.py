@@ -68,18 +68,24 @@ def one_checkpoint(
     question: Question, open_reader: Callable[[Question], Reader], *, latest: bool, read_all: bool
 ) -> Entrants:
     """Return what `rltui best` picks, or a named checkpoint that is unscored or belongs to no experiment."""
-
-    def opened(question: Question) -> Reader:
+    paths = {absolute(path) for path in question.paths}
+    try:
         reader = open_reader(question)
-        reader.read(Detail.ALL if read_all else Detail.STATE)
-        return reader
-
-    if latest:
-        return _picked(opened(question), latest=True)
-    found = _Search(None, EvaluationSettings(), opened, versus=False, races=False).find(question)
-    if len(found.entries) > 1:
-        raise UsageError("Several checkpoints are named, and nothing ranks them.", "Name one.")
-    return found
+    except ReadError:
+        if latest or not any(_is_standalone(path, question, EvaluationSettings()) for path in paths):
+            raise
+        if len(paths) > 1:
+            raise UsageError("Several checkpoints are named, and nothing ranks them.", "Name one.") from None
+        return Entrants([*map(_outside_an_experiment, paths)], [], [])
+    reader.read(Detail.ALL if read_all else Detail.STATE)
+    if not latest:
+        is_named = len(paths) == len(reader.rule.given.checkpoints) == 1
+        candidates = candidates_of(reader)
+        ranked = _with_unranked(candidates.ranked, reader) if is_named else candidates.ranked
+        is_alone = len(ranked) == 1 and (is_named or not reader.rule.trial_first)
+        if is_alone and (ranked[0].value is None or not reader.ranking.decided):
+            return Entrants(ranked, [], reader.warnings(), candidates.ranking)
+    return _picked(reader, latest=latest)
 
 
 def refuse_while_following(**options: object) -> None:
@@ -94,8 +100,6 @@ class _Search(NamedTuple):
     settings: EvaluationSettings
     open_reader: Callable[[Question], Reader]
     versus: bool
-    races: bool = True
-    """Whether several named checkpoints all play. If not, the best of them is picked."""
 
     def find(self, question: Question) -> Entrants:
         """Return the checkpoints chosen from experiments, then those that belong to no experiment."""
@@ -123,21 +127,15 @@ class _Search(NamedTuple):
         return self.open_reader(question)
 
     def _chosen(self, reader: Reader, paths: Sequence[str]) -> Entrants:
-        question, top = reader.question, self.top
+        top = self.top
         reader.read(Detail.STATE)
         candidates, named = candidates_of(reader), reader.rule.given.checkpoints
         ranked = candidates.ranked
-        if len(named) == len(set(paths)) and (self.races or len(named) == 1):
-            top = top or _ALL
-            if not (question.trial or question.where or reader.rule.trial_first):
-                # An incomplete one is not ranked, but playing it tells the user what it lacks.
-                unranked = set(named) - {entry.path for entry in ranked}
-                ranked = [*ranked, *map(_outside_an_experiment, sorted(unranked))]
+        if len(named) == len(set(paths)):
+            top, ranked = top or _ALL, _with_unranked(ranked, reader)
         elif self.versus:
             top = top or str(FIELD_SIZE)
-        # A lone checkpoint can be played unscored, but one that has a score comes with the pick's warnings.
-        is_scored = not self.races and bool(ranked) and ranked[0].value is not None and reader.ranking.decided
-        if not ranked or is_scored or (top is None and (len(ranked) > 1 or reader.rule.trial_first)):
+        if not ranked or (top is None and (len(ranked) > 1 or reader.rule.trial_first)):
             return _picked(reader)  # with none to pick, it raises the reason
         count = len(ranked) if top is None or top == _ALL else int(top)
         if self.versus:
@@ -150,6 +148,14 @@ class _Search(NamedTuple):
                 advice = "Add --metric and --mode."
                 found.warnings.append(f"No metric ranks the checkpoints, so the newest are raced. {advice}")
         return found
+
+
+def _with_unranked(ranked: list[RankedCheckpoint], reader: Reader) -> list[RankedCheckpoint]:
+    """Add the named checkpoints that are incomplete, since playing one tells the user what it lacks."""
+    if reader.question.trial or reader.question.where or reader.rule.trial_first:
+        return ranked
+    unranked = set(reader.rule.given.checkpoints) - {entry.path for entry in ranked}
+    return [*ranked, *map(_outside_an_experiment, sorted(unranked))]
 
 
 def _picked(reader: Reader, *, latest: bool = False) -> Entrants:

@@ -17,7 +17,8 @@ from typing import Any, Literal
 from rltui.evaluation.race.tolerance import Tolerance
 from rltui.evaluation.worker.script_command import ScriptCommand
 from rltui.model import Mode, UsageError
-from rltui.userdata.evaluations import digest, scored_by
+from rltui.userdata.evaluations import scored_by
+from rltui.userdata.files import digest
 from rltui.userdata.records import RETURN, Conditions
 
 CODE_NOTICE = "Restoring a checkpoint runs code from it: evaluate only checkpoints that you trust."

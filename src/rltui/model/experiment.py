@@ -228,6 +228,11 @@ class Trial:
         return [] if self.parent is None else [self.parent.trial, *self.parent.trial.ancestors]
 
     @property
+    def distinct_name(self) -> str | None:
+        """Its name, unless that contains its id, as the names that Tune gives do."""
+        return self.name if self.name and self.id not in self.name else None
+
+    @property
     def stopped_early(self) -> bool:
         return self.stopped_before is not None
 

@@ -152,7 +152,7 @@ def _health(outcomes: Counter[Outcome], *, live: bool, failed: bool) -> Health:
 def _top_trial(entry: RankedTrial, names: Sequence[str]) -> TopTrial:
     trial = entry.trial
     settings = {name: setting_of(trial, name) for name in names}
-    name = trial.name if trial.name and trial.id not in trial.name else trial.id
+    name = trial.distinct_name or trial.id
     return TopTrial(trial.id, name, trial.outcome, settings, trial.iteration, entry.value)
 
 

@@ -1,6 +1,7 @@
 """Status symbols, sparklines and meters. Each status has a symbol, so it can be read without colour."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -25,6 +26,12 @@ STOPPED = Cell("■ stopped", "muted")
 OUTCOME_CELLS: dict[Outcome, Cell] = dict(
     [*STATUS_CELLS.items(), ("stopped", STOPPED), ("replaced", Cell("↺ replaced", "muted"))]
 )
+
+
+def outcome_counts(counts: Counter[Outcome]) -> list[Cell]:
+    """Return a cell for each outcome that occurs, with its count between its sign and its word."""
+    counted = ((cell, counts[outcome]) for outcome, cell in OUTCOME_CELLS.items())
+    return [Cell(f"{cell.text[0]} {count}{cell.text[1:]}", cell.tone) for cell, count in counted if count]
 
 
 def status_kind(trial: Trial) -> Cell:

@@ -23,6 +23,7 @@ from tests.evaluation.support import contents, play
 pytestmark = pytest.mark.ray
 
 HERE = Path(__file__).parent
+SAMPLE = HERE.parents[1] / "fixtures" / "stored" / "shipped" / "policy.json"
 PLAYED = {"episodes": 6, "imports": [str(HERE / "noise.py")]}
 SHIPS = """
     ppo-filter-rescaling ppo-frame-stacking ppo-dict-previous-lstm ppo-dict-actions ppo-action-mask
@@ -38,6 +39,12 @@ def trained(tmp_path_factory):
     done = subprocess.run(command, capture_output=True, text=True, env=variables)
     assert done.returncode == 0, done.stderr[-3000:]
     return folder
+
+
+def field_names(about):
+    """Return the names in a policy.json, to two levels."""
+    inner = ((name, part) for name, part in about.items() if isinstance(part, dict))
+    return {*about, *(f"{name}.{key}" for name, part in inner for key in part)}
 
 
 def entry_of(path, **trial):
@@ -156,6 +163,7 @@ def test_a_folder_explains_itself_and_changes_neither_the_checkpoint_nor_the_sto
     assert (about["format_version"], source["parameters"]) == (1, params)
     assert about["played"]["low"] <= about["played"]["mean"] <= about["played"]["high"]
     assert [one["class"].rpartition(".")[2] for one in about["env"]["wrappers"]] == ["TimeLimit"]
+    assert field_names(json.loads(SAMPLE.read_text())) <= field_names(about)
     assert {"rltui", "ray", "torch", "onnxruntime"} <= about["versions"].keys()
     assert "<b>" not in readme
     assert "\n# \\[a" not in readme

@@ -1,7 +1,8 @@
 import pytest
 
 from rltui.tui.widgets.chart import ChartPane
-from tests.support import lines, row, scenario, write_trial
+from rltui.userdata.files import config_path
+from tests.support import lines, row, scenario, write_rows, write_state, write_trial
 from tests.tui.driving import opened
 
 
@@ -88,3 +89,40 @@ async def test_a_training_metric_has_the_direction_of_its_twin(tmp_path):
     (tmp_path / "a" / "result.json").write_text(lines([row(1, **{"valid/xent": 1, "train/xent": 2})]))
     async with opened(tmp_path, metric="valid/xent", mode="min") as tui:
         assert tui.main.session.direction_of("train/xent") == "min"
+
+
+def write_single_results(experiment):
+    for at in range(1, 7):
+        write_rows(experiment / f"t{at}", [row(1, f"t{at}", loss=10.0**-at, drift=at, config={"size": at})])
+    write_state(experiment, {f"t{at}": "TERMINATED" for at in range(1, 7)})
+
+
+async def test_a_trade_off_takes_the_direction_that_the_user_set(tmp_path):
+    write_single_results(tmp_path)
+    config_path().write_text('[directions]\ndrift = "min"')
+    async with opened(tmp_path, size=(170, 50)) as tui:
+        await tui.sees("loss against drift")
+        await tui.sees("Pareto front")
+
+
+async def test_the_log_key_also_turns_off_a_log_scale_that_rltui_chose(tmp_path):
+    write_single_results(tmp_path)
+    async with opened(tmp_path, size=(170, 50)) as tui:
+
+        def is_log():
+            panes = (pane for pane in charts(tui) if "against" in str(pane.border_title))
+            return [pane._spec.log_y for pane in panes]
+
+        await tui.until(lambda: is_log() == [True])
+        await tui.press("Y")
+        await tui.until(lambda: is_log() == [False])
+
+
+async def test_experiments_of_one_name_are_told_apart_in_the_legend(tmp_path):
+    for folder in ("monday", "friday"):
+        for at in range(2):
+            write_trial(tmp_path / folder / "ppo", f"{folder[0]}{at}", [0, at], config={"size": at})
+    async with opened(tmp_path / "monday" / "ppo", tmp_path / "friday" / "ppo", size=(170, 50)) as tui:
+        await tui.until(
+            lambda: all(f" {day}/ppo" in tui.text().split("╰", 1)[1] for day in ("monday", "friday"))
+        )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from rltui.analysis.compare.importance import sampled_on_log_scale
+from rltui.analysis.compare.importance import has_log_axis, in_axis_order
 from rltui.analysis.compare.seed_statistics import interquartile_mean
 from rltui.analysis.compare.seeds import Seed, furthest_of
 from rltui.analysis.ranking.parameters import identity, is_number
@@ -66,11 +66,8 @@ def _bins(seeds: Sequence[Seed], name: str, most: int) -> Bins:
     count = min(max(round(math.sqrt(len(values) / _TRIALS_PER_CELL)), fewest), usual_most, most)
     repeats = 2 * len(choices) <= len(values)
     if all(map(is_number, values)) and len(choices) > (most if repeats else count):
-        sampled = seeds[0].trial.experiment.ranges.get(name)
-        log = sampled.log and min(values) > 0 if sampled else sampled_on_log_scale(values)
-        return _ranges(values, count, log)
-    kept = [key for key, _ in Counter(keys).most_common(most)]
-    kept.sort(key=lambda key: (0, choices[key], "") if is_number(choices[key]) else (1, 0, str(key)))
+        return _ranges(values, count, has_log_axis(values, seeds[0].trial.experiment.ranges.get(name)))
+    kept = in_axis_order({key: choices[key] for key, _ in Counter(keys).most_common(most)})
     places = {key: at for at, key in enumerate(kept)}
     return Bins([(text.setting(choices[key]),) for key in kept], list(map(places.get, keys)))
 

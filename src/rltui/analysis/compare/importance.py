@@ -19,7 +19,7 @@ from rltui.analysis.compare.duels import duels_won
 from rltui.analysis.compare.seeds import Seed
 from rltui.analysis.ranking.parameters import identity, is_number
 from rltui.analysis.ranking.rank import Ranking
-from rltui.model import Floats
+from rltui.model import Floats, Range
 
 _TRIALS_PER_PARAMETER = 5
 _TRIALS_TO_TRUST = 10
@@ -79,6 +79,18 @@ def importance(seeds: Sequence[Seed], ranking: Ranking, budget: Budget | None = 
     shares = {name: gains[name] / total for name in sorted(gains, key=lambda name: -gains[name])}
     conditional = {name: len(values) for name, values in columns.items() if len(values) < len(seeds)}
     return Importance(shares, explained, len(seeds), needed, conditional)
+
+
+def has_log_axis(values: Sequence[float], sampled: Range | None) -> bool:
+    """Return whether a parameter's axis is logarithmic: as it was sampled, or else as its values suggest."""
+    return sampled.log and min(values) > 0 if sampled else sampled_on_log_scale(values)
+
+
+def in_axis_order(choices: Mapping[Any, Any]) -> list[Any]:
+    """Return the keys of a parameter's choices, with the numbers first and then the rest as text."""
+    return sorted(
+        choices, key=lambda key: (0, choices[key], "") if is_number(choices[key]) else (1, 0, str(key))
+    )
 
 
 def sampled_on_log_scale(values: Sequence[float]) -> bool:

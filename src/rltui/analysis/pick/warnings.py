@@ -14,7 +14,7 @@ from rltui.analysis.rllib_config import TUNE_PRODUCERS
 from rltui.analysis.zero_sum import RETURNS, zero_sum
 from rltui.model import Snapshot, Status, Trial, metrics
 from rltui.model.text import listing, number, plural
-from rltui.userdata.played import Played, stage_warnings
+from rltui.userdata.played import stage_warnings
 
 _MOST_PROBLEMS = 10
 
@@ -202,14 +202,10 @@ def _lost_a_race(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> 
         yield (
             f"When they were played ({winner.played.label}), {_name(winner)} beat this checkpoint. "
             f"It scored {winner.played.text(winner.played.score)} "
-            f"over {_amount_played(winner.played)}, "
+            f"over {winner.played.amount}, "
             f"and this one {pick.played.text(pick.played.score)} over {pick.played.episodes}. "
             "To pick the winner, use -m played."
         )
-
-
-def _amount_played(played: Played) -> str:
-    return plural(played.episodes, "run" if played.by_command else "episode")
 
 
 def _played_less(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> Iterator[str]:
@@ -218,7 +214,7 @@ def _played_less(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> 
     )
     if pick.played and pick.played.episodes < most:
         yield (
-            f"It has played {_amount_played(pick.played)}, and another checkpoint {most}. "
+            f"It has played {pick.played.amount}, and another checkpoint {most}. "
             "It may have dropped out early, so race them again before you rely on its lead."
         )
 

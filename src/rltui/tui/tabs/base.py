@@ -259,7 +259,7 @@ class ChartTab(Tab):
 
         def make() -> ChartSpec:
             spec = sweep_spec(chart, ranked, first, marked)
-            return dataclasses.replace(spec, log_y=log_y or spec.log_y, brief=small)
+            return dataclasses.replace(spec, log_y=log_y != spec.log_y, brief=small)
 
         set_titles(pane, chart.title)
         pane.show(make, (chart.title, ranked, first, marked, log_y), chart.title)

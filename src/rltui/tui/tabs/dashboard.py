@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _FIRST_PAINT = 0.02  # The table is painted alone first, which is what a user waits for.
 _KEY_PAUSE = 0.08  # The small charts follow the cursor once it has rested for this long.
-_PATIENCE = 1.5
+_BACKDROP_WAITS = 1.5  # New results are drawn after this many of the pauses between backdrops, at the latest.
 _ALL_LINES = 1000
 _BORDER, _PADDING = 2, 2
 
@@ -86,7 +86,7 @@ class Dashboard(Guarded):
             self._show_small_charts_in(_KEY_PAUSE)
         elif self._timer is None:
             # New results alone can wait. New backdrops usually come first, and draw them too.
-            due = self._drawn_at + self._tab.backdrops.pause * _PATIENCE
+            due = self._drawn_at + self._tab.backdrops.pause * _BACKDROP_WAITS
             self._show_small_charts_in(max(due - time.monotonic(), _KEY_PAUSE))
         self._drawn_for = wanted
 
@@ -134,8 +134,7 @@ class Dashboard(Guarded):
         self._columns[0].styles.width = plan.panel_width
         for column in self._columns[2:]:
             column.styles.width = plan.column_width
-        enlarged = self.screen.maximized is self._panel
-        self._panel.styles.height = panel_height if plan.under_panel and not enlarged else "1fr"
+        self._panel.styles.height = panel_height if plan.under_panel else "1fr"
         shown = [panes[:count] for panes, count in zip(self._panes, counts, strict=True)]
         return [pane for panes in (*shown[2:], shown[1], shown[0]) for pane in panes]
 
@@ -145,9 +144,9 @@ class Dashboard(Guarded):
             return []
         from rltui.views.chart.sweep import dashboard_charts
 
-        table = self._session.view.table
+        session, table = self._session, self._session.view.table
         return dashboard_charts(
-            table.snapshot, table.ranking, self._session.settings.charted, self._session.telling
+            table.snapshot, table.ranking, session.settings.charted, session.telling, session.direction_of
         )
 
     def _paint(self, pane: ChartPane, chart: Metric | SweepChart | None) -> None:

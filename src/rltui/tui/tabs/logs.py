@@ -178,7 +178,7 @@ class LogsTab(Tab):
         # The text holds still while the user reads further up, although old lines are dropped as it grows.
         if pane.follows_end:
             pane.show(lambda width, _: self._lay_out(excerpt, width))
-        state = "following" if pane.follows_end else "paused · G follows"
+        state = "following" if pane.follows_end else f"paused · {key_for('last')} follows"
         set_titles(pane, excerpt.file.name, state if self.session.snapshot.live else "")
 
     def _show_results(self) -> None:

@@ -20,7 +20,7 @@ _AT_ONCE = 64
 """With up to this many trials, a backdrop is made before its chart is drawn, which avoids a flicker."""
 _KEPT = 24
 _PAUSE_FACTOR, _SHORTEST_PAUSE, _LONGEST_PAUSE = 250, 1.0, 10.0
-"""An update is followed by a pause of this many times its CPU time, since drawing it costs as much again."""
+"""After an update, wait this many times its CPU time, within these seconds, so that charts use little CPU."""
 
 
 class Backdrops:
@@ -87,7 +87,8 @@ class Backdrops:
 
 
 def _backdrop(view: View, recipe: BackdropRecipe, earlier: Backdrop | None) -> Backdrop:
-    from rltui.views.chart.backdrop import backdrop_of  # it needs numpy, which would delay the first screen
+    # These need numpy, which would delay the first screen.
+    from rltui.views.chart.backdrop import backdrop_of
+    from rltui.views.panels.group_labels import experiment_names
 
-    names = {experiment.path: experiment.name for experiment in view.table.snapshot.experiments}
-    return backdrop_of(view.trials, recipe, names, earlier)
+    return backdrop_of(view.trials, recipe, experiment_names(view.table.snapshot.trials), earlier)

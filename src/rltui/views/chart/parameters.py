@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
-from rltui.analysis.compare.importance import sampled_on_log_scale
+from rltui.analysis.compare.importance import has_log_axis, in_axis_order
 from rltui.analysis.compare.seed_statistics import interquartile_mean
 from rltui.analysis.ranking.metric import Metric
 from rltui.analysis.ranking.parameters import identity, is_number
@@ -30,8 +30,7 @@ def parameter_chart(
     if len(choices) < 2 or metric is None:
         return None
 
-    # Numbers come first.
-    order = sorted(choices, key=lambda k: (0, choices[k], "") if is_number(choices[k]) else (1, 0, str(k)))
+    order = in_axis_order(choices)
     numeric = all(map(is_number, choices.values()))
     places = {key: float(choices[key] if numeric else at) for at, key in enumerate(order)}
     x, y = [places[identity(point.setting)] for point in points], [point.value for point in points]
@@ -55,7 +54,7 @@ def parameter_chart(
     return ChartSpec(
         tuple(curves),
         x_label=label,
-        log_x=numeric and (sampled.log and min(x) > 0 if sampled else sampled_on_log_scale(x)),
+        log_x=numeric and has_log_axis(x, sampled),
         categories=() if numeric else tuple(text.setting(choices[key]) for key in order),
         x_ticks=ticks,
     )

@@ -16,6 +16,7 @@ from rltui.views.chart.parameters import Point, parameter_chart
 from rltui.views.chart.search import SELECTED, best_so_far, tradeoff
 from rltui.views.chart.spec import ChartSpec
 from rltui.views.chart.trials import Charted
+from rltui.views.panels.digest import Directions
 from rltui.views.tables.configs import schedule_charts
 
 _FEWEST_IN_A_SEARCH = 5
@@ -33,7 +34,11 @@ class SweepChart(NamedTuple):
 
 @lru_cache(maxsize=2)
 def dashboard_charts(
-    snapshot: Snapshot, ranking: Ranking, pinned: tuple[str, ...], telling: tuple[str, ...] = ()
+    snapshot: Snapshot,
+    ranking: Ranking,
+    pinned: tuple[str, ...],
+    telling: tuple[str, ...] = (),
+    direction_of: Directions = implied_mode,
 ) -> list[Metric | SweepChart]:
     """Return the charts in the order in which they get room. The first is the main one.
 
@@ -55,7 +60,7 @@ def dashboard_charts(
     ]
     if any(experiment.population_based for experiment in snapshot.experiments):  # no trial has one setting
         settings = [SweepChart(f"{short} under PBT", partial(_schedule, n)) for n, short in names.items()]
-    against = partial(_against, snapshot, ranking)
+    against = partial(_against, snapshot, ranking, direction_of)
     if reports_once(snapshot):  # a curve would be a single dot
         first = [against(rivals[0])] if rivals and rivals[0] not in chosen else [progress]
         others = [against(metric) for metric in dict.fromkeys([*rivals, *usual]) if metric not in chosen]
@@ -116,10 +121,10 @@ def _schedule(name: str, _: Sequence[RankedTrial], trial: Trial | None) -> Chart
     return found or ChartSpec(empty=f"always {text.setting(setting_of(trial, name))}" if trial else "")
 
 
-def _against(snapshot: Snapshot, ranking: Ranking, other: Metric) -> SweepChart:
+def _against(snapshot: Snapshot, ranking: Ranking, direction_of: Directions, other: Metric) -> SweepChart:
     metric = ranking.metric
     assert metric is not None
-    modes = dict(ranking.objectives).get(other.name) or implied_mode(other.name), ranking.mode
+    modes = dict(ranking.objectives).get(other.name) or direction_of(other.name), ranking.mode
 
     def make(ranked: Sequence[RankedTrial], trial: Trial | None) -> ChartSpec:
         return tradeoff([entry.trial for entry in ranked], other, metric, modes, trial)

@@ -9,9 +9,9 @@ from rltui.analysis.ranking.parameters import short_names
 from rltui.model import text
 from rltui.query.summary import ExperimentSummary, TopTrial
 from rltui.views.chart.spec import ChartSpec, Curve
-from rltui.views.glyphs import OUTCOME_CELLS
+from rltui.views.glyphs import OUTCOME_CELLS, outcome_counts
 from rltui.views.palette import Palette
-from rltui.views.tables.experiments import news_cell, outcome_counts
+from rltui.views.tables.experiments import news_cell
 from rltui.views.tables.layout import ESSENTIAL, GAP, Cell, Column, fit, natural_widths, style_of, table_lines
 
 _MOST_FAILURES = 3
@@ -25,7 +25,7 @@ def preview_lines(
 ) -> list[Text]:
     """Return at most `height` lines. `wrap` breaks a text at this width."""
     lines: list[Text] = []
-    for cell in outcome_counts(summary):
+    for cell in outcome_counts(summary.outcomes):
         count = Text.assemble((cell.text, style_of(cell.tone, palette)))
         if lines and lines[-1].cell_len + GAP + count.cell_len <= width:
             lines[-1].append(" " * GAP).append_text(count)

@@ -32,7 +32,7 @@ def labeller_of(snapshot: Snapshot) -> Callable[[Trial], str]:
 
 
 def _have_own_names(trials: Sequence[Trial]) -> bool:
-    return len({trial.name for trial in trials if trial.name and trial.id not in trial.name}) == len(trials)
+    return len({trial.name for trial in trials if trial.distinct_name}) == len(trials)
 
 
 def _own_name(trial: Trial) -> str:

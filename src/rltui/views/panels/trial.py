@@ -29,7 +29,7 @@ _EXCEPTION_LIMIT = 240
 
 def panel_title(trial: Trial, name: str, width: int = 1000) -> str:
     """Return the trial's name, followed by as much of its iteration and its age as fits."""
-    parts = [name, *([text.printable(trial.name)] if trial.name and trial.id not in trial.name else [])]
+    parts = [name, *([text.printable(trial.distinct_name)] if trial.distinct_name else [])]
     if trial.iteration is not None:
         parts.append(f"iteration {trial.iteration}")
     if trial.updated is not None:

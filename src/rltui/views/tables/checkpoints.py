@@ -132,7 +132,7 @@ def _logged_groups(
 
 def _played_groups(entry: RankedCheckpoint, leads: bool) -> Iterator[FigureGroup]:
     if played := entry.played:
-        words = f"over {_sample(played)}"
+        words = f"over {played.amount}"
         if played.score != played.mean:
             words = f"as for the checkpoint that beat it; by itself {played.text(played.mean)} {words}"
         if played.low is not None:
@@ -144,17 +144,13 @@ def _played_groups(entry: RankedCheckpoint, leads: bool) -> Iterator[FigureGroup
         if played.route:
             yield sentence("env", played.route, "muted")
     if old := entry.discarded:
-        words = f"{old.text(old.mean)} over {_sample(old)}"
+        words = f"{old.text(old.mean)} over {old.amount}"
         why = (
             f"It failed after {words}: {old.reason}"
             if old.fault == "failed"
             else f"{words} is outdated: {old.reason}. Evaluate it again."
         )
         yield sentence("played", why, "warning")
-
-
-def _sample(played: Played) -> str:
-    return text.plural(played.episodes, "run" if played.by_command else "episode")
 
 
 def _score(played: Played) -> str:

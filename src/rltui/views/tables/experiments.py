@@ -8,7 +8,7 @@ from rltui.model import Status, text
 from rltui.query.news import News
 from rltui.query.summary import ExperimentSummary
 from rltui.query.survey import OverviewRow
-from rltui.views.glyphs import OUTCOME_CELLS, STATUS_CELLS, sparkline
+from rltui.views.glyphs import STATUS_CELLS, outcome_counts, sparkline
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column, plain_cell
 
 _RECENT_SECONDS = 60
@@ -56,11 +56,6 @@ def health_cell(summary: ExperimentSummary) -> Cell:
     if failed == summary.trials:
         return Cell("✗ all failed" if failed > 1 else "✗ failed", "bad")
     return Cell(f"✗ {failed} failed", "bad")
-
-
-def outcome_counts(summary: ExperimentSummary) -> list[Cell]:
-    counted = ((cell, summary.outcomes[outcome]) for outcome, cell in OUTCOME_CELLS.items())
-    return [Cell(f"{cell.text[0]} {count}{cell.text[1:]}", cell.tone) for cell, count in counted if count]
 
 
 def news_cell(summary: ExperimentSummary) -> Cell:
@@ -120,7 +115,7 @@ def _trials_cell(row: OverviewRow) -> Cell:
 
 
 def _counts_cell(summary: ExperimentSummary) -> Cell:
-    return Cell("  ".join(cell.text for cell in outcome_counts(summary)), "muted")
+    return Cell("  ".join(cell.text for cell in outcome_counts(summary.outcomes)), "muted")
 
 
 def _best_cell(summary: ExperimentSummary) -> Cell:

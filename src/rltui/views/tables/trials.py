@@ -18,7 +18,7 @@ from rltui.analysis.ranking.rank import RankedTrial, Ranking, value_of
 from rltui.analysis.ranking.selection import Getter
 from rltui.model import Snapshot, Status, Trial, metrics, text
 from rltui.model.text import count
-from rltui.views.glyphs import OUTCOME_CELLS, meter, status_cell, status_kind
+from rltui.views.glyphs import meter, outcome_counts, status_cell
 from rltui.views.tables.layout import ESSENTIAL, REDUNDANT, Cell, Column, Tone, plain_cell
 from rltui.views.tables.trends import per_history, trend_scale
 
@@ -140,7 +140,7 @@ def _name_column(trials: Sequence[Trial], *, whole: bool) -> list[TrialColumn]:
         return []
     labels = dict(zip(names, _told_apart(names, whole), strict=True))
     # A name that only repeats the id, or that all trials share, is the first thing to make room.
-    says_more = len(names) > 1 and any(trial.name and trial.id not in trial.name for trial in trials)
+    says_more = len(names) > 1 and any(trial.distinct_name for trial in trials)
     priority = 82 if says_more else 15
     return [
         Column("name", "name", lambda e: e.trial.name, None, False, priority, 200, shown=labels.__getitem__)
@@ -220,9 +220,7 @@ def by_environment(ranked: Sequence[RankedTrial]) -> list[RankedTrial]:
 
 
 def status_counts(trials: Sequence[Trial]) -> list[Cell]:
-    counts = Counter(map(status_kind, trials))
-    kinds = [kind for kind in OUTCOME_CELLS.values() if counts[kind]]
-    return [Cell(f"{kind.text[0]} {counts[kind]}{kind.text[1:]}", kind.tone) for kind in kinds]
+    return outcome_counts(Counter(trial.outcome for trial in trials))
 
 
 def ranking_label(ranking: Ranking, *, scope: bool = True, full: bool = False, name: str = "") -> str:
