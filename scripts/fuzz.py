@@ -15,6 +15,7 @@ import os
 import re
 import subprocess
 import sys
+import tarfile
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -24,28 +25,46 @@ from typing import NamedTuple
 import atheris
 
 with atheris.instrument_imports(include=["rltui"], enable_loader_override=False):
-    import rltui.sources.console
+    import rltui.sources.console.notebook
+    import rltui.sources.console.source
     import rltui.sources.ray_tune.rows.events
     import rltui.sources.ray_tune.rows.progress
     import rltui.sources.ray_tune.rows.train
     import rltui.sources.ray_tune.source  # noqa: F401
+    from rltui.analysis.activity.tracebacks import parse_failure
+    from rltui.analysis.doctor.failures import failed
     from rltui.analysis.ranking.expression import Expression
+    from rltui.evaluation.worker.script_command import ScriptCommand
     from rltui.formats.flatten import Flattener
     from rltui.formats.growing import GrowingLines
     from rltui.formats.json_text import RepeatedField, parse_object
+    from rltui.formats.log_lines import LogLines
     from rltui.formats.pickles import load_inert
     from rltui.formats.tfevents import GrowingEvents, masked_checksum
     from rltui.formats.tfevents_messages import EventDecoder
+    from rltui.model import Experiment, Status, Trial
     from rltui.model.errors import UsageError
     from rltui.sources.base import Detail, Options
     from rltui.sources.di_engine.config import config_in
     from rltui.sources.discovery import Target
+    from rltui.sources.ray_tune.session.cluster import read_cluster
+    from rltui.sources.ray_tune.session.core_log import CoreLog
+    from rltui.sources.ray_tune.session.folders import SessionFolder
     from rltui.storage import Stat, Storage
+    from rltui.tui.keymap import changed_keys
+    from rltui.userdata import records
+    from rltui.userdata.config import load_config
+    from rltui.userdata.files import experiment_file
+    from rltui.userdata.followed import followed_log
+    from rltui.userdata.notes import read_notes
+    from rltui.userdata.scripts import remembered_script
+    from rltui.userdata.visits import last_visit
 
 FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
 INPUT_LIMIT = 1 << 15
 SEEDS_PER_TARGET = 30
 ROW = b'{"training_iteration": 1, "trial_id": "a_00000", "score": 1.5, "config": {"lr": 0.1}}\n'
+EXPERIMENT = Experiment("exp", "/exp")
 EVENTS = "events.out.tfevents.1.host"
 # Separates the messages of an input whose checksums the target adds, since no mutation would hit them.
 BETWEEN = b"\xfe\xfd\xfc"
@@ -107,6 +126,48 @@ def expression(data):
             compiled(lambda _, value=value: value)
 
 
+def written(name, data):
+    path = Path(name).absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return str(path)
+
+
+def user_config(data):
+    written("home/config.toml", data)
+    changed_keys(load_config(["dark", "nord"]).keys)
+
+
+def stored_file(data):
+    records.decode(data)
+    for folder in ("notes", "visits", "followed", "scripts"):
+        written(experiment_file(folder, "/exp"), data)
+    _ = read_notes(["/exp"]), last_visit("/exp"), followed_log("/exp"), remembered_script(EXPERIMENT)
+
+
+def script_command(data):
+    with contextlib.suppress(ValueError):
+        ScriptCommand.parse(data.decode(errors="replace")).text()
+
+
+def traceback(data):
+    error = data.decode(errors="replace")
+    _ = parse_failure(error)[1].kind, failed(Trial("a", EXPERIMENT, status=Status.ERROR, error=error))
+
+
+def cluster_log(name, data):
+    written(f"session/logs/{name}", data)
+    for moment in (None, 1.79e9):
+        read_cluster(SessionFolder(os.path.abspath("session")), moment)
+
+
+def worker_log(data):
+    path, lines = written("worker.log", data), LogLines()
+    CoreLog().update(path)
+    lines.read(path, 500)
+    _ = lines.read(path), lines.unfinished
+
+
 def refusing(parse, error, data):
     with contextlib.suppress(error):
         parse(data)
@@ -138,7 +199,7 @@ def source(kind, name, beside=None, encode=bytes):
                 (folder / relative).parent.mkdir(parents=True, exist_ok=True)
                 (folder / relative).write_bytes(content)
                 os.utime(folder / relative, (1e9, 1e9))
-        path = str(folder / name if kind == "console" else folder)
+        path = str(folder / name if kind in ("console", "notebook") else folder)
         opened = Target(kind, path, runs=(path,)).open(Options(follow=True))
         opened.refresh()
         opened.load(Detail.ALL)
@@ -189,6 +250,24 @@ TARGETS = {
     ),
     "di-events": Fuzzed(source("di-engine", EVENTS, DI_ENGINE, framed), "events.*", unframed),
     "di-config": Fuzzed(partial(refusing, config_in, ValueError), "*total_config.py"),
+    "console-sweeps": Fuzzed(source("console", "out.log"), "console/*/*.log"),
+    "notebook": Fuzzed(source("notebook", "sweep.ipynb"), "*.ipynb"),
+    "traceback": Fuzzed(traceback, "error.txt"),
+    "monitor-log": Fuzzed(partial(cluster_log, "monitor.log"), "monitor.log", lambda text: text[-3000:]),
+    "debug-state": Fuzzed(
+        partial(cluster_log, "debug_state.txt"), "debug_state.txt", lambda text: text[:3000]
+    ),
+    "worker-log": Fuzzed(worker_log, "*worker-*", lambda text: text[:6000]),
+    "script-command": Fuzzed(
+        script_command, seeds=(b"cd ~/a && X=1 uv run python -u -m a.b --c 'd e' > log",)
+    ),
+    "stored-file": Fuzzed(stored_file, "stored/**/*.json"),
+    "user-config": Fuzzed(
+        user_config,
+        seeds=(
+            b'theme = "nord"\n[columns]\nadd = ["a"]\n[directions]\nb = "min"\n[keys]\nhelp = "F1, ctrl+f"\n',
+        ),
+    ),
 }
 
 
@@ -228,6 +307,7 @@ def fuzz(name, options):
 
 
 def main():
+    os.environ["RLTUI_HOME"] = "home"  # Each target runs in a temporary folder.
     if sys.argv[1:2] == ["--child"]:
         atheris.Setup([sys.argv[0], *sys.argv[3:]], TARGETS[sys.argv[2]].run)
         atheris.Fuzz()
@@ -241,7 +321,12 @@ def main():
     if unknown := set(options.targets) - set(TARGETS):
         parser.error(f"there is no target {unknown.pop()}")
     if options.replay is None:
-        results = [fuzz(name, options) for name in options.targets or TARGETS]
+        with tempfile.TemporaryDirectory() as folder:
+            for packed in ("sessions", "scenarios"):
+                with tarfile.open(FIXTURES / "ray" / f"{packed}.tar.xz") as archive:
+                    archive.extractall(folder, filter="data")
+            options.samples.append(Path(folder))
+            results = [fuzz(name, options) for name in options.targets or TARGETS]
         sys.exit(0 if all(results) else 1)
     if len(options.targets) != 1:
         parser.error("--replay takes one target")
