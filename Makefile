@@ -4,7 +4,7 @@ BIN := .venv/bin
 
 .PHONY: demo test test-fast lint install test-tools benchmark screenshots
 
-demo: install
+demo: .venv/base
 	$(BIN)/rltui demo
 
 test: install lint
@@ -22,8 +22,12 @@ lint: .venv/light
 
 install: .venv/installed
 
-.venv/light: pyproject.toml
+.venv/base: pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/light: .venv/base
 	$(BIN)/pip install --quiet --editable '.[plot,s3,parquet,test,lint]'
 	touch $@
 

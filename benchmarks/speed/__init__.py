@@ -1,1 +1,1 @@
-"""rltui beside Ray and TensorBoard, at scale. See docs/speed.md."""
+"""rltui beside Ray and TensorBoard, at scale. See benchmarks/README.md."""

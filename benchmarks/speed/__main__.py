@@ -37,7 +37,7 @@ def main() -> int:
     parser.add_argument("--data", type=Path, default=default, help="the folder for inputs and results")
     parser.add_argument("--minutes", type=float, default=20, help="how long the soak lasts (default: 20)")
     parser.add_argument("--only", choices=["plain", "ppo"], help="time only the inputs grown from this run")
-    parser.add_argument("--write-docs", action="store_true", help="put the table in docs/speed.md")
+    parser.add_argument("--write-docs", action="store_true", help="put the table in benchmarks/README.md")
     options = parser.parse_args()
     if unknown := [name for name in options.parts if name not in names]:
         parser.error(f"there is no part {unknown[0]!r}; choose from {', '.join(names)}")

@@ -50,7 +50,7 @@ def markdown(data: Data) -> str:
 
 def write_docs(table: str, *, rows_only: bool) -> None:
     """Put the figures on the page. With `rows_only`, the rows that were not measured stay as they are."""
-    path = REPOSITORY / "docs" / "speed.md"
+    path = REPOSITORY / "benchmarks" / "README.md"
     start, end = "<!-- figures -->", "<!-- /figures -->"
     before, rest = path.read_text().split(start)
     old, after = rest.split(end)

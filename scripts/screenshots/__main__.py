@@ -33,10 +33,10 @@ def opened(path, home, size=SIZE):
 def stills(work):
     with opened(unpack(work / "live", 0.68), work / "home-live", WIDE) as terminal:
         terminal.wait_for("Doctor (")
-        save(terminal, "trials")
+        save(terminal, "dashboard")
     with opened(unpack(work / "tune", 0.8, SUPERVISED), work / "home-tune", WIDE) as terminal:
         terminal.wait_for("rung")
-        save(terminal, "dashboard")
+        save(terminal, "asha")
     path = unpack(work / "ray_results")
     with opened(path, work / "home") as terminal:
         terminal.press("b")
@@ -62,7 +62,7 @@ def recording(work):
             frames.append(terminal.capture("-e", "-N"))
             time.sleep(max(0.25 - (time.monotonic() - started), 0))
 
-    with replaying(work / "replay") as path, opened(path, work / "home-replay", (100, 28)) as terminal:
+    with replaying(work / "replay") as path, opened(path, work / "home-replay", (124, 34)) as terminal:
         film(3)
         for key, seconds in [("j", 1), ("Space", 0.5), ("j", 1), ("j", 2), ("b", 3), ("Enter", 3)]:
             terminal.press(key)

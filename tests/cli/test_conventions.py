@@ -222,3 +222,8 @@ def test_a_filter_takes_the_tables_headings(tmp_path):
     write_trial(tmp_path, "brief", [3, 4])
     for where in ("best > 5", "ckpts > 2"):
         assert [trial["id"] for trial in ask("ls", tmp_path, "--where", where)["trials"]] == ["peaked"]
+
+
+def test_the_doctor_asks_for_the_log_of_a_script_that_failed_before_its_first_trial(tmp_path):
+    write_state(tmp_path, {})
+    assert "only the script's output says why" in run("doctor", tmp_path).stderr

@@ -102,7 +102,16 @@ def test_json_fields_of_experiments():
 
 def test_json_fields_of_the_best_config():
     found = ask("best", real("ppo_cartpole"), "--config")
-    assert found.keys() == set("warnings metric mode experiment trial iteration value config".split())
+    assert found.keys() == {
+        "warnings",
+        "metric",
+        "mode",
+        "experiment",
+        "trial",
+        "iteration",
+        "value",
+        "config",
+    }
 
 
 def test_json_fields_of_a_figure(tmp_path):

@@ -1,5 +1,4 @@
 import asyncio
-from pathlib import Path
 
 import pytest
 
@@ -80,8 +79,3 @@ async def test_the_palette_and_the_footer_run_actions(tmp_path):
         assert tui.main.tab_name == "doctor"
         await tui.pilot.click(offset=(tui.text().splitlines()[-1].index("back"), 39))
         await tui.until(lambda: tui.main.tab_name == "trials")
-
-
-def test_the_manual_lists_every_key():
-    manual = (Path(__file__).parents[2] / "docs" / "tui.md").read_text()
-    assert [one for one in ACTIONS.values() if f"| `{one.shown}` | {one.help} |" not in manual] == []

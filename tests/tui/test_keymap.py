@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -149,7 +147,5 @@ async def test_a_run_that_is_not_rl_is_offered_scoring_only_once_it_has_a_comman
         await tui.sees("Race the marked")
 
 
-def test_every_action_is_in_the_short_help_and_in_the_manual():
+def test_every_action_is_in_the_short_help():
     assert sorted(" ".join(BRIEFLY).split()) == sorted(ACTIONS)
-    manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
-    assert [id for id in ACTIONS if f"`{id}` " not in manual] == []

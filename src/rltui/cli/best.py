@@ -29,7 +29,13 @@ from rltui.sources.base import Detail
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning, and export nothing.")
 @click.option("--link", metavar="FILE", type=click.Path(), help="Point this symlink at the checkpoint.")
 @click.option("--copy", metavar="DIR", type=click.Path(), help="Copy or download the checkpoint here.")
-@click.option("--format", "form", type=click.Choice(FORMATS), default="path", help="What to print. [path]")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(FORMATS),
+    default="path",
+    help="Print the path, a shell assignment, or a script that restores it or trains on. [path]",
+)
 @json_option
 def command(
     question: Question,

@@ -51,7 +51,12 @@ from rltui.userdata.records import RETURN
 @click.option("--record", metavar="FILE.gif", type=click.Path(), help="Save an episode of the winner.")
 @click.option("--link", metavar="FILE", type=click.Path(), help="Point this symlink at the winner.")
 @click.option("--copy", metavar="DIR", type=click.Path(), help="Copy or download the winner here.")
-@click.option("--format", "form", type=click.Choice(FORMATS), help="Print the winner, not the table.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(FORMATS),
+    help="Print the winner as `best` would, and not the table.",
+)
 @json_option
 def command(
     question: Question,

@@ -13,7 +13,15 @@ _ENDINGS = ".csv, .jsonl or .parquet"
 
 @click.command("export")
 @question_options()
-@click.option("-o", "--output", "file", required=True, type=click.Path(), metavar="FILE", help=_ENDINGS)
+@click.option(
+    "-o",
+    "--output",
+    "file",
+    required=True,
+    type=click.Path(),
+    metavar="FILE",
+    help=f"The file to write: {_ENDINGS}.",
+)
 def command(question: Question, file: str) -> None:
     """Write every row of every trial to one file."""
     from rltui.export.history import history_destination, write_history  # `rltui --help` needs no pandas

@@ -22,7 +22,7 @@ _SCOPES = click.Choice(SCOPES)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
-_METRIC_HELP = "A full name, a unique ending, an expression, or return, eval_return, length or env_steps."
+_METRIC_HELP = "Rank by this: a name, a unique ending, an expression, or an alias such as return."
 _METRIC = click.option("-m", "--metric", metavar="NAME", help=_METRIC_HELP)
 _METRICS = click.option(
     "-m",
@@ -32,7 +32,9 @@ _METRICS = click.option(
     help=f"{_METRIC_HELP} Repeat it for more; the first ranks.",
 )
 _MODE = click.option("--mode", type=MODES, help="Whether higher or lower is better.")
-_SCOPE = click.option("--scope", type=_SCOPES, help="How to score a trial; all: its best. [last]")
+_SCOPE = click.option(
+    "--scope", type=_SCOPES, help="Which results give a trial's value; `all` takes its best. [last]"
+)
 _SELECTION = [
     click.option("--trial", metavar="ID", help="Only this trial: its id, folder name or a unique ending."),
     click.option("--where", metavar="EXPR", help="Only matching trials, as in 'lr < 0.01'."),
@@ -41,7 +43,7 @@ _SELECTION = [
 _TWO_STEP = [
     click.option("--trial-metric", metavar="NAME", help="Pick the trial first, by this metric."),
     click.option("--trial-mode", type=MODES, help="Pick the trial first, in this direction."),
-    click.option("--trial-scope", type=_SCOPES, help="Pick the trial first; `last` is what Ray does."),
+    click.option("--trial-scope", type=_SCOPES, help="Pick the trial first, by this scope. Ray uses `last`."),
 ]
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\+?\d{1,2})?) ?(?:([kmgtp])(i)?)?b?", re.I)
 

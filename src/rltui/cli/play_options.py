@@ -12,15 +12,31 @@ _OPTIONS = [
     click.option("--seed", metavar="S", default=0, help="The first episode's seed. [0]"),
     click.option("--max-steps", metavar="N", type=int, help="Cut each episode at this length."),
     click.option("--timeout", metavar="S", default=600.0, help="Fail if no episode ends in S seconds. [600]"),
-    click.option("--python", metavar="EXE", type=click.Path(), help="The interpreter that trained it."),
+    click.option(
+        "--python",
+        metavar="EXE",
+        type=click.Path(),
+        help="Play with this Python, such as the one that trained it.",
+    ),
     click.option("--ignore-version", is_flag=True, help="Try a checkpoint that another Ray release wrote."),
     click.option(
         "--script", metavar="'FILE ARGS'", help="Run the training script until it registers the env."
     ),
-    click.option("--import", "imports", metavar="MODULE_OR_FILE", multiple=True, help="Import this first."),
-    click.option("--env-from", type=click.Choice(ENV_SOURCES), default="training", help="Whose env to play."),
     click.option(
-        "--env", metavar="SPEC", help="Play in this: a registered name, module.Class or gymnasium id."
+        "--import",
+        "imports",
+        metavar="MODULE_OR_FILE",
+        multiple=True,
+        help="Import this before restoring. Repeat it for more.",
+    ),
+    click.option(
+        "--env-from",
+        type=click.Choice(ENV_SOURCES),
+        default="training",
+        help="Play the env of training, or that of evaluation. [training]",
+    ),
+    click.option(
+        "--env", metavar="SPEC", help="Play another env: a registered name, module.Class or gymnasium id."
     ),
     click.option("--env-config", metavar="JSON", help="Override keys of the environment's config."),
     click.option("--no-cache", is_flag=True, help="Play stored episodes again."),

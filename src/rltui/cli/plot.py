@@ -23,7 +23,13 @@ _AXES: dict[str, Axis] = {"steps": "env steps", "iteration": "iteration", "time"
 @click.command("plot")
 @question_options(several_metrics=True)
 @click.option(
-    "-o", "--output", "file", metavar="FILE", type=click.Path(), required=True, help="A .png, .pdf or .svg."
+    "-o",
+    "--output",
+    "file",
+    metavar="FILE",
+    type=click.Path(),
+    required=True,
+    help="The file to write: .png, .pdf or .svg.",
 )
 @comparison_options
 @click.option(
@@ -37,11 +43,14 @@ _AXES: dict[str, Axis] = {"steps": "env steps", "iteration": "iteration", "time"
     metavar="W",
     type=click.FloatRange(0, 1, max_open=True),
     default=0.0,
-    help="As in TensorBoard. [0]",
+    help="Smooth with this weight, as TensorBoard does. [0]",
 )
 @click.option("--log", is_flag=True, help="Draw the values on a log scale.")
 @click.option(
-    "--width", metavar="INCHES", type=click.FloatRange(2, 30), help="[4.5; for several panels, 6.75]"
+    "--width",
+    metavar="INCHES",
+    type=click.FloatRange(2, 30),
+    help="The figure's width. [4.5; for several panels, 6.75]",
 )
 @click.option(
     "--label", "labels", metavar="TEXT", multiple=True, help="Rename the groups, best first. Repeat it."

@@ -20,7 +20,13 @@ from rltui.query.question import Question
 @click.command("ship", cls=PlayingCommand, epilog=SHIP_NOTICE)
 @question_options(checkpoints=True)
 @click.option(
-    "-o", "--output", "folder", metavar="DIR", type=click.Path(), required=True, help="A new folder."
+    "-o",
+    "--output",
+    "folder",
+    metavar="DIR",
+    type=click.Path(),
+    required=True,
+    help="The new folder to write.",
 )
 @click.option("--latest", is_flag=True, help="The best trial's newest checkpoint instead, scored or not.")
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning about the pick, and write nothing.")

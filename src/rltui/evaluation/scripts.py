@@ -1,4 +1,9 @@
-"""Finds the script that trained a checkpoint. Nothing here runs it."""
+"""Finds the script that trained a checkpoint. Nothing here runs it.
+
+It offers the first of these: a continued experiment's parent's script, the command of the run's driver if
+rltui saw it live, the `--script` that last worked, and the file that the checkpoint's pickles name, which
+gives no flags.
+"""
 
 import os
 import re

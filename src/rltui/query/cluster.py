@@ -1,4 +1,9 @@
-"""Finds each experiment's cluster size: from the user, Ray's session, a console log, or this machine."""
+"""Finds each experiment's cluster size: from the user, Ray's session, a console log, or this machine.
+
+Each resource comes from the first of these that has it. In the session, `monitor.log` has a history, so a run
+that has ended gets the size at its last result. `debug_state.txt` has only the latest, and cuts its list at
+20 nodes.
+"""
 
 import os
 import shutil

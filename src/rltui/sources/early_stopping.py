@@ -1,4 +1,11 @@
-"""Tells which finished trials a scheduler stopped early. Ray records them all as TERMINATED."""
+"""Tells which finished trials a scheduler stopped early. Ray records them all as TERMINATED.
+
+A trial counts as stopped if it is shorter than the longest, ended at one of ASHA's rungs, and did not return
+by itself, meet a `stop` criterion or run the `epochs` of its config. If the run has a `Stopper` too, a trial
+that ended ahead of the longest ones is taken to have met its goal. `tune.run` and most logs name no
+scheduler, so there the lengths must also look like ASHA's rungs: each about twice the one before or more, and
+some the same or all exact multiples.
+"""
 
 import math
 import re

@@ -50,7 +50,7 @@ def _checked(choice: KeyChoice, given: dict[str, tuple[str, ...]]) -> tuple[str,
     """Return all the keys that an entry gives its action, or raise `UsageError`."""
     action = choice.action
     if action not in ACTIONS:
-        advice = closest(action, ACTIONS, "The actions are listed in docs/settings.md.")
+        advice = closest(action, ACTIONS, "The actions are listed in docs/keys.md.")
         raise UsageError(f"There is no action `{action}`.", advice)
     keys = [*map(_key_name, _split(choice.keys)), *(key for key, id in _FIXED.items() if id == action)]
     for key in keys:

@@ -1,4 +1,8 @@
-"""Follows a PBT trial's weights back through the trials that it was cloned from."""
+"""Follows a PBT trial's weights back through the trials that it was cloned from.
+
+It can differ from `pbt_policy_*.txt`, which may keep exploits that a later one overwrote. Without PBT's log,
+the line ends at the last change of config.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise

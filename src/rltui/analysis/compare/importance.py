@@ -2,6 +2,8 @@
 
 Each parameter gets a free-form curve, so a peak in mid-range counts as much as a trend. Using ranks
 keeps one exploded loss from deciding everything, and lets a diverged trial count, in last place.
+
+A parameter's share is the mean of its gain alone and its gain on top of all the others.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""Replays Ray's ASHA scheduler on a sweep that ran without one, to find a setting worth advising."""
+"""Replays Ray's ASHA scheduler on a sweep that ran without one, to find a setting worth advising.
+
+It replays the results in the order that they came, for each grace period and reduction factor. A setting must
+keep the winner in that order, and also if the winner reaches each rung last. Of those, it advises the
+gentlest that saves nearly the most.
+"""
 
 import json
 import math

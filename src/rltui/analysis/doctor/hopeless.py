@@ -1,4 +1,18 @@
-"""The rule that finds the trials and parameter values that are clearly behind on every seed."""
+"""The rule that finds the trials and parameter values that are clearly behind on every seed.
+
+A trial's level is its median over the last quarter of its results, and the best config is the one whose seeds
+have the best mean level. A config is clearly behind if all of these hold:
+
+- Each of its seeds made under half of the best config's gain, and its last quarter does not overlap that
+  config's.
+- The gap is more than the curves' noise and 5% of the value.
+- If the sweep has seeds, the gap is more than 3 standard errors, or up to 8 with few seeds.
+
+An unfinished trial is judged once it has run half as long as the longest, against the best config at the same
+iteration. A parameter value is named if all of its trials are behind, and one of them differs from the best
+config in nothing else or chance explains it less than 1% of the time. The rule compares only within one
+experiment, and is silent under any scheduler and for trials on different envs.
+"""
 
 import math
 from collections.abc import Iterator

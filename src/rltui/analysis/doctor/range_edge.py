@@ -1,4 +1,14 @@
-"""The rule that finds a parameter whose best value may lie outside the values that were searched."""
+"""The rule that finds a parameter whose best value may lie outside the values that were searched.
+
+In a sampled search, the best of at least 8 trials must lie in the outer 15% of the range. The rank
+correlation of value and result must be 2 standard errors, and 1.25 among the trials near that end. Under a
+scheduler, results are taken where the first trial stopped.
+
+In a finished grid, the last 3 values must improve in order (4 for RL with one seed), with the other settings
+as in the best config. The last step must be above the noise and a tenth of the whole gain.
+
+An end that cannot move is left alone: zero, a count of one, a fraction of one, or the length of training.
+"""
 
 import math
 import re

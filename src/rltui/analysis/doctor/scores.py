@@ -1,4 +1,8 @@
-"""Rules about a trial's returns, and about how far its scores can be trusted."""
+"""Rules about a trial's returns, and about how far its scores can be trusted.
+
+A return is judged by medians of 3 iterations, or of a twentieth of the run if that is more. Its noise is the
+median change between iterations.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,10 @@
-"""Judges how likely each checkpoint is to play best, from its training score, logged evaluation and play."""
+"""Judges how likely each checkpoint is to play best, from its training score, logged evaluation and play.
+
+Promise is the value under the ranking. If that is the training return, logged evaluation counts twice as much
+beside it. An unscored checkpoint takes the promise of the one before it. Earlier play corrects the promise,
+or if it is in other units only reorders those that played. If nothing ranks the checkpoints, each trial's
+newest come first.
+"""
 
 import math
 from collections.abc import Sequence

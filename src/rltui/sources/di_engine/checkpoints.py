@@ -1,4 +1,10 @@
-"""Link each file in `ckpt/` to the evaluation at which it was saved, if there was one."""
+"""Link each file in `ckpt/` to the evaluation at which it was saved, if there was one.
+
+`ckpt_best` has the evaluation at which the learner's log last saved it. Without that log it has the latest
+run's first highest, as `eval` always does. Neither has a value if the logs end early, or while the file is
+older than the evaluation that will replace it. `iteration_N` has the evaluation at iteration N; after a
+rerun, the learner's log must tell which run wrote the file.
+"""
 
 import math
 import re

@@ -1,4 +1,18 @@
-"""Link a checkpoint to the result it was saved at. `docs/ranking.md` gives the rules."""
+"""Link a checkpoint to the result it was saved at.
+
+The number in a folder's name counts saves, not iterations, so the row is found by evidence, in this order:
+
+- `row`: the last row that names the folder, unless the state records a later save there.
+- `record`: the latest entry for the folder in the state's record; before Ray 2.7, the row of its iteration.
+- `metadata`: the iteration in the checkpoint's `algorithm_state.pkl` or `.tune_metadata`.
+- `number`: the iteration in its name, for the Rays before 2.7 that number by iteration.
+- `guess`: the row that `checkpoint_frequency` or the final save implies.
+
+A row found by its iteration counts only if it names no other folder. Where that iteration ran twice, only the
+values on which both runs agree count. A link to another trial's checkpoint is unscored, and so is a folder
+that Tune cannot have saved there. A checkpoint takes another row's score in one case only: a save without
+metrics that ends a trial takes that of the result just before it, with a warning.
+"""
 
 from __future__ import annotations
 

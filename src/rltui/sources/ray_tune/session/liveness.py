@@ -1,4 +1,9 @@
-"""Decide whether an experiment is still running. Ray leaves no lock, pid file or end marker."""
+"""Decide whether an experiment is still running. Ray leaves no lock, pid file or end marker.
+
+A run is live while it has unfinished trials, its driver's process has not gone, and either its state was
+written in the last 90 s or the driver holds its files open. `TUNE_GLOBAL_CHECKPOINT_S`, a large state, an
+older Ray's slow iterations and remote storage extend that time.
+"""
 
 import os
 import re

@@ -1,4 +1,16 @@
-"""Decide which of the processes in Ray's sessions belong to a trial. Ray's logs do not name the trial."""
+"""Decide which of the processes in Ray's sessions belong to a trial. Ray's logs do not name the trial.
+
+- A trial's own process is found by the `pid` in its results or in `error.txt`.
+- One that has no result yet is found by its working folder, unless `RAY_CHDIR_TO_TRIAL_DIR=0`.
+- One that ended with no result is found by when that folder was made, if only one worker started then. This
+  needs Ray 2.10.
+- Env runners, learners and other actors are found in Ray's log of the process that started them.
+- Ray Train without Tune is found by the controller of that name that was up when a checkpoint was saved.
+
+Pids are used again, so one counts only if the node's address agrees, the worker had started, and its session
+was up and had staged the trial. Ray 2.9 and older stage elsewhere, so there the host's name must agree
+instead. These formats are internal to Ray, and are tested on 2.9, 2.37 and 2.61.
+"""
 
 import json
 import os
