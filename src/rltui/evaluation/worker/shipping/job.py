@@ -24,7 +24,7 @@ from .check import check
 from .description import env_fields, space_fields
 from .graph import Graph
 from .reference import trajectories
-from .requirements import COPY_ADVICE, PACKAGES, pip_install
+from .requirements import COPY_ADVICE, PACKAGES, pins, pip_install
 
 _OLDEST_TORCH = "2.6"  # The graph is written by torch's newer exporter, which older releases lack in part.
 
@@ -138,6 +138,10 @@ def _exporting() -> Iterator[None]:
         # The exporter wraps the real cause in a page of advice for torch's own developers.
         *_, cause = _causes(error)
         advice = "A graph cannot hold numpy code, or Python that branches on a tensor's values."
+        if isinstance(cause, ImportError) and "onnx" in str(cause):
+            upgrade = pip_install("--upgrade", "onnxscript", *pins())
+            advice = f"This torch most likely needs a newer onnxscript. Run: {upgrade}"
+            raise Failed("export", f"The exporter cannot start: {describe(cause)}.", advice) from cause
         raise Failed(
             "export", f"Exporting the module failed: {describe(cause)}.", f"{advice} {COPY_ADVICE}"
         ) from cause

@@ -25,10 +25,10 @@ def require_exporter(layout: Layout) -> None:
     # Without Ray the interpreter is the wrong one, and installing these there would not help.
     if lacking and importlib.util.find_spec("ray") is not None:
         cause = f"Shipping needs {', '.join(lacking)} in {sys.executable}."
-        raise Failed("export", cause, f"Install with: {pip_install(*lacking, *_pins())}")
+        raise Failed("export", cause, f"Install with: {pip_install(*lacking, *pins())}")
 
 
-def _pins() -> Iterator[str]:
+def pins() -> Iterator[str]:
     """Yield requirements that keep pip from upgrading what the training environment depends on."""
     for package, module in (("numpy", "numpy"), ("protobuf", "google.protobuf")):
         with suppress(ImportError):

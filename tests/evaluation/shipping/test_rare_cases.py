@@ -1,4 +1,4 @@
-"""The check's allowance for outputs that all but tie. Real runs meet one too rarely to test it."""
+"""What real runs meet too rarely to test: outputs that all but tie, and an exporter that is too old."""
 
 from types import SimpleNamespace
 
@@ -31,3 +31,12 @@ def test_another_action_fails_otherwise(outputs, message):
 
     with pytest.raises(Failed, match=message):
         checked(outputs, 0)
+
+
+def test_an_onnxscript_that_is_too_old_for_torch_is_not_blamed_on_the_module():
+    from rltui.evaluation.worker.failure import Failed
+    from rltui.evaluation.worker.shipping.job import _exporting
+
+    with pytest.raises(Failed) as raised, _exporting():
+        raise ModuleNotFoundError("No module named 'onnxscript._framework_apis.torch_2_11'")
+    assert "--upgrade onnxscript numpy==" in raised.value.advice
