@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ import pytest
 
 from tests.evaluation.conftest import archive, saved  # noqa: F401 - fixtures
 from tests.evaluation.support import python_with_ray
-from tests.support import real, refusal, run, scenario, write_trial
+from tests.support import copy_of, real, refusal, run, scenario, write_trial
 
 FIELDS = "path format_version source played module policy agents env observation_space action_space graph"
 FIELDS += " check versions gif warnings"
@@ -38,6 +39,26 @@ def test_strict_refuses_a_doubtful_pick(tmp_path):
     rows = (trial / "result.json").read_text().splitlines()
     (trial / "result.json").write_text("\n".join([rows[0], "{damaged", *rows[1:], ""]))
     assert "--strict refuses" in refusal(1, "ship", tmp_path / "exp", "-o", tmp_path / "out", "--strict")
+
+
+@pytest.fixture
+def unscored(tmp_path):
+    """An experiment's only checkpoint, which Tune did not save there."""
+    experiment = copy_of("ppo_cartpole", tmp_path)
+    kept, *others = sorted(experiment.glob("*/checkpoint_*"))
+    for folder in others:
+        shutil.rmtree(folder)
+    return kept.rename(kept.with_name("checkpoint_000077"))
+
+
+def test_an_unscored_checkpoint_is_refused_as_by_best_unless_it_is_named(unscored, tmp_path):
+    experiment, out = unscored.parents[1], tmp_path / "out"
+    assert refusal(1, "ship", experiment, "-o", out) == refusal(1, "best", experiment)
+    assert "another trial's checkpoint" in refusal(1, "ship", unscored, "-o", out, "--strict")
+
+
+def test_a_mistyped_path_beside_a_checkpoint_is_named(saved, tmp_path):  # noqa: F811
+    assert "does not exist" in refusal(2, "ship", saved("dqn"), tmp_path / "typo", "-o", tmp_path / "out")
 
 
 @pytest.mark.ray

@@ -9,8 +9,8 @@ from rltui.cli.options import json_option, question_options
 from rltui.cli.play_options import PlayingCommand, play_options, settings_from
 from rltui.cli.playing import with_script_rerun
 from rltui.evaluation.client.evaluator import Evaluator
-from rltui.evaluation.entrants import one_checkpoint
 from rltui.evaluation.failure import PlayFailure
+from rltui.evaluation.shipping.choice import one_checkpoint
 from rltui.evaluation.shipping.readme import check_sentence, score_sentence
 from rltui.evaluation.shipping.shipment import SHIP_NOTICE, check_new_folder, ship
 from rltui.model import EvaluationError

@@ -64,30 +64,6 @@ def entrants(
     return found
 
 
-def one_checkpoint(
-    question: Question, open_reader: Callable[[Question], Reader], *, latest: bool, read_all: bool
-) -> Entrants:
-    """Return what `rltui best` picks, or a named checkpoint that is unscored or belongs to no experiment."""
-    paths = {absolute(path) for path in question.paths}
-    try:
-        reader = open_reader(question)
-    except ReadError:
-        if latest or not any(_is_standalone(path, question, EvaluationSettings()) for path in paths):
-            raise
-        if len(paths) > 1:
-            raise UsageError("Several checkpoints are named, and nothing ranks them.", "Name one.") from None
-        return Entrants([*map(_outside_an_experiment, paths)], [], [])
-    reader.read(Detail.ALL if read_all else Detail.STATE)
-    if not latest:
-        is_named = len(paths) == len(reader.rule.given.checkpoints) == 1
-        candidates = candidates_of(reader)
-        ranked = _with_unranked(candidates.ranked, reader) if is_named else candidates.ranked
-        is_alone = len(ranked) == 1 and (is_named or not reader.rule.trial_first)
-        if is_alone and (ranked[0].value is None or not reader.ranking.decided):
-            return Entrants(ranked, [], reader.warnings(), candidates.ranking)
-    return _picked(reader, latest=latest)
-
-
 def refuse_while_following(**options: object) -> None:
     """Raise `UsageError` if any of these options is set."""
     for name in filter(options.get, options):
@@ -107,7 +83,7 @@ class _Search(NamedTuple):
         try:
             reader = self._reader(question)
         except ReadError:
-            standalone = [path for path in paths if _is_standalone(path, question, self.settings)]
+            standalone = [path for path in paths if is_standalone(path, question, self.settings)]
             if not standalone:
                 raise
         else:
@@ -117,7 +93,7 @@ class _Search(NamedTuple):
             found = self._chosen(self._reader(dataclasses.replace(question, paths=rest)), rest)
         elif self.top is not None and len(standalone) == 1:
             found.warnings.append(f"{standalone[0]} is not an experiment, so it counts as one checkpoint.")
-        return found._replace(entries=[*found.entries, *map(_outside_an_experiment, standalone)])
+        return found._replace(entries=[*found.entries, *map(outside_an_experiment, standalone)])
 
     def _reader(self, question: Question) -> Reader:
         if self.settings.has_own_direction and question.metric is None and question.mode is not None:
@@ -132,11 +108,11 @@ class _Search(NamedTuple):
         candidates, named = candidates_of(reader), reader.rule.given.checkpoints
         ranked = candidates.ranked
         if len(named) == len(set(paths)):
-            top, ranked = top or _ALL, _with_unranked(ranked, reader)
+            top, ranked = top or _ALL, with_unranked(ranked, reader)
         elif self.versus:
             top = top or str(FIELD_SIZE)
         if not ranked or (top is None and (len(ranked) > 1 or reader.rule.trial_first)):
-            return _picked(reader)  # with none to pick, it raises the reason
+            return picked(reader)  # with none to pick, it raises the reason
         count = len(ranked) if top is None or top == _ALL else int(top)
         if self.versus:
             return Entrants(across_training(ranked, count), [], reader.warnings(), candidates.ranking)
@@ -150,20 +126,21 @@ class _Search(NamedTuple):
         return found
 
 
-def _with_unranked(ranked: list[RankedCheckpoint], reader: Reader) -> list[RankedCheckpoint]:
+def with_unranked(ranked: list[RankedCheckpoint], reader: Reader) -> list[RankedCheckpoint]:
     """Add the named checkpoints that are incomplete, since playing one tells the user what it lacks."""
     if reader.question.trial or reader.question.where or reader.rule.trial_first:
         return ranked
     unranked = set(reader.rule.given.checkpoints) - {entry.path for entry in ranked}
-    return [*ranked, *map(_outside_an_experiment, sorted(unranked))]
+    return [*ranked, *map(outside_an_experiment, sorted(unranked))]
 
 
-def _picked(reader: Reader, *, latest: bool = False) -> Entrants:
+def picked(reader: Reader, *, latest: bool = False) -> Entrants:
+    """Return the pick of `rltui best`, with its notes and warnings."""
     pick = pick_best(reader, latest=latest)
     return Entrants([pick.entry], [*pick.notes, pick.summary], list(pick.warnings), pick.ranking)
 
 
-def _is_standalone(path: str, question: Question, settings: EvaluationSettings) -> bool:
+def is_standalone(path: str, question: Question, settings: EvaluationSettings) -> bool:
     """Return whether the path belongs to no experiment, but could be played as it is."""
     with suppress(ReadError):
         Reader(dataclasses.replace(question, paths=(path,), staging=None))
@@ -174,7 +151,8 @@ def _is_standalone(path: str, question: Question, settings: EvaluationSettings) 
     return settings.command is not None or resembles_rllib([entry.name for entry in storage.entries(path)])
 
 
-def _outside_an_experiment(path: str) -> RankedCheckpoint:
+def outside_an_experiment(path: str) -> RankedCheckpoint:
+    """Return an unscored entry for a checkpoint that no trial lists."""
     folder = parent_of(path)
     trial = Trial("", Experiment(name_of(folder), folder))
     return RankedCheckpoint(trial, Checkpoint(path, None, "guess"), None)
