@@ -7,7 +7,7 @@ import statistics
 
 import numpy as np
 
-from rltui.evaluation.race.rounds import Race
+from rltui.evaluation.race.fixed import FixedRace
 from rltui.evaluation.race.statistics import interval
 
 RACES = 2000
@@ -58,7 +58,7 @@ def _one_race(means, noise, episodes, random):
             played[one] = max(played[one], count)
         return {one: scores[one][:count] for one in field}
 
-    outcome = Race(range(len(means)), episodes, play).run()
+    outcome = FixedRace(range(len(means)), episodes, play).run()
     truth, fresh = means[outcome.winner], scores[outcome.winner][outcome.chosen_on :]
     low, high = interval(fresh)
     strictly_best = (means >= truth).sum() == 1
@@ -79,7 +79,7 @@ def risky_wins(episodes: int, races: int = RACES) -> float:
     def wrong() -> bool:
         risky = 480 + 70.24 * NOISES["capped"](random, episodes)
         scores = [risky.tolist(), random.normal(490, 5, episodes).tolist()]
-        outcome = Race([0, 1], episodes, lambda field, n: {one: scores[one][:n] for one in field}).run()
+        outcome = FixedRace([0, 1], episodes, lambda field, n: {one: scores[one][:n] for one in field}).run()
         return outcome.decisive and outcome.winner == 0
 
     return statistics.fmean(wrong() for _ in range(races))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rltui.evaluation.race.rounds import Race
+from rltui.evaluation.race.fixed import FixedRace
 from rltui.evaluation.race.statistics import interval
 from rltui.evaluation.race.timed import TimedRace
 from rltui.evaluation.race.tolerance import Tolerance
@@ -70,7 +70,7 @@ def fixed_race(track, episodes=20):
         track.play(dict.fromkeys(field, count))
         return {one: track.scores(one)[:count].tolist() for one in field}
 
-    outcome = Race(range(len(track.counts[False])), episodes, play, DEFAULT_TOLERANCE).run()
+    outcome = FixedRace(range(len(track.counts[False])), episodes, play, DEFAULT_TOLERANCE).run()
     return _run(track, outcome, track.scores(outcome.winner)[outcome.chosen_on :])
 
 

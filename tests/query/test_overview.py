@@ -6,13 +6,13 @@ from collections import Counter
 import pytest
 
 from rltui.model import Status
-from rltui.query import summary as summary_module
-from rltui.query.news import News, record_visit
-from rltui.query.overview import experiments_under
+from rltui.query.overview import summary as summary_module
+from rltui.query.overview.listing import experiments_under
+from rltui.query.overview.news import News, record_visit
+from rltui.query.overview.summary import SummaryReader
+from rltui.query.overview.survey import Abandoned, Survey
 from rltui.query.question import Question
 from rltui.query.reader import Reader
-from rltui.query.summary import SummaryReader
-from rltui.query.survey import Abandoned, Survey
 from rltui.sources.base import Detail, no_progress
 from rltui.userdata.files import data_folder
 from rltui.views.tables.experiments import health_cell, news_cell

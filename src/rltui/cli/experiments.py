@@ -2,9 +2,9 @@
 
 from rltui.cli import output
 from rltui.model import UsageError
-from rltui.query.overview import Listed, experiments_under, told_apart
+from rltui.query.overview.listing import Listed, experiments_under, told_apart
+from rltui.query.overview.survey import experiment_fields, surveyed
 from rltui.query.question import Question
-from rltui.query.survey import experiment_fields, surveyed
 from rltui.sources.discovery import Discovery, Target
 from rltui.sources.source_set import no_experiment
 from rltui.storage import absolute

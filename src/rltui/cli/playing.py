@@ -36,7 +36,7 @@ def with_script_rerun(failure: PlayFailure) -> str:
     """Return the cause of a failure that has a `script`, and this command again with that script."""
     assert failure.script is not None
     words = sys.argv[1:]
-    # The last --script wins, but an earlier one would puzzle.
+    # Drop any earlier --script. The last one would win, but two would confuse the reader.
     pairs = zip(["", *words], words, strict=False)
     kept = [word for before, word in pairs if "--script" not in (before, word.partition("=")[0])]
     at = kept.index("--") if "--" in kept else len(kept)

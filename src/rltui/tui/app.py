@@ -17,7 +17,7 @@ from rltui.analysis.ranking.rank import choose_ranking
 from rltui.analysis.ranking.selection import Fields
 from rltui.model import Error
 from rltui.model.text import printable_lines
-from rltui.query.overview import Listed, experiments_under
+from rltui.query.overview.listing import Listed, experiments_under
 from rltui.query.question import Question
 from rltui.query.reader import open_sources
 from rltui.sources.base import Detail, no_progress

@@ -1,6 +1,5 @@
 """Where rltui keeps its own files, and how it writes them."""
 
-import hashlib
 import json
 import os
 import time
@@ -36,6 +35,8 @@ def experiment_file(folder: str, experiment: str) -> Path:
 
 def digest(value: object) -> str:
     """Return a short hash of a JSON value. Stored files are named by it, so it must never change."""
+    import hashlib  # It loads OpenSSL, which most commands do not need.
+
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 

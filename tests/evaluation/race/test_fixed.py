@@ -12,7 +12,7 @@ from scipy import stats
 from benchmarks.fixed_race_simulation import risky_wins, simulate
 from rltui.analysis.ranking.rank import RankedCheckpoint
 from rltui.evaluation.race.candidates import spread
-from rltui.evaluation.race.rounds import Race, rounds
+from rltui.evaluation.race.fixed import FixedRace, rounds
 from rltui.evaluation.race.statistics import interval, shown_higher
 from rltui.model.experiment import Checkpoint, Experiment, Trial
 
@@ -25,7 +25,7 @@ def race(table, episodes):
         played.update({one: max(played[one], count) for one in field})
         return {one: table[one][:count] for one in field if len(table[one]) >= count}
 
-    return Race(list(table), episodes, play).run(), played
+    return FixedRace(list(table), episodes, play).run(), played
 
 
 @pytest.mark.parametrize("noise", ["normal", "coin"])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rltui.query.overview import experiments_under
+from rltui.query.overview.listing import experiments_under
 from tests.sources.ray_tune.limits import ALL_LARGE, ALL_SMALL, run_with
 from tests.sources.ray_tune.test_train import SNAPSHOT, best, scores, two_saves, write_run, write_sweep
 from tests.support import ask, lines, refusal, row, run, write_trial

@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-from rltui.query.news import record_visit
-from rltui.query.overview import Listed, told_apart
-from rltui.query.survey import Survey
+from rltui.query.overview.listing import Listed, told_apart
+from rltui.query.overview.news import record_visit
+from rltui.query.overview.survey import Survey
 from rltui.sources.discovery import Target
 from tests.support import copy_of, row, write_rows, write_state, write_trial
 from tests.tui.driving import opened

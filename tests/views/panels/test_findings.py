@@ -9,7 +9,7 @@ def finding(code, key="a", **evidence):
 
 def lines(*findings):
     groups = doctor_groups(findings, "a", "5")
-    return [(group.label, " ".join(figure.value for figure in group.figures)) for group in groups]
+    return [(group.label, " ".join(readout.value for readout in group.readouts)) for group in groups]
 
 
 def test_notes_are_named_in_words_and_counted():

@@ -71,4 +71,4 @@ def test_parameters_that_end_alike_keep_their_whole_names(tmp_path):
     for name, lr in (("a", 0.1), ("b", 0.2)):
         write_trial(tmp_path, name, [1], config={"actor": {"lr": lr, "tau": lr}, "critic": {"lr": lr}})
     trial = Reader(Question((str(tmp_path),))).trials(Detail.ALL)[0]
-    assert {figure.name for figure in params_group(trial).figures} == {"actor/lr", "critic/lr", "tau"}
+    assert {readout.name for readout in params_group(trial).readouts} == {"actor/lr", "critic/lr", "tau"}

@@ -27,7 +27,7 @@ from rltui.analysis.ranking.selection import Fields
 from rltui.model import Floats, Snapshot, Status, Trial, mean
 from rltui.model.metrics import Axis
 
-Outcome = Literal["counted", "stopped", "failed", "diverged", "short", "continued", "no value"]
+SeedOutcome = Literal["counted", "stopped", "failed", "diverged", "short", "continued", "no value"]
 """Whether a seed has a value at the budget, or why not.
 
 `stopped` means that a scheduler ended it before the budget, and `short` that it has not trained that long.
@@ -44,7 +44,7 @@ class Seed:
     """The settings that vary between the trials, apart from the seed."""
     value: float | None
     """Finite if the outcome is `counted` or `stopped`, and otherwise None."""
-    outcome: Outcome
+    outcome: SeedOutcome
     interpolated: bool = False
     reached: float = 0.0
     """The rung at which it was stopped, or else the budget."""

@@ -15,8 +15,8 @@ from rltui.evaluation.client.track import WorkerTrack
 from rltui.evaluation.client.training_runs import step_limit, trials_of
 from rltui.evaluation.failure import Cancelled, PlayFailure
 from rltui.evaluation.race.candidates import Candidate
-from rltui.evaluation.race.outcome import Outcome
-from rltui.evaluation.race.rounds import Race
+from rltui.evaluation.race.fixed import FixedRace
+from rltui.evaluation.race.outcome import RaceOutcome
 from rltui.evaluation.race.standings import Standings
 from rltui.evaluation.race.timed import TimedRace
 from rltui.evaluation.race.tolerance import Tolerance
@@ -161,10 +161,12 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         )
 
 
-def _race(board: Scoreboard, track: WorkerTrack, settings: EvaluationSettings) -> Outcome[int] | None:
+def _race(board: Scoreboard, track: WorkerTrack, settings: EvaluationSettings) -> RaceOutcome[int] | None:
     tolerance = Tolerance.parse(settings.tolerance)
     if not board.is_timed:
-        return Race(range(len(board.players)), settings.fixed_episodes, track.play_round, tolerance).run()
+        return FixedRace(
+            range(len(board.players)), settings.fixed_episodes, track.play_round, tolerance
+        ).run()
     track.open_stored()
     promise = [player.candidate.promise for player in board.players]
     outcome = TimedRace(track, promise, tolerance, settings.time_limit, settings.episodes).run()
@@ -184,7 +186,7 @@ def _save(standings: Standings, players: Sequence[Player]) -> list[str]:
         warnings.append(
             f"Up to {most:,} episodes each are stored, so `-m played` goes by those, not by this race."
         )
-    # The winner comes last, since a copy of it shares its stored result.
+    # Identical checkpoints share one stored result, so store the winner's last to make it the one that stays.
     for result in reversed(standings.results):
         race = None
         if winner is not None and result.mean is not None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rltui.evaluation.client.player import Player
 from rltui.evaluation.failure import PlayFailure
-from rltui.evaluation.race.outcome import FEWEST_FRESH, Outcome
+from rltui.evaluation.race.outcome import FEWEST_FRESH, RaceOutcome
 from rltui.evaluation.race.standings import Result, Standings, State
 from rltui.evaluation.settings import EvaluationSettings
 from rltui.model import mean
@@ -63,7 +63,7 @@ class Scoreboard:
         results = [self._result(one, "waiting" if one in self.field else "dropped") for one in self.players]
         return replace(self._finished(results), cancelled=True)
 
-    def final(self, outcome: Outcome[int] | None, seconds: float) -> Standings:
+    def final(self, outcome: RaceOutcome[int] | None, seconds: float) -> Standings:
         if outcome is None:
             return self._finished([self._result(player, "dropped") for player in self.players])
         champion, mode = self.players[outcome.winner], self._settings.mode
@@ -135,7 +135,7 @@ class Scoreboard:
         """Return the results in the picker's order, followed by those without a score."""
         sign = 1 if self._settings.mode == "max" else -1
         if {score for result in results for score in result.returns} == {0, 1}:
-            # The others show that a checkpoint which only ever scored 0 could have scored 1.
+            # All scores are 0 or 1, so they are a rate, even for a checkpoint that only scored 0.
             results = [one if any(one.returns) else replace(one, is_rate=True) for one in results]
 
         def place(result: Result) -> tuple[bool, float, bool, int, int, str]:

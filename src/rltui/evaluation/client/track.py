@@ -109,7 +109,7 @@ class WorkerTrack:
         if not players or any(one.score != one.steps for own in players for one in own.episodes.values()):
             return None
         longest = sorted(max(one.steps or 0 for one in own.episodes.values()) for own in players)
-        # Two checkpoints end at the same greatest length only because something stops them there.
+        # If two checkpoints share the longest episode's length, that is the env's time limit.
         return float(longest[-1]) if longest[-2:] == [longest[-1]] * 2 else None
 
     def _report(self) -> None:

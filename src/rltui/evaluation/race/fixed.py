@@ -13,7 +13,7 @@ import numpy as np
 
 from rltui.evaluation.race.evidence import EXACT, RISK, THOROUGH_EPISODES
 from rltui.evaluation.race.look import Look, Terms
-from rltui.evaluation.race.outcome import Entrant, Outcome
+from rltui.evaluation.race.outcome import Entrant, RaceOutcome
 from rltui.evaluation.race.statistics import shown_higher
 from rltui.evaluation.race.tolerance import Tolerance
 from rltui.model import mean
@@ -35,7 +35,7 @@ class _EntrantFailed(Exception):
     pass
 
 
-class Race(Generic[Entrant]):
+class FixedRace(Generic[Entrant]):
     """A race in which a higher score is better, and a tie goes to the earlier entrant.
 
     `play(entrants, n)` returns the first n scores of each entrant that can play. It is asked for the same
@@ -59,7 +59,7 @@ class Race(Generic[Entrant]):
         self._known: dict[Entrant, Scores] = {}
         self._beaten: set[Entrant] = set()
 
-    def run(self) -> Outcome[Entrant] | None:
+    def run(self) -> RaceOutcome[Entrant] | None:
         """Return the outcome, or None if no entrant can play."""
         while self._entrants:
             try:
@@ -69,17 +69,17 @@ class Race(Generic[Entrant]):
                 self._played, self._beaten = {}, set()
         return None
 
-    def _decide(self) -> Outcome[Entrant]:
+    def _decide(self) -> RaceOutcome[Entrant]:
         if len(self._entrants) == 1:
             self._scores(self._entrants, self._episodes)
-            return Outcome(self._entrants[0], 0, (), 0, decisive=False)
+            return RaceOutcome(self._entrants[0], 0, (), 0, decisive=False)
         winner, *finalists = self._halve()
         if not finalists:
             winner = self._settle(winner)
         rivals = [one for one in self._entrants if one != winner and one not in self._beaten]
         tied = tuple(one for one in rivals if self._kept_up(one, winner))
         unsettled = self._could_be_better(winner)
-        outcome = Outcome(winner, self._played[winner], tied, unsettled, decisive=not rivals)
+        outcome = RaceOutcome(winner, self._played[winner], tied, unsettled, decisive=not rivals)
         self._scores([winner], self._episodes)
         return outcome
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rltui.evaluation.race import beliefs
 from rltui.evaluation.race.evidence import EXACT, THOROUGH_EPISODES, evidence, needed
-from rltui.evaluation.race.outcome import Outcome
+from rltui.evaluation.race.outcome import RaceOutcome
 from rltui.evaluation.race.tolerance import Tolerance
 from rltui.model.numbers import Floats
 
@@ -98,9 +98,9 @@ class Look:
             return Look(self._given, self._terms, favourite)
         return self
 
-    def outcome(self) -> Outcome[int]:
+    def outcome(self) -> RaceOutcome[int]:
         standing = [one for one, rival in self.rivals.items() if rival.worse < 1]
-        return Outcome(
+        return RaceOutcome(
             self.leader,
             chosen_on=len(self._scores[self.leader]),
             tied=tuple(filter(self._kept_up, standing)),

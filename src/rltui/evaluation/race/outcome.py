@@ -9,7 +9,7 @@ FEWEST_FRESH = 3  # With less time than these take, a timed race scores its winn
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[Entrant]):
+class RaceOutcome(Generic[Entrant]):
     winner: Entrant
     chosen_on: int
     """How many of the winner's first episodes were used to choose it."""

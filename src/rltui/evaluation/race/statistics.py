@@ -1,10 +1,4 @@
-"""Confidence intervals for a mean return, and a paired test between two checkpoints.
-
-An interval is Student's, stretched toward the long tail when scores are skewed, and for a rate it is Clopper
-and Pearson's. Capped returns hide their failures: a policy that falls in one episode of ten often scores 500
-seven times running. So when most returns are the same extreme, the interval also allows for about 3/n of the
-episodes scoring 0.
-"""
+"""Confidence intervals for a mean return, and a paired test between two checkpoints."""
 
 import functools
 import math

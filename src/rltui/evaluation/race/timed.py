@@ -13,7 +13,7 @@ import numpy as np
 
 from rltui.evaluation.race.evidence import THOROUGH_EPISODES
 from rltui.evaluation.race.look import Look, Terms, in_order_of
-from rltui.evaluation.race.outcome import FEWEST_FRESH, Outcome
+from rltui.evaluation.race.outcome import FEWEST_FRESH, RaceOutcome
 from rltui.evaluation.race.statistics import capped
 from rltui.evaluation.race.tolerance import Tolerance
 
@@ -72,7 +72,7 @@ class TimedRace:
         self._costs: dict[int, float] = {}
         """The seconds that an episode takes. It is empty until one has been timed."""
 
-    def run(self) -> Outcome[int] | None:
+    def run(self) -> RaceOutcome[int] | None:
         """Return the outcome, or None if no entrant can play."""
         while self._field():
             self._open()

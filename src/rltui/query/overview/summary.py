@@ -14,8 +14,8 @@ from rltui.analysis.ranking.parameters import setting_of, shown_settings
 from rltui.analysis.ranking.rank import RankedTrial, Ranking
 from rltui.model import Error, Floats, Snapshot, Status, Trial, UsageError, WriteError
 from rltui.model.experiment import Outcome
-from rltui.query.news import News, news_of, record_visit
-from rltui.query.overview import Listed
+from rltui.query.overview.listing import Listed
+from rltui.query.overview.news import News, news_of, record_visit
 from rltui.query.question import Question
 from rltui.query.reader import ProgressDisplay, Reader, open_sources
 from rltui.sources.base import Detail

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from rltui.model import Error, ReadError, Status
 from rltui.query.answers import ranking_fields
-from rltui.query.overview import Listed
+from rltui.query.overview.listing import Listed
+from rltui.query.overview.summary import Directed, ExperimentSummary, SummaryReader
 from rltui.query.question import Question
 from rltui.query.reader import ProgressDisplay
-from rltui.query.summary import Directed, ExperimentSummary, SummaryReader
 from rltui.sources.base import no_progress
 from rltui.storage import is_url, join, size_on_disk
 from rltui.userdata.debug_log import report_fault
@@ -97,7 +97,7 @@ class Survey:
         self._sizes[entry.name] = _Measured(sum(sizes) if sizes else None, summary, time.time() + keep)
 
     def outdate(self, listed: Iterable[Listed], *, everything: bool = False) -> None:
-        """Make the experiments due that are live or unreadable, or have been written to or visited."""
+        """Mark an experiment to be read again if it is live or unreadable, or was changed or visited."""
         for entry in listed:
             if summary := self._summaries.get(entry.name):
                 changed = self._current.get(entry.name) != (entry, self._visits(summary))

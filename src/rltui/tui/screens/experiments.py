@@ -9,8 +9,8 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from rltui.model import text
-from rltui.query.overview import Listed, experiments_under
-from rltui.query.survey import Abandoned, OverviewRow, Survey
+from rltui.query.overview.listing import Listed, experiments_under
+from rltui.query.overview.survey import Abandoned, OverviewRow, Survey
 from rltui.storage import is_url, storage_for
 from rltui.tui.actions import bindings, footer, key_for
 from rltui.tui.dialogs.chooser import matching

@@ -99,7 +99,7 @@ class MainScreen(BaseScreen):
         with suppress(WriteError):
             self.session.save()
         if self.session.loading is None:  # half-read trials would make false news
-            from rltui.query.news import record_visit
+            from rltui.query.overview.news import record_visit
 
             with suppress(WriteError):
                 record_visit(self.session.snapshot)

@@ -23,7 +23,7 @@ from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.tui.widgets.table import RowTable
 from rltui.views.chart.board import board_metrics
-from rltui.views.panels.digest import FigureGroup
+from rltui.views.panels.digest import ReadoutGroup
 from rltui.views.panels.trial import group_lines
 from rltui.views.tables.checkpoints import checkpoint_columns, checkpoint_groups, with_bars
 from rltui.views.tables.layout import Cell
@@ -172,7 +172,7 @@ class CheckpointsTab(ChartTab):
         lines = partial(group_lines, self._groups(entry), self.palette) if entry else None
         self._details.show(lines, draw, len(charted))
 
-    def _groups(self, entry: RankedCheckpoint) -> list[FigureGroup]:
+    def _groups(self, entry: RankedCheckpoint) -> list[ReadoutGroup]:
         view, picked = self.session.view, self.session.picked
         notes, own = (
             [*picked.warnings_for(entry), *picked.notes_for(entry)],

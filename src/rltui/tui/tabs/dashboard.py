@@ -20,7 +20,7 @@ from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.errors import Guarded, showing_errors
 from rltui.tui.widgets.lines import Lines, set_titles
 from rltui.views.panels.arrangement import Arrangement, arrange, panel_width
-from rltui.views.panels.digest import FigureGroup
+from rltui.views.panels.digest import ReadoutGroup
 from rltui.views.panels.trial import (
     background_groups,
     group_lines,
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _FIRST_PAINT = 0.02  # The table is painted alone first, which is what a user waits for.
 _KEY_PAUSE = 0.08  # The small charts follow the cursor once it has rested for this long.
-_BACKDROP_WAITS = 1.5  # New results are drawn after this many of the pauses between backdrops, at the latest.
+_BACKDROP_WAITS = 1.5  # If no new backdrop comes within this many of its usual pauses, redraw without it.
 _ALL_LINES = 1000
 _BORDER, _PADDING = 2, 2
 
@@ -173,7 +173,7 @@ class Dashboard(Guarded):
         self._panel_need = width, max(lines, known if width == known_width else 0)
         return self._panel_need[1]
 
-    def _groups(self, trial: Trial) -> list[FigureGroup]:
+    def _groups(self, trial: Trial) -> list[ReadoutGroup]:
         """Return the panel's groups, in the order in which a short panel keeps them."""
         session, view = self._session, self._session.view
         first = [sentence("note", note, "accent")] if (note := session.notes.get(trial.key)) else []
@@ -182,7 +182,7 @@ class Dashboard(Guarded):
             from rltui.views.panels.findings import doctor_groups
 
             for group in doctor_groups(session.findings, trial.key, key_for("doctor")):
-                (first if group.figures[0].tone == "warning" else last).append(group)
+                (first if group.readouts[0].tone == "warning" else last).append(group)
         if view.leader:
             first.append(rank_group(trial, view.ranked_trials, view.table.ranking))
         plan = session.memory

@@ -5,8 +5,8 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from rltui.model import text
-from rltui.query.summary import ExperimentSummary
-from rltui.query.survey import OverviewRow
+from rltui.query.overview.summary import ExperimentSummary
+from rltui.query.overview.survey import OverviewRow
 from rltui.tui.themes import palette_of
 from rltui.tui.widgets.chart import ChartPane
 from rltui.tui.widgets.lines import Lines, set_titles

@@ -1,4 +1,4 @@
-"""Picks the key figures out of a result's 150 or more metrics, and groups them under labels."""
+"""Picks the key readouts out of a result's 150 or more metrics, and groups them under labels."""
 
 import math
 import re
@@ -38,19 +38,19 @@ _WHOLE_NAME = 12
 Directions = Callable[[str], Mode | None]  # Says whether a metric is better high or low.
 
 
-class Figure(NamedTuple):
+class Readout(NamedTuple):
     name: str
     value: str
     tone: Tone = ""
 
 
-class FigureGroup(NamedTuple):
+class ReadoutGroup(NamedTuple):
     label: str
-    figures: list[Figure]
+    readouts: list[Readout]
     gap: int = 2
 
 
-def digest(trial: Trial, ranking: Ranking, direction_of: Directions) -> list[FigureGroup]:
+def digest(trial: Trial, ranking: Ranking, direction_of: Directions) -> list[ReadoutGroup]:
     row = trial.history.last
     if row is None:
         return []
@@ -66,19 +66,19 @@ def digest(trial: Trial, ranking: Ranking, direction_of: Directions) -> list[Fig
         ]
     else:
         groups = list(_own_metrics(trial, ranking, direction_of))
-    return [group for group in (*groups, _speed(trial, row), _node(trial)) if group.figures]
+    return [group for group in (*groups, _speed(trial, row), _node(trial)) if group.readouts]
 
 
-def _figure(name: str, value: float) -> Figure:
-    return Figure(name, text.number(value), "" if math.isfinite(value) else "bad")
+def _readout(name: str, value: float) -> Readout:
+    return Readout(name, text.number(value), "" if math.isfinite(value) else "bad")
 
 
-def _headline(trial: Trial, metric: Metric, mode: str | None = None) -> list[Figure]:
+def _headline(trial: Trial, metric: Metric, mode: str | None = None) -> list[Readout]:
     """Return the newest value, its change, and its iteration if that is not the last."""
     row = metric.newest(trial.history)
     if row is None or (value := metric.of(row)) is None:
         return []
-    figures = [Figure("", text.number(value), "bold" if math.isfinite(value) else "bad")]
+    readouts = [Readout("", text.number(value), "bold" if math.isfinite(value) else "bad")]
     recent = metric.series(trial.history).values[-2:]
     if (
         len(recent) == 2
@@ -87,36 +87,36 @@ def _headline(trial: Trial, metric: Metric, mode: str | None = None) -> list[Fig
         and not is_counter(metric.name)
     ):
         tone: Tone = "muted" if mode is None else "good" if (change > 0) == (mode == "max") else "bad"
-        figures.append(Figure("", f"{'▲' if change > 0 else '▼'}{text.count(abs(change))}", tone))
+        readouts.append(Readout("", f"{'▲' if change > 0 else '▼'}{text.count(abs(change))}", tone))
     if row.iteration is not None and row.iteration != trial.iteration:
-        figures.append(Figure("at iter", str(row.iteration), "muted"))
-    return figures
+        readouts.append(Readout("at iter", str(row.iteration), "muted"))
+    return readouts
 
 
-def _episodes(trial: Trial, ranking: Ranking) -> Iterator[FigureGroup]:
+def _episodes(trial: Trial, ranking: Ranking) -> Iterator[ReadoutGroup]:
     known = trial.history.names
     returns = family(metrics.RETURN, known)
     if returns is None or (row := returns.newest(trial.history)) is None:
-        waiting = [Figure("", "no episode has ended yet", "muted")]
-        yield FigureGroup("return", [] if is_offline(trial.config) else waiting)
+        waiting = [Readout("", "no episode has ended yet", "muted")]
+        yield ReadoutGroup("return", [] if is_offline(trial.config) else waiting)
     else:
         spread = (("min", row.finite(*metrics.RETURN_MIN)), ("max", row.finite(*metrics.RETURN_MAX)))
-        figures = [*_headline(trial, returns, "max"), *(_figure(n, v) for n, v in spread if v is not None)]
-        yield FigureGroup("return", figures)
-    yield FigureGroup("eval", _headline(trial, LOGGED_EVALUATION, "max"))
+        readouts = [*_headline(trial, returns, "max"), *(_readout(n, v) for n, v in spread if v is not None)]
+        yield ReadoutGroup("return", readouts)
+    yield ReadoutGroup("eval", _headline(trial, LOGGED_EVALUATION, "max"))
     metric = ranking.metric
     if metric and metric.name not in (*metrics.RETURN, *metrics.EVAL_RETURN, *metrics.LENGTH):
-        yield FigureGroup(metric.label, _headline(trial, metric, ranking.mode))
+        yield ReadoutGroup(metric.label, _headline(trial, metric, ranking.mode))
 
 
-def _length(trial: Trial) -> FigureGroup:
+def _length(trial: Trial) -> ReadoutGroup:
     returns, lengths = (family(names, trial.history.names) for names in (metrics.RETURN, metrics.LENGTH))
     episodes = returns.episodes(returns.newest(trial.history), trial.config) if returns else None
-    counted = [] if episodes is None else [Figure("episodes", str(episodes))]
-    return FigureGroup("length", [*(_headline(trial, lengths)[:1] if lengths else ()), *counted])
+    counted = [] if episodes is None else [Readout("episodes", str(episodes))]
+    return ReadoutGroup("length", [*(_headline(trial, lengths)[:1] if lengths else ()), *counted])
 
 
-def _learning(row: Row) -> Iterator[FigureGroup]:
+def _learning(row: Row) -> Iterator[ReadoutGroup]:
     policies: dict[str, dict[str, float]] = {}
     for name in row:
         if (found := LEARNER_METRIC.fullmatch(name)) and found[1] not in ("__all_modules__", "__all__"):
@@ -124,48 +124,50 @@ def _learning(row: Row) -> Iterator[FigureGroup]:
     prefix = next((p for p in POLICY_RETURNS if any(name.startswith(p) for name in row)), None)
     returns = {name.removeprefix(prefix): row[name] for name in row if prefix and name.startswith(prefix)}
 
-    def pick(values: dict[str, float], wanted: dict[str, str]) -> list[Figure]:
-        return [_figure(label, values[name]) for name, label in wanted.items() if name in values]
+    def pick(values: dict[str, float], wanted: dict[str, str]) -> list[Readout]:
+        return [_readout(label, values[name]) for name, label in wanted.items() if name in values]
 
     names = sorted({*policies, *returns})
     if len(names) == 1:
         values = policies.get(names[0], {})
         own = {name: name.removesuffix("_loss") for name in values if name.endswith("_loss")}
-        yield FigureGroup("loss", pick(values, _LOSSES) or pick(values, own))
-        yield FigureGroup("policy", pick(values, _HEALTH))
+        yield ReadoutGroup("loss", pick(values, _LOSSES) or pick(values, own))
+        yield ReadoutGroup("policy", pick(values, _HEALTH))
         return
     for name in names[:_POLICY_LIMIT]:
         values = policies.get(name, {})
-        earned = [_figure("return", returns[name])] if name in returns else []
-        yield FigureGroup(name, [*earned, *pick(values, _LOSSES)[:2], *pick(values, _HEALTH)[:1]])
+        earned = [_readout("return", returns[name])] if name in returns else []
+        yield ReadoutGroup(name, [*earned, *pick(values, _LOSSES)[:2], *pick(values, _HEALTH)[:1]])
     if len(names) > _POLICY_LIMIT:
-        yield FigureGroup("", [Figure("", f"and {len(names) - _POLICY_LIMIT} more policies", "muted")])
+        yield ReadoutGroup("", [Readout("", f"and {len(names) - _POLICY_LIMIT} more policies", "muted")])
 
 
-def _custom(trial: Trial, row: Row) -> FigureGroup:
+def _custom(trial: Trial, row: Row) -> ReadoutGroup:
     """Return the user's own metrics. A row lacks those of episodes if none ended in it."""
     own = {
         name: metrics.own_name(name) or name
         for name in own_metrics(list(filter(metrics.own_name, trial.history.names)))
     }
     values = {name: row[name] if name in row else trial.latest(name) for name in own}
-    figures = [_figure(own[name], value) for name, value in values.items() if value is not None]
-    return FigureGroup("custom", _first_few(figures))
+    readouts = [_readout(own[name], value) for name, value in values.items() if value is not None]
+    return ReadoutGroup("custom", _first_few(readouts))
 
 
-def _first_few(figures: list[Figure]) -> list[Figure]:
-    more = [Figure("", f"and {len(figures) - _OWN_LIMIT} more", "muted")] if len(figures) > _OWN_LIMIT else []
-    return [*figures[:_OWN_LIMIT], *more]
+def _first_few(readouts: list[Readout]) -> list[Readout]:
+    more = (
+        [Readout("", f"and {len(readouts) - _OWN_LIMIT} more", "muted")] if len(readouts) > _OWN_LIMIT else []
+    )
+    return [*readouts[:_OWN_LIMIT], *more]
 
 
-def _buffer(trial: Trial) -> FigureGroup:
+def _buffer(trial: Trial) -> ReadoutGroup:
     stored = trial.latest("replay_buffer/num_env_steps_stored")
     capacity = lookup(trial.config, "replay_buffer_config/capacity")
-    room = [Figure("of", text.count(capacity))] if isinstance(capacity, (int, float)) else []
-    return FigureGroup("buffer", [] if stored is None else [Figure("", text.count(stored)), *room])
+    room = [Readout("of", text.count(capacity))] if isinstance(capacity, (int, float)) else []
+    return ReadoutGroup("buffer", [] if stored is None else [Readout("", text.count(stored)), *room])
 
 
-def _own_metrics(trial: Trial, ranking: Ranking, direction_of: Directions) -> Iterator[FigureGroup]:
+def _own_metrics(trial: Trial, ranking: Ranking, direction_of: Directions) -> Iterator[ReadoutGroup]:
     names = own_metrics(list(trial.history.names))
     ranked = ranking.metric
     # A short prefix such as `val/` is part of the name, and a long one would crowd the values out.
@@ -173,56 +175,59 @@ def _own_metrics(trial: Trial, ranking: Ranking, direction_of: Directions) -> It
         name: name if len(name) <= _WHOLE_NAME else short for name, short in metric_labels(names).items()
     }
     if ranked is not None:
-        yield FigureGroup(labels.get(ranked.name, ranked.label), _headline(trial, ranked, ranking.mode))
+        yield ReadoutGroup(labels.get(ranked.name, ranked.label), _headline(trial, ranked, ranking.mode))
         names = [name for name in names if name != ranked.name]
     for name in names[:5]:
-        yield FigureGroup(labels[name], _headline(trial, named(name), direction_of(name)))
+        yield ReadoutGroup(labels[name], _headline(trial, named(name), direction_of(name)))
     values = {labels[name]: trial.latest(name) for name in names[5:]}
-    yield FigureGroup("other", _first_few([_figure(n, v) for n, v in values.items() if v is not None]))
+    yield ReadoutGroup("other", _first_few([_readout(n, v) for n, v in values.items() if v is not None]))
 
 
-def _di_engine(trial: Trial) -> Iterator[FigureGroup]:
+def _di_engine(trial: Trial) -> Iterator[ReadoutGroup]:
     for part in ("evaluator", "collector", "learner", "buffer"):
         endings = [name.partition("/")[2] for name in trial.history.names if name.startswith(f"{part}/")]
         chosen = [name for name in _DI_ENGINE_FIRST if name in endings] or endings[:4]
         rates = [name for name in _DI_ENGINE_RATES if name in endings]
         values = {name: trial.latest(f"{part}/{name}") for name in (*chosen, *rates)}
-        figures = [
-            _figure(_DI_ENGINE_LABELS.get(name) or name.removeprefix("reward_").removesuffix("_avg"), value)
+        readouts = [
+            _readout(_DI_ENGINE_LABELS.get(name) or name.removeprefix("reward_").removesuffix("_avg"), value)
             for name, value in values.items()
             if value is not None
         ]
-        yield FigureGroup(part, figures)
+        yield ReadoutGroup(part, readouts)
 
 
-def _speed(trial: Trial, row: Row) -> FigureGroup:
-    figures = []
+def _speed(trial: Trial, row: Row) -> ReadoutGroup:
+    readouts = []
     seconds = row.finite(metrics.TIME_THIS_ITERATION)
     steps = row.finite("env_runners/num_env_steps_sampled", "num_env_steps_sampled_this_iter")
     if steps is None and len(curve := trial.history.curve) > 1:
         now, before = (trial.history.row(at).finite(*metrics.ENV_STEPS) for at in (curve[-1], curve[-2]))
         steps = now - before if now is not None and before is not None else None
     if seconds and steps:
-        figures.append(Figure("", f"{text.count(steps / seconds)} steps/s"))
+        readouts.append(Readout("", f"{text.count(steps / seconds)} steps/s"))
     sampling = row.finite("timers/env_runner_sampling_timer", "timers/sample_time_ms")
     learning = row.finite("timers/learner_update_timer", "timers/learn_time_ms")
     if sampling is not None and learning is not None and sampling + learning > 0:
         whole = row.finite("timers/training_step", "timers/training_iteration_time_ms") or 0
         whole = max(whole, sampling + learning)
-        figures += [Figure("sample", f"{sampling / whole:.0%}"), Figure("learn", f"{learning / whole:.0%}")]
+        readouts += [
+            Readout("sample", f"{sampling / whole:.0%}"),
+            Readout("learn", f"{learning / whole:.0%}"),
+        ]
     if seconds is not None:
-        figures.append(Figure("", f"{text.count(seconds)} s/iter"))
-    return FigureGroup("speed", figures)
+        readouts.append(Readout("", f"{text.count(seconds)} s/iter"))
+    return ReadoutGroup("speed", readouts)
 
 
-def _node(trial: Trial) -> FigureGroup:
+def _node(trial: Trial) -> ReadoutGroup:
     """Return the CPU, RAM and GPU use of the whole node. RLlib does not log the trial's own."""
     used = {"cpu": trial.latest("perf/cpu_util_percent"), "ram": trial.latest("perf/ram_util_percent")}
-    figures = [Figure(name, f"{value:.0f}%") for name, value in used.items() if value is not None]
+    readouts = [Readout(name, f"{value:.0f}%") for name, value in used.items() if value is not None]
     gpus = {int(found[1]): name for name in trial.history.names if (found := _GPU.fullmatch(name))}
     if loads := [trial.latest(gpus[number]) or 0 for number in sorted(gpus)]:
         # GPUtil reports a fraction, although the metric is called a percent.
         loads = [load / 100 for load in loads] if max(loads) > 1 else loads
         percents = " ".join(f"{load:.0%}" for load in loads)
-        figures += [Figure("gpu", "".join(map(level, loads))), Figure("", percents)]
-    return FigureGroup("node", figures)
+        readouts += [Readout("gpu", "".join(map(level, loads))), Readout("", percents)]
+    return ReadoutGroup("node", readouts)

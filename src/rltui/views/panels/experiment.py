@@ -7,7 +7,7 @@ from rich.text import Text
 
 from rltui.analysis.ranking.parameters import short_names
 from rltui.model import text
-from rltui.query.summary import ExperimentSummary, TopTrial
+from rltui.query.overview.summary import ExperimentSummary, TopTrial
 from rltui.views.chart.spec import ChartSpec, Curve
 from rltui.views.glyphs import OUTCOME_CELLS, outcome_counts
 from rltui.views.palette import Palette

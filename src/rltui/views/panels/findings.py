@@ -10,7 +10,7 @@ from rich.text import Text
 from rltui.analysis.doctor.finding import Finding, Severity
 from rltui.model import metrics, text
 from rltui.views.palette import Palette
-from rltui.views.panels.digest import FigureGroup
+from rltui.views.panels.digest import ReadoutGroup
 from rltui.views.panels.trial import sentence
 from rltui.views.tables.layout import Cell, style_of
 
@@ -31,7 +31,7 @@ def badges(findings: Sequence[Finding]) -> dict[str, Severity]:
     return {key: finding.severity for finding in reversed(findings) for key in finding.keys}
 
 
-def doctor_groups(findings: Sequence[Finding], trial_key: str, details_key: str) -> list[FigureGroup]:
+def doctor_groups(findings: Sequence[Finding], trial_key: str, details_key: str) -> list[ReadoutGroup]:
     """Return the trial panel's lines about a trial's findings. `details_key` opens the doctor's tab."""
     own = [found for found in findings if trial_key in found.keys and found.code not in _SHOWN_BY_TRIAL_PANEL]
     hint, groups = f"{details_key}: details", []

@@ -19,7 +19,7 @@ from rltui.model import Checkpoint, Status, Trial, metrics, text
 from rltui.sources.continued import recorded_parent
 from rltui.storage import name_of
 from rltui.views.palette import Palette
-from rltui.views.panels.digest import Directions, Figure, FigureGroup, digest
+from rltui.views.panels.digest import Directions, Readout, ReadoutGroup, digest
 from rltui.views.tables.layout import Tone, style_of
 from rltui.views.tables.trials import age
 
@@ -46,45 +46,45 @@ def panel_lines(trial: Trial, ranking: Ranking, palette: Palette, width: int) ->
 def panel_groups(
     trial: Trial,
     ranking: Ranking,
-    first: Sequence[FigureGroup] = (),
-    last: Sequence[FigureGroup] = (),
+    first: Sequence[ReadoutGroup] = (),
+    last: Sequence[ReadoutGroup] = (),
     direction_of: Directions = implied_mode,
-) -> list[FigureGroup]:
+) -> list[ReadoutGroup]:
     """Return the panel's groups, the most important first. What has gone wrong comes before `first`."""
     groups = [*_status_groups(trial), *first, *digest(trial, ranking, direction_of), *last]
-    return [group for group in groups if group.figures]
+    return [group for group in groups if group.readouts]
 
 
-def rank_group(trial: Trial, ranked: Sequence[RankedTrial], ranking: Ranking) -> FigureGroup:
+def rank_group(trial: Trial, ranked: Sequence[RankedTrial], ranking: Ranking) -> ReadoutGroup:
     """Return the trial's place, and how far it is ahead of the next or behind the leader."""
     at = next((at for at, entry in enumerate(ranked) if entry.trial is trial), None)
     if at is None or len(ranked) < 2 or math.isinf(own := ranking.goodness(ranked[at].value)):
-        return FigureGroup("rank", [])
-    figures, rival = [Figure("", f"{at + 1} of {len(ranked)}", "bold")], ranked[0 if at else 1]
+        return ReadoutGroup("rank", [])
+    readouts, rival = [Readout("", f"{at + 1} of {len(ranked)}", "bold")], ranked[0 if at else 1]
     gap = abs(own - ranking.goodness(rival.value))
     if not gap:
-        figures.append(Figure("", "tied for the lead", "muted"))
+        readouts.append(Readout("", "tied for the lead", "muted"))
     elif math.isfinite(gap) and len(distinct_environments([trial, rival.trial])) < 2:
-        figures.append(Figure("behind by" if at else "ahead by", text.count(gap), "" if at else "good"))
-    return FigureGroup("rank", figures, gap=1)
+        readouts.append(Readout("behind by" if at else "ahead by", text.count(gap), "" if at else "good"))
+    return ReadoutGroup("rank", readouts, gap=1)
 
 
-def background_groups(trial: Trial) -> list[FigureGroup]:
+def background_groups(trial: Trial) -> list[ReadoutGroup]:
     """Return what a panel shows if it has room to spare."""
     seconds, saved = trial.latest(metrics.TIME_TOTAL), trial.checkpoint_count
-    trained = [] if seconds is None else [Figure("", text.duration(seconds))]
-    trained += [] if trial.env_steps is None else [Figure("", f"{text.count(trial.env_steps)} env steps")]
+    trained = [] if seconds is None else [Readout("", text.duration(seconds))]
+    trained += [] if trial.env_steps is None else [Readout("", f"{text.count(trial.env_steps)} env steps")]
     groups = [
-        FigureGroup("total", trained),
-        FigureGroup("saved", [Figure("", text.plural(saved, "checkpoint"))] if saved else []),
+        ReadoutGroup("total", trained),
+        ReadoutGroup("saved", [Readout("", text.plural(saved, "checkpoint"))] if saved else []),
         sentence("needs", _needs(trial) if len(trial.history) else ""),
         sentence("folder", name_of(trial.path or ""), "muted"),
     ]
-    return [group for group in groups if group.figures]
+    return [group for group in groups if group.readouts]
 
 
 def group_lines(
-    groups: Sequence[FigureGroup], palette: Palette, width: int, height: int = 1000
+    groups: Sequence[ReadoutGroup], palette: Palette, width: int, height: int = 1000
 ) -> list[Text]:
     """Lay out groups under their labels. They wrap if the height allows, and are otherwise cut to a line."""
     indent = _indent(groups, width)
@@ -93,7 +93,7 @@ def group_lines(
 
 
 def _cut_to(
-    height: int, groups: Sequence[FigureGroup], wrapped: Sequence[list[Text]], width: int, palette: Palette
+    height: int, groups: Sequence[ReadoutGroup], wrapped: Sequence[list[Text]], width: int, palette: Palette
 ) -> list[Text]:
     spare = max(height - len(wrapped), 0)
     lines = []
@@ -108,9 +108,9 @@ def _cut_to(
 
 
 def lines_within(
-    groups: Sequence[FigureGroup], spare: Sequence[FigureGroup], palette: Palette, width: int, height: int
+    groups: Sequence[ReadoutGroup], spare: Sequence[ReadoutGroup], palette: Palette, width: int, height: int
 ) -> tuple[list[Text], bool]:
-    """Lay out groups in this height, and return whether some figures were left out.
+    """Lay out groups in this height, and return whether some readouts were left out.
 
     The last groups make way so that a leading sentence stays whole. Any room left goes to the `spare` groups.
     """
@@ -127,19 +127,19 @@ def lines_within(
     return [line for own in wrapped for line in own], False
 
 
-def sentence(label: str, words: str, tone: Tone = "") -> FigureGroup:
+def sentence(label: str, words: str, tone: Tone = "") -> ReadoutGroup:
     """Return a group that wraps between words."""
-    return FigureGroup(label, [Figure("", word, tone) for word in text.printable(words).split()], gap=1)
+    return ReadoutGroup(label, [Readout("", word, tone) for word in text.printable(words).split()], gap=1)
 
 
-def params_group(trial: Trial, checkpoint: Checkpoint | None = None) -> FigureGroup:
+def params_group(trial: Trial, checkpoint: Checkpoint | None = None) -> ReadoutGroup:
     """Return the trial's parameters, as they are now or as they were at the checkpoint."""
     values = {name: trial.param_at(name, checkpoint) for name in trial.params} if checkpoint else trial.params
     labels = short_names(list(values))
-    return FigureGroup("params", [Figure(labels[name], text.setting(v)[:40]) for name, v in values.items()])
+    return ReadoutGroup("params", [Readout(labels[name], text.setting(v)[:40]) for name, v in values.items()])
 
 
-def _status_groups(trial: Trial) -> Iterator[FigureGroup]:
+def _status_groups(trial: Trial) -> Iterator[ReadoutGroup]:
     if exception := exception_line(trial):
         words = exception[:_EXCEPTION_LIMIT]
         failed = trial.status in (Status.ERROR, Status.UNKNOWN)
@@ -170,19 +170,19 @@ def _needs(trial: Trial) -> str:
     return ", ".join(amount_text(*total) for total in requested(trial).items()) if trial.resources else ""
 
 
-def _indent(groups: Sequence[FigureGroup], width: int) -> int:
+def _indent(groups: Sequence[ReadoutGroup], width: int) -> int:
     return min(max((cell_len(group.label) for group in groups), default=0), _LABEL_LIMIT, width * 2 // 5) + 1
 
 
-def _wrapped(group: FigureGroup, indent: int, width: int, palette: Palette) -> Iterator[Text]:
+def _wrapped(group: ReadoutGroup, indent: int, width: int, palette: Palette) -> Iterator[Text]:
     line = Text(text.printable(group.label), no_wrap=True)
     line.truncate(indent - 1, overflow="ellipsis", pad=True)
     line.stylize(palette.muted)
     line.append(" ")
-    for figure in group.figures:
-        name = f"{text.printable(figure.name)} " if figure.name else ""
-        piece = Text.assemble((name, palette.muted), (figure.value, style_of(figure.tone, palette)))
-        gap = 0 if line.cell_len <= indent else 1 if figure.value[:1] in "▲▼" else group.gap
+    for readout in group.readouts:
+        name = f"{text.printable(readout.name)} " if readout.name else ""
+        piece = Text.assemble((name, palette.muted), (readout.value, style_of(readout.tone, palette)))
+        gap = 0 if line.cell_len <= indent else 1 if readout.value[:1] in "▲▼" else group.gap
         if gap and line.cell_len + gap + piece.cell_len > width:
             yield line
             line, gap = Text(" " * indent, no_wrap=True), 0

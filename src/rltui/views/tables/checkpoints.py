@@ -14,7 +14,7 @@ from rltui.model import Trial, text
 from rltui.userdata.played import Played
 from rltui.userdata.records import INFO, RETURN
 from rltui.views.glyphs import meter
-from rltui.views.panels.digest import Figure, FigureGroup
+from rltui.views.panels.digest import Readout, ReadoutGroup
 from rltui.views.panels.trial import params_group, sentence
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column, plain_cell
 from rltui.views.tables.trials import experiment_column
@@ -89,7 +89,7 @@ def checkpoint_groups(
     training: Ranking,
     warnings: Sequence[str],
     own: Sequence[str] = (),
-) -> list[FigureGroup]:
+) -> list[ReadoutGroup]:
     """Return the panel for one checkpoint, which starts with the score that ranks it.
 
     `training` is a ranking by a logged metric, never by `played`. `own` names the user's metrics.
@@ -104,33 +104,35 @@ def checkpoint_groups(
         groups.append(sentence("saved", f"at iteration {checkpoint.iteration}{guessed}"))
     if entry.trial.params:
         groups.append(params_group(entry.trial, checkpoint))
-    return [*groups, FigureGroup("path", [Figure("", text.printable(entry.path), "muted")])]
+    return [*groups, ReadoutGroup("path", [Readout("", text.printable(entry.path), "muted")])]
 
 
 def _logged_groups(
     entry: RankedCheckpoint, training: Ranking, own: Sequence[str], *, leads: bool
-) -> Iterator[FigureGroup]:
+) -> Iterator[ReadoutGroup]:
     """Yield what training logged at this checkpoint. Unless it `leads`, that is one quiet line."""
     row, metric = entry.checkpoint.row, training.metric
     values = {name: value for name in _besides(training, own) if (value := named(name).of(row)) is not None}
     labels = list(metric_labels(values).items())[:_METRIC_FIGURES]
-    figures = [Figure(label, text.number(values[name])) for name, label in labels]
+    readouts = [Readout(label, text.number(values[name])) for name, label in labels]
     value = metric.of(row) if metric else None
     if metric is not None and value is not None:
         episodes = metric.episodes(row, entry.trial.config)
-        behind = [] if episodes is None else [Figure("", f"over {text.plural(episodes, 'episode')}", "muted")]
+        behind = (
+            [] if episodes is None else [Readout("", f"over {text.plural(episodes, 'episode')}", "muted")]
+        )
         if leads:
-            yield FigureGroup(metric.label, [Figure("", text.number(value), "bold"), *behind])
+            yield ReadoutGroup(metric.label, [Readout("", text.number(value), "bold"), *behind])
         else:
-            figures.insert(0, Figure(metric.label, text.number(value)))
+            readouts.insert(0, Readout(metric.label, text.number(value)))
     elif leads and (metric is not None or row is None):
         why = "No result matches it." if row is None else "Its result lacks this metric."
         yield sentence("unscored", why, "muted")
-    if figures:
-        yield FigureGroup("metrics" if leads else "training", figures)
+    if readouts:
+        yield ReadoutGroup("metrics" if leads else "training", readouts)
 
 
-def _played_groups(entry: RankedCheckpoint, leads: bool) -> Iterator[FigureGroup]:
+def _played_groups(entry: RankedCheckpoint, leads: bool) -> Iterator[ReadoutGroup]:
     if played := entry.played:
         words = f"over {played.amount}"
         if played.score != played.mean:
@@ -139,7 +141,7 @@ def _played_groups(entry: RankedCheckpoint, leads: bool) -> Iterator[FigureGroup
             words += f", 95% interval {played.text(played.low)} to {played.text(played.high)}"
         about = sentence("played", f"{words} ({played.label})", "muted")
         yield about._replace(
-            figures=[Figure("", _score(played), "bold" if leads else "good"), *about.figures]
+            readouts=[Readout("", _score(played), "bold" if leads else "good"), *about.readouts]
         )
         if played.route:
             yield sentence("env", played.route, "muted")

@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 from rltui.model import Status, text
-from rltui.query.news import News
-from rltui.query.summary import ExperimentSummary
-from rltui.query.survey import OverviewRow
+from rltui.query.overview.news import News
+from rltui.query.overview.summary import ExperimentSummary
+from rltui.query.overview.survey import OverviewRow
 from rltui.views.glyphs import STATUS_CELLS, outcome_counts, sparkline
 from rltui.views.tables.layout import ESSENTIAL, Cell, Column, plain_cell
 

@@ -10,8 +10,10 @@ The number in a folder's name counts saves, not iterations, so the row is found 
 
 A row found by its iteration counts only if it names no other folder. Where that iteration ran twice, only the
 values on which both runs agree count. A link to another trial's checkpoint is unscored, and so is a folder
-that Tune cannot have saved there. A checkpoint takes another row's score in one case only: a save without
-metrics that ends a trial takes that of the result just before it, with a warning.
+that Tune cannot have saved there.
+
+A checkpoint takes values from another row in two cases. A save without metrics that ends a trial takes those
+of the result before it, with a warning. An evaluation that ran in parallel to training is in the next row.
 """
 
 from __future__ import annotations
