@@ -226,3 +226,16 @@ def test_a_worker_deeper_in_a_traceback_is_not_taken_for_the_trials(recorded):
     for path in session.logs.parents[2].glob("**/*k=early*/error.txt"):
         path.write_text(path.read_text() + "ray::shared_task() (pid=7458, ip=127.0.0.1)\n")
     assert greetings(sections(session.results / "fn", "--trial", "00001")) == ["early"] * 2
+
+
+def test_a_failed_trial_that_printed_nothing_shows_its_traceback(recorded):
+    session = recorded()
+    for file in [
+        *session.logs.rglob("worker-*"),
+        *session.results.rglob("std[oe]*"),
+        *session.logs.parent.rglob("std[oe]*"),
+    ]:
+        file.write_text("".join(line for line in file.read_text().splitlines(True) if line.startswith(":")))
+    [(name, lines)] = sections(session.results / "fn", "--trial", "00001")
+    assert (name, any("File " in line for line in lines)) == ("its error", True)
+    assert sections(session.results / "fn", "--trial", "00001", "-n", 1) == [(name, lines[-1:])]

@@ -38,6 +38,7 @@ def test_a_stopped_trial_shows_how_far_it_got_and_can_be_filtered():
     assert "✓ 13 done  ■ 27 stopped" in done.stderr
     assert len(ids(sweep, "--where", 'status == "stopped"')) == 27
     assert len(ids(sweep, "--where", "not stopped_early")) == 13
+    assert ids(sweep, "--where", 'status == "done"') == ids(sweep, "--where", "not stopped_early")
     assert len(ids(sweep, "--where", 'status == "TERMINATED"')) == 40
     assert run("tail", sweep).stdout.splitlines()[-1].endswith("40 trials: 13 done, 27 stopped")
 

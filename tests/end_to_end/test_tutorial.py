@@ -36,6 +36,7 @@ def find_the_failure(terminal):
     terminal.press("q")
 
 
+INSTALLS = ("python3 -m venv ", "pip ")
 IN_THE_TUI = {"rltui demo": try_the_demo, "rltui results/tutorial": find_the_failure}
 PRINTS = {
     "rltui doctor": "Unknown activation (rleu)",
@@ -48,7 +49,7 @@ PRINTS = {
 def test_the_tutorial_leads_to_a_policy_that_plays(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     # The tests run without a network, where all is installed already.
-    lines = [line for block in blocks("sh") for line in block.splitlines() if not line.startswith("pip ")]
+    lines = [line for block in blocks("sh") for line in block.splitlines() if not line.startswith(INSTALLS)]
     assert {*IN_THE_TUI, *PRINTS} <= {" ".join(line.split()[:2]) for line in lines}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with Terminal(f"cd {tmp_path} && PATH={path} bash --norc", (140, 50), HISTFILE=os.devnull) as terminal:

@@ -78,3 +78,16 @@ def test_editing_the_users_code_starts_afresh(tmp_path, monkeypatch, file, given
         (tmp_path / file).write_text(text)
         keys.append(conditions_of(settings, WorkerSetup.of(settings)).key)
     assert keys[0] == keys[2] != keys[1]
+
+
+def test_shipping_into_the_project_keeps_the_stored_results(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "train.py").write_text("")
+    settings = EvaluationSettings(script="train.py")
+    before = WorkerSetup.of(settings)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "policy.py").write_text("the user's own")
+    assert WorkerSetup.of(settings) != before
+    for name in ("policy.onnx", "policy.json", "README.md"):
+        (tmp_path / "out" / name).write_text("shipped")
+    assert WorkerSetup.of(settings) == before

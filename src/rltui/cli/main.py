@@ -123,7 +123,7 @@ def _run() -> int:
         return 2
     except (Exception, KeyboardInterrupt) as error:
         # click wraps an interrupt in Abort.
-        return _report((isinstance(error, click.Abort) and error.__cause__) or error)
+        return _report((isinstance(error, click.Abort) and error.__context__) or error)
     return code if isinstance(code, int) else 0
 
 

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
+from rltui.analysis.activity.tracebacks import last_failure
 from rltui.formats.log_lines import LogLines
 from rltui.model import ReadError, Snapshot, Trial, text
 from rltui.query.logs import LogFile, LogFinder
@@ -59,6 +60,7 @@ class OutputStream:
         self._noted: set[str] = set()
         self._files: dict[str, _Followed] = {}
         self._current: _Followed | None = None
+        self._have_printed: set[str] = set()  # The trials' names.
         self.unreadable = False
 
     @property
@@ -83,6 +85,8 @@ class OutputStream:
                 except ReadError as error:
                     self.unreadable = True
                     notes.setdefault(str(error), []).append(name)
+            if final and trial.error and logs.files and name not in self._have_printed:
+                yield from self._error(trial.error, name)
         self._last = None
         for note, names in notes.items():
             if note not in self._noted:
@@ -102,4 +106,11 @@ class OutputStream:
             if followed is not self._current:
                 yield [*([""] if self.printed else []), f"==> {followed.title} <=="]
                 self._current = followed
+                self._have_printed.add(trial)
             yield lines
+
+    def _error(self, error: str, trial: str) -> Iterator[list[str]]:
+        """Yield the traceback of a trial that failed and printed nothing, as the Logs tab shows it."""
+        if lines := deque(text.printable_lines(last_failure(error)).splitlines(), self._last):
+            yield [*([""] if self.printed else []), f"==> {trial}: its error <==", *lines]
+            self._current = _Followed(trial)

@@ -26,6 +26,8 @@ from rltui.storage import is_url, storage_for
 from rltui.userdata.files import WRITE_ADVICE, damaged_backup_path, data_folder, digest, write_atomically
 from rltui.userdata.outdated import reusable, reviewed
 from rltui.userdata.records import (
+    BOUND_TO,
+    SCORED_BY,
     VERSION,
     Circumstances,
     Conditions,
@@ -41,8 +43,6 @@ from rltui.userdata.records import (
 
 _CHUNK_BYTES = 8 << 20
 _LOCK_SECONDS = 30
-_BOUND_TO = "@"  # In a key, this precedes the digest of the only path that the results apply to.
-_SCORED_BY = "#"  # In a key, this precedes the score. Keys that differ only in it share their episodes.
 _VERSIONS = (1, VERSION)
 
 
@@ -98,7 +98,7 @@ def stored_result(path: str, identity: Identity, conditions: Conditions) -> Stor
     alike = _alike(_read_records(identity.content), conditions)
     if any(record.version == VERSION for record in alike):
         alike = [record for record in alike if record.version == VERSION]
-    elif _BOUND_TO not in conditions.key and not all(
+    elif BOUND_TO not in conditions.key and not all(
         reusable(path, identity.content, one, conditions) for one in alike
     ):
         return None
@@ -179,8 +179,8 @@ def _same(before: Episode, now: Episode) -> bool:
 
 def _alike(records: Mapping[str, StoredResult], conditions: Conditions) -> list[StoredResult]:
     """Return the results whose episodes were played under these conditions, oldest first."""
-    wanted = conditions.key.partition(_SCORED_BY)[0]
-    alike = (record for key, record in records.items() if key.partition(_SCORED_BY)[0] == wanted)
+    wanted = conditions.key.partition(SCORED_BY)[0]
+    alike = (record for key, record in records.items() if key.partition(SCORED_BY)[0] == wanted)
     return sorted(alike, key=lambda record: record.updated)
 
 
@@ -188,13 +188,13 @@ def scored_by(score: str, conditions: Conditions) -> Conditions:
     """Return the conditions under which the same episodes count by another of their values."""
     if score == conditions.score:
         return conditions
-    suffix = _SCORED_BY + digest(score)
+    suffix = SCORED_BY + digest(score)
     return conditions._replace(key=conditions.key + suffix, group=conditions.group + suffix, score=score)
 
 
 def bound_to(path: str, conditions: Conditions) -> Conditions:
     """Limit conditions to one path, because a command is given the path and may score a copy differently."""
-    return conditions._replace(key=conditions.key + _BOUND_TO + _path_digest(path))
+    return conditions._replace(key=conditions.key + BOUND_TO + _path_digest(path))
 
 
 def _folder(version: int = VERSION) -> Path:
@@ -249,9 +249,9 @@ def _current_records(path: str, path_digest: str) -> list[StoredResult]:
     if identity is None:
         return []
     records = _read_records(identity.content)
-    own = [record for key, record in records.items() if key.partition(_BOUND_TO)[2] in ("", path_digest)]
+    own = [record for key, record in records.items() if key.partition(BOUND_TO)[2] in ("", path_digest)]
     return [
-        record if _BOUND_TO in record.conditions.key else reviewed(path, identity.content, record)
+        record if BOUND_TO in record.conditions.key else reviewed(path, identity.content, record)
         for record in own
     ]
 

@@ -34,6 +34,12 @@ class Played(NamedTuple):
     """0 if nothing beat it, and otherwise one more than for the checkpoint that did. It breaks ties."""
     is_rate: bool = False
     by_command: bool = False
+    setup: str = ""
+    """See `Conditions.setup`."""
+    is_from_race: bool = False
+    """Whether it comes from a finished race, with the code that was used last."""
+    hides_race: bool = False
+    """Whether a race was finished only under other settings, and so does not count."""
 
     @property
     def amount(self) -> str:
@@ -86,13 +92,15 @@ def played_among(stored: StoredResults, paths: Iterable[str], group: str | None 
     played = {path: _summary(records[path], own, latest) for path, own in scores.items()}
     sound = {path: records[path] for path, result in played.items() if not result.fault}
     beaten_by = _beaten_by(sound, scores, latest.mode)
+    raced = {record.conditions.group for record in used if record.race is not None}
+    hides_race = bool(raced) and latest.group not in raced
 
     def placed(path: str) -> Played:
         result, chain = played[path], [path]
         while (winner := beaten_by.get(chain[-1])) is not None and winner not in chain:
             chain.append(winner)
             result = result._replace(score=no_better_than(played[winner].mean, result.score, latest.mode))
-        return result._replace(behind=len(chain) - 1, is_rate=latest.score in flags)
+        return result._replace(behind=len(chain) - 1, is_rate=latest.score in flags, hides_race=hides_race)
 
     return {path: placed(path) for path in listed if path in played}
 
@@ -103,6 +111,7 @@ def _beaten_by(
     """Return, by path, the checkpoint that won its last race.
 
     Without a race, it is the one that played most, if that did no worse on the seeds that both played.
+    If they share no seed, it wins against half as many episodes or fewer, unless those are clearly better.
     """
     by_id = {record.id: path for path, record in records.items()}
     anchor = max(records, key=lambda path: (len(scores[path]), records[path].updated), default="")
@@ -115,7 +124,15 @@ def _beaten_by(
             own, other = (numbers.mean([scores[one][seed] for seed in shared]) for one in (path, anchor))
             if len(scores[path]) < len(scores[anchor]) and no_better_than(other, own, mode) == own:
                 winners[path] = anchor
+        elif 2 * len(scores[path]) <= len(scores[anchor]) and not _is_clear(record, records[anchor], mode):
+            winners[path] = anchor
     return winners
+
+
+def _is_clear(record: StoredResult, other: StoredResult, mode: str) -> bool:
+    """Return whether the first result's whole interval is better than the other's."""
+    lower, upper = (record, other) if mode == "min" else (other, record)
+    return lower.high is not None and upper.low is not None and lower.high < upper.low
 
 
 def _summary(record: StoredResult, scores: Mapping[int, float], latest: Conditions) -> Played:
@@ -125,7 +142,11 @@ def _summary(record: StoredResult, scores: Mapping[int, float], latest: Conditio
         figures = numbers.mean(list(scores.values())), len(scores), record.low, record.high
     about = record.circumstances
     played = Played(*figures, figures[0], latest.mode, latest.label, about.route, about.stage, latest.score)
-    played = played._replace(by_command=all(one.steps is None for one in record.episodes.values()))
+    by_command = all(one.steps is None for one in record.episodes.values())
+    setup = record.conditions.setup
+    played = played._replace(
+        by_command=by_command, setup=setup, is_from_race=bool(race) and setup == latest.setup
+    )
     if record.failure is not None:
         return played._replace(fault="failed", reason=record.failure.cause)
     return played._replace(fault="outdated", reason=record.outdated) if record.outdated else played

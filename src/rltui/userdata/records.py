@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 VERSION = 2
+BOUND_TO = "@"  # In a key, this precedes the digest of the only path that the results apply to.
+SCORED_BY = "#"  # In a key, this precedes the score. Keys that differ only in it share their episodes.
 RETURN, LENGTH, INFO = "return", "length", "info."
 _DAMAGE = (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
 
@@ -60,6 +62,11 @@ class Conditions(NamedTuple):
     mode: str
     score: str = RETURN
     """Which value of an episode counts."""
+
+    @property
+    def setup(self) -> str:
+        """Within a group, this differs only if the user's code or the interpreter does."""
+        return self.key.partition(SCORED_BY)[0].partition(BOUND_TO)[0]
 
 
 class Circumstances(NamedTuple):

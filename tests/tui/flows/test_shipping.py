@@ -23,7 +23,7 @@ async def test_the_menu_ships_and_asks_which_policy(saved, tmp_path, monkeypatch
         await tui.sees("several trained policies", 120)
         await tui.enter(min(path.name for path in tmp_path.glob("exp/a/*/*/*/rl_module/*/")))
         await tui.sees("Its README.md shows how to use it.", 120)
-    about = json.loads((tmp_path / "a-checkpoint_000000-policy" / "policy.json").read_text())
+    about = json.loads((tmp_path / "policy_a_checkpoint_000000" / "policy.json").read_text())
     assert (about["source"]["trial"], about["played"]["episodes"]) == ("a", 2)
 
 

@@ -198,7 +198,9 @@ def _logged_evaluation_differs(pick: RankedCheckpoint, candidates: Candidates) -
 
 def _lost_a_race(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> Iterator[str]:
     winner = best_by_play(ranked) if pick.played else None
-    if pick.played and winner and winner.played and not math.isclose(winner.played.score, pick.played.score):
+    if not (pick.played and winner and winner.played) or _code_differs([pick, winner]):
+        return
+    if not math.isclose(winner.played.score, pick.played.score):
         yield (
             f"When they were played ({winner.played.label}), {_name(winner)} beat this checkpoint. "
             f"It scored {winner.played.text(winner.played.score)} "
@@ -215,19 +217,32 @@ def _played_less(pick: RankedCheckpoint, ranked: Sequence[RankedCheckpoint]) -> 
     if pick.played and pick.played.episodes < most:
         yield (
             f"It has played {pick.played.amount}, and another checkpoint {most}. "
-            "It may have dropped out early, so race them again before you rely on its lead."
+            "Race them before you rely on its lead."
         )
 
 
 def about_played(ranked: Sequence[RankedCheckpoint]) -> Iterator[str]:
     """Say which played results do not compare, and which rank nothing."""
     yield from stage_warnings(entry.played.stage for entry in ranked if entry.played)
+    leader = best_by_play(ranked)
+    if leader and leader.played and not leader.played.is_from_race and _code_differs(ranked):
+        cause = "Your code or Python changed between these evaluations, so their scores may not compare."
+        yield f"{cause} Race the checkpoints again."
+    if any(entry.played and entry.played.hides_race for entry in ranked):
+        cause = "These scores are from the settings that were used last, and your race used others."
+        yield f"{cause} To rank by that race, run it again."
     results = [entry.discarded for entry in ranked if entry.discarded]
     if outdated := [result.reason for result in results if result.fault == "outdated"]:
         count = plural(len(outdated), "checkpoint")
         yield f"The played score of {count} is outdated, since {outdated[0]}. Play again to rank by it."
     if failed := len(results) - len(outdated):
         yield f"{plural(failed, 'checkpoint')} failed part of the way, and so got no played score."
+
+
+def _code_differs(entries: Sequence[RankedCheckpoint]) -> bool:
+    """Return whether checkpoints of one experiment were played with different code. Others may well be."""
+    setups = {(entry.trial.experiment.path, entry.played.setup) for entry in entries if entry.played}
+    return len(setups) > len({path for path, _ in setups})
 
 
 def _name(entry: RankedCheckpoint) -> str:

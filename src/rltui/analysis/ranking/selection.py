@@ -37,9 +37,11 @@ class _AnyCase(_Shown):
     word = ""
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, str) and other.upper().replace("DONE", "TERMINATED") in (
-            str(self),
-            self.word,
+        if not isinstance(other, str):
+            return False
+        # A trial that was stopped early is TERMINATED too, but the table does not call it done.
+        return (
+            self.word == "TERMINATED" if other.upper() == "DONE" else other.upper() in (str(self), self.word)
         )
 
 

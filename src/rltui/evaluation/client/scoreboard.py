@@ -159,7 +159,9 @@ class Scoreboard:
             text for one in self.players if not one.failure for text in one.circumstances.warnings
         )
         warnings += stage_warnings(one.circumstances.stage for one in self.players if one.episodes)
-        if skipped := dict.fromkeys(call for one in self.players for call in one.skipped_calls):
+        skipped = dict.fromkeys(call for one in self.players for call in one.skipped_calls)
+        # Nearly every script calls ray.init, and no score depends on it.
+        if not all(call.startswith("ray.init ") for call in skipped):
             warnings.append(f"Calls that rltui skipped in your code: {', '.join(skipped)}.")
         if endings := dict.fromkeys(place for one in self.players for place in one.import_endings):
             warnings.append(f"Running your code stopped at {', '.join(endings)}.")

@@ -22,8 +22,9 @@ def with_script(failure: PlayFailure, player: Player, context: EvaluationContext
     tried = given is not None and (found.origin == "pickles" or _flags(given) == _flags(found.text))
     if tried or (failure.kind == "python" and found.command.python in (None, context.setup.python)):
         return failure
+    cause = failure.cause + (" The run was trained with another Python." if failure.kind == "python" else "")
     offered = PlayFailure(
-        failure.kind, failure.cause, f"Try the training script ({_option(found)}). {found.explanation}"
+        failure.kind, cause, f"Try the training script ({_option(found)}). {found.explanation}"
     )
     offered.script = found
     return offered

@@ -101,8 +101,11 @@ class ScriptCommand(NamedTuple):
         own = (
             file
             for file in self.project_files()
-            if file.endswith(_SETTING_SUFFIXES)
-            or (file.endswith(".json") and os.path.dirname(file) == beside)
+            if (
+                file.endswith(_SETTING_SUFFIXES)
+                or (file.endswith(".json") and os.path.dirname(file) == beside)
+            )
+            and (file == self.file or not _is_shipped(file))
         )
         return [*own, *(file for file in named if os.path.isfile(file) and _may_be_used(file))]
 
@@ -132,6 +135,12 @@ def _split(text: str) -> list[str]:
         word = word if "'" in typed else os.path.expandvars(word)
         words.append(os.path.expanduser(word) if typed.startswith("~") else word)
     return words
+
+
+def _is_shipped(path: str) -> bool:
+    """Return whether `rltui ship` wrote the file. Shipping into the project does not change the env."""
+    folder, name = os.path.split(path)
+    return name in ("policy.py", "policy.json") and os.path.isfile(os.path.join(folder, "policy.onnx"))
 
 
 def _may_be_used(path: str) -> bool:

@@ -1,5 +1,6 @@
 """Shipping a checkpoint. If a setting could fix a failure, the flow asks for it and tries again."""
 
+import re
 from collections.abc import Sequence
 
 from rich.text import Text
@@ -57,7 +58,9 @@ async def ship_checkpoint(
     screen: BaseScreen, session: Session, entry: RankedCheckpoint, warnings: Sequence[str]
 ) -> None:
     """Ask for a folder, and ship the checkpoint behind a dialog that then shows the outcome."""
-    suggested = text.printable(f"{entry.trial.id}-{entry.checkpoint.name}-policy")
+    suggested = re.sub(
+        r"\W", "_", f"policy_{entry.trial.id}_{entry.checkpoint.name}"
+    )  # Python can import it.
     if not (name := await screen.ask(name_prompt("Ship to the new folder", suggested))):
         return
     check_new_folder(name)
