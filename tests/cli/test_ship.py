@@ -57,6 +57,7 @@ def test_an_unscored_checkpoint_is_refused_as_by_best_unless_it_is_named(unscore
     assert "another trial's checkpoint" in refusal(1, "ship", unscored, "-o", out, "--strict")
 
 
+@pytest.mark.ray
 def test_a_mistyped_path_beside_a_checkpoint_is_named(saved, tmp_path):  # noqa: F811
     assert "does not exist" in refusal(2, "ship", saved("dqn"), tmp_path / "typo", "-o", tmp_path / "out")
 

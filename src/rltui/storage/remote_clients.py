@@ -162,12 +162,14 @@ class Client:
     def _fetch(self, url: str, start: int, end: int | None) -> Content:
         from fsspec.implementations.arrow import ArrowFSWrapper
 
-        cat = partial(self._files.cat_file, _path_in(url), **self._limits)
         if isinstance(self._files, ArrowFSWrapper):
-            # On hdfs:// a read from byte 0 would open a stream that cannot seek, and one past the end fails.
+            # On hdfs://, `cat_file` ignores the range in older releases, and a read past the end fails.
             if start >= self._files.size(_path_in(url)):
                 return Content(b"")
-            cat = partial(cat, seekable=True)
+            with self._files.open(_path_in(url), "rb") as file:
+                file.seek(start)
+                return Content(bytes(file.read(None if end is None else end - start)))
+        cat = partial(self._files.cat_file, _path_in(url), **self._limits)
         # A web server may answer a range with the whole file, and fsspec passes that on.
         if self._ignores_ranges is None and start and url.startswith(("http://", "https://")):
             self._ignores_ranges = len(cat(start=0, end=1)) > 1
