@@ -172,7 +172,11 @@ class KillOnceSaved(tune.Callback):
     """Kill the driver, as a job's time limit would, once the state in storage names a checkpoint."""
 
     def on_step_end(self, **_):
-        if any("checkpoint_000001" in p.read_text() for p in FOLDER.glob("killed/experiment_state-*.json")):
+        saved = any(
+            "checkpoint_000001" in p.read_text() for p in FOLDER.glob("killed/experiment_state-*.json")
+        )
+        # Ray copies the files one by one, and cannot resume if the searcher's is still empty.
+        if saved and any(p.stat().st_size for p in FOLDER.glob("killed/basic-variant-state-*.json")):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
