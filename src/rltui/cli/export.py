@@ -3,7 +3,7 @@
 import click
 
 from rltui.cli import output
-from rltui.cli.options import question_options
+from rltui.cli.options import output_option, question_options
 from rltui.model.text import plural
 from rltui.query.question import Question
 from rltui.sources.base import Detail
@@ -13,15 +13,7 @@ _ENDINGS = ".csv, .jsonl or .parquet"
 
 @click.command("export")
 @question_options()
-@click.option(
-    "-o",
-    "--output",
-    "file",
-    required=True,
-    type=click.Path(),
-    metavar="FILE",
-    help=f"The file to write: {_ENDINGS}.",
-)
+@output_option("file", "FILE", f"The file to write: {_ENDINGS}.")
 def command(question: Question, file: str) -> None:
     """Write every row of every trial to one file."""
     from rltui.export.history import history_destination, write_history  # `rltui --help` needs no pandas

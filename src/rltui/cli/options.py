@@ -65,6 +65,11 @@ def _refuse_scope(context: click.Context, _option: click.Parameter, value: str |
 _NO_SCOPE = click.option("--scope", hidden=True, callback=_refuse_scope)
 
 
+def output_option(name: str, metavar: str, help: str) -> Decorator:
+    """Return the required `-o`, which reaches the command as `name`."""
+    return click.option("-o", "--output", name, metavar=metavar, type=click.Path(), required=True, help=help)
+
+
 def question_options(
     *, ranks: bool = True, checkpoints: bool = False, browsing: bool = False, several_metrics: bool = False
 ) -> Decorator:

@@ -8,7 +8,7 @@ import click
 from rltui.analysis.ranking.rank import Criterion, undecided
 from rltui.cli import output
 from rltui.cli.compare import compared, comparison_options
-from rltui.cli.options import json_option, question_options
+from rltui.cli.options import json_option, output_option, question_options
 from rltui.model import UsageError
 from rltui.model.metrics import Axis
 from rltui.model.text import plural
@@ -22,15 +22,7 @@ _AXES: dict[str, Axis] = {"steps": "env steps", "iteration": "iteration", "time"
 
 @click.command("plot")
 @question_options(several_metrics=True)
-@click.option(
-    "-o",
-    "--output",
-    "file",
-    metavar="FILE",
-    type=click.Path(),
-    required=True,
-    help="The file to write: .png, .pdf or .svg.",
-)
+@output_option("file", "FILE", "The file to write: .png, .pdf or .svg.")
 @comparison_options
 @click.option(
     "--limit", type=click.IntRange(1, 32), metavar="N", help=f"Only the best N groups. [{USUAL_GROUPS}]"

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from rltui.cli import output
-from rltui.cli.options import json_option, question_options
+from rltui.cli.options import json_option, output_option, question_options
 from rltui.cli.play_options import PlayingCommand, play_options, settings_from
 from rltui.cli.playing import with_script_rerun
 from rltui.evaluation.client.evaluator import Evaluator
@@ -19,15 +19,7 @@ from rltui.query.question import Question
 
 @click.command("ship", cls=PlayingCommand, epilog=SHIP_NOTICE)
 @question_options(checkpoints=True)
-@click.option(
-    "-o",
-    "--output",
-    "folder",
-    metavar="DIR",
-    type=click.Path(),
-    required=True,
-    help="The new folder to write.",
-)
+@output_option("folder", "DIR", "The new folder to write.")
 @click.option("--latest", is_flag=True, help="The best trial's newest checkpoint instead, scored or not.")
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning about the pick, and write nothing.")
 @click.option("--policy", metavar="ID", help="In a multi-agent run, ship this policy. [the trained one]")

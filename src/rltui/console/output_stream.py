@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rltui.analysis.activity.tracebacks import last_failure
 from rltui.formats.log_lines import LogLines
@@ -102,15 +102,19 @@ class OutputStream:
             batches = iter([followed.last_lines(file.path, self._last)])
         else:
             batches = followed.new_lines(file.path, now)
+        yield from self._with_heading(followed, trial, batches)
+
+    def _error(self, error: str, trial: str) -> Iterator[list[str]]:
+        """Yield the traceback of the trial's last failure, as if it were one more file."""
+        lines = deque(text.printable_lines(last_failure(error)).splitlines(), self._last)
+        return self._with_heading(_Followed(f"{trial}: its error"), trial, [list(lines)])
+
+    def _with_heading(
+        self, followed: _Followed, trial: str, batches: Iterable[list[str]]
+    ) -> Iterator[list[str]]:
         for lines in filter(None, batches):
             if followed is not self._current:
                 yield [*([""] if self.printed else []), f"==> {followed.title} <=="]
                 self._current = followed
                 self._have_printed.add(trial)
             yield lines
-
-    def _error(self, error: str, trial: str) -> Iterator[list[str]]:
-        """Yield the traceback of a trial that failed and printed nothing, as the Logs tab shows it."""
-        if lines := deque(text.printable_lines(last_failure(error)).splitlines(), self._last):
-            yield [*([""] if self.printed else []), f"==> {trial}: its error <==", *lines]
-            self._current = _Followed(trial)

@@ -240,7 +240,10 @@ def about_played(ranked: Sequence[RankedCheckpoint]) -> Iterator[str]:
 
 
 def _code_differs(entries: Sequence[RankedCheckpoint]) -> bool:
-    """Return whether checkpoints of one experiment were played with different code. Others may well be."""
+    """Return whether checkpoints of one experiment were played with different code.
+
+    Different experiments often have different scripts, so those are not compared.
+    """
     setups = {(entry.trial.experiment.path, entry.played.setup) for entry in entries if entry.played}
     return len(setups) > len({path for path, _ in setups})
 

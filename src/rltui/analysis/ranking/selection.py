@@ -39,10 +39,9 @@ class _AnyCase(_Shown):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, str):
             return False
-        # A trial that was stopped early is TERMINATED too, but the table does not call it done.
-        return (
-            self.word == "TERMINATED" if other.upper() == "DONE" else other.upper() in (str(self), self.word)
-        )
+        if other.upper() == "DONE":  # A stopped trial is TERMINATED too, but the table does not call it done.
+            return self.word == "TERMINATED"
+        return other.upper() in (str(self), self.word)
 
 
 def _status(trial: Trial) -> str:

@@ -26,7 +26,7 @@ def one_checkpoint(
         if latest or rest == paths:
             raise
         if rest:
-            open_reader(replace(question, paths=rest))  # It names a path that is mistyped.
+            open_reader(replace(question, paths=rest))  # This raises if one of them is mistyped.
         if len(paths) > 1:
             raise UsageError("Several checkpoints are named, and nothing ranks them.", "Name one.") from None
         return Entrants([outside_an_experiment(paths[0])], [], [])

@@ -58,9 +58,8 @@ async def ship_checkpoint(
     screen: BaseScreen, session: Session, entry: RankedCheckpoint, warnings: Sequence[str]
 ) -> None:
     """Ask for a folder, and ship the checkpoint behind a dialog that then shows the outcome."""
-    suggested = re.sub(
-        r"\W", "_", f"policy_{entry.trial.id}_{entry.checkpoint.name}"
-    )  # Python can import it.
+    # The name must be one that Python can import.
+    suggested = re.sub(r"\W", "_", f"policy_{entry.trial.id}_{entry.checkpoint.name}")
     if not (name := await screen.ask(name_prompt("Ship to the new folder", suggested))):
         return
     check_new_folder(name)

@@ -24,7 +24,7 @@ CheckpointColumn = Column[RankedCheckpoint]
 _PARAMS_SHOWN = 8
 _NAME = attrgetter("checkpoint.name")
 _METRIC_COLUMNS = 5
-_METRIC_FIGURES = 12
+_METRIC_READOUTS = 12
 
 
 def checkpoint_columns(
@@ -113,7 +113,7 @@ def _logged_groups(
     """Yield what training logged at this checkpoint. Unless it `leads`, that is one quiet line."""
     row, metric = entry.checkpoint.row, training.metric
     values = {name: value for name in _besides(training, own) if (value := named(name).of(row)) is not None}
-    labels = list(metric_labels(values).items())[:_METRIC_FIGURES]
+    labels = list(metric_labels(values).items())[:_METRIC_READOUTS]
     readouts = [Readout(label, text.number(values[name])) for name, label in labels]
     value = metric.of(row) if metric else None
     if metric is not None and value is not None:
